@@ -8,7 +8,7 @@ import pickle
 import numpy as np
 import pytest
 
-from cbound_sklearn._statistics import VoteStatistics
+from cbound_sklearn import VoteStatistics
 
 BINARY = {"gibbs_risk": 0.2, "disagreement": 0.3, "n_samples": 100}
 MULTICLASS = BINARY | {"n_classes": 3, "joint_error": 0.06}

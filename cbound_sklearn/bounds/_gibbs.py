@@ -12,7 +12,7 @@ from ._protocol import Statistics, disagreement_sample, require_two_classes
 from ._second_order import brier, cctnd, tandem
 
 # These bound C itself. first_order and higher_order bound only the risk, and can be below C.
-_BOUNDS_ON_C: dict[str, Callable[..., float]] = {
+BOUNDS_ON_C: dict[str, Callable[..., float]] = {
     bound.__name__: bound
     for bound in (lacasse1, lacasse2, lacasse3, germain1, germain2, tandem, cctnd, brier)
 }
@@ -53,9 +53,9 @@ def gibbs_risk_from_c_bound(
     float
         An upper bound on the Gibbs risk: at most ½, or else 1.
     """
-    if not isinstance(method, str) or method not in _BOUNDS_ON_C:
+    if not isinstance(method, str) or method not in BOUNDS_ON_C:
         raise ValueError(
-            f"method must name a bound on C, one of {', '.join(_BOUNDS_ON_C)}; got {method!r}."
+            f"method must name a bound on C, one of {', '.join(BOUNDS_ON_C)}; got {method!r}."
         )
     require_two_classes(stats, "Proposition 7")
     disagreement, m = disagreement_sample(stats, unlabeled_disagreement, n_unlabeled)
@@ -66,7 +66,7 @@ def gibbs_risk_from_c_bound(
     unlabeled: dict[str, Any] = {}
     if method in ("lacasse3", "germain1"):
         unlabeled = {"unlabeled_disagreement": unlabeled_disagreement, "n_unlabeled": n_unlabeled}
-    c_high = _BOUNDS_ON_C[method](stats, kl=kl, delta=half_delta, **unlabeled)
+    c_high = BOUNDS_ON_C[method](stats, kl=kl, delta=half_delta, **unlabeled)
     if c_high >= 1:
         return 1.0
     return safe_bound(0.5 - math.sqrt(max(0.25 - d_high / 2, 0.0) * (1 - c_high)), cap=0.5)

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from cbound_sklearn import bounds
-from cbound_sklearn._statistics import VoteStatistics
+from cbound_sklearn import VoteStatistics, bounds
 from cbound_sklearn.bounds._higher_order import GRID, from_tail_means, tail_means
 
 WRONG = np.random.default_rng(0).beta(2, 6, size=400)

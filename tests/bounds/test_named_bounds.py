@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cbound_sklearn import bounds
-from cbound_sklearn._statistics import VoteStatistics
+from cbound_sklearn import VoteStatistics, bounds
 from cbound_sklearn.bounds import kl_lower, kl_upper
 from cbound_sklearn.bounds._kl import log_xi
 

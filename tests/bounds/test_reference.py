@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cbound_sklearn import bounds
-from cbound_sklearn._statistics import VoteStatistics
+from cbound_sklearn import VoteStatistics, bounds
 
 CASES = json.loads(Path(__file__).with_name("reference_bounds.json").read_text())["cases"]
 

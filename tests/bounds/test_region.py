@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import rel_entr
 
-from cbound_sklearn import bounds
-from cbound_sklearn._statistics import VoteStatistics
+from cbound_sklearn import VoteStatistics, bounds
 from cbound_sklearn.bounds import _region
 from cbound_sklearn.bounds._region import JointRegion, largest_c_bound, largest_variance
 

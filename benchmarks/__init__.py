@@ -1,0 +1,1 @@
+"""Measurements behind the tables in docs/. Run with ``python -m benchmarks``."""

@@ -1,0 +1,34 @@
+"""Take rows in pieces: random draws, or chunks that fit in a cache, on threads if asked."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+from ._types import Array
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def row_chunks(n_rows: int, size: int) -> list[slice]:
+    """Return slices that cover the rows; one empty slice if there are none."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, n_rows)) for start in range(0, max(n_rows, 1), size)]
+
+
+def draw(n_rows: int, n_drawn: int, rng: np.random.Generator) -> Array:
+    """Return distinct row numbers at random, in order."""
+    return np.sort(rng.choice(n_rows, n_drawn, replace=False, shuffle=False))
+
+
+def map_on_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield the results in the order of `items`, so that sums do not depend on `n_jobs`."""
+    items = list(items)
+    if len(items) < 2 or n_jobs is None or effective_n_jobs(n_jobs) == 1:
+        return map(function, items)
+    parallel = Parallel(n_jobs, backend="threading", return_as="generator")
+    return iter(parallel(delayed(function)(item) for item in items))

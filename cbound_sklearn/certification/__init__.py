@@ -1,0 +1,1 @@
+"""The rules that keep a guarantee true: who sees which rows, and how δ is spent. Internal."""

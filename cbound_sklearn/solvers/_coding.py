@@ -1,0 +1,94 @@
+"""Round weights to a point of a countable set, so that Occam's bound covers the vote itself.
+
+The set and the probability of each of its points are fixed before the bound rows are seen. The
+*code length* of a point is -ln of its probability.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Array
+from ._centred import CentredProblem
+from ._spectrum import Spectrum
+
+# The lattice spacing, in standard errors of the final fit.
+_SPACING = 1.5
+# How much squared loss, in units of the noise variance, one nat of code must save.
+_PRICE = 0.7
+# Guesses at the size of the update, relative to what sampling noise alone would make it.
+_SPREADS = (0.5, 1.0, 2.0, 4.0)
+_LARGEST_SIMPLEX = 12
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Updates to the prior rows' solution: whole steps along each direction of their spectrum.
+
+    Every field comes from the prior rows and the sizes of the split. `growth` is the number of
+    bound rows for each prior row.
+    """
+
+    problem: CentredProblem
+    spectrum: Spectrum
+    ridge: float
+    noise: float
+    growth: float
+    # The share of the rows that the loss charges, and so of the curvature that it has.
+    charged: float = 1.0
+    # For a sparse vote, the coefficients that may be non-zero.
+    support: Array | None = None
+
+    def _steps_and_deviations(self) -> tuple[Array, Array]:
+        """Return each direction's step, and the update's deviation in steps; the intercept first."""
+        values = self.charged * np.append(self.problem.total, self.spectrum.eigenvalues)
+        ridges = np.append(0.0, np.full(len(values) - 1, self.ridge))
+        steps = _SPACING * np.sqrt(self.noise / (values * (1 + self.growth) + ridges))
+        return steps[:, None], np.sqrt(self.growth * values / (values + ridges))[:, None] / _SPACING
+
+    def decode(self, counts: Array) -> Array:
+        moves = counts * self._steps_and_deviations()[0]
+        update = self.problem.coefficients(self.spectrum.basis @ moves[1:], intercept=False)
+        update[0] += moves[0]
+        return update if self.support is None else update * self.support
+
+    def candidates(self, update: Array) -> list[tuple[Array, float]]:
+        """Return whole numbers of steps near `update`, each set with its code length.
+
+        No update has probability ½. Otherwise a spread is drawn, and then each count from a
+        two-sided geometric distribution of that spread.
+        """
+        steps, deviations = self._steps_and_deviations()
+        along = self.spectrum.basis.T @ self.problem.coordinates(update)
+        exact = np.vstack([update[0] + self.problem.means @ update, along]) / steps
+        found = [(np.zeros_like(exact), math.log(2))]
+        for spread in _SPREADS:
+            rates = math.sqrt(2) / np.maximum(spread * deviations, 1e-9)
+            shrunk = np.maximum(np.abs(exact) - _PRICE * rates / (2 * _SPACING**2), 0)
+            counts = np.sign(exact) * np.round(shrunk)
+            nats = (rates * np.abs(counts) - np.log(np.tanh(rates / 2))).sum()
+            found.append((counts, float(nats) + math.log(2 * len(_SPREADS))))
+        return found
+
+    def round(self, update: Array, loss: Callable[[Array], float]) -> tuple[Array, float]:
+        """Return the rounded update that best trades loss for length, and its code length."""
+        decoded = [(self.decode(counts), nats) for counts, nats in self.candidates(update)]
+        return min(decoded, key=lambda c: loss(c[0]) / self.noise + _PRICE * c[1])
+
+
+def fits_simplex_grid(n_voters: int) -> bool:
+    return n_voters <= _LARGEST_SIMPLEX
+
+
+def round_to_simplex_grid(q: Array, n_samples: int) -> tuple[Array, float]:
+    """Round Q to multiples of 1/N. Every such distribution has the same code length.
+
+    N is about √m, since finer weights could not be told apart, and odd, so hard votes cannot tie.
+    """
+    n_parts = min(max(math.isqrt(n_samples), 2 * len(q), 11), 99) | 1
+    counts = np.floor(q * n_parts)
+    remainders = (q * n_parts - counts).round(9)
+    counts[np.argsort(-remainders, kind="stable")[: n_parts - int(counts.sum())]] += 1
+    return counts / n_parts, math.log(math.comb(n_parts + len(q) - 1, n_parts))
