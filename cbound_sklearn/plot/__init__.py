@@ -1,0 +1,8 @@
+"""Pictures of a vote, in scikit-learn's Display convention. Drawing needs the ``plot`` extra."""
+
+from ._boosting import BoostingCurveDisplay
+from ._bounds import BoundsDisplay
+from ._contributions import ContributionDisplay
+from ._margins import MarginDisplay
+
+__all__ = ["BoostingCurveDisplay", "BoundsDisplay", "ContributionDisplay", "MarginDisplay"]

@@ -1,0 +1,191 @@
+"""Bounds against boosting rounds."""
+
+from collections.abc import Iterator, Mapping
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._checks import require_delta
+from .._inputs import check_target, encode_labels
+from .._types import Array, Table
+from .._votes._layout import gap_sums, label_gaps, statistics_from_sums
+from .._votes._matrix import leads
+from ..bounds import binomial, first_order, germain2, higher_order
+from ..voters._training import warn_if_trained_on
+from ._drawing import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    RED,
+    SKY,
+    axes_or_new,
+    confidence,
+    legend,
+    one_line,
+    open_frame,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# AdaBoost sums in another order, so it may decide a lead this small the other way.
+_TIE_WIDTH = 1e-12
+
+
+class BoostingCurveDisplay:
+    """Bounds and empirical values against the number of boosting rounds.
+
+    Each point of a bound holds alone. To pick a round by looking at one curve, divide δ by the
+    number of rounds; to pick among curves, divide it by their number too.
+
+    Parameters
+    ----------
+    rounds : array-like of shape (n_rounds,)
+        The rounds.
+    bounds : dict of str to array-like of shape (n_rounds,)
+        Guarantees by name, drawn as solid lines.
+    empirical : dict of str to array-like of shape (n_rounds,)
+        Measured values by name, drawn as broken grey lines.
+    delta : float, default=0.05
+        The δ at which `bounds` were computed, for the title.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        The figure that holds them.
+    """
+
+    def __init__(
+        self,
+        rounds: ArrayLike,
+        bounds: Mapping[str, ArrayLike],
+        empirical: Mapping[str, ArrayLike],
+        *,
+        delta: float = 0.05,
+    ) -> None:
+        self.rounds = rounds
+        self.bounds = bounds
+        self.empirical = empirical
+        self.delta = delta
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Table, y: Any, *, delta: float = 0.05, ax: "Axes | None" = None
+    ) -> Self:
+        """Bound an AdaBoost's error after each round, from fresh rows, and draw the curves.
+
+        The ensemble's weights serve as the prior, so KL = 0. That is valid only on rows that had
+        no part in fitting or choosing it: on its training rows the bounds are false.
+
+        Parameters
+        ----------
+        estimator : AdaBoostClassifier
+            A fitted ensemble.
+        X : array-like, sparse matrix or data frame
+            Independent rows that it never saw.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        delta : float, default=0.05
+            The probability that any one given point is false.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        BoostingCurveDisplay
+            The display, drawn, with the bounds "first_order", "germain2", "higher_order" and
+            "binomial". A tie counts as an error.
+        """
+        if not isinstance(estimator, AdaBoostClassifier):
+            raise TypeError(
+                f"estimator must be an AdaBoostClassifier; got {type(estimator).__name__}. For "
+                "another booster, pass your own curves to the constructor."
+            )
+        check_is_fitted(estimator)
+        require_delta(delta)
+        X = validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=None)
+        labels = encode_labels(check_target(y, X.shape[0]), estimator.classes_)
+        warn_if_trained_on(estimator, len(labels))
+        points = [_measure(vote, labels, delta) for vote in _staged_votes(estimator, X)]
+        bounds, empirical = (
+            {name: np.array([point[name] for point in kind]) for name in kind[0]}
+            for kind in zip(*points, strict=True)
+        )
+        return cls(np.arange(1, len(points) + 1), bounds, empirical, delta=delta).plot(ax)
+
+    def plot(self, ax: "Axes | None" = None) -> Self:
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        BoostingCurveDisplay
+            This display.
+        """
+        rounds = np.asarray(self.rounds)
+        for name, values in (*self.bounds.items(), *self.empirical.items()):
+            if np.shape(values) != rounds.shape:
+                raise ValueError(
+                    f"The curve {name!r} has shape {np.shape(values)}, and rounds {rounds.shape}."
+                )
+        ax = axes_or_new(ax, (7.0, 4.8))
+        marker = "o" if rounds.size == 1 else ""  # AdaBoost stops at once on separable rows
+        lines, colours = [], cycle([BLUE, ORANGE, GREEN, RED, PINK, SKY])
+        for values, colour in zip(self.bounds.values(), colours, strict=False):
+            lines += ax.plot(rounds, values, color=colour, marker=marker)
+        for values, dashes in zip(self.empirical.values(), cycle(["--", ":", "-."])):
+            lines += ax.plot(rounds, values, color=GREY, linestyle=dashes, marker=marker)
+        labels = [one_line(name, 32) for name in self.bounds]
+        labels += [f"{one_line(name, 32)} (empirical)" for name in self.empirical]
+        legend(ax, lines, labels, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2)
+
+        ax.set(xlabel="Boosting round", ylabel="Error rate")
+        ax.set_ylim(bottom=0)
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        title = f"Each point of a solid line holds alone, at {confidence(self.delta)}"
+        ax.set_title(title, size="medium")
+        open_frame(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _staged_votes(ensemble: Any, X: Table) -> Iterator[Array]:
+    """Yield the centred vote of the members so far."""
+    classes, rows = ensemble.classes_, np.arange(X.shape[0])
+    totals = np.zeros((len(rows), len(classes)))
+    # AdaBoost that stops early keeps more weights than members.
+    for member, weight in zip(ensemble.estimators_, ensemble.estimator_weights_, strict=False):
+        totals[rows, encode_labels(np.asarray(member.predict(X)), classes)] += weight
+        shares = totals / totals.sum(axis=1, keepdims=True)
+        yield np.diff(shares) if len(classes) == 2 else shares - 1 / len(classes)
+
+
+def _measure(vote: Array, labels: Array, delta: float) -> tuple[dict[str, float], dict[str, float]]:
+    """Return the bounds and the empirical values of one round."""
+    n_rows, n_classes = len(labels), max(vote.shape[1], 2)
+    statistics = statistics_from_sums(gap_sums(vote, labels, None), n_rows, n_classes)
+    n_errors = int((leads(vote, labels).min(axis=1) <= _TIE_WIDTH).sum())
+    bounds = {
+        "first_order": first_order(statistics, delta=delta),
+        "germain2": germain2(statistics, delta=delta),
+        "higher_order": higher_order(1 - 1 / n_classes - label_gaps(vote, labels), delta=delta),
+        "binomial": binomial(n_errors, n_rows, delta=delta),
+    }
+    empirical = {
+        "error": n_errors / n_rows,
+        "C-bound": statistics.c_bound,
+        "Gibbs risk": statistics.gibbs_risk,
+    }
+    return bounds, empirical

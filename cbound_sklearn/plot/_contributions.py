@@ -1,0 +1,158 @@
+"""What each feature adds to a stump vote, and which voters weigh most."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .._checks import require_integer
+from ._curves import contribution_curves
+from ._drawing import AS_TEXT, axes_or_new, legend, one_line
+from ._panels import class_style, draw_feature, draw_voters
+from ._readings import fitted_vote, heaviest_voters
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_N_COLUMNS = 3
+_LEGEND_COLUMNS = 5
+
+
+class ContributionDisplay:
+    """Each feature's exact contribution to a stump vote, and the heaviest voters.
+
+    The curves are the terms of `CBoundMajorityVote.contributions`, on one vertical scale. Voters
+    other than stumps do not split by feature, so only their weights are drawn.
+
+    Parameters
+    ----------
+    curves : list of dict
+        One for each feature. With c = 1 for two classes and c = n_classes otherwise:
+
+        - "name": the feature's name.
+        - "thresholds" (numbers or dates), or "levels" for a categorical feature.
+        - "values", of shape (n_thresholds + 1, c) or (n_levels, c): the contribution of each
+          interval, closed on the right, or of each level.
+        - "missing", of shape (c,): that of a missing value. None if the prior rows had none.
+        - "other", of shape (c,), beside "levels": that of any level not listed.
+    voters : list of (str, float)
+        Rules or names, with their weights.
+    classes : array-like of shape (n_classes,)
+        The labels.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The invisible axes whose place the panels take.
+    axes_ : list of matplotlib Axes
+        A panel for each curve, then one for the voters if there are any.
+    figure_ : matplotlib Figure
+        The figure that holds them.
+    """
+
+    def __init__(
+        self, curves: Sequence[dict[str, Any]], voters: Sequence[tuple[str, float]], classes: Any
+    ) -> None:
+        self.curves = curves
+        self.voters = voters
+        self.classes = classes
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        features: Sequence[str | int] | None = None,
+        *,
+        n_voters: int = 8,
+        ax: "Axes | None" = None,
+    ) -> Self:
+        """Read the contributions off a model, which needs no rows, and draw them.
+
+        Parameters
+        ----------
+        estimator : CBoundMajorityVote
+            A fitted model.
+        features : list of str or int, default=None
+            Names or positions; by default the six most important, or all that have any weight if
+            they are fewer. With a Pipeline as `voters`, they are the features that the stumps see.
+        n_voters : int, default=8
+            How many of the heaviest voters to show. 0 leaves their panel out.
+        ax : matplotlib Axes, default=None
+            A subplot whose place the panels take; by default a new figure.
+
+        Returns
+        -------
+        ContributionDisplay
+            The display, drawn.
+        """
+        require_integer("n_voters", n_voters, 0)
+        vote = fitted_vote(estimator)
+        curves = contribution_curves(vote, features)
+        return cls(curves, heaviest_voters(estimator, n_voters), vote.classes).plot(ax)
+
+    def _heights(self) -> dict[str, float]:
+        """Return the inches that each part needs, top to bottom, without the empty ones."""
+        has_legend = len(self.classes) > 2 and len(self.curves) > 0
+        heights = {
+            "legend": 0.25 * -(-len(self.classes) // _LEGEND_COLUMNS) * has_legend,
+            "curves": 2.3 * -(-len(self.curves) // _N_COLUMNS),
+            "voters": 0.22 * len(self.voters),
+        }
+        return {part: height for part, height in heights.items() if height}
+
+    @property
+    def _size(self) -> tuple[float, float]:
+        return 8.5, 1.0 + sum(self._heights().values())
+
+    def plot(self, ax: "Axes | None" = None) -> Self:
+        """Draw the panels.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            A subplot whose place the panels take; by default a new figure.
+
+        Returns
+        -------
+        ContributionDisplay
+            This display.
+        """
+        if not (heights := self._heights()):
+            raise ValueError("There is nothing to draw: no curves and no voters.")
+        ax = axes_or_new(ax, self._size)
+        if (place := ax.get_subplotspec()) is None:
+            raise ValueError("ax must be a subplot, so that its place can be divided into panels.")
+        ax.set_axis_off()
+        figure = ax.figure
+        grid = place.subgridspec(len(heights), 1, height_ratios=list(heights.values()))
+        places = {part: grid[row] for row, part in enumerate(heights)}
+
+        panels: list[Axes] = []
+        if "curves" in places:
+            n_columns = min(len(self.curves), _N_COLUMNS)
+            grid = places["curves"].subgridspec(-(-len(self.curves) // n_columns), n_columns)
+            for index, curve in enumerate(self.curves):
+                panels.append(figure.add_subplot(grid[index], sharey=panels[0] if panels else None))
+                draw_feature(panels[-1], curve)
+                if index % n_columns:
+                    panels[-1].tick_params(labelleft=False)
+                else:
+                    panels[-1].set_ylabel(self._direction(), **AS_TEXT)
+        if "legend" in places:
+            self._draw_legend(figure.add_subplot(places["legend"]))
+        if "voters" in places:
+            panels.append(figure.add_subplot(places["voters"]))
+            draw_voters(panels[-1], self.voters)
+        self.ax_, self.axes_, self.figure_ = ax, panels, figure
+        return self
+
+    def _direction(self) -> str:
+        if len(self.classes) > 2:
+            return "Contribution"
+        return f"Contribution\ntoward {one_line(np.asarray(self.classes)[1], 14)}"
+
+    def _draw_legend(self, ax: "Axes") -> None:
+        ax.set_axis_off()
+        lines = [ax.plot([], [], **class_style(index))[0] for index in range(len(self.classes))]
+        labels = [one_line(label, 14) for label in self.classes]
+        legend(ax, lines, labels, loc="center", ncols=_LEGEND_COLUMNS, handlelength=3)

@@ -1,0 +1,123 @@
+"""The panels of `ContributionDisplay`: a numeric feature, a categorical one, the voters."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._types import Array
+from ._curves import Curve
+from ._drawing import AS_TEXT, BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, one_line, open_frame
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY)
+_PATTERNS = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
+_MOST_LEVELS = 10
+# Of a panel's width, when missing values take the rest.
+_STEPS_SHARE = 0.77
+# Matplotlib draws no date outside these years, and its tick arithmetic overflows near 1e308.
+_DATE_RANGE = np.array(["0001-01-02", "9999-12-30"], dtype="datetime64[us]").astype(np.float64)
+_LARGEST_DRAWN = 1e300
+
+
+def class_style(index: int) -> dict[str, Any]:
+    lap, colour = divmod(index, len(_COLOURS))
+    dashes, marker = _PATTERNS[lap % len(_PATTERNS)]
+    return {"color": _COLOURS[colour], "linestyle": dashes, "marker": marker, "markersize": 5}
+
+
+def draw_feature(ax: "Axes", curve: Curve) -> None:
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    (_draw_levels if "levels" in curve else _draw_steps)(ax, curve)
+    ax.set_title(one_line(curve["name"], 28), size="medium", **AS_TEXT)
+    ax.tick_params(labelsize="small")
+    open_frame(ax)
+
+
+def _draw_steps(ax: "Axes", curve: Curve) -> None:
+    thresholds, values = np.asarray(curve["thresholds"]), np.asarray(curve["values"])
+    has_gaps, is_date = curve["missing"] is not None, thresholds.dtype.kind == "M"
+    if is_date:
+        cuts = thresholds.astype("datetime64[us]").astype(np.float64)
+    else:
+        shown = np.abs(thresholds) <= _LARGEST_DRAWN
+        first = np.count_nonzero(thresholds < -_LARGEST_DRAWN)
+        cuts, values = thresholds[shown], values[first : first + shown.sum() + 1]
+
+    low, high = (cuts[0], cuts[-1]) if len(cuts) else (0.0, 0.0)
+    # The outer steps run on for ever. A lone threshold gives no scale, so it borrows one.
+    margin = (high - low) / 8 or (86_400e6 if is_date else abs(low) or 1.0)
+    share = _STEPS_SHARE if has_gaps else 1.0
+    axis_end = low - margin + (high - low + 2 * margin) / share
+    edges = np.array([low - margin, *cuts, high + margin, axis_end])
+    if is_date:
+        edges = np.clip(edges, *_DATE_RANGE).astype(np.int64).astype("datetime64[us]")
+    for index, heights in enumerate(values.T):
+        style: dict[str, Any] = class_style(index) | {"marker": ""}
+        ax.step(edges[:-1], [*heights, heights[-1]], where="post", **style)
+    ax.set_xlim(edges[0], edges[-1])
+    _tick_steps(ax, is_date, share - 0.08 * has_gaps)
+    if not len(cuts):
+        ax.set_xticks([])
+    if has_gaps:
+        left, right = ax.get_xlim()
+        border, place = (left + part * (right - left) for part in (share + 0.02, 0.9))
+        ax.axvline(border, color=GREY, linestyle=":", linewidth=0.8)
+        for index, height in enumerate(curve["missing"]):
+            ax.plot([place], [height], **_points(index))
+        under = ax.get_xaxis_transform()
+        ax.text(place, -0.05, "missing", transform=under, ha="center", va="top", size="small")
+
+
+def _tick_steps(ax: "Axes", is_date: bool, share: float) -> None:
+    """Put a few ticks on the left `share` of the axis: the rest is for missing values."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    if is_date:
+        locator = AutoDateLocator(minticks=2, maxticks=5)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    else:
+        ax.locator_params(axis="x", nbins=4)
+    low, high = ax.get_xlim()
+    ax.set_xticks([tick for tick in ax.get_xticks() if low <= tick <= low + share * (high - low)])
+
+
+def _points(index: int) -> dict[str, Any]:
+    return class_style(index) | {"linestyle": ""}
+
+
+def _draw_levels(ax: "Axes", curve: Curve) -> None:
+    levels, values, other = curve["levels"], np.asarray(curve["values"]), curve["other"]
+    # A level with no voter of its own scores as "other" does, so it is the least informative.
+    sizes = np.abs(values - other).max(axis=1)
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LEVELS])
+    if len(shown) < len(levels):
+        ax.set_xlabel(f"{len(shown)} of {len(levels)} levels", size="small")
+    names = [one_line(levels[index], 14) for index in shown]
+    rows: list[Array] = list(values[shown])
+    for key in ("other", "missing"):
+        if curve[key] is not None:
+            names.append(f"({key})")
+            rows.append(curve[key])
+    places, n_curves = np.arange(len(rows)), len(other)
+    for index, heights in enumerate(np.transpose(rows)):
+        shifted = places + 0.6 * ((index + 0.5) / n_curves - 0.5)
+        ax.vlines(shifted, 0, heights, color=class_style(index)["color"], linewidth=1)
+        ax.plot(shifted, heights, **_points(index))
+    ax.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor", **AS_TEXT)
+    ax.set_xlim(-0.6, len(rows) - 0.4)
+
+
+def draw_voters(ax: "Axes", voters: Sequence[tuple[str, float]]) -> None:
+    # The rules go on the bars: as tick labels they would push every panel above to the right.
+    ax.barh(range(len(voters)), [weight for _, weight in voters], color=SKY, alpha=0.5)
+    inside = ax.get_yaxis_transform()
+    for row, (rule, _) in enumerate(voters):
+        text = one_line(rule, 90)
+        ax.text(0.01, row, text, transform=inside, va="center", size="small", **AS_TEXT)
+    ax.set(yticks=[], ylim=(len(voters) - 0.4, -0.6), xlabel="Weight in the vote")
+    ax.set_title("Heaviest voters", size="medium")
+    ax.tick_params(labelsize="small")
+    open_frame(ax)
