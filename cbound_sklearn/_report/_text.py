@@ -1,0 +1,29 @@
+"""A report as text for a terminal."""
+
+import textwrap
+from collections.abc import Sequence
+
+from ..plot._drawing import one_line
+from ._sections import Section
+
+_WIDTH = 88
+
+
+def render(sections: Sequence[Section]) -> str:
+    return "\n\n".join("\n".join(_lines(section)) for section in sections)
+
+
+def _lines(section: Section) -> list[str]:
+    lines = [section.title, "-" * len(section.title)]
+    lines += [textwrap.fill(text, _WIDTH) for text in (section.lead, *section.paragraphs) if text]
+    lines += [textwrap.fill(f"- {text}", _WIDTH, subsequent_indent="  ") for text in section.items]
+    return [*lines, "", *_table(section.table)] if section.table else lines
+
+
+def _table(table: Sequence[Sequence[str]]) -> list[str]:
+    rows = [[one_line(cell, 2 * _WIDTH) for cell in row] for row in table]
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return [
+        "  ".join(["", name.ljust(first), *map(str.rjust, numbers, others)])
+        for name, *numbers in rows
+    ]
