@@ -26,8 +26,6 @@ from .certification._split import MOST_BOUND_UNITS, bound_size, draw_among_rest
 from .certification._weighting import Weighting, WeightTally
 from .voters._protocol import Voters
 
-_VOTER_SAMPLE = 50_000
-
 
 def fit_distributed(
     job: Job, X: Any, y: Any, sample_weight: Any, stage: Callable[[str], None]
@@ -64,7 +62,9 @@ def fit_distributed(
         n_bound = bound_size(n_rows, settings.certification_size, job.bound_share)
     bound = draw(n_rows, n_bound, job.rng(SPLIT))
     hidden = bound[:0] if job.bounds_every_row else bound
-    for_voters = job.voter_sample(n_rows, hidden, job.recipe.sample_size or _VOTER_SAMPLE)
+    for_voters = job.voter_sample(
+        n_rows, len(X.columns) if hasattr(X, "columns") else X.shape[1], hidden
+    )
     for_calibration = draw_among_rest(n_rows, bound, SAMPLE_ROWS, np.random.default_rng(0))
 
     shared = dask.delayed(_Shared(job, classes), traverse=False)

@@ -88,10 +88,10 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         "self" weighs the voters on all rows and pays for that in the bound. "holdout" keeps the
         bound rows out of the fit and gives the tightest bound. None gives no certificate.
     certification_size : "auto", float or int, default="auto"
-        The share or number of bound rows (of groups, if there are any). "auto" is 30% for stumps
-        and kernels, a third for trained members and a fifth under "holdout", up to 30,000; with
-        fewer than 30 rows there is no split and the certificate is 1. Frozen, precomputed and
-        out-of-bag voters need no split under "self".
+        The share or number of bound rows (of groups, if there are any). "auto" is a quarter: a
+        third for forests and lists, 15% for "one_sided" stumps and kernels, and a fifth under
+        "holdout". It is at most 30,000, and with fewer than 30 rows there is no split and the
+        certificate is 1. Frozen, precomputed and out-of-bag voters need no split under "self".
     delta : float, default=0.05
         The probability that the certificate is false.
     class_weight : dict, "balanced" or None, default=None

@@ -34,7 +34,14 @@ class Job:
 
     @property
     def bound_share(self) -> float:
-        return bound_share(self.settings.certification or "", self.recipe.family)
+        settings, recipe = self.settings, self.recipe
+        rounded = recipe.family == "features" and settings.alpha is None
+        return bound_share(
+            settings.certification or "",
+            settings.objective,
+            memorises=recipe.memorises,
+            rounded=rounded,
+        )
 
     @property
     def bounds_every_row(self) -> bool:
@@ -68,8 +75,10 @@ class Job:
         balanced = isinstance(self.class_weight, str)
         return Weighting.learn(tally, class_factors(self.class_weight, classes), balanced=balanced)
 
-    def voter_sample(self, n_rows: int, bound: Array, limit: int) -> Array:
+    def voter_sample(self, n_rows: int, n_features: int, bound: Array) -> Array:
         """Draw the prior rows from which stumps or kernels are made."""
+        # Very wide tables tend to be sparse, and a rare column needs more rows to show its values.
+        limit = 20_000 if n_features <= 5000 else 50_000
         return draw_among_rest(n_rows, bound, limit, self.rng(SAMPLE))
 
     def train(
@@ -141,8 +150,8 @@ def fit_in_memory(job: Job, data: Data, stage: Callable[[str], None]) -> Conclus
     weighting = job.weighting(
         job.tally(source.labels[seen], classes, source.sample_weight(seen)), classes
     )
-    if recipe.sample_size is not None and len(seen) > recipe.sample_size:
-        seen = job.voter_sample(n_rows, split.bound, recipe.sample_size)
+    if recipe.needs_only_a_sample:
+        seen = job.voter_sample(n_rows, data.X.shape[1], split.bound)
     # Members that can memorise are weighed on the bound rows if Q may see any, else cross-fitted.
     weighs_on_prior = not (
         recipe.memorises and settings.certification == "self" and len(split.bound)

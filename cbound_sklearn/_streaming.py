@@ -81,7 +81,8 @@ def start_stream(job: Job, data: Data, classes: Array) -> tuple[Stream, Voters]:
     source, rows = Labelled.of(data, classes), np.arange(len(data.y))
     remarks = job.recipe.remarks(len(rows))
     weighting = job.weighting(job.tally(source.labels, classes, data.sample_weight), classes)
-    rows = job.voter_sample(len(rows), rows[:0], job.recipe.sample_size or len(rows))
+    if job.recipe.needs_only_a_sample:
+        rows = job.voter_sample(len(rows), data.X.shape[1], rows[:0])
     weights = weighting(source.labels[rows], source.sample_weight(rows))
     voters = job.train(source.X(rows), source.labels[rows], classes, weights).voters
     return Stream(job.settings, job.seed, weighting, remarks), voters

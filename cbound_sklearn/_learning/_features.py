@@ -24,9 +24,10 @@ from ..solvers._spectrum import Spectrum
 from ._task import Learned, Task
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
-_ONE_SIDED_RIDGE = 1 / 3
+_ONE_SIDED_RIDGE = 0.5
+_RARE_SHARE = 0.1
 # A sparse vote is regularised by its size. This ridge, worth a few rows, only steadies it.
-_SPARSE_RIDGE = 8.0
+_SPARSE_RIDGE = 25.0
 # On nearly noiseless data, a lattice as fine as the residuals would spend nats to no purpose.
 _NOISE_FLOOR = 0.1
 
@@ -39,10 +40,7 @@ class _Objective:
     pilot: Pilot
     ridge: float
     support: Array | None
-
-    @property
-    def is_one_sided(self) -> bool:
-        return self.task.settings.objective == "one_sided"
+    is_one_sided: bool
 
     @property
     def layout(self) -> Layout:
@@ -155,12 +153,20 @@ def learn_features(task: Task) -> Learned:
     )
 
 
+def _has_rare_class(rows: Rows) -> bool:
+    """Say whether squared loss would be spent on a large, easy class. A stream cannot avoid that."""
+    if rows.n_classes > 2 or rows.summary is not None:
+        return False
+    return bool(np.bincount(rows.labels, rows.weights, 2).min() < _RARE_SHARE * rows.total)
+
+
 def _prepare(task: Task) -> tuple[_Objective, WarmStart | None]:
     """Fix the columns, the penalty and the ridge from the prior rows."""
     settings, rows = task.settings, task.prior
     assert rows is not None
     penalty, features = task.voters.penalty()
     given = None if settings.alpha is None else settings.alpha * rows.total
+    is_one_sided = settings.objective == "one_sided" or (given is None and _has_rare_class(rows))
     if settings.max_voters is not None:
         if given is None:
             penalty = np.minimum(penalty, min(penalty.max(), 1.0))
@@ -175,7 +181,9 @@ def _prepare(task: Task) -> tuple[_Objective, WarmStart | None]:
             adapt=False,
             least_ridge=ridge,
         )
-        return _Objective(task, replace(pilot, columns=columns), ridge, support[columns]), None
+        return _Objective(
+            task, replace(pilot, columns=columns), ridge, support[columns], is_one_sided
+        ), None
 
     warm_start = task.warm_start
     if warm_start is not None and warm_start.serves(rows):
@@ -186,8 +194,8 @@ def _prepare(task: Task) -> tuple[_Objective, WarmStart | None]:
         )
         warm_start = None if rows.summary is None else WarmStart.of(pilot)
     if given is None:
-        given = pilot.ridge * (_ONE_SIDED_RIDGE if settings.objective == "one_sided" else 1)
-    return _Objective(task, pilot, given, None), warm_start
+        given = pilot.ridge * (_ONE_SIDED_RIDGE if is_one_sided else 1)
+    return _Objective(task, pilot, given, None, is_one_sided), warm_start
 
 
 def _lattice(objective: _Objective, sample: Rows, unseen: Array) -> Lattice:
@@ -203,5 +211,12 @@ def _lattice(objective: _Objective, sample: Rows, unseen: Array) -> Lattice:
     noise *= prior.squared_weights / prior.total
     growth = task.n_bound / task.n_prior
     return Lattice(
-        pilot.problem, pilot.spectrum, objective.ridge, noise, growth, charged, objective.support
+        pilot.problem,
+        pilot.spectrum,
+        objective.ridge,
+        noise,
+        growth,
+        task.n_bound,
+        charged,
+        objective.support,
     )

@@ -42,7 +42,9 @@ def learn_members(task: Task) -> Learned:
 
 def _solve(task: Task, rows: Rows) -> tuple[Solution, float]:
     settings, layout = task.settings, task.layout
-    problem = MemberProblem(rows.moments, task.prior_weights, rows.target_square)
+    problem = MemberProblem(
+        rows.moments, task.prior_weights, rows.target_square, boosted=task.prior_is_seen
+    )
     if settings.alpha is not None:
         ridge = settings.alpha * rows.total
     elif settings.max_voters is not None:
@@ -78,7 +80,7 @@ def member_gaussian(task: Task) -> GaussianPrior:
     weights = task.prior_weights
     if rows is None:
         return GaussianPrior.around(weights[:, None], weights)
-    problem = MemberProblem(rows.moments, weights, rows.target_square)
+    problem = MemberProblem(rows.moments, weights, rows.target_square, boosted=task.prior_is_seen)
     ridge = problem.best_ridge()
     centre, spectrum = problem.solve(ridge).coef, problem.spectrum
     prior = GaussianPrior(

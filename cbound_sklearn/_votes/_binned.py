@@ -1,10 +1,11 @@
-"""The vote matrix of stumps, which is never built: each operation is a pass over the bins."""
+"""The vote matrix of stumps. On large data it is never built: operations pass over the bins."""
 
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from .._chunks import row_chunks
 from .._types import Array
 from ._bins import DenseBins, SparseBins
 from ._matrix import FeatureMatrix, targets
@@ -47,7 +48,25 @@ class BinnedVotes(FeatureMatrix):
         by_class = self._from_histogram(counts, np.bincount(labels, weights, n_classes))
         return np.asarray(by_class @ targets(np.arange(n_classes), n_classes))
 
+    def _multiplying_is_cheaper(self) -> bool:
+        """Compare rough costs in nanoseconds: BLAS on the entries, or a histogram for each pair."""
+        n_pairs, n_bins = (len(self.bins.starts) - 1) ** 2 / 2, float(self.bins.starts[-1])
+        multiplying = self.n_rows * self.n_columns * (3 + 0.01 * self.n_columns)
+        counting = n_pairs * (10_000 + self.n_rows) + 20 * n_bins**2
+        return isinstance(self.bins, DenseBins) and multiplying < counting
+
+    def _multiplied_gram(self, weights: Array | None) -> Array:
+        gram = np.zeros((self.n_columns, self.n_columns))
+        for rows in row_chunks(self.n_rows, 2048):
+            signs = self.take(rows)._signs()
+            # Sums of 2,048 signs are exact in float32.
+            block = signs.astype(np.float32) if weights is None else signs * np.sqrt(weights[rows])
+            gram += block @ block.T
+        return gram
+
     def gram(self, weights: Array | None) -> Array:
+        if self._multiplying_is_cheaper():
+            return self._multiplied_gram(weights)
         total = self.n_rows if weights is None else weights.sum()
         both = self._range_sums(self._range_sums(self.bins.joint_histogram(weights)).T)
         sums = 2 * np.diag(both) - total
@@ -57,13 +76,17 @@ class BinnedVotes(FeatureMatrix):
         return gram
 
     def to_array(self) -> Array:
+        return self._signs().astype(np.float64).T
+
+    def _signs(self) -> Array:
+        """Return the transposed entries, a byte each."""
         features = self._features()
         codes, starts = self.bins.to_codes()[features], self.bins.starts[features]
         first = (self.low - starts).astype(np.uint8)[:, None]
         last = (self.high - starts - 1).astype(np.uint8)[:, None]
         inside = np.ones((self.n_columns, self.n_rows), dtype=np.int8)
         inside[1:] = (codes >= first) & (codes <= last)
-        return (2 * inside - 1).astype(np.float64).T
+        return 2 * inside - 1
 
     def squared_product(self, coef: Array) -> Array:
         return np.full(self.n_rows, coef.sum())

@@ -19,6 +19,7 @@ _CHUNK_ROWS = 1 << 16
 _TRIPLE_CHUNK_ROWS = 1 << 18
 # Three features share one histogram if its cells can be numbered in 16 bits and stay in cache.
 _TRIPLE_BINS = 40
+_INDICATOR_ENTRIES = 1 << 23
 
 
 class DenseBins:
@@ -26,12 +27,12 @@ class DenseBins:
 
     def __init__(self, codes: Array, starts: Array, n_jobs: int | None = None) -> None:
         self.codes, self.starts, self.n_jobs = codes, starts, n_jobs
-        self.n_rows = codes.shape[1]
+        self.n_rows, self._n_passes = codes.shape[1], 0
 
     def lookup(self, table: Array) -> Array:
         """Return, for each row, the sum of `table` (n_bins, n_outputs) over its bins."""
         result = np.zeros((self.n_rows, table.shape[1]))
-        if self._is_short:
+        if self._prefers_indicator():
             return result + self._indicator @ table
         flat = np.ascontiguousarray(table[:, 0] if table.shape[1] == 1 else table)
 
@@ -45,13 +46,13 @@ class DenseBins:
 
     def histogram(self, values: Array) -> Array:
         """Return the sums of `values` (n_rows, n_outputs) in each bin."""
-        if self._is_short:
+        if self._prefers_indicator():
             return np.asarray(self._indicator.T @ values)
         return np.column_stack([self._counts(None, 1, column)[:, 0] for column in values.T])
 
     def class_histogram(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
         """Return the weight of each class in each bin."""
-        if self._is_short:
+        if self._prefers_indicator():
             return self.histogram(_class_weights(labels, n_classes, weights))
         return self._counts(labels, n_classes, weights)
 
@@ -72,12 +73,12 @@ class DenseBins:
 
     def joint_histogram(self, weights: Array | None) -> Array:
         """Return the weight of the rows in each pair of bins."""
-        if self.n_rows < 1000:
-            return _sparse_joint(self._indicator, weights)
         sizes = np.diff(self.starts)
         use_triples = self.n_rows >= 50_000 and sizes.max(initial=0) <= _TRIPLE_BINS
         teams = _teams(len(sizes), 3 if use_triples else 2)
-        joint = np.diag(self._counts(None, 1, weights)[:, 0])
+        if not teams:
+            return np.diag(self._counts(None, 1, weights)[:, 0])
+        joint = np.zeros((self.starts[-1], self.starts[-1]))
         spans = [slice(*self.starts[j : j + 2]) for j in range(len(sizes))]
         found = map_on_threads(lambda team: self._team_counts(team, weights), teams, self.n_jobs)
         for team, counts in zip(teams, found, strict=True):
@@ -85,6 +86,10 @@ class DenseBins:
                 block = counts.sum(axis=3 - a - b) if len(team) == 3 else counts
                 joint[spans[team[a]], spans[team[b]]] = block
                 joint[spans[team[b]], spans[team[a]]] = block.T
+        # A bin's own weight is its joint weight with all the bins of any other feature.
+        own = joint[:, spans[0]].sum(axis=1)
+        own[spans[0]] = joint[spans[0], spans[1]].sum(axis=1)
+        np.fill_diagonal(joint, own)
         return joint
 
     def _team_counts(self, team: tuple[int, ...], weights: Array | None) -> Array:
@@ -121,15 +126,21 @@ class DenseBins:
         """Return each row's bin within each feature, of shape (n_features, n_rows)."""
         return self.codes
 
-    @property
-    def _is_short(self) -> bool:
-        # With few rows, a Python loop over the features costs more than the work inside it.
-        return bool(self.n_rows < 4000)
+    def _prefers_indicator(self) -> bool:
+        """Say whether to go through a sparse matrix, which is faster but takes time and memory.
+
+        It pays with few rows, where a loop over the features is mostly overhead, and for a solver
+        that keeps coming back.
+        """
+        self._n_passes += 1
+        return bool(
+            self.n_rows < 4000 or (self._n_passes > 3 and self.codes.size < _INDICATOR_ENTRIES)
+        )
 
     @cached_property
     def _indicator(self) -> sparse.csr_array:
-        bins = (self.codes.T + self.starts[:-1].astype(np.int32)).ravel()
-        ends = np.arange(self.n_rows + 1) * len(self.codes)
+        bins = (np.ascontiguousarray(self.codes.T) + self.starts[:-1].astype(np.int32)).ravel()
+        ends = np.arange(self.n_rows + 1, dtype=np.int32) * len(self.codes)
         return sparse.csr_array((np.ones(len(bins)), bins, ends), (self.n_rows, self.starts[-1]))
 
 
@@ -159,7 +170,10 @@ class SparseBins:
         return self.histogram(_class_weights(labels, n_classes, weights))
 
     def joint_histogram(self, weights: Array | None) -> Array:
-        joint = _sparse_joint(self.indicator, weights)
+        weighted = (
+            self.indicator if weights is None else sparse.diags_array(weights) @ self.indicator
+        )
+        joint = (self.indicator.T @ weighted).toarray()
         unusual = np.diag(joint).copy()
         total = np.asarray(self.n_rows if weights is None else weights.sum())
         counts = self._complete(unusual.copy(), total)
@@ -208,11 +222,6 @@ def _class_weights(labels: Array, n_classes: int, weights: Array | None) -> Arra
     return onehot if weights is None else onehot * weights[:, None]
 
 
-def _sparse_joint(indicator: sparse.csr_array, weights: Array | None) -> Array:
-    weighted = indicator if weights is None else sparse.diags_array(weights) @ indicator
-    return np.asarray((indicator.T @ weighted).toarray())
-
-
 @lru_cache(maxsize=8)
 def _teams(n_features: int, size: int) -> list[tuple[int, ...]]:
     """Return pairs or triples of features such that every pair is inside one of them.
@@ -221,12 +230,19 @@ def _teams(n_features: int, size: int) -> list[tuple[int, ...]]:
     """
     if size == 2:
         return list(combinations(range(n_features), 2))
+    # Triples that sum to 0 modulo the number of features share no pair, and miss only a few.
+    teams: list[tuple[int, ...]] = []
     unmet = [set(range(n_features)) - {feature} for feature in range(n_features)]
-    teams = []
+
+    def add(*team: int) -> None:
+        for feature in team:
+            unmet[feature] -= set(team)
+        teams.append(team)
+
+    for a, b in combinations(range(n_features), 2):
+        if (c := -(a + b) % n_features) > b:
+            add(a, b, c)
     for a, b in combinations(range(n_features), 2):
         if b in unmet[a]:
-            team = (a, b, *sorted(unmet[a] & unmet[b])[:1])
-            for feature in team:
-                unmet[feature] -= set(team)
-            teams.append(team)
+            add(a, b, *sorted((unmet[a] | unmet[b]) - {a, b})[:1])
     return teams

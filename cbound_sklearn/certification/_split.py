@@ -24,10 +24,13 @@ class Split:
     n_bound: int
 
 
-def bound_share(certification: str, family: str) -> float:
+def bound_share(certification: str, objective: str, *, memorises: bool, rounded: bool) -> float:
     if certification == "holdout":
         return 1 / 5
-    return 0.3 if family == "features" else 1 / 3
+    if memorises:  # the bound rows are then all that Q has
+        return 1 / 3
+    # Rounded weights take little from the bound rows, and "one_sided" is chosen for its accuracy.
+    return 0.15 if rounded and objective == "one_sided" else 1 / 4
 
 
 def bound_size(n_units: int, size: str | float, auto_share: float) -> int:

@@ -15,9 +15,11 @@ from ._centred import CentredProblem
 from ._spectrum import Spectrum
 
 # The lattice spacing, in standard errors of the final fit.
-_SPACING = 1.5
+_SPACING = 1.2
 # How much squared loss, in units of the noise variance, one nat of code must save.
-_PRICE = 0.7
+_PRICE = 0.35
+# The price doubles when the code reaches this many nats a bound row, as the bound then loosens fast.
+_DEAR_LENGTH = 0.05
 # Guesses at the size of the update, relative to what sampling noise alone would make it.
 _SPREADS = (0.5, 1.0, 2.0, 4.0)
 _LARGEST_SIMPLEX = 12
@@ -36,6 +38,7 @@ class Lattice:
     ridge: float
     noise: float
     growth: float
+    n_bound: int
     # The share of the rows that the loss charges, and so of the curvature that it has.
     charged: float = 1.0
     # For a sparse vote, the coefficients that may be non-zero.
@@ -75,7 +78,13 @@ class Lattice:
     def round(self, update: Array, loss: Callable[[Array], float]) -> tuple[Array, float]:
         """Return the rounded update that best trades loss for length, and its code length."""
         decoded = [(self.decode(counts), nats) for counts, nats in self.candidates(update)]
-        return min(decoded, key=lambda c: loss(c[0]) / self.noise + _PRICE * c[1])
+
+        def cost(update: Array, nats: float) -> float:
+            return loss(update) / self.noise + _PRICE * nats * (
+                1 + nats / (_DEAR_LENGTH * self.n_bound)
+            )
+
+        return min(decoded, key=lambda candidate: cost(*candidate))
 
 
 def fits_simplex_grid(n_voters: int) -> bool:

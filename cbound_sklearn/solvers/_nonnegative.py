@@ -21,15 +21,21 @@ class Shrinkage:
 
 
 class MemberProblem:
-    """min Σ weight·‖target - score‖² + shrinkage over coef ≥ 0, anchored at the scaled prior."""
+    """min Σ weight·‖target - score‖² + shrinkage over coef ≥ 0.
 
-    def __init__(self, moments: Moments, prior: Array, target_square: float) -> None:
-        self.moments = moments
+    The anchor is the best multiple of the prior. Boosting's weights were fitted to these very rows
+    and overfit them, so with `boosted` the anchor is 0 and the ridge is doubled.
+    """
+
+    def __init__(
+        self, moments: Moments, prior: Array, target_square: float, *, boosted: bool
+    ) -> None:
+        self.moments, self.boosted = moments, boosted
         # A member that the ensemble trusts more may move further.
         self.penalty = 1 / (len(prior) * prior)
         self.scale = self.penalty**-0.5
         fit, size = float(prior @ moments.cross[:, 0]), float(prior @ moments.gram @ prior)
-        stretch = fit / size if fit > 0 and size > 1e-12 * moments.total else 0.0
+        stretch = fit / size if not boosted and fit > 0 and size > 1e-12 * moments.total else 0.0
         self.anchor = stretch * prior[:, None]
         self.cross = self.scale[:, None] * (moments.cross - moments.gram @ self.anchor)
         self.variation = moments.total * target_square - stretch * fit
@@ -37,7 +43,8 @@ class MemberProblem:
         self.spectrum = Spectrum.of_matrix(whitened, moments.total)
 
     def best_ridge(self) -> float:
-        return self.spectrum.best_ridge(self.cross, self.variation, self.moments.total)
+        ridge = self.spectrum.best_ridge(self.cross, self.variation, self.moments.total)
+        return 2 * ridge if self.boosted else ridge
 
     def solve(self, ridge: float) -> Solution:
         spectrum, degrees = self.spectrum, self.spectrum.degrees(ridge)

@@ -10,7 +10,7 @@ from ._spectrum import Spectrum
 # A feature's importance shows on a few of its thresholds, at a fraction of the cost.
 _COARSE_THRESHOLDS = 6
 # Each feature's estimate is pulled to the average as if by this many degrees of freedom.
-_PRIOR_DEGREES = 0.5
+_PRIOR_DEGREES = 1.0
 _ROUNDS = 2
 
 

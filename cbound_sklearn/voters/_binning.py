@@ -168,12 +168,17 @@ class Binning:
         return self._with_gaps(below, block, features[:, None])
 
     def _bisect(self, values: Array, features: Array) -> Array:
-        width = self.padded.shape[1]
-        flat, first = self.padded.ravel(), features.astype(np.intp) * width
-        below = np.zeros(len(values), dtype=np.intp)
-        for power in reversed(range(width.bit_length())):
-            trial = np.minimum(below + (1 << power), width)
-            below = np.where(values > flat[first + trial - 1], trial, below)
+        first = (np.cumsum(self.n_thresholds) - self.n_thresholds)[features]
+        below, above = np.zeros(len(values), dtype=np.intp), self.n_thresholds[features]
+        # Most sparse columns have one or two thresholds, so the open cases soon become few.
+        open_ = np.flatnonzero(above)
+        while len(open_):
+            low, high = below[open_], above[open_]
+            middle = (low + high) // 2
+            exceeds = values[open_] > self.thresholds[first[open_] + middle]
+            below[open_] = low = np.where(exceeds, middle + 1, low)
+            above[open_] = high = np.where(exceeds, high, middle)
+            open_ = open_[low < high]
         return np.asarray(self._with_gaps(below, values, features) + self.starts[features])
 
     def _transform_sparse(self, X: sparse.csr_array) -> SparseBins:

@@ -70,7 +70,7 @@ class KernelVoters(BaseEstimator):
 class KernelRecipe(Recipe):
     family = "features"
     streams = True
-    sample_size = 50_000
+    needs_only_a_sample = True
 
     def __init__(self, settings: KernelVoters) -> None:
         self.settings = settings

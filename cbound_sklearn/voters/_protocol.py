@@ -117,8 +117,8 @@ class Recipe(ABC):
     memorises = False
     # They can be fitted on one batch or sample, and then vote on the rest.
     streams = False
-    # They are a function of at most this many random prior rows.
-    sample_size: int | None = None
+    # A random sample of the prior rows makes them as well as all of those rows would.
+    needs_only_a_sample = False
     # Some part was fitted by the user, on rows that we cannot see.
     has_outside_training = False
     binary_only = False

@@ -62,7 +62,7 @@ class Stumps(BaseEstimator):
 class StumpRecipe(Recipe):
     family = "features"
     streams = True
-    sample_size = 50_000
+    needs_only_a_sample = True
 
     def __init__(self, settings: Stumps) -> None:
         self.settings = settings

@@ -28,9 +28,10 @@ def sparse_thresholds(
     zero_weights = weights.sum() - np.bincount(X.indices, stored_weights, n_columns)[with_zeros]
     values = np.concatenate([X.data.astype(np.float64), np.zeros(len(with_zeros))])
     owners = np.concatenate([X.indices, with_zeros])
-    ranks = np.empty(len(values), dtype=np.int64)
-    ranks[np.argsort(values)] = np.arange(len(values))
-    order = np.argsort(owners * len(values) + ranks)
+    # Converting to CSC is a stable counting sort by column, far faster than a second argsort.
+    by_value = np.argsort(values)
+    entries = by_value, owners[by_value], np.arange(len(values) + 1)
+    order = sparse.csr_array(entries, shape=(len(values), n_columns)).tocsc().data
     entry_weights = np.concatenate([stored_weights, zero_weights])[order]
     return _from_sorted(values[order], owners[order], entry_weights, n_columns, limit)
 
