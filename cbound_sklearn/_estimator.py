@@ -89,7 +89,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         bound rows out of the fit and gives the tightest bound. None gives no certificate.
     certification_size : "auto", float or int, default="auto"
         The share or number of bound rows (of groups, if there are any). "auto" is a quarter: a
-        third for forests and lists, 15% for "one_sided" stumps and kernels, and a fifth under
+        third for forests and lists, a tenth for "one_sided" stumps and kernels, and a fifth under
         "holdout". It is at most 30,000, and with fewer than 30 rows there is no split and the
         certificate is 1. Frozen, precomputed and out-of-bag voters need no split under "self".
     delta : float, default=0.05

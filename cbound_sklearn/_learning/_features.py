@@ -1,10 +1,12 @@
 """Least-squares objectives for stumps and kernels.
 
-The prior rows give a complete solution, the centre. The bound rows then give an update, which
-`alpha="auto"` rounds to a lattice so that the certificate pays only for what they changed.
+The prior rows give a complete solution, the centre. With a numeric `alpha`, the same loss is then
+minimised on all rows. With "auto", the bound rows move the centre by whole steps of a lattice, and
+only where the loss that this saves is worth what it adds to the certificate.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,15 +14,13 @@ from .._types import Array
 from .._votes._layout import Layout
 from .._votes._rows import SAMPLE_ROWS, Rows, pool
 from ..solvers._calibration import fit_softmax, left_out_scores
-from ..solvers._centred import CentredProblem
 from ..solvers._coding import Lattice
 from ..solvers._greedy import select_voters, solve_on_support
 from ..solvers._nonnegative import Shrinkage
 from ..solvers._one_sided import one_sided_features, one_sided_few, shortfalls
 from ..solvers._pilot import Pilot, WarmStart, fit_pilot
 from ..solvers._result import Solution
-from ..solvers._ridge import conjugate_gradients, solve_ridge
-from ..solvers._spectrum import Spectrum
+from ..solvers._ridge import solve_ridge
 from ._task import Learned, Task
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
@@ -65,21 +65,23 @@ class _Objective:
         leverage = (1 + self.pilot.spectrum.degrees(self.ridge)) / rows.total
         if rows is self.pilot.rows and self.ridge == self.pilot.ridge:
             return self.pilot.solution, leverage
-        if self.task.warm_start is not None and self.ridge == self.pilot.ridge:
-            problem = CentredProblem(rows, penalty, "direct")
-            growth, old = rows.total / self.pilot.rows.total, self.pilot.spectrum
-            guide = Spectrum(old.basis, old.eigenvalues * growth)
-            return conjugate_gradients(problem, guide, self.ridge, effort, start), leverage
         return solve_ridge(rows, penalty, self.ridge, effort, start), leverage
 
-    def loss(self, rows: Rows, coef: Array) -> float:
-        """Return the penalised loss, up to a constant."""
-        penalty = self.ridge * self.pilot.penalty @ np.square(coef).sum(axis=1)
-        if self.is_one_sided:
-            errors = shortfalls(rows, self.scores(rows, coef))
-            return float(rows.row_weights @ np.square(errors).sum(axis=1) + penalty)
-        coef = coef - coef.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else coef
-        return float((coef * (rows.gram_product(coef) - 2 * rows.cross)).sum() + penalty)
+    def errors(self, rows: Rows, scores: Array) -> Array:
+        return shortfalls(rows, scores) if self.is_one_sided else rows.targets - scores
+
+    def loss(self, parts: list[Rows], coef: Array) -> float:
+        """Return the penalised loss on all the parts, up to a constant."""
+        loss = self.ridge * self.pilot.penalty @ np.square(coef).sum(axis=1)
+        for rows in parts:
+            if self.is_one_sided:
+                loss += rows.row_weights @ np.square(shortfalls(rows, self.scores(rows, coef))).sum(
+                    1
+                )
+            else:
+                centred = coef - coef.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else coef
+                loss += (centred * (rows.gram_product(centred) - 2 * rows.cross)).sum()
+        return float(loss)
 
     def scores(self, rows: Rows, coef: Array) -> Array:
         """Return the scores that the loss is charged on. A sparse vote's are centred first."""
@@ -110,31 +112,32 @@ def learn_features(task: Task) -> Learned:
     slope, offsets = fit_softmax(unseen, sample.labels, sample.row_weights, with_offsets=shifts)
     centre = solution.coef.copy()
     centre[0] += offsets
-    coef, ridge, total = centre, objective.ridge, pilot.rows.total
+    coef, total = centre, pilot.rows.total
     gaussian = code_length = None
 
     if task.bound is not None:
         bound = task.bound.select(pilot.columns)
-        rows = pool([pilot.rows, bound], keep_rows=objective.is_one_sided)
-        total = rows.total
-        if settings.alpha is not None:
-            ridge = settings.alpha * total
-        refitted, _ = replace(objective, ridge=ridge).minimise(rows, solution.coef)
+        total, on_bound = total + bound.total, objective.scores(bound, solution.coef)
         gaussian = pilot.gaussian(centre if is_auto else pilot.solution.coef)
-        coef = refitted.coef
-        if is_auto:
-            update, code_length = _lattice(objective, sample, unseen).round(
-                coef - solution.coef, lambda update: objective.loss(rows, solution.coef + update)
+        if settings.alpha is None:
+            pull = bound.votes.transposed_product(
+                objective.errors(bound, on_bound) * bound.row_weights[:, None]
+            )
+            loss, start = partial(objective.loss, [pilot.rows, bound]), solution.coef
+            update, code_length = _lattice(objective, sample, unseen).step(
+                pull, lambda update: loss(start) - loss(start + update)
             )
             coef = centre + update
+        else:
+            rows = pool([pilot.rows, bound], keep_rows=objective.is_one_sided)
+            solution, _ = replace(objective, ridge=settings.alpha * total).minimise(rows, centre)
+            coef = solution.coef
         slope, _ = fit_softmax(
-            np.vstack([unseen + offsets, objective.scores(bound, centre)]),
+            np.vstack([unseen, on_bound]) + offsets,
             np.concatenate([sample.labels, bound.labels]),
             np.concatenate([sample.row_weights, bound.row_weights]),
             with_offsets=False,
         )
-        shortfall = max(solution.shortfall, refitted.shortfall)
-        solution = replace(refitted, shortfall=shortfall)
 
     whole = np.zeros(task.layout.shape)
     whole[pilot.columns] = coef
@@ -143,7 +146,7 @@ def learn_features(task: Task) -> Learned:
     return Learned(
         q=task.prior_weights if is_zero else task.layout.distribution(whole),
         sharpness=slope * (1.0 if is_zero else size) * (task.layout.n_classes - 1),
-        alpha=ridge / total if settings.alpha is None else settings.alpha,
+        alpha=objective.ridge / total if settings.alpha is None else settings.alpha,
         solution=solution,
         fitted_on=task.parts,
         gaussian=gaussian,
@@ -201,10 +204,8 @@ def _prepare(task: Task) -> tuple[_Objective, WarmStart | None]:
 def _lattice(objective: _Objective, sample: Rows, unseen: Array) -> Lattice:
     """Size the lattice by the out-of-sample errors of the prior rows."""
     task, pilot, prior = objective.task, objective.pilot, objective.pilot.rows
-    errors, charged = sample.targets - unseen, 1.0
-    if objective.is_one_sided:
-        errors = shortfalls(sample, unseen)
-        charged = max(float(np.mean(errors != 0)), 0.01)
+    errors = objective.errors(sample, unseen)
+    charged = max(float(np.mean(errors != 0)), 0.01) if objective.is_one_sided else 1.0
     noise = np.average(np.square(errors).mean(axis=1), weights=sample.weights) / charged
     noise += _NOISE_FLOOR * prior.target_square / unseen.shape[1]
     # Uneven or large weights make a sum noisier than its total weight suggests.

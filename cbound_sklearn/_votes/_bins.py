@@ -16,7 +16,7 @@ from .._chunks import map_on_threads, row_chunks
 from .._types import Array
 
 _CHUNK_ROWS = 1 << 16
-_TRIPLE_CHUNK_ROWS = 1 << 18
+_TRIPLE_CHUNK_ROWS = 1 << 17
 # Three features share one histogram if its cells can be numbered in 16 bits and stay in cache.
 _TRIPLE_BINS = 40
 _INDICATOR_ENTRIES = 1 << 23

@@ -37,7 +37,7 @@ class _BlockVotes(FeatureMatrix):
         return total
 
     def to_array(self) -> Array:
-        return np.asarray(self._block(slice(0, self.n_rows)), dtype=np.float64)
+        return np.array(self._block(slice(0, self.n_rows)), dtype=np.float64)
 
     def squared_product(self, coef: Array) -> Array:
         return np.concatenate([np.square(block) @ coef for _, block in self._blocks()])

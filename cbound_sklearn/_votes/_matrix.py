@@ -56,7 +56,7 @@ class FeatureMatrix(VoteMatrix):
 
     @abstractmethod
     def to_array(self) -> Array:
-        """Return every entry, as float64."""
+        """Return every entry, in a new float64 array."""
 
     @abstractmethod
     def squared_product(self, coef: Array) -> Array:

@@ -30,7 +30,7 @@ def bound_share(certification: str, objective: str, *, memorises: bool, rounded:
     if memorises:  # the bound rows are then all that Q has
         return 1 / 3
     # Rounded weights take little from the bound rows, and "one_sided" is chosen for its accuracy.
-    return 0.15 if rounded and objective == "one_sided" else 1 / 4
+    return 0.1 if rounded and objective == "one_sided" else 1 / 4
 
 
 def bound_size(n_units: int, size: str | float, auto_share: float) -> int:

@@ -2,7 +2,6 @@
 gets wrong when classes are unbalanced."""
 
 import numpy as np
-from scipy.special import log_softmax
 
 from .._types import Array
 from .._votes._rows import Rows
@@ -30,33 +29,37 @@ def fit_softmax(
 
     Newton's method solves it to rounding, so that repeating a row and weighting it agree.
     """
-    inputs = as_logits(scores)
-    n_rows, n_classes = inputs.shape
+    inputs = np.ascontiguousarray(as_logits(scores).T)  # sums over a short last axis are slow
+    n_classes, n_rows = inputs.shape
     usual_slope = 2.0 if n_classes == 2 else 4.0
     theta = np.append(usual_slope, np.zeros(n_classes))
     centre = theta.copy()
     offset_precision = _OFFSET_PRECISION * (2 if n_classes == 2 else 1)
     precision = np.append(_SLOPE_PRECISION, np.full(n_classes, offset_precision))
     free = slice(None) if with_offsets else slice(1)
-    own = np.arange(n_rows), labels
+    own = labels.astype(np.intp) * n_rows + np.arange(n_rows)
+    own_inputs = inputs.take(own)
 
     def evaluate(theta: Array) -> tuple[float, Array]:
-        logs = log_softmax(theta[0] * inputs + theta[1:], axis=1)
-        return float(precision @ (theta - centre) ** 2 / 2 - weights @ logs[own]), logs
+        logits = theta[0] * inputs + theta[1:, None]
+        logits -= logits.max(axis=0)
+        mass = np.exp(logits)
+        totals = mass.sum(axis=0)
+        loss = (weights * (np.log(totals) - logits.take(own))).sum()
+        return float(precision @ (theta - centre) ** 2 / 2 + loss), mass / totals
 
-    value, logs = evaluate(theta)
+    value, mass = evaluate(theta)
     for _ in range(50):
-        mass = np.exp(logs)
-        expected = np.einsum("ij,ij->i", mass, inputs)
-        deviations, weighted = inputs - expected[:, None], mass * weights[:, None]
-        excess = weighted.sum(axis=0) - np.bincount(labels, weights, n_classes)
-        gradient = np.append(weights @ (expected - inputs[own]), excess) + precision * (
+        expected = np.einsum("ij,ij->j", mass, inputs)
+        deviations, weighted = inputs - expected, mass * weights
+        excess = weighted.sum(axis=1) - np.bincount(labels, weights, n_classes)
+        gradient = np.append((weights * (expected - own_inputs)).sum(), excess) + precision * (
             theta - centre
         )
         hessian = np.diag(precision)
         hessian[0, 0] += np.einsum("ij,ij,ij->", weighted, deviations, deviations)
-        hessian[0, 1:] = hessian[1:, 0] = np.einsum("ij,ij->j", weighted, deviations)
-        hessian[1:, 1:] += np.diag(weighted.sum(axis=0)) - weighted.T @ mass
+        hessian[0, 1:] = hessian[1:, 0] = np.einsum("ij,ij->i", weighted, deviations)
+        hessian[1:, 1:] += np.diag(weighted.sum(axis=1)) - weighted @ mass.T
         step = np.zeros_like(theta)
         step[free] = np.linalg.solve(hessian[free, free], gradient[free])
         if np.abs(step).max() < 1e-5:
@@ -64,7 +67,7 @@ def fit_softmax(
             break
         while (trial := evaluate(theta - step))[0] > value + 1e-12 * abs(value):
             step /= 2
-        theta, (value, logs) = theta - step, trial
+        theta, (value, mass) = theta - step, trial
 
     slope = max(float(theta[0]), _LEAST_SLOPE)
     offsets = theta[1:] / slope

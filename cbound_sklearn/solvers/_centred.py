@@ -40,8 +40,12 @@ class CentredProblem:
             sums = rows.votes.transposed_product(rows.row_weights[:, None])[:, 0]
         self.means = np.append(0.0, sums[1:] / self.total)
         self.target_means = rows.cross[0] / self.total
-        self.cross = self.scale[:, None] * (rows.cross - self.means[:, None] * rows.cross[0])
+        self.cross = self.whiten(rows.cross)
         self.variation = self.total * (rows.target_square - self.target_means @ self.target_means)
+
+    def whiten(self, products: Array) -> Array:
+        """Turn a transposed product of the votes into that of the centred, scaled columns."""
+        return np.asarray(self.scale[:, None] * (products - self.means[:, None] * products[0]))
 
     def coefficients(self, u: Array, *, intercept: bool = True) -> Array:
         coef = self.scale[:, None] * u
@@ -60,13 +64,13 @@ class CentredProblem:
         return matrix
 
     def covariance_product(self, u: Array) -> Array:
-        product = self.rows.gram_product(self.coefficients(u, intercept=False))
-        return np.asarray(self.scale[:, None] * (product - self.means[:, None] * product[0]))
+        return self.whiten(self.rows.gram_product(self.coefficients(u, intercept=False)))
 
     @cached_property
     def design(self) -> Array:
         """The matrix D with DᵀD = C. Only the dual solver, on few rows, builds it."""
-        design = self.votes.to_array() - self.means
+        design = self.votes.to_array()
+        design -= self.means
         design *= self.scale
         if self.rows.weights is not None:
             design *= np.sqrt(self.rows.weights)[:, None]

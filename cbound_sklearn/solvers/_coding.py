@@ -7,6 +7,7 @@ The set and the probability of each of its points are fixed before the bound row
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,47 +45,60 @@ class Lattice:
     # For a sparse vote, the coefficients that may be non-zero.
     support: Array | None = None
 
-    def _steps_and_deviations(self) -> tuple[Array, Array]:
-        """Return each direction's step, and the update's deviation in steps; the intercept first."""
+    @cached_property
+    def _axes(self) -> tuple[Array, Array]:
+        """Each direction's step, and how many steps sampling noise moves it; the intercept first."""
         values = self.charged * np.append(self.problem.total, self.spectrum.eigenvalues)
         ridges = np.append(0.0, np.full(len(values) - 1, self.ridge))
         steps = _SPACING * np.sqrt(self.noise / (values * (1 + self.growth) + ridges))
         return steps[:, None], np.sqrt(self.growth * values / (values + ridges))[:, None] / _SPACING
 
     def decode(self, counts: Array) -> Array:
-        moves = counts * self._steps_and_deviations()[0]
+        """Return the update that these whole numbers of steps stand for."""
+        moves = counts * self._axes[0]
         update = self.problem.coefficients(self.spectrum.basis @ moves[1:], intercept=False)
         update[0] += moves[0]
         return update if self.support is None else update * self.support
 
-    def candidates(self, update: Array) -> list[tuple[Array, float]]:
-        """Return whole numbers of steps near `update`, each set with its code length.
+    def _rates(self, spread: float) -> Array:
+        return np.asarray(math.sqrt(2) / np.maximum(spread * self._axes[1], 1e-9))
 
-        No update has probability ½. Otherwise a spread is drawn, and then each count from a
-        two-sided geometric distribution of that spread.
+    def code_length(self, counts: Array, spread: float | None) -> float:
+        """No update (`spread` None) has probability ½. Otherwise one of the spreads is drawn, and
+        then each count from a two-sided geometric distribution."""
+        if spread is None:
+            return math.log(2)
+        rates = self._rates(spread)
+        nats = (rates * np.abs(counts) - np.log(np.tanh(rates / 2))).sum()
+        return float(nats) + math.log(2 * len(_SPREADS))
+
+    def _price(self, nats: float) -> float:
+        return _PRICE * nats * (1 + nats / (_DEAR_LENGTH * self.n_bound))
+
+    def step(self, pull: Array, saving: Callable[[Array], float]) -> tuple[Array, float]:
+        """Return the update that best trades loss for length, and its code length.
+
+        `pull` is minus half the gradient of the loss on the bound rows. It gives a Newton step,
+        which is rounded toward zero. `saving` is the true fall in loss on all rows for an update.
         """
-        steps, deviations = self._steps_and_deviations()
-        along = self.spectrum.basis.T @ self.problem.coordinates(update)
-        exact = np.vstack([update[0] + self.problem.means @ update, along]) / steps
-        found = [(np.zeros_like(exact), math.log(2))]
+        pull = pull if self.support is None else pull * self.support
+        along = self.spectrum.basis.T @ self.problem.whiten(pull)
+        exact = np.vstack([pull[0], along]) * self._axes[0] / (self.noise * _SPACING**2)
+        options = []
         for spread in _SPREADS:
-            rates = math.sqrt(2) / np.maximum(spread * deviations, 1e-9)
-            shrunk = np.maximum(np.abs(exact) - _PRICE * rates / (2 * _SPACING**2), 0)
-            counts = np.sign(exact) * np.round(shrunk)
-            nats = (rates * np.abs(counts) - np.log(np.tanh(rates / 2))).sum()
-            found.append((counts, float(nats) + math.log(2 * len(_SPREADS))))
-        return found
-
-    def round(self, update: Array, loss: Callable[[Array], float]) -> tuple[Array, float]:
-        """Return the rounded update that best trades loss for length, and its code length."""
-        decoded = [(self.decode(counts), nats) for counts, nats in self.candidates(update)]
-
-        def cost(update: Array, nats: float) -> float:
-            return loss(update) / self.noise + _PRICE * nats * (
-                1 + nats / (_DEAR_LENGTH * self.n_bound)
-            )
-
-        return min(decoded, key=lambda candidate: cost(*candidate))
+            shrunk = np.abs(exact) - _PRICE * self._rates(spread) / (2 * _SPACING**2)
+            counts = np.sign(exact) * np.round(np.maximum(shrunk, 0))
+            nats = self.code_length(counts, spread)
+            hope = _SPACING**2 * float((counts * (2 * exact - counts)).sum())
+            options.append((hope - self._price(nats), nats, counts))
+        staying = self.code_length(exact, None)
+        for hope, nats, counts in sorted(options, key=lambda option: -option[0]):
+            if hope <= -self._price(staying):
+                break
+            update = self.decode(counts)
+            if saving(update) / self.noise > self._price(nats) - self._price(staying):
+                return update, nats
+        return np.zeros_like(pull), staying
 
 
 def fits_simplex_grid(n_voters: int) -> bool:

@@ -54,9 +54,7 @@ class _Grower:
             products = self.whole.votes.transposed_product(
                 residual * self.rows.row_weights[:, None]
             )
-            gradient = self.whole.scale[:, None] * (
-                products - self.whole.means[:, None] * products[0]
-            )
+            gradient = self.whole.whiten(products)
         scores = np.bincount(self.features, np.square(gradient).sum(axis=1)) / (self.chance + 1e-12)
         scores[self.active] = np.inf
         self.active[np.argsort(-scores, kind="stable")[: n_features + 1]] = True
@@ -73,6 +71,8 @@ class _Grower:
 @dataclass(frozen=True)
 class _Trial:
     ridge: float
+    # The first fold's columns, and each fold's coefficients.
+    columns: Array
     coefs: list[Array]
     scores: Array
     # Each held-out row's share of the C-bound.
@@ -95,7 +95,9 @@ def screen(rows: Rows, penalty: Array, features: Array) -> Screened:
         scores = np.vstack([t.votes.product(coef) for t, coef in zip(tests, coefs, strict=True)])
         fit, size = shares @ (scores * held_out.targets).sum(1), shares @ np.square(scores).sum(1)
         errors = held_out.targets - scores * max(fit, 0) / max(size, 1e-300)
-        return _Trial(ridge, coefs, scores, shares * np.square(errors).sum(axis=1))
+        return _Trial(
+            ridge, growers[0].columns, coefs, scores, shares * np.square(errors).sum(axis=1)
+        )
 
     path: list[tuple[int, _Trial]] = []
     best, ridge, strikes = 0, 4.0, 0
@@ -126,6 +128,9 @@ def screen(rows: Rows, penalty: Array, features: Array) -> Screened:
         if strikes >= 2:
             break
 
+    if len(folds) == 1:  # the few rows that were held out would not change the choice
+        trial = path[best][1]
+        return Screened(trial.columns, trial.ridge, trial.coefs[0], held_out, trial.scores)
     final = _Grower(rows, penalty, features)
     for size, trial in path[: best + 1]:
         final.grow(size)
