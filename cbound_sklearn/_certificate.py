@@ -128,7 +128,8 @@ class Certificate:
         if missing := [name for name in names if name not in saved]:
             raise ValueError(f"The saved certificate lacks the fields {missing}.")
         values = json.loads(json.dumps({name: saved[name] for name in names}))
-        return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
+        values |= {name: tuple(values[name]) for name in ("assumptions", "notes", "methods")}
+        return cls(**values)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.to_dict()

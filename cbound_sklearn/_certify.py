@@ -123,8 +123,8 @@ def _restate(wrapper: Any, delta: float | None, n_candidates: int | None) -> Cer
         )
     if found.n_candidates is None and n_candidates is None:
         raise ValueError(
-            "This search may have picked its candidates by their scores, so any setting in its space "
-            "could have won. Pass the size of that space as n_candidates, or use "
+            "This search may have picked its candidates by their scores, so any setting in its "
+            "space could have won. Pass the size of that space as n_candidates, or use "
             "certify(model, X, y) on fresh rows."
         )
     if n_candidates is not None and n_candidates < (found.n_candidates or 1):

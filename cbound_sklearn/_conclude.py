@@ -64,7 +64,10 @@ class Conclusion:
 
 
 def conclude(
-    settings: Settings, recipe: Recipe, given: Materials, stage: Callable[[str], None] = str.strip
+    settings: Settings,
+    recipe: Recipe,
+    given: Materials,
+    stage: Callable[[str], None] = lambda name: None,
 ) -> Conclusion:
     stage("weights")
     voters, n_classes = given.voters, len(given.classes)

@@ -52,7 +52,7 @@ def fit_distributed(
     classes = job.classes(
         distinct_labels(np.concatenate([labels for labels in found if len(labels)]))
     )
-    remarks = job.recipe.remarks(n_rows)
+    remarks = job.remarks(n_rows)
 
     if settings.certification is None:
         n_bound = 0

@@ -402,7 +402,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         return build_report(self, X, y)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters, with those of the default stumps or of listed members if `deep`."""
+        """Return the parameters, and if `deep` those of the stumps or of listed members."""
         params: dict[str, Any] = super().get_params(deep)
         if deep:
             params |= {
@@ -442,6 +442,6 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         state = dict(state)
         check_format(state.pop("format_version", None), "model")
         fitted = state.pop("fitted", None)
-        vars(self).update(state)
+        self.__dict__ = state
         if fitted is not None:
             self._commit(unpack(fitted["vote"]), unpack(fitted["stream"]), fitted["columns"])

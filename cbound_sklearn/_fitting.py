@@ -59,7 +59,8 @@ class Job:
         extra = set(known) - set(found.tolist())
         if extra and extra == set(known):
             raise ValueError(
-                f"The frozen voters predict the labels {sorted(extra)}, but y holds {found.tolist()[:20]}."
+                f"The frozen voters predict the labels {sorted(extra)}, but y holds "
+                f"{found.tolist()[:20]}."
             )
         classes = np.array(sorted(extra | set(found.tolist()))) if extra else found
         require_classes(classes)
@@ -74,6 +75,9 @@ class Job:
     def weighting(self, tally: WeightTally, classes: Array) -> Weighting:
         balanced = isinstance(self.class_weight, str)
         return Weighting.learn(tally, class_factors(self.class_weight, classes), balanced=balanced)
+
+    def remarks(self, n_rows: int) -> list[str]:
+        return self.recipe.remarks(n_rows if self.settings.certification else 0)
 
     def voter_sample(self, n_rows: int, n_features: int, bound: Array) -> Array:
         """Draw the prior rows from which stumps or kernels are made."""
@@ -142,7 +146,7 @@ def fit_in_memory(job: Job, data: Data, stage: Callable[[str], None]) -> Conclus
         and recipe.leaves_rows_out(data.X)
     )
     split = _split(job, n_rows, data.groups, certify_out_of_bag)
-    remarks = recipe.remarks(n_rows)
+    remarks = job.remarks(n_rows)
 
     stage("voters")
     # Fixed voters learn nothing from their rows, and with no prior rows weights shape only Q.

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 
-from ._tables import Column, is_frame, is_missing
+from ._tables import Column, is_frame, is_missing, is_sparse
 from ._types import Array, Table
 
 
@@ -26,7 +25,7 @@ def check_table(X: Table, *, allow_empty: bool = False) -> Table:
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # or the numbers beside the text would become text
     if np.ma.isMaskedArray(X):
-        X = X.astype(object if X.dtype.kind in "OUS" else np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(object if X.dtype.kind in "OUS" else np.float64), np.nan)
     X = check_array(
         X,
         accept_sparse="csr",
@@ -35,7 +34,7 @@ def check_table(X: Table, *, allow_empty: bool = False) -> Table:
         ensure_min_samples=0 if allow_empty else 1,
         input_name="X",
     )
-    if sparse.issparse(X) and not X.has_canonical_format:
+    if is_sparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     return X
@@ -67,7 +66,7 @@ def check_target(y: Any, n_rows: int) -> Array:
         raise ValueError("CBoundMajorityVote requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and not all(isinstance(label, str) for label in y):
         y = np.array(y, dtype=object) if np.asarray(y).dtype.kind in "US" else y
-    if not sparse.issparse(y):
+    if not is_sparse(y):
         y = np.asarray(y)
     y = column_or_1d(y, warn=True)
     _require_length("y", y, n_rows)

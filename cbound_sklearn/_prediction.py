@@ -33,11 +33,12 @@ class FittedAccess(BaseEstimator):
         return self._vote
 
     def _checked(self, X: Table) -> Table:
-        # The usual array needs no conversion, and on one row the checks would cost most of the time.
+        # The usual array needs no conversion, and on one row the checks would take the longest.
         is_usual = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
         if is_usual and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self):
             return X
-        X = check_table(X)
+        # A result with a value for each row, or a mean over rows, needs these rows in memory.
+        X = check_table(X.compute() if is_dask(X) else X)
         check_columns(self, X)
         return X
 
@@ -166,7 +167,7 @@ class PredictionMixin(FittedAccess):
         """
         vote, labels = self._with_labels(X, y)
         weights = check_weights(sample_weight, len(labels))
-        n_rows = len(labels) if weights is None else np.count_nonzero(weights)
+        n_rows = len(labels) if weights is None else int(np.count_nonzero(weights))
         return statistics_from_sums(
             gap_sums(vote, labels, weights), n_rows, len(self._vote.classes)
         )
@@ -189,7 +190,8 @@ class PredictionMixin(FittedAccess):
         vote = self._fitted()
         voters, X = vote.voters, self._checked(X)
         while isinstance(voters, Preprocessed):
-            voters, X = voters.inner, voters.transform(X)
+            X = voters.transform(X)
+            voters = voters.inner
         if not isinstance(voters, StumpVoters):
             raise ValueError(
                 "contributions needs Stumps as voters: other votes do not split by feature."

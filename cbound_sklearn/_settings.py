@@ -109,7 +109,7 @@ class Settings:
         elif objective == "prior" and self.max_voters:
             reason = "it keeps every voter's own weight, so max_voters could not drop any"
         elif objective == "mincq" and self.max_voters:
-            reason = "it gives each voter and its complement 1/n together, so max_voters could not drop any"
+            reason = "it gives each voter and its complement 1/n, so max_voters could not drop any"
         elif objective == "mincq" and n_classes > 2:
             reason = f"y has {n_classes} classes. Only binary classification is supported by MinCq"
         elif (
@@ -119,7 +119,7 @@ class Settings:
             and n_classes > 3
         ):
             reason = (
-                f"with {n_classes} classes, stumps and kernels never give a class half of the vote, "
+                f"with {n_classes} classes, stumps and kernels never give a class half the vote, "
                 "so this bound is 1 for every Q. Use objective='c_bound', or a forest as voters"
             )
         if reason:

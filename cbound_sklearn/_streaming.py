@@ -79,7 +79,7 @@ class Stream:
 def start_stream(job: Job, data: Data, classes: Array) -> tuple[Stream, Voters]:
     """Fix the voters and the class weights from the first batch."""
     source, rows = Labelled.of(data, classes), np.arange(len(data.y))
-    remarks = job.recipe.remarks(len(rows))
+    remarks = job.remarks(len(rows))
     weighting = job.weighting(job.tally(source.labels, classes, data.sample_weight), classes)
     if job.recipe.needs_only_a_sample:
         rows = job.voter_sample(len(rows), data.X.shape[1], rows[:0])

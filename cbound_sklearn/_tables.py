@@ -32,6 +32,10 @@ def is_dask(X: object) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
+def is_sparse(X: Table) -> bool:
+    return sparse.issparse(X)
+
+
 def is_numeric_matrix(X: Table) -> bool:
     return sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")
 

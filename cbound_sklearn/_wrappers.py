@@ -104,9 +104,10 @@ def _through_step(name: str, step: Any, found: Found) -> Found:
             has_frozen_steps=any(branch.has_frozen_steps for branch in branches),
         )
     raise ValueError(
-        f"The step {name!r} ({kind.__name__}) was fitted on all rows, the bound rows among them, so "
-        f"the model's certificate is void. Either {_FRESH_ROWS}, or move the step inside voters=, "
-        "where it sees the prior rows only: CBoundMajorityVote(voters=make_pipeline(step, Stumps()))."
+        f"The step {name!r} ({kind.__name__}) was fitted on all rows, the bound rows among them, "
+        f"so the model's certificate is void. Either {_FRESH_ROWS}, or move the step inside "
+        "voters=, where it sees the prior rows only: "
+        "CBoundMajorityVote(voters=make_pipeline(step, Stumps()))."
     )
 
 
@@ -118,10 +119,10 @@ def _through_search(search: Any, found: Found) -> Found:
         and not evidence["grouped"]
     ):
         raise ValueError(
-            f"The search split by groups ({type(search.cv).__name__}), but CBoundMajorityVote never "
-            "saw them and counted every row as independent. Refit after "
-            "sklearn.set_config(enable_metadata_routing=True), or use certify(model, X, y, groups=...) "
-            "on fresh rows."
+            f"The search split by groups ({type(search.cv).__name__}), but CBoundMajorityVote "
+            "never saw them and counted every row as independent. Refit after "
+            "sklearn.set_config(enable_metadata_routing=True), or use "
+            "certify(model, X, y, groups=...) on fresh rows."
         )
     kind, candidates = type(search), getattr(search, "cv_results_", {}).get("params", [])
     is_listing = kind.__name__ in _LISTING_SEARCHES and kind.__module__.startswith("sklearn.")

@@ -157,7 +157,7 @@ def learn_features(task: Task) -> Learned:
 
 
 def _has_rare_class(rows: Rows) -> bool:
-    """Say whether squared loss would be spent on a large, easy class. A stream cannot avoid that."""
+    """Say whether the loss would be spent on a large, easy class, where that can be avoided."""
     if rows.n_classes > 2 or rows.summary is not None:
         return False
     return bool(np.bincount(rows.labels, rows.weights, 2).min() < _RARE_SHARE * rows.total)

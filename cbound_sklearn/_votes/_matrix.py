@@ -97,4 +97,4 @@ def leads(scores: Array, labels: Array) -> Array:
 
 def losses(scores: Array, labels: Array) -> Array:
     """Return whether the vote fails on each row. A tie is a failure."""
-    return ~(leads(scores, labels) > 0).all(axis=1)
+    return np.asarray(~(leads(scores, labels) > 0).all(axis=1))

@@ -26,7 +26,7 @@ class OutOfBag:
 
     @classmethod
     def measure(cls, codes: Array, labels: Array, n_classes: int, weights: Array | None) -> Self:
-        """Measure hard votes (n_rows, n_voters) that are `ABSTAIN` wherever a row was in the bag."""
+        """Measure hard votes (n_rows, n_voters) that are `ABSTAIN` where a row was in the bag."""
 
         def pair_sums(marks: Array, weights: Array | None = weights) -> Array:
             total = np.zeros((marks.shape[1], marks.shape[1]))

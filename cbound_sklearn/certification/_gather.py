@@ -21,7 +21,7 @@ _THRESHOLDS = (0.4, 1.1, 1.8, 2.6)
 def vote_evidence(
     rows: Rows, shares: Array, n_samples: int, layout: Layout, coef: Array
 ) -> Evidence:
-    """Return the error and the statistics. `shares` weigh units equally; fit weights never count."""
+    """Return the error and the statistics. `shares` weigh units equally, whatever the fit did."""
     vote = layout.centred(rows.votes.product(coef))
     statistics = statistics_from_sums(
         gap_sums(vote, rows.labels, shares), n_samples, rows.n_classes

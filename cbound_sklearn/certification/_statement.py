@@ -62,15 +62,15 @@ def _advice(certificate: Certificate, evidence: Evidence) -> list[str]:
     statistics = evidence.get("statistics", {})
     if not certificate.n_samples or statistics.get("n_pair_samples") == 0:
         return [
-            "There are too few rows to certify anything. Collect more, or test the model on fresh "
-            "rows with certify(model, X, y)."
+            "There are too few rows to certify anything. Collect more, or test the model on "
+            "fresh rows with certify(model, X, y)."
         ]
     error, advice = evidence["error"], []
     if error >= 0.3:
         advice.append(
             f"The model is wrong on {error:.0%} of these very rows, and no bound can be lower than "
-            "its error. Label noise or weak voters are the cause: try more informative features, or "
-            "voters that see interactions, such as a forest."
+            "its error. Label noise or weak voters are the cause: try more informative features, "
+            "or voters that see interactions, such as a forest."
         )
     if certificate.bound < min(error + 0.15, 1):
         return advice

@@ -19,7 +19,7 @@ from ._spectrum import Spectrum
 _SPACING = 1.2
 # How much squared loss, in units of the noise variance, one nat of code must save.
 _PRICE = 0.35
-# The price doubles when the code reaches this many nats a bound row, as the bound then loosens fast.
+# The price doubles at this many nats for each bound row, as the bound then loosens fast.
 _DEAR_LENGTH = 0.05
 # Guesses at the size of the update, relative to what sampling noise alone would make it.
 _SPREADS = (0.5, 1.0, 2.0, 4.0)
@@ -47,7 +47,7 @@ class Lattice:
 
     @cached_property
     def _axes(self) -> tuple[Array, Array]:
-        """Each direction's step, and how many steps sampling noise moves it; the intercept first."""
+        """Each direction's step, and how many steps noise moves it. The intercept is first."""
         values = self.charged * np.append(self.problem.total, self.spectrum.eigenvalues)
         ridges = np.append(0.0, np.full(len(values) - 1, self.ridge))
         steps = _SPACING * np.sqrt(self.noise / (values * (1 + self.growth) + ridges))

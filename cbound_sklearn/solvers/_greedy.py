@@ -63,7 +63,7 @@ def select_voters(rows: Rows, layout: Layout, ridges: Array, limit: int) -> Arra
 def solve_on_support(rows: Rows, layout: Layout, ridges: Array, support: Array) -> Array:
     """Return the penalised least-squares coefficients that are zero outside `support`."""
     entries = np.flatnonzero(support)
-    gram = np.array([_gram_column(rows, layout, entry)[entries] for entry in entries])
+    gram = np.array([_gram_column(rows, layout, entry)[entries] for entry in entries.tolist()])
     # The last term keeps the factorisation alive when the chosen voters coincide on these rows.
     gram += np.diag(ridges[entries // layout.shape[1]] + 1e-12 * rows.total)
     factor = cholesky(gram)

@@ -78,7 +78,7 @@ def fit_pilot(
         ridge = max(least_ridge, spectrum.best_ridge(problem.cross, problem.variation, rows.total))
     if method == "matrix-free":
         solution = conjugate_gradients(
-            problem, spectrum, ridge, effort, screened and screened.start
+            problem, spectrum, ridge, effort, screened.start if screened else None
         )
     else:
         solution = Solution(problem.coefficients(spectrum.solve(problem.cross, ridge)))

@@ -93,7 +93,7 @@ def minimise_bound(
     support: Array,
     effort: Effort,
 ) -> Solution:
-    """Return, as `coef`, the Q on `support` with the least bound found; the prior is a candidate."""
+    """Return, as `coef`, the Q on `support` with the least bound found, the prior included."""
     log_prior = np.log(prior[support])
 
     def distribution(logits: Array) -> tuple[Array, Array]:
@@ -111,7 +111,7 @@ def minimise_bound(
 
     def value(logits: Array, pretend: float) -> float:
         q, ratios = distribution(logits)
-        return at(measure(q)[0], q[support] @ ratios, pretend)
+        return at(measure(q)[0], float(q[support] @ ratios), pretend)
 
     def objective(logits: Array, pretend: float) -> tuple[float, Array]:
         q, ratios = distribution(logits)

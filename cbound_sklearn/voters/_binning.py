@@ -11,7 +11,7 @@ from scipy import sparse
 from .._chunks import map_on_threads, row_chunks
 from .._memory import require_memory
 from .._persistence import saved_as
-from .._tables import column_names, get_columns, is_numeric_matrix, is_pandas, take_rows
+from .._tables import column_names, get_columns, is_numeric_matrix, is_pandas, is_sparse, take_rows
 from .._types import Array, Table
 from .._votes._bins import DenseBins, SparseBins
 from ._levels import frequent_levels, match_levels
@@ -54,8 +54,8 @@ class Binning:
         levels: list[list[Any] | None] = [None] * n_features
         has_gaps, is_date = np.zeros((2, n_features), dtype=bool)
         origins = [0] * n_features
-        if sparse.issparse(X):
-            _require_dense(marked.any())
+        if is_sparse(X):
+            _require_dense(bool(marked.any()))
             has_gaps[X.indices[np.isnan(X.data)]] = True
             thresholds, counts = sparse_thresholds(X, weights, n_thresholds)
             return cls(names, thresholds, counts, has_gaps, levels, is_date, origins)
@@ -129,7 +129,7 @@ class Binning:
         return np.asarray(self._with_gaps(below, X, np.arange(X.shape[1])) + self.starts[:-1])
 
     def transform(self, X: Table, rows: Array | None, n_jobs: int | None) -> DenseBins | SparseBins:
-        if sparse.issparse(X):
+        if is_sparse(X):
             return self._transform_sparse(take_rows(X, rows))
         X = _as_matrix_if_simple(X)
         shape = len(self.names), X.shape[0] if rows is None else len(rows)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from .._persistence import saved_as
-from .._tables import column_names, get_columns, is_frame, is_numeric_matrix
+from .._tables import column_names, get_columns, is_frame, is_numeric_matrix, is_sparse
 from .._types import Array, Table
 from ._levels import frequent_levels, match_levels
 
@@ -34,7 +33,7 @@ class Encoding:
     def fit(cls, X: Table, weights: Array | None, *, fill_gaps: bool) -> Self:
         levels: list[list[Any] | None] = [None] * X.shape[1]
         has_gaps, fills = np.zeros(X.shape[1], dtype=bool), np.zeros(X.shape[1])
-        for j, column in enumerate([] if sparse.issparse(X) else get_columns(X)):
+        for j, column in enumerate([] if is_sparse(X) else get_columns(X)):
             if column.kind == "category":
                 levels[j], has_gaps[j] = frequent_levels(column, weights, _MOST_LEVELS)
             elif fill_gaps:
@@ -56,7 +55,7 @@ class Encoding:
 
     def transform(self, X: Table) -> Table:
         is_identity = not self.has_gaps.any() and all(entry is None for entry in self.levels)
-        if sparse.issparse(X):
+        if is_sparse(X):
             if not is_identity:
                 raise ValueError(
                     "These voters were fitted with categories or gaps: X must be dense."

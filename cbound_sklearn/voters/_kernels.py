@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.extmath import row_norms
@@ -14,7 +13,7 @@ from sklearn.utils.extmath import row_norms
 from .._checks import is_number, is_one_of, require, require_integer, require_option
 from .._chunks import row_chunks
 from .._persistence import saved_as
-from .._tables import take_rows
+from .._tables import is_sparse, take_rows
 from .._types import Array, Table
 from .._votes._dense import ComputedVotes
 from .._votes._matrix import FeatureMatrix
@@ -123,7 +122,7 @@ class AnchorVoters(Voters):
     def _similarities(self, X: Table, anchors: Table) -> Array:
         if callable(self.kernel):
             values = self.kernel(X, anchors)
-            return np.asarray(values.toarray() if sparse.issparse(values) else values)
+            return np.asarray(values.toarray() if is_sparse(values) else values)
         options = {
             "gamma": self.gamma,
             "degree": self.degree,

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
@@ -12,7 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._inputs import encode_labels
 from .._memory import require_memory
 from .._persistence import saved_as
-from .._tables import take_rows
+from .._tables import is_sparse, take_rows
 from .._types import Array, Table
 from .._votes._classes import member_votes
 from .._votes._matrix import VoteMatrix
@@ -82,7 +81,7 @@ class Members(MemberVoters):
     def _prepare(self, X: Table) -> Table:
         if self.encoding is not None:
             X = self.encoding.transform(X)
-        elif self.takes_arrays and not sparse.issparse(X):
+        elif self.takes_arrays and not is_sparse(X):
             X = np.asarray(X)
         if self._all_trees:
             # Trees compare in float32. Converting once spares each tree its own check and copy.
@@ -91,7 +90,7 @@ class Members(MemberVoters):
                 dtype=np.float32,
                 accept_sparse="csr",
                 accept_large_sparse=False,
-                ensure_all_finite=sparse.issparse(X) or "allow-nan",
+                ensure_all_finite=is_sparse(X) or "allow-nan",
             )
         return X
 

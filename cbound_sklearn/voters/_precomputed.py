@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from .._inputs import encode_labels
 from .._persistence import saved_as
-from .._tables import Column, column_names, get_columns, is_numeric_matrix, take_rows
+from .._tables import Column, column_names, get_columns, is_numeric_matrix, is_sparse, take_rows
 from .._types import Array, Table
 from .._votes._classes import ABSTAIN, member_votes
 from .._votes._dense import DenseVotes
@@ -98,6 +97,6 @@ class GivenVotes(MemberVoters):
 
 
 def _dense(X: Table) -> Table:
-    if sparse.issparse(X):
+    if is_sparse(X):
         raise TypeError("Precomputed votes must be dense, not sparse. Mark an abstention with NaN.")
     return X

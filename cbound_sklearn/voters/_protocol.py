@@ -139,5 +139,5 @@ class Recipe(ABC):
         return []
 
     def remarks(self, n_rows: int) -> list[str]:
-        """Warn about anything suspect in fitting on `n_rows`; return notes for the certificate."""
+        """Warn about anything suspect in certifying on `n_rows`, and return notes on it."""
         return []

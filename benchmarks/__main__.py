@@ -1,0 +1,20 @@
+"""Run the benchmarks and rewrite the tables in docs/. Run nothing else on the machine meanwhile."""
+
+import argparse
+import importlib
+
+from .tables import refresh_docs
+
+SECTIONS = ("accuracy", "tightness", "coverage", "speed", "scale", "streams")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "sections", nargs="*", help=f"some of {', '.join(SECTIONS)}; all by default"
+    )
+    sections = parser.parse_args().sections or SECTIONS
+    if unknown := set(sections) - set(SECTIONS):
+        parser.error(f"unknown sections {sorted(unknown)}: choose from {', '.join(SECTIONS)}")
+    for section in sections:
+        importlib.import_module(f"benchmarks.{section}").main()
+        refresh_docs()

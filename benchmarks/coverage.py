@@ -1,0 +1,72 @@
+"""Count how often each kind of certificate is false, where the true risk is known."""
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from cbound_sklearn import CBoundMajorityVote
+
+from .known_risk import World, most_violations
+from .tables import publish, with_progress
+
+N_FITS, N_ROWS, DELTAS = 1000, 200, (0.05, 0.5)
+WORLDS = {
+    "K = 2": World(2, 1.5),
+    "K = 3": World(3, 1.5),
+    "noise, K = 2": World(2, 0),
+    "noise, K = 3": World(3, 0),
+}
+CONFIGURATIONS = [
+    ("stumps", {}),
+    ("stumps", {"alpha": 0}),
+    ("stumps", {"certification": "holdout"}),
+    ("stumps", {"objective": "one_sided"}),
+    ("stumps", {"max_voters": 3}),
+    ("kernels", {}),
+    ("selection", {}),
+    ("AdaBoost", {}),
+    ("forest", {}),
+    ("extra trees", {"alpha": 0}),
+    ("list", {}),
+    ("frozen", {"objective": "prior"}),
+    ("precomputed", {}),
+]
+
+
+def count(kind, options, world):
+    """Return the violations at each δ by the certificate, and by the most violated named bound."""
+    voters, as_input = world.voters()[kind]
+    false = []
+    for seed in range(N_FITS):
+        X, y = world.sample(N_ROWS, seed)
+        model = CBoundMajorityVote(voters, random_state=seed, **options).fit(as_input(X), y)
+        risk = world.risk(lambda X, model=model: model.predict(as_input(X)))
+        bounds = [[model.pac_bound(delta=d), *model.pac_bounds(delta=d).values()] for d in DELTAS]
+        false.append(np.array(bounds) < risk)
+    totals = np.sum(false, axis=0)
+    return totals[:, 0], totals.max(axis=1)
+
+
+def main():
+    jobs = [
+        (*configuration, world) for configuration in CONFIGURATIONS for world in WORLDS.values()
+    ]
+    results = Parallel(-1, return_as="generator", batch_size=1)(
+        delayed(count)(*job) for job in jobs
+    )
+    counts = np.reshape(
+        list(with_progress(results, len(jobs), "coverage")), (-1, len(WORLDS), 2, 2)
+    )
+    limits = [most_violations(N_FITS, delta) for delta in DELTAS]
+    rows = [
+        [
+            ", ".join([kind, *(f"`{key}={value!r}`" for key, value in options.items())]),
+            *("{} / {}".format(*pair) for pair in (*found[:, 0], found[:, 1].max(axis=0))),
+            "yes" if (found <= limits).all() else "**no**",
+        ]
+        for (kind, options), found in zip(CONFIGURATIONS, counts, strict=True)
+    ]
+    publish(
+        "coverage",
+        ["voters", *WORLDS, "worst of any bound", "within {} / {}".format(*limits)],
+        rows,
+    )

@@ -1,0 +1,77 @@
+"""Distributions on a finite grid, where the risk of any classifier can be computed exactly."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import binom
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+)
+from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+from cbound_sklearn import KernelVoters, Stumps
+
+GRID = np.array(list(product(range(4), repeat=5)), dtype=float)
+
+
+@dataclass(frozen=True)
+class World:
+    """Rows are uniform on the grid. With `signal` 0 the labels are pure noise."""
+
+    n_classes: int
+    signal: float
+
+    @cached_property
+    def chances(self):
+        slopes = np.random.default_rng(self.n_classes).normal(size=(GRID.shape[1], self.n_classes))
+        return softmax(self.signal * (GRID - 1.5) @ slopes, axis=1)
+
+    def sample(self, n_rows, seed):
+        rng = np.random.default_rng(seed)
+        cells = rng.integers(len(GRID), size=n_rows)
+        return GRID[cells], (
+            rng.random((n_rows, 1)) > self.chances[cells].cumsum(axis=1)[:, :-1]
+        ).sum(1)
+
+    def risk(self, predict):
+        return 1 - self.chances[np.arange(len(GRID)), predict(GRID)].mean()
+
+    def voters(self):
+        """Return every kind of voter, small, each with a function from rows to its input."""
+        forest = RandomForestClassifier(6, random_state=0).fit(*self.sample(77, seed=10**6))
+
+        def as_labels(X):
+            return np.column_stack([tree.predict(X) for tree in forest])
+
+        kinds = {
+            "stumps": Stumps(),
+            "kernels": KernelVoters(n_anchors=30),
+            "selection": make_pipeline(SelectKBest(k=2), Stumps()),
+            "AdaBoost": AdaBoostClassifier(DecisionTreeClassifier(max_depth=3), n_estimators=4),
+            "forest": RandomForestClassifier(4),
+            "extra trees": ExtraTreesClassifier(4),
+            "bagged 1-NN": BaggingClassifier(KNeighborsClassifier(1), n_estimators=3),
+            "list": [("nearest", KNeighborsClassifier(1)), ("bayes", GaussianNB())],
+            "frozen": FrozenEstimator(forest),
+        }
+        found = {name: (voters, np.asarray) for name, voters in kinds.items()}
+        found["precomputed"] = "precomputed", as_labels
+        if self.n_classes == 2:
+            found["scores"] = "precomputed_scores", lambda X: np.hstack([X - 1.5, 1.5 - X]) / 1.5
+        return found
+
+
+def most_violations(n_fits, delta, chance=1e-4):
+    """Return the count that a bound failing with probability exactly δ exceeds with this chance."""
+    return int(binom.isf(chance, n_fits, delta))

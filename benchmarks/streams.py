@@ -1,0 +1,93 @@
+"""100,000,000 rows of 20 features, generated in batches, through partial_fit and through Dask."""
+
+import os
+
+import numpy as np
+
+from cbound_sklearn import CBoundMajorityVote
+
+from .synthetic import PeakMemory, dense, in_fresh_process, seconds
+from .tables import publish, with_progress
+
+N_BATCHES, BATCH_ROWS = 200, 500_000
+
+
+def batch(number):
+    return dense(BATCH_ROWS, 20, seed=10 + number, dtype=np.float32)
+
+
+def outcome(model, elapsed, memory):
+    error = 1 - model.score(*dense(1_000_000, 20, seed=1))
+    return elapsed, memory.peak / 1e9, error, model.certificate_.bound
+
+
+def in_memory():
+    model, (X, y) = CBoundMajorityVote(random_state=0), dense(1_000_000, 20, 0, np.float32)
+    with PeakMemory() as memory:
+        elapsed = seconds(lambda: model.fit(X, y))
+    return outcome(model, elapsed, memory)
+
+
+def streamed():
+    model = CBoundMajorityVote(random_state=0)
+
+    def stream():
+        for number in range(N_BATCHES):
+            model.partial_fit(*batch(number), classes=[0, 1])
+
+    with PeakMemory() as memory:
+        elapsed = seconds(stream)
+    return outcome(model, elapsed, memory)
+
+
+def on_dask():
+    import dask
+    import dask.array as da
+    from dask.distributed import Client, LocalCluster
+
+    batches = [dask.delayed(batch, nout=2)(number) for number in range(N_BATCHES)]
+    X = da.concatenate([da.from_delayed(part, (BATCH_ROWS, 20), np.float32) for part, _ in batches])
+    y = da.concatenate([da.from_delayed(part, (BATCH_ROWS,), np.int8) for _, part in batches])
+    model = CBoundMajorityVote(random_state=0)
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with (
+        cluster,
+        Client(cluster) as client,
+        PeakMemory([None, *client.run(os.getpid).values()]) as memory,
+    ):
+        elapsed = seconds(lambda: model.fit(X, y))
+    return outcome(model, elapsed, memory)
+
+
+def main():
+    ways = {
+        "`fit`, 1,000,000 rows": in_memory,
+        "`partial_fit`": streamed,
+        "Dask, two workers": on_dask,
+    }
+    results = list(with_progress(map(in_fresh_process, ways.values()), len(ways), "streams"))
+    reference = results[0][2]
+    publish(
+        "streams",
+        [
+            "",
+            "seconds",
+            "largest process, GB",
+            "error",
+            "certificate",
+            "under 1 GB, error within 0.002",
+        ],
+        [
+            [
+                name,
+                f"{elapsed:.1f}",
+                f"{peak:.2f}",
+                f"{error:.4f}",
+                f"{bound:.4f}",
+                "yes" if peak < 1 and abs(error - reference) <= 0.002 else "**no**",
+            ]
+            for name, (elapsed, peak, error, bound) in zip(ways, results, strict=True)
+        ],
+    )
