@@ -135,6 +135,12 @@ def summarise(table):
                 for name, rows in table[table.kind == kind].groupby("set")
             ],
         )
+    moved = table[(table.model == "default") & (table.kind != "rare")].moved
+    publish(
+        "moved",
+        ["default fits", "in which the bound rows moved the weights"],
+        [[len(moved), moved.sum()]],
+    )
     publish_targets("accuracy_targets", targets(table, means))
 
 
@@ -155,9 +161,7 @@ def targets(table, means):
         default["set"].map(lambda name: len(suite.load(name)[1]) >= 1000)
     ].certificate.max()
     overhead = two.seconds["forest voters"] / two.seconds["random forest"] - 1
-    print(
-        f"The bound rows moved the weights in {default.moved.sum()} of {len(default)} default fits."
-    )
+
     return [
         ratio("Error, two classes", "default", "AdaBoost", 1),
         ratio("Error, more classes", "default", "AdaBoost", 0.6, "multi"),

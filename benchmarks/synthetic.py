@@ -11,7 +11,7 @@ from scipy import sparse
 
 
 def dense(n_rows, n_features, seed, dtype=np.float64):
-    """Return correlated features, of which 20 at most matter: through curves, steps and a product."""
+    """Return correlated features, of which 20 at most matter: by curves, steps and a product."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n_rows, n_features), dtype=dtype)
     n_used = min(n_features, 20)

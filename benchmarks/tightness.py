@@ -72,6 +72,6 @@ def trade_off(share):
 
 def main():
     publish_targets("tightness_targets", list(targets()))
-    shares = (0.1, 0.25, 0.5)
+    shares = (0.1, 0.2, 0.35, 0.5)
     rows = list(with_progress(map(trade_off, shares), len(shares), "certification_size"))
     publish("trade_off", ["`certification_size`", "error", "certificate"], rows)

@@ -1,10 +1,11 @@
 """Take rows in pieces: random draws, or chunks that fit in a cache, on threads if asked."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, cpu_count, delayed
 
 from ._types import Array
 
@@ -23,12 +24,21 @@ def draw(n_rows: int, n_drawn: int, rng: np.random.Generator) -> Array:
     return np.sort(rng.choice(n_rows, n_drawn, replace=False, shuffle=False))
 
 
+def count_threads(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`. "All cores" means this process's share of them inside a parallel search."""
+    if n_jobs is None or n_jobs > 0:
+        return n_jobs or 1
+    allowed = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets it in each of its workers
+    n_cores = min(cpu_count(), int(allowed)) if allowed.isdigit() else cpu_count()
+    return max(int(n_cores) + 1 + n_jobs, 1)
+
+
 def map_on_threads(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
 ) -> Iterator[Result]:
     """Yield the results in the order of `items`, so that sums do not depend on `n_jobs`."""
     items = list(items)
-    if len(items) < 2 or n_jobs is None or effective_n_jobs(n_jobs) == 1:
+    if len(items) < 2 or (n_threads := count_threads(n_jobs)) == 1:
         return map(function, items)
-    parallel = Parallel(n_jobs, backend="threading", return_as="generator")
+    parallel = Parallel(n_threads, backend="threading", return_as="generator")
     return iter(parallel(delayed(function)(item) for item in items))

@@ -95,7 +95,7 @@ def conclude(
     )
     learned = learn(task, recipe.family)
     coef = layout.coefficients(learned.q)
-    if given.out_of_bag is not None:
+    if given.out_of_bag is not None and not layout.signed:
         statistics = given.out_of_bag.statistics(learned.q)
     else:
         statistics = _empirical_statistics(learned.fitted_on, layout, coef)

@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from ._certificate import Certificate
-from ._checks import is_one_of
+from ._checks import is_number, is_one_of
 from ._distributed import fit_distributed
 from ._fitting import Job, fit_in_memory
 from ._guarantees import GuaranteeMixin
@@ -24,7 +24,7 @@ from ._partitions import empty_like
 from ._persistence import FORMAT_VERSION, check_format, pack, unpack
 from ._prediction import PredictionMixin
 from ._progress import CallbackSupportMixin, report_progress, with_callbacks
-from ._settings import Settings, streaming_obstacle
+from ._settings import PENALISED, Settings, streaming_obstacle
 from ._streaming import Stream, advance, start_stream
 from ._tables import is_dask
 from ._types import Array, Table
@@ -50,8 +50,8 @@ def _can_stream(model: "CBoundMajorityVote") -> bool:
 class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin, GuaranteeMixin):
     """A weighted majority vote that minimises the C-bound and certifies its own error rate.
 
-    `fit` splits the rows at random. The *prior rows* make the voters, all rows weigh them, and the
-    *bound rows* give `certificate_`.
+    `fit` splits the rows at random. The *prior rows* make the voters and a first vote. The *bound
+    rows* may then adjust its weights, and give `certificate_`.
 
     Parameters
     ----------
@@ -79,18 +79,20 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         The weight of a ridge penalty beside the mean squared loss; 0 gives the exact minimiser.
         "auto" chooses it from the data, and regularises in other ways that a number does not: it
         shrinks or drops features of little relevance, moves the boundary for unbalanced classes,
-        and rounds the weights so that they are cheap to certify.
+        uses the one-sided loss if one of two classes is under 10%, and rounds the weights so that
+        they are cheap to certify.
     mu : "auto" or float, default="auto"
         For "mincq", the mean margin. "auto" is a fifth of the largest that is feasible.
     max_voters : int, default=None
         The most voters with non-zero weight, chosen greedily.
     certification : {"self", "holdout"} or None, default="self"
-        "self" weighs the voters on all rows and pays for that in the bound. "holdout" keeps the
-        bound rows out of the fit and gives the tightest bound. None gives no certificate.
+        "self" lets the bound rows change the weights, and pays for that in the bound; with stumps
+        or kernels and ``alpha="auto"`` they do so only where it is worth the price. "holdout"
+        keeps them out of the fit and gives the tightest bound. None gives no certificate.
     certification_size : "auto", float or int, default="auto"
-        The share or number of bound rows (of groups, if there are any). "auto" is a quarter: a
-        third for forests and lists, a tenth for "one_sided" stumps and kernels, and a fifth under
-        "holdout". It is at most 30,000, and with fewer than 30 rows there is no split and the
+        The share or number of bound rows (of groups, if there are any). "auto" is a fifth by
+        default and under "holdout", and between a tenth and a half for other voters and
+        objectives. It is at most 30,000, and with fewer than 30 rows there is no split and the
         certificate is 1. Frozen, precomputed and out-of-bag voters need no split under "self".
     delta : float, default=0.05
         The probability that the certificate is false.
@@ -420,6 +422,12 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        # These settings interpolate, or give up accuracy for something else.
+        tags.classifier_tags.poor_score = (
+            not is_one_of(self.objective, PENALISED)
+            or self.max_voters is not None
+            or (is_number(self.alpha) and self.alpha == 0)
+        )
         with suppress(ValueError):  # bad voters are for `fit` to report
             recipe = choose_recipe(self.voters)
             tags.input_tags.allow_nan = recipe.accepts("allow_nan")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._conclude import Conclusion, Materials, conclude
 from ._inputs import Data, distinct_labels, encode_labels, require_classes
-from ._settings import Settings
+from ._settings import NEED_COMMON_ROWS, PENALISED, Settings
 from ._tables import take_rows
 from ._types import Array, Table
 from ._votes._out_of_bag import OutOfBag
@@ -35,12 +35,12 @@ class Job:
     @property
     def bound_share(self) -> float:
         settings, recipe = self.settings, self.recipe
-        rounded = recipe.family == "features" and settings.alpha is None
         return bound_share(
-            settings.certification or "",
+            settings.certification,
             settings.objective,
+            members=recipe.family == "members",
             memorises=recipe.memorises,
-            rounded=rounded,
+            rounded=settings.alpha is None and settings.objective in PENALISED,
         )
 
     @property
@@ -140,7 +140,7 @@ def fit_in_memory(job: Job, data: Data, stage: Callable[[str], None]) -> Conclus
     weighted = data.sample_weight is not None or job.class_weight is not None
     certify_out_of_bag = (
         settings.certification == "self"
-        and settings.objective != "mincq"
+        and settings.objective not in NEED_COMMON_ROWS
         and not weighted
         and data.groups is None
         and recipe.leaves_rows_out(data.X)

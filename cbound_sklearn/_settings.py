@@ -20,6 +20,9 @@ from .voters._protocol import Recipe
 
 PENALISED = ("c_bound", "one_sided")
 OBJECTIVES = (*PENALISED, "mincq", "prior", *STATISTIC_BOUNDS)
+# These cannot be certified out of bag: MinCq adds complements, and the other two are stated for
+# voters that are all measured on the same rows.
+NEED_COMMON_ROWS = ("mincq", "lacasse1", "lacasse2")
 
 
 @saved_as("settings")

@@ -25,7 +25,9 @@ from ._task import Learned, Task
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
 _ONE_SIDED_RIDGE = 0.5
+# Below this share a class is rare. "auto" then uses the one-sided loss, which charges few rows.
 _RARE_SHARE = 0.1
+_RARE_RIDGE = 0.2
 # A sparse vote is regularised by its size. This ridge, worth a few rows, only steadies it.
 _SPARSE_RIDGE = 25.0
 # On nearly noiseless data, a lattice as fine as the residuals would spend nats to no purpose.
@@ -169,7 +171,8 @@ def _prepare(task: Task) -> tuple[_Objective, WarmStart | None]:
     assert rows is not None
     penalty, features = task.voters.penalty()
     given = None if settings.alpha is None else settings.alpha * rows.total
-    is_one_sided = settings.objective == "one_sided" or (given is None and _has_rare_class(rows))
+    is_rare = given is None and _has_rare_class(rows)
+    is_one_sided = settings.objective == "one_sided" or is_rare
     if settings.max_voters is not None:
         if given is None:
             penalty = np.minimum(penalty, min(penalty.max(), 1.0))
@@ -197,7 +200,7 @@ def _prepare(task: Task) -> tuple[_Objective, WarmStart | None]:
         )
         warm_start = None if rows.summary is None else WarmStart.of(pilot)
     if given is None:
-        given = pilot.ridge * (_ONE_SIDED_RIDGE if is_one_sided else 1)
+        given = pilot.ridge * (_RARE_RIDGE if is_rare else _ONE_SIDED_RIDGE if is_one_sided else 1)
     return _Objective(task, pilot, given, None, is_one_sided), warm_start
 
 

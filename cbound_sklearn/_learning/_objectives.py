@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .. import bounds
-from .._settings import PENALISED
+from .._settings import NEED_COMMON_ROWS, PENALISED
 from .._votes._rows import Rows, pool
 from ..solvers._greedy import select_voters, solve_on_support
 from ..solvers._mincq import solve_mincq
@@ -66,6 +66,9 @@ def _self_bounding(task: Task) -> Solution:
     measure: Measure
     if task.out_of_bag is not None:
         measure = OutOfBagMeasure(task.out_of_bag)
+        if settings.objective in NEED_COMMON_ROWS:
+            # Here the formula is only an objective: the certificate, if any, is a holdout's.
+            measure.n_samples, measure.n_pair_samples = task.out_of_bag.n_pair_samples, None
     else:
         measure = RowMeasure(
             rows, layout, round(rows.total) if task.bound is None else task.n_bound

@@ -24,13 +24,17 @@ class Split:
     n_bound: int
 
 
-def bound_share(certification: str, objective: str, *, memorises: bool, rounded: bool) -> float:
+def bound_share(
+    certification: str | None, objective: str, *, members: bool, memorises: bool, rounded: bool
+) -> float:
+    """Return the share of bound rows for "auto". It is larger the more use Q makes of them."""
     if certification == "holdout":
         return 1 / 5
-    if memorises:  # the bound rows are then all that Q has
-        return 1 / 3
-    # Rounded weights take little from the bound rows, and "one_sided" is chosen for its accuracy.
-    return 0.1 if rounded and objective == "one_sided" else 1 / 4
+    if members:
+        return 1 / 3 if memorises else 1 / 4
+    if not rounded:
+        return 1 / 2
+    return 1 / 10 if objective == "one_sided" else 1 / 5  # the former is chosen for its accuracy
 
 
 def bound_size(n_units: int, size: str | float, auto_share: float) -> int:

@@ -1,5 +1,6 @@
 """Which bounds a certificate spends δ on, what it assumes, and why it is loose when it is."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -81,12 +82,12 @@ def _advice(certificate: Certificate, evidence: Evidence) -> list[str]:
         )
     if certificate.method in STATISTIC_BOUNDS and statistics["disagreement_gap"] < 0.1:
         advice.append(
-            f"The voters' disagreement, {statistics['disagreement']:.3f}, is near its largest value "
-            "(½ for two classes), where bounds of the C-bound family say little."
+            f"The voters' disagreement, {statistics['disagreement']:.3f}, is near its largest "
+            "value (½ for two classes), where bounds of the C-bound family say little."
         )
-    if certificate.method != "binomial":
+    if certificate.method != "binomial" and evidence.get("code_length", math.inf) > 1:
         advice.append(
-            "The weights were fitted on the rows that certify them, which has a price. "
-            "certification='holdout' avoids it and gives the tightest bound."
+            "This bound must hold for weights fitted on the rows that certify them, which has a "
+            "price. certification='holdout' avoids it and gives the tightest bound."
         )
     return advice

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -21,8 +22,13 @@ _SPACING = 1.2
 _PRICE = 0.35
 # The price doubles at this many nats for each bound row, as the bound then loosens fast.
 _DEAR_LENGTH = 0.05
-# Guesses at the size of the update, relative to what sampling noise alone would make it.
-_SPREADS = (0.5, 1.0, 2.0, 4.0)
+# The codes on offer. Each has a stride, the steps that one count stands for, and a spread, the
+# size that it expects of a count relative to what sampling noise alone would give.
+CODES = tuple(product((1, 2, 4, 8), (0.4, 0.8, 1.6)))
+# The prior probability of no update at all, which is by far the usual outcome.
+_STAYING = 0.9
+# Checking an update against the true loss takes a pass over the rows.
+_N_TRIED = 3
 _LARGEST_SIMPLEX = 12
 
 
@@ -64,13 +70,14 @@ class Lattice:
         return np.asarray(math.sqrt(2) / np.maximum(spread * self._axes[1], 1e-9))
 
     def code_length(self, counts: Array, spread: float | None) -> float:
-        """No update (`spread` None) has probability ½. Otherwise one of the spreads is drawn, and
-        then each count from a two-sided geometric distribution."""
+        """No update (`spread` None) has probability `_STAYING`. Otherwise one of the codes is drawn, and
+        then each count from a two-sided geometric distribution.
+        """
         if spread is None:
-            return math.log(2)
+            return -math.log(_STAYING)
         rates = self._rates(spread)
         nats = (rates * np.abs(counts) - np.log(np.tanh(rates / 2))).sum()
-        return float(nats) + math.log(2 * len(_SPREADS))
+        return float(nats) + math.log(len(CODES) / (1 - _STAYING))
 
     def _price(self, nats: float) -> float:
         return _PRICE * nats * (1 + nats / (_DEAR_LENGTH * self.n_bound))
@@ -84,17 +91,17 @@ class Lattice:
         pull = pull if self.support is None else pull * self.support
         along = self.spectrum.basis.T @ self.problem.whiten(pull)
         exact = np.vstack([pull[0], along]) * self._axes[0] / (self.noise * _SPACING**2)
-        options = []
-        for spread in _SPREADS:
-            shrunk = np.abs(exact) - _PRICE * self._rates(spread) / (2 * _SPACING**2)
-            counts = np.sign(exact) * np.round(np.maximum(shrunk, 0))
+        options, staying = [], self.code_length(exact, None)
+        # Rounding at several prices gives each code a choice of longer and shorter updates.
+        for (stride, spread), markup in product(CODES, (1, 3, 10)):
+            shrinkage = markup * _PRICE * self._rates(spread) / (2 * (stride * _SPACING) ** 2)
+            counts = np.sign(exact) * np.round(np.maximum(np.abs(exact) / stride - shrinkage, 0))
             nats = self.code_length(counts, spread)
+            counts *= stride
             hope = _SPACING**2 * float((counts * (2 * exact - counts)).sum())
-            options.append((hope - self._price(nats), nats, counts))
-        staying = self.code_length(exact, None)
-        for hope, nats, counts in sorted(options, key=lambda option: -option[0]):
-            if hope <= -self._price(staying):
-                break
+            if counts.any() and hope > self._price(nats) - self._price(staying):
+                options.append((hope - self._price(nats), nats, counts))
+        for _, nats, counts in sorted(options, key=lambda option: -option[0])[:_N_TRIED]:
             update = self.decode(counts)
             if saving(update) / self.noise > self._price(nats) - self._price(staying):
                 return update, nats

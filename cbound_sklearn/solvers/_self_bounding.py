@@ -131,7 +131,7 @@ def minimise_bound(
         options: Any = {
             "maxiter": effort.max_iter if is_final else min(effort.max_iter, 15),
             "ftol": effort.tol / 100,
-            "gtol": 0.0,
+            "gtol": 1e-12,
         }
         result = minimize(objective, logits, (pretend,), "L-BFGS-B", jac=True, options=options)
         n_iter += result.nit

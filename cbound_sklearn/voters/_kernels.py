@@ -121,7 +121,7 @@ class AnchorVoters(Voters):
 
     def _similarities(self, X: Table, anchors: Table) -> Array:
         if callable(self.kernel):
-            values = self.kernel(X, anchors)
+            values: Any = self.kernel(X, anchors)
             return np.asarray(values.toarray() if is_sparse(values) else values)
         options = {
             "gamma": self.gamma,

@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._chunks import count_threads
 from .._inputs import encode_labels
 from .._memory import require_memory
 from .._persistence import saved_as
@@ -67,7 +68,7 @@ class Members(MemberVoters):
         outputs = np.empty(shape, dtype)
         if n_rows:
             X = self._prepare(X)
-            answers = Parallel(n_jobs, require="sharedmem", return_as="generator")(
+            answers = Parallel(count_threads(n_jobs), require="sharedmem", return_as="generator")(
                 delayed(self._ask)(member, X) for member in range(self.n_columns)
             )
             for member, answer in enumerate(answers):

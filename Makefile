@@ -1,0 +1,38 @@
+# Each target sets up what it needs in $(VENV). Only Python 3.11 or later is assumed.
+PYTHON ?= python3
+VENV ?= .venv
+PINS ?=
+RUN := $(VENV)/bin/python
+
+.PHONY: demo test test-all lint docs bench figures
+
+demo: $(VENV)/.has-core
+	$(RUN) examples/demo.py
+
+test: $(VENV)/.has-test
+	$(RUN) -m pytest -q -n 2
+
+test-all: $(VENV)/.has-test
+	$(RUN) -m pytest -q -n auto -m ""
+
+lint: $(VENV)/.has-dev
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+
+docs: $(VENV)/.has-docs
+	$(RUN) -m sphinx -W --keep-going -q docs docs/_build
+
+bench: $(VENV)/.has-bench
+	$(RUN) -m benchmarks $(SECTIONS)
+
+figures: $(VENV)/.has-bench
+	$(RUN) examples/paper_figures.py
+
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(RUN) -m pip install --quiet -e "$(if $(filter core,$*),.,.[$*])" $(PINS)
+	@touch $@

@@ -1,0 +1,73 @@
+"""Data and configurations that several test files share."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+
+from benchmarks.known_risk import World
+from cbound_sklearn import CBoundMajorityVote
+from cbound_sklearn._fitting import _split
+from cbound_sklearn._settings import OBJECTIVES
+
+WORLDS = {n_classes: World(n_classes, 1.5) for n_classes in (2, 3)}
+VOTERS = {n_classes: world.voters() for n_classes, world in WORLDS.items()}
+KINDS = [(kind, n_classes) for n_classes, voters in VOTERS.items() for kind in voters]
+FEATURE_KINDS = ("stumps", "kernels", "selection")
+
+
+def blobs(n_rows=300, n_features=5, n_classes=2, seed=0, **options):
+    options = {"n_informative": 3, "n_redundant": 0, "n_clusters_per_class": 1} | options
+    return make_classification(
+        n_rows, n_features, n_classes=n_classes, random_state=seed, **options
+    )
+
+
+def vote(voters=None, **options):
+    return CBoundMajorityVote(voters, **{"random_state": 0} | options)
+
+
+def problem(kind, n_classes, n_rows=150, seed=0):
+    """Return voters of this kind, with rows in the form that they take, and labels."""
+    voters, as_input = VOTERS[n_classes][kind]
+    X, y = WORLDS[n_classes].sample(n_rows, seed)
+    return voters, as_input(X), y
+
+
+def bound_rows(model, n_rows, groups=None):
+    """Return the rows that a fit with a split will certify on."""
+    return _split(model._job(), n_rows, groups, out_of_bag=False).bound
+
+
+def combinations(kinds, certifications, one_in):
+    """Return every sensible (kind, options), with all but one in so many marked exhaustive."""
+    options = [{"objective": objective} for objective in OBJECTIVES]
+    options += [{"alpha": 0}, {"max_voters": 3}, {"max_voters": 3, "objective": "one_sided"}]
+    options += [{"max_voters": 3, "objective": "tandem"}]
+    sensible = [
+        (kind, each | {"certification": certification})
+        for kind, certification, each in product(kinds, certifications, options)
+        if not (kind in FEATURE_KINDS and each.get("objective") == "prior")
+    ]
+    return [
+        pytest.param(
+            kind,
+            each,
+            id="-".join(map(str, [kind, *(f"{key}={value}" for key, value in each.items())])),
+            marks=[pytest.mark.exhaustive] * bool(index % one_in),
+        )
+        for index, (kind, each) in enumerate(sensible)
+    ]
+
+
+def outputs(model, X):
+    """Return each voter's distribution over the classes, as (voters, rows, classes)."""
+    each = np.array([voter(X) for voter in model.voters_])
+    return np.stack([1 - each, 1 + each], axis=-1) / 2 if each.ndim == 2 else each
+
+
+def assert_same_model(first, second):
+    np.testing.assert_allclose(first.weights_, second.weights_, atol=1e-9)
+    assert first.certificate_.bound == pytest.approx(second.certificate_.bound, abs=1e-9)
+    assert str(first.certificate_) == str(second.certificate_)

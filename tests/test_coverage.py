@@ -1,0 +1,129 @@
+"""Count violations where the true risk is known. At δ = ½ a few dozen fits expose a leak."""
+
+import numpy as np
+import pytest
+from helpers import VOTERS, combinations, vote
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.known_risk import GRID, World, most_violations
+from cbound_sklearn import Stumps, certify
+
+DELTA, N_FITS = 0.5, 24
+LIMIT = most_violations(N_FITS, DELTA)
+NOISE = World(2, 0)
+
+
+def violations(fit_and_bound):
+    """Return the most violations by any one of the bounds that each fit gives."""
+    results = [fit_and_bound(seed) for seed in range(N_FITS)]
+    return np.sum([np.array(bounds) < risk for bounds, risk in results], axis=0).max()
+
+
+def count(kind, options, world):
+    voters, as_input = VOTERS[world.n_classes][kind]
+
+    def run(seed):
+        X, y = world.sample(150, seed)
+        model = vote(voters, delta=DELTA, random_state=seed, **options).fit(as_input(X), y)
+        found = model.pac_bounds(X_unlabeled=as_input(world.sample(500, 1000 + seed)[0]))
+        return [model.certificate_.bound, *found.values()], world.risk(
+            lambda X: model.predict(as_input(X))
+        )
+
+    return violations(run)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), combinations(VOTERS[2], ["self", "holdout"], one_in=13)
+)
+def test_combinations(kind, options):
+    assert count(kind, options, World(2, 1.5)) <= LIMIT
+
+
+@pytest.mark.parametrize("world", [NOISE, World(3, 0), World(3, 1.5)], ids=str)
+@pytest.mark.parametrize("options", [{}, {"alpha": 0}], ids=str)
+@pytest.mark.parametrize("kind", ["stumps", "kernels", "AdaBoost", "forest", "list"])
+def test_noise_and_memorising_voters(kind, options, world):
+    assert count(kind, options, world) <= LIMIT
+
+
+@pytest.mark.parametrize("alpha", ["auto", 0])
+def test_interpolating_stumps_never_certify_noise(alpha):
+    def run(seed):
+        rng = np.random.default_rng(seed)
+        model = vote(Stumps(8), alpha=alpha, delta=DELTA).fit(
+            rng.normal(size=(100, 40)), rng.integers(2, size=100)
+        )
+        return list(model.pac_bounds().values()), 0.5
+
+    assert violations(run) <= LIMIT
+
+
+@pytest.mark.parametrize("leaky", [True, False])
+def test_selection_ahead_of_the_fit_is_caught_and_selection_inside_it_is_not(leaky):
+    def run(seed):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(200, 3000)), rng.integers(2, size=200)
+        if leaky:
+            model = vote(Stumps(4), delta=DELTA).fit(SelectKBest(k=50).fit_transform(X, y), y)
+        else:
+            model = vote(make_pipeline(SelectKBest(k=50), Stumps(4)), delta=DELTA).fit(X, y)
+        return [model.certificate_.bound], 0.5
+
+    assert (violations(run) > LIMIT) == leaky
+
+
+@pytest.mark.parametrize("grouped", [True, False])
+@pytest.mark.parametrize("certification", ["self", "holdout"])
+def test_repeated_rows_need_groups(grouped, certification):
+    def run(seed):
+        X, y = (np.repeat(each, 5, axis=0) for each in NOISE.sample(60, seed))
+        model = vote(
+            KNeighborsClassifier(1), certification=certification, delta=DELTA, random_state=seed
+        )
+        model.fit(X, y, groups=np.arange(300) // 5 if grouped else None)
+        return [model.certificate_.bound], 0.5
+
+    assert (violations(run) <= LIMIT) == grouped
+
+
+@pytest.mark.parametrize("pays", [True, False])
+def test_a_search_must_pay_for_its_choice(pays):
+    def run(seed):
+        X, y = NOISE.sample(100, seed)
+        search = GridSearchCV(
+            vote(certification="holdout", delta=DELTA, alpha=1.0),
+            {"random_state": range(12)},
+            scoring=lambda model, X, y: -model.certificate_.bound,
+            cv=[(np.arange(100), np.arange(100))],
+        ).fit(X, y)
+        return [(certify(search) if pays else search.best_estimator_.certificate_).bound], 0.5
+
+    assert (violations(run) <= LIMIT) == pays
+
+
+def test_a_stream_may_be_stopped_at_its_best_bound():
+    def run(seed):
+        model = vote(delta=DELTA, random_state=seed)
+        batches = (NOISE.sample(60, [seed, call]) for call in range(8))
+        return [min(model.partial_fit(*batch, [0, 1]).certificate_.bound for batch in batches)], 0.5
+
+    assert violations(run) <= LIMIT
+
+
+def test_per_class_bounds_hold_together():
+    world = World(3, 1.5)
+    model = KNeighborsClassifier(3).fit(*world.sample(100, 999))
+    confusion = np.eye(3)[model.predict(GRID)].T @ world.chances / len(GRID)
+    right = np.diag(confusion)
+    n_false = 0
+    for seed in range(200):
+        found = certify(model, *world.sample(150, seed), delta=DELTA, per_class=True)
+        claims = [1 - found.bound, *found.recall.values(), *found.precision.values()]
+        n_false += (
+            claims > np.r_[right.sum(), right / confusion.sum(0), right / confusion.sum(1)]
+        ).any()
+    assert 10 < n_false <= most_violations(200, DELTA)

@@ -1,0 +1,147 @@
+"""Dask, on a real cluster of two worker processes on loopback."""
+
+import os
+from pathlib import Path
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from dask.distributed import Client, LocalCluster, get_task_stream
+from helpers import assert_same_model, blobs, problem, vote
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+
+from cbound_sklearn import Stumps, certify
+
+pytestmark = pytest.mark.xdist_group("dask")
+X, Y = blobs(6000, flip_y=0.1)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def only_on_workers(X, n_parts=6):
+    """Return X as a Dask array whose partitions raise if they are ever unpacked in this process."""
+    client_pid = os.getpid()
+
+    class Guarded(np.ndarray):
+        def __array_finalize__(self, _):
+            assert os.getpid() != client_pid, "a partition reached the client"
+
+    return da.from_array(X, chunks=(len(X) // n_parts, 2)).map_blocks(
+        lambda part: part.view(Guarded), meta=X[:0]
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"alpha": 0.1, "class_weight": "balanced"}, {"certification": "holdout"}],
+    ids=str,
+)
+def test_rows_sorted_by_label_give_the_in_memory_model_and_workers_do_the_work(options):
+    order = np.argsort(Y, kind="stable")
+    weights = np.arange(6000) % 3
+    with get_task_stream() as tasks:
+        model = vote(Stumps(8), **options).fit(
+            only_on_workers(X[order]), da.from_array(Y[order], chunks=700), weights
+        )
+    assert_same_model(model, vote(Stumps(8), **options).fit(X[order], Y[order], weights))
+    summing = [task["worker"] for task in tasks.data if "summarise" in str(task["key"])]
+    assert len(summing) == 6 and len(set(summing)) == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "n_classes"), [("kernels", 3), ("selection", 2), ("frozen", 3), ("precomputed", 2)]
+)
+def test_other_voters(kind, n_classes):
+    voters, X, y = problem(kind, n_classes, n_rows=900)
+    assert_same_model(vote(voters).fit(da.from_array(X, chunks=200), y), vote(voters).fit(X, y))
+
+
+def test_predict_is_lazy_and_certify_counts_on_the_workers():
+    model, lazy = vote().fit(X, Y), only_on_workers(X)
+    for name in ("predict", "predict_proba", "decision_function"):
+        result = getattr(model, name)(lazy)
+        assert isinstance(result, da.Array)
+        assert_array_equal(result.compute(), getattr(model, name)(X))
+    assert certify(model, lazy, da.from_array(Y, chunks=999), per_class=True) == certify(
+        model, X, Y, per_class=True
+    )
+
+
+def test_parquet_with_categories_gaps_and_an_empty_partition(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "x": np.where(X[:, 1] > 2, np.nan, X[:, 1]),
+            "town": np.where(X[:, 0] > 0, "Ay", "Bo"),
+            "y": np.where(Y, "yes", "no"),
+        }
+    )
+    frame = frame.sort_values(["town", "y"], ignore_index=True).assign(part=np.arange(6000) // 1000)
+    dd.from_pandas(frame, npartitions=6).to_parquet(tmp_path)
+    lazy, frame = dd.read_parquet(tmp_path), frame[frame.part != 2]
+    lazy, columns = lazy[lazy.part != 2], ["x", "town"]
+    expected = vote().fit(frame[columns], frame.y)
+    for y in (lazy.y, frame.y):
+        model = vote().fit(lazy[columns], y)
+        assert_same_model(model, expected)
+    assert_array_equal(model.predict(lazy[columns]).compute(), expected.predict(frame[columns]))
+    assert certify(model, lazy[columns], lazy.y) == certify(model, frame[columns], frame.y)
+    with pytest.raises(ValueError, match="moved"):
+        model.predict(lazy[columns[::-1]])
+
+
+def test_what_cannot_be_distributed_is_refused():
+    lazy = da.from_array(X, chunks=1000)
+    for model, arguments, message in [
+        (vote(AdaBoostClassifier()), (Y,), "backend='dask'"),
+        (vote(), (Y, None, Y), "groups"),
+        (vote(), (Y[:9],), "X has 6000 rows"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.fit(lazy, *arguments)
+
+
+def test_members_train_through_joblib_on_the_cluster():
+    members = [("linear", LogisticRegression()), ("bayes", GaussianNB())]
+    with joblib.parallel_config(backend="dask"), get_task_stream() as tasks:
+        model = vote(members, n_jobs=2).fit(X, Y)
+    assert any("fit_member" in str(task["key"]) for task in tasks.data)
+    assert_allclose(model.predict_proba(X), vote(members).fit(X, Y).predict_proba(X))
+
+
+def test_losing_a_worker_gives_the_same_model(client, tmp_path):
+    reads, parts = str(tmp_path / "reads"), np.split(X, 6)
+
+    def load(number):
+        if number == 4:
+            with open(reads, "a") as log:
+                log.write("x")
+            if Path(reads).read_text() == "xx":  # the second pass, which sums the moments
+                os._exit(1)
+        return parts[number]
+
+    before = set(client.run(os.getpid).values())
+    lazy = da.concatenate(
+        [da.from_delayed(dask.delayed(load)(n), (1000, 5), float) for n in range(6)]
+    )
+    model = vote().fit(lazy, Y)
+    client.wait_for_workers(2, timeout=60)
+    assert set(client.run(os.getpid).values()) != before
+    assert_array_equal(model.weights_, vote().fit(lazy, Y).weights_)
+    assert_same_model(model, vote().fit(X, Y))

@@ -1,0 +1,157 @@
+"""Change only the bound rows, and nothing that a bound takes as given may move by one bit."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import VOTERS, blobs, bound_rows, combinations, problem, vote
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+)
+
+from cbound_sklearn import KernelVoters, _conclude, _fitting
+from cbound_sklearn.solvers._coding import Lattice
+
+
+@pytest.fixture
+def givens(monkeypatch):
+    """Return a function that fits a model and gives, as bytes, all that must not have moved."""
+    seen = []
+    gather, step = _conclude.margin_evidence, Lattice.step
+
+    def record_gaussian(rows, shares, prior, *rest):
+        seen.append([np.asarray(value).tobytes() for value in vars(prior).values()])
+        return gather(rows, shares, prior, *rest)
+
+    def record_lattice(lattice, pull, saving):
+        counts = np.ones((len(lattice.spectrum.eigenvalues) + 1, pull.shape[1]))
+        seen.append([lattice.decode(counts).tobytes(), lattice.code_length(counts, 1.0)])
+        return step(lattice, pull, saving)
+
+    monkeypatch.setattr(_conclude, "margin_evidence", record_gaussian)
+    monkeypatch.setattr(Lattice, "step", record_lattice)
+
+    def fit(model, probe, train):
+        seen.clear()
+        fitted = train(clone(model))._vote
+        ramp = np.sin(np.arange(fitted.coef.size) + 1).reshape(fitted.coef.shape)
+        grid = fitted.evidence.get("margin", {})
+        found = {
+            "voters": fitted.voters.votes(probe).product(ramp).tobytes(),
+            "prior": fitted.prior.tobytes(),
+            "prior vote": None if fitted.prior_coef is None else fitted.prior_coef.tobytes(),
+            "grids": pickle.dumps([seen, grid.get("noise_levels"), grid.get("thresholds")]),
+            "plan": (fitted.certificate.methods, fitted.certificate.n_samples),
+        }
+        if "unseen" in fitted.evidence:
+            found["weights"] = fitted.weights.tobytes()
+        return found
+
+    return fit
+
+
+def tampered(X, y, rows, X_other):
+    X, y = X.copy(), y.copy()
+    X[rows], y[rows] = X_other[rows], (y[rows] + 1) % (y.max() + 1)
+    return X, y
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), combinations(VOTERS[2], ["self", "holdout"], one_in=1)
+)
+def test_every_combination(givens, kind, options):
+    n_classes = (
+        2 if kind == "scores" or options.get("objective") in ("mincq", "tandem", "one_sided") else 3
+    )
+    voters, X, y = problem(kind, n_classes, n_rows=90)
+    model = vote(
+        voters, class_weight=None if kind in ("list", "bagged 1-NN") else "balanced", **options
+    )
+    changed = tampered(X, y, bound_rows(model, 90), problem(kind, n_classes, 90, seed=1)[1])
+    assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(*changed))
+
+
+def test_a_leak_would_be_caught(givens, monkeypatch):
+    X, y = blobs()
+    changed = tampered(X, y, bound_rows(vote(), 300), X + 1)
+    monkeypatch.setattr(_fitting.Job, "voter_sample", lambda self, n_rows, *_: np.arange(n_rows))
+    assert givens(vote(), X, lambda m: m.fit(X, y)) != givens(vote(), X, lambda m: m.fit(*changed))
+
+
+@pytest.mark.parametrize(
+    "voters",
+    [None, KernelVoters(), AdaBoostClassifier(n_estimators=3), RandomForestClassifier(3)],
+    ids=str,
+)
+def test_categories_gaps_weights_and_groups(givens, voters):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=200), "town": rng.choice(list("cdef"), 200)})
+    y, weights, groups = (X.x > 0).to_numpy(), rng.integers(1, 4, 200) * 1.0, np.arange(200) // 2
+    model = vote(voters, class_weight="balanced")
+    rows = bound_rows(model, 200, groups)
+    assert np.isin(rows ^ 1, rows).all()
+    X2, y2, weights2 = X.copy(), y.copy(), weights.copy()
+    X2.loc[rows, "x"], X2.loc[rows, "town"], y2[rows], weights2[rows] = np.nan, "a", True, 17.3
+    first = givens(model, X2, lambda m: m.fit(X.astype({"town": "category"}), y, weights, groups))
+    assert first == givens(
+        model, X2, lambda m: m.fit(X2.astype({"town": "category"}), y2, weights2, groups)
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "container"), [((120, 200), np.asarray), ((6000, 70), sparse.csr_array)]
+)
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.5}])
+def test_wide_data(givens, shape, container, options):
+    X, y = blobs(*shape)
+    model = vote(**options)
+    X2, y2 = tampered(X, y, bound_rows(model, len(y)), X[::-1] * 3)
+    assert givens(model, X, lambda m: m.fit(container(X), y)) == givens(
+        model, X, lambda m: m.fit(container(X2), y2)
+    )
+
+
+@pytest.mark.parametrize("kind", ["stumps", "kernels", "selection", "frozen"])
+def test_streams(givens, kind):
+    voters, X, y = problem(kind, 2, n_rows=600)
+    model = vote(voters, certification_size=40)
+
+    def stream(model, X, y, marks=None):
+        for rows in np.split(np.arange(600), 6):
+            model.partial_fit(X[rows], y[rows], [0, 1], None if marks is None else marks[rows])
+        return model
+
+    # Distinct whole weights name the rows that end in the reservoir.
+    rows = stream(clone(model), X, y, np.arange(1, 601))._stream.bound.weights.astype(int) - 1
+    assert len(rows) == 40 and (kind == "frozen" or rows.min() >= 100)
+    changed = tampered(X, y, rows, X[::-1])
+    assert givens(model, X, lambda m: stream(m, X, y)) == givens(
+        model, X, lambda m: stream(m, *changed)
+    )
+
+
+@pytest.mark.parametrize(
+    "ensemble",
+    [
+        RandomForestClassifier(3, min_samples_leaf=0.02, max_samples=0.8),
+        ExtraTreesClassifier(3, bootstrap=True),
+        BaggingClassifier(n_estimators=3, max_features=0.7),
+        BaggingClassifier(n_estimators=3, bootstrap=False, max_samples=0.6),
+    ],
+    ids=str,
+)
+def test_a_bagged_tree_depends_on_its_own_bag_alone(ensemble):
+    X, y = blobs(n_classes=3, flip_y=0.3)
+    ensemble = clone(ensemble).set_params(random_state=0)
+    model = vote(ensemble).fit(X, y)
+    assert model.certificate_.inputs["statistics"]["n_pair_samples"] > 0
+    out = np.setdiff1d(np.arange(300), clone(ensemble).fit(X, y).estimators_samples_[0])
+    X2, y2 = tampered(X, y, out, np.where(X > 0.5, np.nan, X * 9))
+    assert_array_equal(vote(ensemble).fit(X2, y2).voters_[0](X2), model.voters_[0](X2))

@@ -1,0 +1,56 @@
+"""Wide and sparse data, and jobs that do not fit in memory."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from helpers import blobs, vote
+from joblib import Parallel, cpu_count, delayed
+from scipy import sparse
+
+from cbound_sklearn import _memory
+from cbound_sklearn._chunks import count_threads
+
+
+def test_a_few_informative_features_are_found_among_thousands():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1400, 2000))
+    y = X[:, 7] + np.abs(X[:, 1500]) * 2 > 1.5
+    model = vote().fit(X[:400], y[:400])
+    assert set(np.argsort(model.feature_importances_)[-2:]) == {7, 1500}
+    assert 1 - model.score(X[400:], y[400:]) < 0.12 and model.certificate_.bound < 0.2
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"alpha": 1e-4}, {"max_voters": 10}, {"objective": "one_sided"}], ids=str
+)
+def test_sparse_input_is_never_made_dense(options):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((30_000, 6000), density=0.002, format="csr", rng=rng).astype(bool)
+    y = X @ rng.normal(size=6000) > 0
+    tracemalloc.start()
+    model = vote(**options).fit(X[:25_000], y[:25_000])
+    error = 1 - model.score(X[25_000:], y[25_000:])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 25_000 * 6000 / 2
+    assert error <= model.certificate_.bound + 0.02
+    assert error < 0.25 or np.count_nonzero(model.weights_) == options["max_voters"]
+
+
+def test_a_job_too_large_is_refused_with_its_size_and_its_cure(monkeypatch):
+    monkeypatch.setattr(_memory, "available_bytes", lambda: 1e9)
+    X, y = blobs(100, 400)
+    with pytest.raises(MemoryError, match=r"12,801 voters would take 7\.9 GB.*n_thresholds"):
+        vote().partial_fit(X, y, [0, 1])
+    assert vote().fit(X, y).score(X, y) > 0.8
+
+
+def test_all_cores_means_one_inside_a_search_that_uses_them_all(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    assert [count_threads(n_jobs) for n_jobs in (None, 3, -1)] == [1, 3, cpu_count()]
+    assert Parallel(-1)([delayed(count_threads)(-1)]) == [1]
+
+
+def test_available_memory_is_known():
+    assert 1e7 < _memory.available_bytes() < 1e15

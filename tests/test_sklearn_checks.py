@@ -1,0 +1,67 @@
+"""scikit-learn's own estimator checks."""
+
+import pytest
+from helpers import combinations
+from sklearn.ensemble import AdaBoostClassifier, ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
+
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+EQUIVALENCE = [f"check_sample_weight_equivalence_on_{data}_data" for data in ("dense", "sparse")]
+# The class-weight check sets this on a tree, but cannot reach one that is a member.
+LEAVES = {"min_weight_fraction_leaf": 0.01}
+# Frozen and precomputed voters are absent because the checks bring their own X.
+VOTERS = {
+    "stumps": Stumps(8),
+    "kernels": KernelVoters(n_anchors=40),
+    "selection": make_pipeline(MaxAbsScaler(), Stumps(8)),
+    "AdaBoost": AdaBoostClassifier(DecisionTreeClassifier(max_depth=2, **LEAVES), n_estimators=3),
+    "forest": RandomForestClassifier(5, **LEAVES),
+    "extra trees": ExtraTreesClassifier(5, **LEAVES),
+    "list": [("linear", LogisticRegression()), ("tree", DecisionTreeClassifier(**LEAVES))],
+}
+
+
+def expected_failures(model):
+    if model.certification is None and (
+        model.voters is None or isinstance(model.voters, Stumps | KernelVoters)
+    ):
+        return {}
+    return dict.fromkeys(
+        EQUIVALENCE, "a random split, fold or bag tells a repeated row from a weighted one"
+    )
+
+
+@parametrize_with_checks(
+    [
+        CBoundMajorityVote(),
+        CBoundMajorityVote(certification=None),
+        CBoundMajorityVote(certification=None, alpha=0),
+        CBoundMajorityVote(certification=None, objective="one_sided"),
+        CBoundMajorityVote(KernelVoters(), certification=None),
+    ],
+    expected_failed_checks=expected_failures,
+)
+def test_main_configurations(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), combinations(VOTERS, ["self", "holdout", None], one_in=29)
+)
+def test_combinations(kind, options):
+    model = CBoundMajorityVote(VOTERS[kind], **options)
+    results = check_estimator(model, expected_failed_checks=expected_failures(model), on_fail=None)
+    errors = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    # Some checks use four classes, for which a few objectives are refused with their reason.
+    failed = {
+        name: repr(error)[:300]
+        for name, error in errors.items()
+        if "with 4 classes" not in f"{error} {error.__cause__}"
+    }
+    assert not failed

@@ -1,0 +1,132 @@
+"""partial_fit."""
+
+import pickle
+
+import numpy as np
+import pytest
+from helpers import WORLDS, blobs, problem, vote
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.stats import binom
+from sklearn.ensemble import AdaBoostClassifier
+
+from cbound_sklearn import Stumps
+from cbound_sklearn.solvers import _pilot
+
+STREAMING = [
+    ("stumps", 2),
+    ("stumps", 3),
+    ("kernels", 2),
+    ("selection", 2),
+    ("frozen", 3),
+    ("precomputed", 3),
+    ("scores", 2),
+]
+
+
+def feed(model, X, y, n_batches):
+    for rows in np.array_split(np.arange(len(y)), n_batches):
+        model.partial_fit(X[rows], y[rows], classes=np.unique(y))
+    return model
+
+
+@pytest.mark.parametrize(
+    ("kind", "n_classes"), [("stumps", 2), ("stumps", 3), ("frozen", 3), ("scores", 2)]
+)
+@pytest.mark.parametrize("options", [{"alpha": 0.02}, {"alpha": 0, "certification": None}], ids=str)
+def test_batches_add_up_to_one_fit(kind, n_classes, options):
+    voters, X, y = problem(kind, n_classes, n_rows=1200)
+    whole = vote(voters, **options).fit(X, y)
+    streamed = feed(vote(voters, certification_size=100, **options), X, y, 6)
+    assert_allclose(streamed.decision_function(X), whole.decision_function(X), atol=1e-8)
+    for name in ("c_bound_", "gibbs_risk_", "disagreement_", "joint_error_"):
+        assert getattr(streamed, name) == pytest.approx(getattr(whole, name), abs=1e-7)
+
+
+@pytest.mark.parametrize(("kind", "n_classes"), STREAMING)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"certification": "holdout"}, {"max_voters": 4}, {"objective": "tandem"}],
+    ids=str,
+)
+def test_streams_learn_certify_and_resume_after_pickling(kind, n_classes, options):
+    voters, X, y = problem(kind, n_classes, n_rows=2000)
+    model = feed(vote(voters, **options), X[:1500], y[:1500], 3)
+    resumed = pickle.loads(pickle.dumps(model))
+    for each in (model, resumed):
+        each.partial_fit(X[1500:1501], y[1500:1501]).partial_fit(X[1501:], y[1501:])
+    assert_array_equal(resumed.weights_, model.weights_)
+    assert 1 - model.score(X, y) <= model.certificate_.bound == resumed.certificate_.recompute()
+    assert "objective" in options or model.certificate_.bound < 0.6
+
+
+def test_call_t_spends_its_share_of_delta():
+    model = vote(certification="holdout").partial_fit(*WORLDS[2].sample(200, 0), classes=[0, 1])
+    assert (model.certificate_.bound, model.certificate_.n_samples) == (1, 0)
+    for call in (2, 3, 4):
+        certificate = model.partial_fit(*WORLDS[2].sample(500, call)).certificate_
+    m = certificate.n_samples
+    assert binom.cdf(round(certificate.inputs["error"] * m), m, certificate.bound) == pytest.approx(
+        0.05 / 20
+    )
+    assert model.pac_bound("binomial") == certificate.bound
+
+
+def test_memory_stops_growing_and_solves_are_warm(monkeypatch):
+    decompositions, decompose = [], _pilot.Spectrum.of
+    monkeypatch.setattr(
+        _pilot.Spectrum, "of", lambda *given: decompositions.append(1) or decompose(*given)
+    )
+    model, sizes = vote(Stumps(4), certification_size=500), []
+    for call in range(40):
+        model.partial_fit(*WORLDS[2].sample(2000, call), classes=[0, 1])
+        sizes.append(len(pickle.dumps(model)))
+    assert max(sizes[10:]) - min(sizes[10:]) < 100
+    assert len(decompositions) < 10
+    best = 1 - WORLDS[2].chances.max(axis=1).mean()
+    assert WORLDS[2].risk(model.predict) < best + 0.01
+
+
+def test_dense_and_sparse_batches_mix():
+    X, y = blobs(900)
+    X[X < 0] = 0
+    mixed = vote()
+    for rows, convert in zip(
+        np.split(np.arange(900), 3), (sparse.csr_array, sparse.csr_array, np.asarray), strict=True
+    ):
+        mixed.partial_fit(convert(X[rows]), y[rows], [0, 1])
+    assert_allclose(mixed.weights_, feed(vote(), X, y, 3).weights_, atol=1e-9)
+
+
+def test_a_bad_batch_leaves_the_model_as_it_was():
+    X, y = blobs(900)
+    model, untouched = (feed(vote(), X[:600], y[:600], 2) for _ in range(2))
+    for batch, message in [
+        ((X[:, :3], y), "3 features"),
+        ((X, y + 1), r"not in classes_: \[2\]"),
+        ((X, y, [0, 1, 2]), "not the same"),
+        ((X, y, None, -y), "negative"),
+        ((X.astype(str).astype(object), y), "must hold numbers"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.partial_fit(*batch)
+    with pytest.raises(ValueError, match="parameters changed"):
+        model.set_params(delta=0.5).partial_fit(X, y)
+    model.set_params(delta=0.05)
+    assert (
+        model.partial_fit(X[600:], y[600:]).certificate_
+        == untouched.partial_fit(X[600:], y[600:]).certificate_
+    )
+
+
+def test_conventions():
+    X, y = blobs()
+    with pytest.raises(ValueError, match="classes must be passed"):
+        vote().partial_fit(X, y)
+    assert vote().partial_fit(X[y == 0], y[y == 0], [0, 1, 2]).predict_proba(X).shape == (300, 3)
+    model = vote().fit(X, y)
+    with pytest.warns(UserWarning, match="starts afresh"):
+        model.partial_fit(X[:100], y[:100])
+    assert_array_equal(model.weights_, vote().partial_fit(X[:100], y[:100], [0, 1]).weights_)
+    assert not hasattr(vote(AdaBoostClassifier()), "partial_fit")
+    assert not hasattr(vote(objective="one_sided"), "partial_fit")
