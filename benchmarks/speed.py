@@ -1,11 +1,13 @@
 """The time to fit and to predict, certificate included, beside AdaBoost and LightGBM."""
 
+from functools import partial
+
 from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
-from cbound_sklearn import CBoundMajorityVote
+from cbound_sklearn import CBoundMajorityVote, VoteStatistics, bounds
 
 from .models import lightgbm_stumps
 from .synthetic import seconds
@@ -60,6 +62,31 @@ def targets():
         bound <= ours + 0.02,
     )
 
+    slowest = max(
+        seconds(partial(getattr(bounds, name), statistics, kl=3), 5)
+        for name in [
+            "first_order",
+            "lacasse1",
+            "lacasse2",
+            "lacasse3",
+            "germain1",
+            "germain2",
+            "tandem",
+            "cctnd",
+            "brier",
+        ]
+        for statistics in (
+            VoteStatistics(gibbs_risk=0.3, disagreement=0.41, n_samples=10**power)
+            for power in range(10)
+        )
+    )
+    yield (
+        "Slowest bound from statistics, up to 10⁹ rows",
+        "< 10 ms",
+        f"{slowest * 1e3:.2f} ms",
+        slowest < 0.01,
+    )
+
 
 def main():
-    publish_targets("speed_targets", list(with_progress(targets(), 8, "speed")))
+    publish_targets("speed_targets", list(with_progress(targets(), 9, "speed")))

@@ -1,6 +1,7 @@
 """100,000,000 rows of 20 features, generated in batches, through partial_fit and through Dask."""
 
 import os
+from functools import partial
 
 import numpy as np
 
@@ -31,12 +32,18 @@ def in_memory():
 def streamed():
     model = CBoundMajorityVote(random_state=0)
 
+    calls = []
+
     def stream():
         for number in range(N_BATCHES):
-            model.partial_fit(*batch(number), classes=[0, 1])
+            calls.append(seconds(partial(model.partial_fit, *batch(number), classes=[0, 1])))
 
     with PeakMemory() as memory:
         elapsed = seconds(stream)
+    medians = [f"{np.median(some):.2f}" for some in (calls[2:12], calls[-10:])]
+    publish(
+        "calls", ["`partial_fit`", "calls 3 to 12", "the last ten"], [["Median seconds", *medians]]
+    )
     return outcome(model, elapsed, memory)
 
 

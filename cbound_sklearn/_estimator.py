@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -25,7 +24,7 @@ from ._persistence import FORMAT_VERSION, check_format, pack, unpack
 from ._prediction import PredictionMixin
 from ._progress import CallbackSupportMixin, report_progress, with_callbacks
 from ._settings import PENALISED, Settings, streaming_obstacle
-from ._streaming import Stream, advance, start_stream
+from ._streaming import Stream, advance, require_same_job, start_stream
 from ._tables import is_dask
 from ._types import Array, Table
 from ._votes._layout import kl_divergence
@@ -138,7 +137,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         The solver's iterations; 1 for a direct solve.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had names that are all strings.
 
     See Also
@@ -284,16 +283,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 stream, voters = start_stream(job, data, known)
             else:
                 check_columns(self, data.X)
-                if (
-                    replace(
-                        job.settings, tol=stream.settings.tol, max_iter=stream.settings.max_iter
-                    )
-                    != stream.settings
-                ):
-                    raise ValueError(
-                        "The parameters changed between calls of partial_fit, which would void the "
-                        "certificate. Restore them, or start again with a clone."
-                    )
+                require_same_job(stream, job)
                 columns, voters = self._columns(), self._vote.voters
             stream, conclusion = advance(job, stream, voters, known, data, stage)
             conclusion.warn_if_unfinished()

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -40,24 +41,40 @@ def check_table(X: Table, *, allow_empty: bool = False) -> Table:
     return X
 
 
+def _names(X: Table) -> list[str] | None:
+    """Read them ourselves: older scikit-learn does not recognise the names of newer polars."""
+    has_names = is_frame(X) and all(isinstance(name, str) for name in X.columns)
+    return list(X.columns) if has_names else None
+
+
 def describe_columns(X: Table) -> dict[str, Any]:
     """Return `n_features_in_` and, if X has them, `feature_names_in_`."""
     scratch = BaseEstimator()
     validate_data(scratch, X, skip_check_array=True)
-    return dict(vars(scratch))
+    names = _names(X)
+    return vars(scratch) | ({"feature_names_in_": np.array(names, dtype=object)} if names else {})
 
 
 def check_columns(estimator: BaseEstimator, X: Table) -> None:
-    """Raise unless X has the columns that the estimator was fitted on."""
-    try:
+    """Raise, in scikit-learn's words, unless X has the columns that the estimator was fitted on."""
+    given, fitted = _names(X), list(getattr(estimator, "feature_names_in_", []))
+    if not (given and fitted):
         validate_data(estimator, X, reset=False, skip_check_array=True)
-    except ValueError as error:
-        fitted = list(getattr(estimator, "feature_names_in_", []))
-        given = list(X.columns) if is_frame(X) else []
-        if not given or len(given) != len(fitted) or set(given) != set(fitted):
-            raise
-        moved = [name for name, was in zip(given, fitted, strict=True) if name != was]
-        raise ValueError(f"{error}These columns have moved: {moved[:20]}.") from None
+        return
+    if given == fitted:
+        return
+    message = "The feature names should match those that were passed during fit.\n"
+    for names, what in (
+        (set(given) - set(fitted), "unseen at fit time"),
+        (set(fitted) - set(given), "seen at fit time, yet now missing"),
+    ):
+        if names:
+            message += f"Feature names {what}:\n" + "".join(f"- {n}\n" for n in sorted(names)[:20])
+    if set(given) == set(fitted):
+        moved = [name for name, was in zip_longest(given, fitted) if name != was]
+        message += "Feature names must be in the same order as they were in fit.\n"
+        message += f"These columns have moved: {moved[:20]}."
+    raise ValueError(message)
 
 
 def check_target(y: Any, n_rows: int) -> Array:

@@ -64,6 +64,8 @@ class Stream:
     """What the next call needs beside the voters. A call returns a new one and changes nothing."""
 
     settings: Settings
+    # What the certificate relies on about the voters: their family, and whether they are fixed.
+    role: list[Any]
     seed: int
     weighting: Weighting
     remarks: list[str]
@@ -76,6 +78,20 @@ class Stream:
     warm_start: WarmStart | None = None
 
 
+def _role(job: Job) -> list[Any]:
+    return [job.recipe.family, job.recipe.fixed]
+
+
+def require_same_job(stream: Stream, job: Job) -> None:
+    """Only the solver's effort may change between calls."""
+    settings = replace(job.settings, tol=stream.settings.tol, max_iter=stream.settings.max_iter)
+    if (settings, _role(job)) != (stream.settings, stream.role):
+        raise ValueError(
+            "The parameters changed between calls of partial_fit, which would void the "
+            "certificate. Restore them, or start again with a clone."
+        )
+
+
 def start_stream(job: Job, data: Data, classes: Array) -> tuple[Stream, Voters]:
     """Fix the voters and the class weights from the first batch."""
     source, rows = Labelled.of(data, classes), np.arange(len(data.y))
@@ -85,7 +101,7 @@ def start_stream(job: Job, data: Data, classes: Array) -> tuple[Stream, Voters]:
         rows = job.voter_sample(len(rows), data.X.shape[1], rows[:0])
     weights = weighting(source.labels[rows], source.sample_weight(rows))
     voters = job.train(source.X(rows), source.labels[rows], classes, weights).voters
-    return Stream(job.settings, job.seed, weighting, remarks), voters
+    return Stream(job.settings, _role(job), job.seed, weighting, remarks), voters
 
 
 def _intake(job: Job, is_first: bool) -> tuple[float, int]:

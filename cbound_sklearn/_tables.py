@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from numbers import Complex, Real
+from numbers import Complex, Integral, Real
 from typing import Any
 
 import numpy as np
@@ -59,11 +59,9 @@ def stack_rows(parts: Sequence[Table]) -> Table:
 
 
 def column_names(X: Table) -> list[str]:
-    return [str(name) for name in X.columns] if is_frame(X) else default_names(X.shape[1])
-
-
-def default_names(n_columns: int) -> list[str]:
-    return [f"x{index}" for index in range(n_columns)]
+    """Return names to print. A bare number gets an x, or "4 > 2" would read as nonsense."""
+    names = X.columns if is_frame(X) else range(X.shape[1])
+    return [f"x{name}" if isinstance(name, Integral) else str(name) for name in names]
 
 
 def is_missing(value: object) -> bool:

@@ -67,7 +67,7 @@ def find_vote(wrapper: Any) -> Found:
         return found
     if hasattr(wrapper, "best_estimator_"):
         return _through_search(wrapper, find_vote(wrapper.best_estimator_))
-    if hasattr(wrapper, "refit"):
+    if type(wrapper).__name__ in _LISTING_SEARCHES:
         raise ValueError(
             f"{type(wrapper).__name__} has no best_estimator_: fit it, with refit enabled."
         )

@@ -62,7 +62,7 @@ def test_it_reads_as_sentences():
     [
         ({}, (X[:20], Y[:20]), "too few rows"),
         ({}, (X, np.arange(900) % 2), "Label noise"),
-        ({"objective": "germain2"}, (X, np.arange(900) % 2), "disagreement"),
+        ({"voters": "precomputed_scores", "objective": "tandem"}, (X / 99, Y), "disagreement"),
         ({"alpha": 0}, (X, Y), "certification='holdout'"),
     ],
 )
@@ -145,7 +145,7 @@ def test_the_bound_rows_correct_the_prior_when_that_is_worth_its_price():
     ("kind", "n_classes", "shape"),
     [
         ("stumps", 2, (1500, 4)),
-        ("stumps", 3, (80, 30)),
+        ("stumps", 3, (160, 30)),
         ("kernels", 2, None),
         ("AdaBoost", 3, None),
         ("list", 3, None),
@@ -207,7 +207,7 @@ def test_the_margin_bound_against_an_explicit_covariance(monkeypatch, kind, n_cl
 
                 if q < 0.999 and excess(1 - 1e-12) > 0:
                     values.append(brentq(excess, q, 1 - 1e-12) / norm.cdf(t))
-        return min(values)
+        return min(1, *values)
 
     assert model.pac_bound("margin") == pytest.approx(least(1, 0.05), abs=1e-4)
     n_wrong = (~prior_is_right).sum()

@@ -274,9 +274,14 @@ def test_class_weights_are_sample_weights_that_drop_no_row():
 
 def test_a_rare_class_has_no_more_errors_than_with_adaboost_and_ranks_about_as_well():
     results = []
-    for seed in range(4):
+    for seed in range(10):  # sixty rare rows make any one comparison noisy
         X, y = make_classification(
-            23_000, 10, n_informative=5, weights=[0.98], flip_y=0, random_state=seed
+            15_000,
+            10 if seed % 2 else 20,
+            n_informative=5,
+            weights=[0.98],
+            flip_y=0,
+            random_state=seed,
         )
         models = [
             model.fit(X[:3000], y[:3000]) for model in (vote(), AdaBoostClassifier(random_state=0))

@@ -9,9 +9,9 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.utils.validation import check_is_fitted
@@ -34,13 +34,14 @@ def test_a_search_reaches_the_default_stumps():
 
 def test_a_search_reaches_listed_members():
     model = vote(
-        [("lr", make_pipeline(StandardScaler(), LogisticRegression())), ("nb", GaussianNB())]
+        [("near", make_pipeline(StandardScaler(), KNeighborsClassifier())), ("nb", GaussianNB())]
     )
-    assert model.get_params()["voters__lr__logisticregression__C"] == 1
-    grid = {"voters__lr__logisticregression__C": [1e-9, 10.0], "voters__nb": ["drop"]}
+    key = "voters__near__kneighborsclassifier__n_neighbors"
+    assert model.get_params()[key] == 5
+    grid = {key: [130, 9], "voters__nb": ["drop"]}
     best = GridSearchCV(model, grid, cv=3).fit(X, Y).best_estimator_
-    assert best.voters[0][1][-1].C == 10 and len(best.voters_) == 1
-    with pytest.raises(ValueError, match=r"voters__svm__C.*\['lr', 'nb'\]"):
+    assert best.voters[0][1][-1].n_neighbors == 9 and len(best.voters_) == 1
+    with pytest.raises(ValueError, match=r"voters__svm__C.*\['near', 'nb'\]"):
         model.set_params(voters__svm__C=1)
 
 

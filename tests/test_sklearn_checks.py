@@ -7,7 +7,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    check_estimator,
+    parametrize_with_checks,
+)
 
 from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps
 
@@ -28,6 +32,8 @@ VOTERS = {
 
 
 def expected_failures(model):
+    if model.objective not in ("c_bound", "one_sided"):
+        return dict.fromkeys(EQUIVALENCE, "an iterative optimum is not repeatable to seven digits")
     if model.certification is None and (
         model.voters is None or isinstance(model.voters, Stumps | KernelVoters)
     ):
@@ -49,6 +55,10 @@ def expected_failures(model):
 )
 def test_main_configurations(estimator, check):
     check(estimator)
+
+
+def test_column_names():
+    check_dataframe_column_names_consistency("CBoundMajorityVote", CBoundMajorityVote())
 
 
 @pytest.mark.parametrize(

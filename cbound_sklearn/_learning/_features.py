@@ -25,9 +25,8 @@ from ._task import Learned, Task
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
 _ONE_SIDED_RIDGE = 0.5
-# Below this share a class is rare. "auto" then uses the one-sided loss, which charges few rows.
+# Below this share a class is rare. "auto" then uses the one-sided loss.
 _RARE_SHARE = 0.1
-_RARE_RIDGE = 0.2
 # A sparse vote is regularised by its size. This ridge, worth a few rows, only steadies it.
 _SPARSE_RIDGE = 25.0
 # On nearly noiseless data, a lattice as fine as the residuals would spend nats to no purpose.
@@ -200,7 +199,7 @@ def _prepare(task: Task) -> tuple[_Objective, WarmStart | None]:
         )
         warm_start = None if rows.summary is None else WarmStart.of(pilot)
     if given is None:
-        given = pilot.ridge * (_RARE_RIDGE if is_rare else _ONE_SIDED_RIDGE if is_one_sided else 1)
+        given = pilot.ridge * (_ONE_SIDED_RIDGE if is_one_sided else 1)
     return _Objective(task, pilot, given, None, is_one_sided), warm_start
 
 

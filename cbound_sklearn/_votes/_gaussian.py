@@ -74,7 +74,12 @@ class GaussianPrior:
             norms -= 2 * votes.product((squares * self.means)[:, None])[:, 0]
         if self.eigenvalues.size:
             known = np.sqrt(self.eigenvalues / (self.eigenvalues + self.ridge))
-            directions = self.scale[:, None] * self.basis * known
-            directions[0] -= self.means @ directions
-            norms -= votes.projected_norms(directions)
+            if votes.n_rows < len(known):  # then the rows are the smaller thing to transform
+                centred = (votes.to_array() - self.means) * self.scale
+                norms -= np.square(centred @ self.basis) @ known**2
+            else:
+                directions = self.basis * known
+                directions *= self.scale[:, None]
+                directions[0] -= self.means @ directions
+                norms -= votes.projected_norms(directions)
         return np.asarray(np.maximum(norms, _VARIANCE_PADDING * uncentred) / self.ridge)

@@ -70,8 +70,10 @@ class Lattice:
         return np.asarray(math.sqrt(2) / np.maximum(spread * self._axes[1], 1e-9))
 
     def code_length(self, counts: Array, spread: float | None) -> float:
-        """No update (`spread` None) has probability `_STAYING`. Otherwise one of the codes is drawn, and
-        then each count from a two-sided geometric distribution.
+        """Return -ln of the probability of these counts; `spread` is None for no update.
+
+        Unless there is no update, one of the codes is drawn, and then each count from a two-sided
+        geometric distribution.
         """
         if spread is None:
             return -math.log(_STAYING)

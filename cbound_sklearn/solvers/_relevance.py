@@ -10,12 +10,11 @@ from ._spectrum import Spectrum
 # A feature's importance shows on a few of its thresholds, at a fraction of the cost.
 _COARSE_THRESHOLDS = 6
 # Each feature's estimate is pulled to the average as if by this many degrees of freedom.
-_PRIOR_DEGREES = 1.0
-_ROUNDS = 2
+_PRIOR_DEGREES = 0.5
 
 
 def reweigh(rows: Rows, penalty: Array, features: Array) -> Array:
-    """Return the penalty divided by each feature's relevance, from MacKay's evidence updates."""
+    """Return the penalty divided by each feature's relevance, from MacKay's evidence update."""
     _, first, features = np.unique(features, return_index=True, return_inverse=True)
     if len(first) <= 2:
         return penalty
@@ -27,16 +26,13 @@ def reweigh(rows: Rows, penalty: Array, features: Array) -> Array:
     if method == "matrix-free":
         return penalty
 
-    relevance = np.ones(len(first))
-    for _ in range(_ROUNDS):
-        problem = CentredProblem(coarse, (penalty / stride)[columns] / relevance[owners], method)
-        spectrum = Spectrum.of(problem, method)
-        ridge = spectrum.best_ridge(problem.cross, problem.variation, problem.total)
-        squares = np.square(spectrum.solve(problem.cross, ridge)).sum(axis=1) * relevance[owners]
-        known = spectrum.basis**2 @ (spectrum.eigenvalues / (spectrum.eigenvalues + ridge))
-        if squares.sum() < 1e-20:
-            break
-        average = squares.sum() / known.sum()
-        squares, known = (np.bincount(owners, each, len(first)) for each in (squares, known))
-        relevance = (squares / average + _PRIOR_DEGREES) / (known + _PRIOR_DEGREES)
+    problem = CentredProblem(coarse, (penalty / stride)[columns], method)
+    spectrum = Spectrum.of(problem, method)
+    ridge = spectrum.best_ridge(problem.cross, problem.variation, problem.total)
+    squares = np.square(spectrum.solve(problem.cross, ridge)).sum(axis=1)
+    known = spectrum.basis**2 @ (spectrum.eigenvalues / (spectrum.eigenvalues + ridge))
+    if squares.sum() < 1e-20:
+        return penalty
+    squares, known = (np.bincount(owners, each, len(first)) for each in (squares, known))
+    relevance = (squares * known.sum() / squares.sum() + _PRIOR_DEGREES) / (known + _PRIOR_DEGREES)
     return np.asarray(penalty / relevance[features])

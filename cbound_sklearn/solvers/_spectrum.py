@@ -23,8 +23,8 @@ class Spectrum:
     @classmethod
     def of_matrix(cls, matrix: Array, noise_level: float) -> "Spectrum":
         values, vectors = np.linalg.eigh(matrix)
-        kept = values > max(1e-12 * values[-1], 1e-13 * noise_level)
-        return cls(vectors[:, kept], values[kept])
+        first = np.searchsorted(values, max(1e-12 * values[-1], 1e-13 * noise_level), side="right")
+        return cls(vectors[:, first:], values[first:])
 
     @classmethod
     def of(cls, problem: CentredProblem, method: Method) -> "Spectrum":

@@ -4,6 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.ensemble import (
     AdaBoostClassifier,
     BaggingClassifier,
@@ -28,6 +29,9 @@ from ._training import (
 )
 
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
+# In scikit-learn 1.6, a gap in any row of a column, in the bag or not, changes the random splits.
+# By 1.9 it does not.
+_RANDOM_SPLITS_SEE_EVERY_GAP = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9)
 ENSEMBLES = (AdaBoostClassifier, BaggingClassifier, *_FORESTS)
 
 
@@ -56,11 +60,13 @@ class EnsembleRecipe(Recipe):
         # Exact types: a subclass, or a member that is handed every row at weight zero, may learn
         # from rows outside its bag. So do class weights and an encoding of categories.
         ensemble = self.ensemble
+        base = ensemble.estimator
         if type(ensemble) is BaggingClassifier:
-            base = ensemble.estimator
             plain = base is None or (type(base) in PLAIN_TREES and base.class_weight is None)
         else:
             plain = type(ensemble) in _FORESTS and ensemble.class_weight is None
+        if getattr(base, "splitter", "best") == "random" and _RANDOM_SPLITS_SEE_EVERY_GAP:
+            return False
         return (
             plain
             and not self.fixed
