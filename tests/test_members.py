@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import blobs, outputs, vote
-from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -140,6 +139,10 @@ class OnlyCodes(ClassifierMixin, BaseEstimator):
 
 
 def test_listed_members_behave_as_they_would_alone():
+    try:
+        from lightgbm import LGBMClassifier
+    except OSError:
+        pytest.skip("LightGBM needs the system's OpenMP library")
     frame = pd.DataFrame({"x": X[:, 0], "kind": pd.Categorical(np.array(list("pqr"))[Y - 1])})
     members = [
         ("constant", DummyClassifier(strategy="constant", constant="b")),
