@@ -80,6 +80,9 @@ def draw(results):
                 sizes, [getattr(results[shape][side], field) for shape in shapes], "o-", label=model
             )
         ax.set(xlabel=name, ylabel="fit, seconds" if field == "seconds" else "extra memory, GB")
+        if axis == 1:  # over so short a range, the minor ticks' labels would collide
+            ax.set_xticks(sizes, map(str, sizes))
+            ax.set_xticks([], minor=True)
     ax.loglog(sizes, [results[shape][0].size for shape in TALL], "k:", label="size of X")
     ax.legend(fontsize="small")
     figure.savefig(DOCS / "images" / "scale.png", dpi=100)
