@@ -50,7 +50,8 @@ def run(shape, ours):
     if elapsed < 10:
         elapsed = seconds(lambda: model.fit(X, y), 3 if elapsed < 5 else 1)
     size = X.data.nbytes + X.indices.nbytes if kind == "sparse" else X.nbytes
-    error = 1 - model.score(*generate(5000 if n_features > 5000 else 50_000, 1))
+    # In batches, since 100,000 of the widest rows would take 16 GB.
+    error = 1 - np.mean([model.score(*generate(5000, seed)) for seed in range(1, 21)])
     certificate = model.certificate_.bound if ours else np.nan
     return Run(
         elapsed,
