@@ -22,29 +22,47 @@ MULTICLASS_MODELS = (
 )
 SHOWN = ["default", "AdaBoost", "gradient boosting", "random forest"]
 RARE_SETS = ("letter", "optdigits", "penbased", "satimage", "segment", "texture", "vowel")
+# The two-class sets that still have dozens of rows in a class once it is thinned.
+LARGE_SETS = ("banana", "chess", "magic", "phoneme", "ring", "spambase", "twonorm")
+THINNED_SHARE = 0.02
+
+
+def thin(X, y, seed):
+    """Drop rows of the positive class at random until it has the thinned share."""
+    n_kept = round((~y).sum() * THINNED_SHARE / (1 - THINNED_SHARE))
+    keep = ~y
+    keep[np.random.default_rng(seed).permutation(np.flatnonzero(y))[:n_kept]] = True
+    return X[keep], y[keep]
 
 
 def measure(kind, name, seed):
     records = []
     for one_hot, models in ((False, stump_votes(seed)), (True, one_hot_models(seed))):
         X, X_test, y, y_test = suite.split(name, seed, one_hot=one_hot)
-        if kind == "rare":
-            rare = np.unique(y)[seed]
+        is_rare, weights = kind in ("rare", "thinned"), None
+        if is_rare:
+            classes = np.unique(y)
+            rare = classes[seed % len(classes)]
             y, y_test = y == rare, y_test == rare
-        wanted = {"two": models, "multi": MULTICLASS_MODELS, "rare": SHOWN}[kind]
+        if kind == "thinned":
+            X, y = thin(X, y, seed)
+            # Weighing the test rows gives the same share with less noise than dropping them.
+            share = y_test.mean()
+            weights = np.where(y_test, THINNED_SHARE / share, (1 - THINNED_SHARE) / (1 - share))
+        wanted = {"two": models, "multi": MULTICLASS_MODELS}.get(kind, SHOWN)
         for label in (label for label in models if label in wanted):
             start = time.perf_counter()
             model = models[label].fit(X, y)
             record = {"kind": kind, "set": name, "seed": seed, "model": label}
             record |= {
                 "seconds": time.perf_counter() - start,
-                "error": 1 - model.score(X_test, y_test),
+                "error": 1 - model.score(X_test, y_test, sample_weight=weights),
             }
             if hasattr(model, "predict_proba"):
                 chances = model.predict_proba(X_test)
                 right = (chances * (y_test[:, None] == model.classes_)).sum(axis=1)
-                record["log-loss"] = -np.log(np.maximum(right, 1e-15)).mean()
-                if kind == "rare":
+                record["log-loss"] = -np.average(np.log(np.maximum(right, 1e-15)), weights=weights)
+                if is_rare:
                     record["AUC"] = roc_auc_score(y_test, chances[:, 1])
             if getattr(model, "certificate_", None):
                 record |= model.pac_bounds() | {"certificate": model.certificate_.bound}
@@ -55,6 +73,7 @@ def measure(kind, name, seed):
 
 def main():
     kinds = {"two": suite.TWO_CLASS, "multi": suite.MULTICLASS, "rare": RARE_SETS}
+    kinds["thinned"] = (*RARE_SETS, *LARGE_SETS)
     jobs = [
         (kind, name, seed)
         for kind, names in kinds.items()
@@ -119,9 +138,10 @@ def summarise(table):
         values = rows[rows.model == model][column]
         return f"{values.mean():.3f} ± {values.std():.3f}"
 
-    for kind in ("two", "multi", "rare"):
-        extra = ["default", "AdaBoost"] if kind == "rare" else ["default", "holdout"]
-        column = "AUC" if kind == "rare" else "certificate"
+    for kind in table.kind.unique():
+        is_whole = kind in ("two", "multi")
+        extra = ["default", "holdout"] if is_whole else ["default", "AdaBoost"]
+        column = "certificate" if is_whole else "AUC"
         publish(
             f"sets_{kind}",
             ["set", "rows", *SHOWN, *(f"{column}, {model}" for model in extra)],
@@ -135,7 +155,7 @@ def summarise(table):
                 for name, rows in table[table.kind == kind].groupby("set")
             ],
         )
-    moved = table[(table.model == "default") & (table.kind != "rare")].moved
+    moved = table[(table.model == "default") & table.kind.isin(["two", "multi"])].moved
     publish(
         "moved",
         ["default fits", "in which the bound rows moved the weights"],
@@ -154,9 +174,13 @@ def targets(table, means):
             a <= limit * b,
         )
 
-    two, rare = means.loc["two"], means.loc["rare"]
+    def ranking(what, kind):
+        ours, peer = means.loc[kind].AUC[["default", "AdaBoost"]]
+        return what, "≥ AdaBoost", f"{ours:.4f} against {peer:.4f}", ours >= peer
+
+    two = means.loc["two"]
     stronger = two.error[["gradient boosting", "random forest"]].idxmin()
-    default = table[(table.model == "default") & (table.kind != "rare")]
+    default = table[(table.model == "default") & table.kind.isin(["two", "multi"])]
     worst = default[
         default["set"].map(lambda name: len(suite.load(name)[1]) >= 1000)
     ].certificate.max()
@@ -166,12 +190,9 @@ def targets(table, means):
         ratio("Error, two classes", "default", "AdaBoost", 1),
         ratio("Error, more classes", "default", "AdaBoost", 0.6, "multi"),
         ratio("Error, rare class", "default", "AdaBoost", 1, "rare"),
-        (
-            "AUC, rare class",
-            "≥ AdaBoost",
-            f"{rare.AUC['default']:.4f} against {rare.AUC['AdaBoost']:.4f}",
-            rare.AUC["default"] >= rare.AUC["AdaBoost"],
-        ),
+        ranking("AUC, rare class", "rare"),
+        ratio("Error, class thinned to 2%", "default", "AdaBoost", 1, "thinned"),
+        ranking("AUC, class thinned to 2%", "thinned"),
         ratio("Log-loss", "default", "boosted stumps", 1, column="log-loss"),
         ratio("Error, AdaBoost voters", "AdaBoost voters", "AdaBoost", 1.01),
         ratio("Error, `one_sided`", "one_sided", "AdaBoost", 0.94),

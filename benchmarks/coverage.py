@@ -12,6 +12,7 @@ N_FITS, N_ROWS, DELTAS = 1000, 200, (0.05, 0.5)
 WORLDS = {
     "K = 2": World(2, 1.5),
     "K = 3": World(3, 1.5),
+    "rare class": World(2, 1.5, bias=7),
     "noise, K = 2": World(2, 0),
     "noise, K = 3": World(3, 0),
 }

@@ -31,11 +31,15 @@ class World:
 
     n_classes: int
     signal: float
+    # Added to the first class's log-odds, to make the others rare.
+    bias: float = 0.0
 
     @cached_property
     def chances(self):
         slopes = np.random.default_rng(self.n_classes).normal(size=(GRID.shape[1], self.n_classes))
-        return softmax(self.signal * (GRID - 1.5) @ slopes, axis=1)
+        scores = self.signal * (GRID - 1.5) @ slopes
+        scores[:, 0] += self.bias
+        return softmax(scores, axis=1)
 
     def sample(self, n_rows, seed):
         rng = np.random.default_rng(seed)

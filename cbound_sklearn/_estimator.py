@@ -78,7 +78,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         The weight of a ridge penalty beside the mean squared loss; 0 gives the exact minimiser.
         "auto" chooses it from the data, and regularises in other ways that a number does not: it
         shrinks or drops features of little relevance, moves the boundary for unbalanced classes,
-        uses the one-sided loss if one of two classes is under 10%, and rounds the weights so that
+        uses the one-sided loss if one of two classes is under 1/6, and rounds the weights so that
         they are cheap to certify.
     mu : "auto" or float, default="auto"
         For "mincq", the mean margin. "auto" is a fifth of the largest that is feasible.

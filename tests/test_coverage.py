@@ -50,6 +50,13 @@ def test_noise_and_memorising_voters(kind, options, world):
     assert count(kind, options, world) <= LIMIT
 
 
+@pytest.mark.parametrize("world", [World(2, 1.5, bias=7), World(2, 0, bias=2)], ids=str)
+@pytest.mark.parametrize("kind", ["stumps", "kernels"])
+def test_a_rare_class(kind, world):
+    assert 0.05 < world.chances[:, 1].mean() < 0.15
+    assert count(kind, {}, world) <= LIMIT
+
+
 @pytest.mark.parametrize("alpha", ["auto", 0])
 def test_interpolating_stumps_never_certify_noise(alpha):
     def run(seed):

@@ -78,6 +78,15 @@ def test_every_combination(givens, kind, options):
     assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(*changed))
 
 
+@pytest.mark.parametrize("voters", [None, KernelVoters()], ids=str)
+def test_the_bound_rows_have_no_say_in_whether_a_class_is_rare(givens, voters):
+    X, y = blobs(weights=[0.9])
+    model = vote(voters)
+    X2, y2 = tampered(X, y, bound_rows(model, 300), X + 1)
+    assert y.mean() < 1 / 6 < y2.mean()
+    assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(X2, y2))
+
+
 def test_a_leak_would_be_caught(givens, monkeypatch):
     X, y = blobs()
     changed = tampered(X, y, bound_rows(vote(), 300), X + 1)

@@ -25,8 +25,10 @@ from ._task import Learned, Task
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
 _ONE_SIDED_RIDGE = 0.5
-# Below this share a class is rare. "auto" then uses the one-sided loss.
-_RARE_SHARE = 0.1
+# Below this share a class is rare. "auto" then uses the one-sided loss, which charges fewer rows
+# still. Above it, the gain is too small to be worth the extra passes.
+_RARE_SHARE = 1 / 6
+_RARE_RIDGE = 0.25
 # A sparse vote is regularised by its size. This ridge, worth a few rows, only steadies it.
 _SPARSE_RIDGE = 25.0
 # On nearly noiseless data, a lattice as fine as the residuals would spend nats to no purpose.
@@ -199,7 +201,7 @@ def _prepare(task: Task) -> tuple[_Objective, WarmStart | None]:
         )
         warm_start = None if rows.summary is None else WarmStart.of(pilot)
     if given is None:
-        given = pilot.ridge * (_ONE_SIDED_RIDGE if is_one_sided else 1)
+        given = pilot.ridge * (_RARE_RIDGE if is_rare else _ONE_SIDED_RIDGE if is_one_sided else 1)
     return _Objective(task, pilot, given, None, is_one_sided), warm_start
 
 
