@@ -1,0 +1,198 @@
+"""A fit of every kind, and everything that its model answers, through public names alone.
+
+Run as a script under a release, it saves that release's models and answers in a new folder.
+Existing folders are never rewritten: they stand for files and programs that users already have.
+"""
+
+import gzip
+import json
+import pickle
+import sys
+from contextlib import suppress
+from dataclasses import asdict, is_dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import sklearn
+from scipy import sparse
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
+from sklearn.frozen import FrozenEstimator
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, certify
+
+N_FITTED, N_ASKED = 240, 6
+
+
+def rows(n_classes, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(320, 3)).round(2)
+    cuts = [0] if n_classes == 2 else [-0.7, 0.7]
+    return X, np.digitize(X[:, 0] + X[:, 1] + 0.4 * rng.normal(size=320), cuts)
+
+
+def with_text_and_gaps(X):
+    mixed = np.where(X > 1.5, np.nan, X).astype(object)
+    mixed[:, 2] = np.array(["red", "blue"])[(X[:, 0] > 0) * 1]
+    return mixed
+
+
+def voters_and_input(kind, n_classes):
+    tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+    pairs = [("bayes", GaussianNB()), ("tree", tree)]
+
+    def frozen(model):
+        return FrozenEstimator(model.fit(*rows(n_classes, seed=1)))
+
+    def labels(X):
+        return np.digitize(X, [0] if n_classes == 2 else [-0.5, 0.5])
+
+    return {
+        "stumps": lambda: (Stumps(4), np.asarray),
+        "mixed": lambda: (Stumps(3), with_text_and_gaps),
+        "sparse": lambda: (Stumps(3), lambda X: sparse.csr_array(np.maximum(X, 0))),
+        "kernels": lambda: (KernelVoters(n_anchors=6), np.asarray),
+        "pipeline": lambda: (make_pipeline(StandardScaler(), Stumps(3)), np.asarray),
+        "adaboost": lambda: (AdaBoostClassifier(n_estimators=14), np.asarray),
+        "forest": lambda: (RandomForestClassifier(4, max_depth=2), np.asarray),
+        "extra": lambda: (ExtraTreesClassifier(3, max_depth=2), np.asarray),
+        "bagging": lambda: (BaggingClassifier(tree, 3, max_features=2), np.asarray),
+        "list": lambda: (pairs, np.asarray),
+        "voting": lambda: (frozen(VotingClassifier(pairs)), np.asarray),
+        "frozen": lambda: (frozen(GaussianNB()), np.asarray),
+        "labels": lambda: ("precomputed", labels),
+        "scores": lambda: ("precomputed_scores", lambda X: np.tanh(np.tile(X, 5))),
+    }[kind]()
+
+
+KINDS = "stumps mixed sparse kernels pipeline adaboost forest extra bagging list".split()  # noqa: SIM905
+KINDS += ["voting", "frozen", "labels", "scores"]
+CERTIFICATIONS = [{"certification": each} for each in ("self", "holdout", None)]
+OTHERS = [{"alpha": 0.1}, {"max_voters": 2}]
+OTHERS += [{"objective": each} for each in ("one_sided", "mincq", "tandem", "lacasse2")]
+# The kind of voter, the number of classes, how it is fitted, and its parameters.
+FITS = [
+    *product(KINDS, [2], ["fit"], [{}]),
+    *product(KINDS[:-1], [3], ["fit"], [{}]),
+    *product(["stumps", "adaboost", "forest", "list", "labels"], [2], ["fit"], CERTIFICATIONS),
+    *product(["stumps", "forest", "scores"], [2], ["fit"], OTHERS),
+    *product(["forest", "list", "voting", "labels"], [3], ["fit"], [{"objective": "prior"}]),
+    *product(["stumps", "forest", "labels"], [2], ["groups", "weights", "few rows"], [{}]),
+    *product(["mixed", "sparse", "kernels", "pipeline", "frozen", "labels"], [3], ["stream"], [{}]),
+    *product(["stumps", "scores"], [2], ["stream"], [{}, *CERTIFICATIONS[1:], *OTHERS[:2]]),
+    *product(["stumps", "labels"], [2], ["one batch", "dask"], [{}, {"objective": "tandem"}]),
+]
+CALLS = {
+    " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit
+    for fit in FITS
+}
+
+
+def data(name):
+    kind, n_classes, _, _ = CALLS[name]
+    voters, as_input = voters_and_input(kind, n_classes)
+    X, y = rows(n_classes)
+    return voters, as_input(X), y
+
+
+def fit(name):
+    (voters, X, y), (_, n_classes, how, options) = data(name), CALLS[name]
+    model = CBoundMajorityVote(voters, random_state=0, **options)
+    size = 20 if how == "few rows" else N_FITTED
+    X, y = X[:size], y[:size]
+    if how in ("stream", "one batch"):
+        for batch in np.split(np.arange(size), 3 if how == "stream" else 1):
+            model.partial_fit(X[batch], y[batch], range(n_classes))
+        return model
+    if how == "dask":
+        import dask.array
+
+        X = dask.array.from_array(X, chunks=100)
+    weights = 1 + np.arange(size) % 3 if how == "weights" else None
+    return model.fit(X, y, weights, np.arange(size) // 2 if how == "groups" else None)
+
+
+def flattened(name, value):
+    """Yield a path and a plain value for each leaf of nested dicts."""
+    if hasattr(value, "to_dict"):
+        value = value.to_dict()
+    elif is_dataclass(value):
+        value = asdict(value)
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from flattened(f"{name}/{key}", each)
+    else:
+        yield name, value.tolist() if isinstance(value, np.ndarray) else value
+
+
+def answers(name, model):
+    """Return the result of every question that the model does not refuse."""
+    _, X_all, y_all = data(name)
+    X, y, unlabeled = X_all[-N_ASKED:], y_all[-N_ASKED:], {"X_unlabeled": X_all[N_FITTED:]}
+    questions = {
+        "voters_": lambda: list(map(str, model.voters_)),
+        "last voter": lambda: model.voters_[-1](X),
+        "predict_gibbs": lambda: model.predict_gibbs(X, random_state=0),
+        "pac_bounds": lambda: model.pac_bounds(delta=0.2),
+        "unlabeled": lambda: model.pac_bounds(**unlabeled),
+        "pac_bound": lambda: model.pac_bound(delta=0.01),
+        "recompute": lambda: model.certificate_.recompute(0.3),
+        "certify": lambda: certify(model, n_candidates=3).bound,
+        "report": lambda: model.report(X, y),
+        "has": lambda: {each: True for each in dir(model) if is_offered(model, each)},
+    }
+    for each in dir(model):
+        if each.endswith("_") and not each.startswith("_"):
+            questions.setdefault(each, lambda each=each: getattr(model, each))
+    for each in ("predict", "predict_proba", "decision_function", "contributions"):
+        questions[each] = lambda each=each: getattr(model, each)(X)
+    for each in ("margins", "statistics", "score"):
+        questions[each] = lambda each=each: getattr(model, each)(X, y)
+    methods = ["theorem1", "lacasse1", "lacasse2", "lacasse3", "germain1", "germain2", "tandem"]
+    for each, method in product(["variance_bound", "gibbs_risk_bound"], methods):
+        questions[f"{each}/{method}"] = lambda each=each, method=method: getattr(model, each)(
+            method, **unlabeled if method == "lacasse3" else {}
+        )
+    found = {}
+    for question, ask in questions.items():
+        with suppress(ValueError, AttributeError):
+            found |= flattened(question, ask())
+    return json.loads(json.dumps(found))
+
+
+def is_offered(model, name):
+    # What scikit-learn adds differs between its versions.
+    is_ours = not hasattr(GaussianNB, name) or name in ("fit", "partial_fit")
+    return is_ours and name != "set_callbacks" and name[0] != "_" and hasattr(model, name)
+
+
+def continued(name, model):
+    _, X, y = data(name)
+    return model.partial_fit(X[N_FITTED:], y[N_FITTED:])
+
+
+def main(folder):
+    folder.mkdir()
+    models, record = {}, {"scikit-learn": sklearn.__version__, "answers": {}, "continued": {}}
+    for name, (_, _, how, _) in CALLS.items():
+        model = fit(name)
+        models[name] = pickle.dumps(model, protocol=4)
+        record["answers"][name] = answers(name, model)
+        if how in ("stream", "one batch"):
+            record["continued"][name] = answers(name, continued(name, model))
+    (folder / "models.pickle.gz").write_bytes(gzip.compress(pickle.dumps(models, protocol=4)))
+    (folder / "answers.json.gz").write_bytes(gzip.compress(json.dumps(record).encode()))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
