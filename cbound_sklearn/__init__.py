@@ -1,12 +1,12 @@
 """A scikit-learn majority vote that minimises the C-bound and certifies its own error rate."""
 
 from . import bounds
-from ._certificate import Certificate
-from ._certify import certify
-from ._estimator import CBoundMajorityVote
-from ._statistics import VoteStatistics
-from .voters._kernels import KernelVoters
-from .voters._stumps import Stumps
+from ._certificates._certificate import Certificate
+from ._estimator._certify import certify
+from ._estimator._classifier import CBoundMajorityVote
+from ._voters._kernels import KernelVoters
+from ._voters._stumps import Stumps
+from .bounds._statistics import VoteStatistics
 
 __version__ = "0.1.0"
 __all__ = [

@@ -8,8 +8,8 @@ from sklearn.datasets import make_classification
 
 from benchmarks.known_risk import World
 from cbound_sklearn import CBoundMajorityVote
-from cbound_sklearn._fitting import _split
-from cbound_sklearn._settings import OBJECTIVES
+from cbound_sklearn._fit._in_memory import _split
+from cbound_sklearn._fit._settings import OBJECTIVES
 
 WORLDS = {n_classes: World(n_classes, 1.5) for n_classes in (2, 3)}
 VOTERS = {n_classes: world.voters() for n_classes, world in WORLDS.items()}

@@ -11,9 +11,10 @@ from scipy.optimize import brentq
 from scipy.special import rel_entr
 from scipy.stats import beta, binom, norm
 
-from cbound_sklearn import Certificate, Stumps, VoteStatistics, _conclude, bounds
-from cbound_sklearn._certificate import percent
-from cbound_sklearn._votes._matrix import leads
+from cbound_sklearn import Certificate, Stumps, VoteStatistics, bounds
+from cbound_sklearn._certificates._certificate import percent
+from cbound_sklearn._fit import _finish
+from cbound_sklearn._matrices._matrix import leads
 
 X, Y = blobs(900, flip_y=0.05)
 UNLABELED = blobs(900, flip_y=0.05)[0] + 0.01
@@ -158,9 +159,9 @@ def test_the_margin_bound_against_an_explicit_covariance(monkeypatch, kind, n_cl
         if shape is None
         else (Stumps(6), *blobs(*shape, n_classes, class_sep=3))
     )
-    calls, gather = [], _conclude.margin_evidence
+    calls, gather = [], _finish.margin_evidence
     monkeypatch.setattr(
-        _conclude, "margin_evidence", lambda *given: calls.append(given) or gather(*given)
+        _finish, "margin_evidence", lambda *given: calls.append(given) or gather(*given)
     )
     model = vote(voters, alpha=0.05).fit(X, y)
     ((rows, _, prior, coef, prior_is_right),) = calls

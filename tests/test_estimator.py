@@ -16,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.utils.validation import check_is_fitted
 
-from cbound_sklearn import KernelVoters, Stumps, _conclude
+from cbound_sklearn import KernelVoters, Stumps
+from cbound_sklearn._fit import _finish
 
 X, Y = blobs()
 
@@ -141,7 +142,7 @@ def test_an_interrupted_fit_changes_nothing(monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(_conclude, "_evidence", interrupt)
+        patch.setattr(_finish, "_evidence", interrupt)
         for model in (fitted, fresh):
             with pytest.raises(KeyboardInterrupt):
                 model.fit(X[:, :2], Y + 5)

@@ -16,15 +16,16 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 
-from cbound_sklearn import KernelVoters, _conclude, _fitting
-from cbound_sklearn.solvers._coding import Lattice
+from cbound_sklearn import KernelVoters
+from cbound_sklearn._fit import _finish, _in_memory
+from cbound_sklearn._solvers._coding import Lattice
 
 
 @pytest.fixture
 def givens(monkeypatch):
     """Return a function that fits a model and gives, as bytes, all that must not have moved."""
     seen = []
-    gather, step = _conclude.margin_evidence, Lattice.step
+    gather, step = _finish.margin_evidence, Lattice.step
 
     def record_gaussian(rows, shares, prior, *rest):
         seen.append([np.asarray(value).tobytes() for value in vars(prior).values()])
@@ -35,7 +36,7 @@ def givens(monkeypatch):
         seen.append([lattice.decode(counts).tobytes(), lattice.code_length(counts, 1.0)])
         return step(lattice, pull, saving)
 
-    monkeypatch.setattr(_conclude, "margin_evidence", record_gaussian)
+    monkeypatch.setattr(_finish, "margin_evidence", record_gaussian)
     monkeypatch.setattr(Lattice, "step", record_lattice)
 
     def fit(model, probe, train):
@@ -90,7 +91,7 @@ def test_the_bound_rows_have_no_say_in_whether_a_class_is_rare(givens, voters):
 def test_a_leak_would_be_caught(givens, monkeypatch):
     X, y = blobs()
     changed = tampered(X, y, bound_rows(vote(), 300), X + 1)
-    monkeypatch.setattr(_fitting.Job, "voter_sample", lambda self, n_rows, *_: np.arange(n_rows))
+    monkeypatch.setattr(_in_memory.Job, "voter_sample", lambda self, n_rows, *_: np.arange(n_rows))
     assert givens(vote(), X, lambda m: m.fit(X, y)) != givens(vote(), X, lambda m: m.fit(*changed))
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import cbound_sklearn
 
 PACKAGE = Path(cbound_sklearn.__file__).parent
-PEERS = {"voters", "solvers", "certification"}
-BELOW = {"bounds", "_votes", "_statistics", "_certificate", "_evidence"}
-UTILITIES = {"_types", "_chunks", "_checks", "_inputs", "_memory", "_persistence", "_tables"}
+PEERS = {"_voters", "_solvers", "_certificates"}
+BELOW = {"bounds", "_matrices"}
+UTILITIES = {"_utils", "_data"}
 
 
 def imported(path):

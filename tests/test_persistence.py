@@ -14,7 +14,7 @@ from helpers import KINDS, blobs, problem, vote
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cbound_sklearn import CBoundMajorityVote, Certificate
-from cbound_sklearn._persistence import FORMAT_VERSION
+from cbound_sklearn._utils._persistence import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
 

@@ -8,8 +8,8 @@ from helpers import blobs, vote
 from joblib import Parallel, cpu_count, delayed
 from scipy import sparse
 
-from cbound_sklearn import _memory
-from cbound_sklearn._chunks import count_threads
+from cbound_sklearn._utils import _memory
+from cbound_sklearn._utils._chunks import count_threads
 
 
 def test_a_few_informative_features_are_found_among_thousands():

@@ -12,15 +12,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from cbound_sklearn import Stumps, VoteStatistics, bounds
-from cbound_sklearn._evidence import STATISTIC_BOUNDS
-from cbound_sklearn._votes._rows import Rows
-from cbound_sklearn.solvers import _ridge
-from cbound_sklearn.solvers._calibration import fit_softmax
-from cbound_sklearn.solvers._centred import CentredProblem, choose_method
-from cbound_sklearn.solvers._coding import CODES, Lattice, round_to_simplex_grid
-from cbound_sklearn.solvers._result import Effort
-from cbound_sklearn.solvers._self_bounding import RowMeasure
-from cbound_sklearn.solvers._spectrum import Spectrum
+from cbound_sklearn._certificates._evidence import STATISTIC_BOUNDS
+from cbound_sklearn._matrices._rows import Rows
+from cbound_sklearn._solvers import _ridge
+from cbound_sklearn._solvers._calibration import fit_softmax
+from cbound_sklearn._solvers._centred import CentredProblem, choose_method
+from cbound_sklearn._solvers._coding import CODES, Lattice, round_to_simplex_grid
+from cbound_sklearn._solvers._result import Effort
+from cbound_sklearn._solvers._self_bounding import RowMeasure
+from cbound_sklearn._solvers._spectrum import Spectrum
 
 PLAIN = [("stumps", 2), ("stumps", 3), ("frozen", 2), ("frozen", 3), ("scores", 2)]
 

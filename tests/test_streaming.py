@@ -11,7 +11,7 @@ from scipy.stats import binom
 from sklearn.ensemble import AdaBoostClassifier
 
 from cbound_sklearn import Stumps
-from cbound_sklearn.solvers import _pilot
+from cbound_sklearn._solvers import _pilot
 
 STREAMING = [
     ("stumps", 2),

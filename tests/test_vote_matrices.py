@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from cbound_sklearn import KernelVoters, Stumps
-from cbound_sklearn._votes import _dense
-from cbound_sklearn._votes._binned import BinnedVotes
-from cbound_sklearn._votes._bins import _teams
-from cbound_sklearn._votes._classes import ClassVotes
-from cbound_sklearn._votes._matrix import targets
+from cbound_sklearn._matrices import _dense
+from cbound_sklearn._matrices._binned import BinnedVotes
+from cbound_sklearn._matrices._bins import _teams
+from cbound_sklearn._matrices._classes import ClassVotes
+from cbound_sklearn._matrices._matrix import targets
 
 rng = np.random.default_rng(0)
 

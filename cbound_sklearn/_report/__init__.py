@@ -5,8 +5,8 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from .._estimator import CBoundMajorityVote
-from .._types import Table
+from .._estimator._classifier import CBoundMajorityVote
+from .._utils._types import Table
 from . import _html, _text
 from ._pictures import Displays, prepare_displays, render_pictures
 from ._sections import write_sections

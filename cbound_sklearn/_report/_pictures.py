@@ -6,8 +6,8 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-from .._estimator import CBoundMajorityVote
-from .._types import Table
+from .._estimator._classifier import CBoundMajorityVote
+from .._utils._types import Table
 from ..plot import BoundsDisplay, ContributionDisplay, MarginDisplay
 from ..plot._curves import contribution_curves
 from ..plot._readings import fitted_vote

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._certificate import Certificate, basis, headline, percent
+from .._certificates._certificate import Certificate, basis, headline, percent
 from ..plot._drawing import confidence
 
 _MOST_CLASSES = 30

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from .._estimator import CBoundMajorityVote
-from .._statistics import VoteStatistics
-from .._types import Table
+from .._estimator._classifier import CBoundMajorityVote
+from .._utils._types import Table
+from ..bounds._statistics import VoteStatistics
 from ..plot._readings import error_rate, fitted_vote, has_rows, heaviest_voters
 
 _N_TOP_VOTERS = 10

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import require_delta
-from .._inputs import check_target, encode_labels
-from .._types import Array, Table
-from .._votes._layout import gap_sums, label_gaps, statistics_from_sums
-from .._votes._matrix import leads
+from .._data._inputs import check_target, encode_labels
+from .._matrices._layout import gap_sums, label_gaps, statistics_from_sums
+from .._matrices._matrix import leads
+from .._utils._checks import require_delta
+from .._utils._types import Array, Table
+from .._voters._training import warn_if_trained_on
 from ..bounds import binomial, first_order, germain2, higher_order
-from ..voters._training import warn_if_trained_on
 from ._drawing import (
     BLUE,
     GREEN,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._checks import require_integer
+from .._utils._checks import require_integer
 from ._curves import contribution_curves
 from ._drawing import AS_TEXT, axes_or_new, legend, one_line
 from ._panels import class_style, draw_feature, draw_voters

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import is_integer, require
-from .._model import FittedVote
-from .._types import Array
-from ..voters._binning import Binning
-from ..voters._pipeline import innermost
-from ..voters._stumps import StumpVoters
+from .._model._vote import FittedVote
+from .._utils._checks import is_integer, require
+from .._utils._types import Array
+from .._voters._binning import Binning
+from .._voters._pipeline import innermost
+from .._voters._stumps import StumpVoters
 
 Curve = dict[str, Any]
 

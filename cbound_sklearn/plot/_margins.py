@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._statistics import VoteStatistics
-from .._types import Table
+from .._utils._types import Table
+from ..bounds._statistics import VoteStatistics
 from ._drawing import BLUE, GREEN, GREY, ORANGE, RED, SKY, axes_or_new, open_frame
 from ._readings import fitted_vote
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._types import Array
+from .._utils._types import Array
 from ._curves import Curve
 from ._drawing import AS_TEXT, BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, one_line, open_frame
 

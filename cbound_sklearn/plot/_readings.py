@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._estimator import CBoundMajorityVote
-from .._model import FittedVote
-from .._types import Table
-from .._votes._matrix import winners
+from .._estimator._classifier import CBoundMajorityVote
+from .._matrices._matrix import winners
+from .._model._vote import FittedVote
+from .._utils._types import Table
 
 
 def fitted_vote(estimator: Any) -> FittedVote:

@@ -1,0 +1,1 @@
+"""Claims, their evidence, and how a certificate divides δ among them."""

@@ -1,0 +1,214 @@
+"""Validation of X, y, weights and groups. Nothing here changes the user's objects."""
+
+import warnings
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import validate_data
+
+from .._utils._types import Array, Table
+from ._tables import Column, is_frame, is_missing, is_sparse
+
+
+def check_table(X: Table, *, allow_empty: bool = False) -> Table:
+    """Return X as a frame, a canonical CSR matrix or a 2-D array, with its values untouched."""
+    if type(X).__name__ == "LazyFrame":
+        raise TypeError("X is a polars LazyFrame: call .collect() on it first.")
+    if is_frame(X):
+        if not X.shape[1] or not (X.shape[0] or allow_empty):
+            raise ValueError(f"X has shape {X.shape}: at least one row and column are required.")
+        return X
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+        X = np.array(X, dtype=object)  # or the numbers beside the text would become text
+    if np.ma.isMaskedArray(X):
+        X = np.ma.filled(X.astype(object if X.dtype.kind in "OUS" else np.float64), np.nan)
+    X = check_array(
+        X,
+        accept_sparse="csr",
+        dtype=None,
+        ensure_all_finite=False,
+        ensure_min_samples=0 if allow_empty else 1,
+        input_name="X",
+    )
+    if is_sparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _names(X: Table) -> list[str] | None:
+    """Read them ourselves: older scikit-learn does not recognise the names of newer polars."""
+    has_names = is_frame(X) and all(isinstance(name, str) for name in X.columns)
+    return list(X.columns) if has_names else None
+
+
+def describe_columns(X: Table) -> dict[str, Any]:
+    """Return `n_features_in_` and, if X has them, `feature_names_in_`."""
+    scratch = BaseEstimator()
+    validate_data(scratch, X, skip_check_array=True)
+    names = _names(X)
+    return vars(scratch) | ({"feature_names_in_": np.array(names, dtype=object)} if names else {})
+
+
+def check_columns(estimator: BaseEstimator, X: Table) -> None:
+    """Raise, in scikit-learn's words, unless X has the columns that the estimator was fitted on."""
+    given, fitted = _names(X), list(getattr(estimator, "feature_names_in_", []))
+    if not (given and fitted):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+        return
+    if given == fitted:
+        return
+    message = "The feature names should match those that were passed during fit.\n"
+    for names, what in (
+        (set(given) - set(fitted), "unseen at fit time"),
+        (set(fitted) - set(given), "seen at fit time, yet now missing"),
+    ):
+        if names:
+            message += f"Feature names {what}:\n" + "".join(f"- {n}\n" for n in sorted(names)[:20])
+    if set(given) == set(fitted):
+        moved = [name for name, was in zip_longest(given, fitted) if name != was]
+        message += "Feature names must be in the same order as they were in fit.\n"
+        message += f"These columns have moved: {moved[:20]}."
+    raise ValueError(message)
+
+
+def check_target(y: Any, n_rows: int) -> Array:
+    """Return y as a 1-D array of class labels."""
+    if y is None:
+        raise ValueError("CBoundMajorityVote requires y to be passed, but the target y is None.")
+    if isinstance(y, list | tuple) and not all(isinstance(label, str) for label in y):
+        y = np.array(y, dtype=object) if np.asarray(y).dtype.kind in "US" else y
+    if not is_sparse(y):
+        y = np.asarray(y)
+    y = column_or_1d(y, warn=True)
+    _require_length("y", y, n_rows)
+    if y.dtype == object:
+        distinct = set(y)
+        gaps = any(map(is_missing, distinct))
+    else:
+        gaps = y.dtype.kind == "f" and not np.isfinite(y).all()
+    if gaps:
+        raise ValueError(
+            "Input y contains NaN, infinity or missing labels: drop or label those rows."
+        )
+    if y.dtype == object and not all(isinstance(label, str) for label in distinct):
+        if any(isinstance(label, str) for label in distinct):
+            raise ValueError("y mixes text labels with other types: convert them to one type.")
+        y = np.array(y.tolist())
+    if y.dtype.kind not in "biuUS" and n_rows:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about the number of classes, which we do not pass
+            kind = type_of_target(np.array(list(distinct)) if y.dtype == object else np.unique(y))
+        if kind not in ("binary", "multiclass"):
+            raise ValueError(f"Unknown label type: {kind}. y must hold class labels.")
+    return np.asarray(y)
+
+
+def distinct_labels(y: Array) -> Array:
+    if y.dtype == object:
+        return np.array(sorted(set(y)), dtype=object)
+    if y.dtype.kind in "iu" and len(y) and y.min() >= 0 and y.max() < 1 << 16:
+        return np.flatnonzero(np.bincount(y.astype(np.intp, copy=False))).astype(y.dtype)
+    return np.unique(y)
+
+
+def require_classes(classes: Array) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {classes.tolist()}, in the rows of positive weight: a "
+            "classifier needs at least two."
+        )
+
+
+def encode_labels(y: Array, classes: Array, what: str = "y") -> Array:
+    """Return each label's index in `classes`, in the smallest type that holds it."""
+    dtype = np.min_scalar_type(-len(classes))
+    if y.dtype.kind in "biuf" and classes.dtype.kind in "biuf":
+        codes = np.minimum(np.searchsorted(classes, y), len(classes) - 1).astype(dtype)
+        unknown = np.unique(y[classes[codes] != y]).tolist()
+    else:
+        found, values = Column(what, y).categories()
+        index = {label: code for code, label in enumerate(classes.tolist())}
+        unknown = [value for value in values if value not in index] + [None] * bool(
+            (found < 0).any()
+        )
+        codes = np.array([*(index.get(value, -1) for value in values), -1], dtype=dtype)[found]
+    if unknown:
+        raise ValueError(
+            f"{what} holds labels that are not in classes_: {unknown[:5]}. The classes are "
+            f"{classes.tolist()[:20]}."
+        )
+    return codes
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    _require_length("sample_weight", weights, n_rows)
+    if not (np.isfinite(weights).all() and (weights >= 0).all()):
+        raise ValueError("sample_weight must be finite and not negative.")
+    return weights
+
+
+def check_groups(groups: Any, n_rows: int) -> Array | None:
+    """Return a code for each row's group."""
+    if groups is None:
+        return None
+    groups = np.asarray(groups)
+    _require_length("groups", groups, n_rows)
+    codes, _ = Column("groups", groups).categories()
+    if (codes < 0).any():
+        raise ValueError("groups has missing values: every row must belong to a group.")
+    return codes
+
+
+def _require_length(name: str, values: Array, n_rows: int) -> None:
+    if values.shape != (n_rows,):
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows, "
+            f"so {name} must have shape ({n_rows},), but it has shape {values.shape}."
+        )
+
+
+@dataclass(frozen=True)
+class Data:
+    """Checked training data. `kept` lists the rows of X that the other fields describe."""
+
+    X: Table
+    y: Array
+    sample_weight: Array | None
+    groups: Array | None
+    kept: Array | None
+
+    @classmethod
+    def check(
+        cls,
+        X: Table,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        partial: bool = False,
+    ) -> "Data":
+        """Validate the inputs and drop rows of zero weight. A `partial` share may have no rows."""
+        X = check_table(X, allow_empty=partial)
+        n_rows = X.shape[0]
+        y, groups = check_target(y, n_rows), check_groups(groups, n_rows)
+        weights = check_weights(sample_weight, n_rows)
+        if weights is None or weights.all():
+            return cls(X, y, weights, groups, None)
+        kept = np.flatnonzero(weights)
+        if not (len(kept) or partial):
+            raise ValueError("sample_weight is zero for every row: at least one must be positive.")
+        return cls(X, y[kept], weights[kept], None if groups is None else groups[kept], kept)
+
+    def rows_of_X(self, rows: Array) -> Array:
+        return rows if self.kept is None else self.kept[rows]

@@ -1,0 +1,445 @@
+"""The estimator: its parameters, its two ways to fit, and its saved form."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from .._certificates._certificate import Certificate
+from .._data._inputs import Data, check_columns, check_target, describe_columns, distinct_labels
+from .._data._partitions import empty_like
+from .._data._tables import is_dask
+from .._fit._distributed import fit_distributed
+from .._fit._in_memory import Job, fit_in_memory
+from .._fit._settings import PENALISED, Settings, streaming_obstacle
+from .._fit._streaming import Stream, advance, require_same_job, start_stream
+from .._matrices._layout import kl_divergence
+from .._model._vote import FittedVote
+from .._model._voter_list import Voter, VoterList
+from .._utils._checks import is_number, is_one_of
+from .._utils._persistence import FORMAT_VERSION, check_format, pack, unpack
+from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
+from .._utils._types import Array, Table
+from .._voters._choose import choose_recipe
+from ._guarantees import GuaranteeMixin
+from ._nested_params import implicit_params, with_params
+from ._prediction import PredictionMixin
+
+if TYPE_CHECKING:
+    from .._report import Report
+
+_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+
+
+def _can_stream(model: "CBoundMajorityVote") -> bool:
+    try:
+        recipe = choose_recipe(model.voters)
+    except ValueError:
+        return True  # so that calling it reports what is wrong
+    if reason := streaming_obstacle(recipe, model.objective, model.certification):
+        raise AttributeError(f"partial_fit is not available: {reason}.")
+    return True
+
+
+class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin, GuaranteeMixin):
+    """A weighted majority vote that minimises the C-bound and certifies its own error rate.
+
+    `fit` splits the rows at random. The *prior rows* make the voters and a first vote. The *bound
+    rows* may then adjust its weights, and give `certificate_`.
+
+    Parameters
+    ----------
+    voters : estimator, list, str or None, default=None
+        Who votes.
+
+        - None or `Stumps`: one-feature rules. `KernelVoters`: similarities to training rows.
+        - An AdaBoost, random forest, extra trees or bagging classifier: its members.
+        - A list of (name, classifier) pairs, or a voting or stacking classifier: each classifier,
+          with its probabilities if it has them. Any other classifier is one voter.
+        - Any of those classifiers, already fitted on other rows, inside `FrozenEstimator`.
+        - A `Pipeline` that ends in one of the above. Its steps see the prior rows only.
+        - "precomputed": X holds each voter's predicted label, and a missing value abstains.
+        - "precomputed_scores": X holds scores in [-1, 1], positive for ``classes_[1]``.
+    objective : str, default="c_bound"
+        What the weights minimise.
+
+        - "c_bound": the empirical C-bound, which is a least-squares problem.
+        - "one_sided": the same without a charge for margins above 1. Slower, often more accurate.
+        - "mincq": the margin's second moment with its first fixed at `mu`. Two classes.
+        - "prior": nothing. The ensemble's own weights, or uniform ones, are kept.
+        - "first_order", "lacasse1", "lacasse2", "germain1", "germain2", "tandem", "cctnd" or
+          "brier": that PAC-Bayes bound, which is then the certificate.
+    alpha : "auto" or float, default="auto"
+        The weight of a ridge penalty beside the mean squared loss; 0 gives the exact minimiser.
+        "auto" chooses it from the data, and regularises in other ways that a number does not: it
+        shrinks or drops features of little relevance, moves the boundary for unbalanced classes,
+        uses the one-sided loss if one of two classes is under 1/6, and rounds the weights so that
+        they are cheap to certify.
+    mu : "auto" or float, default="auto"
+        For "mincq", the mean margin. "auto" is a fifth of the largest that is feasible.
+    max_voters : int, default=None
+        The most voters with non-zero weight, chosen greedily.
+    certification : {"self", "holdout"} or None, default="self"
+        "self" lets the bound rows change the weights, and pays for that in the bound; with stumps
+        or kernels and ``alpha="auto"`` they do so only where it is worth the price. "holdout"
+        keeps them out of the fit and gives the tightest bound. None gives no certificate.
+    certification_size : "auto", float or int, default="auto"
+        The share or number of bound rows (of groups, if there are any). "auto" is a fifth by
+        default and under "holdout", and between a tenth and a half for other voters and
+        objectives. It is at most 30,000, and with fewer than 30 rows there is no split and the
+        certificate is 1. Frozen, precomputed and out-of-bag voters need no split under "self".
+    delta : float, default=0.05
+        The probability that the certificate is false.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the sample weights. The certificate is still about the unweighted error.
+    tol : float, default=1e-4
+        The relative accuracy at which iterative solvers stop.
+    max_iter : int, default=1000
+        The most iterations of a solver. Reaching it raises a `ConvergenceWarning`.
+    n_jobs : int, default=None
+        Jobs for fitting and asking members, and threads for binning. It never changes the result.
+    random_state : int, RandomState or None, default=None
+        Seeds the split, the anchors, and members that have no seed of their own. Trying several
+        seeds is a search like any other, and must be paid for in `certify`.
+    verbose : int, default=0
+        If positive, print each stage of a fit.
+
+    Attributes
+    ----------
+    certificate_ : Certificate or None
+        The guarantee on the error of `predict`. Print it.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    weights_ : ndarray of shape (n_voters,)
+        The distribution Q over `voters_`.
+    prior_ : ndarray of shape (n_voters,)
+        The distribution P: uniform, or the ensemble's own weights. Under "holdout" it is Q.
+    kl_divergence_ : float
+        KL(Q‖P).
+    c_bound_ : float
+        The C-bound on the rows that fitted Q, weighted as the fit was. Like the next three, it is
+        an empirical value and no guarantee.
+    gibbs_risk_ : float
+        The error rate of one voter drawn from Q.
+    disagreement_ : float
+        How often two such voters differ.
+    joint_error_ : float
+        How often both are wrong. For more than two classes on a stream or on Dask, an estimate
+        from a sample of the rows.
+    alpha_ : float
+        The penalty's weight; 0 for objectives that have none.
+    n_iter_ : int
+        The solver's iterations; 1 for a direct solve.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names that are all strings.
+
+    See Also
+    --------
+    certify : A certificate that accounts for a surrounding Pipeline or search, or from fresh rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from cbound_sklearn import CBoundMajorityVote
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = CBoundMajorityVote(random_state=0).fit(X, y)
+    >>> model.certificate_.bound < 0.2
+    True
+    """
+
+    # Without routing, a search hands groups to its splitter only. With it, we must get them too.
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    certificate_: Certificate | None
+    classes_: Array
+    weights_: Array
+    prior_: Array
+    kl_divergence_: float
+    c_bound_: float
+    gibbs_risk_: float
+    disagreement_: float
+    joint_error_: float
+    alpha_: float
+    n_iter_: int
+
+    def __init__(
+        self,
+        voters: Any = None,
+        *,
+        objective: str = "c_bound",
+        alpha: str | float = "auto",
+        mu: str | float = "auto",
+        max_voters: int | None = None,
+        certification: str | None = "self",
+        certification_size: str | float = "auto",
+        delta: float = 0.05,
+        class_weight: str | dict[Any, float] | None = None,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.voters = voters
+        self.objective = objective
+        self.alpha = alpha
+        self.mu = mu
+        self.max_voters = max_voters
+        self.certification = certification
+        self.certification_size = certification_size
+        self.delta = delta
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @with_callbacks
+    def fit(self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the voters, weigh them and certify the vote. If it fails, the model is unchanged.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dask collection of shape (n_rows, n_features)
+            Frames may hold categories, strings, dates and missing values.
+        y : array-like of shape (n_rows,)
+            The labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Shapes the voters and their weights, never the certificate's sample size. Rows of
+            weight zero are dropped. Whole numbers are read as counts when choosing `alpha`.
+        groups : array-like of shape (n_rows,), default=None
+            Marks rows that are not independent, such as those of one patient. The certificate
+            then counts groups.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        job = self._job()
+        with report_progress(self, X, y) as stage:
+            if is_dask(X):
+                if groups is not None:
+                    raise ValueError("groups cannot be used with a Dask collection: fit in memory.")
+                columns = describe_columns(empty_like(X))
+                conclusion = fit_distributed(job, X, y, sample_weight, stage)
+            else:
+                data = Data.check(X, y, sample_weight, groups)
+                columns = describe_columns(data.X)
+                conclusion = fit_in_memory(job, data, stage)
+            conclusion.warn_if_unfinished()
+            stage.end_stage()
+            self._commit(conclusion.vote, None, columns)
+        return self
+
+    @available_if(_can_stream)
+    @with_callbacks
+    def partial_fit(self, X: Table, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of new, independent rows. If it fails, the model is unchanged.
+
+        The first batch fixes the voters, so it should be large and typical. Each call leaves the
+        model and its certificate current, and the certificates of all calls hold together. It is
+        available for stumps, kernels, frozen and precomputed voters.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows that were not passed before.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        classes : array-like, default=None
+            Every label that can occur. Required on the first call.
+        sample_weight : array-like of shape (n_rows,), default=None
+            As in `fit`.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
+        stream: Stream | None = vars(self).get("_stream")
+        job = self._job(None if stream is None else stream.seed)
+        data = Data.check(X, y, sample_weight)
+        with report_progress(self, X, y) as stage:
+            known = self._stream_classes(job, classes)
+            stage("voters")
+            if stream is None:
+                columns = describe_columns(data.X)
+                if hasattr(self, "_vote"):
+                    check_columns(self, data.X)
+                    warnings.warn(
+                        "partial_fit after fit starts afresh, and keeps only classes_.",
+                        UserWarning,
+                        stacklevel=3,
+                    )
+                stream, voters = start_stream(job, data, known)
+            else:
+                check_columns(self, data.X)
+                require_same_job(stream, job)
+                columns, voters = self._columns(), self._vote.voters
+            stream, conclusion = advance(job, stream, voters, known, data, stage)
+            conclusion.warn_if_unfinished()
+            stage.end_stage()
+            self._commit(conclusion.vote, stream, columns)
+        return self
+
+    def _stream_classes(self, job: Job, classes: Any) -> Array:
+        if classes is None:
+            if not hasattr(self, "classes_"):
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            return job.classes(self.classes_)
+        given = job.classes(distinct_labels(check_target(classes, len(classes))))
+        if hasattr(self, "classes_") and not np.array_equal(given, self.classes_):
+            raise ValueError(
+                f"classes={classes!r} is not the same as on the last call: {self.classes_!r}."
+            )
+        return given
+
+    def _job(self, seed: int | None = None) -> Job:
+        settings = Settings.check(self)
+        recipe = choose_recipe(self.voters, audit=settings.objective == "prior")
+        if seed is None:
+            try:
+                seed = int(check_random_state(self.random_state).randint(1 << 31))
+            except ValueError as error:
+                raise ValueError(
+                    f"random_state must be None, an integer or a RandomState: {error}"
+                ) from None
+        return Job(settings, recipe, self.class_weight, self.n_jobs, seed)
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in _COLUMN_ATTRIBUTES if name in vars(self)}
+
+    def _unfitted_state(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not name.endswith("_") and name not in ("_vote", "_stream")
+        }
+
+    def _commit(self, vote: FittedVote, stream: Stream | None, columns: dict[str, Any]) -> None:
+        """Replace all fitted state in one assignment, which not even Ctrl-C can split."""
+        self.__dict__ = (
+            self._unfitted_state()
+            | columns
+            | {
+                "_vote": vote,
+                "_stream": stream,
+                "classes_": vote.classes,
+                "weights_": vote.weights.copy(),
+                "prior_": vote.prior.copy(),
+                "kl_divergence_": kl_divergence(vote.weights, vote.prior),
+                "c_bound_": vote.statistics.c_bound,
+                "gibbs_risk_": vote.statistics.gibbs_risk,
+                "disagreement_": vote.statistics.disagreement,
+                "joint_error_": vote.statistics.joint_error,
+                "alpha_": vote.alpha,
+                "n_iter_": vote.n_iter,
+                "certificate_": vote.certificate,
+            }
+        )
+
+    @property
+    def voters_(self) -> Sequence[Voter]:
+        """The voters, aligned with `weights_`.
+
+        Each prints as a rule or a name. Called on X it gives its outputs: numbers in [-1, 1] for
+        two classes, and a distribution for each row otherwise. A rule such as "age > 40 → yes"
+        votes the other way where its condition is false.
+        """
+        return VoterList(self._fitted())
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the vote, for stumps, trees and precomputed votes.
+
+        For stumps it is the standard deviation of the column's contribution; for trees, their
+        impurity importances averaged under `weights_`. The shares sum to 1, or are all 0.
+        """
+        vote = self._fitted()
+        importances = vote.voters.importances(vote.coef)
+        if importances is None:
+            raise AttributeError(
+                "feature_importances_ needs stumps, trees or precomputed votes directly as voters. "
+                "Use sklearn.inspection.permutation_importance."
+            )
+        return np.asarray(importances / (importances.sum() or 1.0))
+
+    def report(self, X: Table | None = None, y: Any = None) -> "Report":
+        """Summarise the model: its certificate, statistics, bounds and heaviest voters.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame, default=None
+            Rows, best not seen in `fit`, on which to measure the error and draw the margins.
+        y : array-like of shape (n_rows,), default=None
+            Their labels.
+
+        Returns
+        -------
+        Report
+            Print it, display it in a notebook, or call its ``to_html`` or ``to_dict``.
+        """
+        # Reports sit above the estimator, so the import waits until one is asked for.
+        from .._report import build_report
+
+        return build_report(self, X, y)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, and if `deep` those of the stumps or of listed members."""
+        params: dict[str, Any] = super().get_params(deep)
+        if deep:
+            params |= {
+                f"voters__{key}": value for key, value in implicit_params(self.voters).items()
+            }
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, such as ``voters__n_thresholds`` or ``voters__<name>__<parameter>``."""
+        nested = {key[8:]: params.pop(key) for key in list(params) if key.startswith("voters__")}
+        super().set_params(**params)
+        if nested:
+            self.voters = with_params(self.voters, nested)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # These settings interpolate, or give up accuracy for something else.
+        tags.classifier_tags.poor_score = (
+            not is_one_of(self.objective, PENALISED)
+            or self.max_voters is not None
+            or (is_number(self.alpha) and self.alpha == 0)
+        )
+        with suppress(ValueError):  # bad voters are for `fit` to report
+            recipe = choose_recipe(self.voters)
+            tags.input_tags.allow_nan = recipe.accepts("allow_nan")
+            tags.input_tags.sparse = recipe.accepts("sparse")
+            is_binary = recipe.binary_only or is_one_of(self.objective, ["mincq"])
+            tags.classifier_tags.multi_class = not is_binary
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = self._unfitted_state() | {"format_version": FORMAT_VERSION}
+        if hasattr(self, "_vote"):
+            state["fitted"] = {
+                "vote": pack(self._vote),
+                "stream": pack(self._stream),
+                "columns": self._columns(),
+            }
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        check_format(state.pop("format_version", None), "model")
+        fitted = state.pop("fitted", None)
+        self.__dict__ = state
+        if fitted is not None:
+            self._commit(unpack(fitted["vote"]), unpack(fitted["stream"]), fitted["columns"])

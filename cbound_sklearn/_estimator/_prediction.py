@@ -1,0 +1,210 @@
+"""The estimator's methods that apply the fitted vote to rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from .._data._inputs import check_columns, check_table, check_target, check_weights, encode_labels
+from .._data._partitions import empty_like, map_partitions
+from .._data._tables import is_dask
+from .._matrices._layout import gap_sums, statistics_from_sums
+from .._matrices._matrix import leads
+from .._model._vote import FittedVote
+from .._utils._memory import require_memory
+from .._utils._types import Array, Table
+from .._voters._pipeline import Preprocessed
+from .._voters._stumps import StumpVoters
+from ..bounds._statistics import VoteStatistics
+
+
+class FittedAccess(BaseEstimator):
+    _vote: FittedVote
+    n_features_in_: int
+    n_jobs: int | None
+
+    def _fitted(self) -> FittedVote:
+        if "_vote" not in vars(self):
+            check_is_fitted(self, "_vote")
+        return self._vote
+
+    def _checked(self, X: Table) -> Table:
+        # The usual array needs no conversion, and on one row the checks would take the longest.
+        is_usual = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
+        if is_usual and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self):
+            return X
+        # A result with a value for each row, or a mean over rows, needs these rows in memory.
+        X = check_table(X.compute() if is_dask(X) else X)
+        check_columns(self, X)
+        return X
+
+    def _centred_vote(self, X: Table) -> Array:
+        return self._fitted().vote(self._checked(X), self.n_jobs)
+
+
+def _on_partition(
+    vote: FittedVote, finish: Callable[[FittedVote, Array], Array], X: Table
+) -> Array:
+    return finish(vote, vote.vote(check_table(X)))
+
+
+class PredictionMixin(FittedAccess):
+    def _apply(self, finish: Callable[[FittedVote, Array], Array], X: Table) -> Array:
+        vote = self._fitted()
+        if not is_dask(X):
+            return finish(vote, self._centred_vote(X))
+        check_columns(self, empty_like(X))
+        like = finish(vote, np.zeros((0, 1 if len(vote.classes) == 2 else len(vote.classes))))
+        lazy: Array = map_partitions(partial(_on_partition, vote, finish), X, like)
+        return lazy
+
+    def _with_labels(self, X: Table, y: Any) -> tuple[Array, Array]:
+        vote = self._centred_vote(X)
+        return vote, encode_labels(check_target(y, len(vote)), self._vote.classes)
+
+    def predict(self, X: Table) -> Array:
+        """Return the class with the most weight. A tie goes to the first of the tied classes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dask collection
+            Rows with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`; a lazy Dask array if X is a Dask collection.
+        """
+        return self._apply(FittedVote.labels, X)
+
+    def decision_function(self, X: Table) -> Array:
+        """Return the vote: the average of the voters' outputs under `weights_`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dask collection
+            Rows with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            For two classes a number in [-1, 1], positive for ``classes_[1]``. For more, each
+            class's share of the vote.
+        """
+        return self._apply(FittedVote.decision, X)
+
+    def predict_proba(self, X: Table) -> Array:
+        """Return a softmax of the vote, at a temperature fitted out of sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dask collection
+            Rows with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Estimated probabilities, whose argmax is `predict`. They are not certified.
+        """
+        return self._apply(FittedVote.probabilities, X)
+
+    def predict_gibbs(self, X: Table, random_state: Any = None) -> Array:
+        """Predict each row with its own voter, drawn from `weights_`: the Gibbs classifier.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
+        random_state : int, RandomState or None, default=None
+            Seeds the draws.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels, whose expected error is the Gibbs risk.
+        """
+        shares = self._fitted().distribution(self._centred_vote(X))
+        draws = check_random_state(random_state).random_sample((len(shares), 1))
+        return np.asarray(self._vote.classes[(draws >= shares.cumsum(axis=1)[:, :-1]).sum(axis=1)])
+
+    def margins(self, X: Table, y: Any) -> Array:
+        """Return the label's share of the vote minus the largest share of another class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
+        y : array-like of shape (n_rows,)
+            Their labels.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Numbers in [-1, 1], positive where the vote is right. For two classes, 1 - 2W.
+        """
+        return np.asarray(leads(*self._with_labels(X, y)).min(axis=1))
+
+    def statistics(self, X: Table, y: Any, sample_weight: Any = None) -> VoteStatistics:
+        """Measure the Gibbs risk, disagreement, joint error and C-bound on some rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights for the means. The functions in `bounds` need unweighted statistics.
+
+        Returns
+        -------
+        VoteStatistics
+            Empirical values, not guarantees.
+        """
+        vote, labels = self._with_labels(X, y)
+        weights = check_weights(sample_weight, len(labels))
+        n_rows = len(labels) if weights is None else int(np.count_nonzero(weights))
+        return statistics_from_sums(
+            gap_sums(vote, labels, weights), n_rows, len(self._vote.classes)
+        )
+
+    def contributions(self, X: Table) -> Array:
+        """Split a stump vote exactly into one term for each feature, and a baseline.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features + 1) or (n_rows, n_features + 1, n_classes)
+            Summed over axis 1 it is `decision_function`. A feature's term is 0 on average over
+            the prior rows, and the last term is the baseline. With a Pipeline as `voters`, the
+            features are those that the stumps see.
+        """
+        vote = self._fitted()
+        voters, X = vote.voters, self._checked(X)
+        while isinstance(voters, Preprocessed):
+            X = voters.transform(X)
+            voters = voters.inner
+        if not isinstance(voters, StumpVoters):
+            raise ValueError(
+                "contributions needs Stumps as voters: other votes do not split by feature."
+            )
+        table, baseline = map(vote.layout.centred, voters.effects(vote.coef))
+        require_memory(
+            16.0 * X.shape[0] * X.shape[1] * table.shape[1],
+            f"The contributions of {X.shape[0]:,} rows",
+            "Ask for fewer rows at a time.",
+        )
+        bins = (
+            voters.binning.transform(X, None, self.n_jobs).to_codes().T + voters.binning.starts[:-1]
+        )
+        terms = np.empty((len(bins), X.shape[1] + 1, table.shape[1]))
+        terms[:, :-1], terms[:, -1] = table[bins], vote.decision(baseline[None])
+        return terms[:, :, 0] if table.shape[1] == 1 else terms

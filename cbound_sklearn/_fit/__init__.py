@@ -1,0 +1,1 @@
+"""A fit: settings, the plan, three drivers that follow it, and the finish that they share."""

@@ -1,0 +1,99 @@
+"""Feature matrices whose entries are stored, or computed a block of rows at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._data._tables import stack_rows
+from .._utils._chunks import row_chunks
+from .._utils._types import Array
+from ._matrix import FeatureMatrix
+
+_BLOCK_ENTRIES = 1 << 20
+_KEPT_ENTRIES = 1 << 24
+
+
+class _BlockVotes(FeatureMatrix):
+    def _block(self, rows: slice) -> Array:
+        raise NotImplementedError
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        for rows in row_chunks(self.n_rows, _BLOCK_ENTRIES // self.n_columns):
+            yield rows, np.asarray(self._block(rows), dtype=np.float64)
+
+    def product(self, coef: Array) -> Array:
+        return np.concatenate([block @ coef for _, block in self._blocks()])
+
+    def transposed_product(self, values: Array) -> Array:
+        return np.asarray(sum(block.T @ values[rows] for rows, block in self._blocks()))
+
+    def gram(self, weights: Array | None) -> Array:
+        total = np.zeros((self.n_columns, self.n_columns))
+        for rows, block in self._blocks():
+            scaled = block if weights is None else block * np.sqrt(weights[rows])[:, None]
+            total += scaled.T @ scaled
+        return total
+
+    def to_array(self) -> Array:
+        return np.array(self._block(slice(0, self.n_rows)), dtype=np.float64)
+
+    def squared_product(self, coef: Array) -> Array:
+        return np.concatenate([np.square(block) @ coef for _, block in self._blocks()])
+
+    def diagonal_blocks(self, weights: Array | None) -> list[tuple[Array, Array]]:
+        weights = np.ones(self.n_rows) if weights is None else weights
+        diagonal = np.asarray(sum(weights[rows] @ block**2 for rows, block in self._blocks()))
+        return [(np.arange(self.n_columns)[:, None], diagonal[:, None, None])]
+
+
+class DenseVotes(_BlockVotes):
+    """Entries held in an array of any real type; hard votes take one byte each."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self.n_rows, self.n_columns = values.shape
+
+    def _block(self, rows: slice) -> Array:
+        return self.values[rows]
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.values[rows])
+
+    def select(self, columns: Array) -> Self:
+        return type(self)(self.values[:, columns])
+
+    def stack(self, others: Sequence[Self]) -> Self:
+        return type(self)(np.concatenate([part.values for part in (self, *others)]))
+
+
+class ComputedVotes(_BlockVotes):
+    """Entries recomputed from their inputs on each pass, unless they are few enough to keep."""
+
+    def __init__(self, inputs: Array, compute: Callable[[Array], Array], columns: Array) -> None:
+        self.inputs, self.compute, self.columns = inputs, compute, columns
+        self.n_rows, self.n_columns = inputs.shape[0], len(columns)
+
+    def _block(self, rows: slice) -> Array:
+        if self.n_rows * self.n_columns <= _KEPT_ENTRIES:
+            return self._whole[rows]
+        return self._computed(rows)
+
+    @cached_property
+    def _whole(self) -> Array:
+        return self._computed(slice(None))
+
+    def _computed(self, rows: slice) -> Array:
+        block = self.compute(self.inputs[rows])
+        return block if block.shape[1] == self.n_columns else block[:, self.columns]
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.inputs[rows], self.compute, self.columns)
+
+    def select(self, columns: Array) -> Self:
+        return type(self)(self.inputs, self.compute, self.columns[columns])
+
+    def stack(self, others: Sequence[Self]) -> Self:
+        inputs = stack_rows([part.inputs for part in (self, *others)])
+        return type(self)(inputs, self.compute, self.columns)

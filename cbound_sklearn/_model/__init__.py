@@ -1,0 +1,1 @@
+"""The frozen, fitted vote, and what is read off it."""

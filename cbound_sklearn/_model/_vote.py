@@ -1,0 +1,80 @@
+"""The fitted vote: arrays, voters and evidence, with no training rows and no way to refit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from .._certificates._certificate import Certificate
+from .._certificates._evidence import Evidence, Unlabeled
+from .._matrices._layout import Layout, agreement_gaps
+from .._matrices._matrix import losses, winners
+from .._solvers._calibration import as_logits
+from .._utils._persistence import saved_as
+from .._utils._types import Array, Table
+from .._voters._protocol import Scorer, Voters
+from ..bounds._statistics import VoteStatistics
+
+
+@saved_as("vote")
+@dataclass(frozen=True)
+class FittedVote:
+    voters: Voters
+    classes: Array
+    signed: bool
+    weights: Array
+    prior: Array
+    sharpness: float
+    alpha: float
+    n_iter: int
+    # On the rows that fitted the weights.
+    statistics: VoteStatistics
+    # The coefficients of the vote that was fixed before the bound rows were seen.
+    prior_coef: Array | None
+    evidence: Evidence | None
+    certificate: Certificate | None
+    # Notes on the voters that any restatement of the certificate must repeat.
+    remarks: list[str]
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.voters.n_columns, len(self.classes), self.signed)
+
+    @cached_property
+    def coef(self) -> Array:
+        return self.layout.coefficients(self.weights)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return self.voters.scorer(self.coef)
+
+    def vote(self, X: Table, n_jobs: int | None = None) -> Array:
+        """Return E_Q h as one column for two classes, and v - 1/K for more."""
+        return self.layout.centred(self._scorer(X, n_jobs))
+
+    def labels(self, vote: Array) -> Array:
+        return np.asarray(self.classes[winners(vote)])
+
+    def decision(self, vote: Array) -> Array:
+        return vote[:, 0] if vote.shape[1] == 1 else vote + 1 / len(self.classes)
+
+    def distribution(self, vote: Array) -> Array:
+        """Return v: the chance that a voter drawn from Q says each class."""
+        return np.clip(as_logits(vote) + 1 / len(self.classes), 0, 1)
+
+    def probabilities(self, vote: Array) -> Array:
+        probabilities = softmax(self.sharpness * as_logits(vote), axis=1)
+        # A lead too small to survive the softmax must still decide the argmax.
+        best = winners(vote)
+        lost = np.flatnonzero(probabilities.argmax(axis=1) != best)
+        probabilities[lost, best[lost]] = np.nextafter(probabilities[lost].max(axis=1), 1)
+        return np.asarray(probabilities)
+
+    def unlabeled(self, X: Table, n_jobs: int | None) -> Unlabeled:
+        vote = self.vote(X, n_jobs)
+        kappa, n_changed = 1 - 1 / len(self.classes), len(vote)
+        if self.prior_coef is not None:
+            prior_vote = self.layout.centred(self.voters.scorer(self.prior_coef)(X, n_jobs))
+            n_changed = int(losses(vote, winners(prior_vote)).sum())
+        return Unlabeled(len(vote), max(kappa - float(agreement_gaps(vote).mean()), 0.0), n_changed)

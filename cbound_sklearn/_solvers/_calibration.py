@@ -1,0 +1,74 @@
+"""Fit the temperature that turns scores into probabilities, and the offsets that least squares
+gets wrong when classes are unbalanced."""
+
+import numpy as np
+
+from .._matrices._rows import Rows
+from .._utils._types import Array
+
+# Weak priors, worth a few rows. They keep separable data and absent classes from running away.
+_SLOPE_PRECISION = 0.05
+_OFFSET_PRECISION = 4.0
+_LEAST_SLOPE = 0.05
+
+
+def left_out_scores(rows: Rows, scores: Array, leverage: float | Array) -> Array:
+    """Return the scores that least squares would give each row had it been left out."""
+    return np.asarray(rows.targets - (rows.targets - scores) / (1 - np.minimum(leverage, 0.9)))
+
+
+def as_logits(scores: Array) -> Array:
+    """Give two-class scores a column for each class."""
+    return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
+
+
+def fit_softmax(
+    scores: Array, labels: Array, weights: Array, *, with_offsets: bool
+) -> tuple[float, Array]:
+    """Return the slope and offsets for which softmax(slope·(scores + offsets)) fits best.
+
+    Newton's method solves it to rounding, so that repeating a row and weighting it agree.
+    """
+    inputs = np.ascontiguousarray(as_logits(scores).T)  # sums over a short last axis are slow
+    n_classes, n_rows = inputs.shape
+    usual_slope = 2.0 if n_classes == 2 else 4.0
+    theta = np.append(usual_slope, np.zeros(n_classes))
+    centre = theta.copy()
+    offset_precision = _OFFSET_PRECISION * (2 if n_classes == 2 else 1)
+    precision = np.append(_SLOPE_PRECISION, np.full(n_classes, offset_precision))
+    free = slice(None) if with_offsets else slice(1)
+    own = labels.astype(np.intp) * n_rows + np.arange(n_rows)
+    own_inputs = inputs.take(own)
+
+    def evaluate(theta: Array) -> tuple[float, Array]:
+        logits = theta[0] * inputs + theta[1:, None]
+        logits -= logits.max(axis=0)
+        mass = np.exp(logits)
+        totals = mass.sum(axis=0)
+        loss = (weights * (np.log(totals) - logits.take(own))).sum()
+        return float(precision @ (theta - centre) ** 2 / 2 + loss), mass / totals
+
+    value, mass = evaluate(theta)
+    for _ in range(50):
+        expected = np.einsum("ij,ij->j", mass, inputs)
+        deviations, weighted = inputs - expected, mass * weights
+        excess = weighted.sum(axis=1) - np.bincount(labels, weights, n_classes)
+        gradient = np.append((weights * (expected - own_inputs)).sum(), excess) + precision * (
+            theta - centre
+        )
+        hessian = np.diag(precision)
+        hessian[0, 0] += np.einsum("ij,ij,ij->", weighted, deviations, deviations)
+        hessian[0, 1:] = hessian[1:, 0] = np.einsum("ij,ij->i", weighted, deviations)
+        hessian[1:, 1:] += np.diag(weighted.sum(axis=1)) - weighted @ mass.T
+        step = np.zeros_like(theta)
+        step[free] = np.linalg.solve(hessian[free, free], gradient[free])
+        if np.abs(step).max() < 1e-5:
+            theta = theta - step
+            break
+        while (trial := evaluate(theta - step))[0] > value + 1e-12 * abs(value):
+            step /= 2
+        theta, (value, mass) = theta - step, trial
+
+    slope = max(float(theta[0]), _LEAST_SLOPE)
+    offsets = theta[1:] / slope
+    return slope, offsets[1:] - offsets[:1] if scores.shape[1] == 1 else offsets

@@ -1,0 +1,128 @@
+"""The fit to the prior rows alone, for voters with complements.
+
+It settles which columns vote, their penalty and the ridge, and it is the centre of every prior.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._matrices._gaussian import GaussianPrior
+from .._matrices._rows import SAMPLE_ROWS, Rows
+from .._utils._persistence import saved_as
+from .._utils._types import Array
+from ._calibration import left_out_scores
+from ._centred import FACTORED_SIZE, CentredProblem, choose_method
+from ._relevance import reweigh
+from ._result import Effort, Solution
+from ._ridge import conjugate_gradients
+from ._screening import screen
+from ._spectrum import Spectrum
+
+# Screening has already chosen the ridge, so a large decomposition would buy little.
+_SCREENED_FACTORED_SIZE = 1300
+# With this many rows for each voter, noise features cost nothing worth the time to shrink them.
+_AMPLE_ROWS_PER_VOTER = 50
+_STALE_GROWTH = 1.5
+
+
+@dataclass(frozen=True)
+class Pilot:
+    columns: Array
+    penalty: Array
+    ridge: float
+    solution: Solution
+    problem: CentredProblem
+    spectrum: Spectrum
+    # Some rows, and scores on them that are as good as out of sample.
+    sample: Rows
+    unseen_scores: Array
+
+    @property
+    def rows(self) -> Rows:
+        return self.problem.rows
+
+    def gaussian(self, centre: Array) -> GaussianPrior:
+        """Return the prior whose precision is the curvature of the penalised loss."""
+        problem, spectrum = self.problem, self.spectrum
+        if not isinstance(spectrum.basis, np.ndarray):  # only a diagonal is cheap to apply exactly
+            spectrum = Spectrum(np.zeros((len(centre), 0)), np.zeros(0))
+        scale = np.append(np.sqrt(self.ridge / problem.total), problem.scale[1:])
+        basis = np.asarray(spectrum.basis)
+        prior = GaussianPrior(centre, scale, problem.means, basis, spectrum.eigenvalues, self.ridge)
+        return prior.measured_on(self.sample)
+
+
+def fit_pilot(
+    rows: Rows, penalty: Array, features: Array, effort: Effort, *, adapt: bool, least_ridge: float
+) -> Pilot:
+    """Fit with a ridge chosen from the data. To `adapt` is also to reweigh or drop features."""
+    columns, screened, limit = np.arange(len(penalty)), None, FACTORED_SIZE
+    has_features = features.max() > 0
+    if len(penalty) > limit and not rows.has_moments and adapt and len(rows) >= 10:
+        screened, limit = screen(rows, penalty, features), _SCREENED_FACTORED_SIZE
+        columns = screened.columns
+        rows, penalty, features = rows.select(columns), penalty[columns], features[columns]
+    method = choose_method(rows, limit)
+    is_scarce = rows.total < _AMPLE_ROWS_PER_VOTER * len(penalty)
+    if adapt and has_features and is_scarce and method != "matrix-free":
+        penalty = reweigh(rows, penalty, features)
+
+    problem = CentredProblem(rows, penalty, method)
+    spectrum = Spectrum.of(problem, method)
+    if screened is not None:
+        ridge = screened.ridge
+    elif method == "matrix-free":
+        ridge = max(least_ridge, float(problem.scale @ problem.scale), 1.0)
+    else:
+        ridge = max(least_ridge, spectrum.best_ridge(problem.cross, problem.variation, rows.total))
+    if method == "matrix-free":
+        solution = conjugate_gradients(
+            problem, spectrum, ridge, effort, screened.start if screened else None
+        )
+    else:
+        solution = Solution(problem.coefficients(spectrum.solve(problem.cross, ridge)))
+    if screened is None:
+        sample, scores = _left_out(rows, solution, spectrum, ridge)
+    else:
+        sample, scores = screened.held_out.select(columns), screened.held_out_scores
+    return Pilot(columns, penalty, ridge, solution, problem, spectrum, sample, scores)
+
+
+def _left_out(
+    rows: Rows, solution: Solution, spectrum: Spectrum, ridge: float
+) -> tuple[Rows, Array]:
+    sample, degrees = rows.thinned(SAMPLE_ROWS), 1 + spectrum.degrees(ridge)
+    # Blocks ignore how features overlap, so on wide data their degrees can exceed the rows.
+    leverage = degrees / (rows.total + (0 if isinstance(spectrum.basis, np.ndarray) else degrees))
+    return sample, left_out_scores(sample, sample.votes.product(solution.coef), leverage)
+
+
+@saved_as("warm_start")
+@dataclass(frozen=True)
+class WarmStart:
+    """What one call of a stream leaves for the next."""
+
+    penalty: Array
+    ridge: float
+    coef: Array
+    basis: Array
+    eigenvalues: Array
+    total: float
+
+    @classmethod
+    def of(cls, pilot: Pilot) -> "WarmStart":
+        basis, values = np.asarray(pilot.spectrum.basis), pilot.spectrum.eigenvalues
+        return cls(pilot.penalty, pilot.ridge, pilot.solution.coef, basis, values, pilot.rows.total)
+
+    def serves(self, rows: Rows) -> bool:
+        """Say whether the rows have grown little enough for the old spectrum to guide a solve."""
+        return rows.total <= _STALE_GROWTH * self.total
+
+    def resume(self, rows: Rows, effort: Effort) -> Pilot:
+        problem = CentredProblem(rows, self.penalty, "direct")
+        spectrum = Spectrum(self.basis, self.eigenvalues * rows.total / self.total)
+        solution = conjugate_gradients(problem, spectrum, self.ridge, effort, self.coef)
+        unseen = _left_out(rows, solution, spectrum, self.ridge)
+        columns = np.arange(len(self.penalty))
+        return Pilot(columns, self.penalty, self.ridge, solution, problem, spectrum, *unseen)

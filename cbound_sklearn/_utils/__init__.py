@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of votes: checks, chunks, memory, progress and saving."""

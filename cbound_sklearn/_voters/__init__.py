@@ -1,0 +1,1 @@
+"""The families of voters, one file each, and what they share."""

@@ -1,0 +1,147 @@
+"""The members of an AdaBoost, forest or bagging classifier as voters."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+)
+from sklearn.utils import get_tags
+
+from .._data._inputs import encode_labels
+from .._data._tables import column_names, is_frame
+from .._matrices._classes import ABSTAIN, member_votes
+from .._utils._types import Array, Table
+from ._encoding import Encoding, has_only_number_types
+from ._members import PLAIN_TREES, Members
+from ._protocol import PriorRows, Recipe, Trained
+from ._training import (
+    fit_classifier,
+    has_frozen_part,
+    seeded_clone,
+    warn_if_fitted,
+    warn_if_trained_on,
+)
+
+_FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
+# In scikit-learn 1.6, a gap in any row of a column, in the bag or not, changes the random splits.
+# By 1.9 it does not.
+_RANDOM_SPLITS_SEE_EVERY_GAP = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9)
+ENSEMBLES = (AdaBoostClassifier, BaggingClassifier, *_FORESTS)
+
+
+class EnsembleRecipe(Recipe):
+    def __init__(self, ensemble: Any, *, frozen: bool) -> None:
+        self.ensemble = ensemble
+        self.fixed = self.streams = frozen
+        self.has_outside_training = frozen or has_frozen_part(ensemble)
+        self.memorises = not frozen and not isinstance(ensemble, AdaBoostClassifier)
+
+    def accepts(self, kind: str) -> bool:
+        fills_gaps = kind == "allow_nan" and not self.fixed
+        return fills_gaps or bool(getattr(get_tags(self.ensemble).input_tags, kind))
+
+    def known_classes(self) -> list[Any]:
+        return list(self.ensemble.classes_) if self.fixed else []
+
+    def _has_bags(self) -> bool:
+        ensemble = self.ensemble
+        if isinstance(ensemble, BaggingClassifier) and not ensemble.bootstrap:
+            size = ensemble.max_samples
+            return size is not None and not (isinstance(size, float) and size == 1)
+        return self.memorises and bool(ensemble.bootstrap)
+
+    def leaves_rows_out(self, X: Table) -> bool:
+        # Exact types: a subclass, or a member that is handed every row at weight zero, may learn
+        # from rows outside its bag. So do class weights and an encoding of categories.
+        ensemble = self.ensemble
+        base = ensemble.estimator
+        if type(ensemble) is BaggingClassifier:
+            plain = base is None or (type(base) in PLAIN_TREES and base.class_weight is None)
+        else:
+            plain = type(ensemble) in _FORESTS and ensemble.class_weight is None
+        if getattr(base, "splitter", "best") == "random" and _RANDOM_SPLITS_SEE_EVERY_GAP:
+            return False
+        return (
+            plain
+            and not self.fixed
+            and self._has_bags()
+            and has_only_number_types(X)
+            and get_tags(ensemble).input_tags.allow_nan
+        )
+
+    def remarks(self, n_rows: int) -> list[str]:
+        if not self.fixed:
+            warn_if_fitted(self.ensemble, type(self.ensemble).__name__)
+            return []
+        warn_if_trained_on(self.ensemble, n_rows)
+        if isinstance(self.ensemble, AdaBoostClassifier):
+            return []
+        return [
+            f"This is about the hard vote of the members. {type(self.ensemble).__name__}.predict "
+            "averages probabilities and can differ: for that, use certify(ensemble, X, y)."
+        ]
+
+    def fit(self, rows: PriorRows) -> Trained:
+        if self.fixed:
+            require_same_columns(self.ensemble, rows.X)
+            n_features = rows.X.shape[1]
+            as_is = Encoding([None] * n_features, np.zeros(n_features, dtype=bool), None)
+            encoding = as_is if has_only_number_types(rows.X) else None
+            return Trained(_members(deepcopy(self.ensemble), rows.classes, encoding))
+
+        ensemble = seeded_clone(self.ensemble, np.random.default_rng(rows.seed))
+        if getattr(ensemble, "n_jobs", 1) is None:
+            ensemble.n_jobs = rows.n_jobs
+        takes_gaps = get_tags(ensemble).input_tags.allow_nan
+        encoding = Encoding.fit(rows.X, rows.weights, fill_gaps=not takes_gaps)
+        name, X = type(ensemble).__name__, encoding.transform(rows.X)
+        fitted, _ = fit_classifier(ensemble, name, X, rows.labels, rows.classes, rows.weights)
+        members = _members(fitted, rows.classes, encoding)
+        if not (rows.cross_fit and self._has_bags() and fitted is ensemble):
+            return Trained(members)
+        codes = members.outputs(rows.X, rows.n_jobs)
+        # Read now: scikit-learn redraws the bags from arrays that could change later.
+        for member, bag in enumerate(ensemble.estimators_samples_):
+            codes[bag, member] = ABSTAIN
+        return Trained(members, member_votes(codes, len(rows.classes)), codes)
+
+
+def require_same_columns(model: Any, X: Table) -> None:
+    """Members take bare arrays and could not tell for themselves."""
+    name, fitted = type(model).__name__, getattr(model, "feature_names_in_", None)
+    if model.n_features_in_ != X.shape[1]:
+        raise ValueError(
+            f"X has {X.shape[1]} features, but the frozen {name} is expecting "
+            f"{model.n_features_in_} features as input."
+        )
+    if fitted is not None and is_frame(X) and list(fitted) != column_names(X):
+        odd = [new for new, old in zip(column_names(X), fitted, strict=True) if new != old]
+        raise ValueError(f"The frozen {name} was fitted with other columns in place of {odd[:20]}.")
+
+
+def _members(ensemble: Any, classes: Array, encoding: Encoding | None) -> Members:
+    estimators = list(getattr(ensemble, "estimators_", [ensemble]))
+    # AdaBoost that stops early keeps more weights than members.
+    weights = getattr(ensemble, "estimator_weights_", np.ones(len(estimators)))[: len(estimators)]
+    if isinstance(ensemble, (BaggingClassifier, *_FORESTS)):
+        ours = encode_labels(ensemble.classes_, classes)
+        codes = [ours[member.classes_.astype(np.intp)] for member in estimators]
+    else:
+        codes = [encode_labels(np.asarray(member.classes_), classes) for member in estimators]
+    return Members(
+        estimators,
+        [f"{type(member).__name__} {index}" for index, member in enumerate(estimators)],
+        codes,
+        np.array(weights, dtype=np.float64),
+        len(classes),
+        soft=[False] * len(estimators),
+        features=getattr(ensemble, "estimators_features_", None),
+        encoding=encoding,
+        takes_arrays=True,
+    )

@@ -1,0 +1,185 @@
+"""A list of classifiers as voters, whether given directly or inside a voting or stacking one."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._data._inputs import encode_labels
+from .._data._tables import take_rows
+from .._matrices._classes import member_votes
+from .._utils._checks import require
+from .._utils._types import Array
+from ._members import Members
+from ._protocol import PriorRows, Recipe, Trained
+from ._training import (
+    fit_classifier,
+    has_frozen_part,
+    seeded_clone,
+    unfreeze,
+    warn_if_fitted,
+    warn_if_trained_on,
+)
+
+_N_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    estimator: Any
+    frozen: bool
+    weight: float = 1.0
+    # Set if the member predicts positions in this array and not labels.
+    labels: Array | None = None
+
+
+class ListRecipe(Recipe):
+    def __init__(self, entries: Sequence[_Entry], *, hard: bool = False) -> None:
+        # A member with no prior weight could never be given any at a finite KL.
+        self.entries = [entry for entry in entries if entry.weight > 0]
+        require(bool(self.entries), "voters", list(entries), "a list with a classifier in it")
+        self.hard = hard
+        self.fixed = self.streams = all(entry.frozen for entry in self.entries)
+        self.memorises = not self.fixed
+        self.has_outside_training = any(
+            entry.frozen or has_frozen_part(entry.estimator) for entry in self.entries
+        )
+
+    @classmethod
+    def of_pairs(cls, pairs: Sequence[tuple[str, Any]], *, frozen: bool = False) -> Self:
+        return cls(_entries(pairs, None, frozen))
+
+    @classmethod
+    def of_container(cls, container: Any, *, frozen: bool, keep_own_rule: bool) -> Self:
+        """Take the members of a voting or stacking classifier."""
+        entries = _entries(container.estimators, getattr(container, "weights", None), frozen)
+        if frozen:
+            prefit = isinstance(cv := getattr(container, "cv", None), str) and cv == "prefit"
+            fitted = [unfreeze(member) for member in container.estimators_]
+            entries = [
+                _Entry(
+                    entry.name,
+                    member,
+                    True,
+                    entry.weight,
+                    None if prefit or was_frozen else container.classes_,
+                )
+                for entry, (member, was_frozen) in zip(entries, fitted, strict=True)
+            ]
+        return cls(entries, hard=keep_own_rule and getattr(container, "voting", "") == "hard")
+
+    def accepts(self, kind: str) -> bool:
+        return all(getattr(get_tags(entry.estimator).input_tags, kind) for entry in self.entries)
+
+    def known_classes(self) -> list[Any]:
+        frozen = [entry for entry in self.entries if entry.frozen]
+        return [label for entry in frozen for label in _own_labels(entry.estimator, entry.labels)]
+
+    def remarks(self, n_rows: int) -> list[str]:
+        for entry in self.entries:
+            if entry.frozen:
+                warn_if_trained_on(entry.estimator, n_rows)
+            else:
+                warn_if_fitted(entry.estimator, repr(entry.name))
+        return []
+
+    def fit(self, rows: PriorRows) -> Trained:
+        rng = np.random.default_rng(rows.seed)
+        templates = [
+            deepcopy(entry.estimator if entry.frozen else seeded_clone(entry.estimator, rng))
+            for entry in self.entries
+        ]
+        folds = _folds(rows, rng) if rows.cross_fit and not self.fixed else []
+        subsets = [None, *(np.setdiff1d(np.arange(len(rows.labels)), fold) for fold in folds)]
+        fitted = iter(
+            Parallel(rows.n_jobs)(
+                delayed(_fit_member)(template, entry.name, rows, subset)
+                for subset in subsets
+                for entry, template in zip(self.entries, templates, strict=True)
+                if not entry.frozen
+            )
+        )
+        final, *by_fold = (
+            self._members(
+                [
+                    (template, entry.labels) if entry.frozen else next(fitted)
+                    for entry, template in zip(self.entries, templates, strict=True)
+                ],
+                rows.classes,
+            )
+            for _ in subsets
+        )
+        if not folds:
+            return Trained(final)
+        parts = [
+            member_votes(members.outputs(take_rows(rows.X, fold), rows.n_jobs), len(rows.classes))
+            for members, fold in zip(by_fold, folds, strict=True)
+        ]
+        return Trained(final, parts[0].stack(parts[1:]).take(np.argsort(np.concatenate(folds))))
+
+    def _members(self, fitted: list[tuple[Any, Array | None]], classes: Array) -> Members:
+        return Members(
+            [estimator for estimator, _ in fitted],
+            [entry.name for entry in self.entries],
+            [encode_labels(_own_labels(*member), classes) for member in fitted],
+            np.array([entry.weight for entry in self.entries]),
+            len(classes),
+            soft=[
+                not self.hard and hasattr(entry.estimator, "predict_proba")
+                for entry in self.entries
+            ],
+        )
+
+
+def _entries(pairs: Sequence[tuple[str, Any]], weights: Any, frozen: bool) -> list[_Entry]:
+    allowed = "a list of (name, classifier) pairs with distinct names that have no '__' in them"
+    for pair in pairs:
+        is_pair = isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[0], str)
+        require(is_pair and "__" not in pair[0], "voters", pair, allowed)
+    names = [name for name, _ in pairs]
+    require(len(set(names)) == len(names), "voters", names, allowed)
+    weights = np.ones(len(pairs)) if weights is None else np.asarray(weights, dtype=np.float64)
+    is_valid = weights.shape == (len(pairs),) and bool((weights >= 0).all())
+    require(is_valid, "voters__weights", weights, "one non-negative number for each classifier")
+    entries = []
+    for (name, given), weight in zip(pairs, weights, strict=True):
+        if not (isinstance(given, str) and given == "drop"):
+            estimator, was_frozen = unfreeze(given)
+            require_classifier(estimator, f"The voter {name!r}", fitted=was_frozen)
+            entries.append(_Entry(name, estimator, frozen or was_frozen, float(weight)))
+    return entries
+
+
+def require_classifier(estimator: Any, what: str, *, fitted: bool) -> None:
+    is_estimator = not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__")
+    if not is_estimator or estimator.__sklearn_tags__().estimator_type != "classifier":
+        raise ValueError(f"{what} must be a scikit-learn classifier instance; got {estimator!r}.")
+    if fitted and not hasattr(estimator, "classes_"):
+        raise ValueError(f"{what} is inside FrozenEstimator but has not been fitted.")
+
+
+def _own_labels(estimator: Any, labels: Array | None) -> Array:
+    known = np.asarray(estimator.classes_)
+    return known if labels is None else labels[known.astype(np.intp)]
+
+
+def _folds(rows: PriorRows, rng: np.random.Generator) -> list[Array]:
+    units = np.arange(len(rows.labels)) if rows.groups is None else rows.groups
+    distinct, units = np.unique(units, return_inverse=True)
+    n_folds = min(_N_FOLDS, len(distinct))
+    fold_of = (rng.permutation(len(distinct)) % n_folds)[units]
+    return [np.flatnonzero(fold_of == fold) for fold in range(n_folds)] if n_folds > 1 else []
+
+
+def _fit_member(
+    template: Any, name: str, rows: PriorRows, subset: Array | None
+) -> tuple[Any, Array | None]:
+    X, labels = take_rows(rows.X, subset), take_rows(rows.labels, subset)
+    weights = None if rows.weights is None else take_rows(rows.weights, subset)
+    return fit_classifier(clone(template), repr(name), X, labels, rows.classes, weights)

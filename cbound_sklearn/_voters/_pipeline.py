@@ -1,0 +1,131 @@
+"""Voters behind preprocessing steps, which are fitted on the prior rows like the voters."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from sklearn import config_context
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from .._data._inputs import check_table
+from .._data._tables import column_names, is_frame, take_rows
+from .._matrices._matrix import VoteMatrix
+from .._utils._persistence import saved_as
+from .._utils._types import Array, Table
+from ._protocol import PriorRows, Recipe, Scorer, Trained, Voters
+from ._stumps import StumpVoters
+from ._training import has_frozen_part, seeded_clone, unfreeze
+
+
+class PipelineRecipe(Recipe):
+    def __init__(self, steps: Sequence[tuple[str, Any]], inner: Recipe, *, frozen: bool) -> None:
+        for name, step in steps:
+            if not hasattr(step, "transform"):
+                raise ValueError(
+                    f"Step {name!r} of voters= has no transform method. To rebalance classes, "
+                    "use class_weight and not a resampler."
+                )
+        self.steps, self.inner, self.frozen = [step for _, step in steps], inner, frozen
+        self.family, self.memorises = inner.family, inner.memorises
+        steps_are_fixed = frozen or all(unfreeze(step)[1] for step in self.steps)
+        self.fixed = inner.fixed and steps_are_fixed
+        self.streams = inner.streams
+        self.has_outside_training = (
+            frozen or inner.has_outside_training or any(map(has_frozen_part, self.steps))
+        )
+
+    def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
+        steps_accept = all(getattr(get_tags(step).input_tags, kind) for step in self.steps)
+        return steps_accept and self.inner.accepts(kind)
+
+    def known_classes(self) -> list[Any]:
+        return self.inner.known_classes()
+
+    def remarks(self, n_rows: int) -> list[str]:
+        return self.inner.remarks(n_rows)
+
+    def fit(self, rows: PriorRows) -> Trained:
+        rng, X, steps = np.random.default_rng(rows.seed), rows.X, []
+        for given in self.steps:
+            step, frozen = unfreeze(given)
+            if frozen or self.frozen:
+                step = deepcopy(step)
+                X = step.transform(X)
+            else:
+                step = deepcopy(seeded_clone(step, rng))
+                with config_context(enable_metadata_routing=False):
+                    X = Pipeline([("step", step)]).fit_transform(X, rows.classes[rows.labels])
+            steps.append(step)
+        X = check_table(X)
+        trained = self.inner.fit(replace(rows, X=X))
+        voters, unseen = trained.voters, trained.unseen_votes
+        if unseen is None and self.family == "features":
+            # fit_transform can differ from transform: a target encoder cross-fits it.
+            unseen = voters.votes(X, None, rows.n_jobs)
+        if isinstance(voters, StumpVoters) and not is_frame(X):
+            names = _names_out(steps, rows.X) or voters.binning.names
+            voters = replace(voters, binning=replace(voters.binning, names=names))
+        return Trained(Preprocessed(steps, voters), unseen, trained.bag_codes)
+
+
+def _names_out(steps: list[Any], X: Table) -> list[str] | None:
+    names = column_names(X)
+    for step in steps:
+        if not hasattr(step, "get_feature_names_out"):
+            return None
+        try:
+            names = [str(name) for name in step.get_feature_names_out(names)]
+        except (AttributeError, ValueError):  # a part of the step cannot name its outputs
+            return None
+    return names
+
+
+@saved_as("preprocessed")
+@dataclass(frozen=True)
+class Preprocessed(Voters):
+    steps: list[Any]
+    inner: Voters
+
+    @property
+    def n_columns(self) -> int:
+        return self.inner.n_columns
+
+    def transform(self, X: Table) -> Table:
+        for step in self.steps:
+            X = step.transform(X)
+        return check_table(X)
+
+    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> VoteMatrix:
+        if rows is not None and not len(rows):  # transformers refuse to take no rows
+            return self.inner.votes(self.transform(take_rows(X, slice(1))), rows, n_jobs)
+        return self.inner.votes(self.transform(take_rows(X, rows)), None, n_jobs)
+
+    def keep(self, votes: Any) -> Any:
+        return self.inner.keep(votes)
+
+    def recall(self, kept: Any) -> VoteMatrix:
+        return self.inner.recall(kept)
+
+    def single(self, X: Table, column: int) -> Array:
+        return self.inner.single(self.transform(X), column)
+
+    def describe(self, column: int) -> str:
+        return self.inner.describe(column)
+
+    def own_weights(self) -> Array:
+        return self.inner.own_weights()
+
+    def penalty(self) -> tuple[Array, Array]:
+        return self.inner.penalty()
+
+    def scorer(self, coef: Array) -> Scorer:
+        score = self.inner.scorer(coef)
+        return lambda X, n_jobs: score(self.transform(X), n_jobs)
+
+
+def innermost(voters: Voters) -> Voters:
+    """Return the voters behind any preprocessing."""
+    return innermost(voters.inner) if isinstance(voters, Preprocessed) else voters

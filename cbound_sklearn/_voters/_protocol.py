@@ -1,0 +1,143 @@
+"""What every kind of voter provides, before fitting (`Recipe`) and after it (`Voters`)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from .._data._tables import take_rows
+from .._matrices._classes import ClassVotes
+from .._matrices._dense import DenseVotes
+from .._matrices._matrix import VoteMatrix
+from .._utils._chunks import row_chunks
+from .._utils._types import Array, Table
+
+Scorer = Callable[[Table, int | None], Array]
+_SCORED_AT_ONCE = 1 << 17
+
+
+class Voters(ABC):
+    """Fitted voters: fixed functions of one row, each a column of a vote matrix."""
+
+    @property
+    @abstractmethod
+    def n_columns(self) -> int: ...
+
+    @abstractmethod
+    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> VoteMatrix:
+        """Return the outputs on these rows of a checked table, or on all of them."""
+
+    @abstractmethod
+    def describe(self, column: int) -> str:
+        """Return a member's name, or the condition under which a feature is positive."""
+
+    @abstractmethod
+    def single(self, X: Table, column: int) -> Array:
+        """Return one column's scores."""
+
+    @abstractmethod
+    def keep(self, votes: Any) -> Any:
+        """Return a vote matrix as plain arrays, for a stream's reservoir."""
+
+    @abstractmethod
+    def recall(self, kept: Any) -> VoteMatrix:
+        """Invert `keep`."""
+
+    def own_weights(self) -> Array:
+        """Return the prior over members."""
+        return np.full(self.n_columns, 1 / self.n_columns)
+
+    def penalty(self) -> tuple[Array, Array]:
+        """Return, for features, each column's penalty weight and the input it was made from."""
+        raise NotImplementedError
+
+    def importances(self, coef: Array) -> Array | None:
+        """Return the importance of each input column, up to a factor, if that has a meaning."""
+        return None
+
+    def scorer(self, coef: Array) -> Scorer:
+        """Return a function from a table to scores, which holds few votes at a time."""
+
+        def score(X: Table, n_jobs: int | None) -> Array:
+            chunks = row_chunks(X.shape[0], _SCORED_AT_ONCE)
+            parts = (X if len(chunks) == 1 else take_rows(X, rows) for rows in chunks)
+            return np.concatenate([self.votes(part, None, n_jobs).product(coef) for part in parts])
+
+        return score
+
+
+class MemberVoters(Voters):
+    """Voters whose outputs are held as they are."""
+
+    def keep(self, votes: DenseVotes | ClassVotes) -> dict[str, Any]:
+        if isinstance(votes, DenseVotes):
+            return {"values": votes.values}
+        return {"outputs": votes.outputs, "n_classes": votes.n_classes}
+
+    def recall(self, kept: dict[str, Any]) -> VoteMatrix:
+        return DenseVotes(**kept) if "values" in kept else ClassVotes(**kept)
+
+
+@dataclass(frozen=True)
+class PriorRows:
+    """All that a recipe may see. `cross_fit` asks for out-of-sample votes on these same rows."""
+
+    X: Table
+    labels: Array
+    classes: Array
+    weights: Array | None
+    groups: Array | None
+    seed: int
+    n_jobs: int | None
+    cross_fit: bool
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Fitted voters, perhaps with their votes on the prior rows made without those rows.
+
+    `bag_codes` are class codes that abstain wherever the row was in the member's bag.
+    """
+
+    voters: Voters
+    unseen_votes: VoteMatrix | None = None
+    bag_codes: Array | None = None
+
+
+class Recipe(ABC):
+    """A way to make voters, and the facts about it on which a certificate rests."""
+
+    # Features come with their complements and a constant column 0. Members do not.
+    family: Literal["features", "members"] = "members"
+    # Fixed voters learn nothing from the data.
+    fixed = False
+    # Their votes on their own training rows say nothing about new rows.
+    memorises = False
+    # They can be fitted on one batch or sample, and then vote on the rest.
+    streams = False
+    # A random sample of the prior rows makes them as well as all of those rows would.
+    needs_only_a_sample = False
+    # Some part was fitted by the user, on rows that we cannot see.
+    has_outside_training = False
+    binary_only = False
+
+    @abstractmethod
+    def fit(self, rows: PriorRows) -> Trained: ...
+
+    def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
+        """Answer for one of scikit-learn's input tags."""
+        return True
+
+    def leaves_rows_out(self, X: Table) -> bool:
+        """Say, from types alone, whether each member is a function of its own bag only."""
+        return False
+
+    def known_classes(self) -> list[Any]:
+        """Return the labels that frozen members can predict."""
+        return []
+
+    def remarks(self, n_rows: int) -> list[str]:
+        """Warn about anything suspect in certifying on `n_rows`, and return notes on it."""
+        return []

@@ -1,0 +1,229 @@
+"""Decision stumps: one voter for each threshold, category and kind of gap."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from .._data._tables import column_names, is_frame
+from .._matrices._binned import BinnedVotes, spread_over_bins
+from .._matrices._bins import DenseBins, SparseBins
+from .._utils._checks import is_one_of, require, require_integer
+from .._utils._persistence import saved_as
+from .._utils._types import Array, Table
+from ._binning import Binning
+from ._protocol import PriorRows, Recipe, Scorer, Trained, Voters
+
+# Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
+_LEVEL_PENALTY_CAP = 4
+_FEW_ENTRIES = 1024
+_MOST_BINS = 254
+
+
+class Stumps(BaseEstimator):
+    """Voters that each ask one question about one feature.
+
+    A numeric or date feature gets a voter for each threshold, and a categorical one gets a voter
+    for each frequent level. A feature with missing values also gets a voter for being missing.
+    Every voter comes with its complement, and there is one constant voter.
+
+    Parameters
+    ----------
+    n_thresholds : int, default=32
+        The most thresholds for a numeric feature, from 1 to 254. They sit at quantiles, midway
+        between observed values.
+    categorical_features : "from_dtype" or array-like, default="from_dtype"
+        Columns of categorical or string type are always categorical. A list of names or
+        positions, or a boolean mask, marks more: integer codes, for instance.
+    max_categories : int, default=64
+        The most levels of one feature that get a voter, from 1 to 254. Rarer levels, and levels
+        first seen after `fit`, match no voter.
+
+    Examples
+    --------
+    >>> from cbound_sklearn import CBoundMajorityVote, Stumps
+    >>> model = CBoundMajorityVote(Stumps(n_thresholds=8, categorical_features=["postcode"]))
+    """
+
+    def __init__(
+        self,
+        n_thresholds: int = 32,
+        *,
+        categorical_features: Any = "from_dtype",
+        max_categories: int = 64,
+    ) -> None:
+        self.n_thresholds = n_thresholds
+        self.categorical_features = categorical_features
+        self.max_categories = max_categories
+
+
+class StumpRecipe(Recipe):
+    family = "features"
+    streams = True
+    needs_only_a_sample = True
+
+    def __init__(self, settings: Stumps) -> None:
+        self.settings = settings
+
+    def fit(self, rows: PriorRows) -> Trained:
+        settings = self.settings
+        require_integer("n_thresholds", settings.n_thresholds, 1, _MOST_BINS)
+        require_integer("max_categories", settings.max_categories, 1, _MOST_BINS)
+        marked = _marked_columns(settings.categorical_features, rows.X)
+        binning = Binning.fit(
+            rows.X, rows.weights, marked, settings.n_thresholds, settings.max_categories
+        )
+        some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)
+        weights = np.ones(len(some)) if rows.weights is None else rows.weights[some]
+        bins = binning.transform(rows.X, some, None)
+        return Trained(StumpVoters(binning, bins.histogram(weights[:, None])[:, 0] / weights.sum()))
+
+
+def _marked_columns(chosen: Any, X: Table) -> Array:
+    marked = np.zeros(X.shape[1], dtype=bool)
+    if is_one_of(chosen, ["from_dtype", None]):
+        return marked
+    allowed = f"'from_dtype', or names, positions or a mask of the {len(marked)} columns of X"
+    require(np.ndim(chosen) == 1, "categorical_features", chosen, allowed)
+    given = np.asarray(chosen)
+    if given.dtype.kind in "OU":
+        names = column_names(X) if is_frame(X) else []
+        require(set(given) <= set(names), "categorical_features", chosen, allowed)
+        return np.isin(names, given)
+    if given.dtype == bool:
+        require(len(given) == len(marked), "categorical_features", chosen, allowed)
+        return given
+    in_range = np.isin(given, np.arange(-len(marked), len(marked))).all()
+    require(bool(in_range), "categorical_features", chosen, allowed)
+    marked[given.astype(np.intp)] = True
+    return marked
+
+
+@dataclass(frozen=True)
+class _Ranges:
+    """For each voter but the constant one: its feature, its rank there, and its bins."""
+
+    feature: Array
+    rank: Array
+    low: Array
+    high: Array
+    is_threshold: Array
+
+
+@saved_as("stumps")
+@dataclass(frozen=True)
+class StumpVoters(Voters):
+    binning: Binning
+    bin_shares: Array
+
+    @cached_property
+    def _ranges(self) -> _Ranges:
+        binning = self.binning
+        is_numeric = np.array([entry is None for entry in binning.levels])
+        n_main = np.where(is_numeric, binning.n_thresholds, np.diff(binning.starts) - 2)
+        counts = n_main + binning.has_gaps
+        feature = np.repeat(np.arange(len(counts)), counts)
+        rank = np.arange(len(feature)) - np.repeat(np.cumsum(counts) - counts, counts)
+        middle, start = binning.middle[feature].astype(np.intp), binning.starts[feature]
+        is_threshold = is_numeric[feature] & (rank < n_main[feature])
+        above = rank + 1 + (binning.has_gaps[feature] & (rank >= middle))
+        low = start + np.where(is_threshold, above, np.where(is_numeric[feature], middle + 1, rank))
+        high = np.where(is_threshold, binning.starts[feature + 1], low + 1)
+        return _Ranges(feature, rank, low, high, is_threshold)
+
+    @property
+    def n_columns(self) -> int:
+        return len(self._ranges.low) + 1
+
+    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> BinnedVotes:
+        bins = self.binning.transform(X, rows, n_jobs)
+        return BinnedVotes(bins, self._ranges.low, self._ranges.high)
+
+    def keep(self, votes: BinnedVotes) -> dict[str, Any]:
+        if isinstance(votes.bins, DenseBins):
+            return {"codes": votes.bins.codes}
+        return {"indicator": votes.bins.indicator, "usual": votes.bins.usual}
+
+    def recall(self, kept: dict[str, Any]) -> BinnedVotes:
+        bins = (DenseBins if "codes" in kept else SparseBins)(**kept, starts=self.binning.starts)
+        return BinnedVotes(bins, self._ranges.low, self._ranges.high)
+
+    def single(self, X: Table, column: int) -> Array:
+        return self.votes(X).select(np.unique([0, column])).to_array()[:, -1:]
+
+    def penalty(self) -> tuple[Array, Array]:
+        # In proportion to the count, a finer grid of thresholds is no freer than a coarse one.
+        ranges = self._ranges
+        counts = np.bincount(ranges.feature)[ranges.feature]
+        weights = np.where(ranges.is_threshold, counts, np.minimum(counts, _LEVEL_PENALTY_CAP))
+        return np.append(0.0, weights), np.append(-1, ranges.feature)
+
+    def describe(self, column: int) -> str:
+        binning, ranges = self.binning, self._ranges
+        feature, rank = ranges.feature[column - 1], ranges.rank[column - 1]
+        name, levels = binning.names[feature], binning.levels[feature]
+        if levels is not None and rank < len(levels):
+            return f"{name} = {levels[rank]}"
+        if not ranges.is_threshold[column - 1]:
+            return f"{name} is missing"
+        gaps_above = binning.has_gaps[feature] and rank < binning.middle[feature]
+        return f"{name} > {self._threshold_text(feature, rank)}{' or missing' * bool(gaps_above)}"
+
+    def _threshold_text(self, feature: int, rank: int) -> str:
+        binning = self.binning
+        thresholds = binning.padded[feature, : binning.n_thresholds[feature]]
+        value = thresholds[rank]
+        if binning.is_date[feature]:
+            return str(np.datetime64(int(np.floor(value)), "s")).removesuffix("T00:00:00")
+        if binning.origins[feature]:
+            return str(binning.origins[feature] + int(np.floor(value)))
+        # Six digits, or as many more as it takes to tell this feature's thresholds apart.
+        digits = next(
+            digits
+            for digits in range(6, 18)
+            if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len(thresholds)
+        )
+        return f"{value:.{digits}g}"
+
+    def _table(self, coef: Array) -> tuple[Array, Array]:
+        """Return each bin's score and the score that every row gets."""
+        ranges = self._ranges
+        table = 2 * spread_over_bins(coef[1:], ranges.low, ranges.high, len(self.bin_shares))
+        return table, coef[0] - coef[1:].sum(axis=0)
+
+    def effects(self, coef: Array) -> tuple[Array, Array]:
+        """Return `_table` shifted so that each feature's effect has mean 0 on the prior rows."""
+        (table, offset), starts = self._table(coef), self.binning.starts
+        means = np.add.reduceat(table * self.bin_shares[:, None], starts[:-1], axis=0)
+        return table - np.repeat(means, np.diff(starts), axis=0), offset + means.sum(axis=0)
+
+    def importances(self, coef: Array) -> Array:
+        squares = np.square(self.effects(coef)[0]).sum(axis=1) * self.bin_shares
+        return np.sqrt(np.add.reduceat(np.maximum(squares, 0), self.binning.starts[:-1]))
+
+    def scorer(self, coef: Array) -> Scorer:
+        binning, (table, offset) = self.binning, self._table(coef)
+        used = np.zeros(len(binning.names), dtype=bool)
+        used[self._ranges.feature[coef[1:].any(axis=1)]] = True
+        # A feature with no weight needs no thresholds: it has one effect in every bin.
+        lean = replace(
+            binning,
+            thresholds=binning.thresholds[np.repeat(used, binning.n_thresholds)],
+            n_thresholds=binning.n_thresholds * used,
+        )
+        sizes = np.diff(lean.starts)
+        lean_table = table[
+            np.arange(sizes.sum()) + np.repeat(binning.starts[:-1] - lean.starts[:-1], sizes)
+        ]
+
+        def score(X: Table, n_jobs: int | None) -> Array:
+            is_small = type(X) is np.ndarray and X.size <= _FEW_ENTRIES
+            if is_small and X.dtype.kind == "f" and lean.is_plain:
+                return np.asarray(lean_table[lean.few_rows(X)].sum(axis=1) + offset)
+            scores = lean.transform(X, None, n_jobs).lookup(lean_table)
+            scores += offset
+            return scores
+
+        return score

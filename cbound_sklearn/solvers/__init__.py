@@ -1,1 +1,0 @@
-"""Ways to weigh voters: rows or their moments go in, a result record comes out. Internal."""

@@ -1,1 +1,0 @@
-"""The kinds of voter, one file each. Internal: `Stumps` and `KernelVoters` are exported above."""
