@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cbound_sklearn import CBoundMajorityVote, Certificate
 from cbound_sklearn._utils._persistence import FORMAT_VERSION
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 def through_joblib(model):

@@ -5,11 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 from helpers import blobs, vote
-from joblib import Parallel, cpu_count, delayed
 from scipy import sparse
 
 from cbound_sklearn._utils import _memory
-from cbound_sklearn._utils._chunks import count_threads
 
 
 def test_a_few_informative_features_are_found_among_thousands():
@@ -44,13 +42,3 @@ def test_a_job_too_large_is_refused_with_its_size_and_its_cure(monkeypatch):
     with pytest.raises(MemoryError, match=r"12,801 voters would take 7\.9 GB.*n_thresholds"):
         vote().partial_fit(X, y, [0, 1])
     assert vote().fit(X, y).score(X, y) > 0.8
-
-
-def test_all_cores_means_one_inside_a_search_that_uses_them_all(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS")
-    assert [count_threads(n_jobs) for n_jobs in (None, 3, -1)] == [1, 3, cpu_count()]
-    assert Parallel(-1)([delayed(count_threads)(-1)]) == [1]
-
-
-def test_available_memory_is_known():
-    assert 1e7 < _memory.available_bytes() < 1e15
