@@ -4,11 +4,11 @@ from . import bounds
 from ._certificates._certificate import Certificate
 from ._estimator._certify import certify
 from ._estimator._classifier import CBoundMajorityVote
+from ._utils._version import __version__ as __version__
 from ._voters._kernels import KernelVoters
 from ._voters._stumps import Stumps
 from .bounds._statistics import VoteStatistics
 
-__version__ = "0.1.0"
 __all__ = [
     "CBoundMajorityVote",
     "Certificate",

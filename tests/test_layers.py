@@ -1,42 +1,86 @@
-"""Imports point down the layers, and only to what a plain install has."""
+"""Imports point down the layers, with no ring, and only to what a plain install has."""
 
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
+
+import pytest
 
 import cbound_sklearn
 
 PACKAGE = Path(cbound_sklearn.__file__).parent
-PEERS = {"_voters", "_solvers", "_certificates"}
-BELOW = {"bounds", "_matrices"}
-UTILITIES = {"_utils", "_data"}
+# From the top down. Folders on one line do not import each other.
+LAYERS = [
+    ["_estimator"],
+    ["_report"],
+    ["plot"],
+    ["_fit"],
+    ["_model"],
+    ["_certificates", "_voters", "_solvers"],
+    ["_matrices"],
+    ["_data"],
+    ["bounds"],
+    ["_utils"],
+]
+DEPTH = {folder: depth for depth, line in enumerate(LAYERS) for folder in line}
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted(PACKAGE.rglob("*.py"))
+}
 
 
-def imported(path):
-    """Yield the first name of each module that a file imports: ours with a leading dot."""
-    parts = path.relative_to(PACKAGE).parts
+def imported(module):
+    """Yield the full name of all that a module imports, inside functions and type checks too."""
+    path = MODULES[module]
+    package = module if path.stem == "__init__" else module.rpartition(".")[0]
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield node.module
         elif isinstance(node, ast.ImportFrom):
-            yield "." + [*parts[: -node.level], *(node.module or node.names[0].name).split(".")][0]
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            for name in (f"{source}.{alias.name}" for alias in node.names):
+                yield source if source in MODULES and name not in MODULES else name
 
 
-def test_layers():
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        names = set(imported(path))
-        ours = {name[1:] for name in names if name.startswith(".")} - {own}
-        assert not any(name.startswith("sklearn") and "._" in name for name in names), path
-        if own == "bounds":
-            assert not ours and not any(name.startswith("sklearn") for name in names), path
-        elif own in UTILITIES:
-            assert ours <= UTILITIES, path
-        elif own in PEERS | BELOW:
-            assert ours <= BELOW | UTILITIES, path
+def depth(module):
+    """Return -1 for the package itself. A module outside every layer raises KeyError."""
+    return DEPTH[module.split(".")[1]] if "." in module else -1
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_imports_point_down(module):
+    own_depth = depth(module)
+    for name in imported(module):
+        if name.split(".")[:2] != module.split(".")[:2] and name.startswith("cbound_sklearn"):
+            assert depth(name) > own_depth, name
+        assert not (name.startswith("sklearn") and "._" in name), name
+        assert not name.startswith("importlib"), "it would hide an import from this test"
+
+
+def test_there_is_no_ring():
+    graph = {module: set(imported(module)) & set(MODULES) for module in MODULES}
+    assert set(TopologicalSorter(graph).static_order()) == set(MODULES)
+
+
+def test_the_bounds_need_no_scikit_learn():
+    needed, waiting = set(), ["cbound_sklearn.bounds", "cbound_sklearn.bounds._statistics"]
+    while waiting:
+        new = set(imported(waiting.pop())) - needed
+        needed |= new
+        waiting += new & set(MODULES)
+    assert "scipy.special.betaincc" in needed
+    assert not [name for name in needed if name.startswith("sklearn")]
+
+
+def test_the_tests_and_the_manual_mirror_the_layers():
+    root = Path(__file__).parents[1]
+    page = (root / "docs" / "architecture.md").read_text(encoding="utf-8")
+    for folder in DEPTH:
+        assert list((root / "tests" / folder.lstrip("_")).glob("test_*.py")), folder
+        assert f"`{folder}/`" in page
 
 
 def test_extras_are_imported_on_use():

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -21,6 +21,7 @@ from .._fit._streaming import Stream, advance, require_same_job, start_stream
 from .._matrices._layout import kl_divergence
 from .._model._vote import FittedVote
 from .._model._voter_list import Voter, VoterList
+from .._report import Report, build_report
 from .._utils._checks import is_number, is_one_of
 from .._utils._persistence import FORMAT_VERSION, check_format, pack, unpack
 from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
@@ -29,9 +30,6 @@ from .._voters._choose import choose_recipe
 from ._guarantees import GuaranteeMixin
 from ._nested_params import implicit_params, with_params
 from ._prediction import PredictionMixin
-
-if TYPE_CHECKING:
-    from .._report import Report
 
 _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 
@@ -373,7 +371,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             )
         return np.asarray(importances / (importances.sum() or 1.0))
 
-    def report(self, X: Table | None = None, y: Any = None) -> "Report":
+    def report(self, X: Table | None = None, y: Any = None) -> Report:
         """Summarise the model: its certificate, statistics, bounds and heaviest voters.
 
         Parameters
@@ -388,9 +386,6 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         Report
             Print it, display it in a notebook, or call its ``to_html`` or ``to_dict``.
         """
-        # Reports sit above the estimator, so the import waits until one is asked for.
-        from .._report import build_report
-
         return build_report(self, X, y)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

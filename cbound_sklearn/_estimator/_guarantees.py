@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from .. import bounds
 from .._certificates._certificate import spendable
 from .._certificates._evidence import Evidence, Unlabeled, applicable, evaluate, from_statistics
+from .._model._owner import VoteOwner
 from .._utils._checks import is_one_of, require_delta, require_option
 from .._utils._types import Table
 from ..bounds._gibbs import BOUNDS_ON_C
 from ..bounds._statistics import VoteStatistics
-from ._prediction import FittedAccess
 
 _NEED_UNLABELED = ("lacasse3", "prior_disagreement")
 
 
-class GuaranteeMixin(FittedAccess):
+class GuaranteeMixin(VoteOwner):
     def _bound_inputs(
         self, delta: float | None, X_unlabeled: Table | None
     ) -> tuple[Evidence, float, Unlabeled | None]:

@@ -5,15 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from .._data._inputs import check_columns, check_table, check_target, check_weights, encode_labels
+from .._data._inputs import check_columns, check_table, check_weights
 from .._data._partitions import empty_like, map_partitions
 from .._data._tables import is_dask
 from .._matrices._layout import gap_sums, statistics_from_sums
 from .._matrices._matrix import leads
+from .._model._owner import VoteOwner
 from .._model._vote import FittedVote
 from .._utils._memory import require_memory
 from .._utils._types import Array, Table
@@ -22,37 +21,13 @@ from .._voters._stumps import StumpVoters
 from ..bounds._statistics import VoteStatistics
 
 
-class FittedAccess(BaseEstimator):
-    _vote: FittedVote
-    n_features_in_: int
-    n_jobs: int | None
-
-    def _fitted(self) -> FittedVote:
-        if "_vote" not in vars(self):
-            check_is_fitted(self, "_vote")
-        return self._vote
-
-    def _checked(self, X: Table) -> Table:
-        # The usual array needs no conversion, and on one row the checks would take the longest.
-        is_usual = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
-        if is_usual and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self):
-            return X
-        # A result with a value for each row, or a mean over rows, needs these rows in memory.
-        X = check_table(X.compute() if is_dask(X) else X)
-        check_columns(self, X)
-        return X
-
-    def _centred_vote(self, X: Table) -> Array:
-        return self._fitted().vote(self._checked(X), self.n_jobs)
-
-
 def _on_partition(
     vote: FittedVote, finish: Callable[[FittedVote, Array], Array], X: Table
 ) -> Array:
     return finish(vote, vote.vote(check_table(X)))
 
 
-class PredictionMixin(FittedAccess):
+class PredictionMixin(VoteOwner):
     def _apply(self, finish: Callable[[FittedVote, Array], Array], X: Table) -> Array:
         vote = self._fitted()
         if not is_dask(X):
@@ -61,10 +36,6 @@ class PredictionMixin(FittedAccess):
         like = finish(vote, np.zeros((0, 1 if len(vote.classes) == 2 else len(vote.classes))))
         lazy: Array = map_partitions(partial(_on_partition, vote, finish), X, like)
         return lazy
-
-    def _with_labels(self, X: Table, y: Any) -> tuple[Array, Array]:
-        vote = self._centred_vote(X)
-        return vote, encode_labels(check_target(y, len(vote)), self._vote.classes)
 
     def predict(self, X: Table) -> Array:
         """Return the class with the most weight. A tie goes to the first of the tied classes.

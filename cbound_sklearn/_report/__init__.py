@@ -5,7 +5,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from .._estimator._classifier import CBoundMajorityVote
+from .._model._owner import VoteOwner
 from .._utils._types import Table
 from . import _html, _text
 from ._pictures import Displays, prepare_displays, render_pictures
@@ -62,5 +62,5 @@ class Report:
         return _text.render(write_sections(self._summary))
 
 
-def build_report(model: CBoundMajorityVote, X: Table | None, y: Any) -> Report:
+def build_report(model: VoteOwner, X: Table | None, y: Any) -> Report:
     return Report(summarise(model, X, y), prepare_displays(model, X, y))

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-from .._estimator._classifier import CBoundMajorityVote
+from .._model._owner import VoteOwner
 from .._utils._types import Table
 from ..plot import BoundsDisplay, ContributionDisplay, MarginDisplay
 from ..plot._curves import contribution_curves
@@ -29,7 +29,7 @@ class Picture:
     svg: bytes
 
 
-def prepare_displays(model: CBoundMajorityVote, X: Table | None, y: Any) -> Displays:
+def prepare_displays(model: VoteOwner, X: Table | None, y: Any) -> Displays:
     """Compute what the pictures show, which needs no matplotlib."""
     vote = fitted_vote(model)
     displays: Displays = {}

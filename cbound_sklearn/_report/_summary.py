@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__
-from .._estimator._classifier import CBoundMajorityVote
+from .._model._owner import VoteOwner
 from .._utils._types import Table
+from .._utils._version import __version__
 from ..bounds._statistics import VoteStatistics
 from ..plot._readings import error_rate, fitted_vote, has_rows, heaviest_voters
 
 _N_TOP_VOTERS = 10
 
 
-def summarise(model: CBoundMajorityVote, X: Table | None, y: Any) -> dict[str, Any]:
+def summarise(model: VoteOwner, X: Table | None, y: Any) -> dict[str, Any]:
     vote, given = fitted_vote(model), None
     if has_rows(X, y):
         statistics = model.statistics(X, y)
@@ -35,7 +35,7 @@ def summarise(model: CBoundMajorityVote, X: Table | None, y: Any) -> dict[str, A
         "statistics": {"fit": _moments(vote.statistics), "given_rows": given},
         "top_voters": [
             {"voter": voter, "weight": weight}
-            for voter, weight in heaviest_voters(model, _N_TOP_VOTERS)
+            for voter, weight in heaviest_voters(vote, _N_TOP_VOTERS)
         ],
     }
     # Labels of a type that JSON lacks, such as dates, become their text.

@@ -88,7 +88,7 @@ class ContributionDisplay:
         require_integer("n_voters", n_voters, 0)
         vote = fitted_vote(estimator)
         curves = contribution_curves(vote, features)
-        return cls(curves, heaviest_voters(estimator, n_voters), vote.classes).plot(ax)
+        return cls(curves, heaviest_voters(vote, n_voters), vote.classes).plot(ax)
 
     def _heights(self) -> dict[str, float]:
         """Return the inches that each part needs, top to bottom, without the empty ones."""

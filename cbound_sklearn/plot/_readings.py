@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from .._estimator._classifier import CBoundMajorityVote
 from .._matrices._matrix import winners
+from .._model._owner import VoteOwner
 from .._model._vote import FittedVote
+from .._model._voter_list import VoterList
 from .._utils._types import Table
 
 
 def fitted_vote(estimator: Any) -> FittedVote:
     # A wrapper is not looked through: its steps or its search may void the bounds inside it.
-    if not isinstance(estimator, CBoundMajorityVote):
+    if not isinstance(estimator, VoteOwner):
         raise TypeError(
             f"estimator must be a CBoundMajorityVote; got {type(estimator).__name__}. From a "
             "search take best_estimator_, and from a Pipeline the last step with X transformed. "
@@ -27,14 +28,14 @@ def has_rows(X: Table | None, y: Any) -> bool:
     return X is not None
 
 
-def error_rate(estimator: CBoundMajorityVote, X: Table, y: Any) -> float:
+def error_rate(estimator: VoteOwner, X: Table, y: Any) -> float:
     """Return the error of `predict`. Unlike `score`, it refuses labels that the model lacks."""
     vote, labels = estimator._with_labels(X, y)
     return float(np.mean(winners(vote) != labels))
 
 
-def heaviest_voters(estimator: CBoundMajorityVote, n_voters: int) -> list[tuple[str, float]]:
-    weights, voters = fitted_vote(estimator).weights, estimator.voters_
+def heaviest_voters(vote: FittedVote, n_voters: int) -> list[tuple[str, float]]:
+    weights, voters = vote.weights, VoterList(vote)
     used = np.flatnonzero(weights)
     heaviest = used[np.argsort(-weights[used], kind="stable")[:n_voters]]
     return [(repr(voters[index]), float(weights[index])) for index in heaviest]

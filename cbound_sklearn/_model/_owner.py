@@ -1,0 +1,42 @@
+"""The part of an estimator that pictures and reports may rely on."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._data._inputs import check_columns, check_table, check_target, encode_labels
+from .._data._tables import is_dask
+from .._utils._types import Array, Table
+from ._vote import FittedVote
+
+
+class VoteOwner(BaseEstimator):
+    """An estimator that holds a `FittedVote`, and checks the rows that it is asked about."""
+
+    _vote: FittedVote
+    n_features_in_: int
+    n_jobs: int | None
+
+    def _fitted(self) -> FittedVote:
+        if "_vote" not in vars(self):
+            check_is_fitted(self, "_vote")
+        return self._vote
+
+    def _checked(self, X: Table) -> Table:
+        # The usual array needs no conversion, and on one row the checks would take the longest.
+        is_usual = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
+        if is_usual and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self):
+            return X
+        # A result with a value for each row, or a mean over rows, needs these rows in memory.
+        X = check_table(X.compute() if is_dask(X) else X)
+        check_columns(self, X)
+        return X
+
+    def _centred_vote(self, X: Table) -> Array:
+        return self._fitted().vote(self._checked(X), self.n_jobs)
+
+    def _with_labels(self, X: Table, y: Any) -> tuple[Array, Array]:
+        vote = self._centred_vote(X)
+        return vote, encode_labels(check_target(y, len(vote)), self._vote.classes)
