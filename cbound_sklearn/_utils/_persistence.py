@@ -26,15 +26,21 @@ def saved_as(name: str) -> Callable[[Record], Record]:
 
 def pack(value: Any) -> Any:
     if type(value) not in _NAMES:
-        return value
+        return _inside(value, pack)
     packed = {field.name: pack(getattr(value, field.name)) for field in fields(value)}
     return {"record": _NAMES[type(value)], "fields": packed}
 
 
 def unpack(value: Any) -> Any:
-    if not (isinstance(value, dict) and value.keys() == {"record", "fields"}):
-        return value
-    return _BY_NAME[value["record"]](**{key: unpack(v) for key, v in value["fields"].items()})
+    if isinstance(value, dict) and value.keys() == {"record", "fields"}:
+        return _BY_NAME[value["record"]](**unpack(value["fields"]))
+    return _inside(value, unpack)
+
+
+def _inside(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if type(value) is dict:
+        return {key: convert(each) for key, each in value.items()}
+    return type(value)(map(convert, value)) if type(value) in (list, tuple) else value
 
 
 def check_format(version: object, what: str) -> None:
