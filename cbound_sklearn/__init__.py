@@ -4,6 +4,7 @@ from . import bounds
 from ._certificates._certificate import Certificate
 from ._estimator._certify import certify
 from ._estimator._classifier import CBoundMajorityVote
+from ._utils import _address
 from ._utils._version import __version__ as __version__
 from ._voters._kernels import KernelVoters
 from ._voters._stumps import Stumps
@@ -19,7 +20,6 @@ __all__ = [
     "certify",
 ]
 
-# Saved files name classes by module. This is the one address that will never change.
 for _public in (CBoundMajorityVote, Certificate, KernelVoters, Stumps, VoteStatistics):
-    _public.__module__ = __name__
+    _address.publish(_public)
 del _public

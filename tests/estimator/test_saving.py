@@ -1,5 +1,6 @@
 """Saved models and certificates: today's round trips, and the files of every released format."""
 
+import inspect
 import io
 import json
 import pickle
@@ -13,7 +14,7 @@ import skops.io
 from helpers import KINDS, blobs, problem, vote
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cbound_sklearn import CBoundMajorityVote, Certificate
+from cbound_sklearn import CBoundMajorityVote, Certificate, KernelVoters, Stumps, VoteStatistics
 from cbound_sklearn._utils._persistence import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -65,6 +66,25 @@ def test_a_pickle_names_only_public_classes_of_ours(kind, n_classes):
     )
     data = pickle.dumps(model)
     assert b"cbound_sklearn" in data and b"cbound_sklearn." not in data
+
+
+@pytest.mark.parametrize(
+    "public", [CBoundMajorityVote, Certificate, KernelVoters, Stumps, VoteStatistics]
+)
+def test_a_public_class_shows_its_source_and_is_saved_under_the_package(public):
+    source = inspect.getsource(public)
+    assert f"class {public.__name__}" in source and public.__doc__.splitlines()[0] in source
+    for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+        data = pickle.dumps(public, protocol)
+        assert b"cbound_sklearn." not in data and pickle.loads(data) is public
+
+
+def test_skops_trusts_a_model_by_the_public_names_or_classes():
+    model = vote(Stumps()).fit(*blobs())
+    classes = [CBoundMajorityVote, Certificate, Stumps, VoteStatistics]
+    for trusted in (classes, [f"cbound_sklearn.{each.__name__}" for each in classes]):
+        restored = skops.io.loads(skops.io.dumps(model), trusted=trusted)
+        assert restored.certificate_ == model.certificate_
 
 
 def test_a_fitted_model_keeps_no_rows():
