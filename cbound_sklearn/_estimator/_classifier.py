@@ -15,7 +15,7 @@ from .._data._inputs import Data, check_columns, check_target, describe_columns,
 from .._data._partitions import empty_like
 from .._data._tables import is_dask
 from .._fit._distributed import fit_distributed
-from .._fit._in_memory import Job, fit_in_memory
+from .._fit._in_memory import FitSetup, fit_in_memory
 from .._fit._settings import PENALISED, Settings, streaming_obstacle
 from .._fit._streaming import Stream, advance, require_same_job, start_stream
 from .._matrices._layout import kl_divergence
@@ -26,7 +26,7 @@ from .._utils._checks import is_number, is_one_of
 from .._utils._persistence import FORMAT_VERSION, check_format, pack, unpack
 from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
 from .._utils._types import Array, Table
-from .._voters._choose import choose_recipe
+from .._voters._families import choose_family
 from ._guarantees import GuaranteeMixin
 from ._nested_params import implicit_params, with_params
 from ._prediction import PredictionMixin
@@ -36,7 +36,7 @@ _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 
 def _can_stream(model: "CBoundMajorityVote") -> bool:
     try:
-        recipe = choose_recipe(model.voters)
+        recipe = choose_family(model.voters)
     except ValueError:
         return True  # so that calling it reports what is wrong
     if reason := streaming_obstacle(recipe, model.objective, model.certification):
@@ -289,7 +289,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             self._commit(conclusion.vote, stream, columns)
         return self
 
-    def _stream_classes(self, job: Job, classes: Any) -> Array:
+    def _stream_classes(self, job: FitSetup, classes: Any) -> Array:
         if classes is None:
             if not hasattr(self, "classes_"):
                 raise ValueError("classes must be passed on the first call to partial_fit.")
@@ -301,9 +301,9 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             )
         return given
 
-    def _job(self, seed: int | None = None) -> Job:
+    def _job(self, seed: int | None = None) -> FitSetup:
         settings = Settings.check(self)
-        recipe = choose_recipe(self.voters, audit=settings.objective == "prior")
+        recipe = choose_family(self.voters, audit=settings.objective == "prior")
         if seed is None:
             try:
                 seed = int(check_random_state(self.random_state).randint(1 << 31))
@@ -311,7 +311,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 raise ValueError(
                     f"random_state must be None, an integer or a RandomState: {error}"
                 ) from None
-        return Job(settings, recipe, self.class_weight, self.n_jobs, seed)
+        return FitSetup(settings, recipe, self.class_weight, self.n_jobs, seed)
 
     def _columns(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in _COLUMN_ATTRIBUTES if name in vars(self)}
@@ -414,7 +414,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             or (is_number(self.alpha) and self.alpha == 0)
         )
         with suppress(ValueError):  # bad voters are for `fit` to report
-            recipe = choose_recipe(self.voters)
+            recipe = choose_family(self.voters)
             tags.input_tags.allow_nan = recipe.accepts("allow_nan")
             tags.input_tags.sparse = recipe.accepts("sparse")
             is_binary = recipe.binary_only or is_one_of(self.objective, ["mincq"])

@@ -20,16 +20,16 @@ from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._utils._chunks import draw
 from .._utils._types import Array, Table
 from .._voters._protocol import Voters
-from ._finish import Conclusion, Materials, conclude
-from ._in_memory import SPLIT, Job, Labelled
+from ._finish import CastVotes, FinishedFit, conclude
+from ._in_memory import SPLIT, FitSetup, Labelled
 from ._settings import streaming_obstacle
 from ._split import MOST_BOUND_UNITS, bound_size, draw_among_rest
 from ._weighting import Weighting, WeightTally
 
 
 def fit_distributed(
-    job: Job, X: Any, y: Any, sample_weight: Any, stage: Callable[[str], None]
-) -> Conclusion:
+    job: FitSetup, X: Any, y: Any, sample_weight: Any, stage: Callable[[str], None]
+) -> FinishedFit:
     import dask
 
     settings = job.settings
@@ -86,7 +86,7 @@ def fit_distributed(
     last = dask.delayed(_finish)(
         shared, dask.delayed(trained, traverse=False), sums, n_rows, remarks
     )
-    conclusion: Conclusion = last.compute()
+    conclusion: FinishedFit = last.compute()
     stage("weights")
     stage("certificate")
     return conclusion
@@ -95,7 +95,7 @@ def fit_distributed(
 class _Shared:
     """Not a dataclass, which Dask would take apart and rebuild in every task."""
 
-    def __init__(self, job: Job, classes: Array) -> None:
+    def __init__(self, job: FitSetup, classes: Array) -> None:
         self.job, self.classes = job, classes
 
     def load(self, X: Table, y: Any, sample_weight: Any) -> Labelled:
@@ -173,10 +173,10 @@ def _summarise(
 
 def _finish(
     shared: _Shared, trained: _Trained, sums: _Sums, n_rows: int, remarks: list[str]
-) -> Conclusion:
+) -> FinishedFit:
     job, n_bound = shared.job, len(sums.bound)
     rest = replace(sums.sample, summary=sums.moments) if n_rows > n_bound else None
-    materials = Materials(
+    materials = CastVotes(
         trained.voters,
         shared.classes,
         prior=None if job.bounds_every_row else rest,

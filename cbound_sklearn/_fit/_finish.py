@@ -18,17 +18,17 @@ from .._model._vote import FittedVote
 from .._solvers._pilot import WarmStart
 from .._utils._chunks import row_chunks
 from .._utils._types import Array
-from .._voters._protocol import Recipe, Voters
+from .._voters._protocol import Family, Voters
 from ..bounds._statistics import VoteStatistics
 from ._objectives._objectives import learn
-from ._objectives._task import Learned, Task
+from ._objectives._task import Posterior, WeighingProblem
 from ._settings import Settings
 from ._split import unit_shares
 
 
 @dataclass(frozen=True)
-class Materials:
-    """The voters and their votes. See `Task` for the fields that it shares."""
+class CastVotes:
+    """The voters and their votes. See `WeighingProblem` for the fields that it shares."""
 
     voters: Voters
     classes: Array
@@ -48,7 +48,7 @@ class Materials:
 
 
 @dataclass(frozen=True)
-class Conclusion:
+class FinishedFit:
     vote: FittedVote
     warm_start: WarmStart | None
     shortfall: float
@@ -65,10 +65,10 @@ class Conclusion:
 
 def conclude(
     settings: Settings,
-    recipe: Recipe,
-    given: Materials,
+    recipe: Family,
+    given: CastVotes,
     stage: Callable[[str], None] = lambda name: None,
-) -> Conclusion:
+) -> FinishedFit:
     stage("weights")
     voters, n_classes = given.voters, len(given.classes)
     layout = Layout(
@@ -78,7 +78,7 @@ def conclude(
     shares = None if given.bound is None else unit_shares(len(given.bound), given.bound_groups)
     # Under "holdout", learning is never handed the bound rows.
     shows_bound = settings.certification == "self" or given.prior is None
-    task = Task(
+    task = WeighingProblem(
         settings,
         voters,
         layout,
@@ -135,10 +135,10 @@ def conclude(
             evidence, methods, settings.delta, assumptions, given.remarks, n_calls=given.n_calls
         )
         vote = replace(vote, evidence=evidence, certificate=certificate)
-    return Conclusion(vote, learned.warm_start, learned.solution.shortfall)
+    return FinishedFit(vote, learned.warm_start, learned.solution.shortfall)
 
 
-def _prior_coefficients(learned: Learned, layout: Layout) -> Array | None:
+def _prior_coefficients(learned: Posterior, layout: Layout) -> Array | None:
     if learned.gaussian is None:
         return None
     whole = np.zeros(layout.shape)
@@ -147,7 +147,7 @@ def _prior_coefficients(learned: Learned, layout: Layout) -> Array | None:
 
 
 def _evidence(
-    settings: Settings, given: Materials, learned: Learned, vote: FittedVote, shares: Array | None
+    settings: Settings, given: CastVotes, learned: Posterior, vote: FittedVote, shares: Array | None
 ) -> Evidence:
     layout, rows = vote.layout, given.bound
     evidence: Evidence = {"grouped": given.grouped, "kl": kl_divergence(vote.weights, vote.prior)}

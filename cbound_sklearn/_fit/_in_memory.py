@@ -11,19 +11,19 @@ from .._data._tables import take_rows
 from .._matrices._out_of_bag import OutOfBag
 from .._matrices._rows import Rows
 from .._utils._types import Array, Table
-from .._voters._protocol import PriorRows, Recipe, Trained, Voters
-from ._finish import Conclusion, Materials, conclude
+from .._voters._protocol import BaseRows, Family, FamilyFit, Voters
+from ._finish import CastVotes, FinishedFit, conclude
 from ._settings import NEED_COMMON_ROWS, PENALISED, Settings
 from ._split import Split, bound_share, draw_among_rest, split_rows
 from ._weighting import Weighting, WeightTally, class_factors
 
 
 @dataclass(frozen=True)
-class Job:
+class FitSetup:
     """Everything about a fit but its data."""
 
     settings: Settings
-    recipe: Recipe
+    recipe: Family
     class_weight: Any
     n_jobs: int | None
     seed: int
@@ -94,10 +94,10 @@ class Job:
         groups: Array | None = None,
         *,
         cross_fit: bool = False,
-    ) -> Trained:
+    ) -> FamilyFit:
         seed = int(self.rng(VOTERS).integers(1 << 62))
         return self.recipe.fit(
-            PriorRows(X, labels, classes, weights, groups, seed, self.n_jobs, cross_fit)
+            BaseRows(X, labels, classes, weights, groups, seed, self.n_jobs, cross_fit)
         )
 
 
@@ -133,7 +133,7 @@ class Labelled:
         return Rows(voters.votes(X, chosen, n_jobs), labels, len(self.classes), weights)
 
 
-def fit_in_memory(job: Job, data: Data, stage: Callable[[str], None]) -> Conclusion:
+def fit_in_memory(job: FitSetup, data: Data, stage: Callable[[str], None]) -> FinishedFit:
     settings, recipe = job.settings, job.recipe
     source = Labelled.of(data, job.classes(distinct_labels(data.y)))
     classes, n_rows = source.classes, len(data.y)
@@ -178,7 +178,7 @@ def fit_in_memory(job: Job, data: Data, stage: Callable[[str], None]) -> Conclus
         bound = source.voted(trained.voters, split.bound, weighting, job.n_jobs)
         if prior is None and not bound.total:
             bound = replace(bound, weights=None)
-    materials = Materials(
+    materials = CastVotes(
         trained.voters,
         classes,
         prior,
@@ -198,7 +198,7 @@ def fit_in_memory(job: Job, data: Data, stage: Callable[[str], None]) -> Conclus
     return conclude(settings, recipe, materials, stage)
 
 
-def _split(job: Job, n_rows: int, groups: Array | None, out_of_bag: bool) -> Split:
+def _split(job: FitSetup, n_rows: int, groups: Array | None, out_of_bag: bool) -> Split:
     if job.settings.certification is not None and not out_of_bag and not job.bounds_every_row:
         return split_rows(
             n_rows, groups, job.settings.certification_size, job.bound_share, job.rng(SPLIT)

@@ -16,7 +16,7 @@ from .._utils._checks import (
     require_option,
 )
 from .._utils._persistence import saved_as
-from .._voters._protocol import Recipe
+from .._voters._protocol import Family
 
 PENALISED = ("c_bound", "one_sided")
 OBJECTIVES = (*PENALISED, "mincq", "prior", *STATISTIC_BOUNDS)
@@ -101,7 +101,7 @@ class Settings:
     def effort(self) -> Effort:
         return Effort(self.tol, self.max_iter)
 
-    def refuse_nonsense(self, recipe: Recipe, n_classes: int) -> None:
+    def refuse_nonsense(self, recipe: Family, n_classes: int) -> None:
         """Raise, with the reason, if the parameters contradict one another or the voters."""
         objective, has_features = self.objective, recipe.family == "features"
         reason = None
@@ -129,7 +129,7 @@ class Settings:
             raise ValueError(f"objective={objective!r} cannot be used here: {reason}.")
 
 
-def streaming_obstacle(recipe: Recipe, objective: object, certification: object) -> str | None:
+def streaming_obstacle(recipe: Family, objective: object, certification: object) -> str | None:
     """Return the reason why a fit cannot be made from sums over batches, if there is one."""
     if not recipe.streams:
         return "these voters must be trained on all their rows at once"

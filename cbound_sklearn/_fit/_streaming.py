@@ -18,8 +18,8 @@ from .._solvers._pilot import WarmStart
 from .._utils._persistence import saved_as
 from .._utils._types import Array
 from .._voters._protocol import Voters
-from ._finish import Conclusion, Materials, conclude
-from ._in_memory import RESERVOIR, Job, Labelled
+from ._finish import CastVotes, FinishedFit, conclude
+from ._in_memory import RESERVOIR, FitSetup, Labelled
 from ._settings import Settings
 from ._split import MOST_BOUND_UNITS
 from ._weighting import Weighting
@@ -78,11 +78,11 @@ class Stream:
     warm_start: WarmStart | None = None
 
 
-def _role(job: Job) -> list[Any]:
+def _role(job: FitSetup) -> list[Any]:
     return [job.recipe.family, job.recipe.fixed]
 
 
-def require_same_job(stream: Stream, job: Job) -> None:
+def require_same_job(stream: Stream, job: FitSetup) -> None:
     """Only the solver's effort may change between calls."""
     settings = replace(job.settings, tol=stream.settings.tol, max_iter=stream.settings.max_iter)
     if (settings, _role(job)) != (stream.settings, stream.role):
@@ -92,7 +92,7 @@ def require_same_job(stream: Stream, job: Job) -> None:
         )
 
 
-def start_stream(job: Job, data: Data, classes: Array) -> tuple[Stream, Voters]:
+def start_stream(job: FitSetup, data: Data, classes: Array) -> tuple[Stream, Voters]:
     """Fix the voters and the class weights from the first batch."""
     source, rows = Labelled.of(data, classes), np.arange(len(data.y))
     remarks = job.remarks(len(rows))
@@ -104,7 +104,7 @@ def start_stream(job: Job, data: Data, classes: Array) -> tuple[Stream, Voters]:
     return Stream(job.settings, _role(job), job.seed, weighting, remarks), voters
 
 
-def _intake(job: Job, is_first: bool) -> tuple[float, int]:
+def _intake(job: FitSetup, is_first: bool) -> tuple[float, int]:
     """Return the share of rows that may become bound rows, and how many are kept."""
     size = job.settings.certification_size
     capacity = int(size) if isinstance(size, Integral) else MOST_BOUND_UNITS
@@ -116,13 +116,13 @@ def _intake(job: Job, is_first: bool) -> tuple[float, int]:
 
 
 def advance(
-    job: Job,
+    job: FitSetup,
     stream: Stream,
     voters: Voters,
     classes: Array,
     data: Data,
     stage: Callable[[str], None],
-) -> tuple[Stream, Conclusion]:
+) -> tuple[Stream, FinishedFit]:
     stage("votes")
     batch = Labelled.of(data, classes).voted(
         voters, np.arange(len(data.y)), stream.weighting, job.n_jobs
@@ -152,7 +152,7 @@ def advance(
     )
 
     rest = None if sample is None else replace(sample.rows(voters, len(classes)), summary=moments)
-    materials = Materials(
+    materials = CastVotes(
         voters,
         classes,
         prior=None if job.bounds_every_row else rest,

@@ -19,7 +19,7 @@ from .._matrices._classes import ABSTAIN, member_votes
 from .._utils._types import Array, Table
 from ._encoding import Encoding, has_only_number_types
 from ._members import PLAIN_TREES, Members
-from ._protocol import PriorRows, Recipe, Trained
+from ._protocol import BaseRows, Family, FamilyFit
 from ._training import (
     fit_classifier,
     has_frozen_part,
@@ -35,7 +35,7 @@ _RANDOM_SPLITS_SEE_EVERY_GAP = tuple(map(int, sklearn.__version__.split(".")[:2]
 ENSEMBLES = (AdaBoostClassifier, BaggingClassifier, *_FORESTS)
 
 
-class EnsembleRecipe(Recipe):
+class EnsembleFamily(Family):
     def __init__(self, ensemble: Any, *, frozen: bool) -> None:
         self.ensemble = ensemble
         self.fixed = self.streams = frozen
@@ -87,13 +87,13 @@ class EnsembleRecipe(Recipe):
             "averages probabilities and can differ: for that, use certify(ensemble, X, y)."
         ]
 
-    def fit(self, rows: PriorRows) -> Trained:
+    def fit(self, rows: BaseRows) -> FamilyFit:
         if self.fixed:
             require_same_columns(self.ensemble, rows.X)
             n_features = rows.X.shape[1]
             as_is = Encoding([None] * n_features, np.zeros(n_features, dtype=bool), None)
             encoding = as_is if has_only_number_types(rows.X) else None
-            return Trained(_members(deepcopy(self.ensemble), rows.classes, encoding))
+            return FamilyFit(_members(deepcopy(self.ensemble), rows.classes, encoding))
 
         ensemble = seeded_clone(self.ensemble, np.random.default_rng(rows.seed))
         if getattr(ensemble, "n_jobs", 1) is None:
@@ -104,12 +104,12 @@ class EnsembleRecipe(Recipe):
         fitted, _ = fit_classifier(ensemble, name, X, rows.labels, rows.classes, rows.weights)
         members = _members(fitted, rows.classes, encoding)
         if not (rows.cross_fit and self._has_bags() and fitted is ensemble):
-            return Trained(members)
+            return FamilyFit(members)
         codes = members.outputs(rows.X, rows.n_jobs)
         # Read now: scikit-learn redraws the bags from arrays that could change later.
         for member, bag in enumerate(ensemble.estimators_samples_):
             codes[bag, member] = ABSTAIN
-        return Trained(members, member_votes(codes, len(rows.classes)), codes)
+        return FamilyFit(members, member_votes(codes, len(rows.classes)), codes)
 
 
 def require_same_columns(model: Any, X: Table) -> None:

@@ -18,7 +18,7 @@ from .._utils._chunks import row_chunks
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from ._encoding import Encoding
-from ._protocol import PriorRows, Recipe, Trained, Voters
+from ._protocol import BaseRows, Family, FamilyFit, Voters
 
 _KERNELS = ("rbf", "laplacian", "poly", "linear", "cosine", "sigmoid")
 
@@ -66,7 +66,7 @@ class KernelVoters(BaseEstimator):
         self.degree = degree
 
 
-class KernelRecipe(Recipe):
+class KernelFamily(Family):
     family = "features"
     streams = True
     needs_only_a_sample = True
@@ -74,7 +74,7 @@ class KernelRecipe(Recipe):
     def __init__(self, settings: KernelVoters) -> None:
         self.settings = settings
 
-    def fit(self, rows: PriorRows) -> Trained:
+    def fit(self, rows: BaseRows) -> FamilyFit:
         kernel, gamma = self.settings.kernel, self.settings.gamma
         if not callable(kernel):
             require_option("kernel", kernel, _KERNELS)
@@ -92,7 +92,9 @@ class KernelRecipe(Recipe):
             variance = square - mean**2 if square - mean**2 > 1e-14 * square else 1.0
             gamma = 1 / (X.shape[1] * (variance**0.5 if kernel == "laplacian" else variance))
         anchors = X[_distinct_rows(X, self.settings.n_anchors, rows.seed)]
-        return Trained(AnchorVoters(encoding, anchors, kernel, float(gamma), self.settings.degree))
+        return FamilyFit(
+            AnchorVoters(encoding, anchors, kernel, float(gamma), self.settings.degree)
+        )
 
 
 def _distinct_rows(X: Table, limit: int, seed: int) -> Array:

@@ -16,7 +16,7 @@ from .._matrices._classes import member_votes
 from .._utils._checks import require
 from .._utils._types import Array
 from ._members import Members
-from ._protocol import PriorRows, Recipe, Trained
+from ._protocol import BaseRows, Family, FamilyFit
 from ._training import (
     fit_classifier,
     has_frozen_part,
@@ -39,7 +39,7 @@ class _Entry:
     labels: Array | None = None
 
 
-class ListRecipe(Recipe):
+class ListFamily(Family):
     def __init__(self, entries: Sequence[_Entry], *, hard: bool = False) -> None:
         # A member with no prior weight could never be given any at a finite KL.
         self.entries = [entry for entry in entries if entry.weight > 0]
@@ -89,7 +89,7 @@ class ListRecipe(Recipe):
                 warn_if_fitted(entry.estimator, repr(entry.name))
         return []
 
-    def fit(self, rows: PriorRows) -> Trained:
+    def fit(self, rows: BaseRows) -> FamilyFit:
         rng = np.random.default_rng(rows.seed)
         templates = [
             deepcopy(entry.estimator if entry.frozen else seeded_clone(entry.estimator, rng))
@@ -116,12 +116,12 @@ class ListRecipe(Recipe):
             for _ in subsets
         )
         if not folds:
-            return Trained(final)
+            return FamilyFit(final)
         parts = [
             member_votes(members.outputs(take_rows(rows.X, fold), rows.n_jobs), len(rows.classes))
             for members, fold in zip(by_fold, folds, strict=True)
         ]
-        return Trained(final, parts[0].stack(parts[1:]).take(np.argsort(np.concatenate(folds))))
+        return FamilyFit(final, parts[0].stack(parts[1:]).take(np.argsort(np.concatenate(folds))))
 
     def _members(self, fitted: list[tuple[Any, Array | None]], classes: Array) -> Members:
         return Members(
@@ -169,7 +169,7 @@ def _own_labels(estimator: Any, labels: Array | None) -> Array:
     return known if labels is None else labels[known.astype(np.intp)]
 
 
-def _folds(rows: PriorRows, rng: np.random.Generator) -> list[Array]:
+def _folds(rows: BaseRows, rng: np.random.Generator) -> list[Array]:
     units = np.arange(len(rows.labels)) if rows.groups is None else rows.groups
     distinct, units = np.unique(units, return_inverse=True)
     n_folds = min(_N_FOLDS, len(distinct))
@@ -178,7 +178,7 @@ def _folds(rows: PriorRows, rng: np.random.Generator) -> list[Array]:
 
 
 def _fit_member(
-    template: Any, name: str, rows: PriorRows, subset: Array | None
+    template: Any, name: str, rows: BaseRows, subset: Array | None
 ) -> tuple[Any, Array | None]:
     X, labels = take_rows(rows.X, subset), take_rows(rows.labels, subset)
     weights = None if rows.weights is None else take_rows(rows.weights, subset)

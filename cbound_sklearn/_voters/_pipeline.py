@@ -15,13 +15,13 @@ from .._data._tables import column_names, is_frame, take_rows
 from .._matrices._matrix import VoteMatrix
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
-from ._protocol import PriorRows, Recipe, Scorer, Trained, Voters
+from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 from ._stumps import StumpVoters
 from ._training import has_frozen_part, seeded_clone, unfreeze
 
 
-class PipelineRecipe(Recipe):
-    def __init__(self, steps: Sequence[tuple[str, Any]], inner: Recipe, *, frozen: bool) -> None:
+class PipelineFamily(Family):
+    def __init__(self, steps: Sequence[tuple[str, Any]], inner: Family, *, frozen: bool) -> None:
         for name, step in steps:
             if not hasattr(step, "transform"):
                 raise ValueError(
@@ -47,7 +47,7 @@ class PipelineRecipe(Recipe):
     def remarks(self, n_rows: int) -> list[str]:
         return self.inner.remarks(n_rows)
 
-    def fit(self, rows: PriorRows) -> Trained:
+    def fit(self, rows: BaseRows) -> FamilyFit:
         rng, X, steps = np.random.default_rng(rows.seed), rows.X, []
         for given in self.steps:
             step, frozen = unfreeze(given)
@@ -68,7 +68,7 @@ class PipelineRecipe(Recipe):
         if isinstance(voters, StumpVoters) and not is_frame(X):
             names = _names_out(steps, rows.X) or voters.binning.names
             voters = replace(voters, binning=replace(voters.binning, names=names))
-        return Trained(Preprocessed(steps, voters), unseen, trained.bag_codes)
+        return FamilyFit(Preprocessed(steps, voters), unseen, trained.bag_codes)
 
 
 def _names_out(steps: list[Any], X: Table) -> list[str] | None:

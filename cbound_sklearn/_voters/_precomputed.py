@@ -18,23 +18,23 @@ from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
-from ._protocol import MemberVoters, PriorRows, Recipe, Trained
+from ._protocol import BaseRows, Family, FamilyFit, MemberVoters
 
 
-class LabelRecipe(Recipe):
+class LabelFamily(Family):
     fixed = streams = has_outside_training = True
 
     def accepts(self, kind: str) -> bool:
         return kind == "allow_nan"
 
-    def fit(self, rows: PriorRows) -> Trained:
-        return Trained(GivenVotes(column_names(rows.X), rows.classes, scores=False))
+    def fit(self, rows: BaseRows) -> FamilyFit:
+        return FamilyFit(GivenVotes(column_names(rows.X), rows.classes, scores=False))
 
 
-class ScoreRecipe(LabelRecipe):
+class ScoreFamily(LabelFamily):
     binary_only = True
 
-    def fit(self, rows: PriorRows) -> Trained:
+    def fit(self, rows: BaseRows) -> FamilyFit:
         if len(rows.classes) > 2:
             raise ValueError(
                 "Only binary classification is supported by voters='precomputed_scores', and y has "
@@ -51,7 +51,7 @@ class ScoreRecipe(LabelRecipe):
                 f"No score is negative, so no voter ever favours {rows.classes.tolist()[0]!r}. "
                 f"Scores lie in [-1, 1], and these look like {cause}."
             )
-        return Trained(voters)
+        return FamilyFit(voters)
 
 
 @saved_as("precomputed")

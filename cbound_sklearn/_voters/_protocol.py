@@ -1,4 +1,4 @@
-"""What every kind of voter provides, before fitting (`Recipe`) and after it (`Voters`)."""
+"""What every kind of voter provides, before fitting (`Family`) and after it (`Voters`)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -81,7 +81,7 @@ class MemberVoters(Voters):
 
 
 @dataclass(frozen=True)
-class PriorRows:
+class BaseRows:
     """All that a recipe may see. `cross_fit` asks for out-of-sample votes on these same rows."""
 
     X: Table
@@ -95,7 +95,7 @@ class PriorRows:
 
 
 @dataclass(frozen=True)
-class Trained:
+class FamilyFit:
     """Fitted voters, perhaps with their votes on the prior rows made without those rows.
 
     `bag_codes` are class codes that abstain wherever the row was in the member's bag.
@@ -106,7 +106,7 @@ class Trained:
     bag_codes: Array | None = None
 
 
-class Recipe(ABC):
+class Family(ABC):
     """A way to make voters, and the facts about it on which a certificate rests."""
 
     # Features come with their complements and a constant column 0. Members do not.
@@ -124,7 +124,7 @@ class Recipe(ABC):
     binary_only = False
 
     @abstractmethod
-    def fit(self, rows: PriorRows) -> Trained: ...
+    def fit(self, rows: BaseRows) -> FamilyFit: ...
 
     def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
         """Answer for one of scikit-learn's input tags."""

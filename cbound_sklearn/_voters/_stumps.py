@@ -14,7 +14,7 @@ from .._utils._checks import is_one_of, require, require_integer
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from ._binning import Binning
-from ._protocol import PriorRows, Recipe, Scorer, Trained, Voters
+from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4
@@ -59,7 +59,7 @@ class Stumps(BaseEstimator):
         self.max_categories = max_categories
 
 
-class StumpRecipe(Recipe):
+class StumpFamily(Family):
     family = "features"
     streams = True
     needs_only_a_sample = True
@@ -67,7 +67,7 @@ class StumpRecipe(Recipe):
     def __init__(self, settings: Stumps) -> None:
         self.settings = settings
 
-    def fit(self, rows: PriorRows) -> Trained:
+    def fit(self, rows: BaseRows) -> FamilyFit:
         settings = self.settings
         require_integer("n_thresholds", settings.n_thresholds, 1, _MOST_BINS)
         require_integer("max_categories", settings.max_categories, 1, _MOST_BINS)
@@ -78,7 +78,9 @@ class StumpRecipe(Recipe):
         some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)
         weights = np.ones(len(some)) if rows.weights is None else rows.weights[some]
         bins = binning.transform(rows.X, some, None)
-        return Trained(StumpVoters(binning, bins.histogram(weights[:, None])[:, 0] / weights.sum()))
+        return FamilyFit(
+            StumpVoters(binning, bins.histogram(weights[:, None])[:, 0] / weights.sum())
+        )
 
 
 def _marked_columns(chosen: Any, X: Table) -> Array:

@@ -91,7 +91,9 @@ def test_the_bound_rows_have_no_say_in_whether_a_class_is_rare(givens, voters):
 def test_a_leak_would_be_caught(givens, monkeypatch):
     X, y = blobs()
     changed = tampered(X, y, bound_rows(vote(), 300), X + 1)
-    monkeypatch.setattr(_in_memory.Job, "voter_sample", lambda self, n_rows, *_: np.arange(n_rows))
+    monkeypatch.setattr(
+        _in_memory.FitSetup, "voter_sample", lambda self, n_rows, *_: np.arange(n_rows)
+    )
     assert givens(vote(), X, lambda m: m.fit(X, y)) != givens(vote(), X, lambda m: m.fit(*changed))
 
 

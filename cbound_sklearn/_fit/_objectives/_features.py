@@ -21,7 +21,7 @@ from ..._solvers._pilot import Pilot, WarmStart, fit_pilot
 from ..._solvers._result import Solution
 from ..._solvers._ridge import solve_ridge
 from ..._utils._types import Array
-from ._task import Learned, Task
+from ._task import Posterior, WeighingProblem
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
 _ONE_SIDED_RIDGE = 0.5
@@ -39,7 +39,7 @@ _NOISE_FLOOR = 0.1
 class _Objective:
     """One penalised loss, to be minimised on the prior rows and again on all rows."""
 
-    task: Task
+    task: WeighingProblem
     pilot: Pilot
     ridge: float
     support: Array | None
@@ -103,7 +103,7 @@ class _Objective:
         return sample, left_out_scores(sample, scores, leverage)
 
 
-def learn_features(task: Task) -> Learned:
+def learn_features(task: WeighingProblem) -> Posterior:
     settings = task.settings
     objective, warm_start = _prepare(task)
     pilot, is_auto = objective.pilot, settings.alpha is None
@@ -146,7 +146,7 @@ def learn_features(task: Task) -> Learned:
     whole[pilot.columns] = coef
     size = float(np.abs(coef).sum())
     is_zero = size < 1e-12
-    return Learned(
+    return Posterior(
         q=task.prior_weights if is_zero else task.layout.distribution(whole),
         sharpness=slope * (1.0 if is_zero else size) * (task.layout.n_classes - 1),
         alpha=objective.ridge / total if settings.alpha is None else settings.alpha,
@@ -166,7 +166,7 @@ def _has_rare_class(rows: Rows) -> bool:
     return bool(np.bincount(rows.labels, rows.weights, 2).min() < _RARE_SHARE * rows.total)
 
 
-def _prepare(task: Task) -> tuple[_Objective, WarmStart | None]:
+def _prepare(task: WeighingProblem) -> tuple[_Objective, WarmStart | None]:
     """Fix the columns, the penalty and the ridge from the prior rows."""
     settings, rows = task.settings, task.prior
     assert rows is not None

@@ -13,14 +13,14 @@ from ..._solvers._nonnegative import MemberProblem, Shrinkage
 from ..._solvers._one_sided import one_sided_few
 from ..._solvers._result import Solution
 from ..._utils._types import Array
-from ._task import Learned, Task
+from ._task import Posterior, WeighingProblem
 
 # Out of bag, each weight is judged on a third of the rows and among absent neighbours. This ridge,
 # for each pair of voters, keeps the weights within about a tenth of uniform unless rows abound.
 _OUT_OF_BAG_RIDGE = 1.0
 
 
-def learn_members(task: Task) -> Learned:
+def learn_members(task: WeighingProblem) -> Posterior:
     settings = task.settings
     rows = pool(task.parts, keep_rows=settings.objective == "one_sided")
     solution, ridge = _solve(task, rows)
@@ -29,7 +29,7 @@ def learn_members(task: Task) -> Learned:
     code_length = None
     if task.bound is not None and settings.alpha is None and fits_simplex_grid(len(q)):
         q, code_length = round_to_simplex_grid(q, task.n_bound)
-    return Learned(
+    return Posterior(
         q=q,
         sharpness=fit_sharpness(task, q, solution.degrees),
         alpha=ridge / rows.total if settings.alpha is None else settings.alpha,
@@ -40,7 +40,7 @@ def learn_members(task: Task) -> Learned:
     )
 
 
-def _solve(task: Task, rows: Rows) -> tuple[Solution, float]:
+def _solve(task: WeighingProblem, rows: Rows) -> tuple[Solution, float]:
     settings, layout = task.settings, task.layout
     problem = MemberProblem(
         rows.moments, task.prior_weights, rows.target_square, boosted=task.prior_is_seen
@@ -70,7 +70,7 @@ def _solve(task: Task, rows: Rows) -> tuple[Solution, float]:
     return solution, ridge
 
 
-def member_gaussian(task: Task) -> GaussianPrior:
+def member_gaussian(task: WeighingProblem) -> GaussianPrior:
     """Return the margin bound's prior: the fit to the prior rows if they can be trusted."""
     layout, rows = task.layout, task.prior
     if layout.signed:
@@ -94,7 +94,7 @@ def member_gaussian(task: Task) -> GaussianPrior:
     return prior.measured_on(rows)
 
 
-def fit_sharpness(task: Task, q: Array, degrees: float) -> float:
+def fit_sharpness(task: WeighingProblem, q: Array, degrees: float) -> float:
     """Fit the temperature of any vote, on the rows where it is nearest to out of sample."""
     layout = task.layout
     parts = [task.bound] if task.prior_is_seen and task.bound is not None else task.parts

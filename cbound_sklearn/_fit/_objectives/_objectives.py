@@ -14,10 +14,10 @@ from ..._solvers._self_bounding import Measure, OutOfBagMeasure, RowMeasure, min
 from .._settings import NEED_COMMON_ROWS, PENALISED
 from ._features import learn_features
 from ._members import fit_sharpness, learn_members, member_gaussian
-from ._task import Learned, Task
+from ._task import Posterior, WeighingProblem
 
 
-def learn(task: Task, family: str) -> Learned:
+def learn(task: WeighingProblem, family: str) -> Posterior:
     settings, fitted_on = task.settings, task.parts
     if settings.objective in PENALISED:
         return learn_features(task) if family == "features" else learn_members(task)
@@ -31,7 +31,7 @@ def learn(task: Task, family: str) -> Learned:
         fitted_on = task.parts if task.bound is None else [task.bound]
     q = solution.coef
     degrees = 0.0 if settings.objective == "prior" else _degrees(task, solution)
-    learned = Learned(q, fit_sharpness(task, q, degrees), 0.0, solution, fitted_on)
+    learned = Posterior(q, fit_sharpness(task, q, degrees), 0.0, solution, fitted_on)
     if task.bound is None:
         return learned
     if family == "members":
@@ -43,7 +43,7 @@ def learn(task: Task, family: str) -> Learned:
     return replace(learned, gaussian=pilot.gaussian(pilot.solution.coef))
 
 
-def _degrees(task: Task, solution: Solution) -> float:
+def _degrees(task: WeighingProblem, solution: Solution) -> float:
     """Count MinCq's weights that are not at their limit. A bound's minimiser hardly overfits."""
     if task.settings.objective != "mincq":
         return 0.0
@@ -51,13 +51,13 @@ def _degrees(task: Task, solution: Solution) -> float:
     return min(float((sizes < 0.999).sum()), sum(part.total for part in task.parts) / 2)
 
 
-def _mincq(task: Task) -> Solution:
+def _mincq(task: WeighingProblem) -> Solution:
     solution = solve_mincq(pool(task.parts).moments, task.settings.mu, task.settings.effort)
     q = (1 / task.layout.n_columns + task.layout.by_voter(solution.coef)) / 2
     return replace(solution, coef=np.maximum(q, 0))
 
 
-def _self_bounding(task: Task) -> Solution:
+def _self_bounding(task: WeighingProblem) -> Solution:
     """Minimise the bound where it will be computed; with no bound rows, on the prior rows."""
     settings, layout = task.settings, task.layout
     rows: Rows = (

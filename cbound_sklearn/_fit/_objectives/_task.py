@@ -14,7 +14,7 @@ from .._settings import Settings
 
 
 @dataclass(frozen=True)
-class Task:
+class WeighingProblem:
     """`bound` is set only where Q may be fitted on the bound rows. Priors must never read it."""
 
     settings: Settings
@@ -42,7 +42,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Learned:
+class Posterior:
     q: Array
     # Probabilities are the softmax of this times the centred vote.
     sharpness: float
