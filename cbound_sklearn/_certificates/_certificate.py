@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
-from .._utils._checks import require_delta
+from .._utils._checks import check_delta
 from .._utils._persistence import FORMAT_VERSION, check_format
 from ..bounds import binomial
 from ._evidence import Evidence, evaluate, needed_keys
@@ -77,7 +77,7 @@ class Certificate:
             The bound, which is `bound` at the certificate's own `delta`.
         """
         delta = self.delta if delta is None else delta
-        require_delta(delta)
+        check_delta(delta)
         return min(self._values(delta).values())
 
     @property

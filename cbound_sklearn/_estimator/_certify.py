@@ -11,7 +11,7 @@ from .._data._inputs import check_groups, check_target, distinct_labels, encode_
 from .._data._partitions import aligned
 from .._data._tables import is_dask
 from .._fit._split import unit_shares
-from .._utils._checks import require_delta, require_integer
+from .._utils._checks import check_delta, require_integer
 from .._utils._types import Array, Table
 from .._voters._training import final_step, unfreeze, warn_if_trained_on
 from ._classifier import CBoundMajorityVote
@@ -82,7 +82,7 @@ def certify(
     0.1
     """
     if delta is not None:
-        require_delta(delta)
+        check_delta(delta)
     if n_candidates is not None:
         require_integer("n_candidates", n_candidates, 1)
     if X is None and y is None:

@@ -6,7 +6,7 @@ from .. import bounds
 from .._certificates._certificate import spendable
 from .._certificates._evidence import Evidence, Unlabeled, applicable, evaluate, from_statistics
 from .._model._owner import VoteOwner
-from .._utils._checks import is_one_of, require_delta, require_option
+from .._utils._checks import check_delta, is_one_of, require_option
 from .._utils._types import Table
 from ..bounds._gibbs import BOUNDS_ON_C
 from ..bounds._statistics import VoteStatistics
@@ -26,7 +26,7 @@ class GuaranteeMixin(VoteOwner):
                 "certify(model, X, y) on fresh rows."
             )
         delta = vote.certificate.delta if delta is None else delta
-        require_delta(delta)
+        check_delta(delta)
         unlabeled = None
         if X_unlabeled is not None:
             if vote.evidence["grouped"]:

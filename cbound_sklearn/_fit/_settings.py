@@ -7,11 +7,11 @@ from typing import Any, Self
 from .._certificates._evidence import STATISTIC_BOUNDS
 from .._solvers._result import Effort
 from .._utils._checks import (
+    check_delta,
     is_integer,
     is_number,
     is_one_of,
     require,
-    require_delta,
     require_integer,
     require_option,
 )
@@ -66,7 +66,7 @@ class Settings:
         )
         if model.max_voters is not None:
             require_integer("max_voters", model.max_voters, 1)
-        require_delta(model.delta)
+        check_delta(model.delta)
         require(is_number(model.tol) and model.tol > 0, "tol", model.tol, "a positive number")
         require_integer("max_iter", model.max_iter, 1)
         require(

@@ -31,5 +31,9 @@ def require_integer(name: str, value: int, low: int, high: float = math.inf) -> 
     require(is_integer(value) and low <= value <= high, name, value, allowed)
 
 
-def require_delta(delta: float) -> None:
-    require(is_number(delta) and 0 < delta < 1, "delta", delta, "a number between 0 and 1")
+def check_delta(delta: object, *, may_be_one: bool = False) -> float:
+    """Return a failure probability. A formula has a value at 1, but a guarantee says nothing."""
+    value = float(delta) if isinstance(delta, float | Real) else math.nan
+    allowed = "a number in (0, 1]" if may_be_one else "a number between 0 and 1"
+    require(0 < value < 1 or (may_be_one and value == 1), "delta", delta, allowed)
+    return value

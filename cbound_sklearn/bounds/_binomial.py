@@ -4,8 +4,9 @@ import math
 
 from scipy.special import betaincc
 
+from .._utils._checks import check_delta
 from ._checks import check_count
-from ._kl import check_delta, kl_upper
+from ._kl import kl_upper
 
 # Below this a binomial tail may underflow on the way, and look smaller than it is.
 _SMALLEST_TAIL = 1e-100
@@ -32,7 +33,7 @@ def binomial(n_errors: int, n_samples: int, *, delta: float = 0.05) -> float:
         An upper bound on the risk, never below k/m; 1 if there are no rows.
     """
     k, m = check_count("n_errors", n_errors), check_count("n_samples", n_samples)
-    delta = check_delta(delta)
+    delta = check_delta(delta, may_be_one=True)
     if k > m:
         raise ValueError(f"n_errors must be at most n_samples, got {k} errors on {m} rows.")
     if k == m:

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from .._utils._checks import check_delta
 from ._germain import germain1, germain2
 from ._intervals import mean_interval
-from ._kl import check_delta, safe_bound
+from ._kl import safe_bound
 from ._lacasse import lacasse1, lacasse2, lacasse3
 from ._protocol import Statistics, disagreement_sample, require_two_classes
 from ._second_order import brier, cctnd, tandem
@@ -60,7 +61,7 @@ def gibbs_risk_from_c_bound(
     require_two_classes(stats, "Proposition 7")
     disagreement, m = disagreement_sample(stats, unlabeled_disagreement, n_unlabeled)
     _, d_high = mean_interval(disagreement, m, order=2, kl=kl, delta=delta, n_events=2)
-    half_delta = check_delta(delta) / 2
+    half_delta = check_delta(delta, may_be_one=True) / 2
     if 2 * half_delta != delta:  # δ is so small that halving it rounds
         return 1.0
     unlabeled: dict[str, Any] = {}

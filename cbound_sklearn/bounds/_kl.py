@@ -3,19 +3,12 @@
 import math
 import sys
 from functools import lru_cache
-from numbers import Real
 
+from .._utils._checks import check_delta
 from ._checks import check_range
 
 # A few dozen units in the last place: more than any short formula here can lose to rounding.
 ROUNDING = 32 * sys.float_info.epsilon
-
-
-def check_delta(delta: object) -> float:
-    """Return the failure probability as a float in (0, 1]."""
-    if not isinstance(delta, float | Real) or not 0 < float(delta) <= 1:
-        raise ValueError(f"delta must be a number in (0, 1], got {delta!r}.")
-    return float(delta)
 
 
 def check_kl(kl: object) -> float:
@@ -29,7 +22,7 @@ def kl_radius(n_samples: int, log_moment: float, *, order: int, kl: float, delta
     `log_moment` is the logarithm of the theorem's constant, times the number of events that
     share δ. Adding logarithms keeps a tiny δ from underflowing when it is divided.
     """
-    cost = order * check_kl(kl) + log_moment - math.log(check_delta(delta))
+    cost = order * check_kl(kl) + log_moment - math.log(check_delta(delta, may_be_one=True))
     return cost / n_samples if n_samples else math.inf
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._data._inputs import check_target, encode_labels
 from .._matrices._layout import gap_sums, label_gaps, statistics_from_sums
 from .._matrices._matrix import leads
-from .._utils._checks import require_delta
+from .._utils._checks import check_delta
 from .._utils._types import Array, Table
 from .._voters._training import warn_if_trained_on
 from ..bounds import binomial, first_order, germain2, higher_order
@@ -110,7 +110,7 @@ class BoostingCurveDisplay:
                 "another booster, pass your own curves to the constructor."
             )
         check_is_fitted(estimator)
-        require_delta(delta)
+        check_delta(delta)
         X = validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=None)
         labels = encode_labels(check_target(y, X.shape[0]), estimator.classes_)
         warn_if_trained_on(estimator, len(labels))
