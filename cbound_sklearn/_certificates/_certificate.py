@@ -1,7 +1,6 @@
 """The guarantee, with everything needed to read it and to check it."""
 
 import json
-import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -11,6 +10,7 @@ from .._utils._checks import check_delta
 from .._utils._persistence import FORMAT_VERSION, check_format
 from ..bounds import binomial
 from ._evidence import Evidence, evaluate, needed_keys
+from ._wording import confidence, percent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,21 +187,11 @@ def issue(
     return replace(draft, bound=bound, method=method)
 
 
-def percent(value: float, *, up: bool = True) -> str:
-    """Format a bound to three digits, rounded so that it stays true."""
-    if value <= 0:
-        return "0%"
-    unit = 10.0 ** (math.floor(math.log10(100 * value)) - 2)
-    return f"{(math.ceil if up else math.floor)(100 * value / unit) * unit:.6g}%"
-
-
 def headline(certificate: Certificate) -> str:
     if certificate.bound >= 1:
         return "There is no useful guarantee: the bound on this model's error is 100%."
-    confidence = f"{100 * (1 - certificate.delta):.14g}%"
-    return (
-        f"With {confidence} confidence, this model's error is at most {percent(certificate.bound)}."
-    )
+    level, bound = confidence(certificate.delta), percent(certificate.bound)
+    return f"With {level}, this model's error is at most {bound}."
 
 
 def basis(certificate: Certificate) -> str:

@@ -7,23 +7,6 @@ from dataclasses import replace
 from ._certificate import Certificate, issue
 from ._evidence import STATISTIC_BOUNDS, Evidence
 
-ROWS = "The rows are independent draws from the distribution that the model will meet."
-GROUPS = (
-    "The groups are independent draws from the distribution that the model will meet. The error is "
-    "that of a random row of a new random group."
-)
-CLASSES = "The set of classes was known beforehand."
-WEIGHTS = (
-    "Any weight depends on its own row alone. The error is unweighted, on rows of positive weight."
-)
-OUTSIDE_TRAINING = "The frozen or precomputed voters were made without these rows."
-STREAM = "Each row was passed to partial_fit once."
-UNWRAPPED = (
-    "No earlier step (selection, encoding, resampling) was fitted on these rows.",
-    "These settings were not picked by comparing models on these rows. Inside a Pipeline or a "
-    "search, certify(model) checks the steps and pays for the choice.",
-)
-
 
 def certificate_methods(
     evidence: Evidence, objective: str, family: str, n_classes: int

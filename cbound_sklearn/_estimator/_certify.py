@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._certificates import _statement as statement
+from .._certificates import _wording as wording
 from .._certificates._certificate import Certificate
 from .._certificates._evidence import Evidence
 from .._data._inputs import check_groups, check_target, distinct_labels, encode_labels
@@ -16,14 +17,6 @@ from .._utils._types import Array, Table
 from .._voters._training import final_step, unfreeze, warn_if_trained_on
 from ._classifier import CBoundMajorityVote
 from ._wrappers import find_vote
-
-_FRESH = (
-    "These rows had no part in fitting or choosing the model, beyond any choice paid for above."
-)
-_FROZEN_STEPS = "The frozen steps were fitted without these rows."
-_NOTHING_ELSE = (
-    "The rows were not resampled or transformed by hand, and no other model was tried on them."
-)
 
 
 def certify(
@@ -94,7 +87,7 @@ def certify(
     if groups is not None and (per_class or is_dask(X)):
         raise ValueError("groups cannot be combined with per_class or with a Dask collection.")
     evidence = _measure(model, X, y, groups, per_class)
-    assumptions = [statement.ROWS if groups is None else statement.GROUPS, _FRESH]
+    assumptions = [wording.ROWS if groups is None else wording.GROUPS, wording.FRESH]
     return statement.state(
         evidence,
         ["binomial"],
@@ -131,12 +124,12 @@ def _restate(wrapper: Any, delta: float | None, n_candidates: int | None) -> Cer
         raise ValueError(
             f"n_candidates={n_candidates} is below the {found.n_candidates} that the search tried."
         )
-    assumptions = [text for text in own.assumptions if text not in statement.UNWRAPPED]
+    assumptions = [text for text in own.assumptions if text not in wording.UNWRAPPED]
     return statement.state(
         evidence,
         own.methods,
         delta or own.delta,
-        [*assumptions, *[_FROZEN_STEPS] * found.has_frozen_steps, _NOTHING_ELSE],
+        [*assumptions, *[wording.FROZEN_STEPS] * found.has_frozen_steps, wording.NOTHING_ELSE],
         vote.remarks,
         n_candidates=n_candidates or found.n_candidates or 1,
         n_calls=own.n_calls,

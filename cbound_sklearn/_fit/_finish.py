@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._certificates import _statement as statement
+from .._certificates import _wording as wording
 from .._certificates._evidence import Evidence
 from .._certificates._gather import margin_evidence, mean_loss, vote_evidence
 from .._matrices._layout import Layout, gap_sums, kl_divergence, statistics_from_sums
@@ -121,12 +122,12 @@ def conclude(
     if settings.certification is not None:
         evidence = _evidence(settings, given, learned, vote, shares)
         assumptions = [
-            statement.GROUPS if given.grouped else statement.ROWS,
-            statement.CLASSES,
-            statement.WEIGHTS,
-            *[statement.OUTSIDE_TRAINING] * recipe.has_outside_training,
-            *[statement.STREAM] * (given.n_calls is not None),
-            *statement.UNWRAPPED,
+            wording.GROUPS if given.grouped else wording.ROWS,
+            wording.CLASSES,
+            wording.WEIGHTS,
+            *[wording.OUTSIDE_TRAINING] * recipe.has_outside_training,
+            *[wording.STREAM] * (given.n_calls is not None),
+            *wording.UNWRAPPED,
         ]
         methods = statement.certificate_methods(
             evidence, settings.objective, recipe.family, n_classes

@@ -81,6 +81,11 @@ def targets(labels: Array, n_classes: int) -> Array:
     return (np.eye(n_classes) - 1 / n_classes)[labels]
 
 
+def as_logits(scores: Array) -> Array:
+    """Give two-class scores a column for each class."""
+    return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
+
+
 def winners(scores: Array) -> Array:
     """Return the leading class of each row. A tie goes to the first of the tied classes."""
     return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)

@@ -9,8 +9,7 @@ from scipy.special import softmax
 from .._certificates._certificate import Certificate
 from .._certificates._evidence import Evidence, Unlabeled
 from .._matrices._layout import Layout, agreement_gaps
-from .._matrices._matrix import losses, winners
-from .._solvers._calibration import as_logits
+from .._matrices._matrix import as_logits, losses, winners
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from .._voters._protocol import Scorer, Voters

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._certificates._certificate import Certificate, basis, headline, percent
-from ..plot._drawing import confidence
+from .._certificates._certificate import Certificate, basis, headline
+from .._certificates._wording import confidence, percent
 
 _MOST_CLASSES = 30
 _STATISTICS = {

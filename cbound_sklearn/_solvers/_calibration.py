@@ -3,6 +3,7 @@ gets wrong when classes are unbalanced."""
 
 import numpy as np
 
+from .._matrices._matrix import as_logits
 from .._matrices._rows import Rows
 from .._utils._types import Array
 
@@ -15,11 +16,6 @@ _LEAST_SLOPE = 0.05
 def left_out_scores(rows: Rows, scores: Array, leverage: float | Array) -> Array:
     """Return the scores that least squares would give each row had it been left out."""
     return np.asarray(rows.targets - (rows.targets - scores) / (1 - np.minimum(leverage, 0.9)))
-
-
-def as_logits(scores: Array) -> Array:
-    """Give two-class scores a column for each class."""
-    return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
 
 
 def fit_softmax(

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from ._checks import check_array, check_count, check_distribution, check_range
 
-# A tie that was summed in floating point lands this close to ½, on either side.
-_TIE_WIDTH = 1e-12
+# A tie that was summed in floating point, in any order, lands this close on either side.
+TIE_WIDTH = 1e-12
 
 
 def cantelli(gibbs_risk: float, variance: float) -> float:
@@ -122,7 +122,7 @@ def vote_risk_interval(
     """
     wrong = check_array("wrong_weights", wrong_weights)
     rows = check_distribution("sample_weight", sample_weight, len(wrong))
-    low, high = rows @ (wrong > 0.5 + _TIE_WIDTH), rows @ (wrong >= 0.5 - _TIE_WIDTH)
+    low, high = rows @ (wrong > 0.5 + TIE_WIDTH), rows @ (wrong >= 0.5 - TIE_WIDTH)
     return min(float(low), 1.0), min(float(high), 1.0)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._certificates._wording import confidence
 from .._data._inputs import check_target, encode_labels
 from .._matrices._layout import gap_sums, label_gaps, statistics_from_sums
 from .._matrices._matrix import leads
@@ -16,6 +17,7 @@ from .._utils._checks import check_delta
 from .._utils._types import Array, Table
 from .._voters._training import warn_if_trained_on
 from ..bounds import binomial, first_order, germain2, higher_order
+from ..bounds._c_bound import TIE_WIDTH
 from ._drawing import (
     BLUE,
     GREEN,
@@ -25,7 +27,6 @@ from ._drawing import (
     RED,
     SKY,
     axes_or_new,
-    confidence,
     legend,
     one_line,
     open_frame,
@@ -33,9 +34,6 @@ from ._drawing import (
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# AdaBoost sums in another order, so it may decide a lead this small the other way.
-_TIE_WIDTH = 1e-12
 
 
 class BoostingCurveDisplay:
@@ -176,7 +174,7 @@ def _measure(vote: Array, labels: Array, delta: float) -> tuple[dict[str, float]
     """Return the bounds and the empirical values of one round."""
     n_rows, n_classes = len(labels), max(vote.shape[1], 2)
     statistics = statistics_from_sums(gap_sums(vote, labels, None), n_rows, n_classes)
-    n_errors = int((leads(vote, labels).min(axis=1) <= _TIE_WIDTH).sum())
+    n_errors = int((leads(vote, labels).min(axis=1) <= TIE_WIDTH).sum())
     bounds = {
         "first_order": first_order(statistics, delta=delta),
         "germain2": germain2(statistics, delta=delta),

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from .._certificates._certificate import Certificate, percent
+from .._certificates._certificate import Certificate
+from .._certificates._wording import confidence, percent
 from .._utils._types import Table
-from ._drawing import AS_TEXT, BLUE, ORANGE, SKY, axes_or_new, confidence, one_line, open_frame
+from ._drawing import AS_TEXT, BLUE, ORANGE, SKY, axes_or_new, one_line, open_frame
 from ._readings import error_rate, fitted_vote, has_rows
 
 if TYPE_CHECKING:

@@ -51,7 +51,3 @@ def legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[str], **options:
 
 def open_frame(ax: "Axes") -> None:
     ax.spines[["top", "right"]].set_visible(False)
-
-
-def confidence(delta: float) -> str:
-    return f"{100 * (1 - delta):.14g}% confidence"

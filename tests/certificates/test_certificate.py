@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 from scipy.stats import beta, binom, norm
 
 from cbound_sklearn import Certificate, Stumps, VoteStatistics, bounds
-from cbound_sklearn._certificates._certificate import percent
+from cbound_sklearn._certificates._wording import percent
 from cbound_sklearn._fit import _finish
 from cbound_sklearn._matrices._matrix import leads
 
