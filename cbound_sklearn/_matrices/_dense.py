@@ -1,21 +1,18 @@
-"""Feature matrices whose entries are stored, or computed a block of rows at a time."""
+"""Feature matrices that are multiplied a block of rows at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
 
-from .._data._tables import stack_rows
 from .._utils._chunks import row_chunks
 from .._utils._types import Array
 from ._matrix import FeatureMatrix
 
 _BLOCK_ENTRIES = 1 << 20
-_KEPT_ENTRIES = 1 << 24
 
 
-class _BlockVotes(FeatureMatrix):
+class BlockVotes(FeatureMatrix):
     def _block(self, rows: slice) -> Array:
         raise NotImplementedError
 
@@ -48,7 +45,7 @@ class _BlockVotes(FeatureMatrix):
         return [(np.arange(self.n_columns)[:, None], diagonal[:, None, None])]
 
 
-class DenseVotes(_BlockVotes):
+class DenseVotes(BlockVotes):
     """Entries held in an array of any real type; hard votes take one byte each."""
 
     def __init__(self, values: Array) -> None:
@@ -66,34 +63,3 @@ class DenseVotes(_BlockVotes):
 
     def stack(self, others: Sequence[Self]) -> Self:
         return type(self)(np.concatenate([part.values for part in (self, *others)]))
-
-
-class ComputedVotes(_BlockVotes):
-    """Entries recomputed from their inputs on each pass, unless they are few enough to keep."""
-
-    def __init__(self, inputs: Array, compute: Callable[[Array], Array], columns: Array) -> None:
-        self.inputs, self.compute, self.columns = inputs, compute, columns
-        self.n_rows, self.n_columns = inputs.shape[0], len(columns)
-
-    def _block(self, rows: slice) -> Array:
-        if self.n_rows * self.n_columns <= _KEPT_ENTRIES:
-            return self._whole[rows]
-        return self._computed(rows)
-
-    @cached_property
-    def _whole(self) -> Array:
-        return self._computed(slice(None))
-
-    def _computed(self, rows: slice) -> Array:
-        block = self.compute(self.inputs[rows])
-        return block if block.shape[1] == self.n_columns else block[:, self.columns]
-
-    def take(self, rows: Array | slice) -> Self:
-        return type(self)(self.inputs[rows], self.compute, self.columns)
-
-    def select(self, columns: Array) -> Self:
-        return type(self)(self.inputs, self.compute, self.columns[columns])
-
-    def stack(self, others: Sequence[Self]) -> Self:
-        inputs = stack_rows([part.inputs for part in (self, *others)])
-        return type(self)(inputs, self.compute, self.columns)

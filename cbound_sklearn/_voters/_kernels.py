@@ -2,19 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.extmath import row_norms
 
-from .._data._tables import is_sparse, take_rows
-from .._matrices._dense import ComputedVotes
-from .._matrices._matrix import FeatureMatrix
+from .._data._tables import take_rows
+from .._matrices._kernels import Kernel, KernelVotes
 from .._utils._checks import is_number, is_one_of, require, require_integer, require_option
-from .._utils._chunks import row_chunks
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from ._encoding import Encoding
@@ -93,7 +89,7 @@ class KernelFamily(Family):
             gamma = 1 / (X.shape[1] * (variance**0.5 if kernel == "laplacian" else variance))
         anchors = X[_distinct_rows(X, self.settings.n_anchors, rows.seed)]
         return FamilyFit(
-            AnchorVoters(encoding, anchors, kernel, float(gamma), self.settings.degree)
+            AnchorVoters(anchors, kernel, float(gamma), self.settings.degree, encoding)
         )
 
 
@@ -110,60 +106,24 @@ def _distinct_rows(X: Table, limit: int, seed: int) -> Array:
 
 @saved_as("kernels")
 @dataclass(frozen=True)
-class AnchorVoters(Voters):
+class AnchorVoters(Kernel, Voters):
     encoding: Encoding
-    anchors: Table
-    kernel: str | Callable[[Any, Any], Array]
-    gamma: float
-    degree: int
 
     @property
     def n_columns(self) -> int:
         return int(self.anchors.shape[0]) + 1
 
-    def _similarities(self, X: Table, anchors: Table) -> Array:
-        if callable(self.kernel):
-            values: Any = self.kernel(X, anchors)
-            return np.asarray(values.toarray() if is_sparse(values) else values)
-        options = {
-            "gamma": self.gamma,
-            "degree": self.degree,
-            "coef0": float(self.kernel == "poly"),
-        }
-        values = pairwise_kernels(X, anchors, self.kernel, filter_params=True, **options)
-        if self.kernel in ("rbf", "laplacian"):
-            return np.asarray(2 * values - 1)
-        if self.kernel == "poly":
-            x, a = (self.gamma * row_norms(side, squared=True) + 1 for side in (X, anchors))
-            values /= np.outer(x, a) ** (self.degree / 2)
-        elif self.kernel == "linear":
-            values /= row_norms(self.anchors, squared=True).max() or 1.0
-        return np.asarray(values)
-
-    def _block(self, X: Table, anchors: Table) -> Array:
-        block = np.ones((X.shape[0], anchors.shape[0] + 1))
-        for rows in row_chunks(X.shape[0], 1024) if X.shape[0] else []:
-            values = self._similarities(X[rows].astype(np.float64), anchors)
-            if np.isnan(values).any():
-                raise ValueError("The kernel gave NaN: scale the features, or check the kernel.")
-            np.clip(values, -1, 1, out=block[rows, 1:])
-        return block
-
-    def votes(
-        self, X: Table, rows: Array | None = None, n_jobs: int | None = None
-    ) -> FeatureMatrix:
+    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> KernelVotes:
         return self.recall(self.encoding.transform(take_rows(X, rows)))
 
-    def keep(self, votes: ComputedVotes) -> Table:
+    def keep(self, votes: KernelVotes) -> Table:
         return votes.inputs
 
-    def recall(self, kept: Table) -> FeatureMatrix:
-        compute = partial(self._block, anchors=self.anchors)
-        return ComputedVotes(kept, compute, np.arange(self.n_columns))
+    def recall(self, kept: Table) -> KernelVotes:
+        return KernelVotes(kept, self, np.arange(self.n_columns))
 
     def single(self, X: Table, column: int) -> Array:
-        anchor = self.anchors[[max(column - 1, 0)]]
-        return self._block(self.encoding.transform(X), anchor)[:, [min(column, 1)]]
+        return self.votes(X).select(np.unique([0, column])).to_array()[:, -1:]
 
     def penalty(self) -> tuple[Array, Array]:
         # In proportion to their number, so that more anchors refine the vote without freeing it.

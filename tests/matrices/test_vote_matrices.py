@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from cbound_sklearn import KernelVoters, Stumps
-from cbound_sklearn._matrices import _dense
+from cbound_sklearn._matrices import _dense, _kernels
 from cbound_sklearn._matrices._binned import BinnedVotes
 from cbound_sklearn._matrices._bins import _teams
 from cbound_sklearn._matrices._classes import ClassVotes
@@ -40,7 +40,7 @@ def matrices(request, monkeypatch):
     y = np.arange(n_rows) % 2
     if "kernels" in kind:
         if kind != "kernels":
-            monkeypatch.setattr(_dense, "_KEPT_ENTRIES", 0)
+            monkeypatch.setattr(_kernels, "_KEPT_ENTRIES", 0)
             monkeypatch.setattr(_dense, "_BLOCK_ENTRIES", 1000)
         X = X[:, 1:]
         voters = vote(KernelVoters(gamma=0.3, n_anchors=12)).fit(X, y)._vote.voters
