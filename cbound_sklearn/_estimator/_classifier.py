@@ -36,10 +36,10 @@ _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 
 def _can_stream(model: "CBoundMajorityVote") -> bool:
     try:
-        recipe = choose_family(model.voters)
+        family = choose_family(model.voters)
     except ValueError:
         return True  # so that calling it reports what is wrong
-    if reason := streaming_obstacle(recipe, model.objective, model.certification):
+    if reason := streaming_obstacle(family, model.objective, model.certification):
         raise AttributeError(f"partial_fit is not available: {reason}.")
     return True
 
@@ -303,7 +303,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
 
     def _job(self, seed: int | None = None) -> FitSetup:
         settings = Settings.check(self)
-        recipe = choose_family(self.voters, audit=settings.objective == "prior")
+        family = choose_family(self.voters, keep_own_rule=settings.objective == "prior")
         if seed is None:
             try:
                 seed = int(check_random_state(self.random_state).randint(1 << 31))
@@ -311,7 +311,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 raise ValueError(
                     f"random_state must be None, an integer or a RandomState: {error}"
                 ) from None
-        return FitSetup(settings, recipe, self.class_weight, self.n_jobs, seed)
+        return FitSetup(settings, family, self.class_weight, self.n_jobs, seed)
 
     def _columns(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in _COLUMN_ATTRIBUTES if name in vars(self)}
@@ -414,10 +414,10 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             or (is_number(self.alpha) and self.alpha == 0)
         )
         with suppress(ValueError):  # bad voters are for `fit` to report
-            recipe = choose_family(self.voters)
-            tags.input_tags.allow_nan = recipe.accepts("allow_nan")
-            tags.input_tags.sparse = recipe.accepts("sparse")
-            is_binary = recipe.binary_only or is_one_of(self.objective, ["mincq"])
+            family = choose_family(self.voters)
+            tags.input_tags.allow_nan = family.accepts("allow_nan")
+            tags.input_tags.sparse = family.accepts("sparse")
+            is_binary = family.traits.binary_only or is_one_of(self.objective, ["mincq"])
             tags.classifier_tags.multi_class = not is_binary
         return tags
 

@@ -33,7 +33,7 @@ def fit_distributed(
     import dask
 
     settings = job.settings
-    if reason := streaming_obstacle(job.recipe, settings.objective, settings.certification):
+    if reason := streaming_obstacle(job.family, settings.objective, settings.certification):
         raise ValueError(
             f"This model cannot be fitted on a Dask collection: {reason}. Pass the data in memory; "
             "members then train on the cluster inside joblib.parallel_config(backend='dask')."
@@ -186,4 +186,4 @@ def _finish(
         overflow=rest if job.bounds_every_row else None,
         remarks=remarks,
     )
-    return replace(conclude(job.settings, job.recipe, materials), warm_start=None)
+    return replace(conclude(job.settings, job.family, materials), warm_start=None)

@@ -66,14 +66,14 @@ class FinishedFit:
 
 def conclude(
     settings: Settings,
-    recipe: Family,
+    family: Family,
     given: CastVotes,
     stage: Callable[[str], None] = lambda name: None,
 ) -> FinishedFit:
     stage("weights")
     voters, n_classes = given.voters, len(given.classes)
     layout = Layout(
-        voters.n_columns, n_classes, recipe.family == "features" or settings.objective == "mincq"
+        voters.n_columns, n_classes, family.traits.signed or settings.objective == "mincq"
     )
     prior = np.full(layout.n_voters, 1 / layout.n_voters) if layout.signed else voters.own_weights()
     shares = None if given.bound is None else unit_shares(len(given.bound), given.bound_groups)
@@ -94,7 +94,7 @@ def conclude(
         given.prior_is_seen,
         given.warm_start,
     )
-    learned = learn(task, recipe.family)
+    learned = learn(task, ("features" if family.traits.signed else "members"))
     coef = layout.coefficients(learned.q)
     if given.out_of_bag is not None and not layout.signed:
         statistics = given.out_of_bag.statistics(learned.q)
@@ -125,12 +125,15 @@ def conclude(
             wording.GROUPS if given.grouped else wording.ROWS,
             wording.CLASSES,
             wording.WEIGHTS,
-            *[wording.OUTSIDE_TRAINING] * recipe.has_outside_training,
+            *[wording.OUTSIDE_TRAINING] * family.traits.has_outside_training,
             *[wording.STREAM] * (given.n_calls is not None),
             *wording.UNWRAPPED,
         ]
         methods = statement.certificate_methods(
-            evidence, settings.objective, recipe.family, n_classes
+            evidence,
+            settings.objective,
+            ("features" if family.traits.signed else "members"),
+            n_classes,
         )
         certificate = statement.state(
             evidence, methods, settings.delta, assumptions, given.remarks, n_calls=given.n_calls

@@ -23,7 +23,7 @@ class FitSetup:
     """Everything about a fit but its data."""
 
     settings: Settings
-    recipe: Family
+    family: Family
     class_weight: Any
     n_jobs: int | None
     seed: int
@@ -34,12 +34,12 @@ class FitSetup:
 
     @property
     def bound_share(self) -> float:
-        settings, recipe = self.settings, self.recipe
+        settings, family = self.settings, self.family
         return bound_share(
             settings.certification,
             settings.objective,
-            members=recipe.family == "members",
-            memorises=recipe.memorises,
+            members=not family.traits.signed,
+            memorises=family.traits.memorises,
             rounded=settings.alpha is None and settings.objective in PENALISED,
         )
 
@@ -48,14 +48,14 @@ class FitSetup:
         """Fixed voters need no prior rows, unless Q must be fitted apart from the bound rows."""
         certification, objective = self.settings.certification, self.settings.objective
         return (
-            self.recipe.fixed
+            self.family.traits.fixed
             and certification is not None
             and (certification == "self" or objective == "prior")
         )
 
     def classes(self, found: Array) -> Array:
         """Return the labels found in y, with any more that frozen members can predict."""
-        known = [np.asarray(label).item() for label in self.recipe.known_classes()]
+        known = [np.asarray(label).item() for label in self.family.known_classes()]
         extra = set(known) - set(found.tolist())
         if extra and extra == set(known):
             raise ValueError(
@@ -64,7 +64,7 @@ class FitSetup:
             )
         classes = np.array(sorted(extra | set(found.tolist()))) if extra else found
         require_classes(classes)
-        self.settings.refuse_nonsense(self.recipe, len(classes))
+        self.settings.refuse_nonsense(self.family, len(classes))
         return classes
 
     def tally(self, labels: Array, classes: Array, sample_weight: Array | None) -> WeightTally:
@@ -77,7 +77,7 @@ class FitSetup:
         return Weighting.learn(tally, class_factors(self.class_weight, classes), balanced=balanced)
 
     def remarks(self, n_rows: int) -> list[str]:
-        return self.recipe.remarks(n_rows if self.settings.certification else 0)
+        return self.family.remarks(n_rows if self.settings.certification else 0)
 
     def voter_sample(self, n_rows: int, n_features: int, bound: Array) -> Array:
         """Draw the prior rows from which stumps or kernels are made."""
@@ -96,7 +96,7 @@ class FitSetup:
         cross_fit: bool = False,
     ) -> FamilyFit:
         seed = int(self.rng(VOTERS).integers(1 << 62))
-        return self.recipe.fit(
+        return self.family.fit(
             BaseRows(X, labels, classes, weights, groups, seed, self.n_jobs, cross_fit)
         )
 
@@ -134,7 +134,7 @@ class Labelled:
 
 
 def fit_in_memory(job: FitSetup, data: Data, stage: Callable[[str], None]) -> FinishedFit:
-    settings, recipe = job.settings, job.recipe
+    settings, family = job.settings, job.family
     source = Labelled.of(data, job.classes(distinct_labels(data.y)))
     classes, n_rows = source.classes, len(data.y)
     weighted = data.sample_weight is not None or job.class_weight is not None
@@ -143,7 +143,7 @@ def fit_in_memory(job: FitSetup, data: Data, stage: Callable[[str], None]) -> Fi
         and settings.objective not in NEED_COMMON_ROWS
         and not weighted
         and data.groups is None
-        and recipe.leaves_rows_out(data.X)
+        and family.leaves_rows_out(data.X)
     )
     split = _split(job, n_rows, data.groups, certify_out_of_bag)
     remarks = job.remarks(n_rows)
@@ -154,11 +154,11 @@ def fit_in_memory(job: FitSetup, data: Data, stage: Callable[[str], None]) -> Fi
     weighting = job.weighting(
         job.tally(source.labels[seen], classes, source.sample_weight(seen)), classes
     )
-    if recipe.needs_only_a_sample:
+    if family.traits.needs_only_a_sample:
         seen = job.voter_sample(n_rows, data.X.shape[1], split.bound)
     # Members that can memorise are weighed on the bound rows if Q may see any, else cross-fitted.
     weighs_on_prior = not (
-        recipe.memorises and settings.certification == "self" and len(split.bound)
+        family.traits.memorises and settings.certification == "self" and len(split.bound)
     )
     labels = source.labels[seen]
     weights = weighting(labels, source.sample_weight(seen))
@@ -190,12 +190,12 @@ def fit_in_memory(job: FitSetup, data: Data, stage: Callable[[str], None]) -> Fi
         out_of_bag=out_of_bag,
         certify_out_of_bag=certify_out_of_bag and out_of_bag is not None,
         prior_is_seen=prior is not None
-        and recipe.family == "members"
-        and not recipe.fixed
+        and not family.traits.signed
+        and not family.traits.fixed
         and trained.unseen_votes is None,
         remarks=remarks,
     )
-    return conclude(settings, recipe, materials, stage)
+    return conclude(settings, family, materials, stage)
 
 
 def _split(job: FitSetup, n_rows: int, groups: Array | None, out_of_bag: bool) -> Split:

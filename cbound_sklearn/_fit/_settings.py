@@ -101,9 +101,9 @@ class Settings:
     def effort(self) -> Effort:
         return Effort(self.tol, self.max_iter)
 
-    def refuse_nonsense(self, recipe: Family, n_classes: int) -> None:
+    def refuse_nonsense(self, family: Family, n_classes: int) -> None:
         """Raise, with the reason, if the parameters contradict one another or the voters."""
-        objective, has_features = self.objective, recipe.family == "features"
+        objective, has_features = self.objective, family.traits.signed
         reason = None
         if objective not in PENALISED and self.alpha:
             reason = f"it has no penalty for alpha={self.alpha!r} to scale. Leave alpha='auto'"
@@ -129,9 +129,9 @@ class Settings:
             raise ValueError(f"objective={objective!r} cannot be used here: {reason}.")
 
 
-def streaming_obstacle(recipe: Family, objective: object, certification: object) -> str | None:
+def streaming_obstacle(family: Family, objective: object, certification: object) -> str | None:
     """Return the reason why a fit cannot be made from sums over batches, if there is one."""
-    if not recipe.streams:
+    if not family.traits.streams:
         return "these voters must be trained on all their rows at once"
     is_bound = is_one_of(objective, STATISTIC_BOUNDS)
     if is_one_of(objective, ["one_sided"]) or (is_bound and not is_one_of(certification, ["self"])):

@@ -79,7 +79,7 @@ class Stream:
 
 
 def _role(job: FitSetup) -> list[Any]:
-    return [job.recipe.family, job.recipe.fixed]
+    return [("features" if job.family.traits.signed else "members"), job.family.traits.fixed]
 
 
 def require_same_job(stream: Stream, job: FitSetup) -> None:
@@ -97,7 +97,7 @@ def start_stream(job: FitSetup, data: Data, classes: Array) -> tuple[Stream, Vot
     source, rows = Labelled.of(data, classes), np.arange(len(data.y))
     remarks = job.remarks(len(rows))
     weighting = job.weighting(job.tally(source.labels, classes, data.sample_weight), classes)
-    if job.recipe.needs_only_a_sample:
+    if job.family.traits.needs_only_a_sample:
         rows = job.voter_sample(len(rows), data.X.shape[1], rows[:0])
     weights = weighting(source.labels[rows], source.sample_weight(rows))
     voters = job.train(source.X(rows), source.labels[rows], classes, weights).voters
@@ -164,5 +164,5 @@ def advance(
         n_calls=stream.n_calls,
         remarks=stream.remarks,
     )
-    conclusion = conclude(job.settings, job.recipe, materials, stage)
+    conclusion = conclude(job.settings, job.family, materials, stage)
     return replace(stream, warm_start=conclusion.warm_start), conclusion

@@ -19,10 +19,11 @@ from .._matrices._classes import ABSTAIN, member_votes
 from .._utils._types import Array, Table
 from ._encoding import Encoding, has_only_number_types
 from ._members import PLAIN_TREES, Members
-from ._protocol import BaseRows, Family, FamilyFit
+from ._protocol import BaseRows, Family, FamilyFit, Traits
 from ._training import (
     fit_classifier,
     has_frozen_part,
+    require_classifier,
     seeded_clone,
     warn_if_fitted,
     warn_if_trained_on,
@@ -32,29 +33,38 @@ _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 # In scikit-learn 1.6, a gap in any row of a column, in the bag or not, changes the random splits.
 # By 1.9 it does not.
 _RANDOM_SPLITS_SEE_EVERY_GAP = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9)
-ENSEMBLES = (AdaBoostClassifier, BaggingClassifier, *_FORESTS)
 
 
 class EnsembleFamily(Family):
     def __init__(self, ensemble: Any, *, frozen: bool) -> None:
-        self.ensemble = ensemble
-        self.fixed = self.streams = frozen
-        self.has_outside_training = frozen or has_frozen_part(ensemble)
-        self.memorises = not frozen and not isinstance(ensemble, AdaBoostClassifier)
+        self.ensemble, self.frozen = ensemble, frozen
+        self.traits = Traits(
+            fixed=frozen,
+            memorises=not frozen and not isinstance(ensemble, AdaBoostClassifier),
+            streams=frozen,
+            has_outside_training=frozen or has_frozen_part(ensemble),
+        )
+
+    @classmethod
+    def of(cls, voters: Any, *, frozen: bool, **_: bool) -> Family | None:
+        if not isinstance(voters, (AdaBoostClassifier, BaggingClassifier, *_FORESTS)):
+            return None
+        require_classifier(voters, "voters", fitted=frozen)
+        return cls(voters, frozen=frozen)
 
     def accepts(self, kind: str) -> bool:
-        fills_gaps = kind == "allow_nan" and not self.fixed
+        fills_gaps = kind == "allow_nan" and not self.frozen
         return fills_gaps or bool(getattr(get_tags(self.ensemble).input_tags, kind))
 
     def known_classes(self) -> list[Any]:
-        return list(self.ensemble.classes_) if self.fixed else []
+        return list(self.ensemble.classes_) if self.frozen else []
 
     def _has_bags(self) -> bool:
         ensemble = self.ensemble
         if isinstance(ensemble, BaggingClassifier) and not ensemble.bootstrap:
             size = ensemble.max_samples
             return size is not None and not (isinstance(size, float) and size == 1)
-        return self.memorises and bool(ensemble.bootstrap)
+        return self.traits.memorises and bool(ensemble.bootstrap)
 
     def leaves_rows_out(self, X: Table) -> bool:
         # Exact types: a subclass, or a member that is handed every row at weight zero, may learn
@@ -69,14 +79,14 @@ class EnsembleFamily(Family):
             return False
         return (
             plain
-            and not self.fixed
+            and not self.frozen
             and self._has_bags()
             and has_only_number_types(X)
             and get_tags(ensemble).input_tags.allow_nan
         )
 
     def remarks(self, n_rows: int) -> list[str]:
-        if not self.fixed:
+        if not self.frozen:
             warn_if_fitted(self.ensemble, type(self.ensemble).__name__)
             return []
         warn_if_trained_on(self.ensemble, n_rows)
@@ -88,7 +98,7 @@ class EnsembleFamily(Family):
         ]
 
     def fit(self, rows: BaseRows) -> FamilyFit:
-        if self.fixed:
+        if self.frozen:
             require_same_columns(self.ensemble, rows.X)
             n_features = rows.X.shape[1]
             as_is = Encoding([None] * n_features, np.zeros(n_features, dtype=bool), None)

@@ -14,7 +14,7 @@ from .._utils._checks import is_number, is_one_of, require, require_integer, req
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from ._encoding import Encoding
-from ._protocol import BaseRows, Family, FamilyFit, Voters
+from ._protocol import BaseRows, Family, FamilyFit, Traits, Voters
 
 _KERNELS = ("rbf", "laplacian", "poly", "linear", "cosine", "sigmoid")
 
@@ -62,13 +62,14 @@ class KernelVoters(BaseEstimator):
         self.degree = degree
 
 
+@dataclass(frozen=True)
 class KernelFamily(Family):
-    family = "features"
-    streams = True
-    needs_only_a_sample = True
+    settings: KernelVoters
+    traits = Traits(signed=True, streams=True, needs_only_a_sample=True)
 
-    def __init__(self, settings: KernelVoters) -> None:
-        self.settings = settings
+    @classmethod
+    def of(cls, voters: Any, **_: bool) -> Family | None:
+        return cls(voters) if isinstance(voters, KernelVoters) else None
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         kernel, gamma = self.settings.kernel, self.settings.gamma

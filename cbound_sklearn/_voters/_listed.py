@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -16,10 +17,11 @@ from .._matrices._classes import member_votes
 from .._utils._checks import require
 from .._utils._types import Array
 from ._members import Members
-from ._protocol import BaseRows, Family, FamilyFit
+from ._protocol import BaseRows, Family, FamilyFit, Traits
 from ._training import (
     fit_classifier,
     has_frozen_part,
+    require_classifier,
     seeded_clone,
     unfreeze,
     warn_if_fitted,
@@ -45,19 +47,30 @@ class ListFamily(Family):
         self.entries = [entry for entry in entries if entry.weight > 0]
         require(bool(self.entries), "voters", list(entries), "a list with a classifier in it")
         self.hard = hard
-        self.fixed = self.streams = all(entry.frozen for entry in self.entries)
-        self.memorises = not self.fixed
-        self.has_outside_training = any(
-            entry.frozen or has_frozen_part(entry.estimator) for entry in self.entries
+        fixed = all(entry.frozen for entry in self.entries)
+        self.traits = Traits(
+            fixed=fixed,
+            memorises=not fixed,
+            streams=fixed,
+            has_outside_training=any(
+                entry.frozen or has_frozen_part(entry.estimator) for entry in self.entries
+            ),
+            is_single=len(self.entries) == 1,
         )
 
     @classmethod
-    def of_pairs(cls, pairs: Sequence[tuple[str, Any]], *, frozen: bool = False) -> Self:
-        return cls(_entries(pairs, None, frozen))
+    def of(cls, voters: Any, *, frozen: bool, keep_own_rule: bool) -> Family | None:
+        if isinstance(voters, list | tuple):
+            return cls(_entries(voters, None, frozen=False))
+        if not hasattr(voters, "fit") or isinstance(voters, type):
+            return None
+        require_classifier(voters, "voters", fitted=frozen)
+        if isinstance(voters, VotingClassifier | StackingClassifier):
+            return cls._of_container(voters, frozen, keep_own_rule)
+        return cls(_entries([(type(voters).__name__, voters)], None, frozen))
 
     @classmethod
-    def of_container(cls, container: Any, *, frozen: bool, keep_own_rule: bool) -> Self:
-        """Take the members of a voting or stacking classifier."""
+    def _of_container(cls, container: Any, frozen: bool, keep_own_rule: bool) -> Self:
         entries = _entries(container.estimators, getattr(container, "weights", None), frozen)
         if frozen:
             prefit = isinstance(cv := getattr(container, "cv", None), str) and cv == "prefit"
@@ -95,7 +108,7 @@ class ListFamily(Family):
             deepcopy(entry.estimator if entry.frozen else seeded_clone(entry.estimator, rng))
             for entry in self.entries
         ]
-        folds = _folds(rows, rng) if rows.cross_fit and not self.fixed else []
+        folds = _folds(rows, rng) if rows.cross_fit and not self.traits.fixed else []
         subsets = [None, *(np.setdiff1d(np.arange(len(rows.labels)), fold) for fold in folds)]
         fitted = iter(
             Parallel(rows.n_jobs)(
@@ -154,14 +167,6 @@ def _entries(pairs: Sequence[tuple[str, Any]], weights: Any, frozen: bool) -> li
             require_classifier(estimator, f"The voter {name!r}", fitted=was_frozen)
             entries.append(_Entry(name, estimator, frozen or was_frozen, float(weight)))
     return entries
-
-
-def require_classifier(estimator: Any, what: str, *, fitted: bool) -> None:
-    is_estimator = not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__")
-    if not is_estimator or estimator.__sklearn_tags__().estimator_type != "classifier":
-        raise ValueError(f"{what} must be a scikit-learn classifier instance; got {estimator!r}.")
-    if fitted and not hasattr(estimator, "classes_"):
-        raise ValueError(f"{what} is inside FrozenEstimator but has not been fitted.")
 
 
 def _own_labels(estimator: Any, labels: Array | None) -> Array:

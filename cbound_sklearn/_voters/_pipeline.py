@@ -29,12 +29,13 @@ class PipelineFamily(Family):
                     "use class_weight and not a resampler."
                 )
         self.steps, self.inner, self.frozen = [step for _, step in steps], inner, frozen
-        self.family, self.memorises = inner.family, inner.memorises
         steps_are_fixed = frozen or all(unfreeze(step)[1] for step in self.steps)
-        self.fixed = inner.fixed and steps_are_fixed
-        self.streams = inner.streams
-        self.has_outside_training = (
-            frozen or inner.has_outside_training or any(map(has_frozen_part, self.steps))
+        has_frozen_steps = frozen or any(map(has_frozen_part, self.steps))
+        self.traits = replace(
+            inner.traits,
+            fixed=inner.traits.fixed and steps_are_fixed,
+            needs_only_a_sample=False,
+            has_outside_training=inner.traits.has_outside_training or has_frozen_steps,
         )
 
     def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
@@ -62,7 +63,7 @@ class PipelineFamily(Family):
         X = check_table(X)
         trained = self.inner.fit(replace(rows, X=X))
         voters, unseen = trained.voters, trained.unseen_votes
-        if unseen is None and self.family == "features":
+        if unseen is None and self.traits.signed:
             # fit_transform can differ from transform: a target encoder cross-fits it.
             unseen = voters.votes(X, None, rows.n_jobs)
         if isinstance(voters, StumpVoters) and not is_frame(X):

@@ -1,6 +1,7 @@
 """Votes made elsewhere: each column of X is one voter's label or score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +17,19 @@ from .._data._tables import (
 from .._matrices._classes import ABSTAIN, member_votes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
+from .._utils._checks import is_one_of
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
-from ._protocol import BaseRows, Family, FamilyFit, MemberVoters
+from ._protocol import BaseRows, Family, FamilyFit, MemberVoters, Traits
 
 
 class LabelFamily(Family):
-    fixed = streams = has_outside_training = True
+    name = "precomputed"
+    traits = Traits(fixed=True, streams=True, has_outside_training=True)
+
+    @classmethod
+    def of(cls, voters: Any, **_: bool) -> Family | None:
+        return cls() if is_one_of(voters, [cls.name]) else None
 
     def accepts(self, kind: str) -> bool:
         return kind == "allow_nan"
@@ -32,7 +39,8 @@ class LabelFamily(Family):
 
 
 class ScoreFamily(LabelFamily):
-    binary_only = True
+    name = "precomputed_scores"
+    traits = replace(LabelFamily.traits, binary_only=True)
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         if len(rows.classes) > 2:

@@ -82,7 +82,7 @@ class MemberVoters(Voters):
 
 @dataclass(frozen=True)
 class BaseRows:
-    """All that a recipe may see. `cross_fit` asks for out-of-sample votes on these same rows."""
+    """All that a family may see. `cross_fit` asks for out-of-sample votes on these same rows."""
 
     X: Table
     labels: Array
@@ -106,22 +106,36 @@ class FamilyFit:
     bag_codes: Array | None = None
 
 
-class Family(ABC):
-    """A way to make voters, and the facts about it on which a certificate rests."""
+@dataclass(frozen=True)
+class Traits:
+    """All that the plan may know about a family of voters."""
 
-    # Features come with their complements and a constant column 0. Members do not.
-    family: Literal["features", "members"] = "members"
-    # Fixed voters learn nothing from the data.
-    fixed = False
+    # They come with their complements and a constant column 0, so their weights have a sign.
+    signed: bool = False
+    # They learn nothing from the data.
+    fixed: bool = False
     # Their votes on their own training rows say nothing about new rows.
-    memorises = False
+    memorises: bool = False
     # They can be fitted on one batch or sample, and then vote on the rest.
-    streams = False
-    # A random sample of the prior rows makes them as well as all of those rows would.
-    needs_only_a_sample = False
+    streams: bool = False
+    # A random sample of the base rows makes them as well as all of those rows would.
+    needs_only_a_sample: bool = False
     # Some part was fitted by the user, on rows that we cannot see.
-    has_outside_training = False
-    binary_only = False
+    has_outside_training: bool = False
+    # There is one voter, and so nothing to weigh.
+    is_single: bool = False
+    binary_only: bool = False
+
+
+class Family(ABC):
+    """A way to make voters."""
+
+    traits: Traits
+
+    @classmethod
+    def of(cls, voters: Any, *, frozen: bool, keep_own_rule: bool) -> "Family | None":
+        """Return the family for what the user passed as `voters`, if it is of this kind."""
+        return None
 
     @abstractmethod
     def fit(self, rows: BaseRows) -> FamilyFit: ...

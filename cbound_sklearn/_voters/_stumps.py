@@ -14,7 +14,7 @@ from .._utils._checks import is_one_of, require, require_integer
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from ._binning import Binning
-from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
+from ._protocol import BaseRows, Family, FamilyFit, Scorer, Traits, Voters
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4
@@ -59,13 +59,14 @@ class Stumps(BaseEstimator):
         self.max_categories = max_categories
 
 
+@dataclass(frozen=True)
 class StumpFamily(Family):
-    family = "features"
-    streams = True
-    needs_only_a_sample = True
+    settings: Stumps
+    traits = Traits(signed=True, streams=True, needs_only_a_sample=True)
 
-    def __init__(self, settings: Stumps) -> None:
-        self.settings = settings
+    @classmethod
+    def of(cls, voters: Any, **_: bool) -> Family | None:
+        return cls(voters or Stumps()) if isinstance(voters, Stumps | None) else None
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         settings = self.settings

@@ -22,6 +22,14 @@ def unfreeze(estimator: Any) -> tuple[Any, bool]:
     return estimator, frozen
 
 
+def require_classifier(estimator: Any, what: str, *, fitted: bool) -> None:
+    is_estimator = not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__")
+    if not is_estimator or estimator.__sklearn_tags__().estimator_type != "classifier":
+        raise ValueError(f"{what} must be a scikit-learn classifier instance; got {estimator!r}.")
+    if fitted and not hasattr(estimator, "classes_"):
+        raise ValueError(f"{what} is inside FrozenEstimator but has not been fitted.")
+
+
 def has_frozen_part(estimator: Any) -> bool:
     parts = [estimator, *estimator.get_params(deep=True).values()]
     return any(isinstance(part, FrozenEstimator) for part in parts)

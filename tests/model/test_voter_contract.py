@@ -58,7 +58,7 @@ def test_attributes_and_bounds_use_the_rows_that_they_claim(kind, n_classes):
     )
     model = vote(voters).fit(X, y, sample_weight=weights)
     rows, q, each = bound_rows(model, len(y)), model.weights_, outputs(model, X)
-    used = rows if model._job().recipe.memorises else np.arange(len(y))
+    used = rows if model._job().family.traits.memorises else np.arange(len(y))
     expected = plain_statistics(
         each[:, used], q, y[used], None if weights is None else weights[used]
     )
@@ -123,7 +123,7 @@ def test_too_few_rows_certify_nothing_and_one_class_may_be_absent_from_the_prior
     model = vote(voters).fit(X[few], y[few])
     assert np.isfinite(model.predict_proba(X)).all()
     assert (
-        model._job().recipe.fixed
+        model._job().family.traits.fixed
         or min(model.pac_bounds().values()) == model.certificate_.bound == 1
     )
 
