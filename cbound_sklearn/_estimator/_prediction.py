@@ -14,10 +14,7 @@ from .._matrices._layout import gap_sums, statistics_from_sums
 from .._matrices._matrix import leads
 from .._model._owner import VoteOwner
 from .._model._vote import FittedVote
-from .._utils._memory import require_memory
 from .._utils._types import Array, Table
-from .._voters._pipeline import Preprocessed
-from .._voters._stumps import StumpVoters
 from ..bounds._statistics import VoteStatistics
 
 
@@ -158,24 +155,10 @@ class PredictionMixin(VoteOwner):
             the prior rows, and the last term is the baseline. With a Pipeline as `voters`, the
             features are those that the stumps see.
         """
-        vote = self._fitted()
-        voters, X = vote.voters, self._checked(X)
-        while isinstance(voters, Preprocessed):
-            X = voters.transform(X)
-            voters = voters.inner
-        if not isinstance(voters, StumpVoters):
+        terms, X = self._fitted().terms(), self._checked(X)
+        if terms is None:
             raise ValueError(
                 "contributions needs Stumps as voters: other votes do not split by feature."
             )
-        table, baseline = map(vote.layout.centred, voters.effects(vote.coef))
-        require_memory(
-            16.0 * X.shape[0] * X.shape[1] * table.shape[1],
-            f"The contributions of {X.shape[0]:,} rows",
-            "Ask for fewer rows at a time.",
-        )
-        bins = (
-            voters.binning.transform(X, None, self.n_jobs).to_codes().T + voters.binning.starts[:-1]
-        )
-        terms = np.empty((len(bins), X.shape[1] + 1, table.shape[1]))
-        terms[:, :-1], terms[:, -1] = table[bins], vote.decision(baseline[None])
-        return terms[:, :, 0] if table.shape[1] == 1 else terms
+        values = terms.on_rows(X, self.n_jobs)
+        return values[:, :, 0] if values.shape[2] == 1 else values

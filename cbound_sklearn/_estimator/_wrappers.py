@@ -8,7 +8,6 @@ from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
 
 from .._utils._checks import is_one_of
-from .._voters._stumps import StumpVoters
 from .._voters._training import unfreeze
 from ._classifier import CBoundMajorityVote
 
@@ -47,8 +46,8 @@ class Found:
     model: CBoundMajorityVote
     # None after a search that chose its candidates as it went.
     n_candidates: int | None = 1
-    # Every step between here and the stumps treats each feature alone and keeps its order.
-    reaches_stumps: bool = False
+    # Shifting or stretching a column here would change none of the voters.
+    ignores_scale: bool = False
     has_frozen_steps: bool = False
     searches_delta: bool = False
 
@@ -59,7 +58,7 @@ def find_vote(wrapper: Any) -> Found:
         isinstance(wrapper, CBoundMajorityVote)
         and type(wrapper).predict is CBoundMajorityVote.predict
     ):
-        return Found(wrapper, reaches_stumps=isinstance(wrapper._fitted().voters, StumpVoters))
+        return Found(wrapper, ignores_scale=wrapper._fitted().voters.ignores_scale)
     if isinstance(wrapper, Pipeline):
         found = find_vote(wrapper.steps[-1][1])
         for name, step in reversed(wrapper.steps[:-1]):
@@ -83,11 +82,11 @@ def _through_step(name: str, step: Any, found: Found) -> Found:
     only_renames = kind is preprocessing.FunctionTransformer and step.func is None
     if only_renames or is_one_of(step, [None, "passthrough", "drop"]):
         return found
-    if kind in _AFFINE_SCALERS and found.reaches_stumps:
-        return found  # quantile stumps on a rescaled feature are the same voters
+    if kind in _AFFINE_SCALERS and found.ignores_scale:
+        return found
     if kind in _LEARN_NOTHING or unfreeze(step)[1]:
         frozen = found.has_frozen_steps or kind not in _LEARN_NOTHING
-        return replace(found, reaches_stumps=False, has_frozen_steps=frozen)
+        return replace(found, ignores_scale=False, has_frozen_steps=frozen)
     if kind is Pipeline:
         for inner_name, inner in reversed(step.steps):
             found = _through_step(f"{name}__{inner_name}", inner, found)
@@ -100,7 +99,7 @@ def _through_step(name: str, step: Any, found: Found) -> Found:
         branches = [_through_step(f"{name}__{part}", inner, found) for part, inner in parts]
         return replace(
             found,
-            reaches_stumps=all(branch.reaches_stumps for branch in branches),
+            ignores_scale=all(branch.ignores_scale for branch in branches),
             has_frozen_steps=any(branch.has_frozen_steps for branch in branches),
         )
     raise ValueError(

@@ -129,12 +129,8 @@ def conclude(
             *[wording.STREAM] * (given.n_calls is not None),
             *wording.UNWRAPPED,
         ]
-        methods = statement.certificate_methods(
-            evidence,
-            settings.objective,
-            ("features" if family.traits.signed else "members"),
-            n_classes,
-        )
+        kind = "features" if family.traits.signed else "members"
+        methods = statement.certificate_methods(evidence, settings.objective, kind, n_classes)
         certificate = statement.state(
             evidence, methods, settings.delta, assumptions, given.remarks, n_calls=given.n_calls
         )

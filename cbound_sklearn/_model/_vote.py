@@ -1,6 +1,6 @@
 """The fitted vote: arrays, voters and evidence, with no training rows and no way to refit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._matrices._matrix import as_logits, losses, winners
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from .._voters._protocol import Scorer, Voters
+from .._voters._terms import Terms
 from ..bounds._statistics import VoteStatistics
 
 
@@ -51,6 +52,13 @@ class FittedVote:
     def vote(self, X: Table, n_jobs: int | None = None) -> Array:
         """Return E_Q h as one column for two classes, and v - 1/K for more."""
         return self.layout.centred(self._scorer(X, n_jobs))
+
+    def terms(self) -> Terms | None:
+        """Return the additive parts of `decision`, if it splits by feature."""
+        if (terms := self.voters.terms(self.coef)) is None:
+            return None
+        baseline = np.ravel(self.decision(self.layout.centred(terms.baseline[None])))
+        return replace(terms, scores=self.layout.centred(terms.scores), baseline=baseline)
 
     def labels(self, vote: Array) -> Array:
         return np.asarray(self.classes[winners(vote)])

@@ -7,8 +7,6 @@ import numpy as np
 
 from .._data._inputs import check_table
 from .._utils._types import Array, Table
-from .._voters._pipeline import innermost
-from .._voters._protocol import MemberVoters
 from ._vote import FittedVote
 
 
@@ -33,14 +31,12 @@ class Voter:
         return vote.decision(scores)
 
     def __repr__(self) -> str:
-        voters, classes = self._vote.voters, self._vote.classes
-        if isinstance(innermost(voters), MemberVoters):
-            return f"{'' if self._sign > 0 else 'opposite of '}{voters.describe(self._column)}"
+        classes, complement = self._vote.classes, self._sign < 0
         if len(classes) == 2:
-            verdict = str(classes[int(self._sign > 0)])
+            verdict = str(classes[int(not complement)])
         else:
-            verdict = f"{'' if self._sign > 0 else 'not '}{classes[self._label]}"
-        return f"{voters.describe(self._column) if self._column else 'always'} → {verdict}"
+            verdict = f"{'not ' * complement}{classes[self._label]}"
+        return self._vote.voters.describe(self._column, verdict, complement=complement)
 
 
 class VoterList(Sequence[Voter]):

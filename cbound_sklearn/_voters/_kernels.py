@@ -14,7 +14,7 @@ from .._utils._checks import is_number, is_one_of, require, require_integer, req
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from ._encoding import Encoding
-from ._protocol import BaseRows, Family, FamilyFit, Traits, Voters
+from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
 
 _KERNELS = ("rbf", "laplacian", "poly", "linear", "cosine", "sigmoid")
 
@@ -107,7 +107,7 @@ def _distinct_rows(X: Table, limit: int, seed: int) -> Array:
 
 @saved_as("kernels")
 @dataclass(frozen=True)
-class AnchorVoters(Kernel, Voters):
+class AnchorVoters(Kernel, RuleVoters):
     encoding: Encoding
 
     @property
@@ -123,14 +123,11 @@ class AnchorVoters(Kernel, Voters):
     def recall(self, kept: Table) -> KernelVotes:
         return KernelVotes(kept, self, np.arange(self.n_columns))
 
-    def single(self, X: Table, column: int) -> Array:
-        return self.votes(X).select(np.unique([0, column])).to_array()[:, -1:]
-
     def penalty(self) -> tuple[Array, Array]:
         # In proportion to their number, so that more anchors refine the vote without freeing it.
         weights = np.full(self.n_columns, (self.n_columns - 1) / 1e4)
         weights[0] = 0
         return weights, np.append(-1, np.zeros(self.n_columns - 1, dtype=np.intp))
 
-    def describe(self, column: int) -> str:
+    def condition(self, column: int) -> str:
         return f"like anchor {column - 1}"

@@ -38,15 +38,8 @@ class Members(MemberVoters):
     encoding: Encoding | None = None
     takes_arrays: bool = False
 
-    @property
-    def n_columns(self) -> int:
-        return len(self.estimators)
-
     def own_weights(self) -> Array:
         return np.asarray(self.weights / self.weights.sum())
-
-    def describe(self, column: int) -> str:
-        return self.names[column]
 
     def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> VoteMatrix:
         return member_votes(self.outputs(take_rows(X, rows), n_jobs), self.n_classes)

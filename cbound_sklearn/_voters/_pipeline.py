@@ -16,7 +16,7 @@ from .._matrices._matrix import VoteMatrix
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
-from ._stumps import StumpVoters
+from ._terms import Terms
 from ._training import has_frozen_part, seeded_clone, unfreeze
 
 
@@ -66,9 +66,8 @@ class PipelineFamily(Family):
         if unseen is None and self.traits.signed:
             # fit_transform can differ from transform: a target encoder cross-fits it.
             unseen = voters.votes(X, None, rows.n_jobs)
-        if isinstance(voters, StumpVoters) and not is_frame(X):
-            names = _names_out(steps, rows.X) or voters.binning.names
-            voters = replace(voters, binning=replace(voters.binning, names=names))
+        if not is_frame(X) and (names := _names_out(steps, rows.X)):
+            voters = voters.renamed(names)
         return FamilyFit(Preprocessed(steps, voters), unseen, trained.bag_codes)
 
 
@@ -113,20 +112,23 @@ class Preprocessed(Voters):
     def single(self, X: Table, column: int) -> Array:
         return self.inner.single(self.transform(X), column)
 
-    def describe(self, column: int) -> str:
-        return self.inner.describe(column)
+    def describe(self, column: int, verdict: str, *, complement: bool) -> str:
+        return self.inner.describe(column, verdict, complement=complement)
+
+    def terms(self, coef: Array) -> Terms | None:
+        if (terms := self.inner.terms(coef)) is None:
+            return None
+        return replace(terms, prepare=lambda X: terms.prepare(self.transform(X)))
+
+    def importances(self, coef: Array) -> None:
+        """Those of the inner voters are not about the columns of X."""
 
     def own_weights(self) -> Array:
         return self.inner.own_weights()
 
-    def penalty(self) -> tuple[Array, Array]:
+    def penalty(self) -> tuple[Array, Array] | None:
         return self.inner.penalty()
 
     def scorer(self, coef: Array) -> Scorer:
         score = self.inner.scorer(coef)
         return lambda X, n_jobs: score(self.transform(X), n_jobs)
-
-
-def innermost(voters: Voters) -> Voters:
-    """Return the voters behind any preprocessing."""
-    return innermost(voters.inner) if isinstance(voters, Preprocessed) else voters

@@ -69,13 +69,6 @@ class GivenVotes(MemberVoters):
     classes: Array
     scores: bool
 
-    @property
-    def n_columns(self) -> int:
-        return len(self.names)
-
-    def describe(self, column: int) -> str:
-        return self.names[column]
-
     def importances(self, coef: Array) -> Array:
         return np.abs(coef[:, 0])
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
 from .._utils._chunks import row_chunks
 from .._utils._types import Array, Table
+from ._terms import Terms
 
 Scorer = Callable[[Table, int | None], Array]
 _SCORED_AT_ONCE = 1 << 17
@@ -20,6 +21,9 @@ _SCORED_AT_ONCE = 1 << 17
 
 class Voters(ABC):
     """Fitted voters: fixed functions of one row, each a column of a vote matrix."""
+
+    # Shifting or stretching a column of X gives the same voters.
+    ignores_scale: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -30,8 +34,8 @@ class Voters(ABC):
         """Return the outputs on these rows of a checked table, or on all of them."""
 
     @abstractmethod
-    def describe(self, column: int) -> str:
-        """Return a member's name, or the condition under which a feature is positive."""
+    def describe(self, column: int, verdict: str, *, complement: bool) -> str:
+        """Return a member's name, or a rule: the condition under which it gives this verdict."""
 
     @abstractmethod
     def single(self, X: Table, column: int) -> Array:
@@ -49,13 +53,22 @@ class Voters(ABC):
         """Return the prior over members."""
         return np.full(self.n_columns, 1 / self.n_columns)
 
-    def penalty(self) -> tuple[Array, Array]:
-        """Return, for features, each column's penalty weight and the input it was made from."""
-        raise NotImplementedError
+    def penalty(self) -> tuple[Array, Array] | None:
+        """Return, for signed voters, each column's penalty and the feature that it is made of."""
+        return None
+
+    def terms(self, coef: Array) -> Terms | None:
+        """Return the additive parts of the scores, if they split by feature."""
+        return None
 
     def importances(self, coef: Array) -> Array | None:
         """Return the importance of each input column, up to a factor, if that has a meaning."""
-        return None
+        terms = self.terms(coef)
+        return None if terms is None else terms.deviations()
+
+    def renamed(self, names: list[str]) -> "Voters":
+        """Return the same voters, with these names for the columns of X where they show any."""
+        return self
 
     def scorer(self, coef: Array) -> Scorer:
         """Return a function from a table to scores, which holds few votes at a time."""
@@ -68,8 +81,31 @@ class Voters(ABC):
         return score
 
 
+class RuleVoters(Voters):
+    """Signed voters: column 0 is constant, and each other is positive under some condition."""
+
+    @abstractmethod
+    def condition(self, column: int) -> str: ...
+
+    def describe(self, column: int, verdict: str, *, complement: bool) -> str:
+        return f"{self.condition(column) if column else 'always'} → {verdict}"
+
+    def single(self, X: Table, column: int) -> Array:
+        columns = np.unique([0, column])
+        return self.votes(X).select(columns).product((columns == column)[:, None] * 1.0)
+
+
 class MemberVoters(Voters):
-    """Voters whose outputs are held as they are."""
+    """Named voters, whose outputs are held as they are."""
+
+    names: list[str]
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.names)
+
+    def describe(self, column: int, verdict: str, *, complement: bool) -> str:
+        return "opposite of " * complement + self.names[column]
 
     def keep(self, votes: DenseVotes | ClassVotes) -> dict[str, Any]:
         if isinstance(votes, DenseVotes):

@@ -14,7 +14,8 @@ from .._utils._checks import is_one_of, require, require_integer
 from .._utils._persistence import saved_as
 from .._utils._types import Array, Table
 from ._binning import Binning
-from ._protocol import BaseRows, Family, FamilyFit, Scorer, Traits, Voters
+from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits, Voters
+from ._terms import Terms
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4
@@ -117,9 +118,10 @@ class _Ranges:
 
 @saved_as("stumps")
 @dataclass(frozen=True)
-class StumpVoters(Voters):
+class StumpVoters(RuleVoters):
     binning: Binning
     bin_shares: Array
+    ignores_scale = True  # their thresholds are quantiles
 
     @cached_property
     def _ranges(self) -> _Ranges:
@@ -153,9 +155,6 @@ class StumpVoters(Voters):
         bins = (DenseBins if "codes" in kept else SparseBins)(**kept, starts=self.binning.starts)
         return BinnedVotes(bins, self._ranges.low, self._ranges.high)
 
-    def single(self, X: Table, column: int) -> Array:
-        return self.votes(X).select(np.unique([0, column])).to_array()[:, -1:]
-
     def penalty(self) -> tuple[Array, Array]:
         # In proportion to the count, a finer grid of thresholds is no freer than a coarse one.
         ranges = self._ranges
@@ -163,7 +162,7 @@ class StumpVoters(Voters):
         weights = np.where(ranges.is_threshold, counts, np.minimum(counts, _LEVEL_PENALTY_CAP))
         return np.append(0.0, weights), np.append(-1, ranges.feature)
 
-    def describe(self, column: int) -> str:
+    def condition(self, column: int) -> str:
         binning, ranges = self.binning, self._ranges
         feature, rank = ranges.feature[column - 1], ranges.rank[column - 1]
         name, levels = binning.names[feature], binning.levels[feature]
@@ -196,15 +195,14 @@ class StumpVoters(Voters):
         table = 2 * spread_over_bins(coef[1:], ranges.low, ranges.high, len(self.bin_shares))
         return table, coef[0] - coef[1:].sum(axis=0)
 
-    def effects(self, coef: Array) -> tuple[Array, Array]:
-        """Return `_table` shifted so that each feature's effect has mean 0 on the prior rows."""
+    def terms(self, coef: Array) -> Terms:
         (table, offset), starts = self._table(coef), self.binning.starts
         means = np.add.reduceat(table * self.bin_shares[:, None], starts[:-1], axis=0)
-        return table - np.repeat(means, np.diff(starts), axis=0), offset + means.sum(axis=0)
+        centred = table - np.repeat(means, np.diff(starts), axis=0)
+        return Terms(self.binning, centred, self.bin_shares, offset + means.sum(axis=0))
 
-    def importances(self, coef: Array) -> Array:
-        squares = np.square(self.effects(coef)[0]).sum(axis=1) * self.bin_shares
-        return np.sqrt(np.add.reduceat(np.maximum(squares, 0), self.binning.starts[:-1]))
+    def renamed(self, names: list[str]) -> Voters:
+        return replace(self, binning=replace(self.binning, names=names))
 
     def scorer(self, coef: Array) -> Scorer:
         binning, (table, offset) = self.binning, self._table(coef)

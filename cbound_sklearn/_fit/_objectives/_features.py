@@ -170,7 +170,9 @@ def _prepare(task: WeighingProblem) -> tuple[_Objective, WarmStart | None]:
     """Fix the columns, the penalty and the ridge from the prior rows."""
     settings, rows = task.settings, task.prior
     assert rows is not None
-    penalty, features = task.voters.penalty()
+    found = task.voters.penalty()
+    assert found is not None
+    penalty, features = found
     given = None if settings.alpha is None else settings.alpha * rows.total
     is_rare = given is None and _has_rare_class(rows)
     is_one_sided = settings.objective == "one_sided" or is_rare

@@ -34,12 +34,10 @@ def learn(task: WeighingProblem, family: str) -> Posterior:
     learned = Posterior(q, fit_sharpness(task, q, degrees), 0.0, solution, fitted_on)
     if task.bound is None:
         return learned
-    if family == "members":
+    if (penalty := task.voters.penalty()) is None:
         return replace(learned, gaussian=member_gaussian(task))
     assert task.prior is not None
-    pilot = fit_pilot(
-        task.prior, *task.voters.penalty(), settings.effort, adapt=False, least_ridge=0.0
-    )
+    pilot = fit_pilot(task.prior, *penalty, settings.effort, adapt=False, least_ridge=0.0)
     return replace(learned, gaussian=pilot.gaussian(pilot.solution.coef))
 
 
