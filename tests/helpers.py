@@ -8,8 +8,10 @@ from sklearn.datasets import make_classification
 
 from benchmarks.known_risk import World
 from cbound_sklearn import CBoundMajorityVote
-from cbound_sklearn._fit._in_memory import _split
-from cbound_sklearn._fit._settings import OBJECTIVES
+from cbound_sklearn._fit._objectives import OBJECTIVES
+from cbound_sklearn._fit._plan import Sizes, make_plan
+from cbound_sklearn._fit._setup import SPLIT, FitSetup
+from cbound_sklearn._fit._split import split_rows
 
 WORLDS = {n_classes: World(n_classes, 1.5) for n_classes in (2, 3)}
 VOTERS = {n_classes: world.voters() for n_classes, world in WORLDS.items()}
@@ -35,9 +37,15 @@ def problem(kind, n_classes, n_rows=150, seed=0):
     return voters, as_input(X), y
 
 
-def bound_rows(model, n_rows, groups=None):
-    """Return the rows that a fit with a split will certify on."""
-    return _split(model._job(), n_rows, groups, out_of_bag=False).bound
+def traits(model):
+    return FitSetup.check(model).family.traits
+
+
+def reserved_rows(model, n_rows, groups=None):
+    """Return the rows that a fit with a split will certify on. Groups are numbered from 0."""
+    setup, n_units = FitSetup.check(model), n_rows if groups is None else groups.max() + 1
+    plan = make_plan(setup.settings, traits(model), Sizes(n_units, 2, in_memory=True))
+    return split_rows(n_units, plan.n_reserved, groups, setup.rng(SPLIT))[1]
 
 
 def combinations(kinds, certifications, one_in):

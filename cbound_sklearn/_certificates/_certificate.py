@@ -2,14 +2,14 @@
 
 import json
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from .._utils._checks import check_delta
+from .._utils._checks import check_delta, require_option
 from .._utils._persistence import FORMAT_VERSION, check_format
 from ..bounds import binomial
-from ._evidence import Evidence, evaluate, needed_keys
+from ._claim import Evidence
+from ._claims import CLAIMS
 from ._wording import confidence, percent
 
 
@@ -17,8 +17,8 @@ from ._wording import confidence, percent
 class Certificate:
     """With probability at least 1 - `delta`, a model's error rate is at most `bound`.
 
-    The probability is over the draw of the rows. Print a certificate to read it in sentences.
-    Get one from `CBoundMajorityVote.certificate_` or `certify`.
+    The probability is over the draw of the rows and their random split. Get a certificate from
+    `CBoundMajorityVote.certificate_` or `certify`, and print it to read it in sentences.
 
     Attributes
     ----------
@@ -61,7 +61,15 @@ class Certificate:
         return spendable(delta, self.n_calls) / self.n_candidates / n_events
 
     def _values(self, delta: float) -> dict[str, float]:
-        return {name: evaluate(name, self.inputs, self._share(delta)) for name in self.methods}
+        if not self.n_samples:  # then nothing need have been measured
+            return dict.fromkeys(self.methods, 1.0)
+        return {
+            name: CLAIMS[name].bound(self._evidence(name), self._share(delta))
+            for name in self.methods
+        }
+
+    def _evidence(self, method: str) -> Evidence:
+        return CLAIMS[method].evidence_type.read(self.inputs)
 
     def recompute(self, delta: float | None = None) -> float:
         """Derive the bound again from `inputs`.
@@ -76,9 +84,7 @@ class Certificate:
         float
             The bound, which is `bound` at the certificate's own `delta`.
         """
-        delta = self.delta if delta is None else delta
-        check_delta(delta)
-        return min(self._values(delta).values())
+        return min(self._values(check_delta(self.delta if delta is None else delta)).values())
 
     @property
     def recall(self) -> dict[Any, float]:
@@ -129,6 +135,8 @@ class Certificate:
             raise ValueError(f"The saved certificate lacks the fields {missing}.")
         values = json.loads(json.dumps({name: saved[name] for name in names}))
         values |= {name: tuple(values[name]) for name in ("assumptions", "notes", "methods")}
+        for method in (values["method"], *values["methods"]):
+            require_option("The saved certificate's method", method, list(CLAIMS))
         return cls(**values)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -160,33 +168,6 @@ def spendable(delta: float, n_calls: int | None) -> float:
     return delta if n_calls is None else delta / (n_calls * (n_calls + 1))
 
 
-def issue(
-    evidence: Evidence,
-    methods: Sequence[str],
-    delta: float,
-    assumptions: Sequence[str],
-    *,
-    n_candidates: int = 1,
-    n_calls: int | None = None,
-) -> Certificate:
-    """Return the certificate for the least of these bounds, with δ divided among them."""
-    keys = {"n_samples", "grouped", "error", "classes"}.union(*map(needed_keys, methods))
-    draft = Certificate(
-        bound=1.0,
-        delta=float(delta),
-        method=methods[0],
-        n_samples=evidence["n_samples"],
-        assumptions=tuple(assumptions),
-        notes=(),
-        methods=tuple(methods),
-        n_candidates=int(n_candidates),
-        n_calls=n_calls,
-        inputs=json.loads(json.dumps({k: v for k, v in evidence.items() if k in keys})),
-    )
-    method, bound = min(draft._values(delta).items(), key=lambda item: item[1])
-    return replace(draft, bound=bound, method=method)
-
-
 def headline(certificate: Certificate) -> str:
     if certificate.bound >= 1:
         return "There is no useful guarantee: the bound on this model's error is 100%."
@@ -196,16 +177,11 @@ def headline(certificate: Certificate) -> str:
 
 def basis(certificate: Certificate) -> str:
     """Say how the bound was computed and what it has paid for."""
-    inputs = certificate.inputs
-    unit = "groups" if inputs["grouped"] else "rows"
+    inputs, method = certificate.inputs, certificate.method
     if not certificate.n_samples:
-        return f"No {unit} were available to compute it on."
-    text = f"Method: {certificate.method}, on {certificate.n_samples:,} {unit}"
-    if (n_pairs := inputs.get("statistics", {}).get("n_pair_samples")) is not None:
-        text += f" out of each voter's bag and {n_pairs:,} out of each pair's"
-    elif "error" in inputs:
-        text += f", where the error was {inputs['error']:.2%}"
-    text += "."
+        return f"No {'groups' if inputs['grouped'] else 'rows'} were available to compute it on."
+    text = f"Method: {CLAIMS[method].describe(certificate._evidence(method))}."
+    text += " The confidence is over the draw of the rows and their split."
     if certificate.n_candidates > 1:
         text += f" It allows for a choice among {certificate.n_candidates:,} candidates."
     if certificate.n_calls is not None:

@@ -18,6 +18,10 @@ UNWRAPPED = (
     "These settings were not picked by comparing models on these rows. Inside a Pipeline or a "
     "search, certify(model) checks the steps and pays for the choice.",
 )
+UNCERTIFIED = (
+    "It was fitted with certification=None. Refit with certification='auto', or use "
+    "certify(model, X, y) on fresh rows."
+)
 FRESH = "These rows had no part in fitting or choosing the model, beyond any choice paid for above."
 FROZEN_STEPS = "The frozen steps were fitted without these rows."
 NOTHING_ELSE = (

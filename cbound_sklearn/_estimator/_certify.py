@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._certificates import _statement as statement
 from .._certificates import _wording as wording
 from .._certificates._certificate import Certificate
-from .._certificates._evidence import Evidence
+from .._certificates._holdout import Holdout, HoldoutEvidence
+from .._certificates._statement import issue
 from .._data._inputs import check_groups, check_target, distinct_labels, encode_labels
 from .._data._partitions import aligned
 from .._data._tables import is_dask
@@ -86,14 +86,15 @@ def certify(
         raise ValueError("Pass both X and y to certify on fresh rows, or neither.")
     if groups is not None and (per_class or is_dask(X)):
         raise ValueError("groups cannot be combined with per_class or with a Dask collection.")
-    evidence = _measure(model, X, y, groups, per_class)
+    evidence, classes = _measure(model, X, y, groups, per_class)
     assumptions = [wording.ROWS if groups is None else wording.GROUPS, wording.FRESH]
-    return statement.state(
-        evidence,
-        ["binomial"],
+    return issue(
+        {Holdout.name: evidence},
+        [Holdout.name],
         delta or _own_delta(model),
         assumptions,
         n_candidates=n_candidates or 1,
+        classes=classes,
     )
 
 
@@ -107,9 +108,7 @@ def _own_delta(model: Any) -> float:
 
 def _restate(wrapper: Any, delta: float | None, n_candidates: int | None) -> Certificate:
     found = find_vote(wrapper)
-    evidence, _, _ = found.model._bound_inputs(delta, None)
-    vote, own = found.model._fitted(), found.model.certificate_
-    assert own is not None
+    vote, own = found.model._fitted(), found.model._certificate()
     if found.searches_delta and delta is None:
         raise ValueError(
             "The search chose delta too, which voids it: pass certify one chosen beforehand."
@@ -125,8 +124,8 @@ def _restate(wrapper: Any, delta: float | None, n_candidates: int | None) -> Cer
             f"n_candidates={n_candidates} is below the {found.n_candidates} that the search tried."
         )
     assumptions = [text for text in own.assumptions if text not in wording.UNWRAPPED]
-    return statement.state(
-        evidence,
+    return issue(
+        vote.evidence,
         own.methods,
         delta or own.delta,
         [*assumptions, *[wording.FROZEN_STEPS] * found.has_frozen_steps, wording.NOTHING_ELSE],
@@ -170,7 +169,9 @@ def _partition_counts(model: Any, X: Table, y: Any) -> dict[Any, Array]:
     return _class_counts(*_outcomes(model, X, y)) if X.shape[0] else {}
 
 
-def _measure(model: Any, X: Table, y: Any, groups: Any, per_class: bool) -> Evidence:
+def _measure(
+    model: Any, X: Table, y: Any, groups: Any, per_class: bool
+) -> tuple[HoldoutEvidence, list[dict[str, Any]]]:
     if is_dask(X):
         import dask
 
@@ -186,26 +187,15 @@ def _measure(model: Any, X: Table, y: Any, groups: Any, per_class: bool) -> Evid
     if not n_rows:
         raise ValueError("X has no rows to certify on.")
     warn_if_trained_on(model, n_rows)
-    evidence: Evidence = {
-        "n_samples": n_rows,
-        "grouped": False,
-        "error": 1 - n_right / n_rows,
-        "unseen": True,
-    }
+    evidence = HoldoutEvidence(n_rows, False, 1 - n_right / n_rows)
     if groups is not None:
         codes = check_groups(groups, n_rows)
         error = min(float(unit_shares(n_rows, codes) @ (truth != predicted)), 1.0)
-        evidence |= {
-            "n_samples": len(np.unique(np.asarray(codes))),
-            "grouped": True,
-            "error": error,
-        }
-    if per_class:
-        if not hasattr(model, "classes_"):
-            raise ValueError("per_class needs the model's classes_, to divide delta among them.")
-        evidence["classes"] = []
-        for label in np.asarray(model.classes_).tolist():
-            counts = np.zeros(3, dtype=np.int64) + sum(part.get(label, 0) for part in parts)
-            named = zip(("n_actual", "n_predicted", "n_right"), counts.tolist(), strict=True)
-            evidence["classes"].append({"label": label, **dict(named)})
-    return evidence
+        evidence = HoldoutEvidence(len(np.unique(np.asarray(codes))), True, error)
+    if per_class and not hasattr(model, "classes_"):
+        raise ValueError("per_class needs the model's classes_, to divide delta among them.")
+    classes, keys = [], ("label", "n_actual", "n_predicted", "n_right")
+    for label in np.asarray(model.classes_).tolist() if per_class else []:
+        counts = np.zeros(3, dtype=np.int64) + sum(part.get(label, 0) for part in parts)
+        classes.append(dict(zip(keys, [label, *counts.tolist()], strict=True)))
+    return evidence, classes

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._certificates._certificate import Certificate
@@ -15,19 +15,21 @@ from .._data._inputs import Data, check_columns, check_target, describe_columns,
 from .._data._partitions import empty_like
 from .._data._tables import is_dask
 from .._fit._distributed import fit_distributed
-from .._fit._in_memory import FitSetup, fit_in_memory
-from .._fit._settings import PENALISED, Settings, streaming_obstacle
-from .._fit._streaming import Stream, advance, require_same_job, start_stream
+from .._fit._in_memory import fit_in_memory
+from .._fit._plan import find_objective, obstacle_to_batches
+from .._fit._setup import FitSetup
+from .._fit._streaming import Stream, advance, start_stream
 from .._matrices._layout import kl_divergence
 from .._model._vote import FittedVote
 from .._model._voter_list import Voter, VoterList
 from .._report import Report, build_report
-from .._utils._checks import is_number, is_one_of
+from .._utils._checks import is_number
 from .._utils._persistence import FORMAT_VERSION, check_format, pack, unpack
 from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
 from .._utils._types import Array, Table
 from .._voters._families import choose_family
 from ._guarantees import GuaranteeMixin
+from ._migration import from_format_1
 from ._nested_params import implicit_params, with_params
 from ._prediction import PredictionMixin
 
@@ -39,7 +41,7 @@ def _can_stream(model: "CBoundMajorityVote") -> bool:
         family = choose_family(model.voters)
     except ValueError:
         return True  # so that calling it reports what is wrong
-    if reason := streaming_obstacle(family, model.objective, model.certification):
+    if reason := obstacle_to_batches(family.traits, model.objective, model.certification):
         raise AttributeError(f"partial_fit is not available: {reason}.")
     return True
 
@@ -47,8 +49,8 @@ def _can_stream(model: "CBoundMajorityVote") -> bool:
 class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin, GuaranteeMixin):
     """A weighted majority vote that minimises the C-bound and certifies its own error rate.
 
-    `fit` splits the rows at random. The *prior rows* make the voters and a first vote. The *bound
-    rows* may then adjust its weights, and give `certificate_`.
+    `fit` splits the rows at random. The *prior rows* make the voters and their weights. The *bound
+    rows*, a holdout by default, give `certificate_`.
 
     Parameters
     ----------
@@ -76,21 +78,21 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         The weight of a ridge penalty beside the mean squared loss; 0 gives the exact minimiser.
         "auto" chooses it from the data, and regularises in other ways that a number does not: it
         shrinks or drops features of little relevance, moves the boundary for unbalanced classes,
-        uses the one-sided loss if one of two classes is under 1/6, and rounds the weights so that
-        they are cheap to certify.
+        and uses the one-sided loss if one of two classes is under 1/6.
     mu : "auto" or float, default="auto"
         For "mincq", the mean margin. "auto" is a fifth of the largest that is feasible.
     max_voters : int, default=None
         The most voters with non-zero weight, chosen greedily.
-    certification : {"self", "holdout"} or None, default="self"
-        "self" lets the bound rows change the weights, and pays for that in the bound; with stumps
-        or kernels and ``alpha="auto"`` they do so only where it is worth the price. "holdout"
-        keeps them out of the fit and gives the tightest bound. None gives no certificate.
+    certification : {"auto", "holdout", "self"} or None, default="auto"
+        "holdout" keeps the bound rows from the voters and their weights, and gives the exact
+        binomial bound. "self" fits the weights on them too, and pays for that with a looser,
+        PAC-Bayes bound. "auto" is "holdout", unless the objective is itself a bound, or nothing is
+        fitted and every row can be a bound row. None gives no certificate.
     certification_size : "auto", float or int, default="auto"
-        The share or number of bound rows (of groups, if there are any). "auto" is a fifth by
-        default and under "holdout", and between a tenth and a half for other voters and
-        objectives. It is at most 30,000, and with fewer than 30 rows there is no split and the
-        certificate is 1. Frozen, precomputed and out-of-bag voters need no split under "self".
+        The share or number of bound rows (of groups, if there are any). "auto" is a fifth for a
+        holdout, and a quarter to a half under "self", where frozen, precomputed and out-of-bag
+        voters need no split. It is at most 30,000, and with fewer than 30 rows there is no split
+        and the certificate is 1.
     delta : float, default=0.05
         The probability that the certificate is false.
     class_weight : dict, "balanced" or None, default=None
@@ -175,7 +177,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         alpha: str | float = "auto",
         mu: str | float = "auto",
         max_voters: int | None = None,
-        certification: str | None = "self",
+        certification: str | None = "auto",
         certification_size: str | float = "auto",
         delta: float = 0.05,
         class_weight: str | dict[Any, float] | None = None,
@@ -222,20 +224,20 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         self
             The fitted estimator.
         """
-        job = self._job()
+        setup = FitSetup.check(self)
         with report_progress(self, X, y) as stage:
             if is_dask(X):
                 if groups is not None:
                     raise ValueError("groups cannot be used with a Dask collection: fit in memory.")
                 columns = describe_columns(empty_like(X))
-                conclusion = fit_distributed(job, X, y, sample_weight, stage)
+                finished = fit_distributed(setup, X, y, sample_weight, stage)
             else:
                 data = Data.check(X, y, sample_weight, groups)
                 columns = describe_columns(data.X)
-                conclusion = fit_in_memory(job, data, stage)
-            conclusion.warn_if_unfinished()
+                finished = fit_in_memory(setup, data, stage)
+            finished.warn_if_unfinished()
             stage.end_stage()
-            self._commit(conclusion.vote, None, columns)
+            self._commit(finished.vote, None, columns)
         return self
 
     @available_if(_can_stream)
@@ -264,10 +266,10 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             The updated estimator.
         """
         stream: Stream | None = vars(self).get("_stream")
-        job = self._job(None if stream is None else stream.seed)
+        setup = FitSetup.check(self, None if stream is None else stream.seed)
         data = Data.check(X, y, sample_weight)
         with report_progress(self, X, y) as stage:
-            known = self._stream_classes(job, classes)
+            known = self._stream_classes(setup, classes)
             stage("voters")
             if stream is None:
                 columns = describe_columns(data.X)
@@ -278,40 +280,27 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                         UserWarning,
                         stacklevel=3,
                     )
-                stream, voters = start_stream(job, data, known)
+                stream, voters = start_stream(setup, data, known)
             else:
                 check_columns(self, data.X)
-                require_same_job(stream, job)
                 columns, voters = self._columns(), self._vote.voters
-            stream, conclusion = advance(job, stream, voters, known, data, stage)
-            conclusion.warn_if_unfinished()
+            stream, finished = advance(setup, stream, voters, known, data, stage)
+            finished.warn_if_unfinished()
             stage.end_stage()
-            self._commit(conclusion.vote, stream, columns)
+            self._commit(finished.vote, stream, columns)
         return self
 
-    def _stream_classes(self, job: FitSetup, classes: Any) -> Array:
+    def _stream_classes(self, setup: FitSetup, classes: Any) -> Array:
         if classes is None:
             if not hasattr(self, "classes_"):
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            return job.classes(self.classes_)
-        given = job.classes(distinct_labels(check_target(classes, len(classes))))
+            return setup.classes(self.classes_)
+        given = setup.classes(distinct_labels(check_target(classes, len(classes))))
         if hasattr(self, "classes_") and not np.array_equal(given, self.classes_):
             raise ValueError(
                 f"classes={classes!r} is not the same as on the last call: {self.classes_!r}."
             )
         return given
-
-    def _job(self, seed: int | None = None) -> FitSetup:
-        settings = Settings.check(self)
-        family = choose_family(self.voters, keep_own_rule=settings.objective == "prior")
-        if seed is None:
-            try:
-                seed = int(check_random_state(self.random_state).randint(1 << 31))
-            except ValueError as error:
-                raise ValueError(
-                    f"random_state must be None, an integer or a RandomState: {error}"
-                ) from None
-        return FitSetup(settings, family, self.class_weight, self.n_jobs, seed)
 
     def _columns(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in _COLUMN_ATTRIBUTES if name in vars(self)}
@@ -408,8 +397,9 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # These settings interpolate, or give up accuracy for something else.
+        objective = find_objective(self.objective)
         tags.classifier_tags.poor_score = (
-            not is_one_of(self.objective, PENALISED)
+            not objective.is_penalised
             or self.max_voters is not None
             or (is_number(self.alpha) and self.alpha == 0)
         )
@@ -417,7 +407,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             family = choose_family(self.voters)
             tags.input_tags.allow_nan = family.accepts("allow_nan")
             tags.input_tags.sparse = family.accepts("sparse")
-            is_binary = family.traits.binary_only or is_one_of(self.objective, ["mincq"])
+            is_binary = family.traits.binary_only or objective.binary_only
             tags.classifier_tags.multi_class = not is_binary
         return tags
 
@@ -433,8 +423,9 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        check_format(state.pop("format_version", None), "model")
+        check_format(version := state.pop("format_version", None), "model")
         fitted = state.pop("fitted", None)
         self.__dict__ = state
         if fitted is not None:
+            fitted = from_format_1(fitted) if version == 1 else fitted
             self._commit(unpack(fitted["vote"]), unpack(fitted["stream"]), fitted["columns"])

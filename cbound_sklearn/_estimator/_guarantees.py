@@ -1,40 +1,50 @@
 """The estimator's methods that state bounds, from stored evidence and without the training data."""
 
-from collections.abc import Sequence
-
 from .. import bounds
-from .._certificates._certificate import spendable
-from .._certificates._evidence import Evidence, Unlabeled, applicable, evaluate, from_statistics
+from .._certificates._certificate import Certificate, spendable
+from .._certificates._claim import Unlabeled
+from .._certificates._claims import CLAIMS
+from .._certificates._moments import MOMENT_CLAIMS, MomentEvidence
+from .._certificates._wording import UNCERTIFIED
 from .._model._owner import VoteOwner
 from .._utils._checks import check_delta, is_one_of, require_option
 from .._utils._types import Table
 from ..bounds._gibbs import BOUNDS_ON_C
-from ..bounds._statistics import VoteStatistics
-
-_NEED_UNLABELED = ("lacasse3", "prior_disagreement")
 
 
 class GuaranteeMixin(VoteOwner):
-    def _bound_inputs(
-        self, delta: float | None, X_unlabeled: Table | None
-    ) -> tuple[Evidence, float, Unlabeled | None]:
-        vote = self._fitted()
-        if vote.evidence is None or vote.certificate is None:
+    def _certificate(self) -> Certificate:
+        if (certificate := self._fitted().certificate) is None:
+            raise ValueError(f"This model has no rows to compute a bound on. {UNCERTIFIED}")
+        return certificate
+
+    def _spend(self, delta: float | None, X: Table | None) -> tuple[float, Unlabeled | None]:
+        """Return the δ that one bound may spend, and what the unlabelled rows X say."""
+        certificate = self._certificate()
+        delta = check_delta(certificate.delta if delta is None else delta)
+        if X is not None and certificate.inputs["grouped"]:
             raise ValueError(
-                "This model was fitted with certification=None, so it has no rows to compute a "
-                "bound on. Refit with certification='self' or 'holdout', or use "
-                "certify(model, X, y) on fresh rows."
+                "X_unlabeled cannot be used after a fit with groups: its rows have none."
             )
-        delta = vote.certificate.delta if delta is None else delta
-        check_delta(delta)
-        unlabeled = None
-        if X_unlabeled is not None:
-            if vote.evidence["grouped"]:
-                raise ValueError(
-                    "X_unlabeled cannot be used after a fit with groups: its rows have none."
-                )
-            unlabeled = vote.unlabeled(self._checked(X_unlabeled), self.n_jobs)
-        return vote.evidence, spendable(delta, vote.certificate.n_calls), unlabeled
+        unlabeled = None if X is None else self._vote.unlabeled(self._checked(X), self.n_jobs)
+        return spendable(delta, certificate.n_calls), unlabeled
+
+    def _methods(self, unlabeled: Unlabeled | None) -> list[str]:
+        held = self._vote.evidence
+        return [name for name in held if unlabeled is not None or not CLAIMS[name].needs_unlabeled]
+
+    def _require_method(self, method: str, names: list[str]) -> None:
+        if not is_one_of(method, names):
+            lacks_rows = is_one_of(method, list(self._vote.evidence))
+            if lacks_rows and CLAIMS[method].needs_unlabeled:
+                problem = "needs X_unlabeled"
+            else:
+                problem = "is unknown or does not apply to this model"
+            listed = ", ".join(names) or "none"
+            raise ValueError(f"method={method!r} {problem}. The methods that apply are: {listed}.")
+
+    def _moments(self) -> MomentEvidence:
+        return next(e for e in self._vote.evidence.values() if isinstance(e, MomentEvidence))
 
     def pac_bound(
         self, method: str = "auto", *, delta: float | None = None, X_unlabeled: Table | None = None
@@ -58,14 +68,11 @@ class GuaranteeMixin(VoteOwner):
         float
             The bound, at most 1.
         """
-        evidence, share, unlabeled = self._bound_inputs(delta, X_unlabeled)
+        share, unlabeled = self._spend(delta, X_unlabeled)
         if is_one_of(method, ["auto"]):
-            assert self._vote.certificate is not None
-            return self._vote.certificate.recompute(delta)
-        _require_method(
-            method, ["auto", *applicable(evidence, unlabeled=unlabeled is not None)], evidence
-        )
-        return evaluate(method, evidence, share, unlabeled)
+            return self._certificate().recompute(delta)
+        self._require_method(method, ["auto", *self._methods(unlabeled)])
+        return CLAIMS[method].bound(self._vote.evidence[method], share, unlabeled)
 
     def pac_bounds(
         self, *, delta: float | None = None, X_unlabeled: Table | None = None
@@ -87,9 +94,9 @@ class GuaranteeMixin(VoteOwner):
         dict of str to float
             Upper bounds on the error of `predict`.
         """
-        evidence, share, unlabeled = self._bound_inputs(delta, X_unlabeled)
-        names = applicable(evidence, unlabeled=unlabeled is not None)
-        return {name: evaluate(name, evidence, share, unlabeled) for name in names}
+        share, unlabeled = self._spend(delta, X_unlabeled)
+        evidence, names = self._vote.evidence, self._methods(unlabeled)
+        return {name: CLAIMS[name].bound(evidence[name], share, unlabeled) for name in names}
 
     def variance_bound(
         self,
@@ -114,10 +121,13 @@ class GuaranteeMixin(VoteOwner):
         float
             The bound, at most ¼.
         """
-        evidence, share, unlabeled = self._bound_inputs(delta, X_unlabeled)
-        names = applicable(evidence, unlabeled=unlabeled is not None)
-        _require_method(method, [name for name in names if name.startswith("lacasse")], evidence)
-        return from_statistics(f"{method}_variance", evidence, share, unlabeled)
+        share, unlabeled = self._spend(delta, X_unlabeled)
+        claims = {claim.name: claim for claim in MOMENT_CLAIMS if claim.variance}
+        self._require_method(method, [name for name in self._methods(unlabeled) if name in claims])
+        claim, moments = claims[method], self._moments()
+        assert claim.variance is not None
+        options = moments.options(share, unlabeled if claim.takes_unlabeled else None)
+        return float(claim.variance(moments.statistics, **options))
 
     def gibbs_risk_bound(
         self,
@@ -143,29 +153,11 @@ class GuaranteeMixin(VoteOwner):
         float
             The bound, at most 1.
         """
-        evidence, share, unlabeled = self._bound_inputs(delta, X_unlabeled)
-        statistics, kl = VoteStatistics(**evidence["statistics"]), evidence["kl"]
-        names = [name for name in applicable(evidence, unlabeled=True) if name in BOUNDS_ON_C]
+        share, unlabeled = self._spend(delta, X_unlabeled)
+        moments, names = self._moments(), [n for n in self._vote.evidence if n in BOUNDS_ON_C]
+        statistics = moments.statistics
         require_option("method", method, ["theorem1", *names * (statistics.n_classes == 2)])
         if method == "theorem1":
-            return bounds.gibbs_risk_interval(statistics, kl=kl, delta=share)[1]
-        return bounds.gibbs_risk_from_c_bound(
-            statistics,
-            method,
-            kl=kl,
-            delta=share,
-            unlabeled_disagreement=None if unlabeled is None else unlabeled.disagreement,
-            n_unlabeled=None if unlabeled is None else unlabeled.n_rows,
-        )
-
-
-def _require_method(method: str, names: Sequence[str], evidence: Evidence) -> None:
-    if is_one_of(method, names):
-        return
-    needs_rows = is_one_of(method, _NEED_UNLABELED) and method in applicable(
-        evidence, unlabeled=True
-    )
-    problem = "needs X_unlabeled" if needs_rows else "is unknown or does not apply to this model"
-    raise ValueError(
-        f"method={method!r} {problem}. The methods that apply are: {', '.join(names) or 'none'}."
-    )
+            return bounds.gibbs_risk_interval(statistics, kl=moments.kl, delta=share)[1]
+        options = moments.options(share, unlabeled)
+        return bounds.gibbs_risk_from_c_bound(statistics, method, **options)

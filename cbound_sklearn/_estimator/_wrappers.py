@@ -111,12 +111,8 @@ def _through_step(name: str, step: Any, found: Found) -> Found:
 
 
 def _through_search(search: Any, found: Found) -> Found:
-    evidence = found.model._fitted().evidence
-    if (
-        isinstance(getattr(search, "cv", None), _GROUPED_SPLITTERS)
-        and evidence
-        and not evidence["grouped"]
-    ):
+    splits_groups = isinstance(getattr(search, "cv", None), _GROUPED_SPLITTERS)
+    if splits_groups and not found.model._certificate().inputs["grouped"]:
         raise ValueError(
             f"The search split by groups ({type(search.cv).__name__}), but CBoundMajorityVote "
             "never saw them and counted every row as independent. Refit after "

@@ -1,11 +1,12 @@
 """Fit on Dask. Only counts, the voters and the finished vote ever reach the client.
 
-There are three passes: count the labels, sample prior rows for the voters, and sum the moments.
+There are three passes: count the labels, sample base rows for the voters, and sum the moments.
 The client draws every row number, as it would in memory, so each task is a pure function that can
 be run again after a worker is lost.
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -20,20 +21,20 @@ from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._utils._chunks import draw
 from .._utils._types import Array, Table
 from .._voters._protocol import Voters
-from ._finish import CastVotes, FinishedFit, conclude
-from ._in_memory import SPLIT, FitSetup, Labelled
-from ._settings import streaming_obstacle
-from ._split import MOST_BOUND_UNITS, bound_size, draw_among_rest
+from ._finish import CastVotes, FinishedFit, finish_fit
+from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
+from ._setup import SPLIT, FitSetup, Labelled
+from ._split import draw_among_rest
 from ._weighting import Weighting, WeightTally
 
 
 def fit_distributed(
-    job: FitSetup, X: Any, y: Any, sample_weight: Any, stage: Callable[[str], None]
+    setup: FitSetup, X: Any, y: Any, sample_weight: Any, stage: Callable[[str], None]
 ) -> FinishedFit:
     import dask
 
-    settings = job.settings
-    if reason := streaming_obstacle(job.family, settings.objective, settings.certification):
+    settings, traits = setup.settings, setup.family.traits
+    if reason := obstacle_to_batches(traits, settings.objective, settings.certification):
         raise ValueError(
             f"This model cannot be fitted on a Dask collection: {reason}. Pass the data in memory; "
             "members then train on the cluster inside joblib.parallel_config(backend='dask')."
@@ -49,62 +50,48 @@ def fit_distributed(
     n_rows = int(ends[-1])
     if not n_rows:
         raise ValueError("X has no rows of positive weight.")
-    classes = job.classes(
+    classes = setup.classes(
         distinct_labels(np.concatenate([labels for labels in found if len(labels)]))
     )
-    remarks = job.remarks(n_rows)
+    plan = make_plan(settings, traits, Sizes(n_rows, len(classes)))
+    remarks = setup.family.remarks(n_rows * plan.certifies)
+    reserved = draw(n_rows, plan.n_reserved, setup.rng(SPLIT))
+    hidden = reserved[:0] if plan.reserves_all else reserved
+    n_features = len(X.columns) if hasattr(X, "columns") else X.shape[1]
+    for_voters = setup.voter_sample(n_rows, n_features, hidden)
+    for_calibration = draw_among_rest(n_rows, reserved, SAMPLE_ROWS, np.random.default_rng(0))
 
-    if settings.certification is None:
-        n_bound = 0
-    elif job.bounds_every_row:
-        n_bound = min(n_rows, MOST_BOUND_UNITS)
-    else:
-        n_bound = bound_size(n_rows, settings.certification_size, job.bound_share)
-    bound = draw(n_rows, n_bound, job.rng(SPLIT))
-    hidden = bound[:0] if job.bounds_every_row else bound
-    for_voters = job.voter_sample(
-        n_rows, len(X.columns) if hasattr(X, "columns") else X.shape[1], hidden
-    )
-    for_calibration = draw_among_rest(n_rows, bound, SAMPLE_ROWS, np.random.default_rng(0))
-
-    shared = dask.delayed(_Shared(job, classes), traverse=False)
-
-    def on_each(function: Callable[..., Any], extra: Any, *drawn: Array) -> list[Any]:
+    def on_each(function: Callable[..., Any], shared: Any, *drawn: Array) -> list[Any]:
         """Call it on each partition that has rows, with its own part of each set of row numbers."""
         return [
-            dask.delayed(function)(
-                shared, extra, *part, *(_within(rows, end - count, end) for rows in drawn)
-            )
-            for part, count, end in zip(parts, counts, ends, strict=True)
-            if count
+            dask.delayed(function)(shared, *part, *(_within(rows, end - n, end) for rows in drawn))
+            for part, n, end in zip(parts, counts, ends, strict=True)
+            if n
         ]
 
-    trained = dask.delayed(_train)(shared, on_each(_sample, None, hidden, for_voters)).compute()
+    shared = dask.delayed(_Shared(setup, plan, classes), traverse=False)
+    trained = dask.delayed(_train)(shared, on_each(_sample, shared, hidden, for_voters)).compute()
     stage("votes")
-    tasks = on_each(_summarise, dask.delayed(trained, traverse=False), bound, for_calibration)
-    sums = reduce_in_order(_Sums.merge, tasks)
-    last = dask.delayed(_finish)(
-        shared, dask.delayed(trained, traverse=False), sums, n_rows, remarks
-    )
-    conclusion: FinishedFit = last.compute()
+    shared = dask.delayed(trained, traverse=False)
+    sums = reduce_in_order(_Sums.merge, on_each(_summarise, shared, reserved, for_calibration))
+    finished: FinishedFit = dask.delayed(_finish)(shared, sums, remarks).compute()
     stage("weights")
     stage("certificate")
-    return conclusion
+    return finished
 
 
 class _Shared:
     """Not a dataclass, which Dask would take apart and rebuild in every task."""
 
-    def __init__(self, job: FitSetup, classes: Array) -> None:
-        self.job, self.classes = job, classes
+    # Set on the copy that `_train` returns.
+    voters: Voters
+    weighting: Weighting
+
+    def __init__(self, setup: FitSetup, plan: Plan, classes: Array) -> None:
+        self.setup, self.plan, self.classes = setup, plan, classes
 
     def load(self, X: Table, y: Any, sample_weight: Any) -> Labelled:
         return Labelled.of(Data.check(X, y, sample_weight, partial=True), self.classes)
-
-
-class _Trained:
-    def __init__(self, voters: Voters, weighting: Weighting) -> None:
-        self.voters, self.weighting = voters, weighting
 
 
 def _within(rows: Array, start: int, stop: int) -> Array:
@@ -122,68 +109,53 @@ def _count(y: Any, sample_weight: Any) -> tuple[int, Array]:
 
 
 def _sample(
-    shared: _Shared, _: None, X: Table, y: Any, sample_weight: Any, bound: Array, drawn: Array
+    shared: _Shared, X: Table, y: Any, sample_weight: Any, reserved: Array, drawn: Array
 ) -> tuple[WeightTally, Table, Array, Array | None]:
     source = shared.load(X, y, sample_weight)
-    prior = _others(source, bound)
-    tally = shared.job.tally(source.labels[prior], shared.classes, source.sample_weight(prior))
+    base = _others(source, reserved)
+    tally = shared.setup.tally(source.labels[base], shared.classes, source.sample_weight(base))
     sample = take_rows(source.data.X, source.data.rows_of_X(drawn))
     return tally, sample, source.labels[drawn], source.sample_weight(drawn)
 
 
-def _train(shared: _Shared, samples: list[tuple[Any, ...]]) -> _Trained:
+def _train(shared: _Shared, samples: list[tuple[Any, ...]]) -> _Shared:
     tallies, tables, labels, weights = zip(*samples, strict=True)
-    weighting = shared.job.weighting(reduce(add, tallies), shared.classes)
+    setup, classes, trained = shared.setup, shared.classes, copy(shared)
+    trained.weighting = weighting = setup.weighting(reduce(add, tallies), classes)
     all_labels = np.concatenate(labels)
     all_weights = weighting(all_labels, None if weights[0] is None else np.concatenate(weights))
-    trained = shared.job.train(stack_rows(tables), all_labels, shared.classes, all_weights)
-    return _Trained(trained.voters, weighting)
+    trained.voters = setup.train(stack_rows(tables), all_labels, classes, all_weights).voters
+    return trained
 
 
 @dataclass(frozen=True)
 class _Sums:
-    """All that leaves a partition: the moments of its prior rows, and a few rows' votes."""
+    """All that leaves a partition: the moments of its base rows, and a few rows' votes."""
 
     moments: Moments
     sample: Rows
-    bound: Rows
+    reserved: Rows
 
     @staticmethod
     def merge(parts: list["_Sums"]) -> "_Sums":
         return _Sums(
             reduce(add, (part.moments for part in parts)),
             stack([part.sample for part in parts]),
-            stack([part.bound for part in parts]),
+            stack([part.reserved for part in parts]),
         )
 
 
 def _summarise(
-    shared: _Shared,
-    trained: _Trained,
-    X: Table,
-    y: Any,
-    sample_weight: Any,
-    bound: Array,
-    drawn: Array,
+    shared: _Shared, X: Table, y: Any, sample_weight: Any, reserved: Array, drawn: Array
 ) -> _Sums:
     source = shared.load(X, y, sample_weight)
-    rows = source.voted(trained.voters, np.arange(len(source.labels)), trained.weighting, None)
-    return _Sums(rows.take(_others(source, bound)).moments, rows.take(drawn), rows.take(bound))
+    rows = source.voted(shared.voters, np.arange(len(source.labels)), shared.weighting, None)
+    moments = rows.take(_others(source, reserved)).moments
+    return _Sums(moments, rows.take(drawn), rows.take(reserved))
 
 
-def _finish(
-    shared: _Shared, trained: _Trained, sums: _Sums, n_rows: int, remarks: list[str]
-) -> FinishedFit:
-    job, n_bound = shared.job, len(sums.bound)
-    rest = replace(sums.sample, summary=sums.moments) if n_rows > n_bound else None
-    materials = CastVotes(
-        trained.voters,
-        shared.classes,
-        prior=None if job.bounds_every_row else rest,
-        bound=sums.bound if n_bound else None,
-        n_prior=n_rows - n_bound,
-        n_bound=n_bound,
-        overflow=rest if job.bounds_every_row else None,
-        remarks=remarks,
-    )
-    return replace(conclude(job.settings, job.family, materials), warm_start=None)
+def _finish(shared: _Shared, sums: _Sums, remarks: list[str]) -> FinishedFit:
+    base = replace(sums.sample, summary=sums.moments) if len(sums.sample) else None
+    reserved = sums.reserved if len(sums.reserved) else None
+    cast = CastVotes(shared.voters, shared.classes, base, reserved, remarks)
+    return replace(finish_fit(shared.plan, cast), warm_start=None)

@@ -1,13 +1,12 @@
 """Fit one batch at a time, in memory that does not grow with the rows seen.
 
-Each row draws a random key. The bound rows are those with the smallest keys, so they are a
+Each row draws a random key. The reserved rows are those with the smallest keys, so they are a
 label-blind sample of the stream. Every other row, and each that is pushed out later, is added to
 the moments and forgotten.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -18,10 +17,10 @@ from .._solvers._pilot import WarmStart
 from .._utils._persistence import saved_as
 from .._utils._types import Array
 from .._voters._protocol import Voters
-from ._finish import CastVotes, FinishedFit, conclude
-from ._in_memory import RESERVOIR, FitSetup, Labelled
+from ._finish import CastVotes, FinishedFit, finish_fit
+from ._plan import Plan, Sizes, make_plan
 from ._settings import Settings
-from ._split import MOST_BOUND_UNITS
+from ._setup import RESERVOIR, FitSetup, Labelled
 from ._weighting import Weighting
 
 
@@ -64,75 +63,67 @@ class Stream:
     """What the next call needs beside the voters. A call returns a new one and changes nothing."""
 
     settings: Settings
-    # What the certificate relies on about the voters: their family, and whether they are fixed.
-    role: list[Any]
+    # What the certificate relies on about the voters: whether they are signed, and fixed.
+    role: list[bool]
+    # The route of the first call. Any other would void what the rows were used for until now.
+    certification: str | None
     seed: int
     weighting: Weighting
     remarks: list[str]
     n_calls: int = 0
-    # Of the rows that are not bound rows: their number, their sums and a sample to calibrate on.
-    n_summed: int = 0
+    # Of the base rows: their sums, and a sample to calibrate on.
     moments: Moments | None = None
     sample: Reservoir | None = None
-    bound: Reservoir | None = None
+    reserved: Reservoir | None = None
     warm_start: WarmStart | None = None
 
 
-def _role(job: FitSetup) -> list[Any]:
-    return [("features" if job.family.traits.signed else "members"), job.family.traits.fixed]
+def _role(setup: FitSetup) -> list[bool]:
+    return [setup.family.traits.signed, setup.family.traits.fixed]
 
 
-def require_same_job(stream: Stream, job: FitSetup) -> None:
-    """Only the solver's effort may change between calls."""
-    settings = replace(job.settings, tol=stream.settings.tol, max_iter=stream.settings.max_iter)
-    if (settings, _role(job)) != (stream.settings, stream.role):
-        raise ValueError(
-            "The parameters changed between calls of partial_fit, which would void the "
-            "certificate. Restore them, or start again with a clone."
-        )
+def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, Voters]:
+    """Fix the voters and the class weights from the base rows of the first batch."""
+    plan = make_plan(setup.settings, setup.family.traits, Sizes(None, len(classes)))
+    remarks = setup.family.remarks(len(data.y) * plan.certifies)
+    offered = _offered(plan, setup.rng(RESERVOIR, 0).random(len(data.y)), is_first=True)
+    rows = np.flatnonzero(~offered), np.flatnonzero(offered)
+    fit, weighting = Labelled.of(data, classes).fit_voters(setup, *rows)
+    role, route = _role(setup), plan.certification
+    return Stream(setup.settings, role, route, setup.seed, weighting, remarks), fit.voters
 
 
-def start_stream(job: FitSetup, data: Data, classes: Array) -> tuple[Stream, Voters]:
-    """Fix the voters and the class weights from the first batch."""
-    source, rows = Labelled.of(data, classes), np.arange(len(data.y))
-    remarks = job.remarks(len(rows))
-    weighting = job.weighting(job.tally(source.labels, classes, data.sample_weight), classes)
-    if job.family.traits.needs_only_a_sample:
-        rows = job.voter_sample(len(rows), data.X.shape[1], rows[:0])
-    weights = weighting(source.labels[rows], source.sample_weight(rows))
-    voters = job.train(source.X(rows), source.labels[rows], classes, weights).voters
-    return Stream(job.settings, _role(job), job.seed, weighting, remarks), voters
-
-
-def _intake(job: FitSetup, is_first: bool) -> tuple[float, int]:
-    """Return the share of rows that may become bound rows, and how many are kept."""
-    size = job.settings.certification_size
-    capacity = int(size) if isinstance(size, Integral) else MOST_BOUND_UNITS
-    if job.bounds_every_row:
-        return 1.0, capacity
-    if is_first or job.settings.certification is None:
-        return 0.0, capacity
-    return size if isinstance(size, float) else job.bound_share, capacity
+def _offered(plan: Plan, keys: Array, *, is_first: bool) -> Array:
+    """Mark the rows that may become reserved rows."""
+    if is_first and not plan.reserves_all:
+        return np.asarray(keys < min(plan.first_batch_share, keys.max()))  # one base row at least
+    return keys < plan.share
 
 
 def advance(
-    job: FitSetup,
+    setup: FitSetup,
     stream: Stream,
     voters: Voters,
     classes: Array,
     data: Data,
     stage: Callable[[str], None],
 ) -> tuple[Stream, FinishedFit]:
+    expected = replace(stream.settings, tol=setup.settings.tol, max_iter=setup.settings.max_iter)
+    if (setup.settings, _role(setup)) != (expected, stream.role):
+        raise ValueError(
+            "The parameters changed between calls of partial_fit, which would void the "
+            "certificate. Restore them, or start again with a clone."
+        )
+    settings, n_classes = replace(setup.settings, certification=stream.certification), len(classes)
+    plan = make_plan(settings, setup.family.traits, Sizes(None, n_classes))
+
     stage("votes")
-    batch = Labelled.of(data, classes).voted(
-        voters, np.arange(len(data.y)), stream.weighting, job.n_jobs
-    )
-    rng = job.rng(RESERVOIR, stream.n_calls)
-    share, capacity = _intake(job, is_first=not stream.n_calls)
-    keys = rng.random(len(batch))
-    offered = _contenders(keys, keys < share, capacity)
-    bound, pushed_out = _refill(
-        stream.bound, voters, batch.take(np.flatnonzero(offered)), keys[offered], capacity
+    source, rng = Labelled.of(data, classes), setup.rng(RESERVOIR, stream.n_calls)
+    batch = source.voted(voters, np.arange(len(data.y)), stream.weighting, setup.n_jobs)
+    keys, capacity = rng.random(len(batch)), plan.n_reserved
+    offered = _contenders(keys, _offered(plan, keys, is_first=not stream.n_calls), capacity)
+    reserved, pushed_out = _refill(
+        stream.reserved, voters, batch.take(np.flatnonzero(offered)), keys[offered], capacity
     )
 
     summed = stack([batch.take(np.flatnonzero(~offered)), pushed_out])
@@ -142,27 +133,16 @@ def advance(
         keys = rng.random(len(summed))
         offered = np.flatnonzero(_contenders(keys, keys < 1, SAMPLE_ROWS))
         sample, _ = _refill(sample, voters, summed.take(offered), keys[offered], SAMPLE_ROWS)
-    stream = replace(
-        stream,
-        n_calls=stream.n_calls + 1,
-        n_summed=stream.n_summed + len(summed),
-        moments=moments,
-        sample=sample,
-        bound=bound,
-    )
 
-    rest = None if sample is None else replace(sample.rows(voters, len(classes)), summary=moments)
-    materials = CastVotes(
+    cast = CastVotes(
         voters,
         classes,
-        prior=None if job.bounds_every_row else rest,
-        bound=None if bound is None else bound.rows(voters, len(classes)),
-        n_prior=stream.n_summed,
-        n_bound=0 if bound is None else len(bound.keys),
-        overflow=rest if job.bounds_every_row else None,
+        None if sample is None else replace(sample.rows(voters, n_classes), summary=moments),
+        None if reserved is None else reserved.rows(voters, n_classes),
+        stream.remarks,
         warm_start=stream.warm_start,
-        n_calls=stream.n_calls,
-        remarks=stream.remarks,
+        n_calls=stream.n_calls + 1,
     )
-    conclusion = conclude(job.settings, job.family, materials, stage)
-    return replace(stream, warm_start=conclusion.warm_start), conclusion
+    finished = finish_fit(plan, cast, stage)
+    stream = replace(stream, moments=moments, sample=sample, reserved=reserved)
+    return replace(stream, n_calls=stream.n_calls + 1, warm_start=finished.warm_start), finished

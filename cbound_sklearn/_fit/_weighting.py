@@ -1,4 +1,4 @@
-"""Combine sample and class weights by a rule that is learned from the prior rows alone."""
+"""Combine sample and class weights by a rule that is learned from the base rows alone."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

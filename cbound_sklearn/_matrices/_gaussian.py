@@ -6,6 +6,7 @@ import numpy as np
 
 from .._utils._types import Array
 from ._classes import ClassVotes
+from ._layout import Layout
 from ._matrix import FeatureMatrix, VoteMatrix
 from ._rows import Rows
 
@@ -16,7 +17,7 @@ _VARIANCE_PADDING = 1e-9
 
 @dataclass(frozen=True)
 class GaussianPrior:
-    """N(centre, σ²Σ) on each column of the coefficients, for any σ. It never sees a bound row.
+    """N(centre, σ²Σ) on each column of the coefficients, for any σ. It never sees a reserved row.
 
     Write the score as Σ_i scale_i·u_i·(φ_i - means_i). Then u has the precision matrix
     basis·diag(eigenvalues)·basisᵀ + ridge·I, which is positive definite and exactly invertible
@@ -31,6 +32,8 @@ class GaussianPrior:
     eigenvalues: Array
     ridge: float
     spread: float = 1.0
+    # The columns that it covers, if the base rows alone have ruled the others out.
+    columns: Array | None = None
 
     @classmethod
     def around(cls, centre: Array, variances: Array) -> "GaussianPrior":
@@ -40,14 +43,20 @@ class GaussianPrior:
             centre, np.sqrt(variances), np.zeros(size), np.zeros((size, 0)), np.zeros(0), 1.0
         )
 
-    def measured_on(self, prior_rows: Rows) -> "GaussianPrior":
+    def measured_on(self, base: Rows) -> "GaussianPrior":
         """Return the same prior with its `spread` measured."""
-        some = prior_rows.thinned(32)
+        some = base.thinned(32)
         deviation = self.lead_deviations(some.votes, some.labels).mean()
         size = np.sqrt(np.square(some.votes.product(self.centre)).mean())
         return replace(
             self, spread=float(size / deviation) if min(size, deviation) > 1e-12 else 1.0
         )
+
+    def pilot_coefficients(self, layout: Layout) -> Array:
+        """Return the coefficients of the vote at the centre, as a fitted vote would store them."""
+        whole = np.zeros(layout.shape)
+        whole[slice(None) if self.columns is None else self.columns] = self.centre
+        return layout.coefficients(layout.distribution(whole)) if whole.any() else whole
 
     def whiten(self, coef: Array) -> Array:
         """Return a vector whose squared length is that of `coef` in the Σ⁻¹ norm."""

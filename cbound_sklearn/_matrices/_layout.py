@@ -10,7 +10,8 @@ from ..bounds._statistics import VoteStatistics
 
 # Coefficients are multiples of this and their sizes sum to about 1. Every sum of hard votes is
 # then exact, so a tie is a tie, and a row gets the same vote in any batch and on any machine.
-_GRAIN = 2.0**-50
+GRAIN_BITS = 50
+_GRAIN = 2.0**-GRAIN_BITS
 
 
 @dataclass(frozen=True)

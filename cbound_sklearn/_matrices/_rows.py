@@ -28,15 +28,9 @@ class Moments:
     gram: Array
     cross: Array
     total: float
-    squared_weights: float
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(
-            self.gram + other.gram,
-            self.cross + other.cross,
-            self.total + other.total,
-            self.squared_weights + other.squared_weights,
-        )
+        return Moments(self.gram + other.gram, self.cross + other.cross, self.total + other.total)
 
     def select(self, columns: Array) -> Self:
         return replace(self, gram=self.gram[np.ix_(columns, columns)], cross=self.cross[columns])
@@ -78,12 +72,6 @@ class Rows:
             return self.summary.total
         return float(len(self) if self.weights is None else self.weights.sum())
 
-    @property
-    def squared_weights(self) -> float:
-        if self.summary is not None:
-            return self.summary.squared_weights
-        return float(len(self) if self.weights is None else self.weights @ self.weights)
-
     @cached_property
     def cross(self) -> Array:
         """The weighted sum of each column times the targets."""
@@ -101,7 +89,7 @@ class Rows:
             f"The Gram matrix of {size:,} voters",
             "Use fewer voters: lower n_thresholds, n_anchors or n_estimators, or drop columns.",
         )
-        return Moments(self.votes.gram(self.weights), self.cross, self.total, self.squared_weights)
+        return Moments(self.votes.gram(self.weights), self.cross, self.total)
 
     @property
     def has_moments(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from .._certificates._certificate import Certificate
-from .._certificates._evidence import Evidence, Unlabeled
+from .._certificates._claim import Evidence, Unlabeled
 from .._matrices._layout import Layout, agreement_gaps
 from .._matrices._matrix import as_logits, losses, winners
 from .._utils._persistence import saved_as
@@ -30,9 +30,10 @@ class FittedVote:
     n_iter: int
     # On the rows that fitted the weights.
     statistics: VoteStatistics
-    # The coefficients of the vote that was fixed before the bound rows were seen.
-    prior_coef: Array | None
-    evidence: Evidence | None
+    # The vote that was fixed before the reserved rows were seen, unless it is this very vote.
+    pilot_coef: Array | None
+    # For each claim that holds, by name.
+    evidence: dict[str, Evidence]
     certificate: Certificate | None
     # Notes on the voters that any restatement of the certificate must repeat.
     remarks: list[str]
@@ -80,8 +81,8 @@ class FittedVote:
 
     def unlabeled(self, X: Table, n_jobs: int | None) -> Unlabeled:
         vote = self.vote(X, n_jobs)
-        kappa, n_changed = 1 - 1 / len(self.classes), len(vote)
-        if self.prior_coef is not None:
-            prior_vote = self.layout.centred(self.voters.scorer(self.prior_coef)(X, n_jobs))
-            n_changed = int(losses(vote, winners(prior_vote)).sum())
+        kappa, n_changed = 1 - 1 / len(self.classes), 0
+        if self.pilot_coef is not None:
+            pilot = self.layout.centred(self.voters.scorer(self.pilot_coef)(X, n_jobs))
+            n_changed = int(losses(vote, winners(pilot)).sum())
         return Unlabeled(len(vote), max(kappa - float(agreement_gaps(vote).mean()), 0.0), n_changed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._certificates._certificate import Certificate, basis, headline
-from .._certificates._wording import confidence, percent
+from .._certificates._wording import UNCERTIFIED, confidence, percent
 
 _MOST_CLASSES = 30
 _STATISTICS = {
@@ -31,11 +31,7 @@ class Section:
 
 def write_sections(summary: dict[str, Any]) -> list[Section]:
     if summary["certificate"] is None:
-        advice = (
-            "It was fitted with certification=None. Refit with certification='self' or 'holdout', "
-            "or use certify(model, X, y) on fresh rows."
-        )
-        guarantees = [Section("Certificate", "This model has no guarantee.", [advice])]
+        guarantees = [Section("Certificate", "This model has no guarantee.", [UNCERTIFIED])]
     else:
         guarantees = _guarantees(Certificate.from_dict(summary["certificate"]), summary["bounds"])
     return [

@@ -1,9 +1,9 @@
-"""The fit to the prior rows alone, for voters with complements.
+"""The fit to the base rows alone, for voters with complements.
 
 It settles which columns vote, their penalty and the ridge, and it is the centre of every prior.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class Pilot:
         scale = np.append(np.sqrt(self.ridge / problem.total), problem.scale[1:])
         basis = np.asarray(spectrum.basis)
         prior = GaussianPrior(centre, scale, problem.means, basis, spectrum.eigenvalues, self.ridge)
-        return prior.measured_on(self.sample)
+        return replace(prior.measured_on(self.sample), columns=self.columns)
 
 
 def fit_pilot(

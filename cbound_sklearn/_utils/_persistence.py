@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Record = TypeVar("Record", bound=type)
 _BY_NAME: dict[str, type] = {}

@@ -1,4 +1,4 @@
-"""Make a table numeric for voters that take nothing else, learning from the prior rows only."""
+"""Make a table numeric for voters that take nothing else, learning from the base rows only."""
 
 from dataclasses import dataclass
 from typing import Any, Self

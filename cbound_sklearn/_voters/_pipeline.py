@@ -1,4 +1,4 @@
-"""Voters behind preprocessing steps, which are fitted on the prior rows like the voters."""
+"""Voters behind preprocessing steps, which are fitted on the base rows like the voters."""
 
 from collections.abc import Sequence
 from copy import deepcopy

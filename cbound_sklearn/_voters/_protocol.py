@@ -132,7 +132,7 @@ class BaseRows:
 
 @dataclass(frozen=True)
 class FamilyFit:
-    """Fitted voters, perhaps with their votes on the prior rows made without those rows.
+    """Fitted voters, perhaps with their votes on the base rows made without those rows.
 
     `bag_codes` are class codes that abstain wherever the row was in the member's bag.
     """

@@ -92,7 +92,7 @@ class BoundsDisplay:
         if has_rows(X, y):
             statistics, where = estimator.statistics(X, y), ""
             empirical[f"error on {statistics.n_samples:,} rows"] = error_rate(estimator, X, y)
-        elif certificate is not None and "error" in certificate.inputs:
+        elif certificate is not None and certificate.n_samples:
             empirical["error on the bound rows"] = certificate.inputs["error"]
         empirical[f"C-bound{where}"] = statistics.c_bound
         empirical[f"Gibbs risk{where}"] = statistics.gibbs_risk

@@ -2,18 +2,20 @@
 
 import dataclasses
 import json
+import math
 
 import numpy as np
 import pytest
-from helpers import blobs, bound_rows, problem, vote
+from helpers import blobs, problem, reserved_rows, vote
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 from scipy.special import rel_entr
 from scipy.stats import beta, binom, norm
 
 from cbound_sklearn import Certificate, Stumps, VoteStatistics, bounds
+from cbound_sklearn._certificates import _margin
+from cbound_sklearn._certificates._claims import CLAIMS
 from cbound_sklearn._certificates._wording import percent
-from cbound_sklearn._fit import _finish
 from cbound_sklearn._matrices._matrix import leads
 
 X, Y = blobs(900, flip_y=0.05)
@@ -24,10 +26,10 @@ UNLABELED = blobs(900, flip_y=0.05)[0] + 0.01
     ("kind", "options"),
     [
         ("stumps", {}),
-        ("stumps", {"alpha": 0.1}),
-        ("forest", {}),
-        ("AdaBoost", {"alpha": 0}),
-        ("list", {"certification": "holdout"}),
+        ("stumps", {"certification": "self"}),
+        ("forest", {"certification": "self"}),
+        ("AdaBoost", {"alpha": 0, "certification": "self"}),
+        ("list", {"certification": "self"}),
     ],
 )
 def test_it_goes_to_json_and_back_and_recomputes(kind, options):
@@ -53,9 +55,22 @@ def test_it_reads_as_sentences():
     )
     assert all(
         part in text
-        for part in ("occam", "180 rows", "independent", "No earlier step", "certify(model)")
+        for part in (
+            "a holdout with the exact binomial bound, on 180 rows",
+            "rows and their split",
+            "No earlier step",
+        )
     )
     assert (percent(0.12341), percent(0.12349, up=False)) == ("12.4%", "12.3%")
+
+
+@pytest.mark.parametrize("objective", ["c_bound", "first_order", "lacasse2", "tandem"])
+@pytest.mark.parametrize("kind", ["stumps", "forest", "list"])
+def test_the_method_is_printed_in_words(kind, objective):
+    voters, X, y = problem(kind, 2)
+    text = str(vote(voters, objective=objective, certification="self").fit(X, y).certificate_)
+    method = text.split("Method: ")[1].split(",")[0]
+    assert "bound" in method and "_" not in method and method not in CLAIMS
 
 
 @pytest.mark.parametrize(
@@ -64,7 +79,7 @@ def test_it_reads_as_sentences():
         ({}, (X[:20], Y[:20]), "too few rows"),
         ({}, (X, np.arange(900) % 2), "Label noise"),
         ({"voters": "precomputed_scores", "objective": "tandem"}, (X / 99, Y), "disagreement"),
-        ({"alpha": 0}, (X, Y), "certification='holdout'"),
+        ({"alpha": 0, "certification": "self"}, (X, Y), "certification='holdout'"),
     ],
 )
 def test_a_loose_one_says_why(options, data, reason):
@@ -72,7 +87,7 @@ def test_a_loose_one_says_why(options, data, reason):
 
 
 def test_methods_that_do_not_apply_list_those_that_do():
-    model = vote().fit(X, Y)
+    model = vote(certification="self").fit(X, Y)
     for method in ("tandom", "binomial", None):
         with pytest.raises(ValueError, match=r"apply are: auto, lacasse1, .*margin.*occam"):
             model.pac_bound(method)
@@ -92,8 +107,8 @@ def test_methods_that_do_not_apply_list_those_that_do():
 def test_bounds_from_unlabelled_rows():
     voters, X, y = problem("AdaBoost", 2, n_rows=3000)
     fresh = problem("AdaBoost", 2, n_rows=20_000, seed=1)[1]
-    model = vote(voters, alpha=0.01).fit(X, y)
-    rows = bound_rows(model, 3000)
+    model = vote(voters, alpha=0.01, certification="self").fit(X, y)
+    rows = reserved_rows(model, 3000)
     statistics, found = model.statistics(X[rows], y[rows]), model.pac_bounds(X_unlabeled=fresh)
     extra = {
         "kl": model.kl_divergence_,
@@ -110,12 +125,12 @@ def test_bounds_from_unlabelled_rows():
         bounds.gibbs_risk_from_c_bound(statistics, "lacasse3", **extra)
     )
 
-    def prior_says(X):
-        return model._vote.voters.votes(X).product(model._vote.prior_coef)[:, 0] > 0
+    def pilot_says(X):
+        return model._vote.voters.votes(X).product(model._vote.pilot_coef)[:, 0] > 0
 
     counts = [
-        ((prior_says(X[rows]) != y[rows]).sum(), 750),
-        ((prior_says(fresh) != model.predict(fresh)).sum(), 20_000),
+        ((pilot_says(X[rows]) != y[rows]).sum(), 750),
+        ((pilot_says(fresh) != model.predict(fresh)).sum(), 20_000),
     ]
     assert found["prior_disagreement"] == pytest.approx(
         sum(beta.isf(0.025, k + 1, m - k) for k, m in counts)
@@ -125,21 +140,39 @@ def test_bounds_from_unlabelled_rows():
 def test_groups_count_once_however_large():
     groups = np.minimum(np.arange(900), 399)
     model = vote(certification="holdout", certification_size=0.99).fit(X, Y, groups=groups)
-    rows = bound_rows(model, 900, groups)
+    rows = reserved_rows(model, 900, groups)
     wrong = model.margins(X[rows], Y[rows]) <= 0
     mean = np.mean([wrong[groups[rows] == group].mean() for group in set(groups[rows])])
     assert model.certificate_.bound == pytest.approx(bounds.kl_upper(mean, np.log(20) / 396))
-    assert "396 groups" in str(model.certificate_)
+    assert "Hoeffding's bound, on 396 groups" in str(model.certificate_)
 
 
-def test_the_bound_rows_correct_the_prior_when_that_is_worth_its_price():
-    model = vote()
-    rows, y = bound_rows(model, 900), Y.copy()
-    y[rows[X[rows, 0] > 0]] = 2
-    certificate = model.fit(X, y).certificate_
-    n_errors, nats = (model.margins(X[rows], y[rows]) <= 0).sum(), certificate.inputs["code_length"]
-    assert nats > 3 and not np.array_equal(model._vote.coef, model._vote.prior_coef)
-    assert binom.logcdf(n_errors, 180, certificate.bound) == pytest.approx(np.log(0.05) - nats)
+def test_under_self_the_bound_rows_fit_the_weights_and_occam_pays_for_every_bit():
+    model = vote(max_voters=3, certification="self")
+    rows, y = reserved_rows(model, 900), Y.copy()
+    y[rows[:20]] ^= 1
+    before = model.fit(X, Y).weights_
+    assert np.abs(model.fit(X, y).weights_ - before).max() > 1e-3
+    n_errors, n = (model.margins(X[rows], y[rows]) <= 0).sum(), len(before) // 2
+    nats = np.log((n + 1) * math.comb(n, 3)) + 3 * 51 * np.log(2)
+    assert binom.logcdf(n_errors, 450, model.pac_bound("occam")) == pytest.approx(
+        np.log(0.05) - nats
+    )
+
+
+def test_a_few_members_are_rounded_and_pay_for_the_size_of_the_grid():
+    voters, X, y = problem("precomputed", 2, n_rows=400)
+    model = vote(voters, certification="self").fit(X, y)
+    assert_allclose(21 * model.weights_, np.round(21 * model.weights_), atol=1e-12)
+    n_errors = (model.margins(X, y) <= 0).sum()
+    tail = binom.cdf(n_errors, 400, model.certificate_.bound)
+    assert tail == pytest.approx(0.05 / math.comb(21 + 5, 5))
+
+
+def test_a_tie_is_an_error():
+    X_tied = np.column_stack([Y, np.where(np.arange(900) < 300, 1 - Y, Y)])
+    certificate = vote("precomputed", objective="prior").fit(X_tied, Y).certificate_
+    assert certificate.inputs["error"] == pytest.approx(1 / 3)
 
 
 @pytest.mark.parametrize(
@@ -159,12 +192,13 @@ def test_the_margin_bound_against_an_explicit_covariance(monkeypatch, kind, n_cl
         if shape is None
         else (Stumps(6), *blobs(*shape, n_classes, class_sep=3))
     )
-    calls, gather = [], _finish.margin_evidence
+    calls, measure = [], _margin._measure_grid
     monkeypatch.setattr(
-        _finish, "margin_evidence", lambda *given: calls.append(given) or gather(*given)
+        _margin, "_measure_grid", lambda *given: calls.append(given) or measure(*given)
     )
-    model = vote(voters, alpha=0.05).fit(X, y)
-    ((rows, _, prior, coef, prior_is_right),) = calls
+    model = vote(voters, alpha=0.05, certification="self").fit(X, y)
+    ((reserved, prior, pilot_is_right),) = calls
+    rows, coef = reserved.rows, reserved.coef
     size, n_scores = coef.shape
 
     to_u = (np.eye(size) + np.outer(np.eye(size)[0], prior.means)) / prior.scale[:, None]
@@ -186,7 +220,7 @@ def test_the_margin_bound_against_an_explicit_covariance(monkeypatch, kind, n_cl
 
     w, centre = coef.ravel(), prior.centre.ravel()
     w = w * (centre @ precision @ centre) / (centre @ precision @ w)
-    grid, m = model._vote.evidence["margin"], len(rows)
+    grid, m = dataclasses.asdict(model._vote.evidence["margin"].margin), len(rows)
     log_xi = np.log(binom.pmf(np.arange(m + 1), m, np.arange(m + 1) / m).sum())
 
     def least(kept, delta):
@@ -211,8 +245,8 @@ def test_the_margin_bound_against_an_explicit_covariance(monkeypatch, kind, n_cl
         return min(1, *values)
 
     assert model.pac_bound("margin") == pytest.approx(least(1, 0.05), abs=1e-4)
-    n_wrong = (~prior_is_right).sum()
-    residual = beta.isf(0.025, n_wrong + 1, m - n_wrong) + least(prior_is_right, 0.025)
+    n_wrong = (~pilot_is_right).sum()
+    residual = beta.isf(0.025, n_wrong + 1, m - n_wrong) + least(pilot_is_right, 0.025)
     assert model.pac_bound("margin_residual") == pytest.approx(min(residual, 1), abs=1e-4)
 
 

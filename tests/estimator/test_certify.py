@@ -186,4 +186,4 @@ def test_a_grouped_search_must_hand_its_groups_on():
     with pytest.raises(ValueError, match="enable_metadata_routing"):
         certify(search.fit(X, Y, groups=groups))
     with sklearn.config_context(enable_metadata_routing=True):
-        assert certify(search.fit(X, Y, groups=groups)).n_samples == 50
+        assert certify(search.fit(X, Y, groups=groups)).n_samples == 20

@@ -138,11 +138,11 @@ def test_an_interrupted_fit_changes_nothing(monkeypatch):
     fitted, fresh = vote().fit(pd.DataFrame(X, columns=list("abcde")), Y), vote()
     before = dict(vars(fitted))
 
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(_finish, "_evidence", interrupt)
+        patch.setattr(_finish, "issue", interrupt)
         for model in (fitted, fresh):
             with pytest.raises(KeyboardInterrupt):
                 model.fit(X[:, :2], Y + 5)

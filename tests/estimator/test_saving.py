@@ -114,9 +114,9 @@ def test_released_models_open_whole(path):
         assert model.partial_fit(rows, expected["predict"]).certificate_.n_calls == 4
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_released_certificates_open_whole(version):
-    saved = json.loads((SAVED / f"format_{version}" / "per_class.certificate").read_text())
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("format_*")), ids=lambda path: path.name)
+def test_released_certificates_open_whole(folder):
+    saved = json.loads((folder / "per_class.certificate").read_text())
     certificate = Certificate.from_dict(saved)
     assert certificate.recompute() == pytest.approx(saved["bound"], abs=1e-9)
     assert list(certificate.recall) == [0, 1, 2]
@@ -133,3 +133,5 @@ def test_a_newer_or_damaged_format_is_named():
         Certificate.from_dict({"bound": 0.1})
     with pytest.raises(ValueError, match="lacks the fields"):
         Certificate.from_dict({"format_version": 1})
+    with pytest.raises(ValueError, match="method must be one of"):
+        Certificate.from_dict(model.certificate_.to_dict() | {"methods": ["lattice"]})

@@ -50,7 +50,7 @@ def only_on_workers(X, n_parts=6):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"alpha": 0.1, "class_weight": "balanced"}, {"certification": "holdout"}],
+    [{}, {"alpha": 0.1, "class_weight": "balanced"}, {"certification": "self"}],
     ids=str,
 )
 def test_rows_sorted_by_label_give_the_in_memory_model_and_workers_do_the_work(options):
@@ -68,9 +68,11 @@ def test_rows_sorted_by_label_give_the_in_memory_model_and_workers_do_the_work(o
 @pytest.mark.parametrize(
     ("kind", "n_classes"), [("kernels", 3), ("selection", 2), ("frozen", 3), ("precomputed", 2)]
 )
-def test_other_voters(kind, n_classes):
+@pytest.mark.parametrize("certification", ["auto", "self"])
+def test_other_voters(kind, n_classes, certification):
     voters, X, y = problem(kind, n_classes, n_rows=900)
-    assert_same_model(vote(voters).fit(da.from_array(X, chunks=200), y), vote(voters).fit(X, y))
+    lazy, plain = (vote(voters, certification=certification) for _ in range(2))
+    assert_same_model(lazy.fit(da.from_array(X, chunks=200), y), plain.fit(X, y))
 
 
 def test_predict_is_lazy_and_certify_counts_on_the_workers():

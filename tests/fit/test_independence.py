@@ -1,11 +1,12 @@
-"""Change only the bound rows, and nothing that a bound takes as given may move by one bit."""
+"""Change only the reserved rows, and nothing that a bound takes as given may move by one bit."""
 
 import pickle
 
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import VOTERS, blobs, bound_rows, combinations, problem, vote
+from helpers import VOTERS, blobs, combinations, problem, reserved_rows, vote
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -15,43 +16,45 @@ from sklearn.ensemble import (
     ExtraTreesClassifier,
     RandomForestClassifier,
 )
+from sklearn.frozen import FrozenEstimator
+from sklearn.naive_bayes import GaussianNB
 
+from benchmarks.known_risk import GRID
 from cbound_sklearn import KernelVoters
-from cbound_sklearn._fit import _finish, _in_memory
-from cbound_sklearn._solvers._coding import Lattice
+from cbound_sklearn._certificates import _margin
+from cbound_sklearn._fit._setup import FitSetup
+
+BOTH = pytest.mark.parametrize("certification", ["self", "holdout"])
 
 
 @pytest.fixture
 def givens(monkeypatch):
     """Return a function that fits a model and gives, as bytes, all that must not have moved."""
-    seen = []
-    gather, step = _finish.margin_evidence, Lattice.step
+    seen, measure = [], _margin._measure_grid
 
-    def record_gaussian(rows, shares, prior, *rest):
-        seen.append([np.asarray(value).tobytes() for value in vars(prior).values()])
-        return gather(rows, shares, prior, *rest)
+    def record(reserved, gaussian, *rest):
+        grid = measure(reserved, gaussian, *rest)
+        seen.append([pickle.dumps(np.asarray(value).tolist()) for value in vars(gaussian).values()])
+        seen.append([grid.noise_levels, grid.thresholds])
+        return grid
 
-    def record_lattice(lattice, pull, saving):
-        counts = np.ones((len(lattice.spectrum.eigenvalues) + 1, pull.shape[1]))
-        seen.append([lattice.decode(counts).tobytes(), lattice.code_length(counts, 1.0)])
-        return step(lattice, pull, saving)
-
-    monkeypatch.setattr(_finish, "margin_evidence", record_gaussian)
-    monkeypatch.setattr(Lattice, "step", record_lattice)
+    monkeypatch.setattr(_margin, "_measure_grid", record)
 
     def fit(model, probe, train):
         seen.clear()
         fitted = train(clone(model))._vote
         ramp = np.sin(np.arange(fitted.coef.size) + 1).reshape(fitted.coef.shape)
-        grid = fitted.evidence.get("margin", {})
         found = {
             "voters": fitted.voters.votes(probe).product(ramp).tobytes(),
             "prior": fitted.prior.tobytes(),
-            "prior vote": None if fitted.prior_coef is None else fitted.prior_coef.tobytes(),
-            "grids": pickle.dumps([seen, grid.get("noise_levels"), grid.get("thresholds")]),
-            "plan": (fitted.certificate.methods, fitted.certificate.n_samples),
+            "pilot vote": None if fitted.pilot_coef is None else fitted.pilot_coef.tobytes(),
+            "grids": list(seen),
+            "plan": (list(fitted.evidence), fitted.certificate.methods),
+            "size": fitted.certificate.n_samples,
         }
-        if "unseen" in fitted.evidence:
+        # Each of these says that the vote itself is given.
+        free = [fitted.pilot_coef is None, not fitted.evidence["occam"].code_length]
+        if "binomial" in fitted.evidence or any(free):
             found["weights"] = fitted.weights.tobytes()
         return found
 
@@ -75,25 +78,24 @@ def test_every_combination(givens, kind, options):
     model = vote(
         voters, class_weight=None if kind in ("list", "bagged 1-NN") else "balanced", **options
     )
-    changed = tampered(X, y, bound_rows(model, 90), problem(kind, n_classes, 90, seed=1)[1])
+    changed = tampered(X, y, reserved_rows(model, 90), problem(kind, n_classes, 90, seed=1)[1])
     assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(*changed))
 
 
 @pytest.mark.parametrize("voters", [None, KernelVoters()], ids=str)
-def test_the_bound_rows_have_no_say_in_whether_a_class_is_rare(givens, voters):
+@BOTH
+def test_the_reserved_rows_have_no_say_in_whether_a_class_is_rare(givens, voters, certification):
     X, y = blobs(weights=[0.9])
-    model = vote(voters)
-    X2, y2 = tampered(X, y, bound_rows(model, 300), X + 1)
+    model = vote(voters, certification=certification)
+    X2, y2 = tampered(X, y, reserved_rows(model, 300), X + 1)
     assert y.mean() < 1 / 6 < y2.mean()
     assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(X2, y2))
 
 
 def test_a_leak_would_be_caught(givens, monkeypatch):
     X, y = blobs()
-    changed = tampered(X, y, bound_rows(vote(), 300), X + 1)
-    monkeypatch.setattr(
-        _in_memory.FitSetup, "voter_sample", lambda self, n_rows, *_: np.arange(n_rows)
-    )
+    changed = tampered(X, y, reserved_rows(vote(), 300), X + 1)
+    monkeypatch.setattr(FitSetup, "voter_sample", lambda self, n_rows, *_: np.arange(n_rows))
     assert givens(vote(), X, lambda m: m.fit(X, y)) != givens(vote(), X, lambda m: m.fit(*changed))
 
 
@@ -102,12 +104,13 @@ def test_a_leak_would_be_caught(givens, monkeypatch):
     [None, KernelVoters(), AdaBoostClassifier(n_estimators=3), RandomForestClassifier(3)],
     ids=str,
 )
-def test_categories_gaps_weights_and_groups(givens, voters):
+@BOTH
+def test_categories_gaps_weights_and_groups(givens, voters, certification):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=200), "town": rng.choice(list("cdef"), 200)})
     y, weights, groups = (X.x > 0).to_numpy(), rng.integers(1, 4, 200) * 1.0, np.arange(200) // 2
-    model = vote(voters, class_weight="balanced")
-    rows = bound_rows(model, 200, groups)
+    model = vote(voters, class_weight="balanced", certification=certification)
+    rows = reserved_rows(model, 200, groups)
     assert np.isin(rows ^ 1, rows).all()
     X2, y2, weights2 = X.copy(), y.copy(), weights.copy()
     X2.loc[rows, "x"], X2.loc[rows, "town"], y2[rows], weights2[rows] = np.nan, "a", True, 17.3
@@ -120,20 +123,23 @@ def test_categories_gaps_weights_and_groups(givens, voters):
 @pytest.mark.parametrize(
     ("shape", "container"), [((120, 200), np.asarray), ((6000, 70), sparse.csr_array)]
 )
-@pytest.mark.parametrize("options", [{}, {"alpha": 0.5}])
+@pytest.mark.parametrize(
+    "options", [{}, {"certification": "self"}, {"alpha": 0.5, "certification": "self"}]
+)
 def test_wide_data(givens, shape, container, options):
     X, y = blobs(*shape)
     model = vote(**options)
-    X2, y2 = tampered(X, y, bound_rows(model, len(y)), X[::-1] * 3)
+    X2, y2 = tampered(X, y, reserved_rows(model, len(y)), X[::-1] * 3)
     assert givens(model, X, lambda m: m.fit(container(X), y)) == givens(
         model, X, lambda m: m.fit(container(X2), y2)
     )
 
 
 @pytest.mark.parametrize("kind", ["stumps", "kernels", "selection", "frozen"])
-def test_streams(givens, kind):
+@BOTH
+def test_streams(givens, kind, certification):
     voters, X, y = problem(kind, 2, n_rows=600)
-    model = vote(voters, certification_size=40)
+    model = vote(voters, certification=certification, certification_size=40)
 
     def stream(model, X, y, marks=None):
         for rows in np.split(np.arange(600), 6):
@@ -141,12 +147,37 @@ def test_streams(givens, kind):
         return model
 
     # Distinct whole weights name the rows that end in the reservoir.
-    rows = stream(clone(model), X, y, np.arange(1, 601))._stream.bound.weights.astype(int) - 1
-    assert len(rows) == 40 and (kind == "frozen" or rows.min() >= 100)
+    rows = stream(clone(model), X, y, np.arange(1, 601))._stream.reserved.weights.astype(int) - 1
+    assert len(rows) == 40 and (rows.min() < 100) == (kind == "frozen")
+    model.set_params(class_weight="balanced")
     changed = tampered(X, y, rows, X[::-1])
     assert givens(model, X, lambda m: stream(m, X, y)) == givens(
         model, X, lambda m: stream(m, *changed)
     )
+
+
+@pytest.mark.parametrize("kind", ["stumps", "kernels", "selection", "frozen"])
+@BOTH
+def test_dask(givens, kind, certification):
+    voters, X, y = problem(kind, 2, n_rows=300)
+    model = vote(voters, certification=certification, class_weight="balanced")
+
+    def fit(X, y):
+        with dask.config.set(scheduler="synchronous"):
+            return givens(model, GRID, lambda m: m.fit(dask.array.from_array(X, chunks=70), y))
+
+    assert fit(X, y) == fit(*tampered(X, y, reserved_rows(model, 300), X[::-1] * 3))
+
+
+@pytest.mark.parametrize("objective", ["c_bound", "one_sided", "mincq", "tandem"])
+@pytest.mark.parametrize("certification", ["auto", "self", "holdout"])
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_single_voter(givens, frozen, certification, objective):
+    X, y = blobs()
+    voter = FrozenEstimator(GaussianNB().fit(*blobs(seed=1))) if frozen else GaussianNB()
+    model = vote(voter, certification=certification, objective=objective)
+    changed = tampered(X, y, reserved_rows(model, 300), X + 1)
+    assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(*changed))
 
 
 @pytest.mark.parametrize(
@@ -162,10 +193,10 @@ def test_streams(givens, kind):
 def test_a_bagged_tree_depends_on_its_own_bag_alone(ensemble):
     X, y = blobs(n_classes=3, flip_y=0.3)
     ensemble = clone(ensemble).set_params(random_state=0)
-    model = vote(ensemble).fit(X, y)
+    model = vote(ensemble, certification="self").fit(X, y)
     if "lacasse1" in model.pac_bounds():
         assert isinstance(ensemble, ExtraTreesClassifier)
         pytest.skip("random splits see every row's gaps in this scikit-learn, so the split is used")
     out = np.setdiff1d(np.arange(300), clone(ensemble).fit(X, y).estimators_samples_[0])
     X2, y2 = tampered(X, y, out, np.where(X > 0.5, np.nan, X * 9))
-    assert_array_equal(vote(ensemble).fit(X2, y2).voters_[0](X2), model.voters_[0](X2))
+    assert_array_equal(clone(model).fit(X2, y2).voters_[0](X2), model.voters_[0](X2))

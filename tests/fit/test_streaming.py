@@ -4,13 +4,16 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import WORLDS, blobs, problem, vote
+from helpers import VOTERS, WORLDS, blobs, problem, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import binom
 from sklearn.ensemble import AdaBoostClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.naive_bayes import GaussianNB
 
-from cbound_sklearn import Stumps
+from cbound_sklearn import Stumps, VoteStatistics, bounds
+from cbound_sklearn._matrices._matrix import losses
 from cbound_sklearn._solvers import _pilot
 
 STREAMING = [
@@ -33,7 +36,11 @@ def feed(model, X, y, n_batches):
 @pytest.mark.parametrize(
     ("kind", "n_classes"), [("stumps", 2), ("stumps", 3), ("frozen", 3), ("scores", 2)]
 )
-@pytest.mark.parametrize("options", [{"alpha": 0.02}, {"alpha": 0, "certification": None}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{"alpha": 0.02, "certification": "self"}, {"alpha": 0, "certification": None}],
+    ids=str,
+)
 def test_batches_add_up_to_one_fit(kind, n_classes, options):
     voters, X, y = problem(kind, n_classes, n_rows=1200)
     whole = vote(voters, **options).fit(X, y)
@@ -46,7 +53,7 @@ def test_batches_add_up_to_one_fit(kind, n_classes, options):
 @pytest.mark.parametrize(("kind", "n_classes"), STREAMING)
 @pytest.mark.parametrize(
     "options",
-    [{}, {"certification": "holdout"}, {"max_voters": 4}, {"objective": "tandem"}],
+    [{}, {"certification": "self"}, {"max_voters": 4}, {"objective": "tandem"}],
     ids=str,
 )
 def test_streams_learn_certify_and_resume_after_pickling(kind, n_classes, options):
@@ -56,8 +63,24 @@ def test_streams_learn_certify_and_resume_after_pickling(kind, n_classes, option
     for each in (model, resumed):
         each.partial_fit(X[1500:1501], y[1500:1501]).partial_fit(X[1501:], y[1501:])
     assert_array_equal(resumed.weights_, model.weights_)
-    assert 1 - model.score(X, y) <= model.certificate_.bound == resumed.certificate_.recompute()
-    assert "objective" in options or model.certificate_.bound < 0.6
+    assert resumed.certificate_ == model.certificate_ and model.certificate_.n_calls == 5
+
+    # The reservoir's own rows give back the error that the certificate starts from.
+    reserved = model._stream.reserved.rows(model._vote.voters, n_classes)
+    wrong = losses(reserved.votes.product(model._vote.coef), reserved.labels)
+    assert model.certificate_.n_samples == len(wrong) > 200
+    assert model.certificate_.inputs["error"] == pytest.approx(wrong.mean())
+    as_input = VOTERS[n_classes][kind][1]
+    risk = WORLDS[n_classes].risk(lambda X: model.predict(as_input(X)))
+    if "objective" in options:
+        statistics = VoteStatistics(**model.certificate_.inputs["statistics"])
+        expected = bounds.tandem(statistics, kl=model.kl_divergence_, delta=0.05 / 30)
+        assert model.certificate_.bound == pytest.approx(expected)
+    else:
+        assert risk < 0.9 - 1 / n_classes
+        assert (
+            risk < model.certificate_.bound < risk + (0.3 if "certification" in options else 0.17)
+        )
 
 
 def test_call_t_spends_its_share_of_delta():
@@ -70,6 +93,22 @@ def test_call_t_spends_its_share_of_delta():
         0.05 / 20
     )
     assert model.pac_bound("binomial") == certificate.bound
+
+
+def test_fixed_voters_are_certified_from_the_first_batch_on():
+    voters, X, y = problem("precomputed", 2, n_rows=1000)
+    certificate = vote(voters).partial_fit(X, y, [0, 1]).certificate_
+    assert certificate.method == "binomial" and 150 < certificate.n_samples < 250
+    assert vote(voters, certification_size=0.999).partial_fit(X[:1], y[:1], [0, 1]).n_iter_
+
+
+def test_a_stream_keeps_its_route_when_the_voters_parameter_changes():
+    X, y = blobs(600)
+    members = [(str(n), FrozenEstimator(GaussianNB().fit(*blobs(seed=n)))) for n in range(3)]
+    model, untouched = (vote(members).partial_fit(X[:300], y[:300], [0, 1]) for _ in range(2))
+    # One frozen voter alone would make every row a reserved row.
+    model.set_params(voters=members[:1]).partial_fit(X[300:], y[300:])
+    assert model.certificate_ == untouched.partial_fit(X[300:], y[300:]).certificate_
 
 
 def test_memory_stops_growing_and_solves_are_warm(monkeypatch):

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import KINDS, bound_rows, outputs, problem, vote
+from helpers import KINDS, assert_same_model, outputs, problem, reserved_rows, traits, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binom, entropy
 
@@ -50,15 +50,15 @@ def test_everything_follows_from_the_voters_and_their_weights(kind, n_classes):
     assert gibbs_error == pytest.approx(statistics.gibbs_risk, abs=0.015)
 
 
-def test_attributes_and_bounds_use_the_rows_that_they_claim(kind, n_classes):
+def test_attributes_and_bounds_use_the_rows_that_they_claim_under_self(kind, n_classes):
     voters, X, y = problem(kind, n_classes)
     # Weights send a forest down the split; two of the kinds cannot take them.
     weights = (
         None if kind in ("list", "bagged 1-NN") else np.random.default_rng(0).integers(1, 4, len(y))
     )
-    model = vote(voters).fit(X, y, sample_weight=weights)
-    rows, q, each = bound_rows(model, len(y)), model.weights_, outputs(model, X)
-    used = rows if model._job().family.traits.memorises else np.arange(len(y))
+    model = vote(voters, certification="self").fit(X, y, sample_weight=weights)
+    rows, q, each = reserved_rows(model, len(y)), model.weights_, outputs(model, X)
+    used = rows if traits(model).memorises else np.arange(len(y))
     expected = plain_statistics(
         each[:, used], q, y[used], None if weights is None else weights[used]
     )
@@ -91,13 +91,31 @@ def test_attributes_and_bounds_use_the_rows_that_they_claim(kind, n_classes):
     )
 
 
-def test_holdout_is_clopper_pearson(kind, n_classes):
+def test_the_default_is_a_holdout_with_clopper_and_pearsons_bound(kind, n_classes):
     voters, X, y = problem(kind, n_classes)
-    model = vote(voters, certification="holdout").fit(X, y)
-    rows, certificate = bound_rows(model, len(y)), model.certificate_
+    model = vote(voters).fit(X, y)
+    assert_same_model(model, vote(voters, certification="holdout").fit(X, y))
+    rows, certificate = reserved_rows(model, len(y)), model.certificate_
     n_errors = (model.margins(X[rows], y[rows]) <= 0).sum()
     assert (certificate.method, certificate.n_samples, model.kl_divergence_) == ("binomial", 30, 0)
     assert binom.cdf(n_errors, 30, certificate.bound) == pytest.approx(0.05)
+    found = model.pac_bounds()
+    assert found["occam"] == certificate.bound == min(found.values())
+    log_xi = np.log(binom.pmf(np.arange(31), 30, np.arange(31) / 30).sum())
+    assert found["margin"] == pytest.approx(
+        bounds.kl_upper(n_errors / 30, (log_xi + np.log(20)) / 30)
+    )
+
+
+def test_terms_read_as_plain_tables_give_the_vote(kind, n_classes):
+    voters, X, y = problem(kind, n_classes)
+    model = vote(voters).fit(X, y)
+    terms = model._vote.terms()
+    assert (terms is not None) == (kind in ("stumps", "selection"))
+    if terms is not None:
+        columns = enumerate(terms.prepare(X).T)
+        total = sum(terms[j].scores[np.searchsorted(terms[j].cuts, x)] for j, x in columns)
+        assert_allclose((total + terms.baseline).squeeze(), model.decision_function(X), atol=1e-12)
 
 
 @pytest.mark.parametrize("objective", ["c_bound", "one_sided", "germain1"])
@@ -122,13 +140,10 @@ def test_too_few_rows_certify_nothing_and_one_class_may_be_absent_from_the_prior
     few = np.unique(y, return_index=True)[1].tolist() + list(range(10, 15))
     model = vote(voters).fit(X[few], y[few])
     assert np.isfinite(model.predict_proba(X)).all()
-    assert (
-        model._job().family.traits.fixed
-        or min(model.pac_bounds().values()) == model.certificate_.bound == 1
-    )
+    assert min(model.pac_bounds().values()) == model.certificate_.bound == 1
 
     model = vote(voters, certification="holdout")
-    lone = bound_rows(model, 60)[0]
+    lone = reserved_rows(model, 60)[0]
     y = np.where(np.arange(60) == lone, 0, np.maximum(y, 1))
     assert model.fit(X, y).predict_proba(X).shape == (60, n_classes)
     assert np.mean(model.predict(X) == 0) < 0.6

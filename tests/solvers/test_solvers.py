@@ -12,16 +12,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from cbound_sklearn import Stumps, VoteStatistics, bounds
-from cbound_sklearn._certificates._evidence import STATISTIC_BOUNDS
+from cbound_sklearn._fit._objectives import OBJECTIVES
 from cbound_sklearn._matrices._rows import Rows
 from cbound_sklearn._solvers import _ridge
 from cbound_sklearn._solvers._calibration import fit_softmax
-from cbound_sklearn._solvers._centred import CentredProblem, choose_method
-from cbound_sklearn._solvers._coding import CODES, Lattice, round_to_simplex_grid
+from cbound_sklearn._solvers._centred import choose_method
+from cbound_sklearn._solvers._coding import round_to_simplex_grid, stored_code_length
 from cbound_sklearn._solvers._result import Effort
 from cbound_sklearn._solvers._self_bounding import RowMeasure
-from cbound_sklearn._solvers._spectrum import Spectrum
 
+STATISTIC_BOUNDS = [name for name, objective in OBJECTIVES.items() if objective.claim]
 PLAIN = [("stumps", 2), ("stumps", 3), ("frozen", 2), ("frozen", 3), ("scores", 2)]
 
 
@@ -87,8 +87,10 @@ def test_a_given_alpha_means_the_same_at_any_sample_size():
 
 def test_members_shrink_to_their_prior():
     voters, X, y = problem("frozen", 2)
-    assert_allclose(vote(voters, alpha=1e9).fit(X, y).weights_, 1 / 6, atol=1e-6)
-    model = vote(voters, alpha=0.05).fit(X, y)
+    assert_allclose(
+        vote(voters, alpha=1e9, certification="self").fit(X, y).weights_, 1 / 6, atol=1e-6
+    )
+    model = vote(voters, alpha=0.05, certification="self").fit(X, y)
     design, target = np.array([voter(X) for voter in model.voters_]).T, 2.0 * y - 1
     mean = design.mean(axis=1)
     anchor, root = np.full(6, mean @ target / (mean @ mean) / 6), np.sqrt(0.05 * len(y))
@@ -159,13 +161,13 @@ def test_mincq_matches_a_general_solver(kind, mu):
 def test_an_infeasible_mu_is_told_the_largest_feasible_one():
     voters, X, y = problem("stumps", 2)
     with pytest.raises(ValueError, match=r"mu=0\.9 is infeasible") as caught:
-        vote(voters, objective="mincq", mu=0.9).fit(X, y)
+        vote(voters, objective="mincq", mu=0.9, certification="self").fit(X, y)
     largest = float(str(caught.value).split()[-1].rstrip("."))
-    assert vote(objective="mincq", mu=largest).fit(X, y).margins(X, y).mean() == pytest.approx(
-        largest
-    )
+    assert vote(objective="mincq", mu=largest, certification="self").fit(X, y).margins(
+        X, y
+    ).mean() == pytest.approx(largest)
     with pytest.raises(ValueError, match="infeasible"):
-        vote(objective="mincq", mu=largest + 1e-6).fit(X, y)
+        vote(objective="mincq", mu=largest + 1e-6, certification="self").fit(X, y)
 
 
 @pytest.mark.parametrize("objective", STATISTIC_BOUNDS)
@@ -193,7 +195,8 @@ def test_self_bounding_is_never_worse_than_the_prior(objective, kind, n_classes)
     # Groups send the forest down the split, as the 2006 bounds do by themselves.
     groups = np.arange(900) if objective.startswith("lacasse") else None
     found, prior = (
-        vote(voters, objective=each).fit(X, y, groups=groups) for each in (objective, "prior")
+        vote(voters, objective=each, certification="self").fit(X, y, groups=groups)
+        for each in (objective, "prior")
     )
     assert found.pac_bound(objective) <= prior.pac_bound(objective) + 1e-12
 
@@ -223,14 +226,13 @@ def test_greedy_selection_takes_the_best_voter_and_refits_all(kind, n_classes):
         assert len(chosen) == size
 
 
-def test_lattice_probabilities_sum_to_one():
-    rows, penalty = stump_rows(40, 3, n_thresholds=1)
-    centred = CentredProblem(rows.select(np.arange(2)), penalty[:2], "direct")
-    lattice = Lattice(centred, Spectrum.of(centred, "direct"), 1.0, 0.5, 0.3, 12)
-    points = [np.array(counts)[:, None] for counts in product(range(-15, 16), repeat=2)]
-    lengths = [lattice.code_length(counts, spread) for counts in points for _, spread in CODES]
-    total = np.exp(-np.array([*lengths, lattice.code_length(points[0], None)])).sum()
-    assert 1 - 1e-6 < total <= 1 + 1e-12
+def test_the_probabilities_of_stored_weights_sum_to_one():
+    # A coefficient that is not zero is one of the 2·2⁵⁰ other multiples of 2⁻⁵⁰ in [-1, 1].
+    supports = [np.array(support) for support in product([0, 1], repeat=5)]
+    masses = [2.0 ** (51 * each.sum()) * np.exp(-stored_code_length(each)) for each in supports]
+    assert sum(masses) == pytest.approx(1)
+    coef = vote(certification="self").fit(*blobs())._vote.coef * 2.0**50
+    assert (coef == coef.round()).all() and np.abs(coef).max() <= 2**50
 
 
 def test_simplex_grid_is_as_large_as_its_code_length_says():

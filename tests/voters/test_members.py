@@ -231,13 +231,13 @@ class OwnForest(RandomForestClassifier):
     ],
 )
 def test_anything_that_could_see_outside_its_bag_uses_the_split(voters, options, fit_options):
-    model = vote(voters, **options).fit(**{"X": X, "y": Y} | fit_options)
+    model = vote(voters, certification="self", **options).fit(**{"X": X, "y": Y} | fit_options)
     assert model.certificate_.n_samples == 100 and "lacasse1" in model.pac_bounds()
 
 
 def test_out_of_bag_statistics_against_a_loop():
     forest = RandomForestClassifier(5, random_state=0, warm_start=True)
-    model = vote(forest, alpha=0.1).fit(X, Y)
+    model = vote(forest, alpha=0.1, certification="self").fit(X, Y)
     out = [~np.isin(np.arange(300), bag) for bag in clone(forest).fit(X, Y).estimators_samples_]
     labels, q = said(model, X), model.weights_
     wrong = labels != Y
@@ -268,7 +268,7 @@ def test_out_of_bag_statistics_against_a_loop():
 
 
 def test_a_pair_with_no_common_row_out_of_bag_certifies_one():
-    model = vote(RandomForestClassifier(20)).fit(X[:10], X[:10, 0] > 0)
+    model = vote(RandomForestClassifier(20), certification="self").fit(X[:10], X[:10, 0] > 0)
     assert model.certificate_.inputs["statistics"]["n_pair_samples"] == 0
     assert model.certificate_.bound == 1 and "too few rows" in str(model.certificate_)
 

@@ -1,19 +1,16 @@
 """Least-squares objectives for stumps and kernels.
 
-The prior rows give a complete solution, the centre. With a numeric `alpha`, the same loss is then
-minimised on all rows. With "auto", the bound rows move the centre by whole steps of a lattice, and
-only where the loss that this saves is worth what it adds to the certificate.
+The base rows settle the columns, the penalty and a complete solution, the pilot vote. If Q may see
+the reserved rows, the same loss is then minimised on all rows.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from ..._matrices._layout import Layout
 from ..._matrices._rows import SAMPLE_ROWS, Rows, pool
 from ..._solvers._calibration import fit_softmax, left_out_scores
-from ..._solvers._coding import Lattice
 from ..._solvers._greedy import select_voters, solve_on_support
 from ..._solvers._nonnegative import Shrinkage
 from ..._solvers._one_sided import one_sided_features, one_sided_few, shortfalls
@@ -21,7 +18,7 @@ from ..._solvers._pilot import Pilot, WarmStart, fit_pilot
 from ..._solvers._result import Solution
 from ..._solvers._ridge import solve_ridge
 from ..._utils._types import Array
-from ._task import Posterior, WeighingProblem
+from ._objective import Posterior, WeighingProblem
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
 _ONE_SIDED_RIDGE = 0.5
@@ -31,15 +28,13 @@ _RARE_SHARE = 1 / 6
 _RARE_RIDGE = 0.25
 # A sparse vote is regularised by its size. This ridge, worth a few rows, only steadies it.
 _SPARSE_RIDGE = 25.0
-# On nearly noiseless data, a lattice as fine as the residuals would spend nats to no purpose.
-_NOISE_FLOOR = 0.1
 
 
 @dataclass(frozen=True)
-class _Objective:
-    """One penalised loss, to be minimised on the prior rows and again on all rows."""
+class _PenalisedLoss:
+    """One penalised loss, to be minimised on the base rows and again on all rows."""
 
-    task: WeighingProblem
+    problem: WeighingProblem
     pilot: Pilot
     ridge: float
     support: Array | None
@@ -47,11 +42,11 @@ class _Objective:
 
     @property
     def layout(self) -> Layout:
-        return replace(self.task.layout, n_columns=len(self.pilot.columns))
+        return replace(self.problem.layout, n_columns=len(self.pilot.columns))
 
     def minimise(self, rows: Rows, start: Array) -> tuple[Solution, float | Array]:
         """Return the solution, and the leverage of a row that it charges."""
-        penalty, effort = self.pilot.penalty, self.task.settings.effort
+        penalty, effort = self.pilot.penalty, self.problem.settings.effort
         if self.support is not None:
             solution = Solution(
                 solve_on_support(rows, self.layout, self.ridge * penalty, self.support)
@@ -70,22 +65,6 @@ class _Objective:
             return self.pilot.solution, leverage
         return solve_ridge(rows, penalty, self.ridge, effort, start), leverage
 
-    def errors(self, rows: Rows, scores: Array) -> Array:
-        return shortfalls(rows, scores) if self.is_one_sided else rows.targets - scores
-
-    def loss(self, parts: list[Rows], coef: Array) -> float:
-        """Return the penalised loss on all the parts, up to a constant."""
-        loss = self.ridge * self.pilot.penalty @ np.square(coef).sum(axis=1)
-        for rows in parts:
-            if self.is_one_sided:
-                loss += rows.row_weights @ np.square(shortfalls(rows, self.scores(rows, coef))).sum(
-                    1
-                )
-            else:
-                centred = coef - coef.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else coef
-                loss += (centred * (rows.gram_product(centred) - 2 * rows.cross)).sum()
-        return float(loss)
-
     def scores(self, rows: Rows, coef: Array) -> Array:
         """Return the scores that the loss is charged on. A sparse vote's are centred first."""
         scores = rows.votes.product(coef)
@@ -103,58 +82,46 @@ class _Objective:
         return sample, left_out_scores(sample, scores, leverage)
 
 
-def learn_features(task: WeighingProblem) -> Posterior:
-    settings = task.settings
-    objective, warm_start = _prepare(task)
-    pilot, is_auto = objective.pilot, settings.alpha is None
-    solution, leverage = objective.minimise(pilot.rows, pilot.solution.coef)
-    sample, unseen = objective.unseen_scores(pilot.rows, solution.coef, leverage)
+def weigh_features(
+    problem: WeighingProblem, penalty: Array, features: Array, *, one_sided: bool
+) -> Posterior:
+    alpha = problem.settings.alpha
+    loss, warm_start = _prepare(problem, penalty, features, one_sided)
+    pilot = loss.pilot
+    solution, leverage = loss.minimise(pilot.rows, pilot.solution.coef)
+    sample, unseen = loss.unseen_scores(pilot.rows, solution.coef, leverage)
 
     # Least squares puts the boundary too far from a rare class; a logistic fit moves it back.
-    shifts = is_auto and not objective.is_one_sided and objective.support is None
+    shifts = alpha is None and not loss.is_one_sided and loss.support is None
     slope, offsets = fit_softmax(unseen, sample.labels, sample.row_weights, with_offsets=shifts)
-    centre = solution.coef.copy()
-    centre[0] += offsets
-    coef, total = centre, pilot.rows.total
-    gaussian = code_length = None
+    shift = np.zeros_like(solution.coef)
+    shift[0] = offsets
+    total, gaussian = pilot.rows.total, None
 
-    if task.bound is not None:
-        bound = task.bound.select(pilot.columns)
-        total, on_bound = total + bound.total, objective.scores(bound, solution.coef)
-        gaussian = pilot.gaussian(centre if is_auto else pilot.solution.coef)
-        if settings.alpha is None:
-            pull = bound.votes.transposed_product(
-                objective.errors(bound, on_bound) * bound.row_weights[:, None]
-            )
-            loss, start = partial(objective.loss, [pilot.rows, bound]), solution.coef
-            update, code_length = _lattice(objective, sample, unseen).step(
-                pull, lambda update: loss(start) - loss(start + update)
-            )
-            coef = centre + update
-        else:
-            rows = pool([pilot.rows, bound], keep_rows=objective.is_one_sided)
-            solution, _ = replace(objective, ridge=settings.alpha * total).minimise(rows, centre)
-            coef = solution.coef
+    if problem.reserved is not None:
+        gaussian = pilot.gaussian(solution.coef + shift if alpha is None else pilot.solution.coef)
+        reserved = problem.reserved.select(pilot.columns)
         slope, _ = fit_softmax(
-            np.vstack([unseen, on_bound]) + offsets,
-            np.concatenate([sample.labels, bound.labels]),
-            np.concatenate([sample.row_weights, bound.row_weights]),
+            np.vstack([unseen, loss.scores(reserved, solution.coef)]) + offsets,
+            np.concatenate([sample.labels, reserved.labels]),
+            np.concatenate([sample.row_weights, reserved.row_weights]),
             with_offsets=False,
         )
+        total += reserved.total
+        loss = loss if alpha is None else replace(loss, ridge=alpha * total)
+        rows = pool([pilot.rows, reserved], keep_rows=loss.is_one_sided)
+        solution, _ = loss.minimise(rows, solution.coef)
 
-    whole = np.zeros(task.layout.shape)
-    whole[pilot.columns] = coef
+    coef = np.zeros(problem.layout.shape)
+    coef[pilot.columns] = solution.coef + shift
     size = float(np.abs(coef).sum())
     is_zero = size < 1e-12
     return Posterior(
-        q=task.prior_weights if is_zero else task.layout.distribution(whole),
-        sharpness=slope * (1.0 if is_zero else size) * (task.layout.n_classes - 1),
-        alpha=objective.ridge / total if settings.alpha is None else settings.alpha,
+        q=problem.prior if is_zero else problem.layout.distribution(coef),
         solution=solution,
-        fitted_on=task.parts,
+        alpha=loss.ridge / total if alpha is None else alpha,
+        sharpness=slope * (1.0 if is_zero else size) * (problem.layout.n_classes - 1),
         gaussian=gaussian,
-        columns=pilot.columns,
-        code_length=code_length,
         warm_start=warm_start,
     )
 
@@ -166,21 +133,20 @@ def _has_rare_class(rows: Rows) -> bool:
     return bool(np.bincount(rows.labels, rows.weights, 2).min() < _RARE_SHARE * rows.total)
 
 
-def _prepare(task: WeighingProblem) -> tuple[_Objective, WarmStart | None]:
-    """Fix the columns, the penalty and the ridge from the prior rows."""
-    settings, rows = task.settings, task.prior
+def _prepare(
+    problem: WeighingProblem, penalty: Array, features: Array, one_sided: bool
+) -> tuple[_PenalisedLoss, WarmStart | None]:
+    """Fix the columns, the penalty and the ridge from the base rows."""
+    settings, rows = problem.settings, problem.base
     assert rows is not None
-    found = task.voters.penalty()
-    assert found is not None
-    penalty, features = found
     given = None if settings.alpha is None else settings.alpha * rows.total
     is_rare = given is None and _has_rare_class(rows)
-    is_one_sided = settings.objective == "one_sided" or is_rare
+    is_one_sided = one_sided or is_rare
     if settings.max_voters is not None:
         if given is None:
             penalty = np.minimum(penalty, min(penalty.max(), 1.0))
         ridge = _SPARSE_RIDGE if given is None else given
-        support = select_voters(rows, task.layout, ridge * penalty, settings.max_voters)
+        support = select_voters(rows, problem.layout, ridge * penalty, settings.max_voters)
         columns = np.union1d([0], np.flatnonzero(support.any(axis=1)))
         pilot = fit_pilot(
             rows.select(columns),
@@ -190,11 +156,11 @@ def _prepare(task: WeighingProblem) -> tuple[_Objective, WarmStart | None]:
             adapt=False,
             least_ridge=ridge,
         )
-        return _Objective(
-            task, replace(pilot, columns=columns), ridge, support[columns], is_one_sided
+        return _PenalisedLoss(
+            problem, replace(pilot, columns=columns), ridge, support[columns], is_one_sided
         ), None
 
-    warm_start = task.warm_start
+    warm_start = problem.warm_start
     if warm_start is not None and warm_start.serves(rows):
         pilot = warm_start.resume(rows, settings.effort)
     else:
@@ -204,26 +170,4 @@ def _prepare(task: WeighingProblem) -> tuple[_Objective, WarmStart | None]:
         warm_start = None if rows.summary is None else WarmStart.of(pilot)
     if given is None:
         given = pilot.ridge * (_RARE_RIDGE if is_rare else _ONE_SIDED_RIDGE if is_one_sided else 1)
-    return _Objective(task, pilot, given, None, is_one_sided), warm_start
-
-
-def _lattice(objective: _Objective, sample: Rows, unseen: Array) -> Lattice:
-    """Size the lattice by the out-of-sample errors of the prior rows."""
-    task, pilot, prior = objective.task, objective.pilot, objective.pilot.rows
-    errors = objective.errors(sample, unseen)
-    charged = max(float(np.mean(errors != 0)), 0.01) if objective.is_one_sided else 1.0
-    noise = np.average(np.square(errors).mean(axis=1), weights=sample.weights) / charged
-    noise += _NOISE_FLOOR * prior.target_square / unseen.shape[1]
-    # Uneven or large weights make a sum noisier than its total weight suggests.
-    noise *= prior.squared_weights / prior.total
-    growth = task.n_bound / task.n_prior
-    return Lattice(
-        pilot.problem,
-        pilot.spectrum,
-        objective.ridge,
-        noise,
-        growth,
-        task.n_bound,
-        charged,
-        objective.support,
-    )
+    return _PenalisedLoss(problem, pilot, given, None, is_one_sided), warm_start

@@ -1,0 +1,47 @@
+"""Bring the fitted state of an older format up to date, before it is unpacked."""
+
+from dataclasses import fields
+from typing import Any
+
+from .._certificates._claims import CLAIMS, claims_that_hold
+from .._certificates._margin import MarginGrid
+
+
+def from_format_1(fitted: dict[str, Any]) -> dict[str, Any]:
+    vote = dict(fitted["vote"]["fields"])
+    vote["pilot_coef"] = vote.pop("prior_coef")
+    vote["evidence"] = _typed(vote["evidence"], len(vote["classes"])) if vote["evidence"] else {}
+    stream = fitted["stream"] and {
+        "record": "stream",
+        "fields": _stream(fitted["stream"]["fields"]),
+    }
+    return fitted | {"vote": {"record": "vote", "fields": vote}, "stream": stream}
+
+
+def _typed(flat: dict[str, Any], n_classes: int) -> dict[str, Any]:
+    """Format 1 had one dict, in which a claim held if all of its keys were there."""
+    if not flat["n_samples"] and "margin" in flat:  # nothing was measured, and it was left empty
+        flat = flat | {"margin": {each.name: [] for each in fields(MarginGrid)}}
+    flat = {"error": 1.0} | flat
+    out_of_bag = flat["statistics"]["n_pair_samples"] is not None
+    held = claims_that_hold(unseen="unseen" in flat, out_of_bag=out_of_bag, n_classes=n_classes)
+    kinds = {name: CLAIMS[name].evidence_type for name in held}
+    return {
+        name: kind.read(flat)
+        for name, kind in kinds.items()
+        if all(each.name in flat for each in fields(kind))
+    }
+
+
+def _stream(old: dict[str, Any]) -> dict[str, Any]:
+    stream = {key: value for key, value in old.items() if key not in ("bound", "n_summed")}
+    settings, signed = old["settings"]["fields"], old["role"][0] == "features"
+    route = settings["certification"]
+    # Such a stream kept its sums and its reserved rows apart exactly as a holdout does.
+    if route and signed and settings["objective"] == "c_bound" and settings["alpha"] is None:
+        route = "holdout"
+    if old["moments"] is not None:
+        sums = {key: old["moments"]["fields"][key] for key in ("gram", "cross", "total")}
+        stream["moments"] = {"record": "moments", "fields": sums}
+    role = [signed, old["role"][1]]
+    return stream | {"role": role, "certification": route, "reserved": old["bound"]}

@@ -1,0 +1,66 @@
+"""What is measured on the frozen vote and guarantees nothing: its temperature and statistics."""
+
+import numpy as np
+
+from .._matrices._layout import Layout, gap_sums, statistics_from_sums
+from .._matrices._rows import SAMPLE_ROWS, Rows, pool
+from .._solvers._calibration import fit_softmax, left_out_scores
+from .._utils._chunks import row_chunks
+from .._utils._types import Array
+from ..bounds._statistics import VoteStatistics
+from ._objectives._objective import WeighingProblem
+
+
+def fit_sharpness(
+    problem: WeighingProblem, reserved: Rows | None, coef: Array, degrees: float
+) -> float:
+    """Fit the temperature where the vote is nearest to out of sample. It changes no prediction."""
+    layout, parts = problem.layout, problem.parts
+    if problem.in_sample and reserved is not None and reserved.total:
+        parts, degrees = [reserved], 0.0 if problem.reserved is None else degrees
+    elif problem.in_sample:
+        degrees = max(degrees, min(layout.n_columns, 0.3 * parts[0].total))
+    sample = pool([part.thinned(SAMPLE_ROWS) for part in parts], keep_rows=True)
+    vote = layout.centred(sample.votes.product(coef))
+    if problem.out_of_bag is not None:
+        vote = vote / problem.out_of_bag.share
+    weights = sample.row_weights[:, None]
+    fit, size = (weights * vote * sample.targets).sum(), (weights * vote**2).sum()
+    if size < 1e-24 * sample.total:
+        return 1.0
+    # On the scale of the targets, the left-out formula applies and the prior on the slope is weak.
+    stretch = max(fit / size, 0.1 * np.sqrt(sample.total / size))
+    leverage = degrees / sum(part.total for part in problem.parts)
+    scores = left_out_scores(sample, stretch * vote, leverage)
+    return float(
+        stretch * fit_softmax(scores, sample.labels, sample.row_weights, with_offsets=False)[0]
+    )
+
+
+def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> VoteStatistics:
+    sums = np.asarray(sum(_gap_sums(part, layout, coef) for part in parts))
+    if layout.n_classes > 2:
+        # In a stream the last sum is an estimate, which must not contradict the exact ones.
+        kappa, (gap, agreement) = 1 - 1 / layout.n_classes, sums[1:3] / sums[0]
+        r, brier, rest = kappa - gap, (kappa + agreement) / 2 - gap, kappa**2 - 2 * kappa * gap
+        sums[3] = sums[0] * (
+            min(max(sums[3] / sums[0] + rest, r**2, brier), r, 2 * kappa * brier) - rest
+        )
+    return statistics_from_sums(sums, sum(map(len, parts)), layout.n_classes)
+
+
+def _gap_sums(rows: Rows, layout: Layout, coef: Array) -> Array:
+    """Use the moments if they suffice or are all there is, and a pass over the rows otherwise."""
+    if layout.n_classes == 2 and rows.has_moments:
+        agreement = (coef * rows.gram_product(coef)).sum() / 2
+        return np.array([rows.total, (coef * rows.cross).sum() / 2, agreement, agreement / 2])
+    chunks = (rows.take(some) for some in row_chunks(len(rows), 1 << 17))
+    sums = np.asarray(
+        sum(gap_sums(layout.centred(c.votes.product(coef)), c.labels, c.weights) for c in chunks)
+    )
+    if rows.summary is None:
+        return sums
+    centred = layout.centred(coef)
+    agreement = (centred * rows.gram_product(centred)).sum()
+    squared_gap = agreement * sums[3] / (sums[2] or 1.0)
+    return np.array([rows.total, (centred * rows.cross).sum(), agreement, squared_gap])

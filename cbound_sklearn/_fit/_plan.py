@@ -1,0 +1,201 @@
+"""Decide which rows do what, the objective and the claims, from sizes and never from values.
+
+The *base rows* make the voters and any prior. The *reserved rows* give the certificate.
+"""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from .._certificates import _wording as wording
+from .._certificates._claims import claims_that_hold
+from .._utils._checks import is_one_of
+from .._voters._protocol import Traits
+from ._objectives import OBJECTIVES
+from ._objectives._objective import Objective
+from ._settings import Settings
+
+# Below this, the rows are worth more to the fit than to a bound that would be near 1.
+_FEWEST_UNITS = 30
+# Beyond this, the bound improves by less than half a point.
+_MOST_RESERVED = 30_000
+# With more members than this, Occam's bound on rounded weights is looser than PAC-Bayes.
+_MOST_ROUNDED = 12
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What the plan may know about the data. Units are groups if there are any, else rows."""
+
+    # None in a stream, whose length is not known.
+    n_units: int | None
+    n_classes: int
+    in_memory: bool = False
+    grouped: bool = False
+    weighted: bool = False
+    # Each member will be a function of its own bag of rows alone.
+    has_bags: bool = False
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The claims that hold, and the few among which the certificate divides δ."""
+
+    claims: list[str]
+    methods: list[str]
+    # The vote does not depend on the reserved rows.
+    unseen: bool = False
+    # Q is rounded to a point of a small set.
+    rounds: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    objective: Objective
+    traits: Traits
+    sizes: Sizes
+    # What "auto" came to.
+    certification: str | None
+    # The share of the units that is reserved, and their number; in a stream, the most.
+    share: float
+    n_reserved: int
+    # In place of a split, each member is measured on the rows outside its bag.
+    out_of_bag: bool
+
+    @property
+    def certifies(self) -> bool:
+        return self.certification is not None
+
+    @property
+    def reserves_all(self) -> bool:
+        """No row is a base row: any beyond `n_reserved` help to fit Q, and make no prior."""
+        return self.share == 1
+
+    @property
+    def first_batch_share(self) -> float:
+        """A stream's first batch makes the voters, unless they are fixed."""
+        return self.share if self.traits.fixed else 0.0
+
+    @property
+    def weighs_on_reserved(self) -> bool:
+        # One member has weight 1 whatever it is shown, and these rows spare it five more fits.
+        is_harmless = self.traits.memorises and self.traits.is_single and not self.signed
+        return (self.certification == "self" or is_harmless) and self.n_reserved > 0
+
+    @property
+    def weighs_on_base(self) -> bool:
+        """Members that can memorise are weighed on the reserved rows if Q may see any."""
+        return not (self.traits.memorises and self.weighs_on_reserved)
+
+    @property
+    def trains_members(self) -> bool:
+        """If so, their plain votes on the base rows flatter them."""
+        return not self.traits.signed and not self.traits.fixed
+
+    @property
+    def signed(self) -> bool:
+        return self.traits.signed or self.objective.adds_complements
+
+    @property
+    def assumptions(self) -> list[str]:
+        return [
+            wording.GROUPS if self.sizes.grouped else wording.ROWS,
+            wording.CLASSES,
+            wording.WEIGHTS,
+            *[wording.OUTSIDE_TRAINING] * self.traits.has_outside_training,
+            *[wording.STREAM] * (self.sizes.n_units is None),
+            *wording.UNWRAPPED,
+        ]
+
+    def proof(self, n_voters: int) -> Proof:
+        """Name the claims. The number of voters is known only once the base rows have made them."""
+        if not self.certifies:
+            return Proof([], [], unseen=True)
+        objective, n_classes = self.objective, self.sizes.n_classes
+        is_holdout = self.certification == "holdout"
+        unseen = not self.out_of_bag and (is_holdout or not objective.learns or n_voters == 1)
+        claims = claims_that_hold(unseen=unseen, out_of_bag=self.out_of_bag, n_classes=n_classes)
+        second_order = "germain2" if n_classes == 2 else "brier"
+        if objective.claim and not is_holdout:
+            return Proof(claims, [objective.claim], unseen)
+        if unseen:
+            return Proof(claims, ["binomial"], unseen)
+        if self.out_of_bag:
+            return Proof(claims, ["first_order", "cctnd", second_order])
+        if self.traits.signed:  # their Gibbs risk is close to chance, so the other bounds are 1
+            return Proof(claims, ["margin", "margin_residual"])
+        is_free = objective.is_penalised and self.settings.alpha is None
+        if is_free and n_voters <= _MOST_ROUNDED and self.n_reserved:
+            return Proof(claims, ["occam"], rounds=True)
+        return Proof(claims, ["margin", "margin_residual", "higher_order", second_order])
+
+
+def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
+    """Return the plan, or raise if the settings contradict one another or the voters."""
+    objective, size = OBJECTIVES[settings.objective], settings.certification_size
+    reason = objective.objection(settings, traits, sizes.n_classes)
+    if settings.alpha and not objective.is_penalised:
+        reason = f"it has no penalty for alpha={settings.alpha!r} to scale. Leave alpha='auto'"
+    if reason:
+        raise ValueError(f"objective={objective.name!r} cannot be used here: {reason}.")
+
+    certification = _certification(settings.certification, objective, traits)
+    is_plain = sizes.has_bags and not sizes.weighted and not sizes.grouped
+    out_of_bag = certification == "self" and is_plain and objective.holds_out_of_bag
+    if certification is None or out_of_bag:
+        share = 0.0
+    elif certification == "self" and traits.fixed:
+        share = 1.0
+    else:
+        share = size if isinstance(size, float) else _usual_share(certification, traits)
+    n_reserved = _n_reserved(share, size, sizes) if share else 0
+    return Plan(settings, objective, traits, sizes, certification, share, n_reserved, out_of_bag)
+
+
+def _certification(asked: str | None, objective: Objective, traits: Traits) -> str | None:
+    """A holdout is the tightest, unless the objective is a bound or no row need be kept from Q."""
+    if traits.fixed and not objective.learns and asked is not None:
+        return "self"
+    if asked != "auto":
+        return asked
+    has_one_vote = traits.fixed and traits.is_single and not objective.adds_complements
+    return "self" if objective.claim or has_one_vote else "holdout"
+
+
+def _usual_share(certification: str, traits: Traits) -> float:
+    """The more use Q makes of the reserved rows, the less it costs to reserve them."""
+    if certification == "holdout":
+        return 1 / 5
+    return 1 / 2 if traits.signed else 1 / 3 if traits.memorises else 1 / 4
+
+
+def _n_reserved(share: float, size: str | float, sizes: Sizes) -> int:
+    if (n_units := sizes.n_units) is None:
+        return int(size) if isinstance(size, Integral) else _MOST_RESERVED
+    if share == 1:
+        return n_units if sizes.in_memory else min(n_units, _MOST_RESERVED)
+    if isinstance(size, str):
+        return 0 if n_units < _FEWEST_UNITS else min(round(n_units * share), _MOST_RESERVED)
+    wanted = int(size) if isinstance(size, Integral) else max(round(n_units * size), 1)
+    if wanted >= n_units:
+        raise ValueError(
+            f"certification_size={size!r} asks for {wanted} of the {n_units} rows or groups, which "
+            "leaves none to fit the voters."
+        )
+    return wanted
+
+
+def find_objective(name: object) -> Objective:
+    """Answer for parameters that are not checked yet: a wrong one is for `fit` to report."""
+    return OBJECTIVES[str(name) if is_one_of(name, list(OBJECTIVES)) else "c_bound"]
+
+
+def obstacle_to_batches(traits: Traits, name: object, certification: object) -> str | None:
+    """Return the reason why a fit cannot be made from sums over batches, if there is one."""
+    if not traits.streams:
+        return "these voters must be trained on all their rows at once"
+    objective = find_objective(name)
+    # A bound is then minimised on the reserved rows alone, and those are kept.
+    if objective.one_pass or (objective.claim and is_one_of(certification, ["auto", "self"])):
+        return None
+    return f"objective={name!r} must pass over the same rows many times"

@@ -1,0 +1,135 @@
+"""The steps that all three drivers take, from the estimator's parameters to a matrix of votes."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .._data._inputs import Data, encode_labels, require_classes
+from .._data._tables import take_rows
+from .._matrices._rows import Rows
+from .._utils._types import Array, Table
+from .._voters._families import choose_family
+from .._voters._protocol import BaseRows, Family, FamilyFit, Voters
+from ._objectives import OBJECTIVES
+from ._settings import Settings
+from ._split import draw_among_rest
+from ._weighting import Weighting, WeightTally, class_factors
+
+SPLIT, SAMPLE, VOTERS, RESERVOIR = range(4)
+
+
+@dataclass(frozen=True)
+class FitSetup:
+    """Everything about a fit but its data."""
+
+    settings: Settings
+    family: Family
+    class_weight: Any
+    n_jobs: int | None
+    seed: int
+
+    @classmethod
+    def check(cls, model: Any, seed: int | None = None) -> Self:
+        settings = Settings.check(model, list(OBJECTIVES))
+        keep_own_rule = not OBJECTIVES[settings.objective].learns
+        family = choose_family(model.voters, keep_own_rule=keep_own_rule)
+        if seed is None:
+            try:
+                seed = int(check_random_state(model.random_state).randint(1 << 31))
+            except ValueError as error:
+                raise ValueError(
+                    f"random_state must be None, an integer or a RandomState: {error}"
+                ) from None
+        return cls(settings, family, model.class_weight, model.n_jobs, seed)
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """Each purpose has its own stream, so that no draw depends on how many came before."""
+        return np.random.default_rng([self.seed, *purpose])
+
+    def classes(self, found: Array) -> Array:
+        """Return the labels found in y, with any more that frozen members can predict."""
+        known = [np.asarray(label).item() for label in self.family.known_classes()]
+        extra = set(known) - set(found.tolist())
+        if extra and extra == set(known):
+            raise ValueError(
+                f"The frozen voters predict the labels {sorted(extra)}, but y holds "
+                f"{found.tolist()[:20]}."
+            )
+        classes = np.array(sorted(extra | set(found.tolist()))) if extra else found
+        require_classes(classes)
+        return classes
+
+    def tally(self, labels: Array, classes: Array, sample_weight: Array | None) -> WeightTally:
+        return WeightTally.of(
+            labels, len(classes), sample_weight, class_factors(self.class_weight, classes)
+        )
+
+    def weighting(self, tally: WeightTally, classes: Array) -> Weighting:
+        balanced = isinstance(self.class_weight, str)
+        return Weighting.learn(tally, class_factors(self.class_weight, classes), balanced=balanced)
+
+    def voter_sample(self, n_rows: int, n_features: int, reserved: Array) -> Array:
+        """Draw the base rows from which stumps or kernels are made."""
+        # Very wide tables tend to be sparse, and a rare column needs more rows to show its values.
+        limit = 20_000 if n_features <= 5000 else 50_000
+        return draw_among_rest(n_rows, reserved, limit, self.rng(SAMPLE))
+
+    def train(
+        self,
+        X: Table,
+        labels: Array,
+        classes: Array,
+        weights: Array | None,
+        groups: Array | None = None,
+        cross_fit: bool = False,
+    ) -> FamilyFit:
+        seed = int(self.rng(VOTERS).integers(1 << 62))
+        return self.family.fit(
+            BaseRows(X, labels, classes, weights, groups, seed, self.n_jobs, cross_fit)
+        )
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Checked data with its labels as codes."""
+
+    data: Data
+    classes: Array
+    labels: Array
+
+    @classmethod
+    def of(cls, data: Data, classes: Array) -> "Labelled":
+        return cls(data, classes, encode_labels(data.y, classes))
+
+    def sample_weight(self, rows: Array) -> Array | None:
+        return None if self.data.sample_weight is None else self.data.sample_weight[rows]
+
+    def groups(self, rows: Array) -> Array | None:
+        return None if self.data.groups is None else self.data.groups[rows]
+
+    def fit_voters(
+        self, setup: FitSetup, base: Array, reserved: Array, *, cross_fit: bool = False
+    ) -> tuple[FamilyFit, Weighting]:
+        """Make the voters and the rule for weights from the base rows."""
+        # Only fixed voters have no base rows. They learn nothing, and weights then shape Q alone.
+        rows, classes = base if len(base) else reserved, self.classes
+        tally = setup.tally(self.labels[rows], classes, self.sample_weight(rows))
+        weighting = setup.weighting(tally, classes)
+        if setup.family.traits.needs_only_a_sample:
+            rows = setup.voter_sample(len(self.labels), self.data.X.shape[1], reserved)
+        labels = self.labels[rows]
+        weights = weighting(labels, self.sample_weight(rows))
+        fit = setup.train(self.X(rows), labels, classes, weights, self.groups(rows), cross_fit)
+        return fit, weighting
+
+    def X(self, rows: Array) -> Table:
+        X = self.data.X
+        return X if len(rows) == X.shape[0] else take_rows(X, self.data.rows_of_X(rows))
+
+    def voted(self, voters: Voters, rows: Array, weighting: Weighting, n_jobs: int | None) -> Rows:
+        X, labels = self.data.X, self.labels[rows]
+        chosen = None if len(rows) == X.shape[0] else self.data.rows_of_X(rows)
+        weights = weighting(labels, self.sample_weight(rows))
+        return Rows(voters.votes(X, chosen, n_jobs), labels, len(self.classes), weights)
