@@ -1,6 +1,7 @@
 """Imports point down the layers, with no ring, and only to what a plain install has."""
 
 import ast
+import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -8,6 +9,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+from helpers import VOTERS, problem, vote
 
 import cbound_sklearn
 
@@ -86,3 +88,34 @@ def test_the_tests_and_the_manual_mirror_the_layers():
 def test_extras_are_imported_on_use():
     code = "import sys, cbound_sklearn.plot; print({'dask', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("certification", ["auto", "self"])
+@pytest.mark.parametrize("kind", VOTERS[2])
+def test_a_fit_never_calls_upward_and_x_stops_at_the_voters(kind, certification):
+    voters, X, y = problem(kind, 2)
+    upward, reached = set(), set()
+
+    def ours(frame):
+        module = frame.f_globals.get("__name__", "")
+        # The helpers in _utils only run what their caller hands them.
+        return module if module in MODULES and "._utils" not in module else None
+
+    def watch(frame, event, _):
+        if event == "call" and (module := ours(frame)):
+            caller = frame.f_back
+            while caller and not ours(caller):
+                caller = caller.f_back
+            if caller and depth(ours(caller)) > depth(module):
+                upward.add((ours(caller), module))
+            if any(value is X for value in frame.f_locals.values()):
+                reached.add(module)
+
+    sys.setprofile(watch)
+    try:
+        vote(voters, certification=certification).fit(X, y)
+    finally:
+        sys.setprofile(None)
+    assert not upward
+    assert any("._voters" in module for module in reached)
+    assert not [m for m in reached if re.search("finish|objectives|solvers|certificates", m)]
