@@ -20,12 +20,16 @@ def test_a_few_informative_features_are_found_among_thousands():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"alpha": 1e-4}, {"max_voters": 10}, {"objective": "one_sided"}], ids=str
+    "options",
+    [{}, {"alpha": 1e-4, "certification": "self"}, {"max_voters": 10}, {"objective": "one_sided"}],
+    ids=str,
 )
 def test_sparse_input_is_never_made_dense(options):
     rng = np.random.default_rng(0)
     X = sparse.random_array((30_000, 6000), density=0.002, format="csr", rng=rng).astype(bool)
-    y = X @ rng.normal(size=6000) > 0
+    # Every column matters, unless the vote may use only ten: then eight do.
+    effects = np.arange(6000) < 8 if "max_voters" in options else rng.normal(size=6000)
+    y = X @ effects > 0
     tracemalloc.start()
     model = vote(**options).fit(X[:25_000], y[:25_000])
     error = 1 - model.score(X[25_000:], y[25_000:])
@@ -33,7 +37,7 @@ def test_sparse_input_is_never_made_dense(options):
     tracemalloc.stop()
     assert peak < 25_000 * 6000 / 2
     assert error <= model.certificate_.bound + 0.02
-    assert error < 0.25 or np.count_nonzero(model.weights_) == options["max_voters"]
+    assert error < min(y.mean(), 1 - y.mean()) / 2
 
 
 def test_a_job_too_large_is_refused_with_its_size_and_its_cure(monkeypatch):
