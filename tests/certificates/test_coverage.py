@@ -1,8 +1,14 @@
-"""Count violations where the true risk is known. At δ = ½ a few dozen fits expose a leak."""
+"""Count violations where the true risk is known.
+
+A holdout's bound is exact, so many fits show a δ that is off by half. The PAC-Bayes bounds have too
+much slack for that: a few dozen fits expose only a gross leak, and their formulas are checked
+elsewhere. `faults.py` shows what each kind of test catches.
+"""
 
 import numpy as np
 import pytest
 from helpers import VOTERS, combinations, vote
+from scipy.stats import binom
 from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
@@ -20,6 +26,48 @@ def violations(fit_and_bound):
     """Return the most violations by any one of the bounds that each fit gives."""
     results = [fit_and_bound(seed) for seed in range(N_FITS)]
     return np.sum([np.array(bounds) < risk for bounds, risk in results], axis=0).max()
+
+
+def fit_in_memory(model, X, y):
+    return model.fit(X, y).certificate_
+
+
+def fit_on_a_stream(model, X, y):
+    model.partial_fit(X[:30], y[:30], [0, 1]).partial_fit(X[30:], y[30:])
+    return model.certificate_
+
+
+def fit_and_certify_on_fresh_rows(model, X, y):
+    return certify(model.fit(X[:40], y[:40]), X[40:], y[40:], n_candidates=2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "fit", "share"),
+    [
+        ("stumps", fit_in_memory, 1),
+        ("kernels", fit_in_memory, 1),
+        ("scores", fit_in_memory, 1),
+        ("stumps", fit_on_a_stream, 1 / 6),
+        ("stumps", fit_and_certify_on_fresh_rows, 1 / 2),
+    ],
+)
+def test_a_holdout_fails_as_often_as_its_delta_says_and_no_more(kind, fit, share):
+    """Noise makes each leak as flattering as it can be, and the risk exactly ½."""
+    (voters, as_input), n_fits, delta = VOTERS[2][kind], 600, 0.2
+    n_false, chance, excess, variance = 0, 0.0, 0.0, 0.0
+    for seed in range(n_fits):
+        X, y = NOISE.sample(300, seed)
+        model = vote(voters, alpha=1e-4, certification_size=0.5, random_state=seed)
+        certificate = fit(model.set_params(delta=min(delta / share, 0.9)), as_input(X), y)
+        n_false += certificate.bound < 0.5
+        # The largest chance of failing that whole counts allow, without passing the share of δ.
+        m = certificate.n_samples
+        tails = binom.cdf(np.arange(m), m, 0.5)
+        chance += tails[tails < certificate.delta * share].max() / n_fits
+        excess, variance = excess + m * (certificate.inputs["error"] - 0.5), variance + m / 4
+    assert binom.ppf(1e-4, n_fits, chance * 0.8) <= n_false <= most_violations(n_fits, chance)
+    # All the fits' reserved rows together show a leak that is far too small for the count.
+    assert excess > -4 * np.sqrt(variance)
 
 
 def count(kind, options, world):
@@ -47,7 +95,7 @@ def test_combinations(kind, options):
 @pytest.mark.parametrize("options", [{}, {"alpha": 0}], ids=str)
 @pytest.mark.parametrize("kind", ["stumps", "kernels", "AdaBoost", "forest", "list"])
 def test_noise_and_memorising_voters(kind, options, world):
-    assert count(kind, options, world) <= LIMIT
+    assert count(kind, options | {"certification": "self"}, world) <= LIMIT
 
 
 @pytest.mark.parametrize("world", [World(2, 1.5, bias=7), World(2, 0, bias=2)], ids=str)
@@ -55,13 +103,14 @@ def test_noise_and_memorising_voters(kind, options, world):
 def test_a_rare_class(kind, world):
     assert 0.05 < world.chances[:, 1].mean() < 0.15
     assert count(kind, {}, world) <= LIMIT
+    assert count(kind, {"certification": "self"}, world) <= LIMIT
 
 
 @pytest.mark.parametrize("alpha", ["auto", 0])
 def test_interpolating_stumps_never_certify_noise(alpha):
     def run(seed):
         rng = np.random.default_rng(seed)
-        model = vote(Stumps(8), alpha=alpha, delta=DELTA).fit(
+        model = vote(Stumps(8), alpha=alpha, delta=DELTA, certification="self").fit(
             rng.normal(size=(100, 40)), rng.integers(2, size=100)
         )
         return list(model.pac_bounds().values()), 0.5
