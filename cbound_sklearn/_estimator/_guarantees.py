@@ -7,6 +7,7 @@ from .._certificates._claims import CLAIMS
 from .._certificates._moments import MOMENT_CLAIMS, MomentEvidence
 from .._certificates._wording import UNCERTIFIED
 from .._model._owner import VoteOwner
+from .._model._parameters import documented
 from .._utils._checks import check_delta, is_one_of, require_option
 from .._utils._types import Table
 from ..bounds._gibbs import BOUNDS_ON_C
@@ -46,6 +47,7 @@ class GuaranteeMixin(VoteOwner):
     def _moments(self) -> MomentEvidence:
         return next(e for e in self._vote.evidence.values() if isinstance(e, MomentEvidence))
 
+    @documented
     def pac_bound(
         self, method: str = "auto", *, delta: float | None = None, X_unlabeled: Table | None = None
     ) -> float:
@@ -57,11 +59,6 @@ class GuaranteeMixin(VoteOwner):
         ----------
         method : str, default="auto"
             A key of `pac_bounds`, or "auto" for the certificate's bound.
-        delta : float, default=None
-            The failure probability; by default the one that the model was fitted with.
-        X_unlabeled : array-like, sparse matrix or data frame, default=None
-            Rows from the same distribution that `fit` never saw. "lacasse3" and
-            "prior_disagreement" need them, and "germain1" uses them.
 
         Returns
         -------
@@ -74,6 +71,7 @@ class GuaranteeMixin(VoteOwner):
         self._require_method(method, ["auto", *self._methods(unlabeled)])
         return CLAIMS[method].bound(self._vote.evidence[method], share, unlabeled)
 
+    @documented
     def pac_bounds(
         self, *, delta: float | None = None, X_unlabeled: Table | None = None
     ) -> dict[str, float]:
@@ -81,13 +79,6 @@ class GuaranteeMixin(VoteOwner):
 
         Each holds alone with probability 1 - δ. Their minimum does not: that is what
         `certificate_` is for.
-
-        Parameters
-        ----------
-        delta : float, default=None
-            The failure probability of each; by default the one that the model was fitted with.
-        X_unlabeled : array-like, sparse matrix or data frame, default=None
-            As in `pac_bound`.
 
         Returns
         -------
@@ -98,6 +89,7 @@ class GuaranteeMixin(VoteOwner):
         evidence, names = self._vote.evidence, self._methods(unlabeled)
         return {name: CLAIMS[name].bound(evidence[name], share, unlabeled) for name in names}
 
+    @documented
     def variance_bound(
         self,
         method: str = "lacasse2",
@@ -111,10 +103,6 @@ class GuaranteeMixin(VoteOwner):
         ----------
         method : {"lacasse1", "lacasse2", "lacasse3"}, default="lacasse2"
             Which PAC-Bound of Lacasse et al. (2006). None of them applies out of bag.
-        delta : float, default=None
-            The failure probability; by default the one that the model was fitted with.
-        X_unlabeled : array-like, sparse matrix or data frame, default=None
-            The unlabelled rows that "lacasse3" needs.
 
         Returns
         -------
@@ -129,6 +117,7 @@ class GuaranteeMixin(VoteOwner):
         options = moments.options(share, unlabeled if claim.takes_unlabeled else None)
         return float(claim.variance(moments.statistics, **options))
 
+    @documented
     def gibbs_risk_bound(
         self,
         method: str = "theorem1",
@@ -143,10 +132,6 @@ class GuaranteeMixin(VoteOwner):
         method : str, default="theorem1"
             "theorem1" is the PAC-Bayes theorem. The name of a bound on the C-bound, such as
             "germain2", applies Proposition 7 of Lacasse et al. (2006) to it; two classes only.
-        delta : float, default=None
-            The failure probability; by default the one that the model was fitted with.
-        X_unlabeled : array-like, sparse matrix or data frame, default=None
-            Unlabelled rows, from which Proposition 7 can bound the disagreement.
 
         Returns
         -------

@@ -13,6 +13,7 @@ from .._data._tables import is_dask
 from .._matrices._layout import gap_sums, statistics_from_sums
 from .._matrices._matrix import leads
 from .._model._owner import VoteOwner
+from .._model._parameters import documented
 from .._model._vote import FittedVote
 from .._utils._types import Array, Table
 from ..bounds._statistics import VoteStatistics
@@ -34,13 +35,9 @@ class PredictionMixin(VoteOwner):
         lazy: Array = map_partitions(partial(_on_partition, vote, finish), X, like)
         return lazy
 
+    @documented
     def predict(self, X: Table) -> Array:
         """Return the class with the most weight. A tie goes to the first of the tied classes.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, data frame or Dask collection
-            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -49,34 +46,27 @@ class PredictionMixin(VoteOwner):
         """
         return self._apply(FittedVote.labels, X)
 
+    @documented
     def decision_function(self, X: Table) -> Array:
         """Return the vote: the average of the voters' outputs under `weights_`.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, data frame or Dask collection
-            Rows with the columns seen in `fit`.
 
         Returns
         -------
         ndarray of shape (n_rows,) or (n_rows, n_classes)
             For two classes a number in [-1, 1], positive for ``classes_[1]``. For more, each
-            class's share of the vote.
+            class's share of the vote. It is a lazy Dask array if X is a Dask collection.
         """
         return self._apply(FittedVote.decision, X)
 
+    @documented
     def predict_proba(self, X: Table) -> Array:
         """Return a softmax of the vote, at a temperature fitted out of sample.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, data frame or Dask collection
-            Rows with the columns seen in `fit`.
 
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
             Estimated probabilities, whose argmax is `predict`. They are not certified.
+            It is a lazy Dask array if X is a Dask collection.
         """
         return self._apply(FittedVote.probabilities, X)
 
@@ -99,15 +89,9 @@ class PredictionMixin(VoteOwner):
         draws = check_random_state(random_state).random_sample((len(shares), 1))
         return np.asarray(self._vote.classes[(draws >= shares.cumsum(axis=1)[:, :-1]).sum(axis=1)])
 
+    @documented
     def margins(self, X: Table, y: Any) -> Array:
         """Return the label's share of the vote minus the largest share of another class.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame
-            Rows with the columns seen in `fit`.
-        y : array-like of shape (n_rows,)
-            Their labels.
 
         Returns
         -------
@@ -116,15 +100,12 @@ class PredictionMixin(VoteOwner):
         """
         return np.asarray(leads(*self._with_labels(X, y)).min(axis=1))
 
+    @documented
     def statistics(self, X: Table, y: Any, sample_weight: Any = None) -> VoteStatistics:
         """Measure the Gibbs risk, disagreement, joint error and C-bound on some rows.
 
         Parameters
         ----------
-        X : array-like, sparse matrix or data frame
-            Rows with the columns seen in `fit`.
-        y : array-like of shape (n_rows,)
-            Their labels.
         sample_weight : array-like of shape (n_rows,), default=None
             Weights for the means. The functions in `bounds` need unweighted statistics.
 
@@ -140,13 +121,9 @@ class PredictionMixin(VoteOwner):
             gap_sums(vote, labels, weights), n_rows, len(self._vote.classes)
         )
 
+    @documented
     def contributions(self, X: Table) -> Array:
         """Split a stump vote exactly into one term for each feature, and a baseline.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame
-            Rows with the columns seen in `fit`.
 
         Returns
         -------

@@ -4,23 +4,16 @@ import math
 
 from ._c_bound import c_bound_from_gaps
 from ._kl import kl_lower, kl_radius, kl_upper, log_xi, safe_bound
+from ._parameters import documented
 from ._protocol import Statistics, disagreement_sample, pair_rows, voter_rows
 from ._region import JointRegion, largest_c_bound
 
 
+@documented
 def first_order(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by twice the Gibbs risk: 2·kl_upper(r̂, [KL + ln(ξ(m)/δ)]/m).
 
     Here ξ(m) = Σ_k Binom(k; m, k/m). It holds for any number of classes, and out of bag.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -32,6 +25,7 @@ def first_order(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> f
     return safe_bound(2 * kl_upper(stats.gibbs_risk, radius))
 
 
+@documented
 def germain1(
     stats: Statistics,
     *,
@@ -44,19 +38,6 @@ def germain1(
 
     Those are kl_upper(r̂, [KL + ln(2ξ(m)/δ)]/m) and kl_lower(d̂, [2KL + ln(2ξ(m)/δ)]/m), each with
     its own m. It holds for any number of classes, and out of bag.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
-    unlabeled_disagreement : float, default=None
-        The disagreement on unlabelled rows, used in place of that of `stats`.
-    n_unlabeled : int, default=None
-        The number of those rows.
 
     Returns
     -------
@@ -73,21 +54,13 @@ def germain1(
     return safe_bound(c_bound_from_gaps(risk_gap, disagreement_gap, stats.n_classes))
 
 
+@documented
 def germain2(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by the supremum of Var W/(Var W + (½ - r)²) over one joint region.
 
     The region holds the (e, s) with kl(ê, ŝ‖e, s) ≤ [2KL + ln((ξ(m) + m)/δ)]/m, and
     r = (1 + e - s)/2. The bound is 1 if the region reaches r ≥ ½. It holds for any number of
     classes, and out of bag.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------

@@ -9,6 +9,7 @@ from ._germain import germain1, germain2
 from ._intervals import mean_interval
 from ._kl import safe_bound
 from ._lacasse import lacasse1, lacasse2, lacasse3
+from ._parameters import documented
 from ._protocol import Statistics, disagreement_sample, require_two_classes
 from ._second_order import brier, cctnd, tandem
 
@@ -19,6 +20,7 @@ BOUNDS_ON_C: dict[str, Callable[..., float]] = {
 }
 
 
+@documented
 def gibbs_risk_from_c_bound(
     stats: Statistics,
     method: str = "germain2",
@@ -35,19 +37,9 @@ def gibbs_risk_from_c_bound(
 
     Parameters
     ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
     method : str, default="germain2"
         The bound that gives B: "lacasse1", "lacasse2", "lacasse3", "germain1", "germain2",
         "tandem", "cctnd" or "brier". Choose it before seeing any result.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
-    unlabeled_disagreement : float, default=None
-        The disagreement on unlabelled rows, used in place of that of `stats`.
-    n_unlabeled : int, default=None
-        The number of those rows.
 
     Returns
     -------

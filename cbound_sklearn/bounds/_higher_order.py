@@ -9,6 +9,7 @@ from scipy.special import betainc
 
 from ._checks import Floats, check_array, check_count, check_distribution
 from ._kl import kl_radius, kl_upper, log_two_sqrt, safe_bound
+from ._parameters import documented
 
 # Each (k, j) asks whether j or more of k voters drawn from Q are wrong. A larger k separates W < ½
 # from W ≥ ½ more sharply but pays k·KL, so k doubles over the useful range. Setting j below k/2,
@@ -32,6 +33,7 @@ _N_LEVELS = 2048
 _TAIL_ERROR = 1e-12
 
 
+@documented
 def higher_order(wrong_weights: ArrayLike, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by how often j or more of k voters drawn from Q are wrong.
 
@@ -45,10 +47,6 @@ def higher_order(wrong_weights: ArrayLike, *, kl: float = 0.0, delta: float = 0.
     ----------
     wrong_weights : array-like of shape (n_rows,)
         W in [0, 1], on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------

@@ -3,6 +3,7 @@
 import math
 
 from ._kl import kl_lower, kl_radius, kl_upper
+from ._parameters import documented
 from ._protocol import Statistics, pair_rows, voter_rows
 from ._region import JointRegion
 
@@ -15,19 +16,11 @@ def mean_interval(
     return kl_lower(mean, radius), kl_upper(mean, radius)
 
 
+@documented
 def gibbs_risk_interval(
     stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
     """Return the r with kl(r̂‖r) ≤ [KL + ln((m + 1)/δ)]/m: Theorem 1 of Lacasse et al.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -37,19 +30,11 @@ def gibbs_risk_interval(
     return mean_interval(stats.gibbs_risk, voter_rows(stats), order=1, kl=kl, delta=delta)
 
 
+@documented
 def joint_error_interval(
     stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
     """Return the e with kl(ê‖e) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -59,19 +44,11 @@ def joint_error_interval(
     return mean_interval(stats.joint_error, pair_rows(stats), order=2, kl=kl, delta=delta)
 
 
+@documented
 def joint_success_interval(
     stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
     """Return the s with kl(ŝ‖s) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -81,19 +58,11 @@ def joint_success_interval(
     return mean_interval(stats.joint_success, pair_rows(stats), order=2, kl=kl, delta=delta)
 
 
+@documented
 def disagreement_interval(
     stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
     """Return the d with kl(d̂‖d) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -103,19 +72,11 @@ def disagreement_interval(
     return mean_interval(stats.disagreement, pair_rows(stats), order=2, kl=kl, delta=delta)
 
 
+@documented
 def joint_region(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> JointRegion:
     """Return where the joint error and joint success lie together: Theorem 6 of Lacasse et al.
 
     The region holds the (e, s) with trinomial kl(ê, ŝ‖e, s) ≤ [2KL + ln((m + 1)(m + 2)/(2δ))]/m.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------

@@ -5,23 +5,16 @@ import math
 from ._c_bound import cantelli
 from ._intervals import mean_interval
 from ._kl import kl_radius, safe_bound
+from ._parameters import documented
 from ._protocol import Statistics, disagreement_sample, require_common_rows, require_two_classes
 from ._region import JointRegion, largest_variance
 
 
+@documented
 def lacasse1_variance(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound Var W by sup E - (inf R)², from Theorems 5 and 1 at δ/2 each.
 
     It holds for any number of classes. Out-of-bag statistics are refused.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -34,19 +27,11 @@ def lacasse1_variance(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
     return safe_bound(e_high - r_low**2, cap=0.25)
 
 
+@documented
 def lacasse1(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by V/(V + (½ - sup R)²) with V from `lacasse1_variance`: PAC-Bound 1.
 
     It is 1 if sup R ≥ ½, and holds for any number of classes. Out-of-bag statistics are refused.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -56,20 +41,12 @@ def lacasse1(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> floa
     return _risk_from_variance(stats, lacasse1_variance(stats, kl=kl, delta=delta), kl, delta)
 
 
+@documented
 def lacasse2_variance(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound Var W by the supremum of e - (1 + e - s)²/4 over the paper's region A at δ/2.
 
     That region is kl(ê, ŝ‖e, s) ≤ [2KL + ln(2(m + 1)(m + 2)/δ)]/m. The bound holds for any number
     of classes. Out-of-bag statistics are refused.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -82,19 +59,11 @@ def lacasse2_variance(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
     return largest_variance(JointRegion(stats.joint_error, stats.joint_success, radius))
 
 
+@documented
 def lacasse2(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by V/(V + (½ - sup R)²) with V from `lacasse2_variance`: PAC-Bound 2.
 
     It is 1 if sup R ≥ ½, and holds for any number of classes. Out-of-bag statistics are refused.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -104,6 +73,7 @@ def lacasse2(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> floa
     return _risk_from_variance(stats, lacasse2_variance(stats, kl=kl, delta=delta), kl, delta)
 
 
+@documented
 def lacasse3_variance(
     stats: Statistics,
     *,
@@ -117,19 +87,6 @@ def lacasse3_variance(
     The intervals E and D come from Theorem 5 at δ/2 each. Two classes only. Out-of-bag statistics
     are refused.
 
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
-    unlabeled_disagreement : float, default=None
-        The disagreement on unlabelled rows, used in place of that of `stats`.
-    n_unlabeled : int, default=None
-        The number of those rows.
-
     Returns
     -------
     float
@@ -139,6 +96,7 @@ def lacasse3_variance(
     return _bound3_variance(e_high, d_low)
 
 
+@documented
 def lacasse3(
     stats: Statistics,
     *,
@@ -151,19 +109,6 @@ def lacasse3(
 
     It is 1 if sup D ≥ ½ or sup E + sup D/2 ≥ ½. Two classes only. Out-of-bag statistics are
     refused.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
-    unlabeled_disagreement : float, default=None
-        The disagreement on unlabelled rows, used in place of that of `stats`.
-    n_unlabeled : int, default=None
-        The number of those rows.
 
     Returns
     -------

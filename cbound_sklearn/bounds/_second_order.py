@@ -4,22 +4,15 @@ import math
 
 from ._c_bound import cantelli
 from ._kl import kl_lower, kl_radius, kl_upper, log_two_sqrt, safe_bound
+from ._parameters import documented
 from ._protocol import Statistics, pair_rows, voter_rows
 
 
+@documented
 def tandem(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by four times the joint error: 4·kl_upper(ê, [2KL + ln(2√m/δ)]/m).
 
     Due to Masegosa et al. (2020). It holds for any number of classes, and out of bag.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -29,21 +22,13 @@ def tandem(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     return _four_times(stats.joint_error, pair_rows(stats), kl, delta)
 
 
+@documented
 def brier(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by twice the vote's Brier score: 4·kl_upper(b̂, [2KL + ln(2√m/δ)]/m).
 
     The pair loss b = r - d/2 is 1 where two voters are wrong alike and ½ where they are wrong
     differently. The bound equals `tandem` for two classes and is never above it for more. It
     holds out of bag.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -53,21 +38,13 @@ def brier(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     return _four_times(stats.brier_loss, pair_rows(stats), kl, delta)
 
 
+@documented
 def cctnd(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by the least (ē - 2μg + μ²)/(½ - μ)² over μ < ½.
 
     Here ē = kl_upper(ê, [2KL + ln(4√m/δ)]/m), and g is kl_lower for μ ≥ 0, else kl_upper, of
     (r̂, [KL + ln(4√m/δ)]/m). Due to Wu et al. (2021). It holds for any number of classes, and out
     of bag.
-
-    Parameters
-    ----------
-    stats : VoteStatistics
-        The vote's statistics on rows that the voters and the prior do not depend on.
-    kl : float, default=0.0
-        KL(Q‖P).
-    delta : float in (0, 1], default=0.05
-        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------

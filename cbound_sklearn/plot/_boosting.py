@@ -13,6 +13,7 @@ from .._certificates._wording import confidence
 from .._data._inputs import check_target, encode_labels
 from .._matrices._layout import gap_sums, label_gaps, statistics_from_sums
 from .._matrices._matrix import leads
+from .._model._parameters import documented
 from .._utils._checks import check_delta
 from .._utils._types import Array, Table
 from .._voters._training import warn_if_trained_on
@@ -75,6 +76,7 @@ class BoostingCurveDisplay:
         self.delta = delta
 
     @classmethod
+    @documented
     def from_estimator(
         cls, estimator: Any, X: Table, y: Any, *, delta: float = 0.05, ax: "Axes | None" = None
     ) -> Self:
@@ -89,12 +91,8 @@ class BoostingCurveDisplay:
             A fitted ensemble.
         X : array-like, sparse matrix or data frame
             Independent rows that it never saw.
-        y : array-like of shape (n_rows,)
-            Their labels.
         delta : float, default=0.05
             The probability that any one given point is false.
-        ax : matplotlib Axes, default=None
-            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -119,13 +117,9 @@ class BoostingCurveDisplay:
         )
         return cls(np.arange(1, len(points) + 1), bounds, empirical, delta=delta).plot(ax)
 
+    @documented
     def plot(self, ax: "Axes | None" = None) -> Self:
         """Draw the curves.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default a new figure.
 
         Returns
         -------

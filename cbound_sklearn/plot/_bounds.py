@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .._certificates._certificate import Certificate
 from .._certificates._wording import confidence, percent
+from .._model._parameters import documented
 from .._utils._types import Table
 from ._drawing import AS_TEXT, BLUE, ORANGE, SKY, axes_or_new, one_line, open_frame
 from ._readings import error_rate, fitted_vote, has_rows
@@ -50,6 +51,7 @@ class BoundsDisplay:
         self.certificate = certificate
 
     @classmethod
+    @documented
     def from_estimator(
         cls,
         estimator: Any,
@@ -70,10 +72,6 @@ class BoundsDisplay:
             use these rows.
         y : array-like of shape (n_rows,), default=None
             Their labels.
-        X_unlabeled : array-like, sparse matrix or data frame, default=None
-            Rows that `fit` never saw, for the bounds that can use them.
-        ax : matplotlib Axes, default=None
-            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -113,13 +111,9 @@ class BoundsDisplay:
     def _size(self) -> tuple[float, float]:
         return 7.0, 1.9 + 0.22 * (len(self.bounds) + len(self.empirical))
 
+    @documented
     def plot(self, ax: "Axes | None" = None) -> Self:
         """Draw guarantees as bars and empirical values as points.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default a new figure.
 
         Returns
         -------

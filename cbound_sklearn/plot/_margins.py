@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._model._parameters import documented
 from .._utils._types import Table
 from ..bounds._statistics import VoteStatistics
 from ._drawing import BLUE, GREEN, GREY, ORANGE, RED, SKY, axes_or_new, open_frame
@@ -45,19 +46,9 @@ class MarginDisplay:
         self.statistics = statistics
 
     @classmethod
+    @documented
     def from_estimator(cls, estimator: Any, X: Table, y: Any, *, ax: "Axes | None" = None) -> Self:
         """Measure a model's margins and draw them.
-
-        Parameters
-        ----------
-        estimator : CBoundMajorityVote
-            A fitted model.
-        X : array-like, sparse matrix or data frame
-            Rows with the columns seen in `fit`.
-        y : array-like of shape (n_rows,)
-            Their labels.
-        ax : matplotlib Axes, default=None
-            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -67,13 +58,9 @@ class MarginDisplay:
         fitted_vote(estimator)
         return cls(estimator.margins(X, y), estimator.statistics(X, y)).plot(ax)
 
+    @documented
     def plot(self, ax: "Axes | None" = None) -> Self:
         """Draw the margins.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default a new figure.
 
         Returns
         -------

@@ -1,0 +1,19 @@
+"""The parameters that the questions to a fitted model have in common."""
+
+from .._utils._docstrings import shared_parameters
+
+documented = shared_parameters("""
+estimator : CBoundMajorityVote
+    A fitted model.
+X : array-like, sparse matrix or data frame
+    Rows with the columns seen in `fit`.
+y : array-like of shape (n_rows,)
+    Their labels.
+delta : float, default=None
+    The failure probability; by default the one that the model was fitted with.
+X_unlabeled : array-like, sparse matrix or data frame, default=None
+    Rows from the same distribution that `fit` never saw. "lacasse3" and "prior_disagreement" need
+    them, and "germain1" and Proposition 7 use them.
+ax : matplotlib Axes, default=None
+    Where to draw; by default a new figure.
+""")
