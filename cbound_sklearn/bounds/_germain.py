@@ -5,12 +5,13 @@ import math
 from ._c_bound import c_bound_from_gaps
 from ._kl import kl_lower, kl_radius, kl_upper, log_xi, safe_bound
 from ._parameters import documented
-from ._protocol import Statistics, disagreement_sample, pair_rows, voter_rows
 from ._region import JointRegion, largest_c_bound
+from ._samples import disagreement_sample, pair_rows, voter_rows
+from ._statistics import VoteStatistics
 
 
 @documented
-def first_order(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
+def first_order(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by twice the Gibbs risk: 2·kl_upper(r̂, [KL + ln(ξ(m)/δ)]/m).
 
     Here ξ(m) = Σ_k Binom(k; m, k/m). It holds for any number of classes, and out of bag.
@@ -27,7 +28,7 @@ def first_order(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> f
 
 @documented
 def germain1(
-    stats: Statistics,
+    stats: VoteStatistics,
     *,
     kl: float = 0.0,
     delta: float = 0.05,
@@ -55,7 +56,7 @@ def germain1(
 
 
 @documented
-def germain2(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
+def germain2(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by the supremum of Var W/(Var W + (½ - r)²) over one joint region.
 
     The region holds the (e, s) with kl(ê, ŝ‖e, s) ≤ [2KL + ln((ξ(m) + m)/δ)]/m, and

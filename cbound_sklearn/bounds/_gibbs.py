@@ -10,8 +10,9 @@ from ._intervals import mean_interval
 from ._kl import safe_bound
 from ._lacasse import lacasse1, lacasse2, lacasse3
 from ._parameters import documented
-from ._protocol import Statistics, disagreement_sample, require_two_classes
+from ._samples import disagreement_sample, require_two_classes
 from ._second_order import brier, cctnd, tandem
+from ._statistics import VoteStatistics
 
 # These bound C itself. first_order and higher_order bound only the risk, and can be below C.
 BOUNDS_ON_C: dict[str, Callable[..., float]] = {
@@ -22,7 +23,7 @@ BOUNDS_ON_C: dict[str, Callable[..., float]] = {
 
 @documented
 def gibbs_risk_from_c_bound(
-    stats: Statistics,
+    stats: VoteStatistics,
     method: str = "germain2",
     *,
     kl: float = 0.0,

@@ -4,8 +4,9 @@ import math
 
 from ._kl import kl_lower, kl_radius, kl_upper
 from ._parameters import documented
-from ._protocol import Statistics, pair_rows, voter_rows
 from ._region import JointRegion
+from ._samples import pair_rows, voter_rows
+from ._statistics import VoteStatistics
 
 
 def mean_interval(
@@ -18,7 +19,7 @@ def mean_interval(
 
 @documented
 def gibbs_risk_interval(
-    stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
+    stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
     """Return the r with kl(r̂‖r) ≤ [KL + ln((m + 1)/δ)]/m: Theorem 1 of Lacasse et al.
 
@@ -32,7 +33,7 @@ def gibbs_risk_interval(
 
 @documented
 def joint_error_interval(
-    stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
+    stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
     """Return the e with kl(ê‖e) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
 
@@ -46,7 +47,7 @@ def joint_error_interval(
 
 @documented
 def joint_success_interval(
-    stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
+    stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
     """Return the s with kl(ŝ‖s) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
 
@@ -60,7 +61,7 @@ def joint_success_interval(
 
 @documented
 def disagreement_interval(
-    stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
+    stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
     """Return the d with kl(d̂‖d) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
 
@@ -73,7 +74,7 @@ def disagreement_interval(
 
 
 @documented
-def joint_region(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> JointRegion:
+def joint_region(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> JointRegion:
     """Return where the joint error and joint success lie together: Theorem 6 of Lacasse et al.
 
     The region holds the (e, s) with trinomial kl(ê, ŝ‖e, s) ≤ [2KL + ln((m + 1)(m + 2)/(2δ))]/m.

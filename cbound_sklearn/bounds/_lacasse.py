@@ -6,12 +6,13 @@ from ._c_bound import cantelli
 from ._intervals import mean_interval
 from ._kl import kl_radius, safe_bound
 from ._parameters import documented
-from ._protocol import Statistics, disagreement_sample, require_common_rows, require_two_classes
 from ._region import JointRegion, largest_variance
+from ._samples import disagreement_sample, require_common_rows, require_two_classes
+from ._statistics import VoteStatistics
 
 
 @documented
-def lacasse1_variance(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
+def lacasse1_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound Var W by sup E - (inf R)², from Theorems 5 and 1 at δ/2 each.
 
     It holds for any number of classes. Out-of-bag statistics are refused.
@@ -28,7 +29,7 @@ def lacasse1_variance(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
 
 
 @documented
-def lacasse1(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
+def lacasse1(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by V/(V + (½ - sup R)²) with V from `lacasse1_variance`: PAC-Bound 1.
 
     It is 1 if sup R ≥ ½, and holds for any number of classes. Out-of-bag statistics are refused.
@@ -42,7 +43,7 @@ def lacasse1(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> floa
 
 
 @documented
-def lacasse2_variance(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
+def lacasse2_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound Var W by the supremum of e - (1 + e - s)²/4 over the paper's region A at δ/2.
 
     That region is kl(ê, ŝ‖e, s) ≤ [2KL + ln(2(m + 1)(m + 2)/δ)]/m. The bound holds for any number
@@ -60,7 +61,7 @@ def lacasse2_variance(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05
 
 
 @documented
-def lacasse2(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
+def lacasse2(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by V/(V + (½ - sup R)²) with V from `lacasse2_variance`: PAC-Bound 2.
 
     It is 1 if sup R ≥ ½, and holds for any number of classes. Out-of-bag statistics are refused.
@@ -75,7 +76,7 @@ def lacasse2(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> floa
 
 @documented
 def lacasse3_variance(
-    stats: Statistics,
+    stats: VoteStatistics,
     *,
     kl: float = 0.0,
     delta: float = 0.05,
@@ -98,7 +99,7 @@ def lacasse3_variance(
 
 @documented
 def lacasse3(
-    stats: Statistics,
+    stats: VoteStatistics,
     *,
     kl: float = 0.0,
     delta: float = 0.05,
@@ -125,14 +126,14 @@ def _at_half_delta(mean: float, m: int, order: int, kl: float, delta: float) -> 
     return mean_interval(mean, m, order=order, kl=kl, delta=delta, n_events=2)
 
 
-def _risk_from_variance(stats: Statistics, variance: float, kl: float, delta: float) -> float:
+def _risk_from_variance(stats: VoteStatistics, variance: float, kl: float, delta: float) -> float:
     # Bound 1 has used the other end of this interval already; both ends are one event.
     _, r_high = _at_half_delta(stats.gibbs_risk, stats.n_samples, 1, kl, delta)
     return safe_bound(cantelli(r_high, variance))
 
 
 def _bound3_limits(
-    stats: Statistics,
+    stats: VoteStatistics,
     kl: float,
     delta: float,
     unlabeled_disagreement: float | None,

@@ -5,11 +5,12 @@ import math
 from ._c_bound import cantelli
 from ._kl import kl_lower, kl_radius, kl_upper, log_two_sqrt, safe_bound
 from ._parameters import documented
-from ._protocol import Statistics, pair_rows, voter_rows
+from ._samples import pair_rows, voter_rows
+from ._statistics import VoteStatistics
 
 
 @documented
-def tandem(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
+def tandem(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by four times the joint error: 4·kl_upper(ê, [2KL + ln(2√m/δ)]/m).
 
     Due to Masegosa et al. (2020). It holds for any number of classes, and out of bag.
@@ -23,7 +24,7 @@ def tandem(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
 
 
 @documented
-def brier(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
+def brier(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by twice the vote's Brier score: 4·kl_upper(b̂, [2KL + ln(2√m/δ)]/m).
 
     The pair loss b = r - d/2 is 1 where two voters are wrong alike and ½ where they are wrong
@@ -39,7 +40,7 @@ def brier(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
 
 
 @documented
-def cctnd(stats: Statistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
+def cctnd(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by the least (ē - 2μg + μ²)/(½ - μ)² over μ < ½.
 
     Here ē = kl_upper(ê, [2KL + ln(4√m/δ)]/m), and g is kl_lower for μ ≥ 0, else kl_upper, of

@@ -1,37 +1,15 @@
-"""What the bounds need to know about a vote, and which rows stand behind each number."""
-
-from typing import Protocol
+"""Which rows stand behind each of a vote's statistics, and which bounds they allow."""
 
 from ._checks import check_count, check_range
+from ._statistics import VoteStatistics
 
 
-class Statistics(Protocol):
-    """The part of `cbound_sklearn.VoteStatistics` that the bounds read."""
-
-    @property
-    def gibbs_risk(self) -> float: ...
-    @property
-    def disagreement(self) -> float: ...
-    @property
-    def joint_error(self) -> float: ...
-    @property
-    def joint_success(self) -> float: ...
-    @property
-    def brier_loss(self) -> float: ...
-    @property
-    def n_samples(self) -> int: ...
-    @property
-    def n_pair_samples(self) -> int | None: ...
-    @property
-    def n_classes(self) -> int: ...
-
-
-def voter_rows(stats: Statistics) -> int:
+def voter_rows(stats: VoteStatistics) -> int:
     """Return the sample size of the Gibbs risk. If either size is 0, nothing is certified."""
     return 0 if stats.n_pair_samples == 0 else stats.n_samples
 
 
-def pair_rows(stats: Statistics) -> int:
+def pair_rows(stats: VoteStatistics) -> int:
     """Return the sample size of the pair quantities. If either size is 0, nothing is certified."""
     if stats.n_pair_samples is None or stats.n_samples == 0:
         return stats.n_samples
@@ -39,7 +17,7 @@ def pair_rows(stats: Statistics) -> int:
 
 
 def disagreement_sample(
-    stats: Statistics, unlabeled_disagreement: float | None, n_unlabeled: int | None
+    stats: VoteStatistics, unlabeled_disagreement: float | None, n_unlabeled: int | None
 ) -> tuple[float, int]:
     """Return the observed disagreement and its sample size, from unlabelled rows if given."""
     if unlabeled_disagreement is None and n_unlabeled is None:
@@ -53,7 +31,7 @@ def disagreement_sample(
     )
 
 
-def require_common_rows(stats: Statistics, name: str) -> None:
+def require_common_rows(stats: VoteStatistics, name: str) -> None:
     """Refuse out-of-bag statistics."""
     if stats.n_pair_samples is not None:
         raise ValueError(
@@ -63,7 +41,7 @@ def require_common_rows(stats: Statistics, name: str) -> None:
         )
 
 
-def require_two_classes(stats: Statistics, name: str) -> None:
+def require_two_classes(stats: VoteStatistics, name: str) -> None:
     """Refuse statistics of more than two classes."""
     if stats.n_classes != 2:
         raise ValueError(
