@@ -19,19 +19,7 @@ from .._utils._types import Array, Table
 from .._voters._training import warn_if_trained_on
 from ..bounds import binomial, first_order, germain2, higher_order
 from ..bounds._c_bound import TIE_WIDTH
-from ._drawing import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PINK,
-    RED,
-    SKY,
-    axes_or_new,
-    legend,
-    one_line,
-    open_frame,
-)
+from ._drawing import COLOURS, GREY, axes_or_new, legend, one_line, open_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -134,7 +122,7 @@ class BoostingCurveDisplay:
                 )
         ax = axes_or_new(ax, (7.0, 4.8))
         marker = "o" if rounds.size == 1 else ""  # AdaBoost stops at once on separable rows
-        lines, colours = [], cycle([BLUE, ORANGE, GREEN, RED, PINK, SKY])
+        lines, colours = [], cycle(COLOURS)
         for values, colour in zip(self.bounds.values(), colours, strict=False):
             lines += ax.plot(rounds, values, color=colour, marker=marker)
         for values, dashes in zip(self.empirical.values(), cycle(["--", ":", "-."])):

@@ -7,15 +7,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, SKY, ORANGE, RED, GREEN, PINK = (
-    "#0072b2",
-    "#56b4e9",
-    "#e69f00",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-)
-GREY = "#777777"
+BLUE, SKY, ORANGE, RED = "#0072b2", "#56b4e9", "#e69f00", "#d55e00"
+GREEN, PINK, GREY = "#009e73", "#cc79a7", "#777777"
+COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY)
 
 # Without these, a name such as "price $ (US$)" would be parsed as a formula.
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -7,12 +7,19 @@ import numpy as np
 
 from .._utils._types import Array
 from ._curves import Curve
-from ._drawing import AS_TEXT, BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, one_line, open_frame
+from ._drawing import (
+    AS_TEXT,
+    COLOURS,
+    GREY,
+    SKY,
+    one_line,
+    open_frame,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY)
+_COLOURS = (*COLOURS, GREY)
 _PATTERNS = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
 _MOST_LEVELS = 10
 # Of a panel's width, when missing values take the rest.
