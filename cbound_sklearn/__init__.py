@@ -4,8 +4,8 @@ from . import bounds
 from ._certificates._certificate import Certificate
 from ._estimator._certify import certify
 from ._estimator._classifier import CBoundMajorityVote
+from ._utils import __version__ as __version__
 from ._utils import _address
-from ._utils._version import __version__ as __version__
 from ._voters._kernels import KernelVoters
 from ._voters._stumps import Stumps
 from .bounds._statistics import VoteStatistics

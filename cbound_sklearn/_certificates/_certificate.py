@@ -5,8 +5,7 @@ import textwrap
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from .._utils._checks import check_delta, require_option
-from .._utils._persistence import FORMAT_VERSION, check_format
+from .._utils import FORMAT_VERSION, check_delta, check_format, require_option
 from ..bounds import binomial
 from ._claim import Evidence
 from ._claims import CLAIMS

@@ -10,7 +10,7 @@ from .._matrices._gaussian import GaussianPrior
 from .._matrices._layout import Layout
 from .._matrices._matrix import losses
 from .._matrices._rows import Rows
-from .._utils._types import Array
+from .._utils import Array
 from ..bounds._statistics import VoteStatistics
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._matrices._layout import label_gaps
-from .._utils._persistence import saved_as
+from .._utils import saved_as
 from ..bounds._higher_order import from_tail_means, tail_means
 from ._claim import Claim, Evidence, ReservedVote, Unlabeled
 

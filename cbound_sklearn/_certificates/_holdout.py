@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from .. import bounds
-from .._utils._persistence import saved_as
+from .._utils import saved_as
 from ._claim import Claim, Evidence, ReservedVote, Unlabeled
 
 # exp(-x) stays far from underflow, where the exact binomial tail can be trusted.

@@ -7,8 +7,7 @@ import numpy as np
 from .. import bounds
 from .._matrices._gaussian import GaussianPrior
 from .._matrices._matrix import leads, losses
-from .._utils._persistence import saved_as
-from .._utils._types import Array
+from .._utils import Array, saved_as
 from ..bounds._margin import margin_bound, margin_losses
 from ._claim import Claim, Evidence, ReservedVote, Unlabeled
 from ._holdout import error_bound

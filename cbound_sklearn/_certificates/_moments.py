@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import bounds
 from .._matrices._layout import gap_sums, statistics_from_sums
-from .._utils._persistence import saved_as
+from .._utils import saved_as
 from ..bounds._statistics import VoteStatistics
 from ._claim import Claim, Evidence, ReservedVote, Unlabeled
 

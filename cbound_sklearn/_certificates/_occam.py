@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._utils._persistence import saved_as
+from .._utils import saved_as
 from ._claim import Claim, Evidence, ReservedVote, Unlabeled
 from ._holdout import error_bound
 

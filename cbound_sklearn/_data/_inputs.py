@@ -11,7 +11,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 
-from .._utils._types import Array, Table
+from .._utils import Array, Table
 from ._tables import Column, is_frame, is_missing, is_sparse
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils._types import Array, Table
+from .._utils import Array, Table
 from ._tables import is_dask
 
 _FAN_IN = 8

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils._types import Array, Table
+from .._utils import Array, Table
 
 
 def is_pandas(X: Table) -> bool:

@@ -12,8 +12,7 @@ from .._data._inputs import check_groups, check_target, distinct_labels, encode_
 from .._data._partitions import aligned
 from .._data._tables import is_dask
 from .._fit._split import unit_shares
-from .._utils._checks import check_delta, require_integer
-from .._utils._types import Array, Table
+from .._utils import Array, Table, check_delta, require_integer
 from .._voters._training import final_step, unfreeze, warn_if_trained_on
 from ._classifier import CBoundMajorityVote
 from ._wrappers import find_vote

@@ -23,10 +23,8 @@ from .._matrices._layout import kl_divergence
 from .._model._vote import FittedVote
 from .._model._voter_list import Voter, VoterList
 from .._report import Report, build_report
-from .._utils._checks import is_number
-from .._utils._persistence import FORMAT_VERSION, check_format, pack, unpack
+from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack, unpack
 from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
-from .._utils._types import Array, Table
 from .._voters._families import choose_family
 from ._guarantees import GuaranteeMixin
 from ._migration import from_format_1

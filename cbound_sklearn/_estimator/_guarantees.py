@@ -8,8 +8,7 @@ from .._certificates._moments import MOMENT_CLAIMS, MomentEvidence
 from .._certificates._wording import UNCERTIFIED
 from .._model._owner import VoteOwner
 from .._model._parameters import documented
-from .._utils._checks import check_delta, is_one_of, require_option
-from .._utils._types import Table
+from .._utils import Table, check_delta, is_one_of, require_option
 from ..bounds._gibbs import BOUNDS_ON_C
 
 

@@ -15,7 +15,7 @@ from .._matrices._matrix import leads
 from .._model._owner import VoteOwner
 from .._model._parameters import documented
 from .._model._vote import FittedVote
-from .._utils._types import Array, Table
+from .._utils import Array, Table
 from ..bounds._statistics import VoteStatistics
 
 

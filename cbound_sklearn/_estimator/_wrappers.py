@@ -7,7 +7,7 @@ from sklearn import model_selection, preprocessing
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
 
-from .._utils._checks import is_one_of
+from .._utils import is_one_of
 from .._voters._training import unfreeze
 from ._classifier import CBoundMajorityVote
 

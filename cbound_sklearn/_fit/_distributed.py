@@ -18,8 +18,7 @@ from .._data._inputs import Data, check_target, check_weights, distinct_labels
 from .._data._partitions import aligned, reduce_in_order
 from .._data._tables import stack_rows, take_rows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
-from .._utils._chunks import draw
-from .._utils._types import Array, Table
+from .._utils import Array, Table, draw
 from .._voters._protocol import Voters
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._plan import Plan, Sizes, make_plan, obstacle_to_batches

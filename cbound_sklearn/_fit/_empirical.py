@@ -5,8 +5,7 @@ import numpy as np
 from .._matrices._layout import Layout, gap_sums, statistics_from_sums
 from .._matrices._rows import SAMPLE_ROWS, Rows, pool
 from .._solvers._calibration import fit_softmax, left_out_scores
-from .._utils._chunks import row_chunks
-from .._utils._types import Array
+from .._utils import Array, row_chunks
 from ..bounds._statistics import VoteStatistics
 from ._objectives._objective import WeighingProblem
 

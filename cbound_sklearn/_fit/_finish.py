@@ -16,7 +16,7 @@ from .._matrices._rows import Rows
 from .._model._vote import FittedVote
 from .._solvers._coding import round_to_simplex_grid, stored_code_length
 from .._solvers._pilot import WarmStart
-from .._utils._types import Array
+from .._utils import Array
 from .._voters._protocol import Voters
 from ._empirical import empirical_statistics, fit_sharpness
 from ._objectives._objective import WeighingProblem

@@ -8,7 +8,7 @@ from numbers import Integral
 
 from .._certificates import _wording as wording
 from .._certificates._claims import claims_that_hold
-from .._utils._checks import is_one_of
+from .._utils import is_one_of
 from .._voters._protocol import Traits
 from ._objectives import OBJECTIVES
 from ._objectives._objective import Objective

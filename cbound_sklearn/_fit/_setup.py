@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from .._data._inputs import Data, encode_labels, require_classes
 from .._data._tables import take_rows
 from .._matrices._rows import Rows
-from .._utils._types import Array, Table
+from .._utils import Array, Table
 from .._voters._families import choose_family
 from .._voters._protocol import BaseRows, Family, FamilyFit, Voters
 from ._objectives import OBJECTIVES

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from .._utils._chunks import draw
-from .._utils._types import Array
+from .._utils import Array, draw
 
 
 def draw_among_rest(n_rows: int, taken: Array, limit: int, rng: np.random.Generator) -> Array:

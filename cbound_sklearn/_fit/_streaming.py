@@ -14,8 +14,7 @@ import numpy as np
 from .._data._inputs import Data
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._solvers._pilot import WarmStart
-from .._utils._persistence import saved_as
-from .._utils._types import Array
+from .._utils import Array, saved_as
 from .._voters._protocol import Voters
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._plan import Plan, Sizes, make_plan

@@ -6,9 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils._checks import is_number, require
-from .._utils._persistence import saved_as
-from .._utils._types import Array
+from .._utils import Array, is_number, require, saved_as
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils._chunks import row_chunks
-from .._utils._types import Array
+from .._utils import Array, row_chunks
 from ._bins import DenseBins, SparseBins
 from ._matrix import FeatureMatrix, targets
 

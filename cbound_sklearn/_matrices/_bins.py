@@ -12,8 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .._utils._chunks import map_on_threads, row_chunks
-from .._utils._types import Array
+from .._utils import Array, map_on_threads, row_chunks
 
 _CHUNK_ROWS = 1 << 16
 _TRIPLE_CHUNK_ROWS = 1 << 17

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._utils._chunks import row_chunks
-from .._utils._types import Array
+from .._utils import Array, row_chunks
 from ._dense import DenseVotes
 from ._matrix import VoteMatrix
 

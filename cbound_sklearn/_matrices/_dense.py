@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._utils._chunks import row_chunks
-from .._utils._types import Array
+from .._utils import Array, row_chunks
 from ._matrix import FeatureMatrix
 
 _BLOCK_ENTRIES = 1 << 20

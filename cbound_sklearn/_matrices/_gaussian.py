@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._utils._types import Array
+from .._utils import Array
 from ._classes import ClassVotes
 from ._layout import Layout
 from ._matrix import FeatureMatrix, VoteMatrix

@@ -10,8 +10,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.extmath import row_norms
 
 from .._data._tables import is_sparse, stack_rows
-from .._utils._chunks import row_chunks
-from .._utils._types import Array, Table
+from .._utils import Array, Table, row_chunks
 from ._dense import BlockVotes
 
 _KEPT_ENTRIES = 1 << 24

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr
 
-from .._utils._types import Array
+from .._utils import Array
 from ..bounds._statistics import VoteStatistics
 
 # Coefficients are multiples of this and their sizes sum to about 1. Every sum of hard votes is

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from .._utils._types import Array
+from .._utils import Array
 
 
 class VoteMatrix(ABC):

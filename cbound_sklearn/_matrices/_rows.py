@@ -8,10 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from .._utils._chunks import draw
-from .._utils._memory import require_memory
-from .._utils._persistence import saved_as
-from .._utils._types import Array
+from .._utils import Array, draw, require_memory, saved_as
 from ._matrix import VoteMatrix, targets
 
 # An eigendecomposition holds this many square matrices at its peak.

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data._inputs import check_columns, check_table, check_target, encode_labels
 from .._data._tables import is_dask
-from .._utils._types import Array, Table
+from .._utils import Array, Table
 from ._vote import FittedVote
 
 

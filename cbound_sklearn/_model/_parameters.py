@@ -1,6 +1,6 @@
 """The parameters that the questions to a fitted model have in common."""
 
-from .._utils._docstrings import shared_parameters
+from .._utils import shared_parameters
 
 documented = shared_parameters("""
 estimator : CBoundMajorityVote

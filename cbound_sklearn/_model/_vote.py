@@ -10,8 +10,7 @@ from .._certificates._certificate import Certificate
 from .._certificates._claim import Evidence, Unlabeled
 from .._matrices._layout import Layout, agreement_gaps
 from .._matrices._matrix import as_logits, losses, winners
-from .._utils._persistence import saved_as
-from .._utils._types import Array, Table
+from .._utils import Array, Table, saved_as
 from .._voters._protocol import Scorer, Voters
 from .._voters._terms import Terms
 from ..bounds._statistics import VoteStatistics

@@ -6,7 +6,7 @@ from typing import overload
 import numpy as np
 
 from .._data._inputs import check_table
-from .._utils._types import Array, Table
+from .._utils import Array, Table
 from ._vote import FittedVote
 
 

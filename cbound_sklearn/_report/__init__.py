@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._model._owner import VoteOwner
-from .._utils._types import Table
+from .._utils import Table
 from . import _html, _text
 from ._pictures import Displays, prepare_displays, render_pictures
 from ._sections import write_sections

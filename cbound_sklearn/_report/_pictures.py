@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._model._owner import VoteOwner
-from .._utils._types import Table
+from .._utils import Table
 from ..plot import BoundsDisplay, ContributionDisplay, MarginDisplay
 from ..plot._curves import contribution_curves
 from ..plot._readings import fitted_vote

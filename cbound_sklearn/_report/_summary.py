@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._model._owner import VoteOwner
-from .._utils._types import Table
-from .._utils._version import __version__
+from .._utils import Table, __version__
 from ..bounds._statistics import VoteStatistics
 from ..plot._readings import error_rate, fitted_vote, has_rows, heaviest_voters
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from .._matrices._matrix import as_logits
 from .._matrices._rows import Rows
-from .._utils._types import Array
+from .._utils import Array
 
 # Weak priors, worth a few rows. They keep separable data and absent classes from running away.
 _SLOPE_PRECISION = 0.05

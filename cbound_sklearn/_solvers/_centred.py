@@ -12,7 +12,7 @@ import numpy as np
 
 from .._matrices._matrix import FeatureMatrix
 from .._matrices._rows import Rows
-from .._utils._types import Array
+from .._utils import Array
 
 # A factorisation of this size takes about a second; beyond it, iterating is cheaper.
 FACTORED_SIZE = 2100

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaln
 
 from .._matrices._layout import GRAIN_BITS
-from .._utils._types import Array
+from .._utils import Array
 
 
 def round_to_simplex_grid(q: Array, n_samples: int) -> tuple[Array, float]:

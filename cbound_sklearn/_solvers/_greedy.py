@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from .._matrices._layout import Layout
 from .._matrices._matrix import FeatureMatrix
 from .._matrices._rows import Rows
-from .._utils._types import Array
+from .._utils import Array
 
 
 def _gram_column(rows: Rows, layout: Layout, entry: int) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from .._matrices._rows import Moments
-from .._utils._types import Array
+from .._utils import Array
 from ._result import Effort, Solution
 
 # For mu="auto": the share of the largest feasible first moment.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from .._matrices._rows import Moments
-from .._utils._types import Array
+from .._utils import Array
 from ._result import Solution
 from ._spectrum import Spectrum
 

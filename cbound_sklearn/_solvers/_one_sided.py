@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 from .._matrices._layout import Layout
 from .._matrices._rows import Rows
-from .._utils._types import Array
+from .._utils import Array
 from ._nonnegative import Shrinkage
 from ._result import Effort, Solution
 from ._ridge import solve_ridge

@@ -9,8 +9,7 @@ import numpy as np
 
 from .._matrices._gaussian import GaussianPrior
 from .._matrices._rows import SAMPLE_ROWS, Rows
-from .._utils._persistence import saved_as
-from .._utils._types import Array
+from .._utils import Array, saved_as
 from ._calibration import left_out_scores
 from ._centred import FACTORED_SIZE, CentredProblem, choose_method
 from ._relevance import reweigh

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._utils._types import Array
+from .._utils import Array
 
 
 @dataclass(frozen=True)

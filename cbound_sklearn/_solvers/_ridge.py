@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._matrices._rows import Rows
-from .._utils._types import Array
+from .._utils import Array
 from ._centred import CentredProblem, choose_method
 from ._result import Effort, Solution
 from ._spectrum import Spectrum

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._matrices._rows import Rows, stack
-from .._utils._types import Array
+from .._utils import Array
 from ._centred import CentredProblem
 from ._result import Effort
 from ._ridge import conjugate_gradients

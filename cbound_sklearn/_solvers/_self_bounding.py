@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from .._matrices._layout import Layout, gap_sums, label_gaps
 from .._matrices._out_of_bag import OutOfBag
 from .._matrices._rows import Rows
-from .._utils._types import Array
+from .._utils import Array
 from ._result import Effort, Solution
 
 # Where a bound is 1 it has no slope. With more rows it would have one, so we pretend to have them

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._utils._types import Array
+from .._utils import Array
 from ._centred import CentredProblem, Method
 
 RIDGES = np.geomspace(1e-2, 1e6, 41)

@@ -17,10 +17,7 @@ from .._data._tables import (
     take_rows,
 )
 from .._matrices._bins import DenseBins, SparseBins
-from .._utils._chunks import map_on_threads, row_chunks
-from .._utils._memory import require_memory
-from .._utils._persistence import saved_as
-from .._utils._types import Array, Table
+from .._utils import Array, Table, map_on_threads, require_memory, row_chunks, saved_as
 from ._levels import frequent_levels, match_levels
 from ._thresholds import dense_thresholds, sparse_thresholds
 

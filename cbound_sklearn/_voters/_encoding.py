@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data._tables import column_names, get_columns, is_frame, is_numeric_matrix, is_sparse
-from .._utils._persistence import saved_as
-from .._utils._types import Array, Table
+from .._utils import Array, Table, saved_as
 from ._levels import frequent_levels, match_levels
 
 _MOST_LEVELS = 64

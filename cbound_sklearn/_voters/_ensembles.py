@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 from .._data._inputs import encode_labels
 from .._data._tables import column_names, is_frame
 from .._matrices._classes import ABSTAIN, member_votes
-from .._utils._types import Array, Table
+from .._utils import Array, Table
 from ._encoding import Encoding, has_only_number_types
 from ._members import PLAIN_TREES, Members
 from ._protocol import BaseRows, Family, FamilyFit, Traits

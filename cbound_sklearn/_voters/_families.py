@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from .._utils._checks import is_one_of
+from .._utils import is_one_of
 from ._ensembles import EnsembleFamily
 from ._kernels import KernelFamily
 from ._listed import ListFamily

@@ -10,9 +10,16 @@ from sklearn.utils.extmath import row_norms
 
 from .._data._tables import take_rows
 from .._matrices._kernels import Kernel, KernelVotes
-from .._utils._checks import is_number, is_one_of, require, require_integer, require_option
-from .._utils._persistence import saved_as
-from .._utils._types import Array, Table
+from .._utils import (
+    Array,
+    Table,
+    is_number,
+    is_one_of,
+    require,
+    require_integer,
+    require_option,
+    saved_as,
+)
 from ._encoding import Encoding
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data._tables import Column
-from .._utils._types import Array
+from .._utils import Array
 
 
 def _plain(value: Any) -> Any:

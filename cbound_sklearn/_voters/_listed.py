@@ -14,8 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._data._inputs import encode_labels
 from .._data._tables import take_rows
 from .._matrices._classes import member_votes
-from .._utils._checks import require
-from .._utils._types import Array
+from .._utils import Array, require
 from ._members import Members
 from ._protocol import BaseRows, Family, FamilyFit, Traits
 from ._training import (

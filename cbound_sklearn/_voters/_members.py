@@ -12,10 +12,7 @@ from .._data._inputs import encode_labels
 from .._data._tables import is_sparse, take_rows
 from .._matrices._classes import member_votes
 from .._matrices._matrix import VoteMatrix
-from .._utils._chunks import count_threads
-from .._utils._memory import require_memory
-from .._utils._persistence import saved_as
-from .._utils._types import Array, Table
+from .._utils import Array, Table, count_threads, require_memory, saved_as
 from ._encoding import Encoding
 from ._protocol import MemberVoters
 

@@ -13,8 +13,7 @@ from sklearn.utils import get_tags
 from .._data._inputs import check_table
 from .._data._tables import column_names, is_frame, take_rows
 from .._matrices._matrix import VoteMatrix
-from .._utils._persistence import saved_as
-from .._utils._types import Array, Table
+from .._utils import Array, Table, saved_as
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 from ._terms import Terms
 from ._training import has_frozen_part, seeded_clone, unfreeze

@@ -17,9 +17,7 @@ from .._data._tables import (
 from .._matrices._classes import ABSTAIN, member_votes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
-from .._utils._checks import is_one_of
-from .._utils._persistence import saved_as
-from .._utils._types import Array, Table
+from .._utils import Array, Table, is_one_of, saved_as
 from ._protocol import BaseRows, Family, FamilyFit, MemberVoters, Traits
 
 

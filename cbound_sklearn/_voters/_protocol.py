@@ -11,8 +11,7 @@ from .._data._tables import take_rows
 from .._matrices._classes import ClassVotes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
-from .._utils._chunks import row_chunks
-from .._utils._types import Array, Table
+from .._utils import Array, Table, row_chunks
 from ._terms import Terms
 
 Scorer = Callable[[Table, int | None], Array]

@@ -10,9 +10,7 @@ from sklearn.base import BaseEstimator
 from .._data._tables import column_names, is_frame
 from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
-from .._utils._checks import is_one_of, require, require_integer
-from .._utils._persistence import saved_as
-from .._utils._types import Array, Table
+from .._utils import Array, Table, is_one_of, require, require_integer, saved_as
 from ._binning import Binning
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits, Voters
 from ._terms import Terms

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._utils._memory import require_memory
-from .._utils._types import Array, Table
+from .._utils import Array, Table, require_memory
 from ._binning import Binning
 
 

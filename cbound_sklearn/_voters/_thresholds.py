@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from .._utils._types import Array
+from .._utils import Array
 
 
 def dense_thresholds(columns: Array, weights: Array | None, limit: int) -> tuple[Array, Array]:

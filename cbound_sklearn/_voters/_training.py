@@ -11,7 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._utils._types import Array, Table
+from .._utils import Array, Table
 
 
 def unfreeze(estimator: Any) -> tuple[Any, bool]:

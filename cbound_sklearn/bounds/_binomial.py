@@ -4,7 +4,7 @@ import math
 
 from scipy.special import betaincc
 
-from .._utils._checks import check_delta
+from .._utils import check_delta
 from ._checks import check_count
 from ._kl import kl_upper
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from .._utils._checks import check_delta
+from .._utils import check_delta
 from ._germain import germain1, germain2
 from ._intervals import mean_interval
 from ._kl import safe_bound

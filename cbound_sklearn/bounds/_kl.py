@@ -4,7 +4,7 @@ import math
 import sys
 from functools import lru_cache
 
-from .._utils._checks import check_delta
+from .._utils import check_delta
 from ._checks import check_range
 
 # A few dozen units in the last place: more than any short formula here can lose to rounding.

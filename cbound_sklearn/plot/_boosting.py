@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import cycle
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,15 +14,11 @@ from .._data._inputs import check_target, encode_labels
 from .._matrices._layout import gap_sums, label_gaps, statistics_from_sums
 from .._matrices._matrix import leads
 from .._model._parameters import documented
-from .._utils._checks import check_delta
-from .._utils._types import Array, Table
+from .._utils import Array, Table, check_delta
 from .._voters._training import warn_if_trained_on
 from ..bounds import binomial, first_order, germain2, higher_order
 from ..bounds._c_bound import TIE_WIDTH
-from ._drawing import COLOURS, GREY, axes_or_new, legend, one_line, open_frame
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ._drawing import COLOURS, GREY, Axes, axes_or_new, legend, one_line, open_frame
 
 
 class BoostingCurveDisplay:
@@ -66,7 +62,7 @@ class BoostingCurveDisplay:
     @classmethod
     @documented
     def from_estimator(
-        cls, estimator: Any, X: Table, y: Any, *, delta: float = 0.05, ax: "Axes | None" = None
+        cls, estimator: Any, X: Table, y: Any, *, delta: float = 0.05, ax: Axes | None = None
     ) -> Self:
         """Bound an AdaBoost's error after each round, from fresh rows, and draw the curves.
 
@@ -106,7 +102,7 @@ class BoostingCurveDisplay:
         return cls(np.arange(1, len(points) + 1), bounds, empirical, delta=delta).plot(ax)
 
     @documented
-    def plot(self, ax: "Axes | None" = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw the curves.
 
         Returns

@@ -1,17 +1,14 @@
 """Every bound of a model beside what was measured."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from .._certificates._certificate import Certificate
 from .._certificates._wording import confidence, percent
 from .._model._parameters import documented
-from .._utils._types import Table
-from ._drawing import AS_TEXT, BLUE, ORANGE, SKY, axes_or_new, one_line, open_frame
+from .._utils import Table
+from ._drawing import AS_TEXT, BLUE, ORANGE, SKY, Axes, axes_or_new, one_line, open_frame
 from ._readings import error_rate, fitted_vote, has_rows
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _Group = tuple[str, Mapping[str, float], str]
 
@@ -59,7 +56,7 @@ class BoundsDisplay:
         y: Any = None,
         *,
         X_unlabeled: Table | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
     ) -> Self:
         """Compute a model's bounds and draw them.
 
@@ -112,7 +109,7 @@ class BoundsDisplay:
         return 7.0, 1.9 + 0.22 * (len(self.bounds) + len(self.empirical))
 
     @documented
-    def plot(self, ax: "Axes | None" = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw guarantees as bars and empirical values as points.
 
         Returns

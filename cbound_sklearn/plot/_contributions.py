@@ -1,18 +1,15 @@
 """What each feature adds to a stump vote, and which voters weigh most."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from .._utils._checks import require_integer
+from .._utils import require_integer
 from ._curves import contribution_curves
-from ._drawing import AS_TEXT, axes_or_new, legend, one_line
+from ._drawing import AS_TEXT, Axes, axes_or_new, legend, one_line
 from ._panels import class_style, draw_feature, draw_voters
 from ._readings import fitted_vote, heaviest_voters
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _N_COLUMNS = 3
 _LEGEND_COLUMNS = 5
@@ -64,7 +61,7 @@ class ContributionDisplay:
         features: Sequence[str | int] | None = None,
         *,
         n_voters: int = 8,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
     ) -> Self:
         """Read the contributions off a model, which needs no rows, and draw them.
 
@@ -104,7 +101,7 @@ class ContributionDisplay:
     def _size(self) -> tuple[float, float]:
         return 8.5, 1.0 + sum(self._heights().values())
 
-    def plot(self, ax: "Axes | None" = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw the panels.
 
         Parameters
@@ -151,7 +148,7 @@ class ContributionDisplay:
             return "Contribution"
         return f"Contribution\ntoward {one_line(np.asarray(self.classes)[1], 14)}"
 
-    def _draw_legend(self, ax: "Axes") -> None:
+    def _draw_legend(self, ax: Axes) -> None:
         ax.set_axis_off()
         lines = [ax.plot([], [], **class_style(index))[0] for index in range(len(self.classes))]
         labels = [one_line(label, 14) for label in self.classes]

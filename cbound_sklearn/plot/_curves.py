@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._model._vote import FittedVote
-from .._utils._checks import is_integer, require
+from .._utils import is_integer, require
 from .._voters._terms import Term
 
 Curve = dict[str, Any]

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.axes import Axes as Axes
+else:
+    Axes = Any  # matplotlib is imported on use
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, SKY, ORANGE, RED = "#0072b2", "#56b4e9", "#e69f00", "#d55e00"
@@ -15,7 +17,7 @@ COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY)
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
-def axes_or_new(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
+def axes_or_new(ax: Axes | None, size: tuple[float, float]) -> Axes:
     if ax is not None:
         return ax
     try:
@@ -36,12 +38,12 @@ def one_line(name: object, width: int) -> str:
     return f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
 
 
-def legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
+def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
     # Matplotlib drops entries whose label starts with "_", so the labels go in afterwards.
     box = ax.legend(handles, ["entry"] * len(handles), frameon=False, fontsize="small", **options)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=label, **AS_TEXT)
 
 
-def open_frame(ax: "Axes") -> None:
+def open_frame(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)

@@ -1,18 +1,15 @@
 """The distribution of the margins."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._model._parameters import documented
-from .._utils._types import Table
+from .._utils import Table
 from ..bounds._statistics import VoteStatistics
-from ._drawing import BLUE, GREEN, GREY, ORANGE, RED, SKY, axes_or_new, open_frame
+from ._drawing import BLUE, GREEN, GREY, ORANGE, RED, SKY, Axes, axes_or_new, open_frame
 from ._readings import fitted_vote
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _BINS_A_SIDE = 15
 _MOST_STEPS = 1000
@@ -47,7 +44,7 @@ class MarginDisplay:
 
     @classmethod
     @documented
-    def from_estimator(cls, estimator: Any, X: Table, y: Any, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: Any, X: Table, y: Any, *, ax: Axes | None = None) -> Self:
         """Measure a model's margins and draw them.
 
         Returns
@@ -59,7 +56,7 @@ class MarginDisplay:
         return cls(estimator.margins(X, y), estimator.statistics(X, y)).plot(ax)
 
     @documented
-    def plot(self, ax: "Axes | None" = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw the margins.
 
         Returns

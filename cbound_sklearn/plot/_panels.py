@@ -1,23 +1,13 @@
 """The panels of `ContributionDisplay`: a numeric feature, a categorical one, the voters."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._utils._types import Array
+from .._utils import Array
 from ._curves import Curve
-from ._drawing import (
-    AS_TEXT,
-    COLOURS,
-    GREY,
-    SKY,
-    one_line,
-    open_frame,
-)
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ._drawing import AS_TEXT, COLOURS, GREY, SKY, Axes, one_line, open_frame
 
 _COLOURS = (*COLOURS, GREY)
 _PATTERNS = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
@@ -35,7 +25,7 @@ def class_style(index: int) -> dict[str, Any]:
     return {"color": _COLOURS[colour], "linestyle": dashes, "marker": marker, "markersize": 5}
 
 
-def draw_feature(ax: "Axes", curve: Curve) -> None:
+def draw_feature(ax: Axes, curve: Curve) -> None:
     ax.axhline(0, color=GREY, linewidth=0.6)
     (_draw_levels if "levels" in curve else _draw_steps)(ax, curve)
     ax.set_title(one_line(curve["name"], 28), size="medium", **AS_TEXT)
@@ -43,7 +33,7 @@ def draw_feature(ax: "Axes", curve: Curve) -> None:
     open_frame(ax)
 
 
-def _draw_steps(ax: "Axes", curve: Curve) -> None:
+def _draw_steps(ax: Axes, curve: Curve) -> None:
     thresholds, values = np.asarray(curve["thresholds"]), np.asarray(curve["values"])
     has_gaps, is_date = curve["missing"] is not None, thresholds.dtype.kind == "M"
     if is_date:
@@ -78,7 +68,7 @@ def _draw_steps(ax: "Axes", curve: Curve) -> None:
         ax.text(place, -0.05, "missing", transform=under, ha="center", va="top", size="small")
 
 
-def _tick_steps(ax: "Axes", is_date: bool, share: float) -> None:
+def _tick_steps(ax: Axes, is_date: bool, share: float) -> None:
     """Put a few ticks on the left `share` of the axis: the rest is for missing values."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
@@ -95,7 +85,7 @@ def _points(index: int) -> dict[str, Any]:
     return class_style(index) | {"linestyle": ""}
 
 
-def _draw_levels(ax: "Axes", curve: Curve) -> None:
+def _draw_levels(ax: Axes, curve: Curve) -> None:
     levels, values, other = curve["levels"], np.asarray(curve["values"]), curve["other"]
     # A level with no voter of its own scores as "other" does, so it is the least informative.
     sizes = np.abs(values - other).max(axis=1)
@@ -117,7 +107,7 @@ def _draw_levels(ax: "Axes", curve: Curve) -> None:
     ax.set_xlim(-0.6, len(rows) - 0.4)
 
 
-def draw_voters(ax: "Axes", voters: Sequence[tuple[str, float]]) -> None:
+def draw_voters(ax: Axes, voters: Sequence[tuple[str, float]]) -> None:
     # The rules go on the bars: as tick labels they would push every panel above to the right.
     ax.barh(range(len(voters)), [weight for _, weight in voters], color=SKY, alpha=0.5)
     inside = ax.get_yaxis_transform()

@@ -8,7 +8,7 @@ from .._matrices._matrix import winners
 from .._model._owner import VoteOwner
 from .._model._vote import FittedVote
 from .._model._voter_list import VoterList
-from .._utils._types import Table
+from .._utils import Table
 
 
 def fitted_vote(estimator: Any) -> FittedVote:

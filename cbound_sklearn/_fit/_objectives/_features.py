@@ -17,7 +17,7 @@ from ..._solvers._one_sided import one_sided_features, one_sided_few, shortfalls
 from ..._solvers._pilot import Pilot, WarmStart, fit_pilot
 from ..._solvers._result import Solution
 from ..._solvers._ridge import solve_ridge
-from ..._utils._types import Array
+from ..._utils import Array
 from ._objective import Posterior, WeighingProblem
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.

@@ -9,7 +9,7 @@ from ..._matrices._out_of_bag import OutOfBag
 from ..._matrices._rows import Rows
 from ..._solvers._pilot import WarmStart
 from ..._solvers._result import Solution
-from ..._utils._types import Array
+from ..._utils import Array
 from ..._voters._protocol import Traits
 from .._settings import Settings
 
