@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from .._solvers._result import Effort
-from .._utils._checks import (
+from .._utils import (
     check_delta,
     is_integer,
     is_number,
@@ -13,8 +13,8 @@ from .._utils._checks import (
     require,
     require_integer,
     require_option,
+    saved_as,
 )
-from .._utils._persistence import saved_as
 
 
 @saved_as("settings")
@@ -37,44 +37,23 @@ class Settings:
         alpha, mu, size = model.alpha, model.mu, model.certification_size
         require_option("objective", model.objective, objectives)
         require_option("certification", model.certification, ("auto", "holdout", "self", None))
-        require(
-            is_one_of(alpha, ["auto"]) or (is_number(alpha) and alpha >= 0),
-            "alpha",
-            alpha,
-            "'auto' or a number ≥ 0",
-        )
-        require(
-            is_one_of(mu, ["auto"]) or (is_number(mu) and 0 < mu <= 1),
-            "mu",
-            mu,
-            "'auto' or a number in (0, 1]",
-        )
-        require(
-            is_one_of(size, ["auto"])
-            or (size >= 1 if is_integer(size) else is_number(size) and 0 < size < 1),
-            "certification_size",
-            size,
-            "'auto', a fraction between 0 and 1, or a whole number of rows",
-        )
+        _require_auto_or("alpha", alpha, is_number(alpha) and alpha >= 0, "a number ≥ 0")
+        _require_auto_or("mu", mu, is_number(mu) and 0 < mu <= 1, "a number in (0, 1]")
+        is_size = size >= 1 if is_integer(size) else is_number(size) and 0 < size < 1
+        allowed = "a fraction between 0 and 1, or a whole number of rows"
+        _require_auto_or("certification_size", size, is_size, allowed)
         if model.max_voters is not None:
             require_integer("max_voters", model.max_voters, 1)
         check_delta(model.delta)
         require(is_number(model.tol) and model.tol > 0, "tol", model.tol, "a positive number")
         require_integer("max_iter", model.max_iter, 1)
+        weight, n_jobs = model.class_weight, model.n_jobs
+        is_weight = is_one_of(weight, [None, "balanced"]) or isinstance(weight, Mapping)
         require(
-            is_one_of(model.class_weight, [None, "balanced"])
-            or isinstance(model.class_weight, Mapping),
-            "class_weight",
-            model.class_weight,
-            "None, 'balanced' or a dict from label to weight",
+            is_weight, "class_weight", weight, "None, 'balanced' or a dict from label to weight"
         )
-        n_jobs = model.n_jobs
-        require(
-            n_jobs is None or (is_integer(n_jobs) and n_jobs != 0),
-            "n_jobs",
-            n_jobs,
-            "None or an integer other than 0",
-        )
+        is_count = n_jobs is None or (is_integer(n_jobs) and n_jobs != 0)
+        require(is_count, "n_jobs", n_jobs, "None or an integer other than 0")
         if not isinstance(model.verbose, bool):
             require_integer("verbose", model.verbose, 0)
         return cls(
@@ -92,3 +71,7 @@ class Settings:
     @property
     def effort(self) -> Effort:
         return Effort(self.tol, self.max_iter)
+
+
+def _require_auto_or(name: str, value: object, is_valid: bool, allowed: str) -> None:
+    require(is_valid or is_one_of(value, ["auto"]), name, value, f"'auto' or {allowed}")
