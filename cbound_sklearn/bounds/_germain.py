@@ -4,29 +4,24 @@ import math
 
 from ._c_bound import c_bound_from_gaps
 from ._kl import kl_lower, kl_radius, kl_upper, log_xi, safe_bound
-from ._parameters import documented
+from ._parameters import documented_risk
 from ._region import JointRegion, largest_c_bound
 from ._samples import disagreement_sample, pair_rows, voter_rows
 from ._statistics import VoteStatistics
 
 
-@documented
+@documented_risk
 def first_order(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by twice the Gibbs risk: 2·kl_upper(r̂, [KL + ln(ξ(m)/δ)]/m).
 
     Here ξ(m) = Σ_k Binom(k; m, k/m). It holds for any number of classes, and out of bag.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     m = voter_rows(stats)
     radius = kl_radius(m, log_xi(m), order=1, kl=kl, delta=delta)
     return safe_bound(2 * kl_upper(stats.gibbs_risk, radius))
 
 
-@documented
+@documented_risk
 def germain1(
     stats: VoteStatistics,
     *,
@@ -39,11 +34,6 @@ def germain1(
 
     Those are kl_upper(r̂, [KL + ln(2ξ(m)/δ)]/m) and kl_lower(d̂, [2KL + ln(2ξ(m)/δ)]/m), each with
     its own m. It holds for any number of classes, and out of bag.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     m = voter_rows(stats)
     disagreement, n = disagreement_sample(stats, unlabeled_disagreement, n_unlabeled)
@@ -55,18 +45,13 @@ def germain1(
     return safe_bound(c_bound_from_gaps(risk_gap, disagreement_gap, stats.n_classes))
 
 
-@documented
+@documented_risk
 def germain2(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by the supremum of Var W/(Var W + (½ - r)²) over one joint region.
 
     The region holds the (e, s) with kl(ê, ŝ‖e, s) ≤ [2KL + ln((ξ(m) + m)/δ)]/m, and
     r = (1 + e - s)/2. The bound is 1 if the region reaches r ≥ ½. It holds for any number of
     classes, and out of bag.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     m = pair_rows(stats)
     radius = kl_radius(m, math.log(math.exp(log_xi(m)) + m), order=2, kl=kl, delta=delta)

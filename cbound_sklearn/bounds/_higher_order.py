@@ -9,7 +9,7 @@ from scipy.special import betainc
 
 from ._checks import Floats, check_array, check_count, check_distribution
 from ._kl import kl_radius, kl_upper, log_two_sqrt, safe_bound
-from ._parameters import documented
+from ._parameters import documented_risk
 
 # Each (k, j) asks whether j or more of k voters drawn from Q are wrong. A larger k separates W < ½
 # from W ≥ ½ more sharply but pays k·KL, so k doubles over the useful range. Setting j below k/2,
@@ -33,7 +33,7 @@ _N_LEVELS = 2048
 _TAIL_ERROR = 1e-12
 
 
-@documented
+@documented_risk
 def higher_order(wrong_weights: ArrayLike, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by how often j or more of k voters drawn from Q are wrong.
 
@@ -47,11 +47,6 @@ def higher_order(wrong_weights: ArrayLike, *, kl: float = 0.0, delta: float = 0.
     ----------
     wrong_weights : array-like of shape (n_rows,)
         W in [0, 1], on rows that the voters and the prior do not depend on.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     wrong = np.asarray(wrong_weights, dtype=np.float64)
     return from_tail_means(tail_means(wrong), len(wrong), kl=kl, delta=delta)

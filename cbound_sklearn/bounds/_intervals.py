@@ -3,7 +3,7 @@
 import math
 
 from ._kl import kl_lower, kl_radius, kl_upper
-from ._parameters import documented
+from ._parameters import documented, documented_interval
 from ._region import JointRegion
 from ._samples import pair_rows, voter_rows
 from ._statistics import VoteStatistics
@@ -17,59 +17,35 @@ def mean_interval(
     return kl_lower(mean, radius), kl_upper(mean, radius)
 
 
-@documented
+@documented_interval
 def gibbs_risk_interval(
     stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
-    """Return the r with kl(r̂‖r) ≤ [KL + ln((m + 1)/δ)]/m: Theorem 1 of Lacasse et al.
-
-    Returns
-    -------
-    low, high : float
-        Both ends hold together, and are rounded outward.
-    """
+    """Return the r with kl(r̂‖r) ≤ [KL + ln((m + 1)/δ)]/m: Theorem 1 of Lacasse et al."""
     return mean_interval(stats.gibbs_risk, voter_rows(stats), order=1, kl=kl, delta=delta)
 
 
-@documented
+@documented_interval
 def joint_error_interval(
     stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
-    """Return the e with kl(ê‖e) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
-
-    Returns
-    -------
-    low, high : float
-        Both ends hold together, and are rounded outward.
-    """
+    """Return the e with kl(ê‖e) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al."""
     return mean_interval(stats.joint_error, pair_rows(stats), order=2, kl=kl, delta=delta)
 
 
-@documented
+@documented_interval
 def joint_success_interval(
     stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
-    """Return the s with kl(ŝ‖s) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
-
-    Returns
-    -------
-    low, high : float
-        Both ends hold together, and are rounded outward.
-    """
+    """Return the s with kl(ŝ‖s) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al."""
     return mean_interval(stats.joint_success, pair_rows(stats), order=2, kl=kl, delta=delta)
 
 
-@documented
+@documented_interval
 def disagreement_interval(
     stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
-    """Return the d with kl(d̂‖d) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
-
-    Returns
-    -------
-    low, high : float
-        Both ends hold together, and are rounded outward.
-    """
+    """Return the d with kl(d̂‖d) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al."""
     return mean_interval(stats.disagreement, pair_rows(stats), order=2, kl=kl, delta=delta)
 
 

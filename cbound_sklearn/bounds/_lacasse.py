@@ -5,22 +5,17 @@ import math
 from ._c_bound import cantelli
 from ._intervals import mean_interval
 from ._kl import kl_radius, safe_bound
-from ._parameters import documented
+from ._parameters import documented_risk, documented_variance
 from ._region import JointRegion, largest_variance
 from ._samples import disagreement_sample, require_common_rows, require_two_classes
 from ._statistics import VoteStatistics
 
 
-@documented
+@documented_variance
 def lacasse1_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound Var W by sup E - (inf R)², from Theorems 5 and 1 at δ/2 each.
 
     It holds for any number of classes. Out-of-bag statistics are refused.
-
-    Returns
-    -------
-    float
-        An upper bound on Var W, at most ¼.
     """
     require_common_rows(stats, "PAC-Bound 1")
     r_low, _ = _at_half_delta(stats.gibbs_risk, stats.n_samples, 1, kl, delta)
@@ -28,31 +23,21 @@ def lacasse1_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 
     return safe_bound(e_high - r_low**2, cap=0.25)
 
 
-@documented
+@documented_risk
 def lacasse1(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by V/(V + (½ - sup R)²) with V from `lacasse1_variance`: PAC-Bound 1.
 
     It is 1 if sup R ≥ ½, and holds for any number of classes. Out-of-bag statistics are refused.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     return _risk_from_variance(stats, lacasse1_variance(stats, kl=kl, delta=delta), kl, delta)
 
 
-@documented
+@documented_variance
 def lacasse2_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound Var W by the supremum of e - (1 + e - s)²/4 over the paper's region A at δ/2.
 
     That region is kl(ê, ŝ‖e, s) ≤ [2KL + ln(2(m + 1)(m + 2)/δ)]/m. The bound holds for any number
     of classes. Out-of-bag statistics are refused.
-
-    Returns
-    -------
-    float
-        An upper bound on Var W, at most ¼.
     """
     require_common_rows(stats, "PAC-Bound 2")
     m = stats.n_samples
@@ -60,21 +45,16 @@ def lacasse2_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 
     return largest_variance(JointRegion(stats.joint_error, stats.joint_success, radius))
 
 
-@documented
+@documented_risk
 def lacasse2(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by V/(V + (½ - sup R)²) with V from `lacasse2_variance`: PAC-Bound 2.
 
     It is 1 if sup R ≥ ½, and holds for any number of classes. Out-of-bag statistics are refused.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     return _risk_from_variance(stats, lacasse2_variance(stats, kl=kl, delta=delta), kl, delta)
 
 
-@documented
+@documented_variance
 def lacasse3_variance(
     stats: VoteStatistics,
     *,
@@ -87,17 +67,12 @@ def lacasse3_variance(
 
     The intervals E and D come from Theorem 5 at δ/2 each. Two classes only. Out-of-bag statistics
     are refused.
-
-    Returns
-    -------
-    float
-        An upper bound on Var W, at most ¼.
     """
     e_high, d_low, _ = _bound3_limits(stats, kl, delta, unlabeled_disagreement, n_unlabeled)
     return _bound3_variance(e_high, d_low)
 
 
-@documented
+@documented_risk
 def lacasse3(
     stats: VoteStatistics,
     *,
@@ -110,11 +85,6 @@ def lacasse3(
 
     It is 1 if sup D ≥ ½ or sup E + sup D/2 ≥ ½. Two classes only. Out-of-bag statistics are
     refused.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     e_high, d_low, d_high = _bound3_limits(stats, kl, delta, unlabeled_disagreement, n_unlabeled)
     if d_high >= 0.5 or e_high + d_high / 2 >= 0.5:

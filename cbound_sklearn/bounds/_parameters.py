@@ -1,8 +1,8 @@
-"""The parameters that the bounds have in common."""
+"""The parameters and results that the bounds have in common."""
 
 from .._utils import shared_parameters
 
-documented = shared_parameters("""
+_GLOSSARY = """
 stats : VoteStatistics
     The vote's statistics on rows that the voters and the prior do not depend on.
 kl : float, default=0.0
@@ -21,4 +21,10 @@ weights : array-like of shape (n_voters,), default=None
     Q, up to a factor. Uniform by default.
 sample_weight : array-like of shape (n_rows,), default=None
     The rows' probabilities, up to a factor.
-""")
+"""
+documented = shared_parameters(_GLOSSARY)
+documented_risk = shared_parameters(_GLOSSARY, "float\n    A bound on the vote's risk, at most 1.")
+documented_variance = shared_parameters(_GLOSSARY, "float\n    A bound on Var W, at most ¼.")
+documented_interval = shared_parameters(
+    _GLOSSARY, "low, high : float\n    Both ends hold together, and are rounded outward."
+)

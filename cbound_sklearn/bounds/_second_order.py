@@ -4,53 +4,38 @@ import math
 
 from ._c_bound import cantelli
 from ._kl import kl_lower, kl_radius, kl_upper, log_two_sqrt, safe_bound
-from ._parameters import documented
+from ._parameters import documented_risk
 from ._samples import pair_rows, voter_rows
 from ._statistics import VoteStatistics
 
 
-@documented
+@documented_risk
 def tandem(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by four times the joint error: 4·kl_upper(ê, [2KL + ln(2√m/δ)]/m).
 
     Due to Masegosa et al. (2020). It holds for any number of classes, and out of bag.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     return _four_times(stats.joint_error, pair_rows(stats), kl, delta)
 
 
-@documented
+@documented_risk
 def brier(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by twice the vote's Brier score: 4·kl_upper(b̂, [2KL + ln(2√m/δ)]/m).
 
     The pair loss b = r - d/2 is 1 where two voters are wrong alike and ½ where they are wrong
     differently. The bound equals `tandem` for two classes and is never above it for more. It
     holds out of bag.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     return _four_times(stats.brier_loss, pair_rows(stats), kl, delta)
 
 
-@documented
+@documented_risk
 def cctnd(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by the least (ē - 2μg + μ²)/(½ - μ)² over μ < ½.
 
     Here ē = kl_upper(ê, [2KL + ln(4√m/δ)]/m), and g is kl_lower for μ ≥ 0, else kl_upper, of
     (r̂, [KL + ln(4√m/δ)]/m). Due to Wu et al. (2021). It holds for any number of classes, and out
     of bag.
-
-    Returns
-    -------
-    float
-        An upper bound on the vote's risk, at most 1.
     """
     m, n = voter_rows(stats), pair_rows(stats)
     r_radius = kl_radius(m, math.log(2) + log_two_sqrt(m), order=1, kl=kl, delta=delta)
