@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -22,17 +22,9 @@ _GIBBS_SHARPNESS = (0.0, 3.0, 10.0, 30.0, 100.0, 300.0, 3000.0)
 _STEPS = np.array([1.0, -1.0, -1.0, -1.0]) * 1e-7
 
 
-class Measure(Protocol):
+class RowMeasure:
     """(r, e, s, d) as a function of Q, with the gradient of any combination of them."""
 
-    n_samples: int
-    n_pair_samples: int | None
-    n_classes: int
-
-    def __call__(self, q: Array) -> tuple[Array, Callable[[Array], Array]]: ...
-
-
-class RowMeasure:
     n_pair_samples: int | None = None
 
     def __init__(self, rows: Rows, layout: Layout, n_samples: int) -> None:
@@ -58,6 +50,8 @@ class RowMeasure:
 
 
 class OutOfBagMeasure:
+    """The same, with each voter and each pair on the rows outside their bags."""
+
     n_pair_samples: int | None
 
     def __init__(self, pairs: OutOfBag) -> None:
@@ -88,7 +82,7 @@ class _Point:
 def minimise_bound(
     bound: Callable[..., float],
     delta: float,
-    measure: Measure,
+    measure: RowMeasure | OutOfBagMeasure,
     prior: Array,
     support: Array,
     effort: Effort,

@@ -148,17 +148,10 @@ def _prepare(
         ridge = _SPARSE_RIDGE if given is None else given
         support = select_voters(rows, problem.layout, ridge * penalty, settings.max_voters)
         columns = np.union1d([0], np.flatnonzero(support.any(axis=1)))
-        pilot = fit_pilot(
-            rows.select(columns),
-            penalty[columns],
-            features[columns],
-            settings.effort,
-            adapt=False,
-            least_ridge=ridge,
-        )
-        return _PenalisedLoss(
-            problem, replace(pilot, columns=columns), ridge, support[columns], is_one_sided
-        ), None
+        chosen = rows.select(columns), penalty[columns], features[columns]
+        pilot = fit_pilot(*chosen, settings.effort, adapt=False, least_ridge=ridge)
+        pilot = replace(pilot, columns=columns)
+        return _PenalisedLoss(problem, pilot, ridge, support[columns], is_one_sided), None
 
     warm_start = problem.warm_start
     if warm_start is not None and warm_start.serves(rows):

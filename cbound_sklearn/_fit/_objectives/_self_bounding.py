@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._certificates._moments import MomentClaim
 from ..._solvers._greedy import select_voters, solve_on_support
-from ..._solvers._self_bounding import Measure, OutOfBagMeasure, RowMeasure, minimise_bound
+from ..._solvers._self_bounding import OutOfBagMeasure, RowMeasure, minimise_bound
 from ..._voters._protocol import Traits
 from .._settings import Settings
 from ._objective import Objective, Posterior, WeighingProblem
@@ -23,7 +23,7 @@ class SelfBounding(Objective):
         settings, layout, reserved = problem.settings, problem.layout, problem.reserved
         rows = problem.parts[0] if reserved is None else replace(reserved, weights=problem.shares)
         size = round(rows.total) if reserved is None else problem.n_reserved
-        measure: Measure = RowMeasure(rows, layout, size)
+        measure: RowMeasure | OutOfBagMeasure = RowMeasure(rows, layout, size)
         if problem.out_of_bag is not None:
             measure = OutOfBagMeasure(problem.out_of_bag)
             if not self.holds_out_of_bag:
