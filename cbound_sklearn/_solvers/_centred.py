@@ -21,8 +21,9 @@ _DUAL_ENTRIES = 1 << 25
 Method = Literal["direct", "dual", "matrix-free"]
 
 
-def choose_method(rows: Rows, limit: int = FACTORED_SIZE) -> Method:
-    """Choose a solver from the shape alone."""
+def choose_method(rows: Rows, *, has_start: bool = False) -> Method:
+    """Choose a solver from the shape. Given a ridge and a good start, iterating wins sooner."""
+    limit = FACTORED_SIZE * (0.62 if has_start else 1)
     n_rows, n_columns = len(rows), rows.votes.n_columns
     if rows.has_moments or n_columns <= min(n_rows, limit):
         return "direct"

@@ -18,8 +18,6 @@ from ._ridge import conjugate_gradients
 from ._screening import screen
 from ._spectrum import Spectrum
 
-# Screening has already chosen the ridge, so a large decomposition would buy little.
-_SCREENED_FACTORED_SIZE = 1300
 # With this many rows for each voter, noise features cost nothing worth the time to shrink them.
 _AMPLE_ROWS_PER_VOTER = 50
 _STALE_GROWTH = 1.5
@@ -56,13 +54,13 @@ def fit_pilot(
     rows: Rows, penalty: Array, features: Array, effort: Effort, *, adapt: bool, least_ridge: float
 ) -> Pilot:
     """Fit with a ridge chosen from the data. To `adapt` is also to reweigh or drop features."""
-    columns, screened, limit = np.arange(len(penalty)), None, FACTORED_SIZE
+    columns, screened = np.arange(len(penalty)), None
     has_features = features.max() > 0
-    if len(penalty) > limit and not rows.has_moments and adapt and len(rows) >= 10:
-        screened, limit = screen(rows, penalty, features), _SCREENED_FACTORED_SIZE
+    if len(penalty) > FACTORED_SIZE and not rows.has_moments and adapt and len(rows) >= 10:
+        screened = screen(rows, penalty, features)
         columns = screened.columns
         rows, penalty, features = rows.select(columns), penalty[columns], features[columns]
-    method = choose_method(rows, limit)
+    method = choose_method(rows, has_start=screened is not None)
     is_scarce = rows.total < _AMPLE_ROWS_PER_VOTER * len(penalty)
     if adapt and has_features and is_scarce and method != "matrix-free":
         penalty = reweigh(rows, penalty, features)

@@ -8,9 +8,6 @@ from ._centred import CentredProblem, choose_method
 from ._result import Effort, Solution
 from ._spectrum import Spectrum
 
-# One solve costs a fraction of an eigendecomposition, so it pays on larger problems.
-_SOLVED_SIZE = 2600
-
 
 def solve_ridge(
     rows: Rows,
@@ -22,7 +19,7 @@ def solve_ridge(
     count_degrees: bool = False,
 ) -> Solution:
     """Minimise Σ weight·‖target - score‖² + ridge·Σ penalty_i·‖coef_i‖²."""
-    method = choose_method(rows, _SOLVED_SIZE)
+    method = choose_method(rows)
     problem = CentredProblem(rows, penalty, method)
     if method == "matrix-free":
         return conjugate_gradients(problem, Spectrum.of(problem, method), ridge, effort, start)

@@ -23,8 +23,8 @@ sample_weight : array-like of shape (n_rows,), default=None
     The rows' probabilities, up to a factor.
 """
 documented = shared_parameters(_GLOSSARY)
-documented_risk = shared_parameters(_GLOSSARY, "float\n    A bound on the vote's risk, at most 1.")
-documented_variance = shared_parameters(_GLOSSARY, "float\n    A bound on Var W, at most ¼.")
+documented_risk = shared_parameters(_GLOSSARY, "float\n    An upper bound on the vote's risk.")
+documented_variance = shared_parameters(_GLOSSARY, "float\n    An upper bound on Var W, at most ¼.")
 documented_interval = shared_parameters(
     _GLOSSARY, "low, high : float\n    Both ends hold together, and are rounded outward."
 )
