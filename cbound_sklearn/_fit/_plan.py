@@ -147,7 +147,8 @@ def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
     elif certification == "self" and traits.fixed:
         share = 1.0
     else:
-        share = size if isinstance(size, float) else _usual_share(certification, traits)
+        tunes = objective.is_penalised and settings.alpha is None
+        share = size if isinstance(size, float) else _usual_share(certification, traits, tunes)
     n_reserved = _n_reserved(share, size, sizes) if share else 0
     return Plan(settings, objective, traits, sizes, certification, share, n_reserved, out_of_bag)
 
@@ -162,11 +163,13 @@ def _certification(asked: str | None, objective: Objective, traits: Traits) -> s
     return "self" if objective.claim or has_one_vote else "holdout"
 
 
-def _usual_share(certification: str, traits: Traits) -> float:
+def _usual_share(certification: str, traits: Traits, tunes: bool) -> float:
     """The more use Q makes of the reserved rows, the less it costs to reserve them."""
     if certification == "holdout":
         return 1 / 5
-    return 1 / 2 if traits.signed else 1 / 3 if traits.memorises else 1 / 4
+    if traits.signed:  # with half, the base rows would choose a worse penalty
+        return 1 / 3 if tunes else 1 / 2
+    return 1 / 3 if traits.memorises else 1 / 4
 
 
 def _n_reserved(share: float, size: str | float, sizes: Sizes) -> int:

@@ -86,9 +86,8 @@ class FitSetup:
         cross_fit: bool = False,
     ) -> FamilyFit:
         seed = int(self.rng(VOTERS).integers(1 << 62))
-        return self.family.fit(
-            BaseRows(X, labels, classes, weights, groups, seed, self.n_jobs, cross_fit)
-        )
+        rows = BaseRows(X, labels, classes, weights, groups, seed, self.n_jobs, cross_fit)
+        return self.family.fit(rows)
 
 
 @dataclass(frozen=True)
