@@ -5,7 +5,16 @@ import importlib
 
 from .tables import refresh_docs
 
-SECTIONS = ("accuracy", "tightness", "coverage", "speed", "scale", "streams")
+SECTIONS = (
+    "accuracy",
+    "rare",
+    "certificates",
+    "tightness",
+    "coverage",
+    "speed",
+    "scale",
+    "streams",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -10,26 +10,20 @@ from .tables import publish, with_progress
 
 N_FITS, N_ROWS, DELTAS = 1000, 200, (0.05, 0.5)
 WORLDS = {
-    "K = 2": World(2, 1.5),
-    "K = 3": World(3, 1.5),
-    "rare class": World(2, 1.5, bias=7),
-    "noise, K = 2": World(2, 0),
-    "noise, K = 3": World(3, 0),
+    "two classes": World(2, 1.5),
+    "three classes": World(3, 1.5),
+    "a rare class": World(2, 1.5, bias=7),
+    "pure noise": World(2, 0),
 }
+SELF = {"certification": "self"}
 CONFIGURATIONS = [
-    ("stumps", {}),
-    ("stumps", {"alpha": 0}),
-    ("stumps", {"certification": "holdout"}),
+    *((kind, {}) for kind in ("stumps", "kernels", "selection", "AdaBoost", "forest", "list")),
+    ("precomputed", {}),
     ("stumps", {"objective": "one_sided"}),
     ("stumps", {"max_voters": 3}),
-    ("kernels", {}),
-    ("selection", {}),
-    ("AdaBoost", {}),
-    ("forest", {}),
-    ("extra trees", {"alpha": 0}),
-    ("list", {}),
     ("frozen", {"objective": "prior"}),
-    ("precomputed", {}),
+    *((kind, SELF) for kind in ("stumps", "AdaBoost", "forest", "list", "precomputed")),
+    ("stumps", SELF | {"alpha": 0}),
 ]
 
 
@@ -57,17 +51,15 @@ def main():
     counts = np.reshape(
         list(with_progress(results, len(jobs), "coverage")), (-1, len(WORLDS), 2, 2)
     )
-    limits = [most_violations(N_FITS, delta) for delta in DELTAS]
-    rows = [
-        [
-            ", ".join([kind, *(f"`{key}={value!r}`" for key, value in options.items())]),
-            *("{} / {}".format(*pair) for pair in (*found[:, 0], found[:, 1].max(axis=0))),
-            "yes" if (found <= limits).all() else "**no**",
+    for index, (title, delta) in enumerate(zip(("coverage", "coverage_half"), DELTAS, strict=True)):
+        rows = [
+            [
+                ", ".join([kind, *(f"`{key}={value!r}`" for key, value in options.items())]),
+                *found[:, 0],
+                found[:, 1].max(),
+            ]
+            for (kind, options), found in zip(CONFIGURATIONS, counts[..., index], strict=True)
         ]
-        for (kind, options), found in zip(CONFIGURATIONS, counts, strict=True)
-    ]
-    publish(
-        "coverage",
-        ["voters", *WORLDS, "worst of any bound", "within {} / {}".format(*limits)],
-        rows,
-    )
+        publish(title, [f"voters, at δ = {delta}", *WORLDS, "most for any named bound"], rows)
+    if (counts > [most_violations(N_FITS, delta) for delta in DELTAS]).any():
+        raise SystemExit("A bound was false more often than its δ allows.")

@@ -29,11 +29,11 @@ def stump_votes(seed):
     """Return the models that read the frames as they are."""
     options = {
         "default": {},
-        "holdout": {"certification": "holdout"},
-        "uncertified": {"certification": None},
-        "alpha=0": {"alpha": 0},
-        "one_sided": {"objective": "one_sided"},
-        "max_voters=20": {"max_voters": 20},
+        '`certification="self"`': {"certification": "self"},
+        "`certification=None`": {"certification": None},
+        "`alpha=0`": {"alpha": 0},
+        '`objective="one_sided"`': {"objective": "one_sided"},
+        "`max_voters=20`": {"max_voters": 20},
     }
     return {name: CBoundMajorityVote(random_state=seed, **each) for name, each in options.items()}
 

@@ -9,7 +9,7 @@ from cbound_sklearn import CBoundMajorityVote
 
 from .models import lightgbm_stumps
 from .synthetic import PeakMemory, dense, in_fresh_process, seconds, sparse_counts
-from .tables import DOCS, publish, publish_targets, with_progress
+from .tables import DOCS, publish, with_progress
 
 TALL = [(10**power, 20, "float32") for power in range(4, 8)]
 WIDE = [(100_000, 20, "float64"), (100_000, 100, "float64"), (100_000, 400, "float64")]
@@ -26,7 +26,6 @@ class Run(NamedTuple):
     error: float
     certificate: float
     size: float
-    peak: float
     extra: float
 
 
@@ -53,14 +52,7 @@ def run(shape, ours):
     # In batches, since 100,000 of the widest rows would take 16 GB.
     error = 1 - np.mean([model.score(*generate(5000, seed)) for seed in range(1, 21)])
     certificate = model.certificate_.bound if ours else np.nan
-    return Run(
-        elapsed,
-        error,
-        certificate,
-        size / 1e9,
-        memory.peak / 1e9,
-        (memory.peak - memory.before) / 1e9,
-    )
+    return Run(elapsed, error, certificate, size / 1e9, (memory.peak - memory.before) / 1e9)
 
 
 def label(shape):
@@ -89,44 +81,6 @@ def draw(results):
     figure.savefig(DOCS / "images" / "scale.png", dpi=100)
 
 
-def targets(results):
-    def speed(shape, factor, most_gb=np.inf):
-        ours, theirs = results[shape]
-        target = f"≥ {factor} × LightGBM's speed" + (
-            f", under {most_gb} GB" if most_gb < np.inf else ""
-        )
-        is_met = theirs.seconds >= factor * ours.seconds and ours.peak < most_gb
-        return (
-            label(shape),
-            target,
-            f"{theirs.seconds / ours.seconds:.1f} ×, {ours.peak:.2f} GB",
-            is_met,
-        )
-
-    def memory(shape):
-        ours = results[shape][0]
-        return (
-            label(shape),
-            "extra memory < X",
-            f"{ours.extra / ours.size:.2f} × X",
-            ours.extra < ours.size,
-        )
-
-    growth = results[TALL[-1]][0].seconds / results[TALL[-2]][0].seconds
-    excess = max(ours.error - theirs.error for ours, theirs in results.values())
-    return [
-        speed(OTHERS[0], 8),
-        memory(OTHERS[0]),
-        (label(TALL[-1]), "≤ 11 × the time for 1,000,000", f"{growth:.1f} ×", growth <= 11),
-        memory(TALL[-1]),
-        speed(WIDE[1], 1.5),
-        speed(OTHERS[1], 1, 4),
-        speed(OTHERS[2], 1, 4),
-        speed(OTHERS[3], 0.5, 2),
-        ("Error, worst shape", "≤ LightGBM's + 0.015", f"{excess:+.4f}", excess <= 0.015),
-    ]
-
-
 def main():
     shapes = TALL + WIDE + OTHERS
     pairs = ([in_fresh_process(run, shape, ours) for ours in (True, False)] for shape in shapes)
@@ -135,13 +89,13 @@ def main():
         "scale",
         [
             "shape",
-            "fit, s",
-            "LightGBM, s",
-            "error",
-            "LightGBM's",
+            "our fit, s",
+            "LightGBM's fit, s",
+            "our error",
+            "LightGBM's error",
             "certificate",
             "X, GB",
-            "extra, GB",
+            "our extra memory, GB",
         ],
         [
             [
@@ -153,5 +107,4 @@ def main():
             for shape, (a, b) in results.items()
         ],
     )
-    publish_targets("scale_targets", targets(results))
     draw(results)

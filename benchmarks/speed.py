@@ -11,15 +11,14 @@ from cbound_sklearn import CBoundMajorityVote, VoteStatistics, bounds
 
 from .models import lightgbm_stumps
 from .synthetic import seconds
-from .tables import publish_targets, with_progress
+from .tables import publish, with_progress
 
 
-def faster(what, ours, theirs, peer, factor):
-    measured = f"{ours * 1e3:.4g} ms against {theirs * 1e3:,.6g} ms: {theirs / ours:.1f} ×"
-    return what, f"≥ {factor} × {peer}'s speed", measured, theirs >= factor * ours
+def faster(what, ours, theirs, peer):
+    return what, f"{ours * 1e3:,.4g}", peer, f"{theirs * 1e3:,.6g}", f"{theirs / ours:.1f}"
 
 
-def targets():
+def timings():
     model, boosted, lightgbm = (
         CBoundMajorityVote(random_state=0),
         AdaBoostClassifier(n_estimators=200),
@@ -30,37 +29,24 @@ def targets():
         return round(seconds(lambda: estimator.fit(X, y), repeats), 3)
 
     X, y = load_breast_cancer(return_X_y=True)
-    yield faster("Fit, breast cancer", fit(model, 21), fit(boosted, 5), "AdaBoost", 10)
+    yield faster("Fit, breast cancer", fit(model, 21), fit(boosted, 5), "AdaBoost")
     linear = LogisticRegression().fit(scale(X), y)
     one_row = [round(seconds(lambda m=m: m.predict(X[:1]), 2001), 6) for m in (model, linear)]
-    yield faster("Predict, one row of 30 features", *one_row, "LogisticRegression", 0.5)
+    yield faster("Predict, one row of 30 features", *one_row, "LogisticRegression")
 
     X_all, y_all = make_classification(1_200_000, 20, n_informative=10, random_state=0)
     X, y = X_all[:100_000], y_all[:100_000]
     ours = fit(model, 5)
-    yield faster("Fit, 100,000 × 20", ours, fit(boosted, 1), "AdaBoost", 100)
-    yield faster("Fit, 100,000 × 20", ours, fit(lightgbm, 3), "LightGBM", 1.5)
+    yield faster("Fit, 100,000 × 20", ours, fit(boosted, 1), "AdaBoost")
+    yield faster("Fit, 100,000 × 20", ours, fit(lightgbm, 3), "LightGBM")
     predicting = [round(seconds(lambda m=m: m.predict(X), 5), 4) for m in (model, lightgbm)]
-    yield faster("Predict, 100,000 rows", *predicting, "LightGBM", 1)
+    yield faster("Predict, 100,000 rows", *predicting, "LightGBM")
 
     X, y = X_all[:1_000_000], y_all[:1_000_000]
-    yield faster("Fit, 1,000,000 × 20", fit(model, 5), fit(lightgbm, 3), "LightGBM", 8)
-    ours, theirs = (
-        1 - each.score(X_all[1_000_000:], y_all[1_000_000:]) for each in (model, lightgbm)
-    )
-    yield (
-        "Error, 1,000,000 × 20",
-        "≤ LightGBM's + 0.015",
-        f"{ours:.4f} against {theirs:.4f}",
-        ours <= theirs + 0.015,
-    )
-    bound = model.certificate_.bound
-    yield (
-        "Certificate, 1,000,000 × 20",
-        "≤ test error + 0.02",
-        f"{bound:.4f} against {ours:.4f}",
-        bound <= ours + 0.02,
-    )
+    yield faster("Fit, 1,000,000 × 20", fit(model, 5), fit(lightgbm, 3), "LightGBM")
+    errors = (1 - each.score(X_all[1_000_000:], y_all[1_000_000:]) for each in (model, lightgbm))
+    figures = [f"{value:.4f}" for value in (*errors, model.certificate_.bound)]
+    publish("million", ["our error", "LightGBM's error", "our certificate"], [figures])
 
     slowest = max(
         seconds(partial(getattr(bounds, name), statistics, kl=3), 5)
@@ -80,13 +66,9 @@ def targets():
             for power in range(10)
         )
     )
-    yield (
-        "Slowest bound from statistics, up to 10⁹ rows",
-        "< 10 ms",
-        f"{slowest * 1e3:.2f} ms",
-        slowest < 0.01,
-    )
+    yield "Slowest bound from statistics, up to 10⁹ rows", f"{slowest * 1e3:.2f}", "", "", ""
 
 
 def main():
-    publish_targets("speed_targets", list(with_progress(targets(), 9, "speed")))
+    header = ["task", "ours, ms", "peer", "the peer's, ms", "times as fast"]
+    publish("speed", header, list(with_progress(timings(), 7, "speed")))

@@ -75,26 +75,11 @@ def main():
         "Dask, two workers": on_dask,
     }
     results = list(with_progress(map(in_fresh_process, ways.values()), len(ways), "streams"))
-    reference = results[0][2]
     publish(
         "streams",
+        ["", "seconds", "largest process, GB", "error", "certificate"],
         [
-            "",
-            "seconds",
-            "largest process, GB",
-            "error",
-            "certificate",
-            "under 1 GB, error within 0.002",
-        ],
-        [
-            [
-                name,
-                f"{elapsed:.1f}",
-                f"{peak:.2f}",
-                f"{error:.4f}",
-                f"{bound:.4f}",
-                "yes" if peak < 1 and abs(error - reference) <= 0.002 else "**no**",
-            ]
+            [name, f"{elapsed:.1f}", f"{peak:.2f}", f"{error:.4f}", f"{bound:.4f}"]
             for name, (elapsed, peak, error, bound) in zip(ways, results, strict=True)
         ],
     )

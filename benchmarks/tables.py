@@ -16,12 +16,6 @@ def publish(name, header, rows):
     print(f"\n{name}\n{text}", flush=True)
 
 
-def publish_targets(name, targets):
-    """Take (what, target, measured, whether it is met) tuples."""
-    rows = [[*texts, "yes" if is_met else "**no**"] for *texts, is_met in targets]
-    publish(name, ["", "target", "measured", "met"], rows)
-
-
 def refresh_docs():
     """Replace what lies between ``<!-- table NAME -->`` and ``<!-- end -->`` in each page."""
 

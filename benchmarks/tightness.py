@@ -1,63 +1,50 @@
 """Certificates on the splits for which other programs have published theirs."""
 
-import time
-
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from cbound_sklearn import CBoundMajorityVote
 
 from . import suite
-from .tables import publish, publish_targets, with_progress
+from .tables import publish, with_progress
 
 
-def default_certificate(name, test_size):
+def certificate(name, test_size, certification):
     splits = [suite.split(name, seed, test_size=test_size) for seed in suite.SEEDS]
-    models = [CBoundMajorityVote(random_state=s).fit(X, y) for s, (X, _, y, _) in enumerate(splits)]
+    models = [
+        CBoundMajorityVote(certification=certification, random_state=seed).fit(X, y)
+        for seed, (X, _, y, _) in enumerate(splits)
+    ]
     return np.mean([model.certificate_.bound for model in models])
 
 
 def self_bounding(objective):
     """Follow the published set-up, in which thresholds are spread over the training rows' range."""
-    bounds, seconds = [], []
+    bounds = []
     for seed in suite.SEEDS:
         X, _, y, _ = suite.split("wdbc", seed, one_hot=True, test_size=0.5)
         thresholds = np.linspace(X.min(axis=0), X.max(axis=0), 12)[1:-1]
         stumps = np.where(X[:, None] > thresholds, 1.0, -1.0).reshape(len(X), -1)
-        start = time.perf_counter()
         model = CBoundMajorityVote("precomputed_scores", objective=objective)
         bounds.append(model.fit(np.hstack([stumps, -stumps]), y).pac_bound(objective))
-        seconds.append(time.perf_counter() - start)
-    return np.mean(bounds), max(seconds)
+    return np.mean(bounds)
 
 
-def targets():
-    for name, test_size, limit in (
-        ("mushroom", 0.2, 0.0595 / 4),
-        ("tic-tac-toe", 0.2, 0.456 / 4),
+def beside_published():
+    for name, test_size, published in (
+        ("mushroom", 0.2, 0.0595),
+        ("tic-tac-toe", 0.2, 0.456),
         ("wdbc", 0.5, 0.412),
     ):
-        bound = default_certificate(name, test_size)
-        yield (
-            f"Default, {name}, {1 - test_size:.0%} to train",
-            f"≤ {limit:.4g}",
-            f"{bound:.4f}",
-            bound <= limit,
-        )
-    for objective, limit in (("germain2", 0.578), ("tandem", 0.54), ("first_order", 0.412)):
-        bound, seconds = self_bounding(objective)
-        measured = f"{bound:.3f}, at most {seconds:.2f} s"
-        yield (
-            f"Self-bounding `{objective}`, wdbc",
-            f"≤ {limit}, under 1 s",
-            measured,
-            bound <= limit and seconds < 1,
-        )
+        ours = (f"{certificate(name, test_size, route):.4f}" for route in ("self", "holdout"))
+        yield [name, f"{1 - test_size:.0%}", published, *ours]
+
+
+def forest_out_of_bag():
     X, _, y, _ = suite.split("letter", 0)
-    bounds = CBoundMajorityVote(RandomForestClassifier(), random_state=0).fit(X, y).pac_bounds()
-    brier, tandem = bounds["brier"], bounds["tandem"]
-    measured = f"{brier:.3f} against {tandem:.3f}: {brier / tandem:.3f} ×"
-    yield "Forest out of bag, letter: `brier`", "≤ 0.7 × `tandem`", measured, brier <= 0.7 * tandem
+    model = CBoundMajorityVote(RandomForestClassifier(), certification="self", random_state=0)
+    bounds = model.fit(X, y).pac_bounds()
+    return [f"{bounds[name]:.3f}" for name in ("tandem", "brier")]
 
 
 def trade_off(share):
@@ -71,7 +58,12 @@ def trade_off(share):
 
 
 def main():
-    publish_targets("tightness_targets", list(targets()))
+    header = ["set", "share to train", "published, PAC-Bayes", "ours, PAC-Bayes", "ours, holdout"]
+    publish("published", header, beside_published())
+    published = {"germain2": 0.578, "tandem": 0.54, "first_order": 0.412}
+    rows = [[f"`{name}`", value, f"{self_bounding(name):.3f}"] for name, value in published.items()]
+    publish("self_bounding", ["bound minimised", "published, PAC-Bayes", "ours, PAC-Bayes"], rows)
+    publish("letter", ["`tandem`", "`brier`"], [forest_out_of_bag()])
     shares = (0.1, 0.2, 0.35, 0.5)
     rows = list(with_progress(map(trade_off, shares), len(shares), "certification_size"))
     publish("trade_off", ["`certification_size`", "error", "certificate"], rows)

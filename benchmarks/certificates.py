@@ -1,0 +1,71 @@
+"""The default certificate beside PAC-Bayes, for every kind of voter, on the two-class suite."""
+
+import numpy as np
+from sklearn.ensemble import AdaBoostClassifier, ExtraTreesClassifier, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from cbound_sklearn import CBoundMajorityVote, KernelVoters
+
+from . import suite
+from .accuracy import cell, means, on_each_split, score
+from .tables import publish
+
+ROUTES = ("auto", "holdout", "self")
+NAMED = ["margin", "margin_residual", "higher_order", "first_order", "germain2", "lacasse2"]
+
+
+def kinds(name, seed):
+    """Yield each kind's label and voters, with the training and test rows that it takes."""
+    X, X_test, y, y_test = suite.split(name, seed)
+    yield "stumps", None, (X, y, X_test, y_test)
+    X, X_test, y, y_test = suite.split(name, seed, one_hot=True)
+    linear = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    tree = DecisionTreeClassifier(max_depth=5)
+    for label, voters in {
+        "kernels": make_pipeline(StandardScaler(), KernelVoters()),
+        "AdaBoost": AdaBoostClassifier(),
+        "forest": RandomForestClassifier(50),
+        "extra trees": ExtraTreesClassifier(50),
+        "list": [("linear", linear), ("tree", tree), ("bayes", GaussianNB())],
+    }.items():
+        yield label, voters, (X, y, X_test, y_test)
+    half = len(y) // 2
+    forest = RandomForestClassifier(25, random_state=seed).fit(X[: half - 1], y[: half - 1])
+    yield "frozen forest", FrozenEstimator(forest), (X[half:], y[half:], X_test, y_test)
+    votes, test_votes = (
+        forest.classes_[np.column_stack([tree.predict(rows) for tree in forest]).astype(int)]
+        for rows in (X[half:], X_test)
+    )
+    yield "precomputed", "precomputed", (votes, y[half:], test_votes, y_test)
+
+
+def measure(name, seed):
+    records = []
+    for label, voters, rows in kinds(name, seed):
+        for route in ROUTES:
+            model = CBoundMajorityVote(voters, certification=route, random_state=seed)
+            record = {"model": f"{label}/{route}"} | score(model, *rows)
+            records.append(record | model.pac_bounds())
+    return records
+
+
+def main():
+    mean = means(on_each_split(measure, suite.TWO_CLASS, "certificates"))
+    labels = dict.fromkeys(model.split("/")[0] for model in mean.index)
+    columns = [("certificate", route) for route in ROUTES] + [("error", "auto"), ("error", "self")]
+    publish(
+        "routes",
+        ["voters", *(f'{column}, `"{route}"`' for column, route in columns)],
+        [[label, *(cell(mean[c][f"{label}/{route}"]) for c, route in columns)] for label in labels],
+    )
+    shown = [(label, route) for label in ("stumps", "AdaBoost", "forest") for route in ROUTES[::2]]
+    publish(
+        "named_bounds",
+        ["voters", "`certification`", *(f"`{name}`" for name in NAMED)],
+        [[a, f'`"{b}"`', *map(cell, mean.loc[f"{a}/{b}", NAMED])] for a, b in shown],
+    )
