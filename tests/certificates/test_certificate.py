@@ -155,7 +155,7 @@ def test_under_self_the_bound_rows_fit_the_weights_and_occam_pays_for_every_bit(
     assert np.abs(model.fit(X, y).weights_ - before).max() > 1e-3
     n_errors, n = (model.margins(X[rows], y[rows]) <= 0).sum(), len(before) // 2
     nats = np.log((n + 1) * math.comb(n, 3)) + 3 * 51 * np.log(2)
-    assert binom.logcdf(n_errors, 450, model.pac_bound("occam")) == pytest.approx(
+    assert binom.logcdf(n_errors, len(rows), model.pac_bound("occam")) == pytest.approx(
         np.log(0.05) - nats
     )
 
