@@ -1,5 +1,7 @@
 """Count how often each kind of certificate is false, where the true risk is known."""
 
+from collections import defaultdict
+
 import numpy as np
 from joblib import Parallel, delayed
 
@@ -30,15 +32,17 @@ CONFIGURATIONS = [
 def count(kind, options, world):
     """Return the violations at each δ by the certificate, and by the most violated named bound."""
     voters, as_input = world.voters()[kind]
-    false = []
+    # Counted by name: an ensemble that stops at one member has a bound that the others lack.
+    false = defaultdict(lambda: np.zeros(len(DELTAS), dtype=int))
     for seed in range(N_FITS):
         X, y = world.sample(N_ROWS, seed)
         model = CBoundMajorityVote(voters, random_state=seed, **options).fit(as_input(X), y)
         risk = world.risk(lambda X, model=model: model.predict(as_input(X)))
-        bounds = [[model.pac_bound(delta=d), *model.pac_bounds(delta=d).values()] for d in DELTAS]
-        false.append(np.array(bounds) < risk)
-    totals = np.sum(false, axis=0)
-    return totals[:, 0], totals.max(axis=1)
+        for index, delta in enumerate(DELTAS):
+            bounds = {"certificate": model.pac_bound(delta=delta)} | model.pac_bounds(delta=delta)
+            for name, bound in bounds.items():
+                false[name][index] += bound < risk
+    return false["certificate"], np.max(list(false.values()), axis=0)
 
 
 def main():

@@ -5,6 +5,8 @@ much slack for that: a few dozen fits expose only a gross leak, and their formul
 elsewhere. `faults.py` shows what each kind of test catches.
 """
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from helpers import VOTERS, combinations, vote
@@ -24,8 +26,10 @@ NOISE = World(2, 0)
 
 def violations(fit_and_bound):
     """Return the most violations by any one of the bounds that each fit gives."""
-    results = [fit_and_bound(seed) for seed in range(N_FITS)]
-    return np.sum([np.array(bounds) < risk for bounds, risk in results], axis=0).max()
+    false = Counter()
+    for bounds, risk in map(fit_and_bound, range(N_FITS)):
+        false.update({name: int(bound < risk) for name, bound in bounds.items()})
+    return max(false.values())
 
 
 def fit_in_memory(model, X, y):
@@ -77,9 +81,8 @@ def count(kind, options, world):
         X, y = world.sample(150, seed)
         model = vote(voters, delta=DELTA, random_state=seed, **options).fit(as_input(X), y)
         found = model.pac_bounds(X_unlabeled=as_input(world.sample(500, 1000 + seed)[0]))
-        return [model.certificate_.bound, *found.values()], world.risk(
-            lambda X: model.predict(as_input(X))
-        )
+        risk = world.risk(lambda X: model.predict(as_input(X)))
+        return found | {"certificate": model.certificate_.bound}, risk
 
     return violations(run)
 
@@ -113,7 +116,7 @@ def test_interpolating_stumps_never_certify_noise(alpha):
         model = vote(Stumps(8), alpha=alpha, delta=DELTA, certification="self").fit(
             rng.normal(size=(100, 40)), rng.integers(2, size=100)
         )
-        return list(model.pac_bounds().values()), 0.5
+        return model.pac_bounds(), 0.5
 
     assert violations(run) <= LIMIT
 
@@ -127,7 +130,7 @@ def test_selection_ahead_of_the_fit_is_caught_and_selection_inside_it_is_not(lea
             model = vote(Stumps(4), delta=DELTA).fit(SelectKBest(k=50).fit_transform(X, y), y)
         else:
             model = vote(make_pipeline(SelectKBest(k=50), Stumps(4)), delta=DELTA).fit(X, y)
-        return [model.certificate_.bound], 0.5
+        return {"certificate": model.certificate_.bound}, 0.5
 
     assert (violations(run) > LIMIT) == leaky
 
@@ -141,7 +144,7 @@ def test_repeated_rows_need_groups(grouped, certification):
             KNeighborsClassifier(1), certification=certification, delta=DELTA, random_state=seed
         )
         model.fit(X, y, groups=np.arange(300) // 5 if grouped else None)
-        return [model.certificate_.bound], 0.5
+        return {"certificate": model.certificate_.bound}, 0.5
 
     assert (violations(run) <= LIMIT) == grouped
 
@@ -156,7 +159,8 @@ def test_a_search_must_pay_for_its_choice(pays):
             scoring=lambda model, X, y: -model.certificate_.bound,
             cv=[(np.arange(100), np.arange(100))],
         ).fit(X, y)
-        return [(certify(search) if pays else search.best_estimator_.certificate_).bound], 0.5
+        certificate = certify(search) if pays else search.best_estimator_.certificate_
+        return {"certificate": certificate.bound}, 0.5
 
     assert (violations(run) <= LIMIT) == pays
 
@@ -165,7 +169,8 @@ def test_a_stream_may_be_stopped_at_its_best_bound():
     def run(seed):
         model = vote(delta=DELTA, random_state=seed)
         batches = (NOISE.sample(60, [seed, call]) for call in range(8))
-        return [min(model.partial_fit(*batch, [0, 1]).certificate_.bound for batch in batches)], 0.5
+        best = min(model.partial_fit(*batch, [0, 1]).certificate_.bound for batch in batches)
+        return {"certificate": best}, 0.5
 
     assert violations(run) <= LIMIT
 
