@@ -77,9 +77,6 @@ class GivenVotes(MemberVoters):
         codes = np.column_stack([self._codes(column) for column in get_columns(_dense(X))])
         return member_votes(codes, len(self.classes))
 
-    def single(self, X: Table, column: int) -> Array:
-        return self.votes(X).select(np.array([column])).product(np.ones((1, 1)))
-
     def _codes(self, column: Column) -> Array:
         found, values = column.categories()
         labels = np.array(values, dtype=object)

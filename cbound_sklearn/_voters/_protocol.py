@@ -106,6 +106,9 @@ class MemberVoters(Voters):
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
         return "opposite of " * complement + self.names[column]
 
+    def single(self, X: Table, column: int) -> Array:
+        return self.votes(X).select(np.array([column])).product(np.ones((1, 1)))
+
     def keep(self, votes: DenseVotes | ClassVotes) -> dict[str, Any]:
         if isinstance(votes, DenseVotes):
             return {"values": votes.values}
