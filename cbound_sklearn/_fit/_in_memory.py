@@ -32,9 +32,7 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
     remarks = family.remarks(n_rows * plan.certifies)
 
     stage("voters")
-    fit, weighting = source.fit_voters(
-        setup, base_rows, reserved_rows, cross_fit=plan.weighs_on_base
-    )
+    fit, weighting = source.fit_voters(setup, plan, base_rows, reserved_rows)
 
     stage("votes")
     base = reserved = out_of_bag = None

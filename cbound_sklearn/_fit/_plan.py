@@ -77,6 +77,10 @@ class Plan:
         return self.share if self.traits.fixed else 0.0
 
     @property
+    def samples_for_voters(self) -> bool:
+        return self.traits.needs_only_a_sample
+
+    @property
     def weighs_on_reserved(self) -> bool:
         # One member has weight 1 whatever it is shown, and these rows spare it five more fits.
         is_harmless = self.traits.memorises and self.traits.is_single and not self.signed

@@ -13,6 +13,7 @@ from .._utils import Array, Table
 from .._voters._families import choose_family
 from .._voters._protocol import BaseRows, Family, FamilyFit, Voters
 from ._objectives import OBJECTIVES
+from ._plan import Plan
 from ._settings import Settings
 from ._split import draw_among_rest
 from ._weighting import Weighting, WeightTally, class_factors
@@ -109,19 +110,19 @@ class Labelled:
         return None if self.data.groups is None else self.data.groups[rows]
 
     def fit_voters(
-        self, setup: FitSetup, base: Array, reserved: Array, *, cross_fit: bool = False
+        self, setup: FitSetup, plan: Plan, base: Array, reserved: Array
     ) -> tuple[FamilyFit, Weighting]:
         """Make the voters and the rule for weights from the base rows."""
         # Only fixed voters have no base rows. They learn nothing, and weights then shape Q alone.
         rows, classes = base if len(base) else reserved, self.classes
         tally = setup.tally(self.labels[rows], classes, self.sample_weight(rows))
         weighting = setup.weighting(tally, classes)
-        if setup.family.traits.needs_only_a_sample:
+        if plan.samples_for_voters:
             rows = setup.voter_sample(len(self.labels), self.data.X.shape[1], reserved)
         labels = self.labels[rows]
         weights = weighting(labels, self.sample_weight(rows))
-        fit = setup.train(self.X(rows), labels, classes, weights, self.groups(rows), cross_fit)
-        return fit, weighting
+        X, groups = self.X(rows), self.groups(rows)
+        return setup.train(X, labels, classes, weights, groups, plan.weighs_on_base), weighting
 
     def X(self, rows: Array) -> Table:
         X = self.data.X

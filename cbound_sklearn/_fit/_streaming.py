@@ -87,7 +87,7 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, V
     remarks = setup.family.remarks(len(data.y) * plan.certifies)
     offered = _offered(plan, setup.rng(RESERVOIR, 0).random(len(data.y)), is_first=True)
     rows = np.flatnonzero(~offered), np.flatnonzero(offered)
-    fit, weighting = Labelled.of(data, classes).fit_voters(setup, *rows)
+    fit, weighting = Labelled.of(data, classes).fit_voters(setup, plan, *rows)
     role, route = _role(setup), plan.certification
     return Stream(setup.settings, role, route, setup.seed, weighting, remarks), fit.voters
 
