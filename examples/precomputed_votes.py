@@ -17,7 +17,7 @@ def simulate(n_rows):
     return votes, np.where(is_spam, "spam", "ham")
 
 
-# The voters must have been made without these rows. Then every row counts toward the certificate.
+# The voters must have been made without these rows, which weigh them and give the certificate.
 votes, labels = simulate(3000)
 weighted = CBoundMajorityVote("precomputed", random_state=0).fit(votes, labels)
 equal = CBoundMajorityVote("precomputed", objective="prior").fit(votes, labels)

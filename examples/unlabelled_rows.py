@@ -13,7 +13,10 @@ X_train, y_train = X[:2000], y[:2000]
 X_test, y_test = X[2000:12_000], y[2000:12_000]
 X_unlabeled = X[12_000:]  # from the same distribution, and new to fit
 
-model = CBoundMajorityVote(AdaBoostClassifier(n_estimators=10), random_state=0)
+# The default holdout would be tighter still. These bounds let every row help to fit the weights.
+model = CBoundMajorityVote(
+    AdaBoostClassifier(n_estimators=10), certification="self", random_state=0
+)
 model.fit(X_train, y_train)
 labelled_only, with_unlabelled = model.pac_bounds(), model.pac_bounds(X_unlabeled=X_unlabeled)
 
