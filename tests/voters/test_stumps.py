@@ -62,6 +62,15 @@ def test_neighbouring_values_stay_apart(pair, container):
     assert "→ 1" in str(model.voters_[model.weights_.argmax()])
 
 
+def test_float32_rows_are_compared_with_the_exact_threshold():
+    """The threshold is 0.1, and the nearest float32 lies above it."""
+    y = np.arange(2000) % 2
+    model = vote().fit(0.2 * y[:, None], y)
+    X = np.float32([np.nextafter(np.float32(0.1), np.float32(0)), 0.1])[y, None]
+    assert_array_equal(model.predict(X.astype(np.float64)), y)
+    assert_array_equal(model.predict(X), y)
+
+
 def test_rules_say_what_the_voters_do():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
