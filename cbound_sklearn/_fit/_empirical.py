@@ -7,16 +7,18 @@ from .._matrices._rows import SAMPLE_ROWS, Rows, pool
 from .._solvers._calibration import fit_softmax, left_out_scores
 from .._utils import Array, row_chunks
 from ..bounds._statistics import VoteStatistics
-from ._objectives._objective import WeighingProblem
+from ._objectives._objective import Posterior, WeighingProblem
 
 
 def fit_sharpness(
-    problem: WeighingProblem, reserved: Rows | None, coef: Array, degrees: float
+    problem: WeighingProblem, reserved: Rows | None, posterior: Posterior, coef: Array
 ) -> float:
     """Fit the temperature where the vote is nearest to out of sample. It changes no prediction."""
-    layout, parts = problem.layout, problem.parts
-    if problem.in_sample and reserved is not None and reserved.total:
+    layout, parts, degrees = problem.layout, problem.parts, posterior.solution.degrees
+    if (problem.in_sample or posterior.memorised) and reserved is not None and reserved.total:
         parts, degrees = [reserved], 0.0 if problem.reserved is None else degrees
+    elif posterior.sharpness:
+        return posterior.sharpness
     elif problem.in_sample:
         degrees = max(degrees, min(layout.n_columns, 0.3 * parts[0].total))
     sample = pool([part.thinned(SAMPLE_ROWS) for part in parts], keep_rows=True)

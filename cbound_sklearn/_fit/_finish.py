@@ -71,7 +71,7 @@ def finish_fit(
     coef, prior = layout.coefficients(q), q if proof.unseen and plan.certifies else problem.prior
     if not proof.rounds:
         code_length = 0.0 if proof.unseen else stored_code_length(coef)
-    sharpness = posterior.sharpness or fit_sharpness(problem, cast.reserved, coef, solution.degrees)
+    sharpness = fit_sharpness(problem, cast.reserved, posterior, coef)
     if cast.out_of_bag is not None and not layout.signed:
         statistics = cast.out_of_bag.statistics(q)
     else:

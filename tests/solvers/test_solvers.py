@@ -277,3 +277,10 @@ def test_stopping_early_warns_and_still_certifies(voters, objective):
             np.tanh(np.hstack([X, -X])), y
         )
     assert model.certificate_.recompute() == model.certificate_.bound
+
+
+def test_a_vote_that_memorises_its_rows_is_not_too_sure_of_new_ones():
+    X, y = blobs(2150, 12, flip_y=0.3)
+    model = vote(alpha=0).fit(X[:150], y[:150])
+    assert model.c_bound_ < 0.01
+    assert log_loss(y[150:], model.predict_proba(X[150:])) < 0.75

@@ -123,6 +123,7 @@ def weigh_features(
         sharpness=slope * (1.0 if is_zero else size) * (problem.layout.n_classes - 1),
         gaussian=gaussian,
         warm_start=warm_start,
+        memorised=alpha is not None and gaussian is None and float(np.mean(leverage)) > 1 / 4,
     )
 
 

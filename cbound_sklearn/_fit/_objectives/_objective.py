@@ -47,6 +47,8 @@ class Posterior:
     gaussian: GaussianPrior | None = None
     fitted_on: list[Rows] | None = None
     warm_start: WarmStart | None = None
+    # With too small a penalty, Q fits its rows so closely that they cannot set the temperature.
+    memorised: bool = False
 
 
 class Objective(ABC):
