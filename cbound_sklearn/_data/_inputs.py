@@ -134,9 +134,8 @@ def encode_labels(y: Array, classes: Array, what: str = "y") -> Array:
     else:
         found, values = Column(what, y).categories()
         index = {label: code for code, label in enumerate(classes.tolist())}
-        unknown = [value for value in values if value not in index] + [None] * bool(
-            (found < 0).any()
-        )
+        gaps = [None] if (found < 0).any() else []
+        unknown = [value for value in values if value not in index] + gaps
         codes = np.array([*(index.get(value, -1) for value in values), -1], dtype=dtype)[found]
     if unknown:
         raise ValueError(

@@ -207,14 +207,9 @@ def get_columns(X: Table, indices: Sequence[int] | Array | None = None) -> list[
     names = column_names(X)
 
     def data(index: int) -> Any:
-        return (
-            X.iloc[:, index]
-            if is_pandas(X)
-            else X.to_series(index)
-            if is_polars(X)
-            else X[:, index]
-        )
+        if is_polars(X):
+            return X.to_series(index)
+        return X.iloc[:, index] if is_pandas(X) else X[:, index]
 
-    return [
-        Column(names[i], data(int(i))) for i in (range(len(names)) if indices is None else indices)
-    ]
+    wanted = range(len(names)) if indices is None else indices
+    return [Column(names[i], data(int(i))) for i in wanted]

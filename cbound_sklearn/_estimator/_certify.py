@@ -98,10 +98,9 @@ def certify(
 
 
 def _own_delta(model: Any) -> float:
-    while (
-        inner := final_step(getattr(unfreeze(model)[0], "best_estimator_", unfreeze(model)[0]))
-    ) is not model:
-        model = inner
+    thawed = unfreeze(model)[0]
+    if (inner := final_step(getattr(thawed, "best_estimator_", thawed))) is not model:
+        return _own_delta(inner)
     return float(model.delta) if isinstance(model, CBoundMajorityVote) else 0.05
 
 
@@ -139,10 +138,8 @@ def _outcomes(model: Any, X: Table, y: Any) -> tuple[Array, Array, Array]:
     predicted = np.asarray(model.predict(X))
     if predicted.ndim != 1 and predicted.shape[1:] != (1,):
         raise ValueError(f"predict must give one label a row; it gave the shape {predicted.shape}.")
-    truth, predicted = (
-        check_target(y, len(predicted)),
-        check_target(predicted.ravel(), len(predicted)),
-    )
+    truth = check_target(y, len(predicted))
+    predicted = check_target(predicted.ravel(), len(predicted))
     labels = _union(distinct_labels(truth).tolist(), distinct_labels(predicted).tolist())
     return labels, encode_labels(truth, labels), encode_labels(predicted, labels)
 

@@ -117,9 +117,8 @@ class PredictionMixin(VoteOwner):
         vote, labels = self._with_labels(X, y)
         weights = check_weights(sample_weight, len(labels))
         n_rows = len(labels) if weights is None else int(np.count_nonzero(weights))
-        return statistics_from_sums(
-            gap_sums(vote, labels, weights), n_rows, len(self._vote.classes)
-        )
+        sums = gap_sums(vote, labels, weights)
+        return statistics_from_sums(sums, n_rows, len(self._vote.classes))
 
     @documented
     def contributions(self, X: Table) -> Array:

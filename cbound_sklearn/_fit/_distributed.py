@@ -42,9 +42,8 @@ def fit_distributed(
         check_target(y, 0)
     stage("voters")
     parts = aligned(X, y, sample_weight)
-    counts, found = zip(
-        *dask.compute(*(dask.delayed(_count)(*part[1:]) for part in parts)), strict=True
-    )
+    counted = dask.compute(*(dask.delayed(_count)(*part[1:]) for part in parts))
+    counts, found = zip(*counted, strict=True)
     ends = np.cumsum(counts)
     n_rows = int(ends[-1])
     if not n_rows:

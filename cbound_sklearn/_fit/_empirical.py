@@ -33,9 +33,8 @@ def fit_sharpness(
     stretch = max(fit / size, 0.1 * np.sqrt(sample.total / size))
     leverage = degrees / sum(part.total for part in problem.parts)
     scores = left_out_scores(sample, stretch * vote, leverage)
-    return float(
-        stretch * fit_softmax(scores, sample.labels, sample.row_weights, with_offsets=False)[0]
-    )
+    slope, _ = fit_softmax(scores, sample.labels, sample.row_weights, with_offsets=False)
+    return float(stretch * slope)
 
 
 def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> VoteStatistics:
@@ -44,9 +43,8 @@ def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> Vote
         # In a stream the last sum is an estimate, which must not contradict the exact ones.
         kappa, (gap, agreement) = 1 - 1 / layout.n_classes, sums[1:3] / sums[0]
         r, brier, rest = kappa - gap, (kappa + agreement) / 2 - gap, kappa**2 - 2 * kappa * gap
-        sums[3] = sums[0] * (
-            min(max(sums[3] / sums[0] + rest, r**2, brier), r, 2 * kappa * brier) - rest
-        )
+        joint_error = min(max(sums[3] / sums[0] + rest, r**2, brier), r, 2 * kappa * brier)
+        sums[3] = sums[0] * (joint_error - rest)
     return statistics_from_sums(sums, sum(map(len, parts)), layout.n_classes)
 
 

@@ -63,9 +63,8 @@ class FitSetup:
         return classes
 
     def tally(self, labels: Array, classes: Array, sample_weight: Array | None) -> WeightTally:
-        return WeightTally.of(
-            labels, len(classes), sample_weight, class_factors(self.class_weight, classes)
-        )
+        factors = class_factors(self.class_weight, classes)
+        return WeightTally.of(labels, len(classes), sample_weight, factors)
 
     def weighting(self, tally: WeightTally, classes: Array) -> Weighting:
         balanced = isinstance(self.class_weight, str)

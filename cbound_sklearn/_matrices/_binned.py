@@ -122,9 +122,8 @@ class BinnedVotes(FeatureMatrix):
         ranges = columns[1:] - 1
         old = self._features()[ranges]
         features, new = np.unique(old, return_inverse=True)
-        bins = (
-            self.bins if len(features) == len(self.bins.starts) - 1 else self.bins.select(features)
-        )
+        uses_all = len(features) == len(self.bins.starts) - 1
+        bins = self.bins if uses_all else self.bins.select(features)
         shift = bins.starts[new] - self.bins.starts[old]
         return type(self)(bins, self.low[ranges] + shift, self.high[ranges] + shift)
 

@@ -59,6 +59,5 @@ class VoterList(Sequence[Voter]):
         return Voter(self._vote, position)
 
     def __repr__(self) -> str:
-        return (
-            f"<{len(self):,} voters: {', '.join(map(repr, self[:3]))}{', ...' * (len(self) > 3)}>"
-        )
+        first = ", ".join(map(repr, self[:3]))
+        return f"<{len(self):,} voters: {first}{', ...' * (len(self) > 3)}>"

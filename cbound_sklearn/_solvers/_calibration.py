@@ -49,9 +49,8 @@ def fit_softmax(
         expected = np.einsum("ij,ij->j", mass, inputs)
         deviations, weighted = inputs - expected, mass * weights
         excess = weighted.sum(axis=1) - np.bincount(labels, weights, n_classes)
-        gradient = np.append((weights * (expected - own_inputs)).sum(), excess) + precision * (
-            theta - centre
-        )
+        gradient = np.append((weights * (expected - own_inputs)).sum(), excess)
+        gradient += precision * (theta - centre)
         hessian = np.diag(precision)
         hessian[0, 0] += np.einsum("ij,ij,ij->", weighted, deviations, deviations)
         hessian[0, 1:] = hessian[1:, 0] = np.einsum("ij,ij->i", weighted, deviations)

@@ -74,9 +74,8 @@ def fit_pilot(
     else:
         ridge = max(least_ridge, spectrum.best_ridge(problem.cross, problem.variation, rows.total))
     if method == "matrix-free":
-        solution = conjugate_gradients(
-            problem, spectrum, ridge, effort, screened.start if screened else None
-        )
+        start = screened.start if screened else None
+        solution = conjugate_gradients(problem, spectrum, ridge, effort, start)
     else:
         solution = Solution(problem.coefficients(spectrum.solve(problem.cross, ridge)))
     if screened is None:

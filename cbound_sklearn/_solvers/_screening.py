@@ -51,9 +51,8 @@ class _Grower:
         gradient = self.whole.cross
         if len(self.columns) > 1:
             residual = self.rows.targets - self.problem.votes.product(self.coef[self.columns])
-            products = self.whole.votes.transposed_product(
-                residual * self.rows.row_weights[:, None]
-            )
+            weighted = residual * self.rows.row_weights[:, None]
+            products = self.whole.votes.transposed_product(weighted)
             gradient = self.whole.whiten(products)
         scores = np.bincount(self.features, np.square(gradient).sum(axis=1)) / (self.chance + 1e-12)
         scores[self.active] = np.inf

@@ -156,9 +156,8 @@ class Binning:
                 codes[features, span] = self._bin_block(block, features)
 
         if len(numeric):
-            list(
-                map_on_threads(fill, row_chunks(shape[1], 4 * _BLOCK_ENTRIES // n_at_once), n_jobs)
-            )
+            spans = row_chunks(shape[1], 4 * _BLOCK_ENTRIES // n_at_once)
+            list(map_on_threads(fill, spans, n_jobs))
         return DenseBins(codes, self.starts, n_jobs)
 
     def _bin_block(self, block: Array, features: Array) -> Array:

@@ -78,9 +78,8 @@ class StumpFamily(Family):
         some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)
         weights = np.ones(len(some)) if rows.weights is None else rows.weights[some]
         bins = binning.transform(rows.X, some, None)
-        return FamilyFit(
-            StumpVoters(binning, bins.histogram(weights[:, None])[:, 0] / weights.sum())
-        )
+        shares = bins.histogram(weights[:, None])[:, 0] / weights.sum()
+        return FamilyFit(StumpVoters(binning, shares))
 
 
 def _marked_columns(chosen: Any, X: Table) -> Array:
@@ -213,9 +212,8 @@ class StumpVoters(RuleVoters):
             n_thresholds=binning.n_thresholds * used,
         )
         sizes = np.diff(lean.starts)
-        lean_table = table[
-            np.arange(sizes.sum()) + np.repeat(binning.starts[:-1] - lean.starts[:-1], sizes)
-        ]
+        shifts = np.repeat(binning.starts[:-1] - lean.starts[:-1], sizes)
+        lean_table = table[np.arange(sizes.sum()) + shifts]
 
         def score(X: Table, n_jobs: int | None) -> Array:
             is_small = type(X) is np.ndarray and X.size <= _FEW_ENTRIES

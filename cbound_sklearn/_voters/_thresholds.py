@@ -47,9 +47,8 @@ def _from_sorted(
         return np.zeros(0), np.zeros(n_columns, dtype=np.intp)
 
     # From here on there is one entry for each run of equal values.
-    ends = np.flatnonzero(
-        np.append((values[1:] != values[:-1]) | (owners[1:] != owners[:-1]), True)
-    )
+    changes = (values[1:] != values[:-1]) | (owners[1:] != owners[:-1])
+    ends = np.flatnonzero(np.append(changes, True))
     values, owners = values[ends], owners[ends]
     reached = ends + 1.0 if weights is None else np.cumsum(weights)[ends]
     is_last = np.append(owners[1:] != owners[:-1], True)
@@ -65,9 +64,8 @@ def _from_sorted(
     # A value that holds several quantiles, such as the 0 of a sparse column, is cut on both
     # sides. So is the maximum if it holds one, as nothing lies above it.
     cut_below = (hits > 1) | (is_last & (hits > 0))
-    cut_above = (
-        (hits > 0) | np.append(cut_below[1:], False) | np.repeat(n_runs <= limit + 1, n_runs)
-    )
+    has_few_values = np.repeat(n_runs <= limit + 1, n_runs)
+    cut_above = (hits > 0) | np.append(cut_below[1:], False) | has_few_values
     cuts = np.flatnonzero(cut_above & ~is_last)
     low, high = values[cuts].astype(np.float64), values[cuts + 1].astype(np.float64)
     with np.errstate(invalid="ignore"):

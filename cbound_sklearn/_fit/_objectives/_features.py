@@ -48,14 +48,11 @@ class _PenalisedLoss:
         """Return the solution, and the leverage of a row that it charges."""
         penalty, effort = self.pilot.penalty, self.problem.settings.effort
         if self.support is not None:
-            solution = Solution(
-                solve_on_support(rows, self.layout, self.ridge * penalty, self.support)
-            )
+            coef = solve_on_support(rows, self.layout, self.ridge * penalty, self.support)
+            solution = Solution(coef)
             if self.is_one_sided:
                 shrinkage = Shrinkage(np.zeros_like(start), penalty, self.ridge)
-                solution = one_sided_few(
-                    rows, self.layout, shrinkage, self.support, effort, solution.coef
-                )
+                solution = one_sided_few(rows, self.layout, shrinkage, self.support, effort, coef)
             # Choosing a voter uses about as much freedom again as weighing it.
             return solution, 2 * self.support.sum() / self.support.shape[1] / rows.total
         if self.is_one_sided:

@@ -17,11 +17,8 @@ _OUT_OF_BAG_RIDGE = 1.0
 
 
 def weigh_members(problem: WeighingProblem, *, one_sided: bool) -> Posterior:
-    settings, layout, rows = (
-        problem.settings,
-        problem.layout,
-        pool(problem.parts, keep_rows=one_sided),
-    )
+    settings, layout = problem.settings, problem.layout
+    rows = pool(problem.parts, keep_rows=one_sided)
     squares = MemberProblem(
         rows.moments, problem.prior, rows.target_square, boosted=problem.in_sample
     )
