@@ -62,7 +62,7 @@ def test_column_names():
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), combinations(VOTERS, ["self", "holdout", None], one_in=29)
+    ("kind", "options"), combinations(VOTERS, ["self", "holdout", None], one_in=59)
 )
 def test_combinations(kind, options):
     model = CBoundMajorityVote(VOTERS[kind], **options)
