@@ -4,7 +4,7 @@ VENV ?= .venv
 PINS ?=
 RUN := $(VENV)/bin/python
 
-.PHONY: demo test test-all lint docs bench figures
+.PHONY: demo test test-all faults lint docs bench figures
 
 demo: $(VENV)/.has-core
 	$(RUN) examples/demo.py
@@ -14,6 +14,9 @@ test: $(VENV)/.has-test
 
 test-all: $(VENV)/.has-test
 	$(RUN) -m pytest -q -n auto -m ""
+
+faults: $(VENV)/.has-test
+	$(RUN) tests/faults.py
 
 lint: $(VENV)/.has-dev
 	$(RUN) -m ruff check .

@@ -1,0 +1,153 @@
+"""Break the guarantee on purpose, one line at a time, and require the tests to notice.
+
+`make faults` runs it. Each fault is made in a copy of the project, and names the tests to run so
+that the whole list takes minutes. Arguments keep only the faults whose file contains one of them.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+CERTIFICATE = "certificates/test_certificate.py"
+CERTIFY = "estimator/test_certify.py"
+CONTRACT = "model/test_voter_contract.py"
+COVERAGE = "certificates/test_coverage.py"
+LEAKS = "fit/test_independence.py"
+NAMED = "bounds/test_named_bounds.py bounds/test_reference.py"
+STREAMS = "fit/test_streaming.py"
+
+# For each file: the right code, the wrong code, and the arguments for pytest.
+FAULTS = {
+    # Shares of δ, and other prices.
+    "_certificates/_certificate.py": [
+        ("n_events = len(self.methods) +", "n_events = 1 +", CERTIFICATE),
+        ("+ 2 * len(self.inputs", "+ len(self.inputs", CERTIFY),
+        (" / self.n_candidates / ", " / ", CERTIFY),
+        ("(n_calls * (n_calls + 1))", "(n_calls + 1)", f"{STREAMS} -k share"),
+    ],
+    "_certificates/_holdout.py": [
+        ("- math.log(delta)", "- math.log(1.5 * delta)", f"{COVERAGE} -k as_often"),
+        ("evidence.grouped or ", "", f"{CERTIFICATE} -k groups"),
+        ("round(error * m)", "int(error * m)", f"{CERTIFY} {CONTRACT}"),
+    ],
+    "_certificates/_margin.py": [
+        ("evidence, delta / 2)", "evidence, delta)", CERTIFICATE),
+        ("delta / 2, unlabeled", "delta, unlabeled", CERTIFICATE),
+        ("(2 * noise_levels**2)", "(4 * noise_levels**2)", f"{CERTIFICATE} -k margin"),
+    ],
+    "_certificates/_occam.py": [(", evidence.code_length)", ")", CERTIFICATE)],
+    "_estimator/_guarantees.py": [
+        ("spendable(delta, certificate.n_calls)", "delta", f"{STREAMS} -k share"),
+    ],
+    "_estimator/_wrappers.py": [("found.n_candidates * len(", "len(", f"{CERTIFY} -k search")],
+    "bounds/_margin.py": [
+        ("len(kls) * len(thresholds)", "len(kls)", f"{CERTIFICATE} -k margin"),
+    ],
+    "bounds/_lacasse.py": [("n_events=2", "n_events=1", NAMED)],
+    "bounds/_germain.py": [("math.log(2) + log_xi(n)", "log_xi(n)", NAMED)],
+    "bounds/_second_order.py": [("math.log(2) + log_two_sqrt(n)", "log_two_sqrt(n)", NAMED)],
+    "bounds/_gibbs.py": [("delta=half_delta", "delta=delta", NAMED)],
+    # Reserved rows that leak.
+    "_fit/_split.py": [
+        (
+            "return np.flatnonzero(~is_reserved),",
+            "return np.flatnonzero(~is_reserved | (is_reserved.cumsum() == 1)),",
+            LEAKS,
+        ),
+        (
+            "1 / (sizes[units] * len(sizes))",
+            "np.full(n_rows, 1 / n_rows)",
+            f"{CERTIFICATE} -k groups",
+        ),
+    ],
+    "_fit/_setup.py": [
+        ("self.data.X.shape[1], reserved)", "self.data.X.shape[1], reserved[:0])", LEAKS),
+        (
+            "self.labels[rows], classes, self.sample_weight(rows)",
+            "self.labels, classes, None",
+            LEAKS,
+        ),
+    ],
+    "_fit/_plan.py": [
+        ("(is_holdout or not objective.learns", "(True or not objective.learns", LEAKS),
+        (" and self.traits.is_single and not self.signed", "", f"{LEAKS} -k list"),
+        (" and not sizes.weighted", "", "fit/test_plan.py"),
+    ],
+    "_fit/_finish.py": [
+        (" if plan.weighs_on_reserved else None", "", LEAKS),
+        ("None if plan.reserves_all else cast.base", "cast.base", f"{LEAKS} -k streams"),
+        ("n_rows if groups is None else len(np.unique(groups))", "n_rows", CERTIFICATE),
+        ("kl_divergence(q, prior),", "0.0,", f"{CONTRACT} -k claim"),
+        ("0.0 if proof.unseen else stored_code_length(coef)", "0.0", CERTIFICATE),
+    ],
+    "_fit/_priors.py": [("problem.base, problem", "problem.parts[-1], problem", LEAKS)],
+    "_fit/_streaming.py": [
+        ("[batch.take(np.flatnonzero(~offered)),", "[batch,", f"{LEAKS} -k streams"),
+        ("= np.flatnonzero(~offered), np", "= np.arange(len(offered)), np", f"{LEAKS} -k streams"),
+        ("certification=stream.certification", "", f"{STREAMS} -k route"),
+    ],
+    "_fit/_distributed.py": [
+        ("reserved[:0] if plan.reserves_all else reserved", "reserved[:0]", f"{LEAKS} -k dask"),
+        ("rows.take(_others(source, reserved)).moments", "rows.moments", f"{LEAKS} -k dask"),
+    ],
+    "_voters/_ensembles.py": [("codes[bag, member]", "codes[bag[1:], member]", "voters -k loop")],
+    # Roundings to the wrong side.
+    "_certificates/_wording.py": [
+        ("math.ceil if up", "round if up", f"{CERTIFICATE} -k sentences")
+    ],
+    "_matrices/_matrix.py": [("labels) > 0).all", "labels) >= 0).all", f"{CERTIFICATE} -k tie")],
+    "_matrices/_gaussian.py": [
+        (
+            "uncentred + _VARIANCE_PADDING",
+            "uncentred - _VARIANCE_PADDING",
+            f"{CERTIFICATE} -k margin",
+        ),
+    ],
+    "_voters/_binning.py": [("nearest > self.padded", "nearest > np.inf", "voters/test_stumps.py")],
+    "bounds/_binomial.py": [("high * (1 + 1e-12)", "high * (1 - 1e-12)", "bounds")],
+    "bounds/_higher_order.py": [
+        ("np.ceil(wrong", "np.floor(wrong", "bounds/test_higher_order.py"),
+        (" + math.log(len(GRID))", "", "bounds/test_higher_order.py"),
+    ],
+    "bounds/_kl.py": [
+        ("(1 + ROUNDING))", "(1 - ROUNDING))", "bounds/test_kl.py"),
+        ("* (1 - ROUNDING)", "* (1 + ROUNDING)", "bounds/test_kl.py"),
+        ("value + ROUNDING", "value - ROUNDING", "bounds"),
+        ("math.log(xi) + 1e-13", "math.log(xi) - 1e-13", "bounds/test_kl.py"),
+    ],
+}
+
+
+def is_caught(fault):
+    name, right, wrong, tests = fault
+    with tempfile.TemporaryDirectory() as folder:
+        for part in ("cbound_sklearn", "tests", "benchmarks", "docs"):
+            skipped = shutil.ignore_patterns("__pycache__", "_build", "images")
+            shutil.copytree(ROOT / part, Path(folder, part), ignore=skipped)
+        shutil.copy(ROOT / "pyproject.toml", folder)
+        path = Path(folder, "cbound_sklearn", name)
+        source = path.read_text(encoding="utf-8")
+        if source.count(right) != 1:
+            print(f"STALE   {name}: {right!r} stands {source.count(right)} times", flush=True)
+            return False
+        path.write_text(source.replace(right, wrong), encoding="utf-8")
+        command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=line", *tests.split()]
+        run = subprocess.run(command, cwd=Path(folder, "tests"), capture_output=True, text=True)
+    # A fault that merely crashes the code would prove nothing about the assertions.
+    caught = run.returncode == 1 and "assert" in run.stdout.lower()
+    by = "".join(re.findall(r"^FAILED (\S+)", run.stdout, re.M))
+    print(f"{'caught ' if caught else 'MISSED '} {name}: {right!r} → {wrong!r} {by}", flush=True)
+    return caught
+
+
+if __name__ == "__main__":
+    chosen = [name for name in FAULTS if any(part in name for part in sys.argv[1:] or [""])]
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(is_caught, [(name, *f) for name in chosen for f in FAULTS[name]]))
+    print(f"{sum(found)} of {len(found)} faults were caught.")
+    sys.exit(not all(found))
