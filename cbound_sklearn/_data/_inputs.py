@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
@@ -12,21 +13,31 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 
 from .._utils import Array, Table
-from ._tables import Column, is_frame, is_missing, is_sparse
+from ._cells import is_missing
+from ._columns import Column
+from ._limits import MOST_CLASSES, MOST_COLUMNS
+from ._tables import as_frame, is_frame, is_sparse
+
+_LONG_LABEL = 100
 
 
 def check_table(X: Table, *, allow_empty: bool = False) -> Table:
     """Return X as a frame, a canonical CSR matrix or a 2-D array, with its values untouched."""
-    if type(X).__name__ == "LazyFrame":
-        raise TypeError("X is a polars LazyFrame: call .collect() on it first.")
     if is_frame(X):
         if not X.shape[1] or not (X.shape[0] or allow_empty):
             raise ValueError(f"X has shape {X.shape}: at least one row and column are required.")
         return X
-    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
-        X = np.array(X, dtype=object)  # or the numbers beside the text would become text
+    if isinstance(X, list | tuple):
+        X = _as_array(X)
+    elif isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
+        raise TypeError(f"X is a lazy {type(X).__name__}: collect it into a data frame first.")
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(object if X.dtype.kind in "OUS" else np.float64), np.nan)
+    if is_sparse(X) and X.shape[-1] > MOST_COLUMNS:
+        raise ValueError(
+            f"X has {X.shape[-1]:,} columns, and the limit is {MOST_COLUMNS:,}. Drop the empty "
+            "ones, or hash them into fewer."
+        )
     X = check_array(
         X,
         accept_sparse="csr",
@@ -41,18 +52,26 @@ def check_table(X: Table, *, allow_empty: bool = False) -> Table:
     return X
 
 
+def _as_array(values: list[Any] | tuple[Any, ...]) -> Array:
+    """Left to NumPy, numbers beside text become text, and every cell as wide as the longest."""
+    cells = np.array(values, dtype=object)
+    has_text = any(issubclass(kind, str | bytes) for kind in set(map(type, cells.flat)))
+    return cells if has_text else np.asarray(values)
+
+
 def _names(X: Table) -> list[str] | None:
-    """Read them ourselves: older scikit-learn does not recognise the names of newer polars."""
-    has_names = is_frame(X) and all(isinstance(name, str) for name in X.columns)
-    return list(X.columns) if has_names else None
+    """Read them ourselves: older scikit-learn does not recognise those of every frame."""
+    names = as_frame(X).columns if is_frame(X) else []
+    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def describe_columns(X: Table) -> dict[str, Any]:
     """Return `n_features_in_` and, if X has them, `feature_names_in_`."""
+    if names := _names(X):
+        return {"n_features_in_": len(names), "feature_names_in_": np.array(names, dtype=object)}
     scratch = BaseEstimator()
     validate_data(scratch, X, skip_check_array=True)
-    names = _names(X)
-    return vars(scratch) | ({"feature_names_in_": np.array(names, dtype=object)} if names else {})
+    return vars(scratch)
 
 
 def check_columns(estimator: BaseEstimator, X: Table) -> None:
@@ -77,14 +96,24 @@ def check_columns(estimator: BaseEstimator, X: Table) -> None:
     raise ValueError(message)
 
 
+def _as_vector(values: Any) -> Array:
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    # Arrow's own conversion fills the gaps of a dictionary column with one of its levels.
+    if isinstance(series, nw.Series) and series.dtype == nw.Categorical and series.null_count():
+        return np.array(series.to_list(), dtype=object)
+    return np.asarray(values)
+
+
 def check_target(y: Any, n_rows: int) -> Array:
     """Return y as a 1-D array of class labels."""
     if y is None:
         raise ValueError("CBoundMajorityVote requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and not all(isinstance(label, str) for label in y):
-        y = np.array(y, dtype=object) if np.asarray(y).dtype.kind in "US" else y
+        y = _as_array(y)
+    elif isinstance(y, list | tuple) and max(map(len, y), default=0) > _LONG_LABEL:
+        y = np.array(y, dtype=object)
     if not is_sparse(y):
-        y = np.asarray(y)
+        y = _as_vector(y)
     y = column_or_1d(y, warn=True)
     _require_length("y", y, n_rows)
     if y.dtype == object:
@@ -123,6 +152,11 @@ def require_classes(classes: Array) -> None:
             f"y has only one class, {classes.tolist()}, in the rows of positive weight: a "
             "classifier needs at least two."
         )
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} classes. "
+            "If it is an ID or a quantity, pass the column of classes in its place."
+        )
 
 
 def encode_labels(y: Array, classes: Array, what: str = "y") -> Array:
@@ -132,7 +166,7 @@ def encode_labels(y: Array, classes: Array, what: str = "y") -> Array:
         codes = np.minimum(np.searchsorted(classes, y), len(classes) - 1).astype(dtype)
         unknown = np.unique(y[classes[codes] != y]).tolist()
     else:
-        found, values = Column(what, y).categories()
+        found, values = Column(what, y).distinct
         index = {label: code for code, label in enumerate(classes.tolist())}
         gaps = [None] if (found < 0).any() else []
         unknown = [value for value in values if value not in index] + gaps
@@ -161,9 +195,9 @@ def check_groups(groups: Any, n_rows: int) -> Array | None:
     """Return a code for each row's group."""
     if groups is None:
         return None
-    groups = np.asarray(groups)
+    groups = _as_vector(groups)
     _require_length("groups", groups, n_rows)
-    codes, _ = Column("groups", groups).categories()
+    codes, _ = Column("groups", groups).distinct
     if (codes < 0).any():
         raise ValueError("groups has missing values: every row must belong to a group.")
     return codes

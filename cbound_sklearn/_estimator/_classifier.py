@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._certificates._certificate import Certificate
 from .._data._inputs import Data, check_columns, check_target, describe_columns, distinct_labels
+from .._data._notices import announce, gathering
 from .._data._partitions import empty_like
 from .._data._tables import is_dask
 from .._fit._distributed import fit_distributed
@@ -223,7 +224,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             The fitted estimator.
         """
         setup = FitSetup.check(self)
-        with report_progress(self, X, y) as stage:
+        with report_progress(self, X, y) as stage, gathering() as notices:
             if is_dask(X):
                 if groups is not None:
                     raise ValueError("groups cannot be used with a Dask collection: fit in memory.")
@@ -233,6 +234,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 data = Data.check(X, y, sample_weight, groups)
                 columns = describe_columns(data.X)
                 finished = fit_in_memory(setup, data, stage)
+            announce(notices, with_minor=True)
             finished.warn_if_unfinished()
             stage.end_stage()
             self._commit(finished.vote, None, columns)
@@ -266,7 +268,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         stream: Stream | None = vars(self).get("_stream")
         setup = FitSetup.check(self, None if stream is None else stream.seed)
         data = Data.check(X, y, sample_weight)
-        with report_progress(self, X, y) as stage:
+        with report_progress(self, X, y) as stage, gathering() as notices:
             known = self._stream_classes(setup, classes)
             stage("voters")
             if stream is None:
@@ -283,6 +285,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 check_columns(self, data.X)
                 columns, voters = self._columns(), self._vote.voters
             stream, finished = advance(setup, stream, voters, known, data, stage)
+            announce(notices, with_minor=stream.n_calls == 1)
             finished.warn_if_unfinished()
             stage.end_stage()
             self._commit(finished.vote, stream, columns)

@@ -5,10 +5,15 @@ from typing import Any
 
 from .._certificates._claims import CLAIMS, claims_that_hold
 from .._certificates._margin import MarginGrid
+from .._data._cells import TIME
+from .._data._columns import CATEGORY
+from .._data._fields import ORDERED, Field
+from .._data._schema import Schema
 
 
 def from_format_1(fitted: dict[str, Any]) -> dict[str, Any]:
     vote = dict(fitted["vote"]["fields"])
+    vote["voters"] = _with_schemas(vote["voters"])
     vote["pilot_coef"] = vote.pop("prior_coef")
     vote["evidence"] = _typed(vote["evidence"], len(vote["classes"])) if vote["evidence"] else {}
     stream = fitted["stream"] and {
@@ -16,6 +21,25 @@ def from_format_1(fitted: dict[str, Any]) -> dict[str, Any]:
         "fields": _stream(fitted["stream"]["fields"]),
     }
     return fitted | {"vote": {"record": "vote", "fields": vote}, "stream": stream}
+
+
+def _with_schemas(saved: Any) -> Any:
+    """Format 1 kept what it knew of the columns in lists, inside a binning or an encoding."""
+    if not (isinstance(saved, dict) and saved.keys() == {"record", "fields"}):
+        return saved
+    inside = {name: _with_schemas(value) for name, value in saved["fields"].items()}
+    if saved["record"] in ("binning", "encoding"):
+        levels = inside.pop("levels")
+        dates, origins = (inside.pop(name, [0] * len(levels)) for name in ("is_date", "origins"))
+        unusual = {
+            j: Field(CATEGORY, each)
+            if each is not None
+            else Field(TIME if date else ORDERED, origin=origin)
+            for j, (each, date, origin) in enumerate(zip(levels, dates, origins, strict=True))
+            if each is not None or date or origin
+        }
+        inside["schema"] = Schema(len(levels), inside.pop("names", None), unusual, Field(ORDERED))
+    return {"record": saved["record"], "fields": inside}
 
 
 def _typed(flat: dict[str, Any], n_classes: int) -> dict[str, Any]:

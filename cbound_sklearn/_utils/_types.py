@@ -5,5 +5,5 @@ from typing import Any
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-# What users pass as X: an array, a sparse matrix, or a pandas or polars frame.
+# What users pass as X: an array, a sparse matrix, or any frame that narwhals reads.
 Table = Any

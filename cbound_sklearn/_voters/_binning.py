@@ -1,30 +1,24 @@
 """Turn each feature into a one-byte bin, comparing at the precision of the input."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from .._data._tables import (
-    column_names,
-    get_columns,
-    is_numeric_matrix,
-    is_pandas,
-    is_sparse,
-    take_rows,
-)
+from .._data._columns import RANK, as_float_matrix, get_columns
+from .._data._schema import Schema
+from .._data._tables import is_numeric_matrix, is_sparse, take_rows
 from .._matrices._bins import DenseBins, SparseBins
 from .._utils import Array, Table, map_on_threads, require_memory, row_chunks, saved_as
-from ._levels import frequent_levels, match_levels
 from ._thresholds import dense_thresholds, sparse_thresholds
 
 # A block is compared with every threshold in turn, so it must stay in the second-level cache.
 _BLOCK_ENTRIES = 1 << 16
 _SORTED_AT_ONCE = 1 << 19
-_LARGEST_EXACT_INTEGER = 1 << 53
 
 Reader = Callable[[Array | slice, slice], Array]
 
@@ -39,72 +33,68 @@ class Binning:
     categorical feature has a bin for each level, then one for gaps and one for all other values.
     """
 
-    names: list[str]
+    schema: Schema
     thresholds: Array
     n_thresholds: Array
     has_gaps: Array
-    # One entry a feature: None if it is numeric.
-    levels: list[list[Any] | None]
-    is_date: Array
-    # Subtracted first from integers that are too large for a float.
-    origins: list[int]
 
     @classmethod
     def fit(
         cls, X: Table, weights: Array | None, marked: Array, n_thresholds: int, max_levels: int
     ) -> Self:
         """Place the bins. Columns that are `marked` are categorical whatever their type."""
-        (n_rows, n_features), names = X.shape, column_names(X)
-        levels: list[list[Any] | None] = [None] * n_features
-        has_gaps, is_date = np.zeros((2, n_features), dtype=bool)
-        origins = [0] * n_features
+        schema, (n_rows, n_features) = Schema.fit(X, weights, max_levels, marked), X.shape
+        has_gaps = np.zeros(n_features, dtype=bool)
         if is_sparse(X):
-            _require_dense(bool(marked.any()))
             has_gaps[X.indices[np.isnan(X.data)]] = True
-            thresholds, counts = sparse_thresholds(X, weights, n_thresholds)
-            return cls(names, thresholds, counts, has_gaps, levels, is_date, origins)
+            return cls(schema, *sparse_thresholds(X, weights, n_thresholds), has_gaps)
 
-        X = _as_matrix_if_simple(X)
-        inspected = np.flatnonzero(marked | _may_need_care(X))
-        for j, column in zip(inspected, get_columns(X, inspected), strict=True):
-            kind = column.kind
-            if marked[j] or kind == "category":
-                levels[j], has_gaps[j] = frequent_levels(column, weights, max_levels)
-            elif (integers := column.integers()) is not None:
-                middle = int(np.sort(integers)[n_rows // 2])
-                origins[j] = middle if abs(middle) > _LARGEST_EXACT_INTEGER // 2 else 0
-            is_date[j] = kind == "date" and not marked[j]
-
-        numeric = np.flatnonzero([entry is None for entry in levels])
-        read = _reader(X, numeric, origins)
-        counts, found = np.zeros(n_features, dtype=np.intp), [np.zeros(0)]
-        for some in row_chunks(len(numeric), _SORTED_AT_ONCE // n_rows) if len(numeric) else []:
-            block = read(slice(None), some)
-            has_gaps[numeric[some]] = np.isnan(block).any(axis=1)
-            thresholds, counts[numeric[some]] = dense_thresholds(block, weights, n_thresholds)
-            found.append(thresholds)
-        return cls(names, np.concatenate(found), counts, has_gaps, levels, is_date, origins)
+        for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
+            has_gaps[j] = (schema[j].positions(column) == len(schema[j].levels or ())).any()
+        # Ordered levels are kept apart as far as unordered ones would be.
+        limits = np.full(n_features, n_thresholds)
+        for j, field in schema.fields.items():
+            limits[j] = max(n_thresholds, max_levels - 1) if field.kind == RANK else n_thresholds
+        limits[schema.categorical] = 0
+        counts, found, owners = np.zeros(n_features, dtype=np.intp), [np.zeros(0)], [np.zeros(0)]
+        for limit in np.unique(limits[limits > 0]).tolist():
+            numeric = np.flatnonzero(limits == limit)
+            read = _reader(X, numeric, schema)
+            for some in row_chunks(len(numeric), _SORTED_AT_ONCE // n_rows):
+                block, features = read(slice(None), some), numeric[some]
+                has_gaps[features] = np.isnan(block).any(axis=1)
+                thresholds, counts[features] = dense_thresholds(block, weights, limit)
+                found.append(thresholds)
+                owners.append(np.repeat(features, counts[features]))
+        by_feature = np.argsort(np.concatenate(owners), kind="stable")
+        return cls(schema, np.concatenate(found)[by_feature], counts, has_gaps)
 
     @cached_property
     def starts(self) -> Array:
         sizes = self.n_thresholds + 1 + self.has_gaps
-        for j in self.categorical:
-            sizes[j] = len(self.levels[j] or ()) + 2
+        for j in self.schema.categorical:
+            sizes[j] = len(self.schema[j].levels or ()) + 2
         return np.concatenate([[0], np.cumsum(sizes)])
 
     @cached_property
-    def categorical(self) -> Array:
-        return np.flatnonzero([entry is not None for entry in self.levels])
+    def is_numeric(self) -> Array:
+        is_numeric = np.ones(self.schema.n_columns, dtype=bool)
+        is_numeric[self.schema.categorical] = False
+        return is_numeric
+
+    def cuts(self, feature: int) -> Array:
+        first = self._first_thresholds[feature]
+        return self.thresholds[first : first + self.n_thresholds[feature]]
 
     @cached_property
-    def is_plain(self) -> bool:
-        return not len(self.categorical) and not any(self.origins)
+    def _first_thresholds(self) -> Array:
+        return np.asarray(np.cumsum(self.n_thresholds) - self.n_thresholds)
 
     @cached_property
     def padded(self) -> Array:
         """The thresholds, a row for each feature, filled up with infinity."""
         width = self.n_thresholds.max()
-        padded = np.full((len(self.names), width), np.inf)
+        padded = np.full((self.schema.n_columns, width), np.inf)
         padded[np.arange(width) < self.n_thresholds[:, None]] = self.thresholds
         return padded
 
@@ -127,27 +117,38 @@ class Binning:
         gaps = np.isnan(values)
         return np.where(gaps, middle + has_gaps, below) if gaps.any() else below
 
-    def few_rows(self, X: Array) -> Array:
-        """Return the numbers of the bins, (n_rows, n_features), for a small array of floats."""
-        below = (X[:, :, None] > self.padded).sum(axis=2)
-        return np.asarray(self._with_gaps(below, X, np.arange(X.shape[1])) + self.starts[:-1])
+    def few_rows(self, X: Table) -> Array:
+        """Return the numbers of the bins, (n_rows, n_features), for a small dense table."""
+        schema, values = self.schema, _plain_numbers(X) if self.schema.is_plain else None
+        if values is None:
+            values = np.empty(X.shape)
+            for j, column in enumerate(get_columns(X)):
+                field = schema[j]
+                values[:, j] = (field.numbers if self.is_numeric[j] else field.positions)(column)
+        below = (values[:, :, None] > self.padded).sum(axis=2)
+        bins = self._with_gaps(below, values, np.arange(X.shape[1]))
+        if len(schema.categorical):
+            bins[:, schema.categorical] = values[:, schema.categorical]
+        return np.asarray(bins + self.starts[:-1])
 
     def transform(self, X: Table, rows: Array | None, n_jobs: int | None) -> DenseBins | SparseBins:
         if is_sparse(X):
             return self._transform_sparse(take_rows(X, rows))
-        X = _as_matrix_if_simple(X)
-        shape = len(self.names), X.shape[0] if rows is None else len(rows)
+        schema = self.schema
+        shape = schema.n_columns, X.shape[0] if rows is None else len(rows)
         require_memory(
             float(shape[0]) * shape[1],
             f"The bins of {shape[1]:,} rows and {shape[0]:,} features",
             "Pass the rows in batches to partial_fit, or as a Dask array.",
         )
         codes = np.zeros(shape, dtype=np.uint8)
-        for j, column in zip(self.categorical, get_columns(X, self.categorical), strict=True):
-            codes[j] = take_rows(match_levels(column, self.levels[j] or []), rows)
+        if rows is not None and not is_numeric_matrix(X) and len(rows) < X.shape[0] / 2:
+            X, rows = take_rows(X, rows), None  # cheaper than reading every row
+        for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
+            codes[j] = take_rows(schema[j].positions(column), rows)
 
-        numeric = np.setdiff1d(np.arange(shape[0]), self.categorical, assume_unique=True)
-        read = _reader(X, numeric, self.origins)
+        numeric = np.flatnonzero(self.is_numeric)
+        read = _reader(X, numeric, schema)
         n_at_once = min(max(len(numeric), 1), max(32, _BLOCK_ENTRIES // max(shape[1], 1)))
 
         def fill(span: slice) -> None:
@@ -171,7 +172,7 @@ class Binning:
         return self._with_gaps(below, block, features[:, None])
 
     def _bisect(self, values: Array, features: Array) -> Array:
-        first = (np.cumsum(self.n_thresholds) - self.n_thresholds)[features]
+        first = self._first_thresholds[features]
         below, above = np.zeros(len(values), dtype=np.intp), self.n_thresholds[features]
         # Most sparse columns have one or two thresholds, so the open cases soon become few.
         open_ = np.flatnonzero(above)
@@ -185,7 +186,7 @@ class Binning:
         return np.asarray(self._with_gaps(below, values, features) + self.starts[features])
 
     def _transform_sparse(self, X: sparse.csr_array) -> SparseBins:
-        _require_dense(not self.is_plain)
+        self.schema.require_plain()
         usual = self._bisect(np.zeros(X.shape[1]), np.arange(X.shape[1]))
         chunks = row_chunks(X.nnz, _BLOCK_ENTRIES)
         bins = np.concatenate([self._bisect(X.data[some], X.indices[some]) for some in chunks])
@@ -199,35 +200,23 @@ class Binning:
         return SparseBins(indicator, usual, self.starts)
 
 
-def _require_dense(has_categories: bool) -> None:
-    if has_categories:
-        raise ValueError(
-            "Categorical features, and integers beyond 2**52, need a dense array or a frame; "
-            "X is sparse."
-        )
+def _plain_numbers(X: Table) -> Array | None:
+    """Return an array of numbers as floats, also if they are objects. Otherwise return None."""
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biufO":
+        with suppress(TypeError, ValueError):  # the cells are then read one by one
+            return X if X.dtype.kind == "f" else X.astype(np.float64)
+    return None
 
 
-def _as_matrix_if_simple(X: Table) -> Table:
-    """Skip the cost of reading a frame of plain floats one column at a time."""
-    if is_pandas(X) and len(types := set(X.dtypes)) == 1 and str(*types) in ("float32", "float64"):
-        return X.to_numpy()
-    return X
-
-
-def _may_need_care(X: Table) -> Array:
-    """Mark the columns that may be something other than numbers that fit in a float."""
-    if not is_numeric_matrix(X):
-        return np.ones(X.shape[1], dtype=bool)
-    if X.dtype.kind not in "iu" or X.dtype.itemsize < 8:
-        return np.zeros(X.shape[1], dtype=bool)
-    return np.asarray(np.abs(X.astype(np.float64)).max(axis=0) > _LARGEST_EXACT_INTEGER // 4)
-
-
-def _reader(X: Table, numeric: Array, origins: list[int]) -> Reader:
+def _reader(X: Table, numeric: Array, schema: Schema) -> Reader:
     """Return a function that gives some rows of some numeric features as (features, rows)."""
-    if not is_numeric_matrix(X) or any(origins):
+    is_plain = schema.is_plain or all(schema[j].is_plain for j in numeric)
+    X = as_float_matrix(X) if is_plain else X
+    if not is_numeric_matrix(X) and schema.is_plain and (floats := _plain_numbers(X)) is not None:
+        X = floats
+    if not (is_numeric_matrix(X) and is_plain):
         columns = zip(numeric, get_columns(X, numeric), strict=True)
-        arrays = [column.numbers(origins[j]) for j, column in columns]
+        arrays = [schema[j].numbers(column) for j, column in columns]
         return lambda rows, some: np.stack([array[rows] for array in arrays[some]])
 
     dtype = np.float32 if X.dtype == np.float32 else np.float64

@@ -1,22 +1,22 @@
 """Make a table numeric for voters that take nothing else, learning from the base rows only."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from .._data._tables import column_names, get_columns, is_frame, is_numeric_matrix, is_sparse
-from .._utils import Array, Table, saved_as
-from ._levels import frequent_levels, match_levels
+from .._data._columns import CATEGORY, RANK, as_float_matrix, get_columns
+from .._data._schema import Schema
+from .._data._tables import is_frame, is_numeric_matrix, is_sparse
+from .._utils import Array, Table, require_memory, saved_as
 
 _MOST_LEVELS = 64
 
 
 def has_only_number_types(X: Table) -> bool:
     """Say, from the column types and not the values, whether X needs no encoding."""
-    if not is_frame(X):
-        return is_numeric_matrix(X)
-    return all(str(c.data.dtype) != "object" and c.kind != "category" for c in get_columns(X))
+    return all(c.is_ordered for c in get_columns(X)) if is_frame(X) else is_numeric_matrix(X)
 
 
 @saved_as("encoding")
@@ -24,19 +24,23 @@ def has_only_number_types(X: Table) -> bool:
 class Encoding:
     """One-hot columns for categories. If `fills` is set, gaps take it and get a 0/1 column."""
 
-    levels: list[list[Any] | None]
+    schema: Schema
     has_gaps: Array
     fills: Array | None
 
     @classmethod
     def fit(cls, X: Table, weights: Array | None, *, fill_gaps: bool) -> Self:
-        levels: list[list[Any] | None] = [None] * X.shape[1]
+        schema = Schema.fit(X, weights, _MOST_LEVELS)
+        # An origin is learned from every row, and a member may depend on its own bag alone.
+        fields = {j: replace(field, origin=0) for j, field in schema.fields.items()}
+        schema = replace(schema, fields=fields)
         has_gaps, fills = np.zeros(X.shape[1], dtype=bool), np.zeros(X.shape[1])
         for j, column in enumerate([] if is_sparse(X) else get_columns(X)):
-            if column.kind == "category":
-                levels[j], has_gaps[j] = frequent_levels(column, weights, _MOST_LEVELS)
+            field = schema[j]
+            if field.kind == CATEGORY:
+                has_gaps[j] = (field.positions(column) == len(field.levels or ())).any()
             elif fill_gaps:
-                numbers = column.numbers()
+                numbers = field.numbers(column)
                 known = np.isfinite(numbers)
                 has_gaps[j] = not known.all()
                 if known.any():
@@ -44,16 +48,24 @@ class Encoding:
                     fills[j] = np.quantile(
                         numbers[known], 0.5, weights=shares, method="inverted_cdf"
                     )
-        return cls(levels, has_gaps, fills if fill_gaps else None)
+        return cls(schema, has_gaps, fills if fill_gaps else None)
 
-    @property
+    @classmethod
+    def as_is(cls, X: Table) -> Self:
+        """Hold a table of numbers to its types, and learn nothing from its values."""
+        return cls(Schema.declared(X), np.zeros(X.shape[1], dtype=bool), None)
+
+    @cached_property
     def sources(self) -> Array:
         """The input column behind each output column."""
-        widths = np.array([1 if entry is None else len(entry) for entry in self.levels])
+        widths = np.ones(self.schema.n_columns, dtype=np.intp)
+        for j in self.schema.categorical:
+            widths[j] = len(self.schema[j].levels or ())
         return np.repeat(np.arange(len(widths)), widths + self.has_gaps)
 
     def transform(self, X: Table) -> Table:
-        is_identity = not self.has_gaps.any() and all(entry is None for entry in self.levels)
+        schema = self.schema
+        is_identity = not self.has_gaps.any() and schema.is_plain
         if is_sparse(X):
             if not is_identity:
                 raise ValueError(
@@ -62,26 +74,32 @@ class Encoding:
             if self.fills is not None and not np.isfinite(X.data).all():
                 column = X.indices[np.argmin(np.isfinite(X.data))]
                 raise ValueError(
-                    f"Column {column_names(X)[column]!r} of sparse X holds NaN or infinity, which "
-                    "these voters cannot take."
+                    f"Column 'x{column}' of sparse X holds NaN or infinity, which these voters "
+                    "cannot take."
                 )
             return X
-        if is_identity and is_numeric_matrix(X) and np.isfinite(X).all():
-            return X
+        matrix = as_float_matrix(X) if is_identity else X
+        if is_identity and is_numeric_matrix(matrix) and np.isfinite(matrix).all():
+            return matrix
+        what = f"{X.shape[0]:,} rows with their categories as {len(self.sources):,} columns"
+        require_memory(9.0 * X.shape[0] * len(self.sources), what, "Use Stumps as voters.")
         parts = []
-        for j, (column, levels) in enumerate(zip(get_columns(X), self.levels, strict=True)):
-            if levels is not None:
-                width = len(levels) + self.has_gaps[j]
-                parts.append(match_levels(column, levels)[:, None] == np.arange(width))
+        for j, column in enumerate(get_columns(X)):
+            field, n_levels = schema[j], len(schema[j].levels or ())
+            if field.kind == CATEGORY:
+                width = n_levels + self.has_gaps[j]
+                parts.append(field.positions(column)[:, None] == np.arange(width))
                 continue
-            numbers = column.numbers()
+            numbers = field.numbers(column)
             if np.isinf(numbers).any():
                 raise ValueError(
                     f"Column {column.name!r} holds infinity, which only Stumps can take: replace "
                     "it with NaN or a finite number."
                 )
             gaps = np.isnan(numbers)
-            parts.append(numbers if self.fills is None else np.where(gaps, self.fills[j], numbers))
+            numbers = numbers if self.fills is None else np.where(gaps, self.fills[j], numbers)
+            # Ranks get the range of a one-hot column.
+            parts.append(numbers / max(n_levels - 1, 1) if field.kind == RANK else numbers)
             if self.has_gaps[j]:
                 parts.append(gaps)
         return np.column_stack(parts).astype(np.float64, copy=False)

@@ -100,9 +100,7 @@ class EnsembleFamily(Family):
     def fit(self, rows: BaseRows) -> FamilyFit:
         if self.frozen:
             require_same_columns(self.ensemble, rows.X)
-            n_features = rows.X.shape[1]
-            as_is = Encoding([None] * n_features, np.zeros(n_features, dtype=bool), None)
-            encoding = as_is if has_only_number_types(rows.X) else None
+            encoding = Encoding.as_is(rows.X) if has_only_number_types(rows.X) else None
             return FamilyFit(_members(deepcopy(self.ensemble), rows.classes, encoding))
 
         ensemble = seeded_clone(self.ensemble, np.random.default_rng(rows.seed))

@@ -120,4 +120,4 @@ class Members(MemberVoters):
             columns = np.arange(len(sources)) if self.features is None else self.features[member]
             own = self.estimators[member].tree_.compute_feature_importances()
             np.add.at(totals, columns, abs(coef[member, 0]) * own)
-        return np.bincount(sources, totals, len(self.encoding.levels))
+        return np.bincount(sources, totals, self.encoding.schema.n_columns)

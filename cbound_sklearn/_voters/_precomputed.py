@@ -5,15 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .._data._columns import Column, get_columns
+from .._data._fields import Field
 from .._data._inputs import encode_labels
-from .._data._tables import (
-    Column,
-    column_names,
-    get_columns,
-    is_numeric_matrix,
-    is_sparse,
-    take_rows,
-)
+from .._data._tables import column_names, is_numeric_matrix, is_sparse, take_rows
 from .._matrices._classes import ABSTAIN, member_votes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
@@ -78,7 +73,7 @@ class GivenVotes(MemberVoters):
         return member_votes(codes, len(self.classes))
 
     def _codes(self, column: Column) -> Array:
-        found, values = column.categories()
+        found, values = column.distinct
         labels = np.array(values, dtype=object)
         codes = encode_labels(labels, self.classes, f"Column {column.name!r} of the votes")
         return np.append(codes, codes.dtype.type(ABSTAIN))[found]
@@ -87,7 +82,7 @@ class GivenVotes(MemberVoters):
         if is_numeric_matrix(_dense(X)):
             scores = X.astype(np.float64)
         else:
-            scores = np.column_stack([c.numbers() for c in get_columns(X)]).astype(np.float64)
+            scores = np.column_stack(list(map(Field().numbers, get_columns(X)))).astype(np.float64)
         scores[np.isnan(scores)] = 0
         outside = np.abs(scores) > 1 + 1e-6  # float32 arithmetic can overshoot by this much
         if outside.any():

@@ -1,13 +1,17 @@
 """Decision stumps: one voter for each threshold, category and kind of gap."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._data._tables import column_names, is_frame
+from .._data._cells import CLOCK, DURATION, TIME
+from .._data._columns import RANK
+from .._data._limits import MOST_LEVELS
+from .._data._tables import column_names, is_frame, is_sparse
 from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
 from .._utils import Array, Table, is_one_of, require, require_integer, saved_as
@@ -18,15 +22,15 @@ from ._terms import Terms
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4
 _FEW_ENTRIES = 1024
-_MOST_BINS = 254
 
 
 class Stumps(BaseEstimator):
     """Voters that each ask one question about one feature.
 
-    A numeric or date feature gets a voter for each threshold, and a categorical one gets a voter
-    for each frequent level. A feature with missing values also gets a voter for being missing.
-    Every voter comes with its complement, and there is one constant voter.
+    An ordered feature (numbers, times, durations, ordered categories) gets a voter for each
+    threshold, and a categorical one gets a voter for each frequent level. A feature with missing
+    values also gets a voter for being missing. Every voter comes with its complement, and there
+    is one constant voter.
 
     Parameters
     ----------
@@ -34,8 +38,9 @@ class Stumps(BaseEstimator):
         The most thresholds for a numeric feature, from 1 to 254. They sit at quantiles, midway
         between observed values.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
-        Columns of categorical or string type are always categorical. A list of names or
-        positions, or a boolean mask, marks more: integer codes, for instance.
+        Columns of unordered categorical type are categorical, and so is text unless it plainly
+        holds numbers or dates. A list of names or positions, or a boolean mask, marks more:
+        integer codes, for instance.
     max_categories : int, default=64
         The most levels of one feature that get a voter, from 1 to 254. Rarer levels, and levels
         first seen after `fit`, match no voter.
@@ -69,8 +74,8 @@ class StumpFamily(Family):
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         settings = self.settings
-        require_integer("n_thresholds", settings.n_thresholds, 1, _MOST_BINS)
-        require_integer("max_categories", settings.max_categories, 1, _MOST_BINS)
+        require_integer("n_thresholds", settings.n_thresholds, 1, MOST_LEVELS)
+        require_integer("max_categories", settings.max_categories, 1, MOST_LEVELS)
         marked = _marked_columns(settings.categorical_features, rows.X)
         binning = Binning.fit(
             rows.X, rows.weights, marked, settings.n_thresholds, settings.max_categories
@@ -123,7 +128,7 @@ class StumpVoters(RuleVoters):
     @cached_property
     def _ranges(self) -> _Ranges:
         binning = self.binning
-        is_numeric = np.array([entry is None for entry in binning.levels])
+        is_numeric = binning.is_numeric
         n_main = np.where(is_numeric, binning.n_thresholds, np.diff(binning.starts) - 2)
         counts = n_main + binning.has_gaps
         feature = np.repeat(np.arange(len(counts)), counts)
@@ -162,8 +167,8 @@ class StumpVoters(RuleVoters):
     def condition(self, column: int) -> str:
         binning, ranges = self.binning, self._ranges
         feature, rank = ranges.feature[column - 1], ranges.rank[column - 1]
-        name, levels = binning.names[feature], binning.levels[feature]
-        if levels is not None and rank < len(levels):
+        name, levels = binning.schema.names[feature], binning.schema[feature].levels or []
+        if not binning.is_numeric[feature] and rank < len(levels):
             return f"{name} = {levels[rank]}"
         if not ranges.is_threshold[column - 1]:
             return f"{name} is missing"
@@ -171,13 +176,16 @@ class StumpVoters(RuleVoters):
         return f"{name} > {self._threshold_text(feature, rank)}{' or missing' * bool(gaps_above)}"
 
     def _threshold_text(self, feature: int, rank: int) -> str:
-        binning = self.binning
-        thresholds = binning.padded[feature, : binning.n_thresholds[feature]]
+        field, thresholds = self.binning.schema[feature], self.binning.cuts(feature)
         value = thresholds[rank]
-        if binning.is_date[feature]:
+        if field.kind == TIME:
             return str(np.datetime64(int(np.floor(value)), "s")).removesuffix("T00:00:00")
-        if binning.origins[feature]:
-            return str(binning.origins[feature] + int(np.floor(value)))
+        if field.kind in (DURATION, CLOCK):
+            return "-" * int(value < 0) + str(timedelta(seconds=abs(value)))
+        if field.kind == RANK:
+            return str((field.levels or [])[int(value)])
+        if field.origin:
+            return str(field.origin + int(np.floor(value)))
         # Six digits, or as many more as it takes to tell this feature's thresholds apart.
         digits = next(
             digits
@@ -199,11 +207,12 @@ class StumpVoters(RuleVoters):
         return Terms(self.binning, centred, self.bin_shares, offset + means.sum(axis=0))
 
     def renamed(self, names: list[str]) -> Voters:
-        return replace(self, binning=replace(self.binning, names=names))
+        schema = replace(self.binning.schema, given_names=names)
+        return replace(self, binning=replace(self.binning, schema=schema))
 
     def scorer(self, coef: Array) -> Scorer:
         binning, (table, offset) = self.binning, self._table(coef)
-        used = np.zeros(len(binning.names), dtype=bool)
+        used = np.zeros(binning.schema.n_columns, dtype=bool)
         used[self._ranges.feature[coef[1:].any(axis=1)]] = True
         # A feature with no weight needs no thresholds: it has one effect in every bin.
         lean = replace(
@@ -216,8 +225,7 @@ class StumpVoters(RuleVoters):
         lean_table = table[np.arange(sizes.sum()) + shifts]
 
         def score(X: Table, n_jobs: int | None) -> Array:
-            is_small = type(X) is np.ndarray and X.size <= _FEW_ENTRIES
-            if is_small and X.dtype.kind == "f" and lean.is_plain:
+            if X.shape[0] * X.shape[1] <= _FEW_ENTRIES and not is_sparse(X):
                 return np.asarray(lean_table[lean.few_rows(X)].sum(axis=1) + offset)
             scores = lean.transform(X, None, n_jobs).lookup(lean_table)
             scores += offset

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._data._cells import TIME
 from .._utils import Array, Table, require_memory
 from ._binning import Binning
 
@@ -18,12 +19,14 @@ class Term:
     scores: Array
     # For a missing value, if the base rows had any.
     missing: Array | None
-    # Numbers or dates, to be compared with the feature minus `origin`.
+    # Dates, or numbers (seconds for a duration), to be compared with the feature minus `origin`.
     cuts: Array | None = None
     origin: int = 0
     levels: list[object] | None = None
     # For a level that is not listed.
     other: Array | None = None
+    # The levels of an ordered category. Its cuts lie between their positions.
+    order: list[object] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,21 +43,21 @@ class Terms:
 
     @property
     def names(self) -> list[str]:
-        return self.binning.names
+        return self.binning.schema.names
 
     def __getitem__(self, feature: int) -> Term:
         binning, name = self.binning, self.names[feature]
         bins = self.scores[binning.starts[feature] : binning.starts[feature + 1]]
-        levels, has_gaps = binning.levels[feature], binning.has_gaps[feature]
-        if levels is not None:
+        field, has_gaps = binning.schema[feature], binning.has_gaps[feature]
+        if not binning.is_numeric[feature]:
             missing = bins[-2] if has_gaps else None
-            return Term(name, bins[:-2], missing, levels=list(levels), other=bins[-1])
-        cuts = binning.padded[feature, : binning.n_thresholds[feature]].copy()
-        if binning.is_date[feature]:
+            return Term(name, bins[:-2], missing, levels=list(field.levels or ()), other=bins[-1])
+        cuts = binning.cuts(feature).copy()
+        if field.kind == TIME:
             cuts = np.floor(1e6 * cuts).astype(np.int64).astype("datetime64[us]")
         gap = int(binning.middle[feature]) + 1
         scores, missing = (np.delete(bins, gap, axis=0), bins[gap]) if has_gaps else (bins, None)
-        return Term(name, scores, missing, cuts, binning.origins[feature])
+        return Term(name, scores, missing, cuts, field.origin, order=field.levels)
 
     def deviations(self) -> Array:
         """Return each term's standard deviation."""

@@ -44,6 +44,10 @@ def _curve(term: Term) -> Curve:
     curve = {"name": term.name, "values": term.scores, "missing": term.missing}
     if term.levels is not None:
         return curve | {"levels": term.levels, "other": term.other}
+    if term.order is not None and term.cuts is not None:
+        values = term.scores[np.searchsorted(term.cuts, np.arange(len(term.order)))]
+        other = term.scores[len(term.cuts) // 2] if term.missing is None else term.missing
+        return curve | {"values": values, "levels": term.order, "other": other}
     if term.origin:  # adding it back would merge the thresholds
         curve["name"] = f"{term.name} {'−' if term.origin > 0 else '+'} {abs(term.origin)}"
     return curve | {"thresholds": term.cuts}

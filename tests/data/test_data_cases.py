@@ -77,6 +77,7 @@ def test_labels_are_only_names(voters, labels):
     assert named.predict(X).tolist() == np.array(labels)[plain.predict(X)].tolist()
 
 
+@pytest.mark.filterwarnings("ignore:Column 'id' has")
 @for_built_in_voters
 def test_messy_frames_fit_alike_with_no_encoder(voters):
     columns, y = messy_columns()
@@ -89,6 +90,7 @@ def test_messy_frames_fit_alike_with_no_encoder(voters):
     assert first.score(as_pandas(columns), y) > 0.8
 
 
+@pytest.mark.filterwarnings("ignore:Column 'id' has", "ignore:Column 'town' holds 'Zed'")
 @pytest.mark.parametrize("frame", [as_pandas, as_polars, as_objects])
 def test_missingness_is_a_signal_and_a_new_category_matches_no_voter(frame):
     columns, y = messy_columns()
@@ -101,6 +103,7 @@ def test_missingness_is_a_signal_and_a_new_category_matches_no_voter(frame):
     assert model.decision_function(one) == model.decision_function(frame(columns))[0]
 
 
+@pytest.mark.filterwarnings("ignore:Column 'id' has")
 def test_categories_match_by_value_and_not_by_code():
     columns, y = messy_columns()
     X = as_pandas(columns)

@@ -145,7 +145,7 @@ def test_a_bad_batch_leaves_the_model_as_it_was():
         ((X, y + 1), r"not in classes_: \[2\]"),
         ((X, y, [0, 1, 2]), "not the same"),
         ((X, y, None, -y), "negative"),
-        ((X.astype(str).astype(object), y), "must hold numbers"),
+        ((np.where(X > 0, "high", "low"), y), "must hold numbers"),
     ]:
         with pytest.raises(ValueError, match=message):
             model.partial_fit(*batch)

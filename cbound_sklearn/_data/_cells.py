@@ -1,0 +1,103 @@
+"""What one Python object in a cell stands for."""
+
+import datetime
+import re
+import unicodedata
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# The kinds of value that have an order. They are saved, and they appear in messages.
+NUMBER, TIME, DURATION, CLOCK = "numbers", "dates", "durations", "times of day"
+# A time has no zone, is in UTC, or is in a zone whose clocks differ from UTC.
+NAIVE, UTC, LOCAL = "naive", "utc", "local"
+
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_GAP_MARK = re.compile(
+    r"[\s?.*_\-–—]*|None|(?i:n/?a|n\.a\.|nan|nat|null|<na>|\\n|#n/a|#[a-z/0]+[!?])"
+)
+
+
+class Reading(NamedTuple):
+    """An ordered value as a float. Times are seconds since 1970, and durations are seconds."""
+
+    kind: str
+    value: float
+    zone: str = ""
+
+
+def is_missing(value: object) -> bool:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(value, Real | Decimal | np.datetime64) and bool(value != value)
+
+
+def marks_a_gap(value: object) -> bool:
+    """Say whether it is text that files use for a missing value."""
+    return isinstance(value, str) and bool(_GAP_MARK.fullmatch(value.strip()))
+
+
+def is_truth(value: object) -> bool:
+    return isinstance(value, bool) or (isinstance(value, str) and value.strip().lower() in _TRUTHS)
+
+
+def seconds(times: Any) -> Any:
+    elapsed = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
+    return elapsed / np.timedelta64(1, "s")
+
+
+def read_cell(value: Any) -> Reading | None:
+    """Return None if the value has no order."""
+    if isinstance(value, str):
+        return _read_text(value.strip())
+    if isinstance(value, np.datetime64):
+        return Reading(TIME, seconds(value), NAIVE)
+    if isinstance(value, np.timedelta64):
+        return Reading(DURATION, seconds(value))
+    if isinstance(value, Real | Decimal):
+        return Reading(NUMBER, float(value))
+    if isinstance(value, datetime.datetime):
+        offset = value.utcoffset()
+        if offset is None:
+            return Reading(TIME, value.replace(tzinfo=datetime.UTC).timestamp(), NAIVE)
+        return Reading(TIME, value.timestamp(), LOCAL if offset else UTC)
+    if isinstance(value, datetime.date):
+        return read_cell(datetime.datetime.combine(value, datetime.time()))
+    if isinstance(value, datetime.timedelta):
+        return Reading(DURATION, value.total_seconds())
+    if isinstance(value, datetime.time):
+        whole = 3600 * value.hour + 60 * value.minute + value.second
+        return Reading(CLOCK, whole + value.microsecond / 1e6)
+    for inside in ("start_time", "mid"):  # of a period, and of an interval
+        if hasattr(value, inside):
+            return read_cell(getattr(value, inside))
+    return None
+
+
+def _read_text(text: str) -> Reading | None:
+    with suppress(ValueError):
+        if _ISO_DATE.match(text):
+            return read_cell(datetime.datetime.fromisoformat(text))
+        if text.lower() in _TRUTHS:
+            return Reading(NUMBER, _TRUTHS[text.lower()])
+        if "_" not in text and not marks_a_gap(text):  # Python alone reads 1_0 as ten
+            return Reading(NUMBER, float(text))
+    return None
+
+
+def meaning(value: Any) -> Any:
+    """Return what is left of a level when its type, case and spacing are forgotten."""
+    if isinstance(value, int):
+        return value
+    if isinstance(value, str) and value.strip().isdecimal() and len(value) < 100:
+        return int(value)  # a long code would lose digits as a float
+    if (reading := read_cell(value)) is None:
+        return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    if reading.kind != NUMBER:
+        return reading
+    is_whole = not abs(reading.value) < 1e30 or reading.value.is_integer()
+    return reading.value if is_whole else float(np.float32(reading.value))

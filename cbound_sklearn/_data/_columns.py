@@ -1,0 +1,167 @@
+"""One column of a dense table: the kind that it is declared with, and its values."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from numbers import Complex, Real
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._utils import Array, Table
+from ._cells import DURATION, LOCAL, NAIVE, NUMBER, TIME, UTC, is_missing, seconds
+from ._tables import as_frame, is_frame, printed_name
+
+CATEGORY, RANK = "categories", "ordered categories"
+# Text and objects, whose type says nothing of what they hold.
+LOOSE = "text"
+
+# With fewer rows than this, a Python loop beats the set-up of a frame library's operations.
+_FEW_ROWS = 2000
+_PLAIN_NUMBERS = {float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32}
+_KINDS = dict.fromkeys("biuf", NUMBER) | {"M": TIME, "m": DURATION}
+
+
+class Column:
+    """`data` is a 1-D array or a narwhals Series."""
+
+    def __init__(self, name: str, data: Any) -> None:
+        self.name, self.data, self.dtype = name, data, data.dtype
+        if not isinstance(data, np.ndarray) and self.dtype in (nw.Unknown, nw.Object):
+            self.data = data.to_numpy()
+            self.dtype = self.data.dtype
+        self._is_array = isinstance(self.data, np.ndarray)
+        self.kind = self._declared_kind()
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def _declared_kind(self) -> str:
+        dtype = self.dtype
+        if self._is_array:
+            if dtype.kind == "c":
+                raise ValueError(f"Complex data not supported: column {self.name!r}.")
+            return _KINDS.get(dtype.kind, LOOSE)
+        if dtype.is_numeric() or dtype.is_boolean():
+            return NUMBER
+        if isinstance(dtype, nw.Categorical):
+            return RANK if nw.is_ordered_categorical(self.data) else CATEGORY
+        if isinstance(dtype, nw.Enum):
+            return RANK
+        if isinstance(dtype, nw.Datetime | nw.Date):
+            return TIME
+        return DURATION if isinstance(dtype, nw.Duration) else LOOSE
+
+    @property
+    def is_ordered(self) -> bool:
+        """Say whether its type is one that `numbers` can read."""
+        return self.kind in (NUMBER, TIME, DURATION)
+
+    @property
+    def zone(self) -> str:
+        name = getattr(self.dtype, "time_zone", None)
+        return NAIVE if name is None else UTC if name in ("UTC", "Etc/UTC", "+00:00") else LOCAL
+
+    def order(self) -> list[Any]:
+        """Return the declared levels of an ordered categorical column."""
+        return _plain(self.data.cat.get_categories().to_list())
+
+    def numbers(self) -> Array:
+        """Return floats with NaN for gaps. Times and durations are in seconds."""
+        data = self.data
+        if not self._is_array:
+            if self.dtype.is_decimal():  # the direct cast does not round to the nearest float
+                data = data.cast(nw.String).cast(nw.Float64)
+            elif isinstance(self.dtype, nw.Int128 | nw.UInt128):
+                data = data.cast(nw.Float64)
+            series, data = data, data.to_numpy()
+            if data.dtype == object:
+                wider = nw.Datetime("ms") if self.kind == TIME else nw.Float64()
+                data = series.cast(wider).to_numpy()
+        if data.dtype.kind in "mM":
+            return np.asarray(seconds(data))
+        return np.asarray(data if data.dtype == np.float32 else data.astype(np.float64, copy=False))
+
+    def boxed_numbers(self) -> Array | None:
+        """Return floats if the column holds only number objects, which need no look one by one."""
+        if self._is_array and self.dtype == object and set(map(type, self.data)) <= _PLAIN_NUMBERS:
+            return np.asarray(self.data.astype(np.float64))
+        return None
+
+    def integers(self) -> Array | None:
+        """Return the values if they are 64-bit integers, with any gap as 0."""
+        if self._is_array:
+            return self.data if self.dtype.kind in "iu" and self.dtype.itemsize == 8 else None
+        is_wide = isinstance(self.dtype, nw.Int64 | nw.UInt64)
+        return self.data.fill_null(0).to_numpy() if is_wide else None
+
+    @cached_property
+    def distinct(self) -> tuple[Array, list[Any]]:
+        """Each row's index among the distinct values, or -1 where it is missing; and the values."""
+        if not self._is_array and self.dtype.is_nested():
+            raise TypeError(f"Column {self.name!r} holds nested values of type {self.dtype}.")
+        try:
+            codes, values = self._factorize()
+        except TypeError as error:
+            raise TypeError(
+                f"Column {self.name!r} cannot be read ({error}): each cell of the X argument must "
+                "be a string, a date or a number."
+            ) from error
+        if all(type(value) is str for value in values):
+            return codes, values
+        values = _plain(values)
+        if any(isinstance(value, Complex) and not isinstance(value, Real) for value in values):
+            raise ValueError(f"Complex data not supported: column {self.name!r}.")
+        present = np.array([*(not is_missing(value) for value in values), False])
+        renumbered = np.where(present, np.cumsum(present) - 1, -1)
+        return renumbered[codes], [v for v, kept in zip(values, present, strict=False) if kept]
+
+    def _factorize(self) -> tuple[Array, list[Any]]:
+        data = self.data
+        if self._is_array and self.dtype.kind not in "OT":
+            values, codes = np.unique(data, return_inverse=True)
+            return codes, list(values) if self.dtype.kind in "mM" else values.tolist()
+        if len(data) > _FEW_ROWS and isinstance(self.dtype, nw.Categorical | nw.Enum):
+            return _replace_by_codes(data)
+        # Objects count as text if the first cells are, and this cast keeps the others as they are.
+        if len(data) > _FEW_ROWS and isinstance(self.dtype, nw.String):
+            return _replace_by_codes(data.cast(nw.Categorical))
+        cells = data.tolist() if self._is_array else data.to_list()
+        index = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+        return np.fromiter(map(index.__getitem__, cells), np.intp, len(cells)), list(index)
+
+
+def _replace_by_codes(series: Any) -> tuple[Array, list[Any]]:
+    values = series.drop_nulls().unique(maintain_order=True).to_list()
+    if not values:
+        return np.full(len(series), -1), []
+    codes = series.replace_strict(values, range(len(values)), default=-1, return_dtype=nw.Int64)
+    return codes.to_numpy(), values
+
+
+def _plain(values: list[Any]) -> list[Any]:
+    """Unwrap NumPy's scalars, except its times, which would turn into bare integers."""
+    return [
+        value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
+        for value in values
+    ]
+
+
+def get_columns(X: Table, positions: Sequence[int] | Array | None = None) -> list[Column]:
+    wanted = range(X.shape[1]) if positions is None else positions
+    if not is_frame(X):
+        return [Column(f"x{position}", X[:, position]) for position in wanted]
+    frame = as_frame(X)
+    names = frame.columns
+    return [Column(printed_name(names[j]), frame.get_column(names[j])) for j in wanted]
+
+
+def as_float_matrix(X: Table) -> Table:
+    """Spare a frame of plain floats the cost of being read one column at a time."""
+    if not is_frame(X):
+        return X
+    frame = as_frame(X)
+    if not frame.get_column(frame.columns[-1]).dtype.is_float():
+        return X
+    is_plain = all(dtype.is_float() for dtype in frame.schema.values())
+    return matrix if is_plain and (matrix := frame.to_numpy()).dtype.kind == "f" else X
