@@ -68,8 +68,8 @@ FAULTS = {
     "_fit/_setup.py": [
         ("self.data.X.shape[1], reserved)", "self.data.X.shape[1], reserved[:0])", LEAKS),
         (
-            "self.labels[rows], classes, self.sample_weight(rows)",
-            "self.labels, classes, None",
+            "self.labels[rows], len(classes), self.sample_weight(rows)",
+            "self.labels, len(classes), None",
             LEAKS,
         ),
     ],

@@ -96,7 +96,7 @@ def check_columns(estimator: BaseEstimator, X: Table) -> None:
     raise ValueError(message)
 
 
-def _as_vector(values: Any) -> Array:
+def as_vector(values: Any) -> Array:
     series = nw.from_native(values, series_only=True, pass_through=True)
     # Arrow's own conversion fills the gaps of a dictionary column with one of its levels.
     if isinstance(series, nw.Series) and series.dtype == nw.Categorical and series.null_count():
@@ -113,7 +113,7 @@ def check_target(y: Any, n_rows: int) -> Array:
     elif isinstance(y, list | tuple) and max(map(len, y), default=0) > _LONG_LABEL:
         y = np.array(y, dtype=object)
     if not is_sparse(y):
-        y = _as_vector(y)
+        y = as_vector(y)
     y = column_or_1d(y, warn=True)
     _require_length("y", y, n_rows)
     if y.dtype == object:
@@ -195,7 +195,7 @@ def check_groups(groups: Any, n_rows: int) -> Array | None:
     """Return a code for each row's group."""
     if groups is None:
         return None
-    groups = _as_vector(groups)
+    groups = as_vector(groups)
     _require_length("groups", groups, n_rows)
     codes, _ = Column("groups", groups).distinct
     if (codes < 0).any():

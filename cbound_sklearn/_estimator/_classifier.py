@@ -213,7 +213,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             The labels.
         sample_weight : array-like of shape (n_rows,), default=None
             Shapes the voters and their weights, never the certificate's sample size. Rows of
-            weight zero are dropped. Whole numbers are read as counts when choosing `alpha`.
+            weight zero are dropped, and a common factor changes nothing.
         groups : array-like of shape (n_rows,), default=None
             Marks rows that are not independent, such as those of one patient. The certificate
             then counts groups.

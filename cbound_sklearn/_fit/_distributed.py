@@ -111,7 +111,7 @@ def _sample(
 ) -> tuple[WeightTally, Table, Array, Array | None]:
     source = shared.load(X, y, sample_weight)
     base = _others(source, reserved)
-    tally = shared.setup.tally(source.labels[base], shared.classes, source.sample_weight(base))
+    tally = WeightTally.of(source.labels[base], len(shared.classes), source.sample_weight(base))
     sample = take_rows(source.data.X, source.data.rows_of_X(drawn))
     return tally, sample, source.labels[drawn], source.sample_weight(drawn)
 

@@ -16,7 +16,7 @@ from ._objectives import OBJECTIVES
 from ._plan import Plan
 from ._settings import Settings
 from ._split import draw_among_rest
-from ._weighting import Weighting, WeightTally, class_factors
+from ._weighting import Weighting, WeightTally, class_factors, rounded
 
 SPLIT, SAMPLE, VOTERS, RESERVOIR = range(4)
 
@@ -62,13 +62,13 @@ class FitSetup:
         require_classes(classes)
         return classes
 
-    def tally(self, labels: Array, classes: Array, sample_weight: Array | None) -> WeightTally:
-        factors = class_factors(self.class_weight, classes)
-        return WeightTally.of(labels, len(classes), sample_weight, factors)
-
     def weighting(self, tally: WeightTally, classes: Array) -> Weighting:
-        balanced = isinstance(self.class_weight, str)
-        return Weighting.learn(tally, class_factors(self.class_weight, classes), balanced=balanced)
+        return Weighting.learn(
+            tally,
+            class_factors(self.class_weight, classes),
+            balanced=isinstance(self.class_weight, str),
+            as_counts=self.settings.alpha is not None,
+        )
 
     def voter_sample(self, n_rows: int, n_features: int, reserved: Array) -> Array:
         """Draw the base rows from which stumps or kernels are made."""
@@ -86,6 +86,8 @@ class FitSetup:
         cross_fit: bool = False,
     ) -> FamilyFit:
         seed = int(self.rng(VOTERS).integers(1 << 62))
+        if weights is not None and self.settings.alpha is None:
+            weights = rounded(weights / (weights.mean() or 1.0))  # members expect 1 a row
         rows = BaseRows(X, labels, classes, weights, groups, seed, self.n_jobs, cross_fit)
         return self.family.fit(rows)
 
@@ -114,7 +116,7 @@ class Labelled:
         """Make the voters and the rule for weights from the base rows."""
         # Only fixed voters have no base rows. They learn nothing, and weights then shape Q alone.
         rows, classes = base if len(base) else reserved, self.classes
-        tally = setup.tally(self.labels[rows], classes, self.sample_weight(rows))
+        tally = WeightTally.of(self.labels[rows], len(classes), self.sample_weight(rows))
         weighting = setup.weighting(tally, classes)
         if plan.samples_for_voters:
             rows = setup.voter_sample(len(self.labels), self.data.X.shape[1], reserved)

@@ -22,6 +22,8 @@ from ._settings import Settings
 from ._setup import RESERVOIR, FitSetup, Labelled
 from ._weighting import Weighting
 
+_DRIFT = 1.25
+
 
 @saved_as("reservoir")
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Stream:
     sample: Reservoir | None = None
     reserved: Reservoir | None = None
     warm_start: WarmStart | None = None
+    # The sum of the base rows' squared weights. None where weights are taken as they come.
+    squares: float | None = None
 
 
 def _role(setup: FitSetup) -> list[bool]:
@@ -89,7 +93,8 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, V
     rows = np.flatnonzero(~offered), np.flatnonzero(offered)
     fit, weighting = Labelled.of(data, classes).fit_voters(setup, plan, *rows)
     role, route = _role(setup), plan.certification
-    return Stream(setup.settings, role, route, setup.seed, weighting, remarks), fit.voters
+    stream = Stream(setup.settings, role, route, setup.seed, weighting, remarks)
+    return replace(stream, squares=0.0 if setup.settings.alpha is None else None), fit.voters
 
 
 def _offered(plan: Plan, keys: Array, *, is_first: bool) -> Array:
@@ -126,22 +131,30 @@ def advance(
     )
 
     summed = stack([batch.take(np.flatnonzero(~offered)), pushed_out])
-    moments, sample = stream.moments, stream.sample
+    moments, sample, squares = stream.moments, stream.sample, stream.squares
     if len(summed):
         moments = summed.moments if moments is None else moments + summed.moments
+        squares = None if squares is None else squares + float((summed.row_weights**2).sum())
         keys = rng.random(len(summed))
         offered = np.flatnonzero(_contenders(keys, keys < 1, SAMPLE_ROWS))
         sample, _ = _refill(sample, voters, summed.take(offered), keys[offered], SAMPLE_ROWS)
 
+    parts = [
+        None if sample is None else replace(sample.rows(voters, n_classes), summary=moments),
+        None if reserved is None else reserved.rows(voters, n_classes),
+    ]
+    # The first batch set the unit of weight, and later ones may be heavier or lighter.
+    if moments and squares and not 1 / _DRIFT < (factor := moments.total / squares) < _DRIFT:
+        parts = [None if part is None else part.scaled(factor) for part in parts]
     cast = CastVotes(
         voters,
         classes,
-        None if sample is None else replace(sample.rows(voters, n_classes), summary=moments),
-        None if reserved is None else reserved.rows(voters, n_classes),
+        parts[0],
+        parts[1],
         stream.remarks,
         warm_start=stream.warm_start,
         n_calls=stream.n_calls + 1,
     )
     finished = finish_fit(plan, cast, stage)
-    stream = replace(stream, moments=moments, sample=sample, reserved=reserved)
+    stream = replace(stream, moments=moments, sample=sample, reserved=reserved, squares=squares)
     return replace(stream, n_calls=stream.n_calls + 1, warm_start=finished.warm_start), finished

@@ -8,43 +8,53 @@ import numpy as np
 
 from .._utils import Array, is_number, require, saved_as
 
+# Weights are rounded to this many bits, so that a common factor does not even change the rounding.
+_BITS = 32
+# Counts are a few small whole numbers.
+_LARGEST_COUNT = 64
+
 
 @dataclass(frozen=True)
 class WeightTally:
-    """What the rule needs to know about each class's weights. Tallies add up."""
+    """What the rule needs to know about each class's sample weights. Tallies add up."""
 
     counts: Array
+    # The largest weight. The sums are in this unit, and so cannot overflow.
+    scale: float
     totals: Array
-    least: Array
-    most: Array
-    n_fractional: int
+    squares: Array
+    # The first few distinct weights of each class.
+    values: list[Array]
 
     @classmethod
-    def of(cls, labels: Array, n_classes: int, weights: Array | None, factors: Array) -> Self:
-        """Tally `weights` times the given factor of each class."""
+    def of(cls, labels: Array, n_classes: int, weights: Array | None) -> Self:
         counts = np.bincount(labels, minlength=n_classes)
-        least, most = np.full(n_classes, np.inf), np.zeros(n_classes)
-        if weights is None:
-            least[counts > 0] = most[counts > 0] = factors[counts > 0]
-            return cls(counts, counts * factors, least, most, int(counts @ (factors % 1 > 0)))
-        weights = weights * factors[labels]
-        np.minimum.at(least, labels, weights)
-        np.maximum.at(most, labels, weights)
-        totals = np.bincount(labels, weights, n_classes)
-        return cls(counts, totals, least, most, int((weights % 1 > 0).sum()))
+        if weights is None or not len(weights):
+            values = [np.ones(min(count, 1)) for count in counts]
+            return cls(counts, float(weights is None), counts * 1.0, counts * 1.0, values)
+        scale = float(weights.max())
+        sums = (np.bincount(labels, (weights / scale) ** power, n_classes) for power in (1, 2))
+        by_class = np.split(weights[np.argsort(labels, kind="stable")], np.cumsum(counts)[:-1])
+        return cls(counts, scale, next(sums), next(sums), list(map(_first_few, by_class)))
 
     def __add__(self, other: "WeightTally") -> "WeightTally":
+        scale = max(self.scale, other.scale)
+        ours, theirs = self.scale / (scale or 1), other.scale / (scale or 1)
         return WeightTally(
             self.counts + other.counts,
-            self.totals + other.totals,
-            np.minimum(self.least, other.least),
-            np.maximum(self.most, other.most),
-            self.n_fractional + other.n_fractional,
+            scale,
+            self.totals * ours + other.totals * theirs,
+            self.squares * ours**2 + other.squares * theirs**2,
+            [_first_few(np.append(a, b)) for a, b in zip(self.values, other.values, strict=True)],
         )
 
 
+def _first_few(weights: Array) -> Array:
+    return np.unique(weights)[: _LARGEST_COUNT + 1]
+
+
 def class_factors(class_weight: Any, classes: Array) -> Array:
-    """Return the factors that a dict states; ones for None and "balanced"."""
+    """Return the factors that a dict states, relative to the largest. Otherwise return ones."""
     if not isinstance(class_weight, Mapping):
         return np.ones(len(classes))
     labels = classes.tolist()
@@ -54,7 +64,8 @@ def class_factors(class_weight: Any, classes: Array) -> Array:
     require(is_valid, "class_weight", class_weight, f"keyed by the classes {labels}")
     is_valid = all(is_number(value) and value >= 0 for value in class_weight.values())
     require(is_valid, "class_weight", class_weight, "a dict of finite, non-negative numbers")
-    return np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+    return np.asarray(factors / (factors.max() or 1.0))
 
 
 @saved_as("weighting")
@@ -66,30 +77,39 @@ class Weighting:
     unit: float
 
     @classmethod
-    def learn(cls, tally: WeightTally, factors: Array, *, balanced: bool) -> Self:
-        """Whole numbers stay as counts. Anything else is rescaled to mean 1."""
-        total, present = float(tally.totals.sum()), tally.totals > 0
-        if total <= 0:
+    def learn(cls, tally: WeightTally, factors: Array, *, balanced: bool, as_counts: bool) -> Self:
+        """Scale the weights to add up to Kish's effective number of rows, (Σw)²/Σw².
+
+        The solvers read that sum as the size of the sample. With `as_counts`, small multiples of
+        the lightest weight stand for repeated rows.
+        """
+        if balanced:
+            least = tally.totals[tally.totals > 0].min(initial=np.inf)
+            factors = np.divide(least, tally.totals, out=factors.copy(), where=tally.totals > 0)
+        if not (heaviest := (factors * np.sqrt(tally.squares)).max()):
             raise ValueError(
                 "class_weight is zero for every class in the rows that fit the voters."
             )
-        if not tally.n_fractional:
-            unit = 1.0
-        elif tally.least.min() == tally.most.max():
-            unit = float(tally.most.max())  # exactly, so that equal weights change nothing at all
-        else:
-            unit = total / float(tally.counts.sum())
-        if balanced:
-            factors = np.divide(
-                total / present.sum(), tally.totals, out=factors.copy(), where=present
-            )
-        return cls(factors, unit)
+        relative = np.where(tally.squares > 0, factors, 0) / heaviest
+        unit = heaviest * (relative**2 @ tally.squares) / (relative @ tally.totals)
+        pairs = zip(factors, tally.values, strict=True)
+        values = np.concatenate([each / tally.scale * factor for factor, each in pairs if factor])
+        if as_counts and values.max() <= _LARGEST_COUNT * values.min():
+            multiples = values / values.min()
+            unit = values.min() if np.allclose(multiples, multiples.round(), 1e-9, 0) else unit
+        return cls(factors / unit, tally.scale)
 
     def __call__(self, labels: Array, sample_weight: Array | None) -> Array | None:
         """Return the rows' weights, or None if they are all 1."""
         if sample_weight is None and (self.factors == self.unit).all():
             return None
-        weights = (
-            self.factors[labels] * (1.0 if sample_weight is None else sample_weight) / self.unit
-        )
-        return None if (weights == 1).all() else np.asarray(weights)
+        with np.errstate(over="ignore"):
+            relative = (1.0 if sample_weight is None else sample_weight) / np.float64(self.unit)
+        # A row that comes after the base rows may be heavier than any of them, without limit.
+        return rounded(self.factors[labels] * np.minimum(relative, 1e100))
+
+
+def rounded(weights: Array) -> Array | None:
+    fractions, exponents = np.frexp(weights)
+    weights = np.ldexp(np.round(fractions * 2.0**_BITS), exponents - _BITS)
+    return None if (weights == 1).all() else weights

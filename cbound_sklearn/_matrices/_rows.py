@@ -108,6 +108,13 @@ class Rows:
         summary = None if self.summary is None else self.summary.select(columns)
         return replace(self, votes=self.votes.select(columns), summary=summary)
 
+    def scaled(self, factor: float) -> "Rows":
+        """Multiply every weight."""
+        summary = self.summary and Moments(
+            factor * self.summary.gram, factor * self.summary.cross, factor * self.summary.total
+        )
+        return replace(self, weights=factor * self.row_weights, summary=summary)
+
     def thinned(self, limit: int) -> "Rows":
         """Return at most `limit` of the rows, spread over all of them."""
         if len(self) <= limit:

@@ -13,9 +13,18 @@ _OFFSET_PRECISION = 4.0
 _LEAST_SLOPE = 0.05
 
 
-def left_out_scores(rows: Rows, scores: Array, leverage: float | Array) -> Array:
-    """Return the scores that least squares would give each row had it been left out."""
-    return np.asarray(rows.targets - (rows.targets - scores) / (1 - np.minimum(leverage, 0.9)))
+def left_out_scores(
+    rows: Rows, scores: Array, leverage: float | Array, *, by_weight: bool = False
+) -> Array:
+    """Return the scores that least squares would give each row had it been left out.
+
+    `leverage` is that of a unit of weight. `by_weight` leaves out a row's whole weight.
+    """
+    leverage = np.minimum(leverage, 0.9)
+    odds = leverage / (1 - leverage)
+    if by_weight and rows.weights is not None:
+        odds = np.minimum(odds * rows.weights[:, None], 9)
+    return np.asarray(scores - (rows.targets - scores) * odds)
 
 
 def fit_softmax(

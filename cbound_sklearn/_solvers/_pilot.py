@@ -79,19 +79,20 @@ def fit_pilot(
     else:
         solution = Solution(problem.coefficients(spectrum.solve(problem.cross, ridge)))
     if screened is None:
-        sample, scores = _left_out(rows, solution, spectrum, ridge)
+        sample, scores = _left_out(rows, solution, spectrum, ridge, by_weight=adapt)
     else:
         sample, scores = screened.held_out.select(columns), screened.held_out_scores
     return Pilot(columns, penalty, ridge, solution, problem, spectrum, sample, scores)
 
 
 def _left_out(
-    rows: Rows, solution: Solution, spectrum: Spectrum, ridge: float
+    rows: Rows, solution: Solution, spectrum: Spectrum, ridge: float, *, by_weight: bool
 ) -> tuple[Rows, Array]:
     sample, degrees = rows.thinned(SAMPLE_ROWS), 1 + spectrum.degrees(ridge)
     # Blocks ignore how features overlap, so on wide data their degrees can exceed the rows.
     leverage = degrees / (rows.total + (0 if isinstance(spectrum.basis, np.ndarray) else degrees))
-    return sample, left_out_scores(sample, sample.votes.product(solution.coef), leverage)
+    scores = sample.votes.product(solution.coef)
+    return sample, left_out_scores(sample, scores, leverage, by_weight=by_weight)
 
 
 @saved_as("warm_start")
@@ -113,12 +114,12 @@ class WarmStart:
 
     def serves(self, rows: Rows) -> bool:
         """Say whether the rows have grown little enough for the old spectrum to guide a solve."""
-        return rows.total <= _STALE_GROWTH * self.total
+        return 1 / _STALE_GROWTH <= rows.total / self.total <= _STALE_GROWTH
 
-    def resume(self, rows: Rows, effort: Effort) -> Pilot:
+    def resume(self, rows: Rows, effort: Effort, *, adapt: bool) -> Pilot:
         problem = CentredProblem(rows, self.penalty, "direct")
         spectrum = Spectrum(self.basis, self.eigenvalues * rows.total / self.total)
         solution = conjugate_gradients(problem, spectrum, self.ridge, effort, self.coef)
-        unseen = _left_out(rows, solution, spectrum, self.ridge)
+        unseen = _left_out(rows, solution, spectrum, self.ridge, by_weight=adapt)
         columns = np.arange(len(self.penalty))
         return Pilot(columns, self.penalty, self.ridge, solution, problem, spectrum, *unseen)

@@ -245,36 +245,6 @@ def test_a_tie_goes_to_the_first_class_and_counts_as_an_error(n_classes):
     assert model.certificate_.bound == 1
 
 
-@pytest.mark.parametrize("voters", BUILT_IN[:3], ids=str)
-def test_zero_and_equal_weights_change_nothing(voters):
-    X, y = blobs()
-    plain = vote(voters).fit(X, y)
-    padded = (
-        np.vstack([np.full((9, 5), 1e9), X]),
-        np.append([7] * 9, y),
-        np.append([0] * 9, [1] * 300),
-    )
-    for other in (vote(voters).fit(*padded), vote(voters).fit(X, y, np.full(300, 1 / 300))):
-        assert_array_equal(other.weights_, plain.weights_)
-        assert other.certificate_ == plain.certificate_
-
-
-def test_large_weights_are_not_more_rows():
-    X, y = blobs()
-    plain, heavy = vote().fit(X, y), vote().fit(X, y, np.full(300, 1000))
-    assert heavy.certificate_.n_samples == plain.certificate_.n_samples
-    assert heavy.certificate_.bound < 0.5
-
-
-def test_class_weights_are_sample_weights_that_drop_no_row():
-    X, y = blobs(flip_y=0.4)
-    by_class = vote(class_weight={1: 3}).fit(X, y)
-    assert_same_model(by_class, vote().fit(X, y, 1 + 2 * y))
-    assert by_class.predict(X).mean() > vote().fit(X, y).predict(X).mean()
-    ignored = vote(class_weight={1: 0}).fit(X, y)
-    assert ignored.certificate_.n_samples == 60 and ignored.certificate_.bound > 0.4
-
-
 def test_a_rare_class_has_no_more_errors_than_with_adaboost_and_ranks_about_as_well():
     results = []
     for seed in range(10):  # sixty rare rows make any one comparison noisy

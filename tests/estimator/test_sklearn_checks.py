@@ -34,6 +34,8 @@ VOTERS = {
 def expected_failures(model):
     if model.objective not in ("c_bound", "one_sided"):
         return dict.fromkeys(EQUIVALENCE, "an iterative optimum is not repeatable to seven digits")
+    if model.alpha == "auto":
+        return dict.fromkeys(EQUIVALENCE, "repeated rows are evidence for alpha; weights are not")
     if model.certification is None and (
         model.voters is None or isinstance(model.voters, Stumps | KernelVoters)
     ):
@@ -48,8 +50,8 @@ def expected_failures(model):
         CBoundMajorityVote(),
         CBoundMajorityVote(certification=None),
         CBoundMajorityVote(certification=None, alpha=0),
-        CBoundMajorityVote(certification=None, objective="one_sided"),
-        CBoundMajorityVote(KernelVoters(), certification=None),
+        CBoundMajorityVote(certification=None, alpha=0.1, objective="one_sided"),
+        CBoundMajorityVote(KernelVoters(), certification=None, alpha=0.1),
     ],
     expected_failed_checks=expected_failures,
 )

@@ -76,7 +76,8 @@ class _PenalisedLoss:
         scores = self.scores(sample, coef)
         if self.is_one_sided:  # leaving out a row that costs nothing changes nothing
             leverage = leverage * (shortfalls(sample, scores) != 0)
-        return sample, left_out_scores(sample, scores, leverage)
+        by_weight = self.problem.settings.alpha is None
+        return sample, left_out_scores(sample, scores, leverage, by_weight=by_weight)
 
 
 def weigh_features(
@@ -153,7 +154,7 @@ def _prepare(
 
     warm_start = problem.warm_start
     if warm_start is not None and warm_start.serves(rows):
-        pilot = warm_start.resume(rows, settings.effort)
+        pilot = warm_start.resume(rows, settings.effort, adapt=given is None)
     else:
         pilot = fit_pilot(
             rows, penalty, features, settings.effort, adapt=given is None, least_ridge=given or 0.0
