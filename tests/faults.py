@@ -17,6 +17,7 @@ CERTIFICATE = "certificates/test_certificate.py"
 CERTIFY = "estimator/test_certify.py"
 CONTRACT = "model/test_voter_contract.py"
 COVERAGE = "certificates/test_coverage.py"
+DASK = "fit/test_distributed.py"
 LEAKS = "fit/test_independence.py"
 NAMED = "bounds/test_named_bounds.py bounds/test_reference.py"
 STREAMS = "fit/test_streaming.py"
@@ -93,6 +94,7 @@ FAULTS = {
     ],
     "_fit/_distributed.py": [
         ("reserved[:0] if plan.reserves_all else reserved", "reserved[:0]", f"{LEAKS} -k dask"),
+        ("if first.digests == second.digests:", "if True:", f"{DASK} -k leaks_no_row"),
         ("rows.take(_others(source, reserved)).moments", "rows.moments", f"{LEAKS} -k dask"),
     ],
     "_voters/_ensembles.py": [("codes[bag, member]", "codes[bag[1:], member]", "voters -k loop")],

@@ -6,66 +6,40 @@ from typing import Any
 import numpy as np
 
 from .._utils import Array, Table
-from ._tables import is_dask
+from ._notices import gathering, messages
 
 _FAN_IN = 8
 
 
-def _blocks(collection: Any) -> list[Any]:
-    if hasattr(collection, "chunks") and collection.ndim == 2 and collection.numblocks[1] > 1:
+def _is_array(collection: Any) -> bool:
+    """Ask the type: a frame answers to the name of any of its columns."""
+    return hasattr(type(collection), "numblocks")
+
+
+def blocks(collection: Any) -> list[Any]:
+    """Return a lazy block for each partition of the rows."""
+    if _is_array(collection) and collection.ndim == 2 and collection.numblocks[1] > 1:
         collection = collection.rechunk({1: -1})
-    return list(np.ravel(collection.to_delayed()))
+    # The optimiser would give X and y each its own shuffle, and its own number of partitions.
+    return list(np.ravel(collection.to_delayed(optimize_graph=False)))
 
 
-def _known_lengths(collection: Any) -> tuple[int, ...] | None:
-    chunks = getattr(collection, "chunks", None)
-    return None if chunks is None or np.isnan(chunks[0]).any() else tuple(chunks[0])
-
-
-def _length(block: Table) -> int:
-    return int(block.shape[0])
+def known_lengths(collection: Any) -> tuple[int, ...] | None:
+    is_known = _is_array(collection) and not np.isnan(collection.chunks[0]).any()
+    return tuple(collection.chunks[0]) if is_known else None
 
 
 def empty_like(X: Any) -> Table:
     """Return a table with the columns of X and no rows."""
     if X.ndim != 2:
         raise ValueError(f"Expected a 2-D Dask array or data frame, got {X.ndim} dimension(s).")
-    if hasattr(X, "columns"):
+    if not _is_array(X):
         import pandas
 
         return pandas.DataFrame(columns=X.columns)
+    if np.isnan(X.shape[1]):
+        raise ValueError("The number of columns of X is unknown: call X.compute_chunk_sizes().")
     return np.empty((0, X.shape[1]))
-
-
-def aligned(X: Any, *vectors: Any) -> list[tuple[Any, ...]]:
-    """Return, for each partition of X, it and the same rows of each vector, all still lazy."""
-    import dask
-    import dask.array
-
-    parts, lengths = _blocks(X), _known_lengths(X)
-
-    def cut(vector: Any) -> list[Any]:
-        nonlocal lengths
-        if vector is None:
-            return [None] * len(parts)
-        if is_dask(vector) and _known_lengths(vector) is None:
-            if len(blocks := _blocks(vector)) == len(parts):
-                return blocks  # each partition checks its own lengths
-            is_array = hasattr(vector, "chunks")
-            vector = (
-                vector.copy().compute_chunk_sizes()
-                if is_array
-                else vector.to_dask_array(lengths=True)
-            )
-        lengths = lengths or dask.compute(*map(dask.delayed(_length), parts))
-        vector = vector if is_dask(vector) else dask.array.from_array(np.asarray(vector), chunks=-1)
-        if vector.shape[0] != sum(lengths):
-            raise ValueError(
-                f"X has {sum(lengths)} rows, but y or sample_weight has {vector.shape[0]}."
-            )
-        return _blocks(vector.rechunk({0: lengths}))
-
-    return list(zip(parts, *map(cut, vectors), strict=True))
 
 
 def reduce_in_order(combine: Callable[[list[Any]], Any], tasks: list[Any]) -> Any:
@@ -84,8 +58,8 @@ def map_partitions(method: Callable[[Table], Array], X: Any, like: Array) -> Any
     import dask
     import dask.array
 
-    parts, shared = _blocks(X), dask.delayed(method, traverse=False)
-    lengths = _known_lengths(X) or [np.nan] * len(parts)
+    parts, shared = blocks(X), dask.delayed(method, traverse=False)
+    lengths = known_lengths(X) or [np.nan] * len(parts)
     return dask.array.concatenate(
         [
             dask.array.from_delayed(
@@ -97,4 +71,15 @@ def map_partitions(method: Callable[[Table], Array], X: Any, like: Array) -> Any
 
 
 def _apply(method: Callable[[Table], Array], part: Table, like: Array) -> Array:
-    return method(part) if part.shape[0] else like
+    return on_worker(method, part) if part.shape[0] else like
+
+
+def on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call it, and send what it has to say about columns to the user and not to a worker's log."""
+    from dask.distributed import warn
+
+    with gathering() as notices:
+        result = function(*arguments)
+    for message in messages(notices, with_minor=False):
+        warn(message, UserWarning)
+    return result

@@ -9,7 +9,7 @@ from .._certificates._certificate import Certificate
 from .._certificates._holdout import Holdout, HoldoutEvidence
 from .._certificates._statement import issue
 from .._data._inputs import check_groups, check_target, distinct_labels, encode_labels
-from .._data._partitions import aligned
+from .._data._pairing import compute_on_each, in_memory
 from .._data._tables import is_dask
 from .._fit._split import unit_shares
 from .._utils import Array, Table, check_delta, require_integer
@@ -162,21 +162,16 @@ def _class_counts(labels: Array, truth: Array, predicted: Array) -> dict[Any, Ar
 
 
 def _partition_counts(model: Any, X: Table, y: Any) -> dict[Any, Array]:
-    return _class_counts(*_outcomes(model, X, y)) if X.shape[0] else {}
+    return _class_counts(*_outcomes(model, X, y))
 
 
 def _measure(
     model: Any, X: Table, y: Any, groups: Any, per_class: bool
 ) -> tuple[HoldoutEvidence, list[dict[str, Any]]]:
     if is_dask(X):
-        import dask
-
-        shared = dask.delayed(model, traverse=False)
-        parts = dask.compute(
-            *(dask.delayed(_partition_counts)(shared, *part) for part in aligned(X, y))
-        )
+        parts = compute_on_each(_partition_counts, model, X, y)
     else:
-        labels, truth, predicted = _outcomes(model, X, y)
+        labels, truth, predicted = _outcomes(model, *in_memory(X, y))
         parts = [_class_counts(labels, truth, predicted)]
     totals = np.zeros(3, dtype=np.int64) + sum(counts for part in parts for counts in part.values())
     n_rows, _, n_right = totals.tolist()

@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from .._certificates._certificate import Certificate
 from .._data._inputs import Data, check_columns, check_target, describe_columns, distinct_labels
 from .._data._notices import announce, gathering
+from .._data._pairing import in_memory
 from .._data._partitions import empty_like
 from .._data._tables import is_dask
 from .._fit._distributed import fit_distributed
@@ -231,7 +232,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 columns = describe_columns(empty_like(X))
                 finished = fit_distributed(setup, X, y, sample_weight, stage)
             else:
-                data = Data.check(X, y, sample_weight, groups)
+                data = Data.check(*in_memory(X, y, sample_weight, groups))
                 columns = describe_columns(data.X)
                 finished = fit_in_memory(setup, data, stage)
             announce(notices, with_minor=True)
@@ -267,7 +268,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         """
         stream: Stream | None = vars(self).get("_stream")
         setup = FitSetup.check(self, None if stream is None else stream.seed)
-        data = Data.check(X, y, sample_weight)
+        data = Data.check(*in_memory(X, y, sample_weight))
         with report_progress(self, X, y) as stage, gathering() as notices:
             known = self._stream_classes(setup, classes)
             stage("voters")
@@ -360,6 +361,27 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 "Use sklearn.inspection.permutation_importance."
             )
         return np.asarray(importances / (importances.sum() or 1.0))
+
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows on which `predict` is right.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dask collection
+            Rows with the columns seen in `fit`. Those on Dask are scored where they are.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights for the mean.
+
+        Returns
+        -------
+        float
+            The accuracy.
+        """
+        if is_dask(X):
+            return self._score_partitions(X, y, sample_weight)
+        return float(super().score(*in_memory(X, y, sample_weight)))
 
     def report(self, X: Table | None = None, y: Any = None) -> Report:
         """Summarise the model: its certificate, statistics, bounds and heaviest voters.

@@ -5,9 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 
-from .._data._inputs import check_columns, check_table, check_weights
+from .._data._inputs import check_columns, check_table, check_target, check_weights
+from .._data._pairing import compute_on_each, in_memory
 from .._data._partitions import empty_like, map_partitions
 from .._data._tables import is_dask
 from .._matrices._layout import gap_sums, statistics_from_sums
@@ -25,7 +27,20 @@ def _on_partition(
     return finish(vote, vote.vote(check_table(X)))
 
 
+def _right_and_total(vote: FittedVote, X: Table, y: Any, sample_weight: Any) -> Array:
+    labels, weights = check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+    predicted = _on_partition(vote, FittedVote.labels, X)
+    right = accuracy_score(labels, predicted, normalize=False, sample_weight=weights)
+    return np.array([right, len(labels) if weights is None else weights.sum()])
+
+
 class PredictionMixin(VoteOwner):
+    def _score_partitions(self, X: Any, y: Any, sample_weight: Any) -> float:
+        vote = self._fitted()
+        check_columns(self, empty_like(X))
+        right, total = np.sum(compute_on_each(_right_and_total, vote, X, y, sample_weight), axis=0)
+        return float(right / total)
+
     def _apply(self, finish: Callable[[FittedVote, Array], Array], X: Table) -> Array:
         vote = self._fitted()
         if not is_dask(X):
@@ -114,6 +129,7 @@ class PredictionMixin(VoteOwner):
         VoteStatistics
             Empirical values, not guarantees.
         """
+        X, y, sample_weight = in_memory(X, y, sample_weight)
         vote, labels = self._with_labels(X, y)
         weights = check_weights(sample_weight, len(labels))
         n_rows = len(labels) if weights is None else int(np.count_nonzero(weights))

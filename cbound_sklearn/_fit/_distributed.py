@@ -2,7 +2,8 @@
 
 There are three passes: count the labels, sample base rows for the voters, and sum the moments.
 The client draws every row number, as it would in memory, so each task is a pure function that can
-be run again after a worker is lost.
+be run again after a worker is lost. A row number must mean one row in the last two passes, or a
+reserved row could make the voters: each pass reports a digest of what it read.
 """
 
 from collections.abc import Callable
@@ -10,12 +11,15 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data._hashes import Digest, mixed, row_hashes
 from .._data._inputs import Data, check_target, check_weights, distinct_labels
-from .._data._partitions import aligned, reduce_in_order
+from .._data._notices import Notice, gathering, notify
+from .._data._pairing import ONE_FRAME, paired
+from .._data._partitions import reduce_in_order
 from .._data._tables import stack_rows, take_rows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._utils import Array, Table, draw
@@ -25,6 +29,12 @@ from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
 from ._setup import SPLIT, FitSetup, Labelled
 from ._split import draw_among_rest
 from ._weighting import Weighting, WeightTally
+
+Partition = tuple[Table, Any, Any]
+_CHANGED = (
+    "A partition of the Dask collection held other rows each time that it was computed, so the "
+    f"bound rows could not be kept apart from the rest. {ONE_FRAME}."
+)
 
 
 def fit_distributed(
@@ -41,9 +51,8 @@ def fit_distributed(
     if y is None:
         check_target(y, 0)
     stage("voters")
-    parts = aligned(X, y, sample_weight)
-    counted = dask.compute(*(dask.delayed(_count)(*part[1:]) for part in parts))
-    counts, found = zip(*counted, strict=True)
+    parts = paired(X, y, sample_weight)
+    counts, found = zip(*dask.compute(*map(dask.delayed(_count), parts)), strict=True)
     ends = np.cumsum(counts)
     n_rows = int(ends[-1])
     if not n_rows:
@@ -55,27 +64,50 @@ def fit_distributed(
     remarks = setup.family.remarks(n_rows * plan.certifies)
     reserved = draw(n_rows, plan.n_reserved, setup.rng(SPLIT))
     hidden = reserved[:0] if plan.reserves_all else reserved
-    n_features = len(X.columns) if hasattr(X, "columns") else X.shape[1]
-    for_voters = setup.voter_sample(n_rows, n_features, hidden)
+    for_voters = setup.voter_sample(n_rows, X.shape[1], hidden)
     for_calibration = draw_among_rest(n_rows, reserved, SAMPLE_ROWS, np.random.default_rng(0))
 
     def on_each(function: Callable[..., Any], shared: Any, *drawn: Array) -> list[Any]:
         """Call it on each partition that has rows, with its own part of each set of row numbers."""
         return [
-            dask.delayed(function)(shared, *part, *(_within(rows, end - n, end) for rows in drawn))
+            dask.delayed(function)(
+                shared, part, n, *(_within(rows, end - n, end) for rows in drawn)
+            )
             for part, n, end in zip(parts, counts, ends, strict=True)
             if n
         ]
 
-    shared = dask.delayed(_Shared(setup, plan, classes), traverse=False)
-    trained = dask.delayed(_train)(shared, on_each(_sample, shared, hidden, for_voters)).compute()
-    stage("votes")
-    shared = dask.delayed(trained, traverse=False)
-    sums = reduce_in_order(_Sums.merge, on_each(_summarise, shared, reserved, for_calibration))
-    finished: FinishedFit = dask.delayed(_finish)(shared, sums, remarks).compute()
-    stage("weights")
-    stage("certificate")
-    return finished
+    # After a shuffle a partition has the same rows in any order, and we must give them one.
+    for sorts in (False, True):
+        shared = dask.delayed(_Shared(setup, plan, classes, sorts), traverse=False)
+        samples = on_each(_sample, shared, hidden, for_voters)
+        trained, first = dask.delayed(_train)(shared, samples).compute()
+        if not sorts:
+            stage("votes")
+        shared = dask.delayed(trained, traverse=False)
+        sums = reduce_in_order(_Sums.merge, on_each(_summarise, shared, reserved, for_calibration))
+        finished: FinishedFit
+        finished, second = dask.delayed(_finish)(shared, sums, remarks).compute()
+        if first.digests == second.digests:
+            notify(*first.notices, *second.notices)
+            stage("weights")
+            stage("certificate")
+            return finished
+        if [d.in_any_order for d in first.digests] != [d.in_any_order for d in second.digests]:
+            break
+    raise ValueError(_CHANGED)
+
+
+@dataclass(frozen=True)
+class _Log:
+    """What a pass has to tell the client."""
+
+    digests: list[Digest]
+    notices: list[Notice]
+
+    def __add__(self, other: "_Log") -> "_Log":
+        notices = list({repr(each): each for each in self.notices + other.notices}.values())
+        return _Log(self.digests + other.digests, notices)
 
 
 class _Shared:
@@ -85,11 +117,23 @@ class _Shared:
     voters: Voters
     weighting: Weighting
 
-    def __init__(self, setup: FitSetup, plan: Plan, classes: Array) -> None:
-        self.setup, self.plan, self.classes = setup, plan, classes
+    def __init__(self, setup: FitSetup, plan: Plan, classes: Array, sorts: bool) -> None:
+        self.setup, self.plan, self.classes, self.sorts = setup, plan, classes, sorts
 
-    def load(self, X: Table, y: Any, sample_weight: Any) -> Labelled:
-        return Labelled.of(Data.check(X, y, sample_weight, partial=True), self.classes)
+    def load(self, part: Partition, n_rows: int) -> tuple[Labelled, Digest]:
+        source = Labelled.of(Data.check(*part, partial=True), self.classes)
+        data = source.data
+        if len(data.y) != n_rows:
+            raise ValueError(_CHANGED)
+        hashes = take_rows(row_hashes(data.X), data.kept) + source.labels.astype(np.uint64)
+        if data.sample_weight is not None:
+            hashes = mixed(hashes) + data.sample_weight.view(np.uint64)
+        hashes = mixed(hashes)
+        if not self.sorts:
+            return source, Digest.of(hashes)
+        order = np.argsort(hashes)
+        data = Data(source.X_in(order), data.y[order], source.sample_weight(order), None, None)
+        return Labelled(data, self.classes, source.labels[order]), Digest.of(hashes[order])
 
 
 def _within(rows: Array, start: int, stop: int) -> Array:
@@ -100,30 +144,40 @@ def _others(source: Labelled, rows: Array) -> Array:
     return np.delete(np.arange(len(source.labels)), rows)
 
 
-def _count(y: Any, sample_weight: Any) -> tuple[int, Array]:
+def _count(part: Partition) -> tuple[int, Array]:
+    _, y, sample_weight = part
     labels, weights = check_target(y, len(y)), check_weights(sample_weight, len(y))
     labels = labels if weights is None else labels[weights > 0]
     return len(labels), distinct_labels(labels)
 
 
+class _Sample(NamedTuple):
+    tally: WeightTally
+    X: Table
+    labels: Array
+    weights: Array | None
+    digest: Digest
+
+
 def _sample(
-    shared: _Shared, X: Table, y: Any, sample_weight: Any, reserved: Array, drawn: Array
-) -> tuple[WeightTally, Table, Array, Array | None]:
-    source = shared.load(X, y, sample_weight)
+    shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
+) -> _Sample:
+    source, digest = shared.load(part, n_rows)
     base = _others(source, reserved)
     tally = WeightTally.of(source.labels[base], len(shared.classes), source.sample_weight(base))
-    sample = take_rows(source.data.X, source.data.rows_of_X(drawn))
-    return tally, sample, source.labels[drawn], source.sample_weight(drawn)
+    labels, weights = source.labels[drawn], source.sample_weight(drawn)
+    return _Sample(tally, source.X_in(drawn), labels, weights, digest)
 
 
-def _train(shared: _Shared, samples: list[tuple[Any, ...]]) -> _Shared:
-    tallies, tables, labels, weights = zip(*samples, strict=True)
+def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
+    tallies, tables, labels, weights, digests = zip(*samples, strict=True)
     setup, classes, trained = shared.setup, shared.classes, copy(shared)
     trained.weighting = weighting = setup.weighting(reduce(add, tallies), classes)
     all_labels = np.concatenate(labels)
     all_weights = weighting(all_labels, None if weights[0] is None else np.concatenate(weights))
-    trained.voters = setup.train(stack_rows(tables), all_labels, classes, all_weights).voters
-    return trained
+    with gathering() as notices:
+        trained.voters = setup.train(stack_rows(tables), all_labels, classes, all_weights).voters
+    return trained, _Log(list(digests), notices)
 
 
 @dataclass(frozen=True)
@@ -133,6 +187,7 @@ class _Sums:
     moments: Moments
     sample: Rows
     reserved: Rows
+    log: _Log
 
     @staticmethod
     def merge(parts: list["_Sums"]) -> "_Sums":
@@ -140,20 +195,22 @@ class _Sums:
             reduce(add, (part.moments for part in parts)),
             stack([part.sample for part in parts]),
             stack([part.reserved for part in parts]),
+            reduce(add, (part.log for part in parts)),
         )
 
 
 def _summarise(
-    shared: _Shared, X: Table, y: Any, sample_weight: Any, reserved: Array, drawn: Array
+    shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
 ) -> _Sums:
-    source = shared.load(X, y, sample_weight)
-    rows = source.voted(shared.voters, np.arange(len(source.labels)), shared.weighting, None)
+    source, digest = shared.load(part, n_rows)
+    with gathering() as notices:
+        rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
     moments = rows.take(_others(source, reserved)).moments
-    return _Sums(moments, rows.take(drawn), rows.take(reserved))
+    return _Sums(moments, rows.take(drawn), rows.take(reserved), _Log([digest], notices))
 
 
-def _finish(shared: _Shared, sums: _Sums, remarks: list[str]) -> FinishedFit:
+def _finish(shared: _Shared, sums: _Sums, remarks: list[str]) -> tuple[FinishedFit, _Log]:
     base = replace(sums.sample, summary=sums.moments) if len(sums.sample) else None
     reserved = sums.reserved if len(sums.reserved) else None
     cast = CastVotes(shared.voters, shared.classes, base, reserved, remarks)
-    return replace(finish_fit(shared.plan, cast), warm_start=None)
+    return replace(finish_fit(shared.plan, cast), warm_start=None), sums.log

@@ -126,8 +126,11 @@ class Labelled:
         return setup.train(X, labels, classes, weights, groups, plan.weighs_on_base), weighting
 
     def X(self, rows: Array) -> Table:
-        X = self.data.X
-        return X if len(rows) == X.shape[0] else take_rows(X, self.data.rows_of_X(rows))
+        """Return these rows, given in increasing order."""
+        return self.data.X if len(rows) == self.data.X.shape[0] else self.X_in(rows)
+
+    def X_in(self, order: Array) -> Table:
+        return take_rows(self.data.X, self.data.rows_of_X(order))
 
     def voted(self, voters: Voters, rows: Array, weighting: Weighting, n_jobs: int | None) -> Rows:
         X, labels = self.data.X, self.labels[rows]

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._data._inputs import check_columns, check_table, check_target, encode_labels
-from .._data._tables import is_dask
+from .._data._pairing import in_memory
 from .._utils import Array, Table
 from ._vote import FittedVote
 
@@ -30,7 +30,7 @@ class VoteOwner(BaseEstimator):
         if is_usual and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self):
             return X
         # A result with a value for each row, or a mean over rows, needs these rows in memory.
-        X = check_table(X.compute() if is_dask(X) else X)
+        X = check_table(*in_memory(X))
         check_columns(self, X)
         return X
 
@@ -38,5 +38,6 @@ class VoteOwner(BaseEstimator):
         return self._fitted().vote(self._checked(X), self.n_jobs)
 
     def _with_labels(self, X: Table, y: Any) -> tuple[Array, Array]:
+        X, y = in_memory(X, y)
         vote = self._centred_vote(X)
         return vote, encode_labels(check_target(y, len(vote)), self._vote.classes)

@@ -17,7 +17,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
-from cbound_sklearn import Stumps, certify
+from cbound_sklearn import KernelVoters, Stumps, certify
 
 pytestmark = pytest.mark.xdist_group("dask")
 X, Y = blobs(6000, flip_y=0.1)
@@ -108,6 +108,106 @@ def test_parquet_with_categories_gaps_and_an_empty_partition(tmp_path):
         model.predict(lazy[columns[::-1]])
 
 
+TABLE = pd.DataFrame(X, columns=list("abcde")).assign(
+    key=np.arange(6000) % 37, id=np.random.default_rng(0).permutation(6000), y=Y
+)
+FEATURES = list("abcde")
+REARRANGED = {
+    "shuffle": lambda lazy: lazy.shuffle("key"),
+    "sort with ties": lambda lazy: lazy.sort_values("key"),
+    "set_index": lambda lazy: lazy.set_index("id"),
+    "merge": lambda lazy: lazy.merge(
+        dd.from_pandas(TABLE[["id"]].assign(more=1.0), npartitions=3), on="id", broadcast=False
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REARRANGED)
+@pytest.mark.parametrize("scheduler", ["cluster", "threads"])
+def test_rows_keep_their_labels_however_the_frame_was_rearranged(name, scheduler, tmp_path):
+    dd.from_pandas(TABLE, npartitions=4).to_parquet(tmp_path)
+    local = {"scheduler": "threads", "dataframe.shuffle.method": "disk"}
+    with dask.config.set(local if scheduler == "threads" else {}):
+        lazy = REARRANGED[name](dd.read_parquet(tmp_path))
+        model = vote(Stumps(8), certification=None, alpha=0.1).fit(lazy[FEATURES], lazy.y)
+        expected = vote(Stumps(8), certification=None, alpha=0.1).fit(TABLE[FEATURES], Y)
+        assert_allclose(model.weights_, expected.weights_, atol=1e-9)
+        assert model.score(lazy[FEATURES], lazy.y) == expected.score(TABLE[FEATURES], Y)
+        found = model.statistics(lazy[FEATURES], lazy.y)
+        assert found.c_bound == pytest.approx(expected.c_bound_)
+
+
+def test_x_and_y_cut_in_different_places_are_aligned():
+    lazy, expected = dd.from_pandas(TABLE, npartitions=4), vote(Stumps(8)).fit(TABLE[FEATURES], Y)
+    for y in (
+        lazy.y.repartition(npartitions=3),
+        dd.from_pandas(TABLE.y, chunksize=1700),
+        lazy.y.values,
+        da.from_array(Y, chunks=((0, 1500, 0, 10, 4490),)),
+        Y.tolist(),
+    ):
+        assert_same_model(vote(Stumps(8)).fit(lazy[FEATURES], y), expected)
+
+
+def test_labels_that_may_be_in_another_order_are_refused():
+    lazy = dd.from_pandas(TABLE, npartitions=2)
+    shuffled, mixed = lazy.shuffle("key"), TABLE.sample(frac=1, random_state=0)
+    for features, y in [
+        (shuffled[FEATURES], lazy.y),
+        (shuffled[FEATURES], Y),
+        (shuffled[FEATURES].to_dask_array(True), shuffled.y.to_dask_array(True)),
+        (TABLE[FEATURES], shuffled.y),
+        (dd.from_pandas(mixed[FEATURES], npartitions=2), mixed.y),  # Dask sorts by the index
+    ]:
+        with pytest.raises(ValueError, match="one Dask frame"):
+            vote().fit(features, y)
+
+
+def test_an_order_that_changes_between_passes_leaks_no_row():
+    def in_any_order(part):
+        return part.sample(frac=1, random_state=np.random.default_rng())
+
+    # The voters are the anchors, which know their own labels. The labels are noise.
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(400, 5)), columns=FEATURES).assign(y=np.arange(400) % 2)
+    lazy = dd.from_pandas(noise, npartitions=2).map_partitions(in_any_order, meta=noise[:0])
+    with dask.config.set(scheduler="sync"):
+        first, second = (vote(KernelVoters(gamma=50)).fit(lazy[FEATURES], lazy.y) for _ in "12")
+    assert_array_equal(first.weights_, second.weights_)
+    assert first.certificate_.bound > 0.5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda part: part.assign(a=np.random.default_rng().random(len(part))),
+        lambda part: part[np.random.default_rng().random(len(part)) < 0.5],
+    ],
+)
+def test_rows_that_change_between_passes_are_refused(change):
+    lazy = dd.from_pandas(TABLE, npartitions=3).map_partitions(change, meta=TABLE[:0])
+    with dask.config.set(scheduler="sync"), pytest.raises(ValueError, match="other rows each time"):
+        vote().fit(lazy[FEATURES], lazy.y)
+
+
+def test_odd_columns_give_the_in_memory_model_and_its_warnings():
+    frame = pd.DataFrame(
+        {
+            "chunks": X[:, 0],
+            "flag": pd.Series(np.where(X[:, 2] > 1, None, X[:, 1] > 0), dtype=object),
+            "typed": np.where(np.arange(6000) == 5, "?", X[:, 3].astype(str)),
+        }
+    )
+    lazy = dd.from_pandas(frame.assign(y=Y), npartitions=3)
+    with pytest.warns(UserWarning, match="Column 'typed'") as caught:
+        models = vote().fit(lazy[list(frame)], lazy.y), vote().fit(frame, Y)
+    assert len(caught) == 2
+    assert_same_model(*models)
+    assert models[0].score(lazy[list(frame)], lazy.y, lazy.y + 1) == models[1].score(
+        frame, Y, Y + 1
+    )
+
+
 def test_what_cannot_be_distributed_is_refused():
     lazy = da.from_array(X, chunks=1000)
     for model, arguments, message in [
@@ -134,7 +234,7 @@ def test_losing_a_worker_gives_the_same_model(client, tmp_path):
         if number == 4:
             with open(reads, "a") as log:
                 log.write("x")
-            if Path(reads).read_text() == "xx":  # the second pass, which sums the moments
+            if Path(reads).read_text() == "xxx":  # the pass that sums the moments
                 os._exit(1)
         return parts[number]
 

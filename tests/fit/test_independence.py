@@ -147,8 +147,9 @@ def test_streams(givens, kind, certification):
             model.partial_fit(X[rows], y[rows], [0, 1], None if marks is None else marks[rows])
         return model
 
-    # Distinct whole weights name the rows that end in the reservoir.
-    rows = stream(clone(model), X, y, np.arange(1, 601))._stream.reserved.weights.astype(int) - 1
+    # Distinct weights name the rows that end in the reservoir.
+    marked = stream(clone(model), X, y, np.arange(1, 601))._stream
+    rows = np.round(marked.reserved.weights / marked.weighting(y[:1], np.ones(1))).astype(int) - 1
     assert len(rows) == 40 and (rows.min() < 100) == (kind == "frozen")
     model.set_params(class_weight="balanced")
     changed = tampered(X, y, rows, X[::-1])

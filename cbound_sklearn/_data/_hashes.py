@@ -1,0 +1,77 @@
+"""A 64-bit hash of each row, the same in any container, batch or process."""
+
+from hashlib import blake2b
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils import Array, Table, row_chunks
+from ._columns import Column, as_float_matrix, get_columns
+from ._tables import is_documents, is_numeric_matrix, is_sparse
+
+_BLOCK_ENTRIES = 1 << 15
+_RATIO = 0x9E3779B97F4A7C15
+
+
+def mixed(words: Array) -> Array:
+    """Spread each bit over the whole word, with the constants of SplitMix64."""
+    words = words + np.uint64(_RATIO)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        words ^= words >> np.uint64(shift)
+        words *= np.uint64(factor)
+    return np.asarray(words ^ (words >> np.uint64(31)))
+
+
+def _words(numbers: Array) -> Array:
+    """Zero gives zero, so that a sparse matrix hashes as its dense form does."""
+    floats = np.add(numbers, 0.0, dtype=np.float64, order="C")  # no negative zero
+    words = np.fmin(floats, np.inf, out=floats).view(np.uint64)  # and one kind of NaN
+    words ^= words >> np.uint64(40)
+    return np.asarray(words)
+
+
+def column_words(column: Column) -> Array:
+    """Return a word for each cell, equal where the cells are."""
+    if column.is_ordered:
+        return _words(column.numbers())
+    try:
+        codes, values = column.distinct
+    except TypeError:  # lists and dicts, which the user's own steps may understand
+        codes, values = np.arange(len(column)), list(column.data)
+    words = _words(np.array([*(v if isinstance(v, Real) else 0 for v in values), np.nan], float))
+    for code, value in enumerate(values):
+        if not isinstance(value, Real):
+            text = str(value).encode(errors="surrogatepass")
+            words[code] = int.from_bytes(blake2b(text, digest_size=8).digest())
+    return np.asarray(words[codes])
+
+
+def row_hashes(X: Table) -> Array:
+    if is_documents(X):
+        return mixed(column_words(Column("X", np.asarray(X))))
+    (n_rows, n_columns), X = X.shape, as_float_matrix(X)
+    keys = mixed(np.arange(n_columns, dtype=np.uint64)) | np.uint64(1)
+    if is_sparse(X):
+        running = np.concatenate([keys[:1] * 0, np.cumsum(_words(X.data) * keys[X.indices])])
+        return mixed(np.diff(running[X.indptr]))
+    hashes = np.zeros(n_rows, dtype=np.uint64)
+    if is_numeric_matrix(X):
+        for rows in row_chunks(n_rows, _BLOCK_ENTRIES // n_columns):
+            hashes[rows] = mixed(np.einsum("ij,j->i", _words(X[rows]), keys))
+        return hashes
+    for key, column in zip(keys, get_columns(X), strict=True):
+        hashes += column_words(column) * key
+    return mixed(hashes)
+
+
+class Digest(NamedTuple):
+    """Tells whether two runs of rows are the same."""
+
+    in_any_order: int
+    in_order: int
+
+    @classmethod
+    def of(cls, hashes: Array) -> "Digest":
+        powers = np.cumprod(np.full(len(hashes), _RATIO, dtype=np.uint64))
+        return cls(int(hashes.sum()), int(np.einsum("i,i->", hashes, powers)))
