@@ -4,7 +4,7 @@ VENV ?= .venv
 PINS ?=
 RUN := $(VENV)/bin/python
 
-.PHONY: demo test test-all faults lint docs bench figures
+.PHONY: demo test test-libraries test-all faults lint docs bench figures
 
 demo: $(VENV)/.has-core
 	$(RUN) examples/demo.py
@@ -12,7 +12,10 @@ demo: $(VENV)/.has-core
 test: $(VENV)/.has-test
 	$(RUN) -m pytest -q -n 2
 
-test-all: $(VENV)/.has-test
+test-libraries: $(VENV)/.has-test-libraries
+	$(RUN) -m pytest -q -n 2 -m libraries tests/voters/test_libraries.py
+
+test-all: $(VENV)/.has-test-libraries
 	$(RUN) -m pytest -q -n auto -m ""
 
 faults: $(VENV)/.has-test

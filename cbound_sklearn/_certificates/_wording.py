@@ -12,6 +12,7 @@ WEIGHTS = (
     "Any weight depends on its own row alone. The error is unweighted, on rows of positive weight."
 )
 OUTSIDE_TRAINING = "The frozen or precomputed voters were made without these rows."
+FIT_PARAMS = "No fit parameter, such as a validation set, holds any of these rows."
 STREAM = "Each row was passed to partial_fit once."
 UNWRAPPED = (
     "No earlier step (selection, encoding, resampling) was fitted on these rows.",

@@ -1,7 +1,8 @@
 """Validation of X, y, weights and groups. Nothing here changes the user's objects."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
@@ -16,13 +17,18 @@ from .._utils import Array, Table
 from ._cells import is_missing
 from ._columns import Column
 from ._limits import MOST_CLASSES, MOST_COLUMNS
-from ._tables import as_frame, is_frame, is_sparse
+from ._tables import as_frame, is_documents, is_frame, is_series, is_sparse
 
 _LONG_LABEL = 100
 
 
-def check_table(X: Table, *, allow_empty: bool = False) -> Table:
-    """Return X as a frame, a canonical CSR matrix or a 2-D array, with its values untouched."""
+def check_table(X: Table, *, allow_empty: bool = False, documents: bool = False) -> Table:
+    """Return X as a frame, a canonical CSR matrix or a 2-D array, with its values untouched.
+
+    With `documents`, X may also have one text or other object for each row, and no columns.
+    """
+    if documents and (found := _as_documents(X)) is not None:
+        return found
     if is_frame(X):
         if not X.shape[1] or not (X.shape[0] or allow_empty):
             raise ValueError(f"X has shape {X.shape}: at least one row and column are required.")
@@ -52,6 +58,18 @@ def check_table(X: Table, *, allow_empty: bool = False) -> Table:
     return X
 
 
+def _as_documents(X: Table) -> Table | None:
+    if isinstance(X, list | tuple):
+        cells = np.fromiter(X, dtype=object, count=len(X))
+    elif is_series(X) or (isinstance(X, np.ndarray) and X.ndim == 1):
+        cells = np.asarray(X)
+    else:
+        return None
+    if not any(isinstance(cell, str | bytes | Mapping) for cell in cells):
+        return None
+    return X if is_series(X) and hasattr(X, "shape") else cells
+
+
 def _as_array(values: list[Any] | tuple[Any, ...]) -> Array:
     """Left to NumPy, numbers beside text become text, and every cell as wide as the longest."""
     cells = np.array(values, dtype=object)
@@ -67,6 +85,8 @@ def _names(X: Table) -> list[str] | None:
 
 def describe_columns(X: Table) -> dict[str, Any]:
     """Return `n_features_in_` and, if X has them, `feature_names_in_`."""
+    if is_documents(X):
+        return {}
     if names := _names(X):
         return {"n_features_in_": len(names), "feature_names_in_": np.array(names, dtype=object)}
     scratch = BaseEstimator()
@@ -76,6 +96,11 @@ def describe_columns(X: Table) -> dict[str, Any]:
 
 def check_columns(estimator: BaseEstimator, X: Table) -> None:
     """Raise, in scikit-learn's words, unless X has the columns that the estimator was fitted on."""
+    if is_documents(X) == hasattr(estimator, "n_features_in_"):
+        then, now = ("a table", "texts") if is_documents(X) else ("texts", "a table")
+        raise ValueError(f"The model was fitted on {then}, but X is {now}.")
+    if is_documents(X):
+        return
     given, fitted = _names(X), list(getattr(estimator, "feature_names_in_", []))
     if not (given and fitted):
         validate_data(estimator, X, reset=False, skip_check_array=True)
@@ -220,6 +245,8 @@ class Data:
     sample_weight: Array | None
     groups: Array | None
     kept: Array | None
+    # Fit parameters for members and steps, about all rows of X.
+    params: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def check(
@@ -230,9 +257,10 @@ class Data:
         groups: Any = None,
         *,
         partial: bool = False,
+        documents: bool = False,
     ) -> "Data":
         """Validate the inputs and drop rows of zero weight. A `partial` share may have no rows."""
-        X = check_table(X, allow_empty=partial)
+        X = check_table(X, allow_empty=partial, documents=documents)
         n_rows = X.shape[0]
         y, groups = check_target(y, n_rows), check_groups(groups, n_rows)
         weights = check_weights(sample_weight, n_rows)

@@ -15,6 +15,10 @@ def is_frame(X: Table) -> bool:
     return type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X)
 
 
+def is_series(X: Table) -> bool:
+    return type(X) is not np.ndarray and nw.dependencies.is_into_series(X)
+
+
 def as_frame(X: Table) -> nw.DataFrame[Any]:
     frame: nw.DataFrame[Any] = nw.from_native(X, eager_only=True)
     return frame
@@ -42,6 +46,8 @@ def take_rows(X: Table, rows: Array | slice | None) -> Table:
         return X
     if isinstance(X, np.ndarray) and X.flags.c_contiguous and not isinstance(rows, slice):
         return X.take(rows, axis=0)  # much faster than indexing, unless it must copy X first
+    if is_series(X):
+        return nw.from_native(X, series_only=True)[rows].to_native()
     return as_frame(X)[rows, :].to_native() if is_frame(X) else X[rows]
 
 

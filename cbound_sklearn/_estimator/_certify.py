@@ -13,7 +13,7 @@ from .._data._pairing import compute_on_each, in_memory
 from .._data._tables import is_dask
 from .._fit._split import unit_shares
 from .._utils import Array, Table, check_delta, require_integer
-from .._voters._training import final_step, unfreeze, warn_if_trained_on
+from .._voters._training import as_labels, final_step, unfreeze, warn_if_trained_on
 from ._classifier import CBoundMajorityVote
 from ._wrappers import find_vote
 
@@ -139,7 +139,7 @@ def _outcomes(model: Any, X: Table, y: Any) -> tuple[Array, Array, Array]:
     if predicted.ndim != 1 and predicted.shape[1:] != (1,):
         raise ValueError(f"predict must give one label a row; it gave the shape {predicted.shape}.")
     truth = check_target(y, len(predicted))
-    predicted = check_target(predicted.ravel(), len(predicted))
+    predicted = check_target(as_labels(predicted.ravel(), truth), len(predicted))
     labels = _union(distinct_labels(truth).tolist(), distinct_labels(predicted).tolist())
     return labels, encode_labels(truth, labels), encode_labels(predicted, labels)
 

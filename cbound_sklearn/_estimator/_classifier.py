@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from .._report import Report, build_report
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack, unpack
 from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
 from .._voters._families import choose_family
+from .._voters._routing import route, router
 from ._guarantees import GuaranteeMixin
 from ._migration import from_format_1
 from ._nested_params import implicit_params, with_params
@@ -203,13 +205,16 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         self.verbose = verbose
 
     @with_callbacks
-    def fit(self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Fit the voters, weigh them and certify the vote. If it fails, the model is unchanged.
 
         Parameters
         ----------
         X : array-like, sparse matrix, data frame or Dask collection of shape (n_rows, n_features)
-            Frames may hold categories, strings, dates and missing values.
+            Frames may hold categories, strings, dates and missing values. X may also be a list or
+            Series of texts, if `voters` starts with a vectoriser.
         y : array-like of shape (n_rows,)
             The labels.
         sample_weight : array-like of shape (n_rows,), default=None
@@ -218,6 +223,9 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         groups : array-like of shape (n_rows,), default=None
             Marks rows that are not independent, such as those of one patient. The certificate
             then counts groups.
+        **params : dict
+            With metadata routing enabled, passed to the members and steps in `voters` that request
+            them. One with an entry for each row is cut down to the rows that they are fitted on.
 
         Returns
         -------
@@ -225,16 +233,21 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
             The fitted estimator.
         """
         setup = FitSetup.check(self)
+        routed = route(self, setup.family.consumers(), params, groups)
         with report_progress(self, X, y) as stage, gathering() as notices:
             if is_dask(X):
-                if groups is not None:
-                    raise ValueError("groups cannot be used with a Dask collection: fit in memory.")
+                if groups is not None or routed:
+                    raise ValueError(
+                        "groups and fit parameters cannot be used with a Dask collection: fit in "
+                        "memory."
+                    )
                 columns = describe_columns(empty_like(X))
                 finished = fit_distributed(setup, X, y, sample_weight, stage)
             else:
-                data = Data.check(*in_memory(X, y, sample_weight, groups))
+                given = in_memory(X, y, sample_weight, groups)
+                data = Data.check(*given, documents=setup.family.takes_documents)
                 columns = describe_columns(data.X)
-                finished = fit_in_memory(setup, data, stage)
+                finished = fit_in_memory(setup, replace(data, params=routed), stage)
             announce(notices, with_minor=True)
             finished.warn_if_unfinished()
             stage.end_stage()
@@ -268,7 +281,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         """
         stream: Stream | None = vars(self).get("_stream")
         setup = FitSetup.check(self, None if stream is None else stream.seed)
-        data = Data.check(*in_memory(X, y, sample_weight))
+        data = Data.check(*in_memory(X, y, sample_weight), documents=setup.family.takes_documents)
         with report_progress(self, X, y) as stage, gathering() as notices:
             known = self._stream_classes(setup, classes)
             stage("voters")
@@ -352,15 +365,25 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
 
         For stumps it is the standard deviation of the column's contribution; for trees, their
         impurity importances averaged under `weights_`. The shares sum to 1, or are all 0.
+
+        Behind steps, each feature's share goes to the column of X that it was made from. Where
+        that cannot be told, as for texts or after PCA, the shares are those of the steps' outputs.
         """
         vote = self._fitted()
         importances = vote.voters.importances(vote.coef)
         if importances is None:
             raise AttributeError(
-                "feature_importances_ needs stumps, trees or precomputed votes directly as voters. "
+                "feature_importances_ needs stumps, trees or precomputed votes as voters. "
                 "Use sklearn.inspection.permutation_importance."
             )
         return np.asarray(importances / (importances.sum() or 1.0))
+
+    @property
+    def term_names_(self) -> Array:
+        """The names of the features that stumps see after any steps, as in `contributions`."""
+        if (terms := self._fitted().terms()) is None:
+            raise AttributeError("term_names_ needs Stumps as voters.")
+        return np.array(terms.names, dtype=object)
 
     def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows on which `predict` is right.
@@ -416,6 +439,13 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         if nested:
             self.voters = with_params(self.voters, nested)
         return self
+
+    def get_metadata_routing(self) -> Any:
+        """Return what the estimator requests, and what the members and steps in `voters` do."""
+        with suppress(ValueError):  # bad voters are for `fit` to report
+            if consumers := choose_family(self.voters).consumers():
+                return router(self, consumers)
+        return super().get_metadata_routing()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -145,7 +145,7 @@ class PredictionMixin(VoteOwner):
         ndarray of shape (n_rows, n_features + 1) or (n_rows, n_features + 1, n_classes)
             Summed over axis 1 it is `decision_function`. A feature's term is 0 on average over
             the prior rows, and the last term is the baseline. With a Pipeline as `voters`, the
-            features are those that the stumps see.
+            features are those that the stumps see, which `term_names_` lists.
         """
         terms, X = self._fitted().terms(), self._checked(X)
         if terms is None:

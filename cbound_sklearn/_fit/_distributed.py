@@ -176,7 +176,8 @@ def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
     all_labels = np.concatenate(labels)
     all_weights = weighting(all_labels, None if weights[0] is None else np.concatenate(weights))
     with gathering() as notices:
-        trained.voters = setup.train(stack_rows(tables), all_labels, classes, all_weights).voters
+        fit = setup.train(shared.plan, stack_rows(tables), all_labels, classes, all_weights)
+    trained.voters = fit.voters
     return trained, _Log(list(digests), notices)
 
 

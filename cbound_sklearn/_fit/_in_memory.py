@@ -25,7 +25,8 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
         in_memory=True,
         grouped=units is not None,
         weighted=data.sample_weight is not None or setup.class_weight is not None,
-        has_bags=family.leaves_rows_out(data.X),
+        has_bags=not data.params and family.leaves_rows_out(data.X),
+        has_fit_params=bool(data.params),
     )
     plan = make_plan(setup.settings, family.traits, sizes)
     base_rows, reserved_rows = split_rows(n_units, plan.n_reserved, units, setup.rng(SPLIT))

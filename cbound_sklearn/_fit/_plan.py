@@ -34,6 +34,7 @@ class Sizes:
     weighted: bool = False
     # Each member will be a function of its own bag of rows alone.
     has_bags: bool = False
+    has_fit_params: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,7 @@ class Plan:
             wording.CLASSES,
             wording.WEIGHTS,
             *[wording.OUTSIDE_TRAINING] * self.traits.has_outside_training,
+            *[wording.FIT_PARAMS] * self.sizes.has_fit_params,
             *[wording.STREAM] * (self.sizes.n_units is None),
             *wording.UNWRAPPED,
         ]

@@ -12,6 +12,8 @@ from .._matrices._rows import Rows
 from .._utils import Array, Table
 from .._voters._families import choose_family
 from .._voters._protocol import BaseRows, Family, FamilyFit, Voters
+from .._voters._routing import Params, for_rows
+from .._voters._training import as_labels
 from ._objectives import OBJECTIVES
 from ._plan import Plan
 from ._settings import Settings
@@ -51,7 +53,7 @@ class FitSetup:
 
     def classes(self, found: Array) -> Array:
         """Return the labels found in y, with any more that frozen members can predict."""
-        known = [np.asarray(label).item() for label in self.family.known_classes()]
+        known = [as_labels([label], found)[0].item() for label in self.family.known_classes()]
         extra = set(known) - set(found.tolist())
         if extra and extra == set(known):
             raise ValueError(
@@ -78,17 +80,19 @@ class FitSetup:
 
     def train(
         self,
+        plan: Plan,
         X: Table,
         labels: Array,
         classes: Array,
         weights: Array | None,
         groups: Array | None = None,
-        cross_fit: bool = False,
+        params: Params | None = None,
     ) -> FamilyFit:
         seed = int(self.rng(VOTERS).integers(1 << 62))
         if weights is not None and self.settings.alpha is None:
             weights = rounded(weights / (weights.mean() or 1.0))  # members expect 1 a row
-        rows = BaseRows(X, labels, classes, weights, groups, seed, self.n_jobs, cross_fit)
+        given = X, labels, classes, weights, groups, seed, self.n_jobs
+        rows = BaseRows(*given, plan.weighs_on_base, params or {}, not plan.reserves_all)
         return self.family.fit(rows)
 
 
@@ -123,7 +127,9 @@ class Labelled:
         labels = self.labels[rows]
         weights = weighting(labels, self.sample_weight(rows))
         X, groups = self.X(rows), self.groups(rows)
-        return setup.train(X, labels, classes, weights, groups, plan.weighs_on_base), weighting
+        chosen, n_rows = self.data.rows_of_X(rows), self.data.X.shape[0]
+        params = {name: for_rows(each, chosen, n_rows) for name, each in self.data.params.items()}
+        return setup.train(plan, X, labels, classes, weights, groups, params), weighting
 
     def X(self, rows: Array) -> Table:
         """Return these rows, given in increasing order."""

@@ -27,10 +27,11 @@ class VoteOwner(BaseEstimator):
     def _checked(self, X: Table) -> Table:
         # The usual array needs no conversion, and on one row the checks would take the longest.
         is_usual = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
-        if is_usual and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self):
+        width = vars(self).get("n_features_in_")  # a model of texts has none
+        if is_usual and X.shape[1] == width and "feature_names_in_" not in vars(self):
             return X
         # A result with a value for each row, or a mean over rows, needs these rows in memory.
-        X = check_table(*in_memory(X))
+        X = check_table(*in_memory(X), documents=width is None)
         check_columns(self, X)
         return X
 

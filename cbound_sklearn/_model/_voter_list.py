@@ -25,7 +25,7 @@ class Voter:
 
     def __call__(self, X: Table) -> Array:
         vote = self._vote
-        scores = self._sign * vote.voters.single(check_table(X), self._column)
+        scores = self._sign * vote.voters.single(check_table(X, documents=True), self._column)
         if vote.layout.shape[1] > 1:
             scores = vote.layout.centred(scores * (np.arange(len(vote.classes)) == self._label))
         return vote.decision(scores)

@@ -98,7 +98,7 @@ def _model(model: dict[str, Any]) -> Section:
         items=[
             " ".join(model["description"].split()),
             f"Classes ({len(classes):,}): {listed}",
-            f"Features: {model['n_features']:,}",
+            f"Features: {model['n_features']:,}" if model["n_features"] else "Input: texts",
             f"KL divergence of the weights from the prior: {model['kl_divergence']:.3g}",
             f"Reported by cbound_sklearn {model['library_version']}",
         ],

@@ -24,7 +24,7 @@ def summarise(model: VoteOwner, X: Table | None, y: Any) -> dict[str, Any]:
             "description": repr(model),
             "library_version": __version__,
             "classes": vote.classes.tolist(),
-            "n_features": model.n_features_in_,
+            "n_features": getattr(model, "n_features_in_", None),
             "n_voters": len(vote.weights),
             "n_weighted_voters": int(np.count_nonzero(vote.weights)),
             "kl_divergence": model.kl_divergence_,

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._data._columns import CATEGORY, RANK, as_float_matrix, get_columns
+from .._data._limits import MOST_LEVELS
 from .._data._schema import Schema
 from .._data._tables import is_frame, is_numeric_matrix, is_sparse
 from .._utils import Array, Table, require_memory, saved_as
@@ -22,15 +23,21 @@ def has_only_number_types(X: Table) -> bool:
 @saved_as("encoding")
 @dataclass(frozen=True)
 class Encoding:
-    """One-hot columns for categories. If `fills` is set, gaps take it and get a 0/1 column."""
+    """One-hot columns for categories. If `fills` is set, gaps take it and get a 0/1 column.
+
+    With `in_place`, no column moves: a category becomes its codes, and a gap gets no column.
+    """
 
     schema: Schema
     has_gaps: Array
     fills: Array | None
+    in_place: bool = False
 
     @classmethod
-    def fit(cls, X: Table, weights: Array | None, *, fill_gaps: bool) -> Self:
-        schema = Schema.fit(X, weights, _MOST_LEVELS)
+    def fit(
+        cls, X: Table, weights: Array | None, *, fill_gaps: bool, in_place: bool = False
+    ) -> Self:
+        schema = Schema.fit(X, weights, MOST_LEVELS - 1 if in_place else _MOST_LEVELS)
         # An origin is learned from every row, and a member may depend on its own bag alone.
         fields = {j: replace(field, origin=0) for j, field in schema.fields.items()}
         schema = replace(schema, fields=fields)
@@ -48,7 +55,7 @@ class Encoding:
                     fills[j] = np.quantile(
                         numbers[known], 0.5, weights=shares, method="inverted_cdf"
                     )
-        return cls(schema, has_gaps, fills if fill_gaps else None)
+        return cls(schema, has_gaps & (not in_place), fills if fill_gaps else None, in_place)
 
     @classmethod
     def as_is(cls, X: Table) -> Self:
@@ -59,7 +66,7 @@ class Encoding:
     def sources(self) -> Array:
         """The input column behind each output column."""
         widths = np.ones(self.schema.n_columns, dtype=np.intp)
-        for j in self.schema.categorical:
+        for j in () if self.in_place else self.schema.categorical:
             widths[j] = len(self.schema[j].levels or ())
         return np.repeat(np.arange(len(widths)), widths + self.has_gaps)
 
@@ -87,8 +94,8 @@ class Encoding:
         for j, column in enumerate(get_columns(X)):
             field, n_levels = schema[j], len(schema[j].levels or ())
             if field.kind == CATEGORY:
-                width = n_levels + self.has_gaps[j]
-                parts.append(field.positions(column)[:, None] == np.arange(width))
+                codes, width = field.positions(column), n_levels + self.has_gaps[j]
+                parts.append(codes if self.in_place else codes[:, None] == np.arange(width))
                 continue
             numbers = field.numbers(column)
             if np.isinf(numbers).any():
@@ -99,7 +106,8 @@ class Encoding:
             gaps = np.isnan(numbers)
             numbers = numbers if self.fills is None else np.where(gaps, self.fills[j], numbers)
             # Ranks get the range of a one-hot column.
-            parts.append(numbers / max(n_levels - 1, 1) if field.kind == RANK else numbers)
+            is_scaled = field.kind == RANK and not self.in_place
+            parts.append(numbers / max(n_levels - 1, 1) if is_scaled else numbers)
             if self.has_gaps[j]:
                 parts.append(gaps)
         return np.column_stack(parts).astype(np.float64, copy=False)

@@ -1,6 +1,8 @@
 """The members of an AdaBoost, forest or bagging classifier as voters."""
 
+from collections.abc import Mapping
 from copy import deepcopy
+from inspect import isroutine
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from ._encoding import Encoding, has_only_number_types
 from ._members import PLAIN_TREES, Members
 from ._protocol import BaseRows, Family, FamilyFit, Traits
 from ._training import (
+    as_labels,
     fit_classifier,
     has_frozen_part,
     require_classifier,
@@ -30,6 +33,14 @@ from ._training import (
 )
 
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
+_NOT_COLUMNS = (
+    "class_weight",
+    "class_prior",
+    "feature_range",
+    "hidden_layer_sizes",
+    "priors",
+    "steps",
+)
 # In scikit-learn 1.6, a gap in any row of a column, in the bag or not, changes the random splits.
 # By 1.9 it does not.
 _RANDOM_SPLITS_SEE_EVERY_GAP = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9)
@@ -56,11 +67,17 @@ class EnsembleFamily(Family):
         fills_gaps = kind == "allow_nan" and not self.frozen
         return fills_gaps or bool(getattr(get_tags(self.ensemble).input_tags, kind))
 
+    def consumers(self) -> dict[str, Any]:
+        routes = not self.frozen and not isinstance(self.ensemble, AdaBoostClassifier)
+        return {"ensemble": self.ensemble} if routes else {}
+
     def known_classes(self) -> list[Any]:
         return list(self.ensemble.classes_) if self.frozen else []
 
     def _has_bags(self) -> bool:
         ensemble = self.ensemble
+        if type(ensemble).fit not in (BaggingClassifier.fit, *(kind.fit for kind in _FORESTS)):
+            return False  # it draws its rows in its own way, as imbalanced-learn's do
         if isinstance(ensemble, BaggingClassifier) and not ensemble.bootstrap:
             size = ensemble.max_samples
             return size is not None and not (isinstance(size, float) and size == 1)
@@ -107,10 +124,12 @@ class EnsembleFamily(Family):
         if getattr(ensemble, "n_jobs", 1) is None:
             ensemble.n_jobs = rows.n_jobs
         takes_gaps = get_tags(ensemble).input_tags.allow_nan
-        encoding = Encoding.fit(rows.X, rows.weights, fill_gaps=not takes_gaps)
+        in_place = _may_name_columns(ensemble)
+        encoding = Encoding.fit(rows.X, rows.weights, fill_gaps=not takes_gaps, in_place=in_place)
         name, X = type(ensemble).__name__, encoding.transform(rows.X)
-        fitted, _ = fit_classifier(ensemble, name, X, rows.labels, rows.classes, rows.weights)
-        members = _members(fitted, rows.classes, encoding)
+        given = rows.labels, rows.classes, rows.weights, rows.params.get("ensemble", {})
+        fitted, labels = fit_classifier(ensemble, name, X, *given)
+        members = _members(fitted, rows.classes, encoding, labels)
         if not (rows.cross_fit and self._has_bags() and fitted is ensemble):
             return FamilyFit(members)
         codes = members.outputs(rows.X, rows.n_jobs)
@@ -118,6 +137,15 @@ class EnsembleFamily(Family):
         for member, bag in enumerate(ensemble.estimators_samples_):
             codes[bag, member] = ABSTAIN
         return FamilyFit(members, member_votes(codes, len(rows.classes)), codes)
+
+
+def _may_name_columns(ensemble: Any) -> bool:
+    """Any list, dict or function among the parameters may, except those known to do otherwise."""
+    return any(
+        isinstance(value, list | tuple | Mapping | np.ndarray) or isroutine(value)
+        for name, value in ensemble.get_params(deep=True).items()
+        if name.split("__")[-1] not in _NOT_COLUMNS
+    )
 
 
 def require_same_columns(model: Any, X: Table) -> None:
@@ -133,15 +161,23 @@ def require_same_columns(model: Any, X: Table) -> None:
         raise ValueError(f"The frozen {name} was fitted with other columns in place of {odd[:20]}.")
 
 
-def _members(ensemble: Any, classes: Array, encoding: Encoding | None) -> Members:
+def _members(
+    ensemble: Any, classes: Array, encoding: Encoding | None, labels: Array | None = None
+) -> Members:
+    """`labels` is set if the ensemble was fitted on positions in it."""
+
+    def ours(own: Any) -> Array:
+        given = as_labels(own, classes) if labels is None else labels[np.asarray(own, np.intp)]
+        return encode_labels(given, classes)
+
     estimators = list(getattr(ensemble, "estimators_", [ensemble]))
     # AdaBoost that stops early keeps more weights than members.
     weights = getattr(ensemble, "estimator_weights_", np.ones(len(estimators)))[: len(estimators)]
     if isinstance(ensemble, (BaggingClassifier, *_FORESTS)):
-        ours = encode_labels(ensemble.classes_, classes)
-        codes = [ours[member.classes_.astype(np.intp)] for member in estimators]
+        known = ours(ensemble.classes_)
+        codes = [known[np.asarray(member.classes_).astype(np.intp)] for member in estimators]
     else:
-        codes = [encode_labels(np.asarray(member.classes_), classes) for member in estimators]
+        codes = [ours(member.classes_) for member in estimators]
     return Members(
         estimators,
         [f"{type(member).__name__} {index}" for index, member in enumerate(estimators)],

@@ -12,7 +12,7 @@ from ._pipeline import PipelineFamily
 from ._precomputed import LabelFamily, ScoreFamily
 from ._protocol import Family
 from ._stumps import StumpFamily
-from ._training import unfreeze
+from ._training import is_classifier, unfreeze
 
 # The first to recognise the voters takes them. A list takes any classifier, so it comes last.
 FAMILIES = (StumpFamily, KernelFamily, LabelFamily, ScoreFamily, EnsembleFamily, ListFamily)
@@ -23,7 +23,7 @@ def choose_family(voters: Any, *, keep_own_rule: bool = False, frozen: bool = Fa
     """With `keep_own_rule`, a hard voting classifier's members give labels and no probabilities."""
     voters, was_frozen = unfreeze(voters)
     options = {"frozen": frozen or was_frozen, "keep_own_rule": keep_own_rule}
-    if isinstance(voters, Pipeline):
+    if isinstance(voters, Pipeline) and not _resamples_for_a_classifier(voters):
         *steps, (_, last) = voters.steps
         steps = [(name, step) for name, step in steps if not is_one_of(step, _NO_STEP)]
         if not is_one_of(last, _NO_STEP):
@@ -36,3 +36,9 @@ def choose_family(voters: Any, *, keep_own_rule: bool = False, frozen: bool = Fa
         "pairs, a Pipeline that ends in one of these, 'precomputed' or 'precomputed_scores'; got "
         f"{voters!r}."
     )
+
+
+def _resamples_for_a_classifier(pipeline: Pipeline) -> bool:
+    """imbalanced-learn's Pipeline knows when to skip its samplers, so it votes as a whole."""
+    has_sampler = any(hasattr(step, "fit_resample") for _, step in pipeline.steps)
+    return has_sampler and type(pipeline) is not Pipeline and is_classifier(pipeline.steps[-1][1])

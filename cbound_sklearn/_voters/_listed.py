@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data._inputs import encode_labels
+from .._data._schema import Outline
 from .._data._tables import take_rows
 from .._matrices._classes import member_votes
 from .._utils import Array, require
 from ._members import Members
 from ._protocol import BaseRows, Family, FamilyFit, Traits
+from ._routing import for_rows
 from ._training import (
+    as_labels,
+    ends_frozen,
     fit_classifier,
     has_frozen_part,
     require_classifier,
@@ -28,6 +31,9 @@ from ._training import (
 )
 
 _N_FOLDS = 5
+# A member may have folds of its own, each of which needs every class.
+_FEWEST_OF_A_CLASS = 5
+_VOTER = "voter "
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class _Entry:
 
 
 class ListFamily(Family):
+    takes_documents = True
+
     def __init__(self, entries: Sequence[_Entry], *, hard: bool = False) -> None:
         # A member with no prior weight could never be given any at a finite KL.
         self.entries = [entry for entry in entries if entry.weight > 0]
@@ -80,7 +88,7 @@ class ListFamily(Family):
                     member,
                     True,
                     entry.weight,
-                    None if prefit or was_frozen else container.classes_,
+                    None if prefit or was_frozen or ends_frozen(member) else container.classes_,
                 )
                 for entry, (member, was_frozen) in zip(entries, fitted, strict=True)
             ]
@@ -88,6 +96,9 @@ class ListFamily(Family):
 
     def accepts(self, kind: str) -> bool:
         return all(getattr(get_tags(entry.estimator).input_tags, kind) for entry in self.entries)
+
+    def consumers(self) -> dict[str, Any]:
+        return {_VOTER + each.name: each.estimator for each in self.entries if not each.frozen}
 
     def known_classes(self) -> list[Any]:
         frozen = [entry for entry in self.entries if entry.frozen]
@@ -104,11 +115,11 @@ class ListFamily(Family):
     def fit(self, rows: BaseRows) -> FamilyFit:
         rng = np.random.default_rng(rows.seed)
         templates = [
-            deepcopy(entry.estimator if entry.frozen else seeded_clone(entry.estimator, rng))
+            deepcopy(entry.estimator) if entry.frozen else seeded_clone(entry.estimator, rng)
             for entry in self.entries
         ]
         folds = _folds(rows, rng) if rows.cross_fit and not self.traits.fixed else []
-        subsets = [None, *(np.setdiff1d(np.arange(len(rows.labels)), fold) for fold in folds)]
+        subsets = [None, *(_training_rows(rows.labels, fold) for fold in folds)]
         fitted = iter(
             Parallel(rows.n_jobs)(
                 delayed(_fit_member)(template, entry.name, rows, subset)
@@ -127,6 +138,7 @@ class ListFamily(Family):
             )
             for _ in subsets
         )
+        final = replace(final, outline=Outline.fit(rows.X))
         if not folds:
             return FamilyFit(final)
         parts = [
@@ -139,7 +151,7 @@ class ListFamily(Family):
         return Members(
             [estimator for estimator, _ in fitted],
             [entry.name for entry in self.entries],
-            [encode_labels(_own_labels(*member), classes) for member in fitted],
+            [encode_labels(as_labels(_own_labels(*member), classes), classes) for member in fitted],
             np.array([entry.weight for entry in self.entries]),
             len(classes),
             soft=[
@@ -181,9 +193,16 @@ def _folds(rows: BaseRows, rng: np.random.Generator) -> list[Array]:
     return [np.flatnonzero(fold_of == fold) for fold in range(n_folds)] if n_folds > 1 else []
 
 
+def _training_rows(labels: Array, fold: Array) -> Array:
+    """Return the rows outside the fold, and all those of a class that would be left too small."""
+    outside = ~np.isin(np.arange(len(labels)), fold)
+    return np.flatnonzero(outside | (np.bincount(labels, outside) < _FEWEST_OF_A_CLASS)[labels])
+
+
 def _fit_member(
     template: Any, name: str, rows: BaseRows, subset: Array | None
 ) -> tuple[Any, Array | None]:
     X, labels = take_rows(rows.X, subset), take_rows(rows.labels, subset)
     weights = None if rows.weights is None else take_rows(rows.weights, subset)
-    return fit_classifier(clone(template), repr(name), X, labels, rows.classes, weights)
+    params = for_rows(rows.params.get(_VOTER + name, {}), subset, len(rows.labels))
+    return fit_classifier(deepcopy(template), repr(name), X, labels, rows.classes, weights, params)

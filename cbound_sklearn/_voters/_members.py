@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data._inputs import encode_labels
+from .._data._schema import Outline
 from .._data._tables import is_sparse, take_rows
 from .._matrices._classes import member_votes
 from .._matrices._matrix import VoteMatrix
@@ -34,6 +35,7 @@ class Members(MemberVoters):
     # Set for an ensemble's members, which take arrays. The others take X as it came.
     encoding: Encoding | None = None
     takes_arrays: bool = False
+    outline: Outline | None = None
 
     def own_weights(self) -> Array:
         return np.asarray(self.weights / self.weights.sum())
@@ -70,6 +72,8 @@ class Members(MemberVoters):
         return self.takes_arrays and all(type(tree) in PLAIN_TREES for tree in self.estimators)
 
     def _prepare(self, X: Table) -> Table:
+        if self.outline:
+            self.outline.compare(X)
         if self.encoding is not None:
             X = self.encoding.transform(X)
         elif self.takes_arrays and not is_sparse(X):
@@ -103,12 +107,14 @@ class Members(MemberVoters):
 
     def _probabilities(self, member: int, X: Table) -> Array:
         given = np.asarray(self.estimators[member].predict_proba(X), dtype=np.float64)
-        totals = given.sum(axis=1, keepdims=True)
-        # Every bound assumes that a voter's output is a distribution.
-        if not (given.min() >= -1e-9 and np.allclose(totals, 1, atol=1e-3)):
+        if given.shape != (X.shape[0], len(self.codes[member])):
+            raise ValueError(f"predict_proba of {self.names[member]!r} gave shape {given.shape}.")
+        if not (given.min() >= -1e-9 and given.max() <= 1 + 1e-3):
             raise ValueError(f"predict_proba of {self.names[member]!r} did not give probabilities.")
+        # Every bound needs a distribution, and one-against-all models give a chance for each class.
+        given = np.maximum(given, 0) + ~(given > 0).any(axis=1, keepdims=True)
         aligned = np.zeros((len(given), self.n_classes))
-        aligned[:, self.codes[member]] = np.maximum(given, 0) / totals
+        aligned[:, self.codes[member]] = given / given.sum(axis=1, keepdims=True)
         return aligned
 
     def importances(self, coef: Array) -> Array | None:

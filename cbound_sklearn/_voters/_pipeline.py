@@ -1,5 +1,6 @@
 """Voters behind preprocessing steps, which are fitted on the base rows like the voters."""
 
+import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -11,15 +12,21 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from .._data._inputs import check_table
-from .._data._tables import column_names, is_frame, take_rows
+from .._data._schema import Outline
+from .._data._tables import column_names, is_documents, is_frame, take_rows
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, saved_as
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 from ._terms import Terms
+from ._tracing import names_out, sources
 from ._training import has_frozen_part, seeded_clone, unfreeze
+
+_INNER = "after the steps, "
 
 
 class PipelineFamily(Family):
+    takes_documents = True
+
     def __init__(self, steps: Sequence[tuple[str, Any]], inner: Family, *, frozen: bool) -> None:
         for name, step in steps:
             if not hasattr(step, "transform"):
@@ -47,39 +54,49 @@ class PipelineFamily(Family):
     def remarks(self, n_rows: int) -> list[str]:
         return self.inner.remarks(n_rows)
 
+    def consumers(self) -> dict[str, Any]:
+        own = {f"step {i}": step for i, step in enumerate(self.steps) if not self._is_frozen(step)}
+        return own | {_INNER + name: each for name, each in self.inner.consumers().items()}
+
+    def _is_frozen(self, step: Any) -> bool:
+        return self.frozen or unfreeze(step)[1]
+
     def fit(self, rows: BaseRows) -> FamilyFit:
         rng, X, steps = np.random.default_rng(rows.seed), rows.X, []
-        for given in self.steps:
-            step, frozen = unfreeze(given)
-            if frozen or self.frozen:
-                step = deepcopy(step)
+        for index, given in enumerate(self.steps):
+            if self._is_frozen(given):
+                step = deepcopy(unfreeze(given)[0])
                 X = step.transform(X)
             else:
-                step = deepcopy(seeded_clone(step, rng))
-                with config_context(enable_metadata_routing=False):
-                    X = Pipeline([("step", step)]).fit_transform(X, rows.classes[rows.labels])
+                step, params = seeded_clone(given, rng), rows.params.get(f"step {index}", {})
+                with config_context(enable_metadata_routing=bool(params)):
+                    y = rows.classes[rows.labels]
+                    X = Pipeline([("step", step)]).fit_transform(X, y, **params)
             steps.append(step)
-        X = check_table(X)
-        trained = self.inner.fit(replace(rows, X=X))
+        X = _checked_output(X, rows.X, documents=self.inner.takes_documents)
+        inner = {n.removeprefix(_INNER): p for n, p in rows.params.items() if n.startswith(_INNER)}
+        trained = self.inner.fit(replace(rows, X=X, params=inner))
         voters, unseen = trained.voters, trained.unseen_votes
         if unseen is None and self.traits.signed:
             # fit_transform can differ from transform: a target encoder cross-fits it.
             unseen = voters.votes(X, None, rows.n_jobs)
-        if not is_frame(X) and (names := _names_out(steps, rows.X)):
+        inputs = None if is_documents(rows.X) else column_names(rows.X)
+        names = column_names(X) if is_frame(X) else names_out(steps, inputs)
+        if names and not is_frame(X):
             voters = voters.renamed(names)
-        return FamilyFit(Preprocessed(steps, voters), unseen, trained.bag_codes)
+        origins = sources(names, inputs) if names and inputs else None
+        fitted = Preprocessed(steps, voters, Outline.fit(rows.X), len(inputs or ()), origins)
+        return replace(trained, voters=fitted, unseen_votes=unseen)
 
 
-def _names_out(steps: list[Any], X: Table) -> list[str] | None:
-    names = column_names(X)
-    for step in steps:
-        if not hasattr(step, "get_feature_names_out"):
-            return None
-        try:
-            names = [str(name) for name in step.get_feature_names_out(names)]
-        except (AttributeError, ValueError):  # a part of the step cannot name its outputs
-            return None
-    return names
+def _checked_output(output: Table, X: Table, *, documents: bool) -> Table:
+    output = check_table(output, documents=documents)
+    if output.shape[0] != X.shape[0]:
+        raise ValueError(
+            f"The steps in voters= turned {X.shape[0]} rows into {output.shape[0]}. A vectoriser "
+            "needs a list or Series of texts, or a ColumnTransformer that names their column."
+        )
+    return output
 
 
 @saved_as("preprocessed")
@@ -87,15 +104,23 @@ def _names_out(steps: list[Any], X: Table) -> list[str] | None:
 class Preprocessed(Voters):
     steps: list[Any]
     inner: Voters
+    # A model of format 1 has none of these.
+    outline: Outline | None = None
+    n_inputs: int | None = None
+    # The column of X behind each feature, where the steps' names tell.
+    sources: Array | None = None
 
     @property
     def n_columns(self) -> int:
         return self.inner.n_columns
 
     def transform(self, X: Table) -> Table:
+        if self.outline:
+            self.outline.compare(X)
+        output = X
         for step in self.steps:
-            X = step.transform(X)
-        return check_table(X)
+            output = step.transform(output)
+        return _checked_output(output, X, documents=True)
 
     def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> VoteMatrix:
         if rows is not None and not len(rows):  # transformers refuse to take no rows
@@ -119,8 +144,19 @@ class Preprocessed(Voters):
             return None
         return replace(terms, prepare=lambda X: terms.prepare(self.transform(X)))
 
-    def importances(self, coef: Array) -> None:
-        """Those of the inner voters are not about the columns of X."""
+    def importances(self, coef: Array) -> Array | None:
+        if self.n_inputs is None or (inner := self.inner.importances(coef)) is None:
+            return None
+        if self.sources is not None and len(self.sources) == len(inner):
+            return np.bincount(self.sources, inner, self.n_inputs)
+        if len(inner) == self.n_inputs:  # nothing else would show it
+            warnings.warn(
+                "The steps in voters= mix or rename the columns, so feature_importances_ is about "
+                "their outputs, and not the columns of X.",
+                UserWarning,
+                stacklevel=3,
+            )
+        return inner
 
     def own_weights(self) -> Array:
         return self.inner.own_weights()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -130,6 +130,10 @@ class BaseRows:
     seed: int
     n_jobs: int | None
     cross_fit: bool
+    # Fit parameters by the names of `Family.consumers`, cut down to these rows.
+    params: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # False if these rows will also certify the vote, so that fixed voters may only check them.
+    may_learn: bool = True
 
 
 @dataclass(frozen=True)
@@ -169,6 +173,8 @@ class Family(ABC):
     """A way to make voters."""
 
     traits: Traits
+    # X goes to the user's own estimators, and so may be texts in place of a table.
+    takes_documents = False
 
     @classmethod
     def of(cls, voters: Any, *, frozen: bool, keep_own_rule: bool) -> "Family | None":
@@ -181,6 +187,10 @@ class Family(ABC):
     def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
         """Answer for one of scikit-learn's input tags."""
         return True
+
+    def consumers(self) -> dict[str, Any]:
+        """Return the user's estimators that will be fitted, and so may take fit parameters."""
+        return {}
 
     def leaves_rows_out(self, X: Table) -> bool:
         """Say, from types alone, whether each member is a function of its own bag only."""

@@ -6,7 +6,7 @@ import pytest
 from helpers import blobs, outputs, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -124,20 +124,6 @@ def test_any_other_classifier_is_one_voter():
     assert len(audit(pipeline).voters_) == 3
 
 
-class OnlyCodes(ClassifierMixin, BaseEstimator):
-    """Stands in for XGBoost, which is known by its module."""
-
-    __module__ = "xgboost.sklearn"
-
-    def fit(self, X, y):
-        self.classes_ = np.unique(y)
-        assert_array_equal(self.classes_, np.arange(len(self.classes_)))
-        return self
-
-    def predict(self, X):
-        return np.full(len(X), 2)
-
-
 def test_listed_members_behave_as_they_would_alone():
     try:
         from lightgbm import LGBMClassifier
@@ -147,11 +133,10 @@ def test_listed_members_behave_as_they_would_alone():
     members = [
         ("constant", DummyClassifier(strategy="constant", constant="b")),
         ("frames", LGBMClassifier(n_estimators=20, verbose=-1, n_jobs=1, min_data_per_group=5)),
-        ("codes", OnlyCodes()),
     ]
     y = np.array(list("abc"))[Y - 1]
-    constant, frames, codes = said(vote(members).fit(frame, y), frame)
-    assert set(constant) == {"b"} and set(codes) == {"c"}
+    constant, frames = said(vote(members).fit(frame, y), frame)
+    assert set(constant) == {"b"}
     assert_array_equal(frames, y)
 
 

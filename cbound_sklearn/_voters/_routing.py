@@ -1,0 +1,66 @@
+"""Fit parameters for members and steps, by scikit-learn's metadata routing."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
+
+from .._data._tables import take_rows
+from .._utils import Array
+
+# For each name that `Family.consumers` gives, the arguments of its `fit`.
+Params = dict[str, dict[str, Any]]
+
+
+def router(owner: Any, consumers: dict[str, Any]) -> MetadataRouter:
+    found = MetadataRouter(owner=type(owner).__name__).add_self_request(owner)
+    for name, consumer in consumers.items():
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        routing = get_routing_for_object(consumer)
+        _decline_our_own(routing)
+        found.add(method_mapping=mapping, **{name: routing})
+    return found
+
+
+def _decline_our_own(routing: Any) -> None:
+    """We take these two ourselves, so a member that says nothing of them need not be asked."""
+    if isinstance(routing, MetadataRouter):
+        for _, pair in routing:
+            _decline_our_own(pair.router)
+        return
+    for request in (routing.fit, routing.score):
+        for name in ("sample_weight", "groups"):
+            if request.requests.get(name, False) is None:
+                request.add_request(param=name, alias=False)
+
+
+def route(owner: Any, consumers: dict[str, Any], params: dict[str, Any], groups: Any) -> Params:
+    if not get_config()["enable_metadata_routing"]:
+        if params:
+            raise TypeError(
+                f"fit got the unexpected arguments {sorted(params)}. To pass them to the voters, "
+                "call sklearn.set_config(enable_metadata_routing=True), and set_fit_request on "
+                "each voter or step that takes them."
+            )
+        return {}
+    if groups is not None and consumers:
+        params = params | {"groups": groups}
+    routed = process_routing(router(owner, consumers), "fit", **params)
+    return {name: dict(routed[name]["fit"]) for name in consumers if routed[name]["fit"]}
+
+
+def for_rows(params: dict[str, Any], rows: Array | None, n_rows: int) -> dict[str, Any]:
+    """Cut down each value that has an entry for every row, as cross-validation does."""
+
+    def cut(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [value[row] for row in np.asarray(rows)] if len(value) == n_rows else value
+        return take_rows(value, rows) if getattr(value, "shape", ())[:1] == (n_rows,) else value
+
+    return params if rows is None else {name: cut(value) for name, value in params.items()}
