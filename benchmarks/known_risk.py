@@ -20,7 +20,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from cbound_sklearn import KernelVoters, Stumps
+from cbound_sklearn import KernelVoters, Precomputed, Stumps
 
 GRID = np.array(list(product(range(4), repeat=5)), dtype=float)
 
@@ -71,6 +71,7 @@ class World:
         }
         found = {name: (voters, np.asarray) for name, voters in kinds.items()}
         found["precomputed"] = "precomputed", as_labels
+        found["labellers"] = Precomputed(abstain=-1), lambda X: np.where(as_labels(X) == 1, 1, -1)
         if self.n_classes == 2:
             found["scores"] = "precomputed_scores", lambda X: np.hstack([X - 1.5, 1.5 - X]) / 1.5
         return found

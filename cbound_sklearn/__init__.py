@@ -7,6 +7,7 @@ from ._estimator._classifier import CBoundMajorityVote
 from ._utils import __version__ as __version__
 from ._utils import _address
 from ._voters._kernels import KernelVoters
+from ._voters._precomputed import Precomputed
 from ._voters._stumps import Stumps
 from .bounds._statistics import VoteStatistics
 
@@ -14,12 +15,13 @@ __all__ = [
     "CBoundMajorityVote",
     "Certificate",
     "KernelVoters",
+    "Precomputed",
     "Stumps",
     "VoteStatistics",
     "bounds",
     "certify",
 ]
 
-for _public in (CBoundMajorityVote, Certificate, KernelVoters, Stumps, VoteStatistics):
+for _public in (CBoundMajorityVote, Certificate, KernelVoters, Precomputed, Stumps, VoteStatistics):
     _address.publish(_public)
 del _public

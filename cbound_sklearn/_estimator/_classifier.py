@@ -65,8 +65,8 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
           with its probabilities if it has them. Any other classifier is one voter.
         - Any of those classifiers, already fitted on other rows, inside `FrozenEstimator`.
         - A `Pipeline` that ends in one of the above. Its steps see the prior rows only.
-        - "precomputed": X holds each voter's predicted label, and a missing value abstains.
-        - "precomputed_scores": X holds scores in [-1, 1], positive for ``classes_[1]``.
+        - `Precomputed`: X holds votes that were cast elsewhere. "precomputed" is short for its
+          predicted labels, and "precomputed_scores" for its scores in [-1, 1].
     objective : str, default="c_bound"
         What the weights minimise.
 

@@ -9,13 +9,13 @@ from ._ensembles import EnsembleFamily
 from ._kernels import KernelFamily
 from ._listed import ListFamily
 from ._pipeline import PipelineFamily
-from ._precomputed import LabelFamily, ScoreFamily
+from ._precomputed import PrecomputedFamily
 from ._protocol import Family
 from ._stumps import StumpFamily
 from ._training import is_classifier, unfreeze
 
 # The first to recognise the voters takes them. A list takes any classifier, so it comes last.
-FAMILIES = (StumpFamily, KernelFamily, LabelFamily, ScoreFamily, EnsembleFamily, ListFamily)
+FAMILIES = (StumpFamily, KernelFamily, PrecomputedFamily, EnsembleFamily, ListFamily)
 _NO_STEP = (None, "passthrough")
 
 
@@ -32,9 +32,9 @@ def choose_family(voters: Any, *, keep_own_rule: bool = False, frozen: bool = Fa
     elif family := next(filter(None, (kind.of(voters, **options) for kind in FAMILIES)), None):
         return family
     raise ValueError(
-        "voters must be None, Stumps(), KernelVoters(), a classifier, a list of (name, classifier) "
-        "pairs, a Pipeline that ends in one of these, 'precomputed' or 'precomputed_scores'; got "
-        f"{voters!r}."
+        "voters must be None, Stumps(), KernelVoters(), Precomputed(), a classifier, a list of "
+        "(name, classifier) pairs, a Pipeline that ends in one of these, 'precomputed' or "
+        f"'precomputed_scores'; got {voters!r}."
     )
 
 

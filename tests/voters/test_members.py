@@ -1,4 +1,4 @@
-"""Ensembles, lists, frozen models and precomputed votes."""
+"""Ensembles, lists and frozen models."""
 
 import numpy as np
 import pandas as pd
@@ -256,18 +256,6 @@ def test_a_pair_with_no_common_row_out_of_bag_certifies_one():
     model = vote(RandomForestClassifier(20), certification="self").fit(X[:10], X[:10, 0] > 0)
     assert model.certificate_.inputs["statistics"]["n_pair_samples"] == 0
     assert model.certificate_.bound == 1 and "too few rows" in str(model.certificate_)
-
-
-@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
-def test_precomputed_labels_may_abstain(gap):
-    votes = pd.DataFrame(
-        {"rule": ["a", gap, "c", "b"] * 10, "model": ["a", "b", gap, gap] * 10}, dtype=object
-    )
-    model = vote("precomputed", objective="prior").fit(votes, list("abcb") * 10)
-    assert_allclose(
-        model.decision_function(votes)[:2], [[1, 0, 0], [1 / 6, 2 / 3, 1 / 6]], atol=1e-12
-    )
-    assert list(map(str, model.voters_)) == ["rule", "model"]
 
 
 @pytest.mark.parametrize(
