@@ -18,6 +18,7 @@ CERTIFY = "estimator/test_certify.py"
 CONTRACT = "model/test_voter_contract.py"
 COVERAGE = "certificates/test_coverage.py"
 DASK = "fit/test_distributed.py"
+GUARDS = "estimator/test_guards.py"
 LEAKS = "fit/test_independence.py"
 NAMED = "bounds/test_named_bounds.py bounds/test_reference.py"
 STREAMS = "fit/test_streaming.py"
@@ -45,7 +46,6 @@ FAULTS = {
     "_estimator/_guarantees.py": [
         ("spendable(delta, certificate.n_calls)", "delta", f"{STREAMS} -k share"),
     ],
-    "_estimator/_wrappers.py": [("found.n_candidates * len(", "len(", f"{CERTIFY} -k search")],
     "bounds/_margin.py": [
         ("len(kls) * len(thresholds)", "len(kls)", f"{CERTIFICATE} -k margin"),
     ],
@@ -98,11 +98,38 @@ FAULTS = {
         ("rows.take(_others(source, reserved)).moments", "rows.moments", f"{LEAKS} -k dask"),
     ],
     "_voters/_ensembles.py": [("codes[bag, member]", "codes[bag[1:], member]", "voters -k loop")],
+    # Guards that are taken away.
+    "_estimator/_wrappers.py": [
+        ("max(len(tried), len(settings) *", "max(1, len(settings) *", f"{GUARDS} -k nested"),
+        ("if WITHHELD_GROUPS in vote.remarks:", "if False:", f"{GUARDS} -k kept_its_groups"),
+        ("verdict.leak or vote.provenance.leak", "verdict.leak", f"{GUARDS} -k changed_after"),
+        ("if found.steps is not None and", "if False and", f"{GUARDS} -k changed_after"),
+        (
+            "kind is CBoundMajorityVote",
+            "kind and issubclass(kind, CBoundMajorityVote)",
+            f"{GUARDS} -k exact",
+        ),
+        ("kind is Pipeline", "kind and issubclass(kind, Pipeline)", f"{GUARDS} -k exact"),
+    ],
+    "_estimator/_fresh_rows.py": [
+        ("doubts_from(tally.traces)", "[]", f"{GUARDS} -k own_rows"),
+        ("last._fitted().is_grouped", "False", f"{GUARDS} -k without_their_groups"),
+    ],
+    "_fit/_in_memory.py": [("remarks.append(COPIES)", "pass", f"{GUARDS} -k copied")],
+    "_fit/_stream_watch.py": [
+        ("self.sketch.overlaps(sketch)", "False", f"{GUARDS} -k comes_again"),
+        ("if _differ(earlier, recent):", "if False:", f"{GUARDS} -k sorted_by_label"),
+    ],
+    "_voters/_batches.py": [("n_changed > 1", "False", f"{GUARDS} -k on_the_batch")],
+    "_voters/_precomputed.py": [("if rows.may_learn:", "if True:", f"{LEAKS} -k labellers")],
     # Roundings to the wrong side.
     "_certificates/_wording.py": [
         ("math.ceil if up", "round if up", f"{CERTIFICATE} -k sentences")
     ],
-    "_matrices/_matrix.py": [("labels) > 0).all", "labels) >= 0).all", f"{CERTIFICATE} -k tie")],
+    "_matrices/_matrix.py": [
+        ("> _TIE", ">= 0", f"{CERTIFICATE} -k tie"),
+        ("> _TIE", "> 0", f"{GUARDS} -k rounding"),
+    ],
     "_matrices/_gaussian.py": [
         (
             "uncentred + _VARIANCE_PADDING",

@@ -5,6 +5,7 @@ import textwrap
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+from .._data._doubts import doubts_in
 from .._utils import FORMAT_VERSION, check_delta, check_format, require_option
 from ..bounds import binomial
 from ._claim import Evidence
@@ -32,7 +33,7 @@ class Certificate:
     assumptions : tuple of str
         What must be true for it to hold.
     notes : tuple of str
-        Why it is loose, if it is, and what to try.
+        Any warning that an assumption seems to fail; why it is loose, if it is, and what to try.
     methods : tuple of str
         The bounds among which `delta` was divided.
     n_candidates : int
@@ -145,14 +146,16 @@ class Certificate:
         vars(self).update(vars(self.from_dict(state)))
 
     def __str__(self) -> str:
-        lines = [headline(self), basis(self)]
+        doubts = doubts_in(self.notes)
+        lines = [*doubts, headline(self), basis(self)]
         precision = self.precision
         lines += [
             f"- Class {label!r}: recall at least {percent(recall, up=False)}, precision at least "
             f"{percent(precision[label], up=False)}."
             for label, recall in self.recall.items()
         ]
-        lines += ["It assumes that:", *(f"- {text}" for text in self.assumptions), *self.notes]
+        lines += ["It assumes that:", *(f"- {text}" for text in self.assumptions)]
+        lines += [note for note in self.notes if note not in doubts]
         return "\n".join(
             textwrap.fill(line, 88, subsequent_indent="  " * line.startswith("- "))
             for line in lines

@@ -25,6 +25,7 @@ UNCERTIFIED = (
 )
 FRESH = "These rows had no part in fitting or choosing the model, beyond any choice paid for above."
 FROZEN_STEPS = "The frozen steps were fitted without these rows."
+SAME_STEPS = "The vote was fitted on the output of these very steps."
 NOTHING_ELSE = (
     "The rows were not resampled or transformed by hand, and no other model was tried on them."
 )

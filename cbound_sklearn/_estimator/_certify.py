@@ -2,19 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-
 from .._certificates import _wording as wording
 from .._certificates._certificate import Certificate
-from .._certificates._holdout import Holdout, HoldoutEvidence
+from .._certificates._holdout import Holdout
 from .._certificates._statement import issue
-from .._data._inputs import check_groups, check_target, distinct_labels, encode_labels
-from .._data._pairing import compute_on_each, in_memory
+from .._data._doubts import announce_doubts
 from .._data._tables import is_dask
-from .._fit._split import unit_shares
-from .._utils import Array, Table, check_delta, require_integer
-from .._voters._training import as_labels, final_step, unfreeze, warn_if_trained_on
+from .._utils import Table, check_delta, require_integer
 from ._classifier import CBoundMajorityVote
+from ._fresh_rows import innermost, measure
 from ._wrappers import find_vote
 
 
@@ -63,6 +59,12 @@ def certify(
     ValueError
         If, without X, an earlier step or the way a search was run voids the guarantee.
 
+    Warns
+    -----
+    UserWarning
+        If the rows seem to be training rows, copies or related, or a prediction depends on the
+        other rows in its batch. The certificate then opens with the same warning.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -85,23 +87,22 @@ def certify(
         raise ValueError("Pass both X and y to certify on fresh rows, or neither.")
     if groups is not None and (per_class or is_dask(X)):
         raise ValueError("groups cannot be combined with per_class or with a Dask collection.")
-    evidence, classes = _measure(model, X, y, groups, per_class)
+    evidence, classes, doubts = measure(model, X, y, groups, per_class)
+    announce_doubts(doubts)
     assumptions = [wording.ROWS if groups is None else wording.GROUPS, wording.FRESH]
     return issue(
         {Holdout.name: evidence},
         [Holdout.name],
         delta or _own_delta(model),
         assumptions,
+        doubts,
         n_candidates=n_candidates or 1,
         classes=classes,
     )
 
 
 def _own_delta(model: Any) -> float:
-    thawed = unfreeze(model)[0]
-    if (inner := final_step(getattr(thawed, "best_estimator_", thawed))) is not model:
-        return _own_delta(inner)
-    return float(model.delta) if isinstance(model, CBoundMajorityVote) else 0.05
+    return float(last.delta) if isinstance(last := innermost(model), CBoundMajorityVote) else 0.05
 
 
 def _restate(wrapper: Any, delta: float | None, n_candidates: int | None) -> Certificate:
@@ -121,72 +122,14 @@ def _restate(wrapper: Any, delta: float | None, n_candidates: int | None) -> Cer
         raise ValueError(
             f"n_candidates={n_candidates} is below the {found.n_candidates} that the search tried."
         )
+    announce_doubts(vote.remarks)
     assumptions = [text for text in own.assumptions if text not in wording.UNWRAPPED]
     return issue(
         vote.evidence,
         own.methods,
         delta or own.delta,
-        [*assumptions, *[wording.FROZEN_STEPS] * found.has_frozen_steps, wording.NOTHING_ELSE],
+        [*assumptions, *found.assumptions, wording.NOTHING_ELSE],
         vote.remarks,
         n_candidates=n_candidates or found.n_candidates or 1,
         n_calls=own.n_calls,
     )
-
-
-def _outcomes(model: Any, X: Table, y: Any) -> tuple[Array, Array, Array]:
-    """Return the labels that occur, and the codes among them of the truth and the prediction."""
-    predicted = np.asarray(model.predict(X))
-    if predicted.ndim != 1 and predicted.shape[1:] != (1,):
-        raise ValueError(f"predict must give one label a row; it gave the shape {predicted.shape}.")
-    truth = check_target(y, len(predicted))
-    predicted = check_target(as_labels(predicted.ravel(), truth), len(predicted))
-    labels = _union(distinct_labels(truth).tolist(), distinct_labels(predicted).tolist())
-    return labels, encode_labels(truth, labels), encode_labels(predicted, labels)
-
-
-def _union(some: list[Any], others: list[Any]) -> Array:
-    if len({isinstance(label, str) for label in (*some, *others)}) > 1:
-        raise ValueError(
-            f"The labels {some[:5]} and the model's, {others[:5]}, are of different types."
-        )
-    return np.array(sorted({*some, *others}))
-
-
-def _class_counts(labels: Array, truth: Array, predicted: Array) -> dict[Any, Array]:
-    """Return how often each label is true, predicted, and both."""
-    counts = [
-        np.bincount(codes, minlength=len(labels))
-        for codes in (truth, predicted, truth[truth == predicted])
-    ]
-    return dict(zip(labels.tolist(), np.transpose(counts), strict=True))
-
-
-def _partition_counts(model: Any, X: Table, y: Any) -> dict[Any, Array]:
-    return _class_counts(*_outcomes(model, X, y))
-
-
-def _measure(
-    model: Any, X: Table, y: Any, groups: Any, per_class: bool
-) -> tuple[HoldoutEvidence, list[dict[str, Any]]]:
-    if is_dask(X):
-        parts = compute_on_each(_partition_counts, model, X, y)
-    else:
-        labels, truth, predicted = _outcomes(model, *in_memory(X, y))
-        parts = [_class_counts(labels, truth, predicted)]
-    totals = np.zeros(3, dtype=np.int64) + sum(counts for part in parts for counts in part.values())
-    n_rows, _, n_right = totals.tolist()
-    if not n_rows:
-        raise ValueError("X has no rows to certify on.")
-    warn_if_trained_on(model, n_rows)
-    evidence = HoldoutEvidence(n_rows, False, 1 - n_right / n_rows)
-    if groups is not None:
-        codes = check_groups(groups, n_rows)
-        error = min(float(unit_shares(n_rows, codes) @ (truth != predicted)), 1.0)
-        evidence = HoldoutEvidence(len(np.unique(np.asarray(codes))), True, error)
-    if per_class and not hasattr(model, "classes_"):
-        raise ValueError("per_class needs the model's classes_, to divide delta among them.")
-    classes, keys = [], ("label", "n_actual", "n_predicted", "n_right")
-    for label in np.asarray(model.classes_).tolist() if per_class else []:
-        counts = np.zeros(3, dtype=np.int64) + sum(part.get(label, 0) for part in parts)
-        classes.append(dict(zip(keys, [label, *counts.tolist()], strict=True)))
-    return evidence, classes

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._certificates._certificate import Certificate
+from .._data._doubts import announce_doubts
 from .._data._inputs import Data, check_columns, check_target, describe_columns, distinct_labels
 from .._data._notices import announce, gathering
 from .._data._pairing import in_memory
@@ -30,6 +31,7 @@ from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack
 from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
 from .._voters._families import choose_family
 from .._voters._routing import route, router
+from ._callers import with_surroundings
 from ._guarantees import GuaranteeMixin
 from ._migration import from_format_1
 from ._nested_params import implicit_params, with_params
@@ -248,10 +250,12 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 data = Data.check(*given, documents=setup.family.takes_documents)
                 columns = describe_columns(data.X)
                 finished = fit_in_memory(setup, replace(data, params=routed), stage)
+            vote = with_surroundings(self, finished.vote)
             announce(notices, with_minor=True)
+            announce_doubts(vote.remarks)
             finished.warn_if_unfinished()
             stage.end_stage()
-            self._commit(finished.vote, None, columns)
+            self._commit(vote, None, columns)
         return self
 
     @available_if(_can_stream)
@@ -300,6 +304,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 columns, voters = self._columns(), self._vote.voters
             stream, finished = advance(setup, stream, voters, known, data, stage)
             announce(notices, with_minor=stream.n_calls == 1)
+            announce_doubts(finished.vote.remarks, self._vote.remarks if stream.n_calls > 1 else ())
             finished.warn_if_unfinished()
             stage.end_stage()
             self._commit(finished.vote, stream, columns)

@@ -6,9 +6,12 @@ from .._certificates._claim import Unlabeled
 from .._certificates._claims import CLAIMS
 from .._certificates._moments import MOMENT_CLAIMS, MomentEvidence
 from .._certificates._wording import UNCERTIFIED
+from .._data._doubts import COPIES, announce_doubts
+from .._data._repeats import are_copied, variety
 from .._model._owner import VoteOwner
 from .._model._parameters import documented
 from .._utils import Table, check_delta, is_one_of, require_option
+from .._voters._traces import doubts_from, sketch_of, traces
 from ..bounds._gibbs import BOUNDS_ON_C
 
 
@@ -26,8 +29,13 @@ class GuaranteeMixin(VoteOwner):
             raise ValueError(
                 "X_unlabeled cannot be used after a fit with groups: its rows have none."
             )
-        unlabeled = None if X is None else self._vote.unlabeled(self._checked(X), self.n_jobs)
+        unlabeled = None if X is None else self._unlabeled(self._checked(X))
         return spendable(delta, certificate.n_calls), unlabeled
+
+    def _unlabeled(self, X: Table) -> Unlabeled:
+        has_copies = are_copied(sketch_of(X), lambda: variety(X))
+        announce_doubts(doubts_from(traces(self, X)) + [COPIES] * has_copies)
+        return self._vote.unlabeled(X, self.n_jobs)
 
     def _methods(self, unlabeled: Unlabeled | None) -> list[str]:
         held = self._vote.evidence

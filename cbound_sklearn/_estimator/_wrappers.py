@@ -1,44 +1,17 @@
 """Look through Pipelines and searches for our estimator, and judge what they cost its guarantee."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sklearn import model_selection, preprocessing
-from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._utils import is_one_of
-from .._voters._training import unfreeze
+from .._certificates import _wording as wording
+from .._data._doubts import WITHHELD_GROUPS, as_message
 from ._classifier import CBoundMajorityVote
-
-# Exact types throughout: a subclass may learn anything.
-_LEARN_NOTHING = (
-    preprocessing.Normalizer,
-    preprocessing.PolynomialFeatures,
-    preprocessing.Binarizer,
-)
-_AFFINE_SCALERS = (
-    preprocessing.StandardScaler,
-    preprocessing.MinMaxScaler,
-    preprocessing.MaxAbsScaler,
-    preprocessing.RobustScaler,
-)
-_GROUPED_SPLITTERS = (
-    model_selection.GroupKFold,
-    model_selection.StratifiedGroupKFold,
-    model_selection.GroupShuffleSplit,
-    model_selection.LeaveOneGroupOut,
-    model_selection.LeavePGroupsOut,
-)
-# Searches whose candidates are all drawn before any is scored. The last two are experimental, and
-# can only be imported once the user has enabled them.
-_LISTING_SEARCHES = (
-    "GridSearchCV",
-    "RandomizedSearchCV",
-    "HalvingGridSearchCV",
-    "HalvingRandomSearchCV",
-)
-_FRESH_ROWS = "certify it on fresh rows with certify(model, X, y)"
+from ._searches import candidates, lists_its_candidates
+from ._steps import FRESH_ROWS, Steps, Verdict, digests, judge
 
 
 @dataclass(frozen=True)
@@ -46,97 +19,71 @@ class Found:
     model: CBoundMajorityVote
     # None after a search that chose its candidates as it went.
     n_candidates: int | None = 1
-    # Shifting or stretching a column here would change none of the voters.
-    ignores_scale: bool = False
-    has_frozen_steps: bool = False
     searches_delta: bool = False
+    # Those of all the Pipelines around it. None if there is no Pipeline.
+    steps: Steps | None = None
+    assumptions: list[str] = field(default_factory=list)
 
 
 def find_vote(wrapper: Any) -> Found:
-    wrapper = unfreeze(wrapper)[0]
-    if (
-        isinstance(wrapper, CBoundMajorityVote)
-        and type(wrapper).predict is CBoundMajorityVote.predict
-    ):
-        return Found(wrapper, ignores_scale=wrapper._fitted().voters.ignores_scale)
-    if isinstance(wrapper, Pipeline):
-        found = find_vote(wrapper.steps[-1][1])
-        for name, step in reversed(wrapper.steps[:-1]):
-            found = _through_step(name, step, found)
-        return found
-    if hasattr(wrapper, "best_estimator_"):
-        return _through_search(wrapper, find_vote(wrapper.best_estimator_))
-    if type(wrapper).__name__ in _LISTING_SEARCHES:
+    """Return the estimator whose certificate covers `wrapper.predict`, or raise with the reason."""
+    found = _unwrap(wrapper)
+    vote, steps = found.model._fitted(), found.steps or []
+    verdict, fitted_after = judge(steps, Verdict(vote.voters.ignores_scale)), vote.provenance.steps
+    if leak := verdict.leak or vote.provenance.leak:
+        raise ValueError(leak)
+    if WITHHELD_GROUPS in vote.remarks:
+        raise ValueError(as_message(WITHHELD_GROUPS))
+    n_added = len(steps) - len(fitted_after)
+    if found.steps is not None and digests(steps[max(n_added, 0) :]) != fitted_after:
         raise ValueError(
-            f"{type(wrapper).__name__} has no best_estimator_: fit it, with refit enabled."
+            "The Pipeline's steps are not those that its CBoundMajorityVote was fitted after: one "
+            "was changed or refitted, or another Pipeline shares one of them or the vote. Fit a "
+            f"clone of the Pipeline, or {FRESH_ROWS}."
         )
-    raise ValueError(
-        f"{type(wrapper).__name__} is not a CBoundMajorityVote, nor a Pipeline or search that ends "
-        f"in one, so no certificate from fit covers its predictions: {_FRESH_ROWS}."
-    )
+    assumptions = [wording.FROZEN_STEPS] * verdict.has_frozen_steps
+    return replace(found, assumptions=assumptions + [wording.SAME_STEPS] * (n_added > 0))
 
 
-def _through_step(name: str, step: Any, found: Found) -> Found:
-    """Judge one step, given what follows it."""
-    kind = type(step)
-    only_renames = kind is preprocessing.FunctionTransformer and step.func is None
-    if only_renames or is_one_of(step, [None, "passthrough", "drop"]):
-        return found
-    if kind in _AFFINE_SCALERS and found.ignores_scale:
-        return found
-    if kind in _LEARN_NOTHING or unfreeze(step)[1]:
-        frozen = found.has_frozen_steps or kind not in _LEARN_NOTHING
-        return replace(found, ignores_scale=False, has_frozen_steps=frozen)
+def _unwrap(wrapper: Any) -> Found:
+    # Exact types: a subclass may fit or predict in any way, and so may a patched instance.
+    kind = None if "predict" in getattr(wrapper, "__dict__", {}) else type(wrapper)
+    if kind is FrozenEstimator:
+        return _unwrap(wrapper.estimator)
+    if kind is CBoundMajorityVote:
+        return Found(wrapper)
     if kind is Pipeline:
-        for inner_name, inner in reversed(step.steps):
-            found = _through_step(f"{name}__{inner_name}", inner, found)
-        return found
-    if kind is ColumnTransformer and all(
-        not callable(columns) or type(columns) is make_column_selector
-        for *_, columns in step.transformers
-    ):
-        parts = [*(entry[:2] for entry in step.transformers), ("remainder", step.remainder)]
-        branches = [_through_step(f"{name}__{part}", inner, found) for part, inner in parts]
-        return replace(
-            found,
-            ignores_scale=all(branch.ignores_scale for branch in branches),
-            has_frozen_steps=any(branch.has_frozen_steps for branch in branches),
-        )
+        found = _unwrap(wrapper.steps[-1][1])
+        return replace(found, steps=[*wrapper.steps[:-1], *(found.steps or [])])
+    if kind and hasattr(wrapper, "best_estimator_") and _predicts_as_its_best(wrapper):
+        return _through_search(wrapper, _unwrap(wrapper.best_estimator_))
+    name = type(wrapper).__name__
+    if kind and lists_its_candidates(wrapper):
+        raise ValueError(f"{name} has no best_estimator_: fit it, with refit enabled.")
     raise ValueError(
-        f"The step {name!r} ({kind.__name__}) was fitted on all rows, the bound rows among them, "
-        f"so the model's certificate is void. Either {_FRESH_ROWS}, or move the step inside "
-        "voters=, where it sees the prior rows only: "
-        "CBoundMajorityVote(voters=make_pipeline(step, Stumps()))."
+        f"{name} is not a CBoundMajorityVote, nor a Pipeline or search that ends in one (a "
+        "subclass, or an object whose predict was replaced, does not count). No certificate from "
+        f"fit covers its predictions: {FRESH_ROWS}."
     )
+
+
+def _predicts_as_its_best(search: Any) -> bool:
+    source = next((kind for kind in type(search).__mro__ if "predict" in vars(kind)), object)
+    is_handed_on = getattr(getattr(search, "predict", 0), "__self__", 0) is search.best_estimator_
+    return is_handed_on or source.__name__ == "BaseSearchCV"
 
 
 def _through_search(search: Any, found: Found) -> Found:
-    splits_groups = isinstance(getattr(search, "cv", None), _GROUPED_SPLITTERS)
-    if splits_groups and not found.model._certificate().inputs["grouped"]:
-        raise ValueError(
-            f"The search split by groups ({type(search.cv).__name__}), but CBoundMajorityVote "
-            "never saw them and counted every row as independent. Refit after "
-            "sklearn.set_config(enable_metadata_routing=True), or use "
-            "certify(model, X, y, groups=...) on fresh rows."
-        )
-    kind, candidates = type(search), getattr(search, "cv_results_", {}).get("params", [])
-    is_listing = kind.__name__ in _LISTING_SEARCHES and kind.__module__.startswith("sklearn.")
-    n_candidates = (
-        found.n_candidates * len(candidates) if is_listing and found.n_candidates else None
-    )
-    return replace(
-        found,
-        n_candidates=n_candidates,
-        searches_delta=found.searches_delta or _varies_delta(candidates),
-    )
-
-
-def _varies_delta(candidates: list[dict[str, Any]]) -> bool:
-    deltas = set()
-    for candidate in candidates:
-        for key, value in candidate.items():
-            if key.split("__")[-1] == "delta":
-                return True
-            if isinstance(value, CBoundMajorityVote):
-                deltas.add(value.delta)
-    return len(deltas) > 1
+    # A model of format 1 did not record its search's groups, but a splitter may have needed them.
+    splitter = get_routing_for_object(getattr(search, "cv", None))
+    if splitter.consumes("split", ["groups"]) and not found.model._certificate().inputs["grouped"]:
+        raise ValueError(as_message(WITHHELD_GROUPS))
+    settings = getattr(search, "cv_results_", {}).get("params", [])
+    if (tried := candidates(search, settings)) is None or found.n_candidates is None:
+        varies = any(key.split("__")[-1] == "delta" for setting in settings for key in setting)
+        tried, n_candidates = [value for each in settings for value in each.values()], None
+    else:
+        varies, n_candidates = False, max(len(tried), len(settings) * found.n_candidates)
+    deltas = {repr(each.delta) for each in tried if isinstance(each, CBoundMajorityVote)}
+    searches_delta = found.searches_delta or varies or len(deltas) > 1
+    return replace(found, n_candidates=n_candidates, searches_delta=searches_delta)

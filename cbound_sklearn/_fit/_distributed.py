@@ -15,15 +15,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data._hashes import Digest, mixed, row_hashes
+from .._data._doubts import COPIES
+from .._data._hashes import Digest, mixed
 from .._data._inputs import Data, check_target, check_weights, distinct_labels
 from .._data._notices import Notice, gathering, notify
 from .._data._pairing import ONE_FRAME, paired
 from .._data._partitions import reduce_in_order
-from .._data._tables import stack_rows, take_rows
+from .._data._repeats import are_copied, variety
+from .._data._sketch import Sketch
+from .._data._tables import stack_rows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
+from .._model._provenance import Provenance
 from .._utils import Array, Table, draw
 from .._voters._protocol import Voters
+from .._voters._traces import Trace, add_traces, doubts_from
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
 from ._setup import SPLIT, FitSetup, Labelled
@@ -61,7 +66,7 @@ def fit_distributed(
         distinct_labels(np.concatenate([labels for labels in found if len(labels)]))
     )
     plan = make_plan(settings, traits, Sizes(n_rows, len(classes)))
-    remarks = setup.family.remarks(n_rows * plan.certifies)
+    remarks = setup.family.remarks()
     reserved = draw(n_rows, plan.n_reserved, setup.rng(SPLIT))
     hidden = reserved[:0] if plan.reserves_all else reserved
     for_voters = setup.voter_sample(n_rows, X.shape[1], hidden)
@@ -116,24 +121,27 @@ class _Shared:
     # Set on the copy that `_train` returns.
     voters: Voters
     weighting: Weighting
+    doubts: tuple[str, ...]
+    variety: float
 
     def __init__(self, setup: FitSetup, plan: Plan, classes: Array, sorts: bool) -> None:
         self.setup, self.plan, self.classes, self.sorts = setup, plan, classes, sorts
 
-    def load(self, part: Partition, n_rows: int) -> tuple[Labelled, Digest]:
+    def load(self, part: Partition, n_rows: int) -> tuple[Labelled, Digest, Sketch]:
         source = Labelled.of(Data.check(*part, partial=True), self.classes)
         data = source.data
         if len(data.y) != n_rows:
             raise ValueError(_CHANGED)
-        hashes = take_rows(row_hashes(data.X), data.kept) + source.labels.astype(np.uint64)
+        sketch = Sketch.of(hashes := source.hashes(), source.labels)
+        hashes = hashes + source.labels.astype(np.uint64)
         if data.sample_weight is not None:
             hashes = mixed(hashes) + data.sample_weight.view(np.uint64)
         hashes = mixed(hashes)
         if not self.sorts:
-            return source, Digest.of(hashes)
+            return source, Digest.of(hashes), sketch
         order = np.argsort(hashes)
         data = Data(source.X_in(order), data.y[order], source.sample_weight(order), None, None)
-        return Labelled(data, self.classes, source.labels[order]), Digest.of(hashes[order])
+        return Labelled(data, self.classes, source.labels[order]), Digest.of(hashes[order]), sketch
 
 
 def _within(rows: Array, start: int, stop: int) -> Array:
@@ -162,7 +170,7 @@ class _Sample(NamedTuple):
 def _sample(
     shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
 ) -> _Sample:
-    source, digest = shared.load(part, n_rows)
+    source, digest, _ = shared.load(part, n_rows)
     base = _others(source, reserved)
     tally = WeightTally.of(source.labels[base], len(shared.classes), source.sample_weight(base))
     labels, weights = source.labels[drawn], source.sample_weight(drawn)
@@ -176,8 +184,8 @@ def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
     all_labels = np.concatenate(labels)
     all_weights = weighting(all_labels, None if weights[0] is None else np.concatenate(weights))
     with gathering() as notices:
-        fit = setup.train(shared.plan, stack_rows(tables), all_labels, classes, all_weights)
-    trained.voters = fit.voters
+        fit = setup.train(shared.plan, X := stack_rows(tables), all_labels, classes, all_weights)
+    trained.voters, trained.doubts, trained.variety = fit.voters, fit.doubts, variety(X)
     return trained, _Log(list(digests), notices)
 
 
@@ -189,6 +197,8 @@ class _Sums:
     sample: Rows
     reserved: Rows
     log: _Log
+    sketch: Sketch
+    traces: list[Trace]
 
     @staticmethod
     def merge(parts: list["_Sums"]) -> "_Sums":
@@ -197,21 +207,27 @@ class _Sums:
             stack([part.sample for part in parts]),
             stack([part.reserved for part in parts]),
             reduce(add, (part.log for part in parts)),
+            reduce(add, (part.sketch for part in parts)),
+            reduce(add_traces, (part.traces for part in parts)),
         )
 
 
 def _summarise(
     shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
 ) -> _Sums:
-    source, digest = shared.load(part, n_rows)
+    source, digest, sketch = shared.load(part, n_rows)
     with gathering() as notices:
         rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
     moments = rows.take(_others(source, reserved)).moments
-    return _Sums(moments, rows.take(drawn), rows.take(reserved), _Log([digest], notices))
+    log, traces = _Log([digest], notices), source.traces(shared.setup, shared.plan)
+    return _Sums(moments, rows.take(drawn), rows.take(reserved), log, sketch, traces)
 
 
 def _finish(shared: _Shared, sums: _Sums, remarks: list[str]) -> tuple[FinishedFit, _Log]:
     base = replace(sums.sample, summary=sums.moments) if len(sums.sample) else None
     reserved = sums.reserved if len(sums.reserved) else None
-    cast = CastVotes(shared.voters, shared.classes, base, reserved, remarks)
+    has_copies = shared.plan.certifies and are_copied(sums.sketch, lambda: shared.variety)
+    remarks = [*remarks, *[COPIES] * has_copies, *shared.doubts, *doubts_from(sums.traces)]
+    provenance = Provenance(sums.sketch)
+    cast = CastVotes(shared.voters, shared.classes, base, reserved, remarks, provenance)
     return replace(finish_fit(shared.plan, cast), warm_start=None), sums.log

@@ -13,6 +13,7 @@ from .._certificates._statement import issue
 from .._matrices._layout import Layout, kl_divergence
 from .._matrices._out_of_bag import OutOfBag
 from .._matrices._rows import Rows
+from .._model._provenance import Provenance
 from .._model._vote import FittedVote
 from .._solvers._coding import round_to_simplex_grid, stored_code_length
 from .._solvers._pilot import WarmStart
@@ -35,6 +36,7 @@ class CastVotes:
     base: Rows | None
     reserved: Rows | None
     remarks: list[str]
+    provenance: Provenance
     reserved_groups: Array | None = None
     out_of_bag: OutOfBag | None = None
     in_sample: bool = False
@@ -116,6 +118,7 @@ def finish_fit(
         evidence,
         certificate,
         cast.remarks,
+        cast.provenance,
     )
     return FinishedFit(vote, posterior.warm_start, solution.shortfall)
 

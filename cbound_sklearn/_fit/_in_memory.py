@@ -5,9 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._data._doubts import COPIES
 from .._data._inputs import Data, distinct_labels
+from .._data._repeats import are_copied, variety
+from .._data._sketch import Sketch
 from .._matrices._out_of_bag import OutOfBag
 from .._matrices._rows import Rows
+from .._model._provenance import Provenance
+from .._voters._traces import doubts_from
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._plan import Sizes, make_plan
 from ._setup import SPLIT, FitSetup, Labelled
@@ -30,7 +35,7 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
     )
     plan = make_plan(setup.settings, family.traits, sizes)
     base_rows, reserved_rows = split_rows(n_units, plan.n_reserved, units, setup.rng(SPLIT))
-    remarks = family.remarks(n_rows * plan.certifies)
+    remarks = family.remarks()
 
     stage("voters")
     fit, weighting = source.fit_voters(setup, plan, base_rows, reserved_rows)
@@ -49,12 +54,16 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
         reserved = source.voted(fit.voters, reserved_rows, weighting, setup.n_jobs)
         if base is None and not reserved.total:
             reserved = replace(reserved, weights=None)
+    sketch = Sketch.of(source.hashes(), source.labels)
+    if plan.certifies and units is None and are_copied(sketch, lambda: variety(data.X)):
+        remarks.append(COPIES)
     cast = CastVotes(
         fit.voters,
         source.classes,
         base,
         reserved,
-        remarks,
+        [*remarks, *fit.doubts, *doubts_from(source.traces(setup, plan))],
+        Provenance(sketch, sizes.grouped),
         reserved_groups=source.groups(reserved_rows),
         out_of_bag=out_of_bag,
         in_sample=plan.trains_members and base is not None and fit.unseen_votes is None,

@@ -6,13 +6,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._data._hashes import row_hashes
 from .._data._inputs import Data, encode_labels, require_classes
+from .._data._notices import gathering
 from .._data._tables import take_rows
 from .._matrices._rows import Rows
 from .._utils import Array, Table
 from .._voters._families import choose_family
 from .._voters._protocol import BaseRows, Family, FamilyFit, Voters
 from .._voters._routing import Params, for_rows
+from .._voters._traces import Trace
 from .._voters._training import as_labels
 from ._objectives import OBJECTIVES
 from ._plan import Plan
@@ -130,6 +133,15 @@ class Labelled:
         chosen, n_rows = self.data.rows_of_X(rows), self.data.X.shape[0]
         params = {name: for_rows(each, chosen, n_rows) for name, each in self.data.params.items()}
         return setup.train(plan, X, labels, classes, weights, groups, params), weighting
+
+    def hashes(self) -> Array:
+        return np.asarray(take_rows(row_hashes(self.data.X), self.data.kept))
+
+    def traces(self, setup: FitSetup, plan: Plan) -> list[Trace]:
+        if not (plan.certifies and plan.traits.has_outside_training):
+            return []
+        with gathering():  # the voters have had their say about these columns
+            return setup.family.traces(take_rows(self.data.X, self.data.kept))
 
     def X(self, rows: Array) -> Table:
         """Return these rows, given in increasing order."""

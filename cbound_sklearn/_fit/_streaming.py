@@ -5,24 +5,30 @@ label-blind sample of the stream. Every other row, and each that is pushed out l
 the moments and forgotten.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._data._doubts import COPIES, SEEN_BATCH
 from .._data._inputs import Data
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
+from .._model._provenance import Provenance
 from .._solvers._pilot import WarmStart
 from .._utils import Array, saved_as
 from .._voters._protocol import Voters
+from .._voters._traces import doubts_from
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._plan import Plan, Sizes, make_plan
 from ._settings import Settings
 from ._setup import RESERVOIR, FitSetup, Labelled
+from ._stream_watch import Watch
 from ._weighting import Weighting
 
 _DRIFT = 1.25
+_SMALL_BATCH = 30
 
 
 @saved_as("reservoir")
@@ -79,6 +85,7 @@ class Stream:
     warm_start: WarmStart | None = None
     # The sum of the base rows' squared weights. None where weights are taken as they come.
     squares: float | None = None
+    watch: Watch | None = None
 
 
 def _role(setup: FitSetup) -> list[bool]:
@@ -88,12 +95,19 @@ def _role(setup: FitSetup) -> list[bool]:
 def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, Voters]:
     """Fix the voters and the class weights from the base rows of the first batch."""
     plan = make_plan(setup.settings, setup.family.traits, Sizes(None, len(classes)))
-    remarks = setup.family.remarks(len(data.y) * plan.certifies)
+    remarks = setup.family.remarks()
+    if len(data.y) < _SMALL_BATCH and (plan.traits.is_tuned or not plan.traits.fixed):
+        warnings.warn(
+            f"The first batch fixes the voters for the whole stream, and has only {len(data.y)} "
+            "row(s). Start again with a clone and a first batch of hundreds of rows or more.",
+            UserWarning,
+            stacklevel=4,
+        )
     offered = _offered(plan, setup.rng(RESERVOIR, 0).random(len(data.y)), is_first=True)
     rows = np.flatnonzero(~offered), np.flatnonzero(offered)
     fit, weighting = Labelled.of(data, classes).fit_voters(setup, plan, *rows)
     role, route = _role(setup), plan.certification
-    stream = Stream(setup.settings, role, route, setup.seed, weighting, remarks)
+    stream = Stream(setup.settings, role, route, setup.seed, weighting, [*remarks, *fit.doubts])
     return replace(stream, squares=0.0 if setup.settings.alpha is None else None), fit.voters
 
 
@@ -139,6 +153,11 @@ def advance(
         offered = np.flatnonzero(_contenders(keys, keys < 1, SAMPLE_ROWS))
         sample, _ = _refill(sample, voters, summed.take(offered), keys[offered], SAMPLE_ROWS)
 
+    watch, doubts = (stream.watch or Watch.start(n_classes)).see(source)
+    doubts += doubts_from(source.traces(setup, plan))
+    if SEEN_BATCH in stream.remarks:  # then its rows are copies too, and one warning is enough
+        doubts = [doubt for doubt in doubts if doubt != COPIES]
+    remarks = list(dict.fromkeys(stream.remarks + doubts * plan.certifies))
     parts = [
         None if sample is None else replace(sample.rows(voters, n_classes), summary=moments),
         None if reserved is None else reserved.rows(voters, n_classes),
@@ -151,10 +170,12 @@ def advance(
         classes,
         parts[0],
         parts[1],
-        stream.remarks,
+        remarks + watch.passing_doubts * plan.certifies,
+        Provenance(watch.sketch),
         warm_start=stream.warm_start,
         n_calls=stream.n_calls + 1,
     )
     finished = finish_fit(plan, cast, stage)
     stream = replace(stream, moments=moments, sample=sample, reserved=reserved, squares=squares)
+    stream = replace(stream, remarks=remarks, watch=watch)
     return replace(stream, n_calls=stream.n_calls + 1, warm_start=finished.warm_start), finished

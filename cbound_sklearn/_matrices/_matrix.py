@@ -14,6 +14,9 @@ import numpy as np
 
 from .._utils import Array
 
+# Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
+_TIE = 2e-12
+
 
 class VoteMatrix(ABC):
     """Rows × voters, seen only through products, so that it need never be held whole."""
@@ -102,4 +105,4 @@ def leads(scores: Array, labels: Array) -> Array:
 
 def losses(scores: Array, labels: Array) -> Array:
     """Return whether the vote fails on each row. A tie is a failure."""
-    return np.asarray(~(leads(scores, labels) > 0).all(axis=1))
+    return np.asarray(~(leads(scores, labels) > _TIE).all(axis=1))

@@ -1,6 +1,6 @@
 """The fitted vote: arrays, voters and evidence, with no training rows and no way to refit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._utils import Array, Table, saved_as
 from .._voters._protocol import Scorer, Voters
 from .._voters._terms import Terms
 from ..bounds._statistics import VoteStatistics
+from ._provenance import Provenance
 
 
 @saved_as("vote")
@@ -34,8 +35,22 @@ class FittedVote:
     # For each claim that holds, by name.
     evidence: dict[str, Evidence]
     certificate: Certificate | None
-    # Notes on the voters that any restatement of the certificate must repeat.
+    # Notes and doubts that any restatement of the certificate must repeat.
     remarks: list[str]
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @property
+    def is_grouped(self) -> bool:
+        certificate = self.certificate
+        return self.provenance.grouped or bool(certificate and certificate.inputs["grouped"])
+
+    def doubted(self, doubts: list[str]) -> "FittedVote":
+        """Add these to the remarks and to the certificate's notes, if there is a certificate."""
+        new = [doubt for doubt in dict.fromkeys(doubts) if doubt not in self.remarks]
+        if self.certificate is None or not new:
+            return self
+        certificate = replace(self.certificate, notes=(*new, *self.certificate.notes))
+        return replace(self, certificate=certificate, remarks=[*new, *self.remarks])
 
     @cached_property
     def layout(self) -> Layout:

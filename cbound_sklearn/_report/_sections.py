@@ -6,6 +6,7 @@ from typing import Any
 
 from .._certificates._certificate import Certificate, basis, headline
 from .._certificates._wording import UNCERTIFIED, confidence, percent
+from .._data._doubts import doubts_in
 
 _MOST_CLASSES = 30
 _STATISTICS = {
@@ -48,8 +49,11 @@ def _guarantees(certificate: Certificate, bounds: dict[str, float]) -> list[Sect
         f"Each holds alone, at {confidence(certificate.delta)} and under the assumptions above. "
         "Their minimum does not: quote the certificate. A bound of 100% says nothing."
     )
+    doubts = doubts_in(certificate.notes)
+    lead = " ".join([*doubts, headline(certificate)])
+    notes = [note for note in certificate.notes if note not in doubts]
     return [
-        Section("Certificate", headline(certificate), [basis(certificate), *certificate.notes]),
+        Section("Certificate", lead, [basis(certificate), *notes]),
         Section("What the certificate assumes", items=certificate.assumptions),
         Section(
             "Named bounds",

@@ -22,6 +22,7 @@ from .._utils import Array, Table
 from ._encoding import Encoding, has_only_number_types
 from ._members import PLAIN_TREES, Members
 from ._protocol import BaseRows, Family, FamilyFit, Traits
+from ._traces import Trace, traces
 from ._training import (
     as_labels,
     fit_classifier,
@@ -29,7 +30,6 @@ from ._training import (
     require_classifier,
     seeded_clone,
     warn_if_fitted,
-    warn_if_trained_on,
 )
 
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
@@ -102,11 +102,13 @@ class EnsembleFamily(Family):
             and get_tags(ensemble).input_tags.allow_nan
         )
 
-    def remarks(self, n_rows: int) -> list[str]:
+    def traces(self, X: Table) -> list[Trace]:
+        return traces(self.ensemble, X) if self.frozen else []
+
+    def remarks(self) -> list[str]:
         if not self.frozen:
             warn_if_fitted(self.ensemble, type(self.ensemble).__name__)
             return []
-        warn_if_trained_on(self.ensemble, n_rows)
         if isinstance(self.ensemble, AdaBoostClassifier):
             return []
         return [
@@ -118,7 +120,8 @@ class EnsembleFamily(Family):
         if self.frozen:
             require_same_columns(self.ensemble, rows.X)
             encoding = Encoding.as_is(rows.X) if has_only_number_types(rows.X) else None
-            return FamilyFit(_members(deepcopy(self.ensemble), rows.classes, encoding))
+            members = _members(deepcopy(self.ensemble), rows.classes, encoding)
+            return FamilyFit(members, doubts=members.doubts(rows.X))
 
         ensemble = seeded_clone(self.ensemble, np.random.default_rng(rows.seed))
         if getattr(ensemble, "n_jobs", 1) is None:
@@ -131,12 +134,14 @@ class EnsembleFamily(Family):
         fitted, labels = fit_classifier(ensemble, name, X, *given)
         members = _members(fitted, rows.classes, encoding, labels)
         if not (rows.cross_fit and self._has_bags() and fitted is ensemble):
-            return FamilyFit(members)
+            return FamilyFit(members, doubts=members.doubts(rows.X))
         codes = members.outputs(rows.X, rows.n_jobs)
         # Read now: scikit-learn redraws the bags from arrays that could change later.
         for member, bag in enumerate(ensemble.estimators_samples_):
             codes[bag, member] = ABSTAIN
-        return FamilyFit(members, member_votes(codes, len(rows.classes)), codes)
+        return FamilyFit(
+            members, member_votes(codes, len(rows.classes)), codes, members.doubts(rows.X)
+        )
 
 
 def _may_name_columns(ensemble: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import row_norms
 
+from .._data._doubts import batch_dependent
 from .._data._tables import take_rows
 from .._matrices._kernels import Kernel, KernelVotes
 from .._utils import (
@@ -20,6 +21,7 @@ from .._utils import (
     require_option,
     saved_as,
 )
+from ._batches import depends_on_batch
 from ._encoding import Encoding
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
 
@@ -96,9 +98,10 @@ class KernelFamily(Family):
             variance = square - mean**2 if square - mean**2 > 1e-14 * square else 1.0
             gamma = 1 / (X.shape[1] * (variance**0.5 if kernel == "laplacian" else variance))
         anchors = X[_distinct_rows(X, self.settings.n_anchors, rows.seed)]
-        return FamilyFit(
-            AnchorVoters(anchors, kernel, float(gamma), self.settings.degree, encoding)
-        )
+        voters = AnchorVoters(anchors, kernel, float(gamma), self.settings.degree, encoding)
+        if callable(kernel) and depends_on_batch(lambda some: kernel(some, anchors[:10]), X):
+            return FamilyFit(voters, doubts=(batch_dependent("the kernel"),))
+        return FamilyFit(voters)
 
 
 def _distinct_rows(X: Table, limit: int, seed: int) -> Array:

@@ -14,10 +14,11 @@ from .._data._inputs import encode_labels
 from .._data._schema import Outline
 from .._data._tables import take_rows
 from .._matrices._classes import member_votes
-from .._utils import Array, require
+from .._utils import Array, Table, require
 from ._members import Members
 from ._protocol import BaseRows, Family, FamilyFit, Traits
 from ._routing import for_rows
+from ._traces import Trace, traces
 from ._training import (
     as_labels,
     ends_frozen,
@@ -27,7 +28,6 @@ from ._training import (
     seeded_clone,
     unfreeze,
     warn_if_fitted,
-    warn_if_trained_on,
 )
 
 _N_FOLDS = 5
@@ -104,13 +104,16 @@ class ListFamily(Family):
         frozen = [entry for entry in self.entries if entry.frozen]
         return [label for entry in frozen for label in _own_labels(entry.estimator, entry.labels)]
 
-    def remarks(self, n_rows: int) -> list[str]:
+    def remarks(self) -> list[str]:
         for entry in self.entries:
-            if entry.frozen:
-                warn_if_trained_on(entry.estimator, n_rows)
-            else:
+            if not entry.frozen:
                 warn_if_fitted(entry.estimator, repr(entry.name))
         return []
+
+    def traces(self, X: Table) -> list[Trace]:
+        return [
+            trace for each in self.entries if each.frozen for trace in traces(each.estimator, X)
+        ]
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         rng = np.random.default_rng(rows.seed)
@@ -140,12 +143,13 @@ class ListFamily(Family):
         )
         final = replace(final, outline=Outline.fit(rows.X))
         if not folds:
-            return FamilyFit(final)
+            return FamilyFit(final, doubts=final.doubts(rows.X))
         parts = [
             member_votes(members.outputs(take_rows(rows.X, fold), rows.n_jobs), len(rows.classes))
             for members, fold in zip(by_fold, folds, strict=True)
         ]
-        return FamilyFit(final, parts[0].stack(parts[1:]).take(np.argsort(np.concatenate(folds))))
+        unseen = parts[0].stack(parts[1:]).take(np.argsort(np.concatenate(folds)))
+        return FamilyFit(final, unseen, doubts=final.doubts(rows.X))
 
     def _members(self, fitted: list[tuple[Any, Array | None]], classes: Array) -> Members:
         return Members(

@@ -11,14 +11,17 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from .._data._doubts import batch_dependent
 from .._data._inputs import check_table
 from .._data._schema import Outline
 from .._data._tables import column_names, is_documents, is_frame, take_rows
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, saved_as
+from ._batches import depends_on_batch
+from ._feature_names import names_out, sources
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 from ._terms import Terms
-from ._tracing import names_out, sources
+from ._traces import Trace
 from ._training import has_frozen_part, seeded_clone, unfreeze
 
 _INNER = "after the steps, "
@@ -35,6 +38,7 @@ class PipelineFamily(Family):
                     "use class_weight and not a resampler."
                 )
         self.steps, self.inner, self.frozen = [step for _, step in steps], inner, frozen
+        self.names = [name for name, _ in steps]
         steps_are_fixed = frozen or all(unfreeze(step)[1] for step in self.steps)
         has_frozen_steps = frozen or any(map(has_frozen_part, self.steps))
         self.traits = replace(
@@ -51,8 +55,15 @@ class PipelineFamily(Family):
     def known_classes(self) -> list[Any]:
         return self.inner.known_classes()
 
-    def remarks(self, n_rows: int) -> list[str]:
-        return self.inner.remarks(n_rows)
+    def remarks(self) -> list[str]:
+        return self.inner.remarks()
+
+    def traces(self, X: Table) -> list[Trace]:
+        if not (self.inner.traits.has_outside_training and all(map(self._is_frozen, self.steps))):
+            return []
+        for step in self.steps:
+            X = step.transform(X)
+        return self.inner.traces(X)
 
     def consumers(self) -> dict[str, Any]:
         own = {f"step {i}": step for i, step in enumerate(self.steps) if not self._is_frozen(step)}
@@ -62,8 +73,9 @@ class PipelineFamily(Family):
         return self.frozen or unfreeze(step)[1]
 
     def fit(self, rows: BaseRows) -> FamilyFit:
-        rng, X, steps = np.random.default_rng(rows.seed), rows.X, []
+        rng, X, steps, doubts = np.random.default_rng(rows.seed), rows.X, [], []
         for index, given in enumerate(self.steps):
+            before = X
             if self._is_frozen(given):
                 step = deepcopy(unfreeze(given)[0])
                 X = step.transform(X)
@@ -73,6 +85,8 @@ class PipelineFamily(Family):
                     y = rows.classes[rows.labels]
                     X = Pipeline([("step", step)]).fit_transform(X, y, **params)
             steps.append(step)
+            if depends_on_batch(step.transform, before):
+                doubts.append(batch_dependent(f"the step {self.names[index]!r}"))
         X = _checked_output(X, rows.X, documents=self.inner.takes_documents)
         inner = {n.removeprefix(_INNER): p for n, p in rows.params.items() if n.startswith(_INNER)}
         trained = self.inner.fit(replace(rows, X=X, params=inner))
@@ -86,7 +100,7 @@ class PipelineFamily(Family):
             voters = voters.renamed(names)
         origins = sources(names, inputs) if names and inputs else None
         fitted = Preprocessed(steps, voters, Outline.fit(rows.X), len(inputs or ()), origins)
-        return replace(trained, voters=fitted, unseen_votes=unseen)
+        return FamilyFit(fitted, unseen, trained.bag_codes, (*doubts, *trained.doubts))
 
 
 def _checked_output(output: Table, X: Table, *, documents: bool) -> Table:

@@ -63,7 +63,11 @@ class PrecomputedFamily(Family):
         is_value = isinstance(self.abstain, str | float | None) or is_number(self.abstain)
         require(is_value, "abstain", self.abstain, "a number, a string or None")
         self.traits = Traits(
-            fixed=True, streams=True, has_outside_training=True, binary_only=self.kind == _SCORES
+            fixed=True,
+            streams=True,
+            has_outside_training=True,
+            is_tuned=self.kind == _LABELS,
+            binary_only=self.kind == _SCORES,
         )
 
     @classmethod

@@ -13,6 +13,7 @@ from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, row_chunks
 from ._terms import Terms
+from ._traces import Trace
 
 Scorer = Callable[[Table, int | None], Array]
 _SCORED_AT_ONCE = 1 << 17
@@ -146,6 +147,7 @@ class FamilyFit:
     voters: Voters
     unseen_votes: VoteMatrix | None = None
     bag_codes: Array | None = None
+    doubts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,8 @@ class Traits:
     needs_only_a_sample: bool = False
     # Some part was fitted by the user, on rows that we cannot see.
     has_outside_training: bool = False
+    # Fixed as they are, base rows may still settle how they are read.
+    is_tuned: bool = False
     # There is one voter, and so nothing to weigh.
     is_single: bool = False
     binary_only: bool = False
@@ -200,6 +204,10 @@ class Family(ABC):
         """Return the labels that frozen members can predict."""
         return []
 
-    def remarks(self, n_rows: int) -> list[str]:
-        """Warn about anything suspect in certifying on `n_rows`, and return notes on it."""
+    def remarks(self) -> list[str]:
+        """Warn about anything suspect in the voters as given, and return notes on them."""
+        return []
+
+    def traces(self, X: Table) -> list[Trace]:
+        """Hold what frozen voters remember of their training rows against the rows of X."""
         return []

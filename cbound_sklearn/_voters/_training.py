@@ -73,24 +73,6 @@ def warn_if_fitted(estimator: Any, name: str) -> None:
         )
 
 
-def warn_if_trained_on(estimator: Any, n_rows: int) -> None:
-    """Warn if a tree inside the estimator records having been grown on exactly `n_rows`."""
-    tree = final_step(unfreeze(getattr(estimator, "best_estimator_", estimator))[0])
-    members = getattr(tree, "estimators_", None)
-    if members is not None and len(members):
-        tree = members.flat[0] if isinstance(members, np.ndarray) else members[0]
-    if not hasattr(tree, "tree_"):
-        return
-    # A bootstrap shows in the root's weight, and boosting's weights in its count.
-    if n_rows in (tree.tree_.n_node_samples[0], tree.tree_.weighted_n_node_samples[0]):
-        warnings.warn(
-            f"{type(estimator).__name__} was trained on {n_rows} rows, and just as many are given "
-            "here as fresh. If they are its training rows, the guarantee is false.",
-            UserWarning,
-            stacklevel=2,
-        )
-
-
 def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     """Clone an estimator, sharing nothing with it, and seed whatever the user left unseeded."""
     try:

@@ -10,12 +10,13 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._certificates._wording import confidence
+from .._data._doubts import announce_doubts
 from .._data._inputs import check_target, encode_labels
 from .._matrices._layout import gap_sums, label_gaps, statistics_from_sums
 from .._matrices._matrix import leads
 from .._model._parameters import documented
 from .._utils import Array, Table, check_delta
-from .._voters._training import warn_if_trained_on
+from .._voters._traces import doubts_from, traces
 from ..bounds import binomial, first_order, germain2, higher_order
 from ..bounds._c_bound import TIE_WIDTH
 from ._drawing import COLOURS, GREY, Axes, axes_or_new, legend, one_line, open_frame
@@ -93,7 +94,7 @@ class BoostingCurveDisplay:
         check_delta(delta)
         X = validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=None)
         labels = encode_labels(check_target(y, X.shape[0]), estimator.classes_)
-        warn_if_trained_on(estimator, len(labels))
+        announce_doubts(doubts_from(traces(estimator, X)))
         points = [_measure(vote, labels, delta) for vote in _staged_votes(estimator, X)]
         bounds, empirical = (
             {name: np.array([point[name] for point in kind]) for name in kind[0]}

@@ -246,7 +246,8 @@ def test_the_margin_bound_against_an_explicit_covariance(monkeypatch, kind, n_cl
 
     assert model.pac_bound("margin") == pytest.approx(least(1, 0.05), abs=1e-4)
     n_wrong = (~pilot_is_right).sum()
-    residual = beta.isf(0.025, n_wrong + 1, m - n_wrong) + least(pilot_is_right, 0.025)
+    pilot_bound = beta.isf(0.025, n_wrong + 1, m - n_wrong) if n_wrong < m else 1
+    residual = pilot_bound + least(pilot_is_right, 0.025)
     assert model.pac_bound("margin_residual") == pytest.approx(min(residual, 1), abs=1e-4)
 
 

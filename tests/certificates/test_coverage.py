@@ -137,6 +137,7 @@ def test_selection_ahead_of_the_fit_is_caught_and_selection_inside_it_is_not(lea
 
 @pytest.mark.parametrize("grouped", [True, False])
 @pytest.mark.parametrize("certification", ["self", "holdout"])
+@pytest.mark.filterwarnings("ignore:Many rows are exact copies")
 def test_repeated_rows_need_groups(grouped, certification):
     def run(seed):
         X, y = (np.repeat(each, 5, axis=0) for each in NOISE.sample(60, seed))

@@ -62,7 +62,7 @@ def test_per_class_bounds_share_delta():
 
 
 def test_misuse_is_named():
-    model = RandomForestClassifier(2).fit(X, Y)
+    model = RandomForestClassifier(10, random_state=0).fit(X, Y)
     with pytest.warns(UserWarning, match="training rows"):
         certify(model, X, Y)
     for arguments, options, message in [
@@ -135,6 +135,7 @@ class Oversampler(BaseEstimator):
         return np.tile(X, (2, 1)), np.tile(y, 2)
 
 
+@pytest.mark.filterwarnings("ignore:Many rows are exact copies")
 def test_resampling_is_refused_on_either_side():
     with pytest.raises(ValueError, match="'oversampler'"):
         certify(make_pipeline(Oversampler(), vote().fit(*Oversampler().fit_resample(X, Y))))
@@ -183,7 +184,9 @@ def test_a_grouped_search_must_hand_its_groups_on():
         GridSearchCV(vote(), {"alpha": [0.1, 1]}, cv=GroupKFold(2)),
         np.arange(300) // 3,
     )
+    with pytest.warns(UserWarning, match="given groups"):
+        search.fit(X, Y, groups=groups)
     with pytest.raises(ValueError, match="enable_metadata_routing"):
-        certify(search.fit(X, Y, groups=groups))
+        certify(search)
     with sklearn.config_context(enable_metadata_routing=True):
         assert certify(search.fit(X, Y, groups=groups)).n_samples == 20

@@ -46,6 +46,7 @@ def test_a_saved_model_gives_the_same_answers_also_when_saved_again(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.filterwarnings("ignore:Rows given as fresh")
 def test_the_same_call_still_answers_every_question(name):
     assert not questions(RECORD["answers"][name]) - set(kinds.answers(name, kinds.fit(name)))
 

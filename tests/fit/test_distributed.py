@@ -75,6 +75,7 @@ def test_other_voters(kind, n_classes, certification):
     assert_same_model(lazy.fit(da.from_array(X, chunks=200), y), plain.fit(X, y))
 
 
+@pytest.mark.filterwarnings("ignore:Rows given as fresh")
 def test_predict_is_lazy_and_certify_counts_on_the_workers():
     model, lazy = vote().fit(X, Y), only_on_workers(X)
     for name in ("predict", "predict_proba", "decision_function"):
@@ -86,6 +87,7 @@ def test_predict_is_lazy_and_certify_counts_on_the_workers():
     )
 
 
+@pytest.mark.filterwarnings("ignore:Rows given as fresh")
 def test_parquet_with_categories_gaps_and_an_empty_partition(tmp_path):
     frame = pd.DataFrame(
         {

@@ -95,6 +95,7 @@ def test_call_t_spends_its_share_of_delta():
     assert model.pac_bound("binomial") == certificate.bound
 
 
+@pytest.mark.filterwarnings("ignore:The first batch")
 def test_fixed_voters_are_certified_from_the_first_batch_on():
     voters, X, y = problem("precomputed", 2, n_rows=1000)
     certificate = vote(voters).partial_fit(X, y, [0, 1]).certificate_
@@ -120,7 +121,7 @@ def test_memory_stops_growing_and_solves_are_warm(monkeypatch):
     for call in range(40):
         model.partial_fit(*WORLDS[2].sample(2000, call), classes=[0, 1])
         sizes.append(len(pickle.dumps(model)))
-    assert max(sizes[10:]) - min(sizes[10:]) < 100
+    assert max(sizes[10:]) - min(sizes[10:]) < 0.02 * sizes[10]
     assert len(decompositions) < 10
     best = 1 - WORLDS[2].chances.max(axis=1).mean()
     assert WORLDS[2].risk(model.predict) < best + 0.01
@@ -158,6 +159,7 @@ def test_a_bad_batch_leaves_the_model_as_it_was():
     )
 
 
+@pytest.mark.filterwarnings("ignore:All the rows so far")
 def test_conventions():
     X, y = blobs()
     with pytest.raises(ValueError, match="classes must be passed"):

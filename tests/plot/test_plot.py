@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import blobs
 from matplotlib import dates, pyplot
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -227,11 +228,16 @@ def test_boosting_curves_match_adaboost_and_an_audit_of_it(n_classes, container)
     assert "90% confidence" in display.ax_.get_title()
 
 
-def test_boosting_that_stopped_early_on_what_may_be_its_training_rows():
+def test_a_boosting_curve_on_the_training_rows_is_loud():
+    X, y = blobs()
+    with pytest.warns(UserWarning, match="training rows"):
+        BoostingCurveDisplay.from_estimator(AdaBoostClassifier(n_estimators=9).fit(X, y), X, y)
+
+
+def test_boosting_that_stopped_early():
     X = np.arange(40.0)[:, None]
     boost = AdaBoostClassifier().fit(X, X[:, 0] > 20)
-    with pytest.warns(UserWarning, match="the guarantee is false"):
-        display = BoostingCurveDisplay.from_estimator(boost, X, X[:, 0] > 20)
+    display = BoostingCurveDisplay.from_estimator(boost, X, X[:, 0] > 20)
     assert_allclose(display.bounds["binomial"], [1 - 0.05 ** (1 / 40)])
     assert display.ax_.lines[0].get_marker() == "o"
 

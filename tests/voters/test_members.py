@@ -183,7 +183,7 @@ def test_a_fitted_member_is_refitted_with_a_warning_and_a_frozen_one_is_copied(m
     ids=str,
 )
 def test_training_rows_passed_as_fresh_are_warned_of(model):
-    with pytest.warns(UserWarning, match="trained on 300 rows"):
+    with pytest.warns(UserWarning, match="training rows"):
         audit(clone(model).fit(X, Y), X, Y)
 
 

@@ -76,6 +76,7 @@ def test_texts_keep_their_words_and_need_a_vectoriser():
 
 
 @pytest.mark.parametrize("last", [Stumps(), RandomForestClassifier(5, max_features=None)], ids=str)
+@pytest.mark.filterwarnings("ignore:divide by zero")
 def test_importances_go_back_to_the_columns_of_x(last):
     steps = make_column_transformer(
         (SimpleImputer(add_indicator=True), ["z"]), (OneHotEncoder(), ["town"])

@@ -1,0 +1,113 @@
+"""What a fitted model remembers of its training rows, held against rows that should be new."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import nbdtrc
+from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
+
+from .._data._doubts import TRAINING_ROWS
+from .._data._hashes import row_hashes
+from .._data._inputs import check_table
+from .._data._sketch import Sketch
+from .._utils import Array, Table
+from ._training import unfreeze
+
+_MOST_TREES = 20
+_SMALL_LEAF = 10
+
+
+@dataclass(frozen=True)
+class SketchTrace:
+    """Our own models keep a sketch of their rows. Like the next, it adds up over partitions."""
+
+    kept: Sketch
+    found: Sketch
+
+    def __add__(self, other: Any) -> "SketchTrace":
+        return SketchTrace(self.kept, self.found + other.found)
+
+    def shows_training_rows(self) -> bool:
+        return self.kept.overlaps(self.found)
+
+
+@dataclass(frozen=True)
+class LeafTrace:
+    """scikit-learn's trees keep the number of training rows in each leaf."""
+
+    kept: list[Array]
+    found: list[Array]
+
+    def __add__(self, other: Any) -> "LeafTrace":
+        return LeafTrace(self.kept, [a + b for a, b in zip(self.found, other.found, strict=True)])
+
+    def shows_training_rows(self) -> bool:
+        pairs = {kept.tobytes(): (kept, f) for kept, f in zip(self.kept, self.found, strict=True)}
+        if any((found < kept).any() for kept, found in pairs.values()):
+            return False
+        # No leaf has fewer rows than in training. How surprising would that be of new rows?
+        matched = filled = 0.0
+        for kept, found in pairs.values():
+            if (kept == found).all():
+                matched += np.log(4 * np.pi * np.sort(kept)[:-1]).sum() / 2
+            small, share = kept[kept <= _SMALL_LEAF], kept.sum() / (kept.sum() + found.sum())
+            filled -= np.log(nbdtrc(small - 1, small + 1, share)).sum()
+        return bool(matched > np.log(500) or filled > np.log(1e6))
+
+
+Trace = SketchTrace | LeafTrace
+
+
+def sketch_of(X: Table) -> Sketch:
+    return Sketch.of(row_hashes(check_table(X, documents=True)))
+
+
+def traces(model: Any, X: Table, before_steps: Table | None = None) -> list[Trace]:
+    """Return a trace for each part of a fitted model that has any memory of its rows."""
+    model = unfreeze(model)[0]
+    if hasattr(model, "best_estimator_"):
+        return traces(model.best_estimator_, X, before_steps)
+    if isinstance(model, Pipeline):
+        output = X
+        for _, step in model.steps[:-1]:
+            output = step.transform(output) if hasattr(step, "transform") else output
+        return traces(model.steps[-1][1], output, X if before_steps is None else before_steps)
+    if isinstance(model, VotingClassifier | StackingClassifier):
+        return [trace for member in model.estimators_ for trace in traces(member, X)]
+    if (provenance := getattr(getattr(model, "_vote", None), "provenance", None)) is not None:
+        # A step may round differently in fit and in transform, so the rows before it tell more.
+        pairs = (provenance.sketch, X), (provenance.sketch_before_steps, before_steps)
+        return [
+            SketchTrace(kept, sketch_of(rows)) for kept, rows in pairs if kept and rows is not None
+        ]
+    return _leaf_traces(model, X)
+
+
+def _leaf_traces(model: Any, X: Table) -> list[Trace]:
+    if not type(model).__module__.startswith(("sklearn.ensemble", "sklearn.tree")):
+        return []
+    members = getattr(model, "estimators_", [model])
+    trees = list(members.flat if isinstance(members, np.ndarray) else members)[:_MOST_TREES]
+    if not all(hasattr(tree, "tree_") for tree in trees):
+        return []
+    X = check_array(X, "csr", dtype=np.float32, ensure_all_finite=False)
+    if X.shape[1] != model.n_features_in_:
+        return []
+    features, kept, found = getattr(model, "estimators_features_", None), [], []
+    for index, tree in enumerate(tree.tree_ for tree in trees):
+        leaves = tree.apply(X if features is None else X[:, features[index]])
+        is_leaf = tree.children_left < 0
+        kept.append(tree.n_node_samples[is_leaf])
+        found.append(np.bincount(leaves, minlength=tree.node_count)[is_leaf])
+    return [LeafTrace(kept, found)]
+
+
+def add_traces(ours: list[Trace], theirs: list[Trace]) -> list[Trace]:
+    return [first + second for first, second in zip(ours, theirs, strict=True)]
+
+
+def doubts_from(found: list[Trace]) -> list[str]:
+    return [TRAINING_ROWS] * any(trace.shows_training_rows() for trace in found)
