@@ -1,6 +1,7 @@
 """One column of a dense table: the kind that it is declared with, and its values."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from numbers import Complex, Real
 from typing import Any
@@ -45,12 +46,22 @@ class Column:
         if dtype.is_numeric() or dtype.is_boolean():
             return NUMBER
         if isinstance(dtype, nw.Categorical):
-            return RANK if nw.is_ordered_categorical(self.data) else CATEGORY
+            return RANK if self._has_ordered_levels() else CATEGORY
         if isinstance(dtype, nw.Enum):
             return RANK
         if isinstance(dtype, nw.Datetime | nw.Date):
             return TIME
         return DURATION if isinstance(dtype, nw.Duration) else LOOSE
+
+    def _has_ordered_levels(self) -> bool:
+        """Make up for two wrong answers from narwhals."""
+        if self.data.implementation.is_polars():  # before 1.32, order of appearance would count
+            return False
+        try:
+            return nw.is_ordered_categorical(self.data)
+        except AttributeError:  # an Arrow dictionary inside pandas
+            self.data = as_frame(self.data.alias("it").to_frame().to_arrow()).get_column("it")
+            return nw.is_ordered_categorical(self.data)
 
     @property
     def is_ordered(self) -> bool:
@@ -125,7 +136,8 @@ class Column:
             return _replace_by_codes(data)
         # Objects count as text if the first cells are, and this cast keeps the others as they are.
         if len(data) > _FEW_ROWS and isinstance(self.dtype, nw.String):
-            return _replace_by_codes(data.cast(nw.Categorical))
+            with suppress(NotImplementedError):  # Arrow's views of strings
+                return _replace_by_codes(data.cast(nw.Categorical))
         cells = data.tolist() if self._is_array else data.to_list()
         index = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
         return np.fromiter(map(index.__getitem__, cells), np.intp, len(cells)), list(index)

@@ -1,6 +1,7 @@
 """Validation of X, y, weights and groups. Nothing here changes the user's objects."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -17,6 +18,7 @@ from .._utils import Array, Table
 from ._cells import is_missing
 from ._columns import Column
 from ._limits import MOST_CLASSES, MOST_COLUMNS
+from ._notices import Notice, notify, quoted
 from ._tables import as_frame, is_documents, is_frame, is_series, is_sparse
 
 _LONG_LABEL = 100
@@ -182,6 +184,17 @@ def require_classes(classes: Array) -> None:
             f"y has {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} classes. "
             "If it is an ID or a quantity, pass the column of classes in its place."
         )
+
+
+def notice_odd_labels(classes: Array) -> None:
+    """A reader may leave an empty label as text, and a typist may write one label in two ways."""
+    texts = [label for label in classes.tolist() if isinstance(label, str)]
+    # Single letters are often classes in which case matters.
+    plain = {text: text.strip().casefold() if len(text) > 1 else text.strip() for text in texts}
+    counts = Counter(plain.values())
+    if odd := [text for text, key in plain.items() if key in ("", "?") or counts[key] > 1]:
+        cause = f"has labels that are blank or nearly alike, each a class of its own: {quoted(odd)}"
+        notify(Notice("y", cause, "Drop unlabelled rows, and write labels alike", is_minor=True))
 
 
 def encode_labels(y: Array, classes: Array, what: str = "y") -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.stable.v2.selectors import string
 from scipy import sparse
 
 from .._utils import Array, Table
@@ -48,7 +49,12 @@ def take_rows(X: Table, rows: Array | slice | None) -> Table:
         return X.take(rows, axis=0)  # much faster than indexing, unless it must copy X first
     if is_series(X):
         return nw.from_native(X, series_only=True)[rows].to_native()
-    return as_frame(X)[rows, :].to_native() if is_frame(X) else X[rows]
+    if not is_frame(X):
+        return X[rows]
+    try:
+        return as_frame(X)[rows, :].to_native()
+    except NotImplementedError:  # Arrow cannot pick rows from views of strings
+        return as_frame(X).with_columns(string().cast(nw.String))[rows, :].to_native()
 
 
 def stack_rows(parts: Sequence[Table]) -> Table:

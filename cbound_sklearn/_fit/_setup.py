@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._data._hashes import row_hashes
-from .._data._inputs import Data, encode_labels, require_classes
+from .._data._inputs import Data, encode_labels, notice_odd_labels, require_classes
 from .._data._notices import gathering
 from .._data._tables import take_rows
 from .._matrices._rows import Rows
@@ -65,6 +65,7 @@ class FitSetup:
             )
         classes = np.array(sorted(extra | set(found.tolist()))) if extra else found
         require_classes(classes)
+        notice_odd_labels(classes)
         return classes
 
     def weighting(self, tally: WeightTally, classes: Array) -> Weighting:
