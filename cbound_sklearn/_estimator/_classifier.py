@@ -472,11 +472,8 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
     def __getstate__(self) -> dict[str, Any]:
         state = self._unfitted_state() | {"format_version": FORMAT_VERSION}
         if hasattr(self, "_vote"):
-            state["fitted"] = {
-                "vote": pack(self._vote),
-                "stream": pack(self._stream),
-                "columns": self._columns(),
-            }
+            fitted = {"vote": self._vote, "stream": self._stream, "columns": self._columns()}
+            state["fitted"] = pack(fitted)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -11,19 +11,23 @@ from .._certificates._claim import ReservedVote
 from .._certificates._claims import measure_claims
 from .._certificates._statement import issue
 from .._matrices._layout import Layout, kl_divergence
+from .._matrices._matrix import require_scores
 from .._matrices._out_of_bag import OutOfBag
-from .._matrices._rows import Rows
+from .._matrices._rows import SAMPLE_ROWS, Rows
 from .._model._provenance import Provenance
 from .._model._vote import FittedVote
 from .._solvers._coding import round_to_simplex_grid, stored_code_length
 from .._solvers._pilot import WarmStart
-from .._utils import Array
+from .._utils import Array, require_memory
 from .._voters._protocol import Voters
 from ._empirical import empirical_statistics, fit_sharpness
 from ._objectives._objective import WeighingProblem
 from ._plan import Plan
 from ._priors import gaussian_prior
 from ._split import unit_shares
+
+# About so many arrays of scores, or of weights, are alive at the peak of a fit.
+_COPIES = 7
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,12 @@ def _weighing_problem(plan: Plan, cast: CastVotes) -> WeighingProblem:
     voters, groups = cast.voters, cast.reserved_groups
     layout = Layout(voters.n_columns, len(cast.classes), plan.signed)
     n_rows = 0 if cast.reserved is None else len(cast.reserved)
+    require_scores(n_rows + min(len(cast.base or ()), SAMPLE_ROWS), layout.n_classes, _COPIES)
+    require_memory(
+        8.0 * _COPIES * layout.n_voters,
+        f"The weights of {layout.n_voters:,} voters for {layout.n_classes:,} classes",
+        "Lower n_thresholds, drop columns, or merge rare classes.",
+    )
     reserved = cast.reserved if plan.weighs_on_reserved else None
     return WeighingProblem(
         plan.settings,

@@ -1,5 +1,6 @@
 """Follow the plan on data in memory: split the rows, make the voters, and let them vote."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -18,10 +19,19 @@ from ._plan import Sizes, make_plan
 from ._setup import SPLIT, FitSetup, Labelled
 from ._split import split_rows
 
+_FEW_CLASSES = 20
+
 
 def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> FinishedFit:
     source = Labelled.of(data, setup.classes(distinct_labels(data.y)))
     family, n_rows, n_classes = setup.family, len(data.y), len(source.classes)
+    if n_classes > max(n_rows / 2, _FEW_CLASSES):
+        warnings.warn(
+            f"y has {n_classes:,} distinct labels in {n_rows:,} rows, too many to learn. If it is "
+            "an ID or a quantity, pass the column of classes in its place.",
+            UserWarning,
+            stacklevel=4,
+        )
     units = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
     n_units = n_rows if units is None else int(units.max()) + 1
     sizes = Sizes(

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from .._utils import Array
+from .._utils import Array, require_memory
 
 # Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
 _TIE = 2e-12
@@ -77,10 +77,19 @@ class FeatureMatrix(VoteMatrix):
         return np.square(self.product(directions)).sum(axis=1)
 
 
+def require_scores(n_rows: int, n_classes: int, n_copies: int) -> None:
+    require_memory(
+        8.0 * n_copies * n_rows * n_classes,
+        f"The scores of {n_rows:,} rows for {n_classes:,} classes",
+        "Pass fewer rows at a time, or merge rare classes.",
+    )
+
+
 def targets(labels: Array, n_classes: int) -> Array:
     """Return the scores of a vote that is always right and sure."""
     if n_classes == 2:
         return np.where(labels, 1.0, -1.0)[:, None]
+    require_scores(len(labels), n_classes, 4)
     return (np.eye(n_classes) - 1 / n_classes)[labels]
 
 

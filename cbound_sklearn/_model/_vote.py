@@ -9,7 +9,7 @@ from scipy.special import softmax
 from .._certificates._certificate import Certificate
 from .._certificates._claim import Evidence, Unlabeled
 from .._matrices._layout import Layout, agreement_gaps
-from .._matrices._matrix import as_logits, losses, winners
+from .._matrices._matrix import as_logits, losses, require_scores, winners
 from .._utils import Array, Table, saved_as
 from .._voters._protocol import Scorer, Voters
 from .._voters._terms import Terms
@@ -66,6 +66,7 @@ class FittedVote:
 
     def vote(self, X: Table, n_jobs: int | None = None) -> Array:
         """Return E_Q h as one column for two classes, and v - 1/K for more."""
+        require_scores(X.shape[0], len(self.classes) - 1, 2)
         return self.layout.centred(self._scorer(X, n_jobs))
 
     def terms(self) -> Terms | None:
