@@ -177,3 +177,11 @@ def as_float_matrix(X: Table) -> Table:
         return X
     is_plain = all(dtype.is_float() for dtype in frame.schema.values())
     return matrix if is_plain and (matrix := frame.to_numpy()).dtype.kind == "f" else X
+
+
+def plain_numbers(X: Table) -> Array | None:
+    """Return an array of numbers as floats, also if they are objects. Otherwise return None."""
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biufO":
+        with suppress(TypeError, ValueError):  # the cells are then read one by one
+            return X if X.dtype.kind == "f" else X.astype(np.float64)
+    return None

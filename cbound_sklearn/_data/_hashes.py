@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils import Array, Table, row_chunks
-from ._columns import Column, as_float_matrix, get_columns
+from ._columns import Column, as_float_matrix, get_columns, plain_numbers
 from ._tables import is_documents, is_numeric_matrix, is_sparse
 
 _BLOCK_ENTRIES = 1 << 15
@@ -35,6 +35,8 @@ def column_words(column: Column) -> Array:
     """Return a word for each cell, equal where the cells are."""
     if column.is_ordered:
         return _words(column.numbers())
+    if (boxed := column.boxed_numbers()) is not None:
+        return _words(boxed)
     try:
         codes, values = column.distinct
     except TypeError:  # lists and dicts, which the user's own steps may understand
@@ -56,10 +58,10 @@ def row_hashes(X: Table) -> Array:
         running = np.concatenate([keys[:1] * 0, np.cumsum(_words(X.data) * keys[X.indices])])
         return mixed(np.diff(running[X.indptr]))
     hashes = np.zeros(n_rows, dtype=np.uint64)
-    if is_numeric_matrix(X):
+    if (numbers := X if is_numeric_matrix(X) else plain_numbers(X)) is not None:
         for rows in row_chunks(n_rows, _BLOCK_ENTRIES // n_columns):
-            hashes[rows] = mixed(np.einsum("ij,j->i", _words(X[rows]), keys))
-        return hashes
+            hashes[rows] = np.einsum("ij,j->i", _words(numbers[rows]), keys)
+        return mixed(hashes)
     for key, column in zip(keys, get_columns(X), strict=True):
         hashes += column_words(column) * key
     return mixed(hashes)

@@ -19,6 +19,8 @@ _TRIPLE_CHUNK_ROWS = 1 << 17
 # Three features share one histogram if its cells can be numbered in 16 bits and stay in cache.
 _TRIPLE_BINS = 40
 _INDICATOR_ENTRIES = 1 << 23
+_BLOCK_ENTRIES = 1 << 18
+_FEW_OUTPUTS = 3
 
 
 class DenseBins:
@@ -47,6 +49,13 @@ class DenseBins:
         """Return the sums of `values` (n_rows, n_outputs) in each bin."""
         if self._prefers_indicator():
             return np.asarray(self._indicator.T @ values)
+        if values.shape[1] > _FEW_OUTPUTS:  # one pass for them all, a block of rows at a time
+
+            def count(rows: slice) -> Array:
+                return np.asarray(self.take(rows)._indicator.T @ values[rows])
+
+            chunks = row_chunks(self.n_rows, max(_BLOCK_ENTRIES // max(len(self.codes), 1), 500))
+            return np.asarray(sum(map_on_threads(count, chunks, self.n_jobs)))
         return np.column_stack([self._counts(None, 1, column)[:, 0] for column in values.T])
 
     def class_histogram(self, labels: Array, n_classes: int, weights: Array | None) -> Array:

@@ -26,7 +26,7 @@ class VoteOwner(BaseEstimator):
 
     def _checked(self, X: Table) -> Table:
         # The usual array needs no conversion, and on one row the checks would take the longest.
-        is_usual = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
+        is_usual = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biufO" and len(X)
         width = vars(self).get("n_features_in_")  # a model of texts has none
         if is_usual and X.shape[1] == width and "feature_names_in_" not in vars(self):
             return X

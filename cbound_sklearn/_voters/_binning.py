@@ -1,7 +1,6 @@
 """Turn each feature into a one-byte bin, comparing at the precision of the input."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .._data._columns import RANK, as_float_matrix, get_columns
+from .._data._columns import RANK, as_float_matrix, get_columns, plain_numbers
 from .._data._schema import Schema
 from .._data._tables import is_numeric_matrix, is_sparse, take_rows
 from .._matrices._bins import DenseBins, SparseBins
@@ -119,7 +118,7 @@ class Binning:
 
     def few_rows(self, X: Table) -> Array:
         """Return the numbers of the bins, (n_rows, n_features), for a small dense table."""
-        schema, values = self.schema, _plain_numbers(X) if self.schema.is_plain else None
+        schema, values = self.schema, plain_numbers(X) if self.schema.is_plain else None
         if values is None:
             values = np.empty(X.shape)
             for j, column in enumerate(get_columns(X)):
@@ -200,19 +199,11 @@ class Binning:
         return SparseBins(indicator, usual, self.starts)
 
 
-def _plain_numbers(X: Table) -> Array | None:
-    """Return an array of numbers as floats, also if they are objects. Otherwise return None."""
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biufO":
-        with suppress(TypeError, ValueError):  # the cells are then read one by one
-            return X if X.dtype.kind == "f" else X.astype(np.float64)
-    return None
-
-
 def _reader(X: Table, numeric: Array, schema: Schema) -> Reader:
     """Return a function that gives some rows of some numeric features as (features, rows)."""
     is_plain = schema.is_plain or all(schema[j].is_plain for j in numeric)
     X = as_float_matrix(X) if is_plain else X
-    if not is_numeric_matrix(X) and schema.is_plain and (floats := _plain_numbers(X)) is not None:
+    if not is_numeric_matrix(X) and schema.is_plain and (floats := plain_numbers(X)) is not None:
         X = floats
     if not (is_numeric_matrix(X) and is_plain):
         columns = zip(numeric, get_columns(X, numeric), strict=True)

@@ -63,7 +63,7 @@ def test_feature_matrix_operations(matrices, weighted):
     gram = plain.T @ scaled
     assert_allclose(votes.to_array(), plain, atol=1e-12)
     assert_allclose(votes.gram(weights), gram, atol=1e-6)
-    for n_classes in (2, 3):
+    for n_classes in (2, 3, 5):
         labels = rng.integers(n_classes, size=n_rows)
         wanted = targets(labels, n_classes)
         coef = rng.normal(size=(n_columns, wanted.shape[1]))
