@@ -75,7 +75,10 @@ class Column:
 
     def order(self) -> list[Any]:
         """Return the declared levels of an ordered categorical column."""
-        return _plain(self.data.cat.get_categories().to_list())
+        is_enum = isinstance(self.dtype, nw.Enum)
+        return _plain(
+            list(self.dtype.categories if is_enum else self.data.cat.get_categories().to_list())
+        )
 
     def numbers(self) -> Array:
         """Return floats with NaN for gaps. Times and durations are in seconds."""

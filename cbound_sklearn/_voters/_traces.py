@@ -18,6 +18,7 @@ from ._training import unfreeze
 
 _MOST_TREES = 20
 _SMALL_LEAF = 10
+_MOST_DRAWS = 1e7
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,19 @@ def _leaf_traces(model: Any, X: Table) -> list[Trace]:
     X = check_array(X, "csr", dtype=np.float32, ensure_all_finite=False)
     if X.shape[1] != model.n_features_in_:
         return []
-    features, kept, found = getattr(model, "estimators_features_", None), [], []
+    features, kept, found, in_bags = getattr(model, "estimators_features_", None), [], [], []
+    # A small forest's leaves tell little, unless the rows are in the order that its bags name.
+    n_drawn = trees[0].tree_.weighted_n_node_samples[0]
+    is_small = X.shape[0] == n_drawn and n_drawn * len(members) < _MOST_DRAWS
+    bags = getattr(model, "estimators_samples_", None) if is_small else None
     for index, tree in enumerate(tree.tree_ for tree in trees):
         leaves = tree.apply(X if features is None else X[:, features[index]])
+        bag = np.unique(bags[index]) if bags else np.zeros(0, dtype=np.intp)
         is_leaf = tree.children_left < 0
         kept.append(tree.n_node_samples[is_leaf])
         found.append(np.bincount(leaves, minlength=tree.node_count)[is_leaf])
-    return [LeafTrace(kept, found)]
+        in_bags.append(np.bincount(leaves[bag[bag < len(leaves)]], None, tree.node_count)[is_leaf])
+    return [LeafTrace(kept, found), LeafTrace(kept, in_bags)]
 
 
 def add_traces(ours: list[Trace], theirs: list[Trace]) -> list[Trace]:

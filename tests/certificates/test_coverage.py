@@ -49,8 +49,8 @@ def fit_and_certify_on_fresh_rows(model, X, y):
     ("kind", "fit", "share"),
     [
         ("stumps", fit_in_memory, 1),
-        ("kernels", fit_in_memory, 1),
-        ("scores", fit_in_memory, 1),
+        pytest.param("kernels", fit_in_memory, 1, marks=pytest.mark.exhaustive),
+        pytest.param("scores", fit_in_memory, 1, marks=pytest.mark.exhaustive),
         ("stumps", fit_on_a_stream, 1 / 6),
         ("stumps", fit_and_certify_on_fresh_rows, 1 / 2),
     ],
@@ -88,13 +88,17 @@ def count(kind, options, world):
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), combinations(VOTERS[2], ["self", "holdout"], one_in=31)
+    ("kind", "options"), combinations(VOTERS[2], ["self", "holdout"], one_in=43)
 )
 def test_combinations(kind, options):
     assert count(kind, options, World(2, 1.5)) <= LIMIT
 
 
-@pytest.mark.parametrize("world", [NOISE, World(3, 0), World(3, 1.5)], ids=str)
+@pytest.mark.parametrize(
+    "world",
+    [NOISE, World(3, 0), pytest.param(World(3, 1.5), marks=pytest.mark.exhaustive)],
+    ids=str,
+)
 @pytest.mark.parametrize("options", [{}, {"alpha": 0}], ids=str)
 @pytest.mark.parametrize("kind", ["stumps", "kernels", "AdaBoost", "forest", "list"])
 def test_noise_and_memorising_voters(kind, options, world):

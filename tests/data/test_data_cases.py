@@ -1,6 +1,7 @@
 """Inputs that have broken other libraries."""
 
 import datetime
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -272,17 +273,26 @@ def test_a_rare_class_has_no_more_errors_than_with_adaboost_and_ranks_about_as_w
     assert ours[0] >= theirs[0] and ours[1] >= theirs[1] - 0.01
 
 
+def with_zeros(shape):
+    X, y = blobs(*shape)
+    return np.where(np.abs(X) < 0.5, 0, X).astype(np.float32).astype(np.float64), y
+
+
+@cache
+def fitted_on_an_array(shape):
+    return vote().fit(*with_zeros(shape))
+
+
 @pytest.mark.parametrize("shape", [(300, 5), (5000, 70)])
 @pytest.mark.parametrize(
     "convert",
     [np.asfortranarray, np.float32, sparse.csr_array, sparse.csc_matrix, sparse.coo_array],
 )
 def test_memory_layouts_give_the_same_result_and_stay_untouched(shape, convert):
-    X, y = blobs(*shape)
-    X = np.where(np.abs(X) < 0.5, 0, X).astype(np.float32).astype(np.float64)
+    X, y = with_zeros(shape)
     given = convert(X)
     (given.data if sparse.issparse(given) else given).setflags(write=False)
-    plain, model = vote().fit(X, y), vote().fit(given, y)
+    plain, model = fitted_on_an_array(shape), vote().fit(given, y)
     assert_same_model(plain, model)
     assert_allclose(model.decision_function(given), plain.decision_function(X), atol=1e-9)
     assert_array_equal(model.decision_function(given), model.decision_function(X))

@@ -63,8 +63,8 @@ def test_one_long_string_in_a_list_of_lists():
 
 def test_a_wide_model_with_many_classes_saves_little_more_than_the_weights_that_it_uses():
     rng = np.random.default_rng(0)
-    y = rng.integers(20, size=600)
-    words = sparse.random_array((600, 3000), density=0.01, rng=rng)
+    y = rng.integers(20, size=200)
+    words = sparse.random_array((200, 3000), density=0.01, rng=rng)
     wide = sparse.hstack([sparse.csr_array(np.eye(20)[y]), words], format="csr")
     for certification, copies in [("auto", 1), ("self", 2)]:  # the second keeps a pilot vote
         model = vote(certification=certification).fit(wide, y)

@@ -46,13 +46,13 @@ def test_a_saved_model_gives_the_same_answers_also_when_saved_again(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.filterwarnings("ignore:Rows given as fresh")
 def test_the_same_call_still_answers_every_question(name):
     assert not questions(RECORD["answers"][name]) - set(kinds.answers(name, kinds.fit(name)))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("name", RECORD["continued"])
+@pytest.mark.filterwarnings("ignore:Rows given as fresh")
 def test_a_saved_stream_goes_on_to_the_same_vote_and_no_looser_a_certificate(name):
     found, expected = (
         kinds.answers(name, kinds.continued(name, load(name))),

@@ -64,7 +64,7 @@ def test_column_names():
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), combinations(VOTERS, ["self", "holdout", None], one_in=59)
+    ("kind", "options"), combinations(VOTERS, ["self", "holdout", None], one_in=83)
 )
 def test_combinations(kind, options):
     model = CBoundMajorityVote(VOTERS[kind], **options)

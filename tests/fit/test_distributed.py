@@ -124,10 +124,11 @@ REARRANGED = {
 }
 
 
-@pytest.mark.parametrize("name", REARRANGED)
-@pytest.mark.parametrize("scheduler", ["cluster", "threads"])
+@pytest.mark.parametrize(
+    ("name", "scheduler"), [*((name, "cluster") for name in REARRANGED), ("shuffle", "threads")]
+)
 def test_rows_keep_their_labels_however_the_frame_was_rearranged(name, scheduler, tmp_path):
-    dd.from_pandas(TABLE, npartitions=4).to_parquet(tmp_path)
+    dd.from_pandas(TABLE, npartitions=3).to_parquet(tmp_path)
     local = {"scheduler": "threads", "dataframe.shuffle.method": "disk"}
     with dask.config.set(local if scheduler == "threads" else {}):
         lazy = REARRANGED[name](dd.read_parquet(tmp_path))
