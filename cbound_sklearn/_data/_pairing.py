@@ -95,7 +95,7 @@ def _pair(needs_index: list[bool], X: Table, *vectors: Any) -> tuple[Any, ...]:
         if vector is not None and (reason := _mismatch(X, vector, needs_proof)):
             raise ValueError(
                 f"The rows of X cannot be matched with those of y or sample_weight: {reason}. "
-                f"{ONE_FRAME}. If the order is known to agree, pass y as an array."
+                f"{ONE_FRAME}."
             )
     return X, *vectors
 
@@ -110,7 +110,7 @@ def _mismatch(X: Table, vector: Any, needs_proof: bool) -> str | None:
         if ours.is_unique and not np.array_equal(ours, np.arange(len(ours))):
             return None
     elif are_indexed and not (ours.is_monotonic_increasing and theirs.is_monotonic_increasing):
-        return "their indexes are in different orders"
+        return "their indexes are in different orders (if the rows do agree, pass y as an array)"
     if needs_proof and len(vector):
         return "they did not go through the same shuffle, whose order differs from run to run"
     return None

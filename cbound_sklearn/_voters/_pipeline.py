@@ -165,8 +165,8 @@ class Preprocessed(Voters):
             return np.bincount(self.sources, inner, self.n_inputs)
         if len(inner) == self.n_inputs:  # nothing else would show it
             warnings.warn(
-                "The steps in voters= mix or rename the columns, so feature_importances_ is about "
-                "their outputs, and not the columns of X.",
+                "The steps in voters= do not say which column each output comes from, so "
+                "feature_importances_ is about their outputs, which may not be the columns of X.",
                 UserWarning,
                 stacklevel=3,
             )
