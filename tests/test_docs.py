@@ -21,7 +21,7 @@ PAGES = [
     ROOT / "README.md",
     *(
         ROOT / "docs" / name
-        for name in ("getting-started.md", "guarantee.md", "choosing.md", "scale.md")
+        for name in ("getting-started.md", "data.md", "guarantee.md", "choosing.md", "scale.md")
     ),
 ]
 
