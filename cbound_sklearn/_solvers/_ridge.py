@@ -3,10 +3,15 @@
 import numpy as np
 
 from .._matrices._rows import Rows
-from .._utils import Array
+from .._utils import Array, row_chunks
 from ._centred import CentredProblem, choose_method
 from ._result import Effort, Solution
 from ._spectrum import Spectrum
+
+# The algebra within a block grows as the square of its size.
+_BLOCK_SIZE = 32
+# Steps beyond this precision follow rounding errors, which with no ridge grow without limit.
+_FINEST_TOL = 1e-11
 
 
 def solve_ridge(
@@ -24,7 +29,7 @@ def solve_ridge(
     if method == "matrix-free":
         return conjugate_gradients(problem, Spectrum.of(problem, method), ridge, effort, start)
 
-    if ridge <= 1e-10 * problem.total * (problem.scale @ problem.scale):  # singular, or as good as
+    if _is_singular(problem, ridge):
         spectrum = Spectrum.of(problem, method)
         u = spectrum.solve(problem.cross, ridge)
         return Solution(problem.coefficients(u), degrees=1 + spectrum.degrees(ridge))
@@ -41,39 +46,49 @@ def solve_ridge(
     return Solution(problem.coefficients(u), degrees=degrees)
 
 
+def _is_singular(problem: CentredProblem, ridge: float) -> bool:
+    """Say whether the ridge is too small to tell from rounding."""
+    return bool(ridge <= 1e-10 * problem.total * (problem.scale @ problem.scale))
+
+
 def conjugate_gradients(
     problem: CentredProblem, guide: Spectrum, ridge: float, effort: Effort, start: Array | None
 ) -> Solution:
     """Solve by products alone, preconditioned by an approximate spectrum of the problem.
 
-    SciPy's `cg` takes one right-hand side; here all classes share each pass over the data.
+    SciPy's `cg` takes one right-hand side. Here all classes share each pass over the data, and
+    each steps along the directions of the others in its block too (O'Leary, 1980). Features that
+    tell classes apart are correlated along those very directions, so this saves passes.
     """
+    tol = max(effort.tol, _FINEST_TOL)
     complement = ridge or guide.eigenvalues.max(initial=1.0)
+    # With no ridge, a block can combine its directions into one of no curvature, and diverge.
+    blocks = row_chunks(problem.cross.shape[1], 1 if _is_singular(problem, ridge) else _BLOCK_SIZE)
 
     def precondition(residual: Array) -> Array:
         along = guide.basis.T @ residual
         gains = 1 / (guide.eigenvalues + ridge) - 1 / complement
         return np.asarray(guide.basis @ (along * gains[:, None]) + residual / complement)
 
-    def dot(a: Array, b: Array) -> Array:
-        return np.asarray(np.einsum("ij,ij->j", a, b))
-
     u, residual = np.zeros_like(problem.cross), problem.cross.copy()
-    reference = max(float(dot(residual, precondition(residual)).sum()), 1e-20 * problem.total)
+    reference = max(float(np.vdot(residual, precondition(residual))), 1e-20 * problem.total)
     if start is not None and start[1:].any():
         u = problem.coordinates(start)
         residual -= problem.covariance_product(u) + ridge * u
-    direction = precondition(residual)
-    size = dot(residual, direction)
-    n_iter = 0
-    while size.sum() > effort.tol**2 * reference and n_iter < effort.max_iter:
-        image = problem.covariance_product(direction) + ridge * direction
-        step = size / np.maximum(dot(direction, image), 1e-300)
-        u += step * direction
-        residual -= step * image
-        guided = precondition(residual)
-        size, previous = dot(residual, guided), size
-        direction = guided + size / np.maximum(previous, 1e-300) * direction
-        n_iter += 1
-    error = float(np.sqrt(max(size.sum(), 0) / reference))
-    return Solution(problem.coefficients(u), max(n_iter, 1), error if error > effort.tol else 0.0)
+    directions = precondition(residual)
+    size, n_iter = float(np.vdot(residual, directions)), 0
+    while size > tol**2 * reference and n_iter < effort.max_iter:
+        images = problem.covariance_product(directions) + ridge * directions
+        size, n_iter = 0.0, n_iter + 1
+        for block in blocks:
+            span, image, left = directions[:, block], images[:, block], residual[:, block]
+            # The classes' targets add up to zero, so their directions may be dependent.
+            inverse = np.linalg.pinv(span.T @ image, 1e-10, hermitian=True)
+            steps = inverse @ (span.T @ left)
+            u[:, block] += span @ steps
+            left -= image @ steps
+            guided = precondition(left)
+            size += float(np.vdot(left, guided))
+            directions[:, block] = guided - span @ (inverse @ (image.T @ guided))
+    error = float(np.sqrt(max(size, 0) / reference))
+    return Solution(problem.coefficients(u), max(n_iter, 1), error if error > tol else 0.0)

@@ -56,6 +56,13 @@ def test_alpha_zero_is_the_exact_minimiser(kind, n_classes, certification):
     assert model.c_bound_ <= vote(voters, certification=certification).fit(X, y).c_bound_ + 1e-12
 
 
+def assert_least_squares(solution, rows, penalty, ridge):
+    plain, roots = rows.votes.to_array(), np.sqrt(rows.weights)[:, None]
+    design = np.vstack([plain * roots, np.diag(np.sqrt(ridge * penalty))])
+    target = np.vstack([rows.targets * roots, np.zeros_like(solution.coef)])
+    assert_allclose(plain @ solution.coef, plain @ np.linalg.lstsq(design, target)[0], atol=1e-5)
+
+
 @pytest.mark.parametrize("method", ["direct", "dual", "matrix-free"])
 @pytest.mark.parametrize("ridge", [0, 3.0])
 @pytest.mark.parametrize(("n_rows", "n_classes"), [(25, 2), (200, 3)])
@@ -63,10 +70,34 @@ def test_ridge_solvers_agree_with_least_squares(monkeypatch, method, ridge, n_ro
     rows, penalty = stump_rows(n_rows, 6, n_classes)
     monkeypatch.setattr(_ridge, "choose_method", lambda *_: method)
     solution = _ridge.solve_ridge(rows, penalty, ridge, Effort(1e-9, 2000))
-    plain, roots = rows.votes.to_array(), np.sqrt(rows.weights)[:, None]
-    design = np.vstack([plain * roots, np.diag(np.sqrt(ridge * penalty))])
-    target = np.vstack([rows.targets * roots, np.zeros_like(solution.coef)])
-    assert_allclose(plain @ solution.coef, plain @ np.linalg.lstsq(design, target)[0], atol=1e-5)
+    assert_least_squares(solution, rows, penalty, ridge)
+
+
+def lopsided_rows(seed, n_rows, n_classes):
+    """Return rows with a repeated feature, and weights of very different sizes."""
+    rng, y = np.random.default_rng(seed), np.arange(n_rows) % n_classes
+    X = rng.normal(size=(n_rows, 12)) + rng.normal(size=(n_classes, 12))[y]
+    X[:, -1] = X[:, 0]
+    voters = vote(Stumps(6), certification=None, alpha=1).fit(X, y)._vote.voters
+    weights = np.exp(2 * rng.normal(size=n_rows))
+    return Rows(voters.votes(X), y, n_classes, weights), voters.penalty()[0]
+
+
+@pytest.mark.parametrize("ridge", [0, 3.0])
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(45, 2), (45, 10), (150, 33)])
+def test_iterating_stays_right_past_any_reachable_tolerance(monkeypatch, ridge, n_rows, n_classes):
+    monkeypatch.setattr(_ridge, "choose_method", lambda *_: "matrix-free")
+    rows, penalty = lopsided_rows(0, n_rows, n_classes)
+    solution = _ridge.solve_ridge(rows, penalty, ridge, Effort(1e-30, 1000))
+    assert_least_squares(solution, rows, penalty, ridge)
+
+
+def test_classes_that_share_directions_need_fewer_passes(monkeypatch):
+    monkeypatch.setattr(_ridge, "choose_method", lambda *_: "matrix-free")
+    arguments = *lopsided_rows(0, 500, 10), 3.0, Effort(1e-6, 1000)
+    together = _ridge.solve_ridge(*arguments).n_iter
+    monkeypatch.setattr(_ridge, "_BLOCK_SIZE", 1)
+    assert together < _ridge.solve_ridge(*arguments).n_iter / 2
 
 
 @pytest.mark.parametrize(
