@@ -25,7 +25,9 @@ def streamed(model, X, y, classes):
 
 def on_dask(rearrange):
     def fit(model, X, y, _):
-        frame = pd.DataFrame(np.column_stack([X, y])).sort_values(X.shape[1], ignore_index=True)
+        frame = pd.DataFrame(X)
+        frame[X.shape[1]] = y
+        frame = frame.sort_values(X.shape[1], ignore_index=True)
         lazy = rearrange(dd.from_pandas(frame, npartitions=2), frame[:0])
         with dask.config.set(scheduler="sync"):
             yield model.fit(lazy[list(range(X.shape[1]))], lazy[X.shape[1]])
