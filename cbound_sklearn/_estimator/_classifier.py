@@ -13,7 +13,8 @@ from sklearn.utils.metaestimators import available_if
 
 from .._certificates._certificate import Certificate
 from .._data._doubts import announce_doubts
-from .._data._inputs import Data, check_columns, check_target, describe_columns, distinct_labels
+from .._data._inputs import Data, check_columns, check_target, describe_columns
+from .._data._labels import distinct_labels
 from .._data._notices import announce, gathering
 from .._data._pairing import in_memory
 from .._data._partitions import empty_like

@@ -11,7 +11,8 @@ from sklearn.pipeline import Pipeline
 from .._certificates._holdout import HoldoutEvidence
 from .._data import _doubts as doubts
 from .._data._hashes import row_hashes
-from .._data._inputs import check_groups, check_table, check_target, distinct_labels, encode_labels
+from .._data._inputs import check_groups, check_table, check_target
+from .._data._labels import distinct_labels, encode_labels
 from .._data._notices import gathering
 from .._data._pairing import compute_on_each, in_memory
 from .._data._repeats import are_copied, variety

@@ -17,7 +17,8 @@ import numpy as np
 
 from .._data._doubts import COPIES
 from .._data._hashes import Digest, mixed
-from .._data._inputs import Data, check_target, check_weights, distinct_labels
+from .._data._inputs import Data, check_target, check_weights
+from .._data._labels import distinct_labels
 from .._data._notices import Notice, gathering, notify
 from .._data._pairing import ONE_FRAME, paired
 from .._data._partitions import reduce_in_order

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from .._data._doubts import COPIES
-from .._data._inputs import Data, distinct_labels
+from .._data._inputs import Data
+from .._data._labels import distinct_labels
 from .._data._repeats import are_copied, variety
 from .._data._sketch import Sketch
 from .._matrices._out_of_bag import OutOfBag

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._data._hashes import row_hashes
-from .._data._inputs import Data, encode_labels, notice_odd_labels, require_classes
+from .._data._inputs import Data
+from .._data._labels import encode_labels, notice_odd_labels, require_classes
 from .._data._notices import gathering
 from .._data._tables import take_rows
 from .._matrices._rows import Rows

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._data._inputs import check_columns, check_table, check_target, encode_labels
+from .._data._inputs import check_columns, check_table, check_target
+from .._data._labels import encode_labels
 from .._data._pairing import in_memory
 from .._utils import Array, Table
 from ._vote import FittedVote

@@ -15,7 +15,7 @@ from sklearn.ensemble import (
 )
 from sklearn.utils import get_tags
 
-from .._data._inputs import encode_labels
+from .._data._labels import encode_labels
 from .._data._tables import column_names, is_frame
 from .._matrices._classes import ABSTAIN, member_votes
 from .._utils import Array, Table

@@ -10,7 +10,7 @@ from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._data._inputs import encode_labels
+from .._data._labels import encode_labels
 from .._data._schema import Outline
 from .._data._tables import take_rows
 from .._matrices._classes import member_votes

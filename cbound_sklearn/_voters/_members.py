@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data._doubts import batch_dependent
-from .._data._inputs import encode_labels
+from .._data._labels import encode_labels
 from .._data._schema import Outline
 from .._data._tables import is_sparse, take_rows
 from .._matrices._classes import member_votes

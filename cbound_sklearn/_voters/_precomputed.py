@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from .._data._cells import meaning
 from .._data._columns import Column, get_columns
 from .._data._fields import Field
-from .._data._inputs import encode_labels
+from .._data._labels import encode_labels
 from .._data._notices import Notice, notify
 from .._data._tables import column_names, is_frame, is_numeric_matrix, is_sparse, take_rows
 from .._matrices._classes import ABSTAIN, member_votes

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._certificates._wording import confidence
 from .._data._doubts import announce_doubts
-from .._data._inputs import check_target, encode_labels
+from .._data._inputs import check_target
+from .._data._labels import encode_labels
 from .._matrices._layout import gap_sums, label_gaps, statistics_from_sums
 from .._matrices._matrix import leads
 from .._model._parameters import documented
