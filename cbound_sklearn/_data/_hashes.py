@@ -60,8 +60,8 @@ def row_hashes(X: Table) -> Array:
     hashes = np.zeros(n_rows, dtype=np.uint64)
     if (numbers := X if is_numeric_matrix(X) else plain_numbers(X)) is not None:
         for rows in row_chunks(n_rows, _BLOCK_ENTRIES // n_columns):
-            hashes[rows] = np.einsum("ij,j->i", _words(numbers[rows]), keys)
-        return mixed(hashes)
+            hashes[rows] = mixed(np.einsum("ij,j->i", _words(numbers[rows]), keys))
+        return hashes
     for key, column in zip(keys, get_columns(X), strict=True):
         hashes += column_words(column) * key
     return mixed(hashes)
@@ -75,5 +75,5 @@ class Digest(NamedTuple):
 
     @classmethod
     def of(cls, hashes: Array) -> "Digest":
-        powers = np.cumprod(np.full(len(hashes), _RATIO, dtype=np.uint64))
+        powers = np.cumprod(np.broadcast_to(np.uint64(_RATIO), len(hashes)))
         return cls(int(hashes.sum()), int(np.einsum("i,i->", hashes, powers)))
