@@ -19,6 +19,7 @@ _ROUGH = Effort(tol=0.02, max_iter=40)
 _FIRST_BATCH = 3
 _GROWTH = 2.5
 _RIDGE_STEP = 4.0
+_TIE = 1e-10
 _N_FOLDS = 5
 # From this many rows on, one held-out fold is precise enough.
 _MANY_ROWS = 4000
@@ -119,6 +120,8 @@ def screen(rows: Rows, penalty: Array, features: Array) -> Screened:
         path.append((size, trial))
 
         excess = trial.losses - path[best][1].losses
+        if abs(excess.sum()) < _TIE:  # or rounding would decide how large the model is
+            continue
         deviations = excess.sum() / (excess.std() * np.sqrt(len(excess)) + 1e-300)
         if deviations <= 0:
             best, strikes = len(path) - 1, 0

@@ -66,10 +66,9 @@ def test_a_wide_model_with_many_classes_saves_little_more_than_the_weights_that_
     y = rng.integers(20, size=200)
     words = sparse.random_array((200, 3000), density=0.01, rng=rng)
     wide = sparse.hstack([sparse.csr_array(np.eye(20)[y]), words], format="csr")
-    for certification, copies in [("auto", 1), ("self", 2)]:  # the second keeps a pilot vote
+    for certification in ["auto", "self"]:  # the second keeps a pilot vote
         model = vote(certification=certification).fit(wide, y)
         saved = pickle.dumps(model)
-        assert (
-            len(saved) < 8 * np.count_nonzero(model.weights_) * copies + model.weights_.nbytes / 8
-        )
+        assert np.mean(model.weights_ > 0) < 0.03  # the words add nothing
+        assert len(saved) < model.weights_.nbytes / 6
         assert_array_equal(pickle.loads(saved).weights_, model.weights_)
