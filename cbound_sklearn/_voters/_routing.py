@@ -29,14 +29,18 @@ def router(owner: Any, consumers: dict[str, Any]) -> MetadataRouter:
 
 
 def _decline_our_own(routing: Any) -> None:
-    """We take these two ourselves, so a member that says nothing of them need not be asked."""
+    """We take these two ourselves, so a member that says nothing of them need not be asked.
+
+    Nor may it ask for our weights, as from scikit-learn 1.10 it does by default: they would then
+    reach a vote that had declined them.
+    """
     if isinstance(routing, MetadataRouter):
         for _, pair in routing:
             _decline_our_own(pair.router)
         return
     for request in (routing.fit, routing.score):
-        for name in ("sample_weight", "groups"):
-            if request.requests.get(name, False) is None:
+        for name, overruled in {"sample_weight": (None, True), "groups": (None,)}.items():
+            if request.requests.get(name, False) in overruled:
                 request.add_request(param=name, alias=False)
 
 

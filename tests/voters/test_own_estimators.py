@@ -182,8 +182,10 @@ def test_steps_take_parameters_and_a_member_that_splits_by_groups_gets_them():
 
 
 @pytest.mark.usefixtures("routing")
-def test_members_need_no_request_for_the_weights_and_do_not_overrule_ours():
-    model, weights = vote([("it", LogisticRegression())]), {"sample_weight": 1 + 99 * Y}
+@pytest.mark.parametrize("requests", [{}, {"sample_weight": True}])
+def test_members_need_no_request_for_the_weights_and_do_not_overrule_ours(requests):
+    member = LogisticRegression().set_fit_request(**requests)
+    model, weights = vote([("it", member)]), {"sample_weight": 1 + 99 * Y}
     shares = []
     for wanted in (True, False):
         model.set_fit_request(sample_weight=wanted).set_score_request(sample_weight=True)
