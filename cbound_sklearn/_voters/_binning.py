@@ -3,16 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from .._data._columns import RANK, as_float_matrix, get_columns, plain_numbers
 from .._data._schema import Schema
-from .._data._tables import is_numeric_matrix, is_sparse, take_rows
+from .._data._tables import column_names, is_frame, is_numeric_matrix, is_sparse, take_rows
 from .._matrices._bins import DenseBins, SparseBins
-from .._utils import Array, Table, map_on_threads, require_memory, row_chunks, saved_as
+from .._utils import (
+    Array,
+    Table,
+    is_one_of,
+    map_on_threads,
+    require,
+    require_memory,
+    row_chunks,
+    saved_as,
+)
 from ._thresholds import dense_thresholds, sparse_thresholds
 
 # A block is compared with every threshold in turn, so it must stay in the second-level cache.
@@ -197,6 +206,26 @@ class Binning:
         )
         indicator.eliminate_zeros()
         return SparseBins(indicator, usual, self.starts)
+
+
+def marked_columns(chosen: Any, X: Table) -> Array:
+    marked = np.zeros(X.shape[1], dtype=bool)
+    if is_one_of(chosen, ["from_dtype", None]):
+        return marked
+    allowed = f"'from_dtype', or names, positions or a mask of the {len(marked)} columns of X"
+    require(np.ndim(chosen) == 1, "categorical_features", chosen, allowed)
+    given = np.asarray(chosen)
+    if given.dtype.kind in "OU":
+        names = column_names(X) if is_frame(X) else []
+        require(set(given) <= set(names), "categorical_features", chosen, allowed)
+        return np.isin(names, given)
+    if given.dtype == bool:
+        require(len(given) == len(marked), "categorical_features", chosen, allowed)
+        return given
+    in_range = np.isin(given, np.arange(-len(marked), len(marked))).all()
+    require(bool(in_range), "categorical_features", chosen, allowed)
+    marked[given.astype(np.intp)] = True
+    return marked
 
 
 def _reader(X: Table, numeric: Array, schema: Schema) -> Reader:

@@ -1,21 +1,19 @@
 """Decision stumps: one voter for each threshold, category and kind of gap."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._data._cells import CLOCK, DURATION, TIME
-from .._data._columns import RANK
 from .._data._limits import MOST_LEVELS
-from .._data._tables import column_names, is_frame, is_sparse
+from .._data._tables import is_sparse
 from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
-from .._utils import Array, Table, is_one_of, require, require_integer, saved_as
-from ._binning import Binning
+from .._utils import Array, Table, require_integer, saved_as
+from ._binning import Binning, marked_columns
+from ._conditions import threshold_text
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits, Voters
 from ._terms import Terms
 
@@ -76,7 +74,7 @@ class StumpFamily(Family):
         settings = self.settings
         require_integer("n_thresholds", settings.n_thresholds, 1, MOST_LEVELS)
         require_integer("max_categories", settings.max_categories, 1, MOST_LEVELS)
-        marked = _marked_columns(settings.categorical_features, rows.X)
+        marked = marked_columns(settings.categorical_features, rows.X)
         binning = Binning.fit(
             rows.X, rows.weights, marked, settings.n_thresholds, settings.max_categories
         )
@@ -85,26 +83,6 @@ class StumpFamily(Family):
         bins = binning.transform(rows.X, some, None)
         shares = bins.histogram(weights[:, None])[:, 0] / weights.sum()
         return FamilyFit(StumpVoters(binning, shares))
-
-
-def _marked_columns(chosen: Any, X: Table) -> Array:
-    marked = np.zeros(X.shape[1], dtype=bool)
-    if is_one_of(chosen, ["from_dtype", None]):
-        return marked
-    allowed = f"'from_dtype', or names, positions or a mask of the {len(marked)} columns of X"
-    require(np.ndim(chosen) == 1, "categorical_features", chosen, allowed)
-    given = np.asarray(chosen)
-    if given.dtype.kind in "OU":
-        names = column_names(X) if is_frame(X) else []
-        require(set(given) <= set(names), "categorical_features", chosen, allowed)
-        return np.isin(names, given)
-    if given.dtype == bool:
-        require(len(given) == len(marked), "categorical_features", chosen, allowed)
-        return given
-    in_range = np.isin(given, np.arange(-len(marked), len(marked))).all()
-    require(bool(in_range), "categorical_features", chosen, allowed)
-    marked[given.astype(np.intp)] = True
-    return marked
 
 
 @dataclass(frozen=True)
@@ -173,26 +151,9 @@ class StumpVoters(RuleVoters):
         if not ranges.is_threshold[column - 1]:
             return f"{name} is missing"
         gaps_above = binning.has_gaps[feature] and rank < binning.middle[feature]
-        return f"{name} > {self._threshold_text(feature, rank)}{' or missing' * bool(gaps_above)}"
-
-    def _threshold_text(self, feature: int, rank: int) -> str:
-        field, thresholds = self.binning.schema[feature], self.binning.cuts(feature)
-        value = thresholds[rank]
-        if field.kind == TIME:
-            return str(np.datetime64(int(np.floor(value)), "s")).removesuffix("T00:00:00")
-        if field.kind in (DURATION, CLOCK):
-            return "-" * int(value < 0) + str(timedelta(seconds=abs(value)))
-        if field.kind == RANK:
-            return str((field.levels or [])[int(value)])
-        if field.origin:
-            return str(field.origin + int(np.floor(value)))
-        # Six digits, or as many more as it takes to tell this feature's thresholds apart.
-        digits = next(
-            digits
-            for digits in range(6, 18)
-            if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len(thresholds)
+        return (
+            f"{name} > {threshold_text(binning, feature, rank)}{' or missing' * bool(gaps_above)}"
         )
-        return f"{value:.{digits}g}"
 
     def _table(self, coef: Array) -> tuple[Array, Array]:
         """Return each bin's score and the score that every row gets."""
