@@ -1,7 +1,7 @@
 """Turn each feature into a one-byte bin, comparing at the precision of the input."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -22,7 +22,7 @@ from .._utils import (
     row_chunks,
     saved_as,
 )
-from ._thresholds import dense_thresholds, sparse_thresholds
+from ._thresholds import dense_thresholds, sparse_thresholds, with_rare_classes_raised
 
 # A block is compared with every threshold in turn, so it must stay in the second-level cache.
 _BLOCK_ENTRIES = 1 << 16
@@ -48,11 +48,18 @@ class Binning:
 
     @classmethod
     def fit(
-        cls, X: Table, weights: Array | None, marked: Array, n_thresholds: int, max_levels: int
+        cls,
+        X: Table,
+        labels: Array,
+        weights: Array | None,
+        marked: Array,
+        n_thresholds: int,
+        max_levels: int,
     ) -> Self:
         """Place the bins. Columns that are `marked` are categorical whatever their type."""
         schema, (n_rows, n_features) = Schema.fit(X, weights, max_levels, marked), X.shape
         has_gaps = np.zeros(n_features, dtype=bool)
+        weights = with_rare_classes_raised(labels, weights)
         if is_sparse(X):
             has_gaps[X.indices[np.isnan(X.data)]] = True
             return cls(schema, *sparse_thresholds(X, weights, n_thresholds), has_gaps)
@@ -89,6 +96,14 @@ class Binning:
         is_numeric = np.ones(self.schema.n_columns, dtype=bool)
         is_numeric[self.schema.categorical] = False
         return is_numeric
+
+    def only(self, used: Array) -> Self:
+        """Drop the thresholds of the features that are not `used`, which are then quick to read."""
+        thresholds = self.thresholds[np.repeat(used, self.n_thresholds)]
+        return replace(self, thresholds=thresholds, n_thresholds=self.n_thresholds * used)
+
+    def renamed(self, names: list[str]) -> Self:
+        return replace(self, schema=replace(self.schema, given_names=names))
 
     def cuts(self, feature: int) -> Array:
         first = self._first_thresholds[feature]
@@ -173,9 +188,12 @@ class Binning:
         # Comparing with every threshold is branch-free and several times faster than bisection.
         padded = (self._padded32 if block.dtype == np.float32 else self.padded)[features]
         below = np.empty(block.shape, dtype=np.uint8)
-        for some in row_chunks(len(block), _BLOCK_ENTRIES // 8 // max(block.shape[1], 1)):
+        chunks = row_chunks(len(block), _BLOCK_ENTRIES // 8 // max(block.shape[1], 1))
+        space = np.empty((padded.shape[1], chunks[0].stop, block.shape[1]), dtype=bool)
+        for some in chunks:
             width = self.n_thresholds[features[some]].max()
-            above = block[some] > padded[some, :width].T[:, :, None]
+            above = space[:width, : some.stop - some.start]
+            np.greater(block[some], padded[some, :width].T[:, :, None], out=above)
             above.view(np.uint8).sum(axis=0, dtype=np.uint8, out=below[some])
         return self._with_gaps(below, block, features[:, None])
 

@@ -34,14 +34,16 @@ class Stumps(BaseEstimator):
     ----------
     n_thresholds : int, default=32
         The most thresholds for a numeric feature, from 1 to 254. They sit at quantiles, midway
-        between observed values.
+        between observed values, and closer together in the tails, among the rows of a rare class,
+        and among the other values of a column that is mostly one value.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
         Columns of unordered categorical type are categorical, and so is text unless it plainly
         holds numbers or dates. A list of names or positions, or a boolean mask, marks more:
         integer codes, for instance.
-    max_categories : int, default=64
-        The most levels of one feature that get a voter, from 1 to 254. Rarer levels, and levels
-        first seen after `fit`, match no voter.
+    max_categories : int, default=254
+        The most levels of one feature that get a voter, from 1 to 254. The fewer rows a level has,
+        the more its weight is shrunk. Other levels, and those first seen after `fit`, match no
+        voter.
 
     Examples
     --------
@@ -54,7 +56,7 @@ class Stumps(BaseEstimator):
         n_thresholds: int = 32,
         *,
         categorical_features: Any = "from_dtype",
-        max_categories: int = 64,
+        max_categories: int = MOST_LEVELS,
     ) -> None:
         self.n_thresholds = n_thresholds
         self.categorical_features = categorical_features
@@ -65,9 +67,10 @@ class Stumps(BaseEstimator):
 class StumpFamily(Family):
     settings: Stumps
     traits = Traits(signed=True, streams=True, needs_only_a_sample=True)
+    is_built_in = True
 
     @classmethod
-    def of(cls, voters: Any, **_: bool) -> Family | None:
+    def of(cls, voters: Any, **_: Any) -> Family | None:
         return cls(voters or Stumps()) if isinstance(voters, Stumps | None) else None
 
     def fit(self, rows: BaseRows) -> FamilyFit:
@@ -76,7 +79,12 @@ class StumpFamily(Family):
         require_integer("max_categories", settings.max_categories, 1, MOST_LEVELS)
         marked = marked_columns(settings.categorical_features, rows.X)
         binning = Binning.fit(
-            rows.X, rows.weights, marked, settings.n_thresholds, settings.max_categories
+            rows.X,
+            rows.labels,
+            rows.weights,
+            marked,
+            settings.n_thresholds,
+            settings.max_categories,
         )
         some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)
         weights = np.ones(len(some)) if rows.weights is None else rows.weights[some]
@@ -168,19 +176,17 @@ class StumpVoters(RuleVoters):
         return Terms(self.binning, centred, self.bin_shares, offset + means.sum(axis=0))
 
     def renamed(self, names: list[str]) -> Voters:
-        schema = replace(self.binning.schema, given_names=names)
-        return replace(self, binning=replace(self.binning, schema=schema))
+        return replace(self, binning=self.binning.renamed(names))
+
+    def term_names(self) -> list[str]:
+        return self.binning.schema.names
 
     def scorer(self, coef: Array) -> Scorer:
         binning, (table, offset) = self.binning, self._table(coef)
         used = np.zeros(binning.schema.n_columns, dtype=bool)
         used[self._ranges.feature[coef[1:].any(axis=1)]] = True
         # A feature with no weight needs no thresholds: it has one effect in every bin.
-        lean = replace(
-            binning,
-            thresholds=binning.thresholds[np.repeat(used, binning.n_thresholds)],
-            n_thresholds=binning.n_thresholds * used,
-        )
+        lean = binning.only(used)
         sizes = np.diff(lean.starts)
         shifts = np.repeat(binning.starts[:-1] - lean.starts[:-1], sizes)
         lean_table = table[np.arange(sizes.sum()) + shifts]

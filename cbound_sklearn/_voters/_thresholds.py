@@ -1,20 +1,57 @@
-"""Quantile thresholds for many numeric columns at once, the same for dense and sparse input."""
+"""Thresholds for many numeric columns at once, the same for dense and sparse input.
+
+They depend on ranks alone. They are quantiles, but lie closer together in the tails, among the
+rows of a rare class, and beside a value that most rows share.
+"""
 
 import numpy as np
 from scipy import sparse
 
 from .._utils import Array
 
+# So much of the spacing follows the square root of a row's distance from the nearer end.
+_TAIL_SHARE = 0.5
+# Beside a very common value, thresholds close up until there is one for so many other values.
+_VALUES_PER_BIN = 6
+# A class with less than the first part of an equal share counts as if it had the second, within
+# the largest factor.
+_RARE_PART, _RAISED_PART, _LARGEST_FACTOR = 0.125, 0.6, 50.0
+
+
+def with_rare_classes_raised(labels: Array, weights: Array | None) -> Array | None:
+    totals = np.bincount(labels, weights)
+    equal = totals.sum() / max(np.count_nonzero(totals), 1)
+    is_rare, wanted = (
+        (totals > 0) & (totals < _RARE_PART * equal * (1 - 1e-9)),
+        _RAISED_PART * equal,
+    )
+    if not is_rare.any():
+        return weights
+    factors = np.where(is_rare, wanted / np.maximum(totals, wanted / _LARGEST_FACTOR), 1.0)
+    return np.asarray(factors[labels] * (1.0 if weights is None else weights))
+
 
 def dense_thresholds(columns: Array, weights: Array | None, limit: int) -> tuple[Array, Array]:
     """Return all thresholds of an (n_columns, n_rows) array in order, and each column's count."""
-    if weights is None:
-        values = np.sort(columns, axis=1)
-    else:
+    if weights is not None:
         order = np.argsort(columns, axis=1)
-        values, weights = np.take_along_axis(columns, order, axis=1), weights[order].ravel()
-    owners = np.repeat(np.arange(len(columns), dtype=np.int32), columns.shape[1])
-    return _from_sorted(values.ravel(), owners, weights, len(columns), limit)
+        return _of_columns(np.take_along_axis(columns, order, 1), weights[order].ravel(), limit)
+    # All columns with no gap, and no tie at a cut, are cut at the same ranks.
+    values = np.sort(columns, axis=1)
+    ranks = _of_columns(np.arange(values.shape[1])[None] * 1.0, None, limit)[0].astype(np.intp)
+    low, high = values[:, ranks], values[:, ranks + 1]
+    is_plain = (low < high).all(axis=1) & ~np.isnan(values[:, -1])
+    counts = np.full(len(values), len(ranks))
+    others, counts[~is_plain] = _of_columns(values[~is_plain], None, limit)
+    thresholds, are_plain = np.empty(counts.sum()), np.repeat(is_plain, counts)
+    thresholds[are_plain] = _midpoints(low[is_plain], high[is_plain]).ravel()
+    thresholds[~are_plain] = others
+    return thresholds, counts
+
+
+def _of_columns(values: Array, weights: Array | None, limit: int) -> tuple[Array, Array]:
+    owners = np.repeat(np.arange(len(values), dtype=np.int32), values.shape[1])
+    return _from_sorted(values.ravel(), owners, weights, len(values), limit)
 
 
 def sparse_thresholds(
@@ -56,9 +93,10 @@ def _from_sorted(
     n_runs = np.diff(lasts, prepend=-1)
     before = np.append(0.0, reached[lasts[:-1]])
     share = (reached - np.repeat(before, n_runs)) / np.repeat(reached[lasts] - before, n_runs)
-    quantiles_below = np.clip(share * (limit + 1) - 1e-7, 0, limit).astype(np.int16)
-    hits = np.diff(quantiles_below, prepend=0)
     firsts = lasts - n_runs + 1
+    places = _places(share, firsts, n_runs, limit)
+    quantiles_below = np.clip(places - 1e-5, 0, limit).astype(np.int16)
+    hits = np.diff(quantiles_below, prepend=0)
     hits[firsts] = quantiles_below[firsts]
 
     # A value that holds several quantiles, such as the 0 of a sparse column, is cut on both
@@ -67,8 +105,28 @@ def _from_sorted(
     has_few_values = np.repeat(n_runs <= limit + 1, n_runs)
     cut_above = (hits > 0) | np.append(cut_below[1:], False) | has_few_values
     cuts = np.flatnonzero(cut_above & ~is_last)
-    low, high = values[cuts].astype(np.float64), values[cuts + 1].astype(np.float64)
+    return _midpoints(values[cuts], values[cuts + 1]), np.bincount(owners[cuts], None, n_columns)
+
+
+def _places(shares: Array, firsts: Array, n_runs: Array, limit: int) -> Array:
+    """Return where each run of equal values ends, on a scale with a cut at each whole number."""
+    shares = np.clip(shares, 0, 1)
+    tails = (1 + np.sqrt(shares) - np.sqrt(1 - shares)) / 2
+    ends = (limit + 1) * (shares + _TAIL_SHARE * (tails - shares))
+    sizes = np.diff(ends, prepend=0)
+    sizes[firsts] = ends[firsts]
+    # A value has no use for more than a cut on each side, and leaves the rest to the others.
+    is_common = sizes > 2 + 1e-6
+    room = limit + 1 - 2 * np.add.reduceat(is_common, firsts)
+    taken = np.add.reduceat(sizes * ~is_common, firsts)
+    stretch = np.maximum(np.minimum(room, n_runs / _VALUES_PER_BIN) / np.maximum(taken, 1e-6), 1)
+    running = np.cumsum(sizes := np.where(is_common, 2, sizes * np.repeat(stretch, n_runs)))
+    return np.asarray(running - np.repeat(running[firsts] - sizes[firsts], n_runs))
+
+
+def _midpoints(low: Array, high: Array) -> Array:
+    low, high = low.astype(np.float64), high.astype(np.float64)
     with np.errstate(invalid="ignore"):
         middle = low / 2 + high / 2
     # Neighbouring floats and infinities have no midpoint, but x > low still separates them.
-    return np.where(middle < high, middle, low), np.bincount(owners[cuts], minlength=n_columns)
+    return np.where(middle < high, middle, low)

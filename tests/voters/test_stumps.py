@@ -15,15 +15,32 @@ def thresholds(values, limit, weights=None):
     return dense_thresholds(np.array([values], dtype=float), weights, limit)[0].tolist()
 
 
-def test_thresholds_are_midpoints_at_quantiles():
+def test_thresholds_are_midpoints_at_quantiles_that_lean_toward_the_tails():
     assert thresholds([3, 1, np.nan, 2, 2], 8) == [1.5, 2.5]
-    assert thresholds(range(100), 3) == [25.5, 50.5, 75.5]
+    assert thresholds(range(100), 3) == [21.5, 50.5, 78.5]
     assert thresholds([7, 7], 3) == thresholds([np.nan], 3) == []
 
 
 def test_a_mass_point_is_cut_on_each_side_that_has_values():
-    assert thresholds([*range(10), *[50] * 90], 3) == [29.5]
-    assert thresholds([*range(-5, 0), *[0] * 90, *range(1, 6)], 3) == [-0.5, 0.5]
+    assert thresholds([*range(10), *[50] * 90], 3) == [4.5, 29.5]
+    assert thresholds([*range(-5, 0), *[0] * 90, *range(1, 6)], 3) == [-0.5, 0.5, 1.5]
+
+
+def test_a_column_of_mostly_zeros_is_cut_among_its_other_values():
+    found = thresholds([*[0] * 4800, *range(1, 201)], 32)
+    assert found[0] == 0.5 and 28 <= len(found) <= 32 and np.diff(found).max() < 12
+
+
+@pytest.mark.parametrize("n_rows", [2, 7, 40, 900])
+def test_columns_cut_at_shared_ranks_get_the_thresholds_of_the_general_rule(n_rows):
+    rng = np.random.default_rng(0)
+    X = np.array([rng.normal(size=n_rows).round(digits) for digits in (9, 0, 4, 2, 3, 9)])
+    X[-1, 0] = np.nan
+    for limit in (1, 5, 32):
+        found, expected = (dense_thresholds(X, w, limit) for w in (None, np.ones(n_rows)))
+        assert_array_equal(found[0], expected[0])
+        assert_array_equal(found[1], expected[1])
+        assert found[1].max() <= limit
 
 
 def test_weights_count_as_repeats_and_sparse_equals_dense():
