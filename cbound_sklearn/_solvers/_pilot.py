@@ -4,6 +4,7 @@ It settles which columns vote, their penalty and the ridge, and it is the centre
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,15 +13,18 @@ from .._matrices._rows import SAMPLE_ROWS, Rows
 from .._utils import Array, saved_as
 from ._calibration import left_out_scores
 from ._centred import FACTORED_SIZE, CentredProblem, choose_method
-from ._relevance import reweigh
+from ._relevance import reweigh, thinned_columns
 from ._result import Effort, Solution
-from ._ridge import conjugate_gradients
+from ._ridge import conjugate_gradients, solve_ridge
 from ._screening import screen
 from ._spectrum import Spectrum
 
 # With this many rows for each voter, noise features cost nothing worth the time to shrink them.
 _AMPLE_ROWS_PER_VOTER = 50
 _STALE_GROWTH = 1.5
+# With so many rows for each voter, a few of each feature's thresholds find the ridge as well as all
+# would. That spares the eigendecomposition, which past so many voters takes most of the time.
+_TALL, _GUIDING_THRESHOLDS, _QUICK_VOTERS = 8, 11, 300
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,18 @@ class Pilot:
     ridge: float
     solution: Solution
     problem: CentredProblem
-    spectrum: Spectrum
+    # It counts degrees of freedom. If `is_thinned`, it is that of a share of the thresholds.
+    guide: Spectrum
     # Some rows, and scores on them that are as good as out of sample.
     sample: Rows
     unseen_scores: Array
+    # Those rows were then held out, and the scores cannot be compared with estimated ones.
+    is_screened: bool = False
+    is_thinned: bool = False
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return Spectrum.of(self.problem, "direct") if self.is_thinned else self.guide
 
     @property
     def rows(self) -> Rows:
@@ -61,11 +73,22 @@ def fit_pilot(
         columns = screened.columns
         rows, penalty, features = rows.select(columns), penalty[columns], features[columns]
     method = choose_method(rows, has_start=screened is not None)
+    kept, strides = thinned_columns(penalty, features, _GUIDING_THRESHOLDS)
     is_scarce = rows.total < _AMPLE_ROWS_PER_VOTER * len(penalty)
     if adapt and has_features and is_scarce and method != "matrix-free":
         penalty = reweigh(rows, penalty, features)
 
     problem = CentredProblem(rows, penalty, method)
+    is_tall = method == "direct" and rows.total >= _TALL * len(penalty) and screened is None
+    if adapt and is_tall and len(penalty) > _QUICK_VOTERS and 2 * len(kept) < len(penalty):
+        thin = replace(rows, summary=rows.moments).select(kept)
+        guiding = CentredProblem(thin, penalty[kept] / strides, method)
+        guide = Spectrum.of(guiding, method)
+        ridge = guide.best_ridge(guiding.cross, guiding.variation, rows.total)
+        solution = solve_ridge(rows, penalty, ridge, effort)
+        unseen = _left_out(rows, solution, guide, ridge, by_weight=True)
+        return Pilot(columns, penalty, ridge, solution, problem, guide, *unseen, is_thinned=True)
+
     spectrum = Spectrum.of(problem, method)
     if screened is not None:
         ridge = screened.ridge
@@ -82,7 +105,9 @@ def fit_pilot(
         sample, scores = _left_out(rows, solution, spectrum, ridge, by_weight=adapt)
     else:
         sample, scores = screened.held_out.select(columns), screened.held_out_scores
-    return Pilot(columns, penalty, ridge, solution, problem, spectrum, sample, scores)
+    return Pilot(
+        columns, penalty, ridge, solution, problem, spectrum, sample, scores, screened is not None
+    )
 
 
 def _left_out(

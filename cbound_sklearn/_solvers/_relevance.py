@@ -13,20 +13,26 @@ _COARSE_THRESHOLDS = 6
 _PRIOR_DEGREES = 0.5
 
 
+def thinned_columns(penalty: Array, features: Array, n_kept: int) -> tuple[Array, Array]:
+    """Keep about so many of each feature's thresholds. Also return how many each stands for."""
+    _, first, features = np.unique(features, return_index=True, return_inverse=True)
+    stride = np.maximum(np.round(penalty / n_kept), 1).astype(np.intp)
+    columns = np.flatnonzero((np.arange(len(penalty)) - first[features]) % stride == stride // 2)
+    return columns, stride[columns]
+
+
 def reweigh(rows: Rows, penalty: Array, features: Array) -> Array:
     """Return the penalty divided by each feature's relevance, from MacKay's evidence update."""
     _, first, features = np.unique(features, return_index=True, return_inverse=True)
     if len(first) <= 2:
         return penalty
-    stride = np.maximum(np.round(penalty / _COARSE_THRESHOLDS), 1).astype(np.intp)
-    rank = np.arange(len(penalty)) - first[features]
-    columns = np.flatnonzero(rank % stride == stride // 2)
+    columns, strides = thinned_columns(penalty, features, _COARSE_THRESHOLDS)
     coarse, owners = rows.select(columns), features[columns]
     method = choose_method(coarse)
     if method == "matrix-free":
         return penalty
 
-    problem = CentredProblem(coarse, (penalty / stride)[columns], method)
+    problem = CentredProblem(coarse, penalty[columns] / strides, method)
     spectrum = Spectrum.of(problem, method)
     ridge = spectrum.best_ridge(problem.cross, problem.variation, problem.total)
     squares = np.square(spectrum.solve(problem.cross, ridge)).sum(axis=1)
