@@ -23,11 +23,12 @@ def mixed(words: Array) -> Array:
     return np.asarray(words ^ (words >> np.uint64(31)))
 
 
-def _words(numbers: Array) -> Array:
+def _words(numbers: Array, space: Array | None = None) -> Array:
     """Zero gives zero, so that a sparse matrix hashes as its dense form does."""
-    floats = np.add(numbers, 0.0, dtype=np.float64, order="C")  # no negative zero
+    floats, spare = np.empty((2, *numbers.shape)) if space is None else space[:, : len(numbers)]
+    np.add(numbers, 0.0, out=floats, dtype=np.float64)  # no negative zero
     words = np.fmin(floats, np.inf, out=floats).view(np.uint64)  # and one kind of NaN
-    words ^= words >> np.uint64(40)
+    words ^= np.right_shift(words, np.uint64(40), out=spare.view(np.uint64))
     return np.asarray(words)
 
 
@@ -59,8 +60,11 @@ def row_hashes(X: Table) -> Array:
         return mixed(np.diff(running[X.indptr]))
     hashes = np.zeros(n_rows, dtype=np.uint64)
     if (numbers := X if is_numeric_matrix(X) else plain_numbers(X)) is not None:
-        for rows in row_chunks(n_rows, _BLOCK_ENTRIES // n_columns):
-            hashes[rows] = mixed(np.einsum("ij,j->i", _words(numbers[rows]), keys))
+        chunks = row_chunks(n_rows, _BLOCK_ENTRIES // n_columns)
+        # Dask's workers return freed memory to the system at once, so fresh arrays are slow there.
+        space = np.empty((2, chunks[0].stop, n_columns))
+        for rows in chunks:
+            hashes[rows] = mixed(np.einsum("ij,j->i", _words(numbers[rows], space), keys))
         return hashes
     for key, column in zip(keys, get_columns(X), strict=True):
         hashes += column_words(column) * key

@@ -103,12 +103,15 @@ class DenseBins:
     def _team_counts(self, team: tuple[int, ...], weights: Array | None) -> Array:
         shape = [int(self.starts[j + 1] - self.starts[j]) for j in team]
         counts = np.zeros(np.prod(shape))
+        # bincount would make this copy itself, in fresh memory each time.
+        wide = np.empty(min(self.n_rows, _TRIPLE_CHUNK_ROWS), dtype=np.intp)
         for rows in row_chunks(self.n_rows, _TRIPLE_CHUNK_ROWS):
             cells = self.codes[team[0], rows].astype(np.uint16)
             for feature, size in zip(team[1:], shape[1:], strict=True):
                 cells *= size
                 cells += self.codes[feature, rows]
-            counts += np.bincount(cells, None if weights is None else weights[rows], len(counts))
+            wide[: len(cells)], some = cells, None if weights is None else weights[rows]
+            counts += np.bincount(wide[: len(cells)], some, len(counts))
         return counts.reshape(shape)
 
     def pair_lookup(self, table: Array) -> Array:
