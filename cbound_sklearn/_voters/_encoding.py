@@ -32,6 +32,7 @@ class Encoding:
     has_gaps: Array
     fills: Array | None
     in_place: bool = False
+    takes_infinity: bool = False
 
     @classmethod
     def fit(
@@ -98,10 +99,10 @@ class Encoding:
                 parts.append(codes if self.in_place else codes[:, None] == np.arange(width))
                 continue
             numbers = field.numbers(column)
-            if np.isinf(numbers).any():
+            if not self.takes_infinity and np.isinf(numbers).any():
                 raise ValueError(
-                    f"Column {column.name!r} holds infinity, which only Stumps can take: replace "
-                    "it with NaN or a finite number."
+                    f"Column {column.name!r} holds infinity, which these voters cannot take: "
+                    "replace it with NaN or a finite number, or use Stumps or Trees."
                 )
             gaps = np.isnan(numbers)
             numbers = numbers if self.fills is None else np.where(gaps, self.fills[j], numbers)

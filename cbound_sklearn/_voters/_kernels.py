@@ -1,16 +1,18 @@
 """Kernel voters: each says how alike a row is to one anchor row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.metrics import pairwise_distances
 from sklearn.utils.extmath import row_norms
 
 from .._data._doubts import batch_dependent
 from .._data._tables import take_rows
 from .._matrices._kernels import Kernel, KernelVotes
+from .._matrices._matrix import targets
 from .._utils import (
     Array,
     Table,
@@ -23,17 +25,21 @@ from .._utils import (
 )
 from ._batches import depends_on_batch
 from ._encoding import Encoding
+from ._kernel_tuning import Scaling, best_gamma
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
 
 _KERNELS = ("rbf", "laplacian", "poly", "linear", "cosine", "sigmoid")
+_KERNELS_WITH_GAMMA = ("rbf", "laplacian", "poly", "sigmoid")
+# More would hardly move the choice of a width, and each trial costs rows × anchors².
+_TUNING_ROWS, _TUNING_ANCHORS = 2000, 400
 
 
 class KernelVoters(BaseEstimator):
     """Voters that each measure a row's similarity to one training row, its anchor.
 
-    Every voter comes with its complement, and there is one constant voter. Scale the features
-    first, with ``voters=make_pipeline(StandardScaler(), KernelVoters())``, which keeps the
-    certificate valid. Categories are one-hot encoded and gaps are filled.
+    Every voter comes with its complement, and there is one constant voter. Categories are one-hot
+    encoded and gaps are filled. Use ``gamma="tuned"``, or else scale the features first, with
+    ``voters=make_pipeline(StandardScaler(), KernelVoters())``, which keeps the certificate valid.
 
     Parameters
     ----------
@@ -41,9 +47,10 @@ class KernelVoters(BaseEstimator):
         Each is brought into [-1, 1]. "rbf" and "laplacian" vote 2k - 1; "poly" votes
         k(x, a)/√(k(x, x)·k(a, a)); "linear" is divided by the largest squared norm of an anchor
         and clipped. A callable takes two matrices, returns their kernel matrix, and is clipped.
-    gamma : "scale" or float, default="scale"
+    gamma : "scale", "tuned" or float, default="scale"
         The kernel's coefficient. "scale" is 1/(n_features·X.var()), as in `SVC`; for
-        "laplacian" it is 1/(n_features·X.std()).
+        "laplacian" it is 1/(n_features·X.std()). "tuned" standardises the features, softens their
+        outliers, and picks the coefficient with the least leave-one-out loss on the prior rows.
     n_anchors : int, default=1000
         The most anchors, drawn at random from the distinct prior rows. The model keeps them.
     degree : int, default=3
@@ -51,10 +58,8 @@ class KernelVoters(BaseEstimator):
 
     Examples
     --------
-    >>> from sklearn.pipeline import make_pipeline
-    >>> from sklearn.preprocessing import StandardScaler
     >>> from cbound_sklearn import CBoundMajorityVote, KernelVoters
-    >>> model = CBoundMajorityVote(make_pipeline(StandardScaler(), KernelVoters()))
+    >>> model = CBoundMajorityVote(KernelVoters(gamma="tuned"))
     """
 
     def __init__(
@@ -75,33 +80,60 @@ class KernelVoters(BaseEstimator):
 class KernelFamily(Family):
     settings: KernelVoters
     traits = Traits(signed=True, streams=True, needs_only_a_sample=True)
+    is_built_in = True
 
     @classmethod
-    def of(cls, voters: Any, **_: bool) -> Family | None:
+    def of(cls, voters: Any, **_: Any) -> Family | None:
         return cls(voters) if isinstance(voters, KernelVoters) else None
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         kernel, gamma = self.settings.kernel, self.settings.gamma
         if not callable(kernel):
             require_option("kernel", kernel, _KERNELS)
-        is_valid = is_one_of(gamma, ["scale"]) or (is_number(gamma) and float(gamma) > 0)
-        require(is_valid, "gamma", gamma, "'scale' or a positive number")
+        is_valid = is_one_of(gamma, ["scale", "tuned"]) or (is_number(gamma) and float(gamma) > 0)
+        require(is_valid, "gamma", gamma, "'scale', 'tuned' or a positive number")
         require_integer("n_anchors", self.settings.n_anchors, 1)
         require_integer("degree", self.settings.degree, 1)
 
-        encoding = Encoding.fit(rows.X, rows.weights, fill_gaps=True)
+        encoding, scaling = Encoding.fit(rows.X, rows.weights, fill_gaps=True), None
+        encoding = replace(encoding, takes_infinity=gamma == "tuned")
         X = encoding.transform(rows.X).astype(np.float64)
-        if gamma == "scale":
-            shares = np.ones(X.shape[0]) if rows.weights is None else rows.weights
-            mean = np.average(np.asarray(X.sum(axis=1)).ravel(), weights=shares) / X.shape[1]
-            square = np.average(row_norms(X, squared=True), weights=shares) / X.shape[1]
-            variance = square - mean**2 if square - mean**2 > 1e-14 * square else 1.0
-            gamma = 1 / (X.shape[1] * (variance**0.5 if kernel == "laplacian" else variance))
+        if gamma == "tuned":
+            X = (scaling := Scaling.fit(X, rows.weights)).transform(X)
         anchors = X[_distinct_rows(X, self.settings.n_anchors, rows.seed)]
-        voters = AnchorVoters(anchors, kernel, float(gamma), self.settings.degree, encoding)
+        voters = AnchorVoters(anchors, kernel, 1.0, self.settings.degree, encoding, scaling)
+        if isinstance(gamma, str):
+            gamma = (_scaled_gamma if scaling is None else _tuned_gamma)(voters, X, rows)
+        voters = replace(voters, gamma=float(gamma))
         if callable(kernel) and depends_on_batch(lambda some: kernel(some, anchors[:10]), X):
             return FamilyFit(voters, doubts=(batch_dependent("the kernel"),))
         return FamilyFit(voters)
+
+
+def _scaled_gamma(kernel: Kernel, X: Table, rows: BaseRows) -> float:
+    shares = np.ones(X.shape[0]) if rows.weights is None else rows.weights
+    mean = np.average(np.asarray(X.sum(axis=1)).ravel(), weights=shares) / X.shape[1]
+    square = np.average(row_norms(X, squared=True), weights=shares) / X.shape[1]
+    variance = square - mean**2 if square - mean**2 > 1e-14 * square else 1.0
+    return float(1 / (X.shape[1] * (variance**0.5 if kernel.kernel == "laplacian" else variance)))
+
+
+def _tuned_gamma(kernel: Kernel, X: Table, rows: BaseRows) -> float:
+    weights = np.ones(X.shape[0]) if rows.weights is None else rows.weights
+    some = np.random.default_rng(rows.seed).permutation(X.shape[0])
+    some = some[weights[some] > 0][:_TUNING_ROWS]
+    X, anchors = X[some], kernel.anchors[:_TUNING_ANCHORS]
+    metric = "manhattan" if kernel.kernel == "laplacian" else "euclidean"
+    distances = pairwise_distances(X[:200], anchors[:200], metric=metric)
+    spread = float(np.mean(distances if metric == "manhattan" else distances**2 / 2))
+    if kernel.kernel not in _KERNELS_WITH_GAMMA or len(some) < 3 or spread < 1e-12:
+        return 1.0
+    return best_gamma(
+        lambda gamma: np.clip(replace(kernel, gamma=gamma).similarities(X, anchors), -1, 1),
+        1 / spread,
+        targets(rows.labels[some], len(rows.classes)),
+        weights[some] / weights[some].mean(),
+    )
 
 
 def _distinct_rows(X: Table, limit: int, seed: int) -> Array:
@@ -119,13 +151,15 @@ def _distinct_rows(X: Table, limit: int, seed: int) -> Array:
 @dataclass(frozen=True)
 class AnchorVoters(Kernel, RuleVoters):
     encoding: Encoding
+    scaling: Scaling | None = None
 
     @property
     def n_columns(self) -> int:
         return int(self.anchors.shape[0]) + 1
 
     def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> KernelVotes:
-        return self.recall(self.encoding.transform(take_rows(X, rows)))
+        X = self.encoding.transform(take_rows(X, rows))
+        return self.recall(X if self.scaling is None else self.scaling.transform(X))
 
     def keep(self, votes: KernelVotes) -> Table:
         return votes.inputs
