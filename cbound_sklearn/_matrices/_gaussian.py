@@ -68,6 +68,9 @@ class GaussianPrior:
 
     def lead_deviations(self, votes: VoteMatrix, labels: Array) -> Array:
         """Return upper bounds on the standard deviations of `leads` under N(0, Σ)."""
+        return np.vstack([self._deviations(each, labels[rows]) for rows, each in votes.blocks()])
+
+    def _deviations(self, votes: VoteMatrix, labels: Array) -> Array:
         if isinstance(votes, ClassVotes):
             offsets = range(1, votes.n_classes)
             return np.sqrt([self._variances(votes.contrast(labels, k)) for k in offsets]).T

@@ -50,13 +50,17 @@ class Layout:
 
     def coefficients(self, q: Array) -> Array:
         """Return the coefficients that cast the vote of Q, the same wherever they are used."""
-        return np.asarray(np.round(self.linear_coefficients(q) / _GRAIN) * _GRAIN)
+        return on_grain(self.linear_coefficients(q))
 
     def centred(self, scores: Array) -> Array:
         """Turn scores into the vote: E_Q h for two classes, v - u for more."""
         if self.shape[1] == 1:
             return scores
         return np.asarray((scores - scores.mean(axis=-1, keepdims=True)) / (self.n_classes - 1))
+
+
+def on_grain(values: Array) -> Array:
+    return np.asarray(np.round(values / _GRAIN) * _GRAIN)
 
 
 def kl_divergence(q: Array, prior: Array) -> float:

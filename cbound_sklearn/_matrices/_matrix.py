@@ -7,7 +7,7 @@ score. A *class* matrix holds a whole distribution, and its coefficients have a 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -47,6 +47,14 @@ class VoteMatrix(ABC):
     @abstractmethod
     def stack(self, others: Sequence[Self]) -> Self:
         """Return these rows followed by those of `others`."""
+
+    def blocks(self) -> Iterator[tuple[slice, "VoteMatrix"]]:
+        """Yield the rows in runs, each as a feature matrix or as `ClassVotes`."""
+        yield slice(None), self
+
+    def reach(self, coef: Array) -> float:
+        """Return by what factor, 1 or more, the scores may exceed the range of a true vote."""
+        return 1.0
 
     def label_products(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
         """Return the transposed product with the weighted targets."""

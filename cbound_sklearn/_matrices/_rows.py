@@ -46,6 +46,8 @@ class Rows:
     n_classes: int
     weights: Array | None = None
     summary: Moments | None = None
+    # Numbers that follow the rows into samples and folds, for a caller who must know them again.
+    ids: Array | None = None
 
     def __len__(self) -> int:
         return self.votes.n_rows
@@ -99,8 +101,8 @@ class Rows:
         return self.votes.transposed_product(self.votes.product(coef) * self.row_weights[:, None])
 
     def take(self, rows: Array | slice) -> "Rows":
-        weights = None if self.weights is None else self.weights[rows]
-        return Rows(self.votes.take(rows), self.labels[rows], self.n_classes, weights)
+        weights, ids = (None if each is None else each[rows] for each in (self.weights, self.ids))
+        return Rows(self.votes.take(rows), self.labels[rows], self.n_classes, weights, ids=ids)
 
     def select(self, columns: Array) -> "Rows":
         if len(columns) == self.votes.n_columns:
@@ -126,11 +128,13 @@ class Rows:
 def stack(parts: Sequence[Rows]) -> Rows:
     """Return the rows of all the parts, without their summaries."""
     weighted = any(part.weights is not None for part in parts)
+    ids = [part.ids for part in parts if part.ids is not None]
     return Rows(
         parts[0].votes.stack([part.votes for part in parts[1:]]),
         np.concatenate([part.labels for part in parts]),
         parts[0].n_classes,
         np.concatenate([part.row_weights for part in parts]) if weighted else None,
+        ids=np.concatenate(ids) if len(ids) == len(parts) else None,
     )
 
 
