@@ -20,7 +20,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from cbound_sklearn import KernelVoters, Precomputed, Stumps
+from cbound_sklearn import KernelVoters, Precomputed, Stumps, Trees
 
 GRID = np.array(list(product(range(4), repeat=5)), dtype=float)
 
@@ -61,6 +61,12 @@ class World:
         kinds = {
             "stumps": Stumps(),
             "kernels": KernelVoters(n_anchors=30),
+            "trees": Trees(3, n_estimators=2),
+            "mixture": [
+                ("trees", Trees(2, n_estimators=1)),
+                ("stumps", Stumps()),
+                ("kernels", KernelVoters(gamma="tuned", n_anchors=8)),
+            ],
             "selection": make_pipeline(SelectKBest(k=2), Stumps()),
             "AdaBoost": AdaBoostClassifier(DecisionTreeClassifier(max_depth=3), n_estimators=4),
             "forest": RandomForestClassifier(4),

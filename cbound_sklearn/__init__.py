@@ -9,6 +9,7 @@ from ._utils import _address
 from ._voters._kernels import KernelVoters
 from ._voters._precomputed import Precomputed
 from ._voters._stumps import Stumps
+from ._voters._trees import Trees
 from .bounds._statistics import VoteStatistics
 
 __all__ = [
@@ -17,11 +18,20 @@ __all__ = [
     "KernelVoters",
     "Precomputed",
     "Stumps",
+    "Trees",
     "VoteStatistics",
     "bounds",
     "certify",
 ]
 
-for _public in (CBoundMajorityVote, Certificate, KernelVoters, Precomputed, Stumps, VoteStatistics):
+for _public in (
+    CBoundMajorityVote,
+    Certificate,
+    KernelVoters,
+    Precomputed,
+    Stumps,
+    Trees,
+    VoteStatistics,
+):
     _address.publish(_public)
 del _public

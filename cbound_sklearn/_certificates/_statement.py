@@ -51,7 +51,7 @@ def _advice(method: str, evidence: Evidence, bound: float) -> list[str]:
         advice.append(
             f"The model is wrong on {error:.0%} of these very rows, and no bound can be lower than "
             "its error. Label noise or weak voters are the cause: try more informative features, "
-            "or voters that see interactions, such as a forest."
+            "or voters that see interactions, such as Trees()."
         )
     if bound < min(error + 0.15, 1):
         return advice

@@ -135,7 +135,7 @@ def _notice_useless(column: Column, field: Field) -> None:
         )
         cure = (
             "Drop it if it is an ID, convert it if it holds numbers or dates, vectorise it inside "
-            "voters= if it is prose, or else group its values or raise max_categories"
+            "voters= if it is prose, or else group its values"
         )
         notify(Notice(column.name, cause, cure))
     elif field.is_loose:

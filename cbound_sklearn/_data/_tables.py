@@ -57,6 +57,24 @@ def take_rows(X: Table, rows: Array | slice | None) -> Table:
         return as_frame(X).with_columns(string().cast(nw.String))[rows, :].to_native()
 
 
+class SomeRows:
+    """Rows of a table that are copied only on request."""
+
+    def __init__(self, X: Table, rows: Array | None = None) -> None:
+        self._X, self._rows = X, rows
+        self.shape = X.shape if rows is None else (len(rows), *X.shape[1:])
+
+    def part(self, some: Array) -> "SomeRows":
+        return SomeRows(self._X, some if self._rows is None else self._rows[some])
+
+    def copy(self) -> Table:
+        return take_rows(self._X, self._rows)
+
+    def uncopied(self) -> tuple[Table, Array | None]:
+        """Return the table and the rows, for a function that reads only the rows it is told."""
+        return self._X, self._rows
+
+
 def stack_rows(parts: Sequence[Table]) -> Table:
     if is_frame(parts[0]):
         frames = [as_frame(part) for part in parts]

@@ -1,7 +1,6 @@
 """The estimator: its parameters, its two ways to fit, and its saved form."""
 
 import warnings
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
@@ -26,13 +25,13 @@ from .._fit._setup import FitSetup
 from .._fit._streaming import Stream, advance, start_stream
 from .._matrices._layout import kl_divergence
 from .._model._vote import FittedVote
-from .._model._voter_list import Voter, VoterList
 from .._report import Report, build_report
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack, unpack
 from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
 from .._voters._families import choose_family
 from .._voters._routing import route, router
 from ._callers import with_surroundings
+from ._explanation import ExplanationMixin
 from ._guarantees import GuaranteeMixin
 from ._migration import from_format_1
 from ._nested_params import implicit_params, with_params
@@ -51,7 +50,9 @@ def _can_stream(model: "CBoundMajorityVote") -> bool:
     return True
 
 
-class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin, GuaranteeMixin):
+class CBoundMajorityVote(
+    CallbackSupportMixin, ClassifierMixin, PredictionMixin, ExplanationMixin, GuaranteeMixin
+):
     """A weighted majority vote that minimises the C-bound and certifies its own error rate.
 
     `fit` splits the rows at random. The *prior rows* make the voters and their weights. The *bound
@@ -62,17 +63,22 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
     voters : estimator, list, str or None, default=None
         Who votes.
 
-        - None or `Stumps`: one-feature rules. `KernelVoters`: similarities to training rows.
+        - None or `Stumps`: one-feature rules. `Trees`: boosted trees, which see interactions.
+          `KernelVoters`: similarities to training rows.
+        - "auto": a vote of each of those that suits the data, weighed on rows that it did not see.
         - An AdaBoost, random forest, extra trees or bagging classifier: its members.
         - A list of (name, classifier) pairs, or a voting or stacking classifier: each classifier,
-          with its probabilities if it has them. Any other classifier is one voter.
+          with its probabilities if it has them. Any other classifier is one voter. `Stumps`,
+          `Trees` and `KernelVoters` may be listed too.
         - Any of those classifiers, already fitted on other rows, inside `FrozenEstimator`.
         - A `Pipeline` that ends in one of the above. Its steps see the prior rows only.
         - `Precomputed`: X holds votes that were cast elsewhere. "precomputed" is short for its
           predicted labels, and "precomputed_scores" for its scores in [-1, 1].
-    objective : str, default="c_bound"
+    objective : str, default="auto"
         What the weights minimise.
 
+        - "auto": "c_bound", and then "one_sided" where left-out votes show that it helps stumps or
+          kernels. Classes that mask each other are set apart. `Trees` grow on "one_sided".
         - "c_bound": the empirical C-bound, which is a least-squares problem.
         - "one_sided": the same without a charge for margins above 1. Slower, often more accurate.
         - "mincq": the margin's second moment with its first fixed at `mu`. Two classes.
@@ -107,12 +113,12 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
     max_iter : int, default=1000
         The most iterations of a solver. Reaching it raises a `ConvergenceWarning`.
     n_jobs : int, default=None
-        Jobs for fitting and asking members, and threads for binning. It never changes the result.
+        Jobs for members, and threads for bins and trees. It never changes the result.
     random_state : int, RandomState or None, default=None
         Seeds the split, the anchors, and members that have no seed of their own. Trying several
         seeds is a search like any other, and must be paid for in `certify`.
     verbose : int, default=0
-        If positive, print each stage of a fit.
+        If positive, print each stage of a fit, and the rounds of `Trees`.
 
     Attributes
     ----------
@@ -128,7 +134,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         KL(Q‖P).
     c_bound_ : float
         The C-bound on the rows that fitted Q, weighted as the fit was. Like the next three, it is
-        an empirical value and no guarantee.
+        an empirical value and no guarantee. For `Trees` and lists it is of out-of-fold votes.
     gibbs_risk_ : float
         The error rate of one voter drawn from Q.
     disagreement_ : float
@@ -136,6 +142,8 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
     joint_error_ : float
         How often both are wrong. For more than two classes on a stream or on Dask, an estimate
         from a sample of the rows.
+    objective_ : str
+        The objective that the weights minimise, which is never "auto".
     alpha_ : float
         The penalty's weight; 0 for objectives that have none.
     n_iter_ : int
@@ -171,6 +179,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
     gibbs_risk_: float
     disagreement_: float
     joint_error_: float
+    objective_: str
     alpha_: float
     n_iter_: int
 
@@ -178,7 +187,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
         self,
         voters: Any = None,
         *,
-        objective: str = "c_bound",
+        objective: str = "auto",
         alpha: str | float = "auto",
         mu: str | float = "auto",
         max_voters: int | None = None,
@@ -250,6 +259,7 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 given = in_memory(X, y, sample_weight, groups)
                 data = Data.check(*given, documents=setup.family.takes_documents)
                 columns = describe_columns(data.X)
+                setup = replace(setup, say=stage.say)
                 finished = fit_in_memory(setup, replace(data, params=routed), stage)
             vote = with_surroundings(self, finished.vote)
             announce(notices, with_minor=True)
@@ -349,47 +359,12 @@ class CBoundMajorityVote(CallbackSupportMixin, ClassifierMixin, PredictionMixin,
                 "gibbs_risk_": vote.statistics.gibbs_risk,
                 "disagreement_": vote.statistics.disagreement,
                 "joint_error_": vote.statistics.joint_error,
+                "objective_": vote.objective or self.objective,
                 "alpha_": vote.alpha,
                 "n_iter_": vote.n_iter,
                 "certificate_": vote.certificate,
             }
         )
-
-    @property
-    def voters_(self) -> Sequence[Voter]:
-        """The voters, aligned with `weights_`.
-
-        Each prints as a rule or a name. Called on X it gives its outputs: numbers in [-1, 1] for
-        two classes, and a distribution for each row otherwise. A rule such as "age > 40 → yes"
-        votes the other way where its condition is false.
-        """
-        return VoterList(self._fitted())
-
-    @property
-    def feature_importances_(self) -> Array:
-        """Each column's share of the vote, for stumps, trees and precomputed votes.
-
-        For stumps it is the standard deviation of the column's contribution; for trees, their
-        impurity importances averaged under `weights_`. The shares sum to 1, or are all 0.
-
-        Behind steps, each feature's share goes to the column of X that it was made from. Where
-        that cannot be told, as for texts or after PCA, the shares are those of the steps' outputs.
-        """
-        vote = self._fitted()
-        importances = vote.voters.importances(vote.coef)
-        if importances is None:
-            raise AttributeError(
-                "feature_importances_ needs stumps, trees or precomputed votes as voters. "
-                "Use sklearn.inspection.permutation_importance."
-            )
-        return np.asarray(importances / (importances.sum() or 1.0))
-
-    @property
-    def term_names_(self) -> Array:
-        """The names of the features that stumps see after any steps, as in `contributions`."""
-        if (terms := self._fitted().terms()) is None:
-            raise AttributeError("term_names_ needs Stumps as voters.")
-        return np.array(terms.names, dtype=object)
 
     def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows on which `predict` is right.

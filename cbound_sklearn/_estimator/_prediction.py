@@ -77,6 +77,8 @@ class PredictionMixin(VoteOwner):
     def predict_proba(self, X: Table) -> Array:
         """Return a softmax of the vote, at a temperature fitted out of sample.
 
+        For ``voters="auto"``, or a list of only our own voters, it is the weighted mean of theirs.
+
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
@@ -135,22 +137,3 @@ class PredictionMixin(VoteOwner):
         n_rows = len(labels) if weights is None else int(np.count_nonzero(weights))
         sums = gap_sums(vote, labels, weights)
         return statistics_from_sums(sums, n_rows, len(self._vote.classes))
-
-    @documented
-    def contributions(self, X: Table) -> Array:
-        """Split a stump vote exactly into one term for each feature, and a baseline.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_features + 1) or (n_rows, n_features + 1, n_classes)
-            Summed over axis 1 it is `decision_function`. A feature's term is 0 on average over
-            the prior rows, and the last term is the baseline. With a Pipeline as `voters`, the
-            features are those that the stumps see, which `term_names_` lists.
-        """
-        terms, X = self._fitted().terms(), self._checked(X)
-        if terms is None:
-            raise ValueError(
-                "contributions needs Stumps as voters: other votes do not split by feature."
-            )
-        values = terms.on_rows(X, self.n_jobs)
-        return values[:, :, 0] if values.shape[2] == 1 else values

@@ -1,6 +1,7 @@
 """Fit on Dask. Only counts, the voters and the finished vote ever reach the client.
 
-There are three passes: count the labels, sample base rows for the voters, and sum the moments.
+There are three passes: count the rows unless that is known, sample base rows for the voters, and
+sum the moments.
 The client draws every row number, as it would in memory, so each task is a pure function that can
 be run again after a worker is lost. A row number must mean one row in the last two passes, or a
 reserved row could make the voters: each pass reports a digest of what it read.
@@ -15,16 +16,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data._columns import Column
 from .._data._doubts import COPIES
-from .._data._hashes import Digest, mixed
+from .._data._hashes import Digest, column_words, mixed
 from .._data._inputs import Data, check_target, check_weights
-from .._data._labels import distinct_labels
+from .._data._labels import distinct_labels, encode_labels
 from .._data._notices import Notice, gathering, notify
 from .._data._pairing import ONE_FRAME, paired
-from .._data._partitions import reduce_in_order
+from .._data._partitions import known_lengths, reduce_in_order
 from .._data._repeats import are_copied, variety
 from .._data._sketch import Sketch
-from .._data._tables import stack_rows
+from .._data._tables import SomeRows, stack_rows, take_rows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._model._provenance import Provenance
 from .._utils import Array, Table, draw
@@ -49,7 +51,8 @@ def fit_distributed(
     import dask
 
     settings, traits = setup.settings, setup.family.traits
-    if reason := obstacle_to_batches(traits, settings.objective, settings.certification):
+    reason = obstacle_to_batches(traits, settings.objective, settings.certification)
+    if reason and not traits.learns_from_sample:
         raise ValueError(
             f"This model cannot be fitted on a Dask collection: {reason}. Pass the data in memory; "
             "members then train on the cluster inside joblib.parallel_config(backend='dask')."
@@ -58,20 +61,21 @@ def fit_distributed(
         check_target(y, 0)
     stage("voters")
     parts = paired(X, y, sample_weight)
-    counts, found = zip(*dask.compute(*map(dask.delayed(_count), parts)), strict=True)
+    counts = known_lengths(X) if sample_weight is None else None
+    counts = counts or dask.compute(*map(dask.delayed(_count), parts))
     ends = np.cumsum(counts)
     n_rows = int(ends[-1])
     if not n_rows:
         raise ValueError("X has no rows of positive weight.")
-    classes = setup.classes(
-        distinct_labels(np.concatenate([labels for labels in found if len(labels)]))
-    )
-    plan = make_plan(settings, traits, Sizes(n_rows, len(classes)))
+    # The split does not depend on the classes, which are found with the sample.
+    plan = make_plan(settings, traits, Sizes(n_rows, 2))
     remarks = setup.family.remarks()
     reserved = draw(n_rows, plan.n_reserved, setup.rng(SPLIT))
     hidden = reserved[:0] if plan.reserves_all else reserved
     for_voters = setup.voter_sample(n_rows, X.shape[1], hidden)
     for_calibration = draw_among_rest(n_rows, reserved, SAMPLE_ROWS, np.random.default_rng(0))
+    if traits.learns_from_sample and len(for_voters) < n_rows - len(reserved):
+        remarks.append(f"The model learned from a random {len(for_voters):,} of {n_rows:,} rows.")
 
     def on_each(function: Callable[..., Any], shared: Any, *drawn: Array) -> list[Any]:
         """Call it on each partition that has rows, with its own part of each set of row numbers."""
@@ -85,7 +89,7 @@ def fit_distributed(
 
     # After a shuffle a partition has the same rows in any order, and we must give them one.
     for sorts in (False, True):
-        shared = dask.delayed(_Shared(setup, plan, classes, sorts), traverse=False)
+        shared = dask.delayed(_Shared(setup, plan, sorts), traverse=False)
         samples = on_each(_sample, shared, hidden, for_voters)
         trained, first = dask.delayed(_train)(shared, samples).compute()
         if not sorts:
@@ -120,21 +124,27 @@ class _Shared:
     """Not a dataclass, which Dask would take apart and rebuild in every task."""
 
     # Set on the copy that `_train` returns.
+    classes: Array
     voters: Voters
     weighting: Weighting
     doubts: tuple[str, ...]
     variety: float
+    # For voters that are weighed on their sample: their votes on rows of it that they did not see.
+    unseen: Rows | None = None
 
-    def __init__(self, setup: FitSetup, plan: Plan, classes: Array, sorts: bool) -> None:
-        self.setup, self.plan, self.classes, self.sorts = setup, plan, classes, sorts
+    def __init__(self, setup: FitSetup, plan: Plan, sorts: bool) -> None:
+        self.setup, self.plan, self.sorts = setup, plan, sorts
 
-    def load(self, part: Partition, n_rows: int) -> tuple[Labelled, Digest, Sketch]:
-        source = Labelled.of(Data.check(*part, partial=True), self.classes)
-        data = source.data
+    def load(
+        self, part: Partition, n_rows: int, classes: Array | None
+    ) -> tuple[Labelled, Digest, Sketch]:
+        """Without `classes`, code the labels by those that this partition has."""
+        data = Data.check(*part, partial=True)
         if len(data.y) != n_rows:
             raise ValueError(_CHANGED)
+        source = Labelled.of(data, distinct_labels(data.y) if classes is None else classes)
         sketch = Sketch.of(hashes := source.hashes(), source.labels)
-        hashes = hashes + source.labels.astype(np.uint64)
+        hashes = hashes + mixed(column_words(Column("y", source.classes))).take(source.labels)
         if data.sample_weight is not None:
             hashes = mixed(hashes) + data.sample_weight.view(np.uint64)
         hashes = mixed(hashes)
@@ -142,7 +152,11 @@ class _Shared:
             return source, Digest.of(hashes), sketch
         order = np.argsort(hashes)
         data = Data(source.X_in(order), data.y[order], source.sample_weight(order), None, None)
-        return Labelled(data, self.classes, source.labels[order]), Digest.of(hashes[order]), sketch
+        return (
+            Labelled(data, source.classes, source.labels[order]),
+            Digest.of(hashes[order]),
+            sketch,
+        )
 
 
 def _within(rows: Array, start: int, stop: int) -> Array:
@@ -153,14 +167,15 @@ def _others(source: Labelled, rows: Array) -> Array:
     return np.delete(np.arange(len(source.labels)), rows)
 
 
-def _count(part: Partition) -> tuple[int, Array]:
+def _count(part: Partition) -> int:
     _, y, sample_weight = part
-    labels, weights = check_target(y, len(y)), check_weights(sample_weight, len(y))
-    labels = labels if weights is None else labels[weights > 0]
-    return len(labels), distinct_labels(labels)
+    weights = check_weights(sample_weight, len(y))
+    return len(y) if weights is None else int(np.count_nonzero(weights))
 
 
 class _Sample(NamedTuple):
+    # Those of its own partition, which the tally and the labels go by.
+    classes: Array
     tally: WeightTally
     X: Table
     labels: Array
@@ -171,21 +186,31 @@ class _Sample(NamedTuple):
 def _sample(
     shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
 ) -> _Sample:
-    source, digest, _ = shared.load(part, n_rows)
+    source, digest, _ = shared.load(part, n_rows, None)
     base = _others(source, reserved)
-    tally = WeightTally.of(source.labels[base], len(shared.classes), source.sample_weight(base))
+    tally = WeightTally.of(source.labels[base], len(source.classes), source.sample_weight(base))
     labels, weights = source.labels[drawn], source.sample_weight(drawn)
-    return _Sample(tally, source.X_in(drawn), labels, weights, digest)
+    return _Sample(source.classes, tally, source.X_in(drawn), labels, weights, digest)
 
 
 def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
-    tallies, tables, labels, weights, digests = zip(*samples, strict=True)
-    setup, classes, trained = shared.setup, shared.classes, copy(shared)
-    trained.weighting = weighting = setup.weighting(reduce(add, tallies), classes)
-    all_labels = np.concatenate(labels)
-    all_weights = weighting(all_labels, None if weights[0] is None else np.concatenate(weights))
+    found, tallies, tables, labels, weights, digests = zip(*samples, strict=True)
+    setup, trained = shared.setup, copy(shared)
     with gathering() as notices:
-        fit = setup.train(shared.plan, X := stack_rows(tables), all_labels, classes, all_weights)
+        trained.classes = classes = setup.classes(distinct_labels(np.concatenate(found)))
+        sizes = replace(shared.plan.sizes, n_classes=len(classes))
+        trained.plan = plan = make_plan(setup.settings, shared.plan.traits, sizes)
+        codes = [encode_labels(own, classes) for own in found]
+        tally = reduce(add, (t.among(c, len(classes)) for t, c in zip(tallies, codes, strict=True)))
+        trained.weighting = weighting = setup.weighting(tally, classes)
+        all_labels = np.concatenate(list(map(np.take, codes, labels)))
+        all_weights = weighting(all_labels, None if weights[0] is None else np.concatenate(weights))
+        X = stack_rows(tables)
+        fit = setup.train(plan, SomeRows(X), all_labels, classes, all_weights)
+    if not plan.traits.streams and plan.weighs_on_base:
+        votes = fit.voters.votes(X) if fit.unseen_votes is None else fit.unseen_votes
+        voted = None if all_weights is None else take_rows(all_weights, fit.unseen_rows)
+        trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
     trained.voters, trained.doubts, trained.variety = fit.voters, fit.doubts, variety(X)
     return trained, _Log(list(digests), notices)
 
@@ -194,7 +219,7 @@ def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
 class _Sums:
     """All that leaves a partition: the moments of its base rows, and a few rows' votes."""
 
-    moments: Moments
+    moments: Moments | None
     sample: Rows
     reserved: Rows
     log: _Log
@@ -203,8 +228,9 @@ class _Sums:
 
     @staticmethod
     def merge(parts: list["_Sums"]) -> "_Sums":
+        moments = [part.moments for part in parts if part.moments]
         return _Sums(
-            reduce(add, (part.moments for part in parts)),
+            reduce(add, moments) if moments else None,
             stack([part.sample for part in parts]),
             stack([part.reserved for part in parts]),
             reduce(add, (part.log for part in parts)),
@@ -216,19 +242,24 @@ class _Sums:
 def _summarise(
     shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
 ) -> _Sums:
-    source, digest, sketch = shared.load(part, n_rows)
+    source, digest, sketch = shared.load(part, n_rows, shared.classes)
     with gathering() as notices:
-        rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
-    moments = rows.take(_others(source, reserved)).moments
+        if shared.plan.traits.streams:
+            rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
+            moments, sample = rows.take(_others(source, reserved)).moments, rows.take(drawn)
+            rows = rows.take(reserved)
+        else:
+            rows = source.voted(shared.voters, reserved, shared.weighting, None)
+            moments, sample = None, rows.take(slice(0))
     log, traces = _Log([digest], notices), source.traces(shared.setup, shared.plan)
-    return _Sums(moments, rows.take(drawn), rows.take(reserved), log, sketch, traces)
+    return _Sums(moments, sample, rows, log, sketch, traces)
 
 
 def _finish(shared: _Shared, sums: _Sums, remarks: list[str]) -> tuple[FinishedFit, _Log]:
-    base = replace(sums.sample, summary=sums.moments) if len(sums.sample) else None
+    base = replace(sums.sample, summary=sums.moments) if len(sums.sample) else shared.unseen
     reserved = sums.reserved if len(sums.reserved) else None
     has_copies = shared.plan.certifies and are_copied(sums.sketch, lambda: shared.variety)
     remarks = [*remarks, *[COPIES] * has_copies, *shared.doubts, *doubts_from(sums.traces)]
     provenance = Provenance(sums.sketch)
     cast = CastVotes(shared.voters, shared.classes, base, reserved, remarks, provenance)
-    return replace(finish_fit(shared.plan, cast), warm_start=None), sums.log
+    return replace(finish_fit(shared.plan, cast), warm_start=None, left_out=None), sums.log

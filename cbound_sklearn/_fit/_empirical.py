@@ -38,7 +38,7 @@ def fit_sharpness(
 
 
 def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> VoteStatistics:
-    sums = np.asarray(sum(_gap_sums(part, layout, coef) for part in parts))
+    sums = np.asarray(sum(_gap_sums(p, layout, coef / p.votes.reach(coef)) for p in parts))
     if layout.n_classes > 2:
         # In a stream the last sum is an estimate, which must not contradict the exact ones.
         kappa, (gap, agreement) = 1 - 1 / layout.n_classes, sums[1:3] / sums[0]

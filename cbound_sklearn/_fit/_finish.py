@@ -28,6 +28,7 @@ from ._split import unit_shares
 
 # About so many arrays of scores, or of weights, are alive at the peak of a fit.
 _COPIES = 7
+_LOSSES: dict[bool | None, str] = {False: "c_bound", True: "one_sided"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class FinishedFit:
     vote: FittedVote
     warm_start: WarmStart | None
     shortfall: float
+    left_out: tuple[Rows, Array] | None = None
 
     def warn_if_unfinished(self) -> None:
         if self.shortfall:
@@ -123,8 +125,9 @@ def finish_fit(
         certificate,
         cast.remarks,
         cast.provenance,
+        _LOSSES.get(posterior.is_one_sided, plan.objective.name),
     )
-    return FinishedFit(vote, posterior.warm_start, solution.shortfall)
+    return FinishedFit(vote, posterior.warm_start, solution.shortfall, posterior.left_out)
 
 
 def _weighing_problem(plan: Plan, cast: CastVotes) -> WeighingProblem:
@@ -152,4 +155,5 @@ def _weighing_problem(plan: Plan, cast: CastVotes) -> WeighingProblem:
         out_of_bag=cast.out_of_bag,
         in_sample=cast.in_sample,
         warm_start=cast.warm_start,
+        is_calibrated=voters.is_calibrated,
     )

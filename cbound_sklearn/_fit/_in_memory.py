@@ -11,6 +11,7 @@ from .._data._inputs import Data
 from .._data._labels import distinct_labels
 from .._data._repeats import are_copied, variety
 from .._data._sketch import Sketch
+from .._data._tables import take_rows
 from .._matrices._out_of_bag import OutOfBag
 from .._matrices._rows import Rows
 from .._model._provenance import Provenance
@@ -54,8 +55,9 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
     stage("votes")
     base = reserved = out_of_bag = None
     if fit.unseen_votes is not None:
-        labels = source.labels[base_rows]
-        weights = weighting(labels, source.sample_weight(base_rows))
+        voted = take_rows(base_rows, fit.unseen_rows)
+        labels = source.labels[voted]
+        weights = weighting(labels, source.sample_weight(voted))
         base = Rows(fit.unseen_votes, labels, n_classes, weights)
         if fit.bag_codes is not None:
             out_of_bag = OutOfBag.measure(fit.bag_codes, labels, n_classes, weights)

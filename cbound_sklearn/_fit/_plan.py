@@ -10,7 +10,7 @@ from .._certificates import _wording as wording
 from .._certificates._claims import claims_that_hold
 from .._utils import is_one_of
 from .._voters._protocol import Traits
-from ._objectives import OBJECTIVES
+from ._objectives import AS_GROWN, OBJECTIVES
 from ._objectives._objective import Objective
 from ._settings import Settings
 
@@ -20,6 +20,8 @@ _FEWEST_UNITS = 30
 _MOST_RESERVED = 30_000
 # With more members than this, Occam's bound on rounded weights is looser than PAC-Bayes.
 _MOST_ROUNDED = 12
+# On Dask, trees are grown on one worker, from no more values than take 400 MB.
+_SAMPLED_VALUES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ class Plan:
 
 def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
     """Return the plan, or raise if the settings contradict one another or the voters."""
-    objective, size = OBJECTIVES[settings.objective], settings.certification_size
+    objective, size = _objective(settings, traits), settings.certification_size
     reason = objective.objection(settings, traits, sizes.n_classes)
     if settings.alpha and not objective.is_penalised:
         reason = f"it has no penalty for alpha={settings.alpha!r} to scale. Leave alpha='auto'"
@@ -157,6 +159,14 @@ def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
         share = size if isinstance(size, float) else _usual_share(certification, traits, tunes)
     n_reserved = _n_reserved(share, size, sizes) if share else 0
     return Plan(settings, objective, traits, sizes, certification, share, n_reserved, out_of_bag)
+
+
+def _objective(settings: Settings, traits: Traits) -> Objective:
+    """Grown voters keep their weights, unless the settings ask for something that growth lacks."""
+    is_plain = settings.alpha is None and not settings.max_voters
+    is_grown = traits.grown and settings.objective in ("auto", "one_sided")
+    keeps_weights = is_grown and is_plain and settings.certification != "self"
+    return AS_GROWN if keeps_weights else OBJECTIVES[settings.objective]
 
 
 def _certification(asked: str | None, objective: Objective, traits: Traits) -> str | None:
@@ -194,9 +204,17 @@ def _n_reserved(share: float, size: str | float, sizes: Sizes) -> int:
     return wanted
 
 
+def sample_size(traits: Traits, n_features: int) -> int:
+    """Return the most rows that make the voters, when they are made from a sample."""
+    if traits.learns_from_sample:
+        return min(max(_SAMPLED_VALUES // n_features, 20_000), 1_000_000)
+    # Very wide tables tend to be sparse, and a rare column needs more rows to show its values.
+    return 20_000 if n_features <= 5000 else 50_000
+
+
 def find_objective(name: object) -> Objective:
     """Answer for parameters that are not checked yet: a wrong one is for `fit` to report."""
-    return OBJECTIVES[str(name) if is_one_of(name, list(OBJECTIVES)) else "c_bound"]
+    return OBJECTIVES[str(name) if is_one_of(name, list(OBJECTIVES)) else "auto"]
 
 
 def obstacle_to_batches(traits: Traits, name: object, certification: object) -> str | None:

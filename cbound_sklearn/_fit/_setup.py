@@ -1,6 +1,8 @@
 """The steps that all three drivers take, from the estimator's parameters to a matrix of votes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from .._data._hashes import row_hashes
 from .._data._inputs import Data
 from .._data._labels import encode_labels, notice_odd_labels, require_classes
 from .._data._notices import gathering
-from .._data._tables import take_rows
+from .._data._tables import SomeRows, take_rows
 from .._matrices._rows import Rows
 from .._utils import Array, Table
 from .._voters._families import choose_family
@@ -18,8 +20,9 @@ from .._voters._protocol import BaseRows, Family, FamilyFit, Voters
 from .._voters._routing import Params, for_rows
 from .._voters._traces import Trace
 from .._voters._training import as_labels
+from ._inner_vote import fit_inner_vote
 from ._objectives import OBJECTIVES
-from ._plan import Plan
+from ._plan import Plan, sample_size
 from ._settings import Settings
 from ._split import draw_among_rest
 from ._weighting import Weighting, WeightTally, class_factors, rounded
@@ -36,6 +39,7 @@ class FitSetup:
     class_weight: Any
     n_jobs: int | None
     seed: int
+    say: Callable[[str], None] = BaseRows.say
 
     @classmethod
     def check(cls, model: Any, seed: int | None = None) -> Self:
@@ -78,15 +82,14 @@ class FitSetup:
         )
 
     def voter_sample(self, n_rows: int, n_features: int, reserved: Array) -> Array:
-        """Draw the base rows from which stumps or kernels are made."""
-        # Very wide tables tend to be sparse, and a rare column needs more rows to show its values.
-        limit = 20_000 if n_features <= 5000 else 50_000
+        """Draw the base rows from which the voters are made, where they cannot have them all."""
+        limit = sample_size(self.family.traits, n_features)
         return draw_among_rest(n_rows, reserved, limit, self.rng(SAMPLE))
 
     def train(
         self,
         plan: Plan,
-        X: Table,
+        source: SomeRows,
         labels: Array,
         classes: Array,
         weights: Array | None,
@@ -96,9 +99,11 @@ class FitSetup:
         seed = int(self.rng(VOTERS).integers(1 << 62))
         if weights is not None and self.settings.alpha is None:
             weights = rounded(weights / (weights.mean() or 1.0))  # members expect 1 a row
-        given = X, labels, classes, weights, groups, seed, self.n_jobs
-        rows = BaseRows(*given, plan.weighs_on_base, params or {}, not plan.reserves_all)
-        return self.family.fit(rows)
+        given = source, labels, classes, weights, groups, seed, self.n_jobs, plan.weighs_on_base
+        fit_vote = partial(fit_inner_vote, self.settings)
+        return self.family.fit(
+            BaseRows(*given, params or {}, not plan.reserves_all, self.say, fit_vote)
+        )
 
 
 @dataclass(frozen=True)
@@ -131,8 +136,11 @@ class Labelled:
             rows = setup.voter_sample(len(self.labels), self.data.X.shape[1], reserved)
         labels = self.labels[rows]
         weights = weighting(labels, self.sample_weight(rows))
-        X, groups = self.X(rows), self.groups(rows)
         chosen, n_rows = self.data.rows_of_X(rows), self.data.X.shape[0]
+        X, groups = (
+            SomeRows(self.data.X, None if len(rows) == n_rows else chosen),
+            self.groups(rows),
+        )
         params = {name: for_rows(each, chosen, n_rows) for name, each in self.data.params.items()}
         return setup.train(plan, X, labels, classes, weights, groups, params), weighting
 
@@ -144,10 +152,6 @@ class Labelled:
             return []
         with gathering():  # the voters have had their say about these columns
             return setup.family.traces(take_rows(self.data.X, self.data.kept))
-
-    def X(self, rows: Array) -> Table:
-        """Return these rows, given in increasing order."""
-        return self.data.X if len(rows) == self.data.X.shape[0] else self.X_in(rows)
 
     def X_in(self, order: Array) -> Table:
         return take_rows(self.data.X, self.data.rows_of_X(order))

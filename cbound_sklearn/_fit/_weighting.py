@@ -37,6 +37,15 @@ class WeightTally:
         by_class = np.split(weights[np.argsort(labels, kind="stable")], np.cumsum(counts)[:-1])
         return cls(counts, scale, next(sums), next(sums), list(map(_first_few, by_class)))
 
+    def among(self, codes: Array, n_classes: int) -> "WeightTally":
+        """Return the tally for more classes, among which its own have these codes."""
+        counts, totals, squares = (
+            np.bincount(codes, each, n_classes) for each in (self.counts, self.totals, self.squares)
+        )
+        own = dict(zip(codes.tolist(), self.values, strict=True))
+        values = [own.get(code, np.zeros(0)) for code in range(n_classes)]
+        return WeightTally(counts, self.scale, totals, squares, values)
+
     def __add__(self, other: "WeightTally") -> "WeightTally":
         scale = max(self.scale, other.scale)
         ours, theirs = self.scale / (scale or 1), other.scale / (scale or 1)

@@ -38,6 +38,8 @@ class FittedVote:
     # Notes and doubts that any restatement of the certificate must repeat.
     remarks: list[str]
     provenance: Provenance = field(default_factory=Provenance)
+    # What the weights minimise. A model of format 1 does not know.
+    objective: str | None = None
 
     @property
     def is_grouped(self) -> bool:
@@ -76,6 +78,13 @@ class FittedVote:
         baseline = np.ravel(self.decision(self.layout.centred(terms.baseline[None])))
         return replace(terms, scores=self.layout.centred(terms.scores), baseline=baseline)
 
+    def contributions(self, X: Table, n_jobs: int | None) -> Array:
+        values = self.layout.centred(self.voters.contributions(self.coef, X, n_jobs))
+        if values.shape[2] == 1:
+            return values[:, :, 0]
+        values[:, -1] = self.decision(values[:, -1])
+        return values
+
     def labels(self, vote: Array) -> Array:
         return np.asarray(self.classes[winners(vote)])
 
@@ -87,7 +96,10 @@ class FittedVote:
         return np.clip(as_logits(vote) + 1 / len(self.classes), 0, 1)
 
     def probabilities(self, vote: Array) -> Array:
-        probabilities = softmax(self.sharpness * as_logits(vote), axis=1)
+        if self.voters.is_calibrated:
+            probabilities = self.distribution(vote)
+        else:
+            probabilities = softmax(self.sharpness * as_logits(vote), axis=1)
         # A lead too small to survive the softmax must still decide the argmax.
         best = winners(vote)
         lost = np.flatnonzero(probabilities.argmax(axis=1) != best)

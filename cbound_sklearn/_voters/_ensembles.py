@@ -57,7 +57,7 @@ class EnsembleFamily(Family):
         )
 
     @classmethod
-    def of(cls, voters: Any, *, frozen: bool, **_: bool) -> Family | None:
+    def of(cls, voters: Any, *, frozen: bool = False, **_: Any) -> Family | None:
         if not isinstance(voters, (AdaBoostClassifier, BaggingClassifier, *_FORESTS)):
             return None
         require_classifier(voters, "voters", fitted=frozen)

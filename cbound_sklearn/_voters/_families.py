@@ -5,6 +5,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from .._utils import is_one_of
+from ._auto import AutoFamily
 from ._ensembles import EnsembleFamily
 from ._kernels import KernelFamily
 from ._listed import ListFamily
@@ -13,9 +14,18 @@ from ._precomputed import PrecomputedFamily
 from ._protocol import Family
 from ._stumps import StumpFamily
 from ._training import is_classifier, unfreeze
+from ._trees import TreeFamily
 
 # The first to recognise the voters takes them. A list takes any classifier, so it comes last.
-FAMILIES = (StumpFamily, KernelFamily, PrecomputedFamily, EnsembleFamily, ListFamily)
+FAMILIES = (
+    StumpFamily,
+    TreeFamily,
+    KernelFamily,
+    AutoFamily,
+    PrecomputedFamily,
+    EnsembleFamily,
+    ListFamily,
+)
 _NO_STEP = (None, "passthrough")
 
 
@@ -29,12 +39,14 @@ def choose_family(voters: Any, *, keep_own_rule: bool = False, frozen: bool = Fa
         if not is_one_of(last, _NO_STEP):
             inner = choose_family(last, **options)
             return PipelineFamily(steps, inner, frozen=options["frozen"]) if steps else inner
-    elif family := next(filter(None, (kind.of(voters, **options) for kind in FAMILIES)), None):
-        return family
+    else:
+        found = (kind.of(voters, choose=choose_family, **options) for kind in FAMILIES)
+        if family := next(filter(None, found), None):
+            return family
     raise ValueError(
-        "voters must be None, Stumps(), KernelVoters(), Precomputed(), a classifier, a list of "
-        "(name, classifier) pairs, a Pipeline that ends in one of these, 'precomputed' or "
-        f"'precomputed_scores'; got {voters!r}."
+        "voters must be None, 'auto', Stumps(), Trees(), KernelVoters(), Precomputed(), a "
+        "classifier, a list of (name, voter) pairs, a Pipeline that ends in one of these, "
+        f"'precomputed' or 'precomputed_scores'; got {voters!r}."
     )
 
 

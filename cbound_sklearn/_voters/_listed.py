@@ -1,9 +1,11 @@
-"""A list of classifiers as voters, whether given directly or inside a voting or stacking one."""
+"""A list of classifiers and our own voters, or the members of a voting or stacking classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import reduce
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.ensemble import StackingClassifier, VotingClassifier
@@ -12,9 +14,11 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._data._labels import encode_labels
 from .._data._schema import Outline
-from .._data._tables import take_rows
+from .._data._tables import SomeRows, take_rows
 from .._matrices._classes import member_votes
 from .._utils import Array, Table, require
+from ._folds import make_folds
+from ._inner import Listed, fit_inner_votes
 from ._members import Members
 from ._protocol import BaseRows, Family, FamilyFit, Traits
 from ._routing import for_rows
@@ -30,7 +34,6 @@ from ._training import (
     warn_if_fitted,
 )
 
-_N_FOLDS = 5
 # A member may have folds of its own, each of which needs every class.
 _FEWEST_OF_A_CLASS = 5
 _VOTER = "voter "
@@ -44,21 +47,24 @@ class _Entry:
     weight: float = 1.0
     # Set if the member predicts positions in this array and not labels.
     labels: Array | None = None
+    # Set for Stumps, Trees and KernelVoters, which are weighed before they vote as one member.
+    family: Family | None = None
 
 
 class ListFamily(Family):
-    takes_documents = True
-
     def __init__(self, entries: Sequence[_Entry], *, hard: bool = False) -> None:
         # A member with no prior weight could never be given any at a finite KL.
         self.entries = [entry for entry in entries if entry.weight > 0]
         require(bool(self.entries), "voters", list(entries), "a list with a classifier in it")
         self.hard = hard
+        families = [entry.family for entry in self.entries]
+        self.takes_documents = all(each is None or each.takes_documents for each in families)
         fixed = all(entry.frozen for entry in self.entries)
         self.traits = Traits(
             fixed=fixed,
             memorises=not fixed,
             streams=fixed,
+            learns_from_sample=all(families),
             has_outside_training=any(
                 entry.frozen or has_frozen_part(entry.estimator) for entry in self.entries
             ),
@@ -66,14 +72,15 @@ class ListFamily(Family):
         )
 
     @classmethod
-    def of(cls, voters: Any, *, frozen: bool, keep_own_rule: bool) -> Family | None:
+    def of(cls, voters: Any, **options: Any) -> Family | None:
+        frozen = options["frozen"]
         if isinstance(voters, list | tuple):
-            return cls(_entries(voters, None, frozen=False))
+            return cls(_entries(voters, None, frozen=False, choose=options["choose"]))
         if not hasattr(voters, "fit") or isinstance(voters, type):
             return None
         require_classifier(voters, "voters", fitted=frozen)
         if isinstance(voters, VotingClassifier | StackingClassifier):
-            return cls._of_container(voters, frozen, keep_own_rule)
+            return cls._of_container(voters, frozen, options["keep_own_rule"])
         return cls(_entries([(type(voters).__name__, voters)], None, frozen))
 
     @classmethod
@@ -94,11 +101,17 @@ class ListFamily(Family):
             ]
         return cls(entries, hard=keep_own_rule and getattr(container, "voting", "") == "hard")
 
-    def accepts(self, kind: str) -> bool:
-        return all(getattr(get_tags(entry.estimator).input_tags, kind) for entry in self.entries)
+    def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
+        return all(
+            each.family.accepts(kind)
+            if each.family
+            else getattr(get_tags(each.estimator).input_tags, kind)
+            for each in self.entries
+        )
 
     def consumers(self) -> dict[str, Any]:
-        return {_VOTER + each.name: each.estimator for each in self.entries if not each.frozen}
+        trained = [each for each in self.entries if not (each.frozen or each.family)]
+        return {_VOTER + each.name: each.estimator for each in trained}
 
     def known_classes(self) -> list[Any]:
         frozen = [entry for entry in self.entries if entry.frozen]
@@ -117,55 +130,81 @@ class ListFamily(Family):
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         rng = np.random.default_rng(rows.seed)
+        found = self._fit_classifiers(rows, rng)
+        families = {entry.name: entry.family for entry in self.entries if entry.family}
+        found |= fit_inner_votes(families, rows, rng)
+        listed = [found[entry.name] for entry in self.entries]
+        members = self._members(self.entries, [each.fitted for each in listed], rows.classes)
+        doubts = tuple(doubt for each in listed for doubt in each.doubts)
+        if len(families) < len(listed):
+            members = replace(members, outline=Outline.fit(rows.X))
+            doubts += members.doubts(rows.X)
+        known = reduce(np.intersect1d, (each.unseen_rows for each in listed))
+        if not len(known):
+            return FamilyFit(members, doubts=doubts)
+        chances = [each.unseen[np.searchsorted(each.unseen_rows, known)] for each in listed]
+        unseen = member_votes(np.stack(chances, axis=1), len(rows.classes))
+        return FamilyFit(members, unseen, doubts=doubts, unseen_rows=known)
+
+    def _fit_classifiers(self, rows: BaseRows, rng: np.random.Generator) -> dict[str, Listed]:
+        if not (entries := [entry for entry in self.entries if not entry.family]):
+            return {}
         templates = [
             deepcopy(entry.estimator) if entry.frozen else seeded_clone(entry.estimator, rng)
-            for entry in self.entries
+            for entry in entries
         ]
-        folds = _folds(rows, rng) if rows.cross_fit and not self.traits.fixed else []
+        folds = make_folds(rows, rng) if rows.cross_fit and not self.traits.fixed else []
         subsets = [None, *(_training_rows(rows.labels, fold) for fold in folds)]
+        # Other processes get the base rows themselves, and nothing that leads back to this one.
+        plain = replace(rows, source=SomeRows(rows.X), say=BaseRows.say, fit_vote=None)
         fitted = iter(
             Parallel(rows.n_jobs)(
-                delayed(_fit_member)(template, entry.name, rows, subset)
+                delayed(_fit_member)(template, entry.name, plain, subset)
                 for subset in subsets
-                for entry, template in zip(self.entries, templates, strict=True)
+                for entry, template in zip(entries, templates, strict=True)
                 if not entry.frozen
             )
         )
         final, *by_fold = (
-            self._members(
-                [
-                    (template, entry.labels) if entry.frozen else next(fitted)
-                    for entry, template in zip(self.entries, templates, strict=True)
-                ],
-                rows.classes,
-            )
+            [
+                (template, entry.labels) if entry.frozen else next(fitted)
+                for entry, template in zip(entries, templates, strict=True)
+            ]
             for _ in subsets
         )
-        final = replace(final, outline=Outline.fit(rows.X))
-        if not folds:
-            return FamilyFit(final, doubts=final.doubts(rows.X))
-        parts = [
-            member_votes(members.outputs(take_rows(rows.X, fold), rows.n_jobs), len(rows.classes))
-            for members, fold in zip(by_fold, folds, strict=True)
-        ]
-        unseen = parts[0].stack(parts[1:]).take(np.argsort(np.concatenate(folds)))
-        return FamilyFit(final, unseen, doubts=final.doubts(rows.X))
+        known = np.arange(len(rows.labels) if folds else 0)
+        unseen = np.zeros((len(known), len(entries), len(rows.classes)))
+        for members, fold in zip(by_fold, folds, strict=True):
+            voters = self._members(entries, members, rows.classes)
+            outputs = voters.outputs(take_rows(rows.X, fold), rows.n_jobs)
+            unseen[fold] = outputs if outputs.ndim == 3 else np.eye(len(rows.classes))[outputs]
+        return {
+            entry.name: Listed(final[index], known, unseen[:, index])
+            for index, entry in enumerate(entries)
+        }
 
-    def _members(self, fitted: list[tuple[Any, Array | None]], classes: Array) -> Members:
+    def _members(
+        self, entries: list[_Entry], fitted: list[tuple[Any, Array | None]], classes: Array
+    ) -> Members:
         return Members(
             [estimator for estimator, _ in fitted],
-            [entry.name for entry in self.entries],
+            [entry.name for entry in entries],
             [encode_labels(as_labels(_own_labels(*member), classes), classes) for member in fitted],
-            np.array([entry.weight for entry in self.entries]),
+            np.array([entry.weight for entry in entries]),
             len(classes),
             soft=[
-                not self.hard and hasattr(entry.estimator, "predict_proba")
-                for entry in self.entries
+                bool(entry.family) or (not self.hard and hasattr(entry.estimator, "predict_proba"))
+                for entry in entries
             ],
         )
 
 
-def _entries(pairs: Sequence[tuple[str, Any]], weights: Any, frozen: bool) -> list[_Entry]:
+def _entries(
+    pairs: Sequence[tuple[str, Any]],
+    weights: Any,
+    frozen: bool,
+    choose: Callable[[Any], Family] | None = None,
+) -> list[_Entry]:
     allowed = "a list of (name, classifier) pairs with distinct names that have no '__' in them"
     for pair in pairs:
         is_pair = isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[0], str)
@@ -177,24 +216,25 @@ def _entries(pairs: Sequence[tuple[str, Any]], weights: Any, frozen: bool) -> li
     require(is_valid, "voters__weights", weights, "one non-negative number for each classifier")
     entries = []
     for (name, given), weight in zip(pairs, weights, strict=True):
-        if not (isinstance(given, str) and given == "drop"):
+        if family := choose and _built_in(given, choose):
+            entries.append(_Entry(name, given, False, family=family))
+        elif not (isinstance(given, str) and given == "drop"):
             estimator, was_frozen = unfreeze(given)
             require_classifier(estimator, f"The voter {name!r}", fitted=was_frozen)
             entries.append(_Entry(name, estimator, frozen or was_frozen, float(weight)))
     return entries
 
 
+def _built_in(given: Any, choose: Callable[[Any], Family]) -> Family | None:
+    with suppress(ValueError):  # then it is reported as the classifier that it is not
+        if hasattr(given, "get_params") and (family := choose(given)).is_built_in:
+            return family
+    return None
+
+
 def _own_labels(estimator: Any, labels: Array | None) -> Array:
     known = np.asarray(estimator.classes_)
     return known if labels is None else labels[known.astype(np.intp)]
-
-
-def _folds(rows: BaseRows, rng: np.random.Generator) -> list[Array]:
-    units = np.arange(len(rows.labels)) if rows.groups is None else rows.groups
-    distinct, units = np.unique(units, return_inverse=True)
-    n_folds = min(_N_FOLDS, len(distinct))
-    fold_of = (rng.permutation(len(distinct)) % n_folds)[units]
-    return [np.flatnonzero(fold_of == fold) for fold in range(n_folds)] if n_folds > 1 else []
 
 
 def _training_rows(labels: Array, fold: Array) -> Array:

@@ -1,5 +1,6 @@
 """Fitted classifiers as voters: asking them in parallel and decoding what they answer."""
 
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, count_threads, require_memory, saved_as
 from ._batches import depends_on_batch
 from ._encoding import Encoding
+from ._inner import InnerVote
 from ._protocol import MemberVoters
 
 PLAIN_TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
@@ -43,6 +45,10 @@ class Members(MemberVoters):
     def own_weights(self) -> Array:
         return np.asarray(self.weights / self.weights.sum())
 
+    @property
+    def is_calibrated(self) -> bool:
+        return all(type(each) is InnerVote for each in self.estimators)
+
     def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> VoteMatrix:
         return member_votes(self.outputs(take_rows(X, rows), n_jobs), self.n_classes)
 
@@ -64,7 +70,9 @@ class Members(MemberVoters):
         if n_rows:
             X = self._prepare(X)
             answers = Parallel(count_threads(n_jobs), require="sharedmem", return_as="generator")(
-                delayed(self._ask)(member, X) for member in range(self.n_columns)
+                # With our context, so that what they notice about X is still said only once.
+                delayed(copy_context().run)(self._ask, member, X)
+                for member in range(self.n_columns)
             )
             for member, answer in enumerate(answers):
                 outputs[:, member] = answer
@@ -77,7 +85,8 @@ class Members(MemberVoters):
         return tuple(
             batch_dependent(f"the voter {name!r}")
             for member, name in enumerate(tested)
-            if depends_on_batch(partial(plain.single, column=member), X)
+            if type(self.estimators[member]) is not InnerVote  # it has been tested already
+            and depends_on_batch(partial(plain.single, column=member), X)
         )
 
     @property

@@ -14,7 +14,7 @@ from sklearn.utils import get_tags
 from .._data._doubts import batch_dependent
 from .._data._inputs import check_table
 from .._data._schema import Outline
-from .._data._tables import column_names, is_documents, is_frame, take_rows
+from .._data._tables import SomeRows, column_names, is_documents, is_frame, take_rows
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, saved_as
 from ._batches import depends_on_batch
@@ -38,6 +38,7 @@ class PipelineFamily(Family):
                     "use class_weight and not a resampler."
                 )
         self.steps, self.inner, self.frozen = [step for _, step in steps], inner, frozen
+        self.is_built_in = inner.is_built_in
         self.names = [name for name, _ in steps]
         steps_are_fixed = frozen or all(unfreeze(step)[1] for step in self.steps)
         has_frozen_steps = frozen or any(map(has_frozen_part, self.steps))
@@ -89,7 +90,7 @@ class PipelineFamily(Family):
                 doubts.append(batch_dependent(f"the step {self.names[index]!r}"))
         X = _checked_output(X, rows.X, documents=self.inner.takes_documents)
         inner = {n.removeprefix(_INNER): p for n, p in rows.params.items() if n.startswith(_INNER)}
-        trained = self.inner.fit(replace(rows, X=X, params=inner))
+        trained = self.inner.fit(replace(rows, source=SomeRows(X), params=inner))
         voters, unseen = trained.voters, trained.unseen_votes
         if unseen is None and self.traits.signed:
             # fit_transform can differ from transform: a target encoder cross-fits it.
@@ -100,7 +101,8 @@ class PipelineFamily(Family):
             voters = voters.renamed(names)
         origins = sources(names, inputs) if names and inputs else None
         fitted = Preprocessed(steps, voters, Outline.fit(rows.X), len(inputs or ()), origins)
-        return FamilyFit(fitted, unseen, trained.bag_codes, (*doubts, *trained.doubts))
+        all_doubts = *doubts, *trained.doubts
+        return replace(trained, voters=fitted, unseen_votes=unseen, doubts=all_doubts)
 
 
 def _checked_output(output: Table, X: Table, *, documents: bool) -> Table:
@@ -127,6 +129,10 @@ class Preprocessed(Voters):
     @property
     def n_columns(self) -> int:
         return self.inner.n_columns
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.inner.is_calibrated
 
     def transform(self, X: Table) -> Table:
         if self.outline:
@@ -157,6 +163,12 @@ class Preprocessed(Voters):
         if (terms := self.inner.terms(coef)) is None:
             return None
         return replace(terms, prepare=lambda X: terms.prepare(self.transform(X)))
+
+    def term_names(self) -> list[str] | None:
+        return self.inner.term_names()
+
+    def contributions(self, coef: Array, X: Table, n_jobs: int | None) -> Array:
+        return self.inner.contributions(coef, self.transform(X), n_jobs)
 
     def importances(self, coef: Array) -> Array | None:
         if self.n_inputs is None or (inner := self.inner.importances(coef)) is None:

@@ -71,7 +71,7 @@ class PrecomputedFamily(Family):
         )
 
     @classmethod
-    def of(cls, voters: Any, *, keep_own_rule: bool, **_: bool) -> Family | None:
+    def of(cls, voters: Any, *, keep_own_rule: bool = False, **_: Any) -> Family | None:
         if is_one_of(voters, list(_SHORTHANDS)):
             voters = Precomputed(_SHORTHANDS[voters])
         return cls(voters, keep_own_rule=keep_own_rule) if isinstance(voters, Precomputed) else None

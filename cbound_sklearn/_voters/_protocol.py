@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from .._data._tables import take_rows
+from .._data._tables import SomeRows, take_rows
 from .._matrices._classes import ClassVotes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, row_chunks
+from ._routing import for_rows
 from ._terms import Terms
 from ._traces import Trace
 
@@ -24,6 +26,11 @@ class Voters(ABC):
 
     # Shifting or stretching a column of X gives the same voters.
     ignores_scale: ClassVar[bool] = False
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Say whether the vote is already a fair estimate of the probabilities."""
+        return False
 
     @property
     @abstractmethod
@@ -58,8 +65,18 @@ class Voters(ABC):
         return None
 
     def terms(self, coef: Array) -> Terms | None:
-        """Return the additive parts of the scores, if they split by feature."""
+        """Return the additive parts of the scores, if they split by feature or pair of them."""
         return None
+
+    def term_names(self) -> list[str] | None:
+        """Return the names of the features, if the scores can be shared out among them."""
+        return None
+
+    def contributions(self, coef: Array, X: Table, n_jobs: int | None) -> Array:
+        """Share them out: (n_rows, n_features + 1, n_scores), with the baseline last."""
+        terms = self.terms(coef)
+        assert terms is not None
+        return terms.on_rows(X, n_jobs)
 
     def importances(self, coef: Array) -> Array | None:
         """Return the importance of each input column, up to a factor, if that has a meaning."""
@@ -123,7 +140,7 @@ class MemberVoters(Voters):
 class BaseRows:
     """All that a family may see. `cross_fit` asks for out-of-sample votes on these same rows."""
 
-    X: Table
+    source: SomeRows
     labels: Array
     classes: Array
     weights: Array | None
@@ -135,6 +152,22 @@ class BaseRows:
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
     # False if these rows will also certify the vote, so that fixed voters may only check them.
     may_learn: bool = True
+    # Tells a user who asked for progress how a long fit is getting on.
+    say: Callable[[str], None] = lambda text: None
+    # Fits a whole vote of one of our own families, which can then be a member of a list.
+    fit_vote: "Callable[[Family, BaseRows], InnerFit] | None" = None
+
+    @cached_property
+    def X(self) -> Table:
+        return self.source.copy()
+
+    def part(self, some: Array) -> "BaseRows":
+        weights, groups = (None if v is None else v[some] for v in (self.weights, self.groups))
+        params = {
+            name: for_rows(each, some, len(self.labels)) for name, each in self.params.items()
+        }
+        rows = replace(self, source=self.source.part(some), labels=self.labels[some])
+        return replace(rows, weights=weights, groups=groups, params=params)
 
 
 @dataclass(frozen=True)
@@ -148,6 +181,21 @@ class FamilyFit:
     unseen_votes: VoteMatrix | None = None
     bag_codes: Array | None = None
     doubts: tuple[str, ...] = ()
+    # Which of the base rows those votes are on, if not all of them in order.
+    unseen_rows: Array | None = None
+
+
+@dataclass(frozen=True)
+class InnerFit:
+    """A weighed vote, and the log-odds that it would give some base rows had it not seen them."""
+
+    voters: Voters
+    coef: Array
+    signed: bool
+    sharpness: float
+    doubts: tuple[str, ...]
+    unseen_rows: Array
+    unseen_logits: Array
 
 
 @dataclass(frozen=True)
@@ -162,6 +210,10 @@ class Traits:
     memorises: bool = False
     # They can be fitted on one batch or sample, and then vote on the rest.
     streams: bool = False
+    # They cannot stream, but on Dask they can be made and weighed on a large sample.
+    learns_from_sample: bool = False
+    # They were grown one by one on the one-sided C-bound, and come with their weights.
+    grown: bool = False
     # A random sample of the base rows makes them as well as all of those rows would.
     needs_only_a_sample: bool = False
     # Some part was fitted by the user, on rows that we cannot see.
@@ -179,10 +231,15 @@ class Family(ABC):
     traits: Traits
     # X goes to the user's own estimators, and so may be texts in place of a table.
     takes_documents = False
+    # It is Stumps, Trees or KernelVoters, perhaps behind steps: no classifier until it is weighed.
+    is_built_in = False
 
     @classmethod
-    def of(cls, voters: Any, *, frozen: bool, keep_own_rule: bool) -> "Family | None":
-        """Return the family for what the user passed as `voters`, if it is of this kind."""
+    def of(cls, voters: Any, **options: Any) -> "Family | None":
+        """Return the family for what the user passed as `voters`, if it is of this kind.
+
+        The options are `frozen`, `keep_own_rule`, and `choose`, which is `choose_family`.
+        """
         return None
 
     @abstractmethod

@@ -88,7 +88,7 @@ def count(kind, options, world):
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), combinations(VOTERS[2], ["self", "holdout"], one_in=43)
+    ("kind", "options"), combinations(VOTERS[2], ["self", "holdout"], one_in=61)
 )
 def test_combinations(kind, options):
     assert count(kind, options, World(2, 1.5)) <= LIMIT

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, Trees
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 EQUIVALENCE = [f"check_sample_weight_equivalence_on_{data}_data" for data in ("dense", "sparse")]
@@ -23,6 +23,11 @@ LEAVES = {"min_weight_fraction_leaf": 0.01}
 VOTERS = {
     "stumps": Stumps(8),
     "kernels": KernelVoters(n_anchors=40),
+    "trees": Trees(3, n_estimators=4, learning_rate=1),
+    "mixture": [
+        ("trees", Trees(2, n_estimators=1)),
+        ("kernels", KernelVoters(gamma="tuned", n_anchors=20)),
+    ],
     "selection": make_pipeline(MaxAbsScaler(), Stumps(8)),
     "AdaBoost": AdaBoostClassifier(DecisionTreeClassifier(max_depth=2, **LEAVES), n_estimators=3),
     "forest": RandomForestClassifier(5, **LEAVES),
@@ -32,7 +37,7 @@ VOTERS = {
 
 
 def expected_failures(model):
-    if model.objective not in ("c_bound", "one_sided"):
+    if model.objective not in ("auto", "c_bound", "one_sided"):
         return dict.fromkeys(EQUIVALENCE, "an iterative optimum is not repeatable to seven digits")
     if model.alpha == "auto":
         return dict.fromkeys(EQUIVALENCE, "repeated rows are evidence for alpha; weights are not")
@@ -49,6 +54,7 @@ def expected_failures(model):
     [
         CBoundMajorityVote(),
         CBoundMajorityVote(certification=None),
+        CBoundMajorityVote(VOTERS["trees"]),
         CBoundMajorityVote(certification=None, alpha=0),
         CBoundMajorityVote(certification=None, alpha=0.1, objective="one_sided"),
         CBoundMajorityVote(KernelVoters(), certification=None, alpha=0.1),
@@ -64,7 +70,7 @@ def test_column_names():
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), combinations(VOTERS, ["self", "holdout", None], one_in=83)
+    ("kind", "options"), combinations(VOTERS, ["self", "holdout", None], one_in=113)
 )
 def test_combinations(kind, options):
     model = CBoundMajorityVote(VOTERS[kind], **options)

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster, get_task_stream
-from helpers import assert_same_model, blobs, problem, vote
+from helpers import assert_same_model, blobs, problem, reserved_rows, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
-from cbound_sklearn import KernelVoters, Stumps, certify
+from cbound_sklearn import KernelVoters, Stumps, Trees, certify
+from cbound_sklearn._fit import _setup
 
 pytestmark = pytest.mark.xdist_group("dask")
 X, Y = blobs(6000, flip_y=0.1)
@@ -71,8 +72,37 @@ def test_rows_sorted_by_label_give_the_in_memory_model_and_workers_do_the_work(o
 @pytest.mark.parametrize("certification", ["auto", "self"])
 def test_other_voters(kind, n_classes, certification):
     voters, X, y = problem(kind, n_classes, n_rows=900)
-    lazy, plain = (vote(voters, certification=certification) for _ in range(2))
+    lazy, plain = (vote(voters, certification=certification, objective="c_bound") for _ in "ab")
     assert_same_model(lazy.fit(da.from_array(X, chunks=200), y), plain.fit(X, y))
+
+
+@pytest.mark.parametrize("kind", ["trees", "mixture"])
+@pytest.mark.parametrize("certification", ["auto", "self"])
+def test_trees_are_those_of_a_fit_in_memory_and_predict_on_the_workers(kind, certification):
+    voters, X, y = problem(kind, 3, n_rows=900)
+    lazy, plain = (vote(voters, certification=certification) for _ in range(2))
+    assert_same_model(lazy.fit(only_on_workers(X), y), plain.fit(X, y))
+    assert_allclose(lazy.predict_proba(only_on_workers(X)).compute(), plain.predict_proba(X))
+
+
+def test_trees_say_what_sample_they_learned_from_and_are_certified_on_all_partitions(monkeypatch):
+    monkeypatch.setattr(_setup, "sample_size", lambda *_: 700)
+    order = np.argsort(Y, kind="stable")
+    model = vote(Trees(n_estimators=10)).fit(only_on_workers(X[order]), Y[order])
+    assert "learned from a random 700 of 6,000 rows" in str(model.certificate_)
+    rows = order[reserved_rows(model, 6000)]
+    assert 1 - model.certificate_.inputs["error"] == pytest.approx(model.score(X[rows], Y[rows]))
+    assert model.certificate_.bound < 0.2
+
+
+def test_an_array_of_known_length_is_read_twice():
+    reads = []
+    lazy = da.from_array(X, chunks=(2000, -1)).map_blocks(
+        lambda p: reads.append(1) or p, meta=X[:0]
+    )
+    with dask.config.set(scheduler="sync"):
+        vote().fit(lazy, Y)
+    assert len(reads) == 2 * 3
 
 
 @pytest.mark.filterwarnings("ignore:Rows given as fresh")
@@ -237,7 +267,7 @@ def test_losing_a_worker_gives_the_same_model(client, tmp_path):
         if number == 4:
             with open(reads, "a") as log:
                 log.write("x")
-            if Path(reads).read_text() == "xxx":  # the pass that sums the moments
+            if Path(reads).read_text() == "xx":  # the pass that sums the moments
                 os._exit(1)
         return parts[number]
 

@@ -101,7 +101,14 @@ def test_a_leak_would_be_caught(givens, monkeypatch):
 
 @pytest.mark.parametrize(
     "voters",
-    [None, KernelVoters(), AdaBoostClassifier(n_estimators=3), RandomForestClassifier(3)],
+    [
+        None,
+        KernelVoters(),
+        VOTERS[2]["trees"][0],
+        VOTERS[2]["mixture"][0],
+        AdaBoostClassifier(n_estimators=3),
+        RandomForestClassifier(3),
+    ],
     ids=str,
 )
 @BOTH
@@ -158,7 +165,7 @@ def test_streams(givens, kind, certification):
     )
 
 
-@pytest.mark.parametrize("kind", ["stumps", "kernels", "selection", "frozen"])
+@pytest.mark.parametrize("kind", ["stumps", "kernels", "selection", "frozen", "trees", "mixture"])
 @BOTH
 def test_dask(givens, kind, certification):
     voters, X, y = problem(kind, 2, n_rows=300)

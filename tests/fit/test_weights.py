@@ -69,7 +69,7 @@ def test_a_stream_whose_weights_change_scale_is_regularised_by_its_rows(factor):
     model.partial_fit(X[300:], y[300:], sample_weight=np.full(300, factor))
     heavy = slice(300, None) if factor > 1 else slice(300)
     assert model.alpha_ == pytest.approx(
-        vote(certification=None).fit(X[heavy], y[heavy]).alpha_, 0.3
+        vote(certification=None, objective="c_bound").fit(X[heavy], y[heavy]).alpha_, 0.3
     )
 
 

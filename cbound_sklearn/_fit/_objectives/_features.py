@@ -7,14 +7,18 @@ the reserved rows, the same loss is then minimised on all rows.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import log_softmax
 
 from ..._matrices._layout import Layout
+from ..._matrices._matrix import as_logits
 from ..._matrices._rows import SAMPLE_ROWS, Rows, pool
 from ..._solvers._calibration import fit_softmax, left_out_scores
 from ..._solvers._greedy import select_voters, solve_on_support
 from ..._solvers._nonnegative import Shrinkage
 from ..._solvers._one_sided import one_sided_features, one_sided_few, shortfalls
 from ..._solvers._pilot import Pilot, WarmStart, fit_pilot
+from ..._solvers._refinement import refine_one_sided
+from ..._solvers._remix import MOST_CLASSES, fit_remix
 from ..._solvers._result import Solution
 from ..._solvers._ridge import solve_ridge
 from ..._utils import Array
@@ -28,6 +32,11 @@ _RARE_SHARE = 1 / 6
 _RARE_RIDGE = 0.25
 # A sparse vote is regularised by its size. This ridge, worth a few rows, only steadies it.
 _SPARSE_RIDGE = 25.0
+# "auto" tries the one-sided loss if overshooting is this share of the squared loss. For two
+# classes and a vote matrix of more entries, the gain is worth the time only at the larger share.
+_OVERSHOOT, _CHEAP_ENTRIES, _LARGE_OVERSHOOT = 0.005, 2e6, 0.05
+# Its left-out scores are a rougher and gloomier estimate, so it may lose by this factor.
+_BENEFIT_OF_DOUBT = 1.05
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,8 @@ class _PenalisedLoss:
     ridge: float
     support: Array | None
     is_one_sided: bool
+    # It goes on from the pilot's solution and spectrum, which is faster and less exact.
+    refines: bool = False
 
     @property
     def layout(self) -> Layout:
@@ -55,9 +66,11 @@ class _PenalisedLoss:
                 solution = one_sided_few(rows, self.layout, shrinkage, self.support, effort, coef)
             # Choosing a voter uses about as much freedom again as weighing it.
             return solution, 2 * self.support.sum() / self.support.shape[1] / rows.total
+        if self.refines:
+            return refine_one_sided(self.pilot, rows, self.ridge, effort, start)
         if self.is_one_sided:
             return one_sided_features(rows, penalty, self.ridge, effort, start)
-        leverage = (1 + self.pilot.spectrum.degrees(self.ridge)) / rows.total
+        leverage = (1 + self.pilot.guide.degrees(self.ridge)) / rows.total
         if rows is self.pilot.rows and self.ridge == self.pilot.ridge:
             return self.pilot.solution, leverage
         return solve_ridge(rows, penalty, self.ridge, effort, start), leverage
@@ -80,27 +93,91 @@ class _PenalisedLoss:
         return sample, left_out_scores(sample, scores, leverage, by_weight=by_weight)
 
 
-def weigh_features(
-    problem: WeighingProblem, penalty: Array, features: Array, *, one_sided: bool
-) -> Posterior:
-    alpha = problem.settings.alpha
-    loss, warm_start = _prepare(problem, penalty, features, one_sided)
-    pilot = loss.pilot
-    solution, leverage = loss.minimise(pilot.rows, pilot.solution.coef)
-    sample, unseen = loss.unseen_scores(pilot.rows, solution.coef, leverage)
+@dataclass(frozen=True)
+class _BaseFit:
+    """A loss minimised on the base rows, and what its left-out scores say about it."""
 
-    # Least squares puts the boundary too far from a rare class; a logistic fit moves it back.
-    shifts = alpha is None and not loss.is_one_sided and loss.support is None
-    slope, offsets = fit_softmax(unseen, sample.labels, sample.row_weights, with_offsets=shifts)
-    shift = np.zeros_like(solution.coef)
-    shift[0] = offsets
+    loss: _PenalisedLoss
+    solution: Solution
+    leverage: float | Array
+    sample: Rows
+    unseen: Array
+    # The log-odds are slope·(scores·remix + offsets).
+    slope: float
+    offsets: Array
+    remix: Array
+
+    @classmethod
+    def of(cls, loss: _PenalisedLoss) -> "_BaseFit":
+        pilot = loss.pilot
+        solution, leverage = loss.minimise(pilot.rows, pilot.solution.coef)
+        sample, unseen = loss.unseen_scores(pilot.rows, solution.coef, leverage)
+        # Least squares puts the boundary too far from a rare class; a logistic fit moves it back.
+        is_free = loss.problem.settings.alpha is None
+        shifts = is_free and not loss.is_one_sided and loss.support is None
+        slope, offsets = fit_softmax(unseen, sample.labels, sample.row_weights, with_offsets=shifts)
+        return cls(loss, solution, leverage, sample, unseen, slope, offsets, np.eye(len(offsets)))
+
+    def remixed(self) -> "_BaseFit":
+        given = self.unseen, self.sample.labels, self.sample.row_weights, self.slope, self.offsets
+        remix = fit_remix(*given) / self.slope
+        # The prior on the remix shrinks it, which should not make the probabilities timid.
+        slope, _ = fit_softmax(self.unseen @ remix[1:] + remix[0], *given[1:3], with_offsets=False)
+        return replace(self, slope=slope, offsets=remix[0], remix=remix[1:])
+
+    def adjusted(self, coef: Array) -> Array:
+        coef = coef @ self.remix
+        coef[0] += self.offsets
+        return np.asarray(coef)
+
+    @property
+    def logits(self) -> Array:
+        return np.asarray(self.slope * (self.unseen @ self.remix + self.offsets))
+
+    def log_loss(self) -> float:
+        logs = log_softmax(as_logits(self.logits), axis=1)[
+            np.arange(len(self.sample)), self.sample.labels
+        ]
+        return float(-np.average(logs, weights=self.sample.row_weights))
+
+
+def _better_loss(plain: _BaseFit) -> _BaseFit:
+    """Try the one-sided loss if much of the squared loss is a charge for being more than right."""
+    loss, sample, pilot = plain.loss, plain.sample, plain.loss.pilot
+    errors = sample.targets - plain.unseen, shortfalls(sample, plain.unseen)
+    whole, fair = (sample.row_weights @ np.square(each).sum(axis=1) for each in errors)
+    is_cheap = len(pilot.rows) * len(pilot.columns) < _CHEAP_ENTRIES or sample.n_classes > 2
+    if pilot.rows.summary is not None or fair >= whole * (
+        1 - (_OVERSHOOT if is_cheap else _LARGE_OVERSHOOT)
+    ):
+        return plain
+    ridge = loss.ridge * _ONE_SIDED_RIDGE
+    other = _BaseFit.of(replace(loss, ridge=ridge, is_one_sided=True, refines=True))
+    return other if other.log_loss() < plain.log_loss() * _BENEFIT_OF_DOUBT else plain
+
+
+def weigh_features(
+    problem: WeighingProblem, penalty: Array, features: Array, *, one_sided: bool | None
+) -> Posterior:
+    """With `one_sided` None, left-out scores choose the loss, and may remix the classes."""
+    alpha = problem.settings.alpha
+    loss, warm_start = _prepare(problem, penalty, features, bool(one_sided))
+    fit, pilot = _BaseFit.of(loss), loss.pilot
+    if one_sided is None and alpha is None and loss.support is None and fit.sample.total:
+        if not loss.is_one_sided and not pilot.is_screened:
+            fit = _better_loss(fit)
+        if 2 < problem.layout.n_classes <= MOST_CLASSES:
+            fit = fit.remixed()
+    loss, solution, slope, sample = fit.loss, fit.solution, fit.slope, fit.sample
     total, gaussian = pilot.rows.total, None
 
     if problem.reserved is not None:
-        gaussian = pilot.gaussian(solution.coef + shift if alpha is None else pilot.solution.coef)
+        gaussian = pilot.gaussian(
+            fit.adjusted(solution.coef) if alpha is None else pilot.solution.coef
+        )
         reserved = problem.reserved.select(pilot.columns)
         slope, _ = fit_softmax(
-            np.vstack([unseen, loss.scores(reserved, solution.coef)]) + offsets,
+            np.vstack([fit.unseen, loss.scores(reserved, solution.coef)]) @ fit.remix + fit.offsets,
             np.concatenate([sample.labels, reserved.labels]),
             np.concatenate([sample.row_weights, reserved.row_weights]),
             with_offsets=False,
@@ -111,7 +188,7 @@ def weigh_features(
         solution, _ = loss.minimise(rows, solution.coef)
 
     coef = np.zeros(problem.layout.shape)
-    coef[pilot.columns] = solution.coef + shift
+    coef[pilot.columns] = fit.adjusted(solution.coef)
     size = float(np.abs(coef).sum())
     is_zero = size < 1e-12
     return Posterior(
@@ -121,7 +198,9 @@ def weigh_features(
         sharpness=slope * (1.0 if is_zero else size) * (problem.layout.n_classes - 1),
         gaussian=gaussian,
         warm_start=warm_start,
-        memorised=alpha is not None and gaussian is None and float(np.mean(leverage)) > 1 / 4,
+        is_one_sided=loss.is_one_sided,
+        left_out=(sample, fit.logits),
+        memorised=alpha is not None and gaussian is None and float(np.mean(fit.leverage)) > 1 / 4,
     )
 
 

@@ -14,6 +14,9 @@ from ._objective import Posterior, WeighingProblem
 # Out of bag, each weight is judged on a third of the rows and among absent neighbours. This ridge,
 # for each pair of voters, keeps the weights within about a tenth of uniform unless rows abound.
 _OUT_OF_BAG_RIDGE = 1.0
+# Our own votes are good and alike, so a few hundred rows cannot rank them. This prior keeps each
+# weight within about a tenth of uniform until the rows say otherwise.
+_MIXTURE_PRECISION = 100.0
 
 
 def weigh_members(problem: WeighingProblem, *, one_sided: bool) -> Posterior:
@@ -26,6 +29,10 @@ def weigh_members(problem: WeighingProblem, *, one_sided: bool) -> Posterior:
         ridge = settings.alpha * rows.total
     elif settings.max_voters is not None:
         ridge = 1.0
+    elif problem.is_calibrated:
+        ridge = (
+            _MIXTURE_PRECISION * max(squares.variation / rows.total, 1e-6) / (rows.n_classes - 1)
+        )
     else:
         ridge = squares.best_ridge()
         if problem.out_of_bag is not None:
@@ -45,4 +52,5 @@ def weigh_members(problem: WeighingProblem, *, one_sided: bool) -> Posterior:
         found = one_sided_few(rows, layout, shrinkage, support, settings.effort, solution.coef)
         solution = replace(found, degrees=solution.degrees)
     q = layout.distribution(solution.coef) if solution.coef.sum() > 1e-12 else problem.prior
-    return Posterior(q, solution, ridge / rows.total if settings.alpha is None else settings.alpha)
+    alpha = ridge / rows.total if settings.alpha is None else settings.alpha
+    return Posterior(q, solution, alpha, is_one_sided=one_sided)

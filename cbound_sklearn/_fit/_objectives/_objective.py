@@ -35,6 +35,8 @@ class WeighingProblem:
     # The voters were themselves trained on `base`, so their votes there flatter them.
     in_sample: bool
     warm_start: WarmStart | None
+    # Each voter is a whole vote of our own.
+    is_calibrated: bool
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Posterior:
     warm_start: WarmStart | None = None
     # With too small a penalty, Q fits its rows so closely that they cannot set the temperature.
     memorised: bool = False
+    # Set by the least-squares objectives, which may choose between their two losses.
+    is_one_sided: bool | None = None
+    # Some base rows, with about the log-odds that they would get if each were left out.
+    left_out: tuple[Rows, Array] | None = None
 
 
 class Objective(ABC):

@@ -19,3 +19,9 @@ class OwnWeights(Objective):
         if settings.max_voters:
             return "it keeps every voter's own weight, so max_voters could not drop any"
         return None
+
+
+class AsGrown(OwnWeights):
+    """Trees get their weights as they grow, by descent on the one-sided C-bound."""
+
+    name = "one_sided"

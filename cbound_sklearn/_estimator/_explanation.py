@@ -1,0 +1,89 @@
+"""The estimator's attributes and methods that say what the vote is made of."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._model._owner import VoteOwner
+from .._model._parameters import documented
+from .._model._voter_list import Voter, VoterList
+from .._utils import Array, Table
+
+
+class ExplanationMixin(VoteOwner):
+    @property
+    def voters_(self) -> Sequence[Voter]:
+        """The voters, aligned with `weights_`.
+
+        Each prints as a rule or a name. Called on X it gives its outputs: numbers in [-1, 1] for
+        two classes, and a distribution for each row otherwise. A rule such as "age > 40 → yes"
+        votes the other way where its condition is false.
+        """
+        return VoterList(self._fitted())
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the vote, for stumps, trees and precomputed votes.
+
+        For stumps it is the standard deviation of the column's contribution; for `Trees`, the
+        variance that its questions explain; for scikit-learn's trees, their impurity importances
+        averaged under `weights_`. The shares sum to 1, or are all 0.
+
+        Behind steps, each feature's share goes to the column of X that it was made from. Where
+        that cannot be told, as for texts or after PCA, the shares are those of the steps' outputs.
+        """
+        vote = self._fitted()
+        importances = vote.voters.importances(vote.coef)
+        if importances is None:
+            raise AttributeError(
+                "feature_importances_ needs stumps, trees or precomputed votes as voters. "
+                "Use sklearn.inspection.permutation_importance."
+            )
+        return np.asarray(importances / (importances.sum() or 1.0))
+
+    @property
+    def term_names_(self) -> Array:
+        """The names of the features after any steps, as in `contributions`."""
+        if (names := self._fitted().voters.term_names()) is None:
+            raise AttributeError("term_names_ needs Stumps or Trees as voters.")
+        return np.array(names, dtype=object)
+
+    @documented
+    def contributions(self, X: Table) -> Array:
+        """Split a vote of `Stumps` or `Trees` exactly into a part for each feature, and a baseline.
+
+        The parts are Shapley values, with the prior rows (a sample, if they are many) standing in
+        for the features that are left out. For stumps that is each feature's own curve.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features + 1) or (n_rows, n_features + 1, n_classes)
+            Summed over axis 1 it is `decision_function`. A feature's part is 0 on average over
+            those rows, and the last part is the baseline. With a Pipeline as `voters`, the
+            features are those that come out of its steps, which `term_names_` lists.
+        """
+        vote, X = self._fitted(), self._checked(X)
+        if vote.voters.term_names() is None:
+            raise ValueError(
+                "contributions needs Stumps or Trees as voters: other votes do not split by "
+                "feature."
+            )
+        return vote.contributions(X, self.n_jobs)
+
+    def pair_tables(self) -> dict[tuple[str, str], dict[str, Any]]:
+        """Return what each pair of features adds to a vote of ``Trees(max_depth=2)``.
+
+        The vote is the sum of a baseline, a curve for each feature (see
+        `plot.ContributionDisplay`) and these tables, which hold what the curves cannot.
+
+        Returns
+        -------
+        dict
+            From two names to a table, the most important first. A table has "rows" and "columns",
+            which are conditions on the first and second feature, and "values", of shape
+            (n_rows, n_columns) or (n_rows, n_columns, n_classes). Stumps have no pairs.
+        """
+        if (terms := self._fitted().terms()) is None:
+            raise ValueError("pair_tables needs Trees(max_depth=2) as voters.")
+        return {terms.names_of(pair): terms.as_table(pair) for pair in terms.ranked_pairs()}

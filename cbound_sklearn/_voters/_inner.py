@@ -1,0 +1,79 @@
+"""A whole vote of stumps, trees or kernels as one member of a list."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from .._matrices._layout import Layout
+from .._matrices._matrix import as_logits
+from .._matrices._rows import SAMPLE_ROWS
+from .._utils import Array, Table, saved_as
+from ._folds import hold_out
+from ._protocol import BaseRows, Family, InnerFit, Scorer, Voters
+
+
+class Listed(NamedTuple):
+    """A fitted member, with its probabilities on some base rows as if it had not seen them."""
+
+    # The member and, if it predicts positions in an array of labels, that array.
+    fitted: tuple[Any, Array | None]
+    unseen_rows: Array
+    unseen: Array
+    doubts: tuple[str, ...] = ()
+
+
+@saved_as("inner_vote")
+@dataclass(frozen=True)
+class InnerVote:
+    voters: Voters
+    coef: Array
+    signed: bool
+    sharpness: float
+    classes_: Array
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return self.voters.scorer(self.coef)
+
+    def predict_proba(self, X: Table) -> Array:
+        layout = Layout(len(self.coef), len(self.classes_), self.signed)
+        return _chances(self.sharpness * layout.centred(self._scorer(X, None)))
+
+
+def _chances(logits: Array) -> Array:
+    return np.asarray(softmax(as_logits(logits), axis=1))
+
+
+def fit_inner_votes(
+    families: dict[str, Family], rows: BaseRows, rng: np.random.Generator
+) -> dict[str, Listed]:
+    """Each family can say how it would vote on rows that it had not seen, so it is fitted once.
+
+    On many rows each says so for a sample of its own, and leaving out one row tells nothing about
+    a new group. Then the same rows are held out from all of them.
+    """
+    is_large, held = len(rows.labels) > SAMPLE_ROWS, np.arange(0)
+    if families and rows.cross_fit and (is_large or rows.groups is not None):
+        kept, held = hold_out(rows, 1 / 10 if is_large else 1 / 4, rng)
+
+    def fit(family: Family, some: BaseRows) -> tuple[InnerVote, InnerFit]:
+        assert rows.fit_vote is not None
+        found = rows.fit_vote(family, replace(some, seed=int(rng.integers(1 << 62)), params={}))
+        vote = InnerVote(found.voters, found.coef, found.signed, found.sharpness, rows.classes)
+        return vote, found
+
+    listed = {}
+    for name, family in families.items():
+        rows.say(f"fitting {name}")
+        vote, found = fit(family, rows.part(kept) if len(held) else rows)
+        if len(held):
+            known, unseen = held, vote.predict_proba(rows.source.part(held).copy())
+            vote, found = (vote, found) if is_large else fit(family, rows)
+        else:
+            order = np.argsort(found.unseen_rows)[: None if rows.cross_fit else 0]
+            known, unseen = found.unseen_rows[order], _chances(found.unseen_logits[order])
+        listed[name] = Listed((vote, None), known, unseen, found.doubts)
+    return listed

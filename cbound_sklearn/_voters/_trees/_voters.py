@@ -1,0 +1,130 @@
+"""Fitted trees as voters: each is scaled into the range of a vote, and its scale is its weight."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._data._tables import is_sparse, take_rows
+from ..._matrices._forest import Forest, WeightedForest
+from ..._matrices._trees import TreeVotes
+from ..._utils import Array, Table, row_chunks, saved_as
+from .._binning import Binning
+from .._conditions import condition
+from .._protocol import Scorer, Voters
+from .._terms import Terms, empty_contributions
+from ._pruning import pruned
+from ._shapley import shapley_values
+from ._tables import as_terms
+
+_FEW_ENTRIES = 1024
+_CODES_AT_ONCE = 1 << 26
+
+
+def read_codes(
+    binning: Binning, columns: Array, X: Table, rows: Array | None, n_jobs: int | None
+) -> Array:
+    """Return the bins of these columns, of shape (n_columns, n_rows)."""
+    if rows is None and X.shape[0] * X.shape[1] <= _FEW_ENTRIES and not is_sparse(X):
+        return (binning.few_rows(X) - binning.starts[:-1]).T[columns].astype(np.uint8)
+    bins = binning.transform(X, rows, n_jobs)
+    return (bins if len(columns) == X.shape[1] else bins.select(columns)).to_codes()
+
+
+@saved_as("trees")
+@dataclass(frozen=True)
+class TreeVoters(Voters):
+    binning: Binning
+    # The column of X behind each of the forest's features.
+    columns: Array
+    forest: Forest
+    # The weight of the background, a sample of the base rows, in each leaf and in each bin.
+    leaf_weights: Array
+    bin_shares: Array
+    ignores_scale = True  # their cuts depend on ranks alone
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.forest)
+
+    def own_weights(self) -> Array:
+        return np.asarray(self.forest.scales / self.forest.scales.sum())
+
+    def _codes(self, X: Table, n_jobs: int | None) -> Array:
+        return read_codes(self.binning, self.columns, X, None, n_jobs)
+
+    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> TreeVotes:
+        return self.recall(read_codes(self.binning, self.columns, X, rows, n_jobs))
+
+    def keep(self, votes: TreeVotes) -> Array:
+        return votes.codes
+
+    def recall(self, kept: Any) -> TreeVotes:
+        return TreeVotes.on_new_rows(self.forest, kept)
+
+    def single(self, X: Table, column: int) -> Array:
+        return self.scorer(1.0 * (np.arange(self.n_columns) == column)[:, None])(X, None)
+
+    @cached_property
+    def _pruned(self) -> tuple[Binning, Forest]:
+        return pruned(self.binning, self.columns, self.forest)
+
+    def scorer(self, coef: Array) -> Scorer:
+        binning, forest = self._pruned
+        model = WeightedForest(forest, coef)
+
+        def score(X: Table, n_jobs: int | None) -> Array:
+            chunks = row_chunks(X.shape[0], _CODES_AT_ONCE // len(self.columns))
+            parts = (X if len(chunks) == 1 else take_rows(X, rows) for rows in chunks)
+            codes = (read_codes(binning, self.columns, part, None, n_jobs) for part in parts)
+            return np.concatenate([model.scores(each, n_jobs) for each in codes])
+
+        return score
+
+    def describe(self, column: int, verdict: str, *, complement: bool) -> str:
+        forest = self.forest
+        questions = dict.fromkeys(
+            condition(self.binning, self.columns[forest.features[test]], forest.masks[test])
+            for test in forest.tests[column]
+        )
+        return f"{'opposite of ' * complement}tree {column}: {'; '.join(questions)}"
+
+    def renamed(self, names: list[str]) -> Voters:
+        return replace(self, binning=self.binning.renamed(names))
+
+    def _weighted(self, coef: Array) -> tuple[WeightedForest, Array]:
+        """Return the trees that have weight, and their leaves' shares of the background."""
+        model = WeightedForest(self.forest, coef)
+        weights = self.leaf_weights[model.trees].astype(np.float64)
+        return model, weights / weights.sum(axis=1, keepdims=True)
+
+    def term_names(self) -> list[str]:
+        return self.binning.schema.names
+
+    def terms(self, coef: Array) -> Terms | None:
+        if self.forest.depth > 2:
+            return None
+        return as_terms(*self._weighted(coef), self.binning, self.bin_shares, self.columns)
+
+    def contributions(self, coef: Array, X: Table, n_jobs: int | None) -> Array:
+        model, shares = self._weighted(coef)
+        values = empty_contributions(X, model.tables.shape[2])
+        by_feature = shapley_values(model, shares, self._codes(X, n_jobs))
+        values[:, self.columns] = by_feature.transpose(1, 0, 2)
+        values[:, -1] = np.einsum("tl,tlk->k", shares, model.tables)
+        return values
+
+    def importances(self, coef: Array) -> Array:
+        """Credit each level's feature with the variance of the tree that the level explains."""
+        model, shares = self._weighted(coef)
+        forest, sums, explained = model.forest, model.tables * shares[:, :, None], []
+        for _ in range(forest.depth + 1):
+            explained.append((np.square(sums).sum(axis=2) / np.maximum(shares, 1e-300)).sum(axis=1))
+            sums, shares = (
+                each[:, ::2] + each[:, 1::2] if len(each[0]) > 1 else each
+                for each in (sums, shares)
+            )
+        gains = np.maximum(np.diff(explained[::-1], axis=0).T, 0)
+        owners = self.columns[forest.features[forest.tests]]
+        return np.bincount(owners.ravel(), gains.ravel(), self.binning.schema.n_columns)

@@ -1,0 +1,86 @@
+"""`objective="auto"`: when it goes on to the one-sided loss, and how it sets classes apart."""
+
+import numpy as np
+import pytest
+from helpers import assert_same_model, blobs, vote
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from benchmarks import awkward
+from cbound_sklearn import Stumps
+from cbound_sklearn._solvers import _pilot, _remix
+
+
+def separable(n_rows, seed=0):
+    X = np.random.default_rng(seed).integers(2, size=(n_rows, 8))
+    return X, X @ 2 ** np.arange(8) > 100
+
+
+def test_it_goes_on_where_that_helps_and_reaches_the_one_sided_optimum():
+    X, y = separable(1500)
+    model, plain = vote(tol=1e-10).fit(X, y), vote(objective="c_bound").fit(X, y)
+    assert (model.objective_, plain.objective_) == ("one_sided", "c_bound")
+    assert 1 - model.score(*separable(5000, 1)) < (1 - plain.score(*separable(5000, 1))) / 2
+    assert_allclose(model.weights_, vote(objective="one_sided").fit(X, y).weights_, atol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"alpha": 0}, {"max_voters": 3}], ids=str)
+def test_it_is_the_plain_c_bound_on_noisy_data_or_with_a_penalty_given(options):
+    X, y = separable(500) if options else blobs(flip_y=0.7)
+    model = vote(**options).fit(X, y)
+    assert model.objective_ == "c_bound"
+    assert_same_model(model, vote(objective="c_bound", **options).fit(X, y))
+
+
+def test_a_stream_keeps_to_the_c_bound():
+    assert vote().partial_fit(*separable(1500), [False, True]).objective_ == "c_bound"
+
+
+@pytest.mark.parametrize("route", ["holdout", "self", "stream"])
+def test_ordered_classes_are_not_masked_and_the_vote_stays_additive(route):
+    rng = np.random.default_rng(0)
+    (X, y), test = awkward.ordered_classes(rng, 4000), awkward.ordered_classes(rng, 4000)
+    if route == "stream":
+        model = vote().partial_fit(X, y, range(5))
+    else:
+        model = vote(certification=route).fit(X, y)
+    assert model.score(*test) > 0.85 > 0.7 > vote(objective="c_bound").fit(X, y).score(*test)
+    assert_allclose(model.contributions(X).sum(axis=1), model.decision_function(X), atol=1e-12)
+    assert model.predict_proba(test[0]).max(axis=1).mean() == pytest.approx(0.87, abs=0.04)
+
+
+def test_the_remix_reaches_the_optimum_of_its_loss():
+    rng = np.random.default_rng(0)
+    scores, weights = rng.normal(size=(200, 3)), rng.random(200)
+    labels, centre = (scores[:, ::-1] + rng.gumbel(size=(200, 3))).argmax(1), 2 * np.eye(4, 3, -1)
+
+    def loss(flat):
+        remix = flat.reshape(4, 3)
+        logs = log_softmax(remix[0] + scores @ remix[1:], axis=1)[np.arange(200), labels]
+        return _remix._PRECISION / 2 * ((remix - centre) ** 2).sum() - weights @ logs
+
+    found = _remix.fit_remix(scores, labels, weights, 2.0, np.zeros(3))
+    assert loss(found.ravel()) == pytest.approx(minimize(loss, centre.ravel()).fun, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("problem", "most_error", "least_recall"),
+    [
+        (awkward.class_in_the_tail, 0.003, 0.75),
+        (awkward.mostly_zeros, 0.025, 0.9),
+        (awkward.many_levels, 0.09, 0.9),
+    ],
+)
+def test_awkward_columns(problem, most_error, least_recall):
+    error, recall = awkward.error_and_recall(vote(), problem, seed=7)
+    assert error < most_error and recall > least_recall
+
+
+def test_a_ridge_from_a_few_thresholds_gives_nearly_the_vote_of_the_whole_spectrum(monkeypatch):
+    X, y = blobs(6000, 12, flip_y=0.2, n_clusters_per_class=2)
+    quick = vote(Stumps(), objective="c_bound").fit(X, y)
+    monkeypatch.setattr(_pilot, "_TALL", np.inf)
+    whole = vote(Stumps(), objective="c_bound").fit(X, y)
+    assert quick.alpha_ == pytest.approx(whole.alpha_, rel=0.6)
+    assert 0 < np.abs(quick.predict_proba(X) - whole.predict_proba(X)).mean() < 0.01

@@ -1,0 +1,107 @@
+"""Tuned kernels, our own voters in a list, and `voters="auto"`."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs, vote
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import make_circles
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+
+from cbound_sklearn import KernelVoters, Stumps, Trees
+from cbound_sklearn._voters import _auto, _inner, _kernel_tuning, _stumps
+
+TUNED = KernelVoters(gamma="tuned", n_anchors=150)
+OURS = [("trees", Trees(n_estimators=15)), ("stumps", Stumps()), ("kernels", TUNED)]
+
+
+def chequers(n_rows, frequency, seed=0):
+    X = np.random.default_rng(seed).uniform(-1, 1, (n_rows, 2))
+    return X, np.sin(frequency * X).prod(axis=1) > 0
+
+
+def test_the_left_out_loss_is_that_of_refitting_without_each_row():
+    rng = np.random.default_rng(0)
+    features, targets, weights = rng.normal(size=(20, 6)), rng.normal(size=(20, 3)), rng.random(20)
+    found = _kernel_tuning.left_out_losses(features, targets, weights)
+    for ridge, loss in list(zip(_kernel_tuning._RIDGES, found, strict=True))[::6]:
+        fits = (
+            Ridge(ridge).fit(features, targets, weights * (np.arange(20) != i)) for i in range(20)
+        )
+        errors = np.array([fit.predict(features)[i] for i, fit in enumerate(fits)]) - targets
+        assert loss == pytest.approx(np.average((errors**2).sum(axis=1), weights=weights))
+
+
+def test_the_width_follows_the_data_and_the_units_do_not_matter():
+    smooth, (X, y), test = blobs(600, 2, n_informative=2), chequers(600, 7), chequers(2000, 7, 1)
+    model = vote(TUNED).fit(X, y)
+    assert model._vote.voters.gamma > 2 * vote(TUNED).fit(*smooth)._vote.voters.gamma
+    assert model.score(*test) > 0.85 > vote(KernelVoters(n_anchors=150)).fit(X, y).score(*test)
+    other = vote(TUNED).fit(X * [1e-9, 1e200] + [1e-7, 0], y)
+    assert_allclose(
+        other.predict_proba(X * [1e-9, 1e200] + [1e-7, 0]), model.predict_proba(X), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly", "cosine"])
+def test_tuned_kernels_take_outliers_infinity_gaps_categories_and_sparse_rows(kernel):
+    X, y = blobs(class_sep=2)
+    frame = pd.DataFrame(X).assign(town=pd.Categorical(np.arange(300) % 3)).rename(columns=str)
+    frame.iloc[::30, 0], frame.iloc[1::30, 1], frame.iloc[2::30, 2] = np.inf, np.nan, 40
+    for table in (frame, sparse.csr_array(X)):
+        model = vote(KernelVoters(kernel, gamma="tuned", n_anchors=60)).fit(table, y)
+        assert model.score(table, y) > 0.93
+    assert_allclose(model.predict_proba(X), model.predict_proba(table), atol=1e-9)
+
+
+def test_auto_leans_on_the_family_that_suits_and_its_probabilities_are_their_mean():
+    X, y = make_circles(700, noise=0.02, random_state=0)
+    model = vote("auto").fit(X, y)
+    assert list(map(str, model.voters_)) == ["trees", "stumps", "kernels"]
+    assert model.weights_.argmax() == 2 and model.certificate_.bound < 0.05
+    mean = model.weights_ @ [(1 + voter(X)) / 2 for voter in model.voters_]
+    assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(X)[:, 1], mean, atol=1e-12)
+
+
+def test_auto_leaves_kernels_out_of_sparse_and_large_data(monkeypatch):
+    monkeypatch.setattr(_auto, "Trees", lambda: Trees(n_estimators=2))
+    X, y = blobs()
+    assert len(vote("auto").fit(sparse.csr_array(X), y).voters_) == 2
+    monkeypatch.setattr(_auto, "_KERNEL_ROWS", 100)
+    assert len(vote("auto").fit(X, y).voters_) == 2
+
+
+@pytest.mark.parametrize("route", ["left out", "groups", "large"])
+def test_a_list_is_weighed_on_votes_that_did_not_see_the_row(route, monkeypatch):
+    """On noise, any vote that had seen it would lower the C-bound."""
+    rng, groups = np.random.default_rng(0), np.arange(900) // (5 if route == "groups" else 1)
+    X, y = rng.normal(size=(900, 4))[groups], rng.integers(2, size=900)[groups]
+    monkeypatch.setattr(_inner, "SAMPLE_ROWS", 500 if route == "large" else 10_000)
+    model = vote(OURS, certification=None).fit(X, y, groups=groups if route == "groups" else None)
+    assert model.c_bound_ > 0.93 and model.statistics(X, y).c_bound < model.c_bound_
+
+
+def test_our_voters_are_fitted_once_and_sit_beside_classifiers_and_behind_steps(monkeypatch):
+    sizes, fit = [], _stumps.StumpFamily.fit
+    monkeypatch.setattr(
+        _stumps.StumpFamily, "fit", lambda s, r: sizes.append(len(r.X)) or fit(s, r)
+    )
+    listed = [("bayes", GaussianNB()), ("few", make_pipeline(SelectKBest(k=1), Stumps())), OURS[0]]
+    X, y = chequers(600, 3)
+    model = vote(listed, n_jobs=2).set_params(voters__few__stumps__n_thresholds=4).fit(X, y)
+    assert sizes == [480] and model.weights_[2] > 0.8 and model.score(X, y) > 0.9
+    assert_array_equal(model.weights_, vote(listed).fit(X, y).weights_)
+
+
+def test_a_column_is_warned_of_once_though_three_families_read_it():
+    X, y = blobs()
+    frame = pd.DataFrame({"x": X[:, 0], "text": ["?", *map(str, X[1:, 1])]})
+    with pytest.warns(UserWarning, match="'text'") as caught:
+        vote(OURS, n_jobs=2).fit(frame, y)
+    assert len(caught) == 1
