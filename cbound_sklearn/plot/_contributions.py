@@ -1,4 +1,4 @@
-"""What each feature adds to a stump vote, and which voters weigh most."""
+"""What each feature or pair of features adds to a vote, and which voters weigh most."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -8,6 +8,7 @@ import numpy as np
 from .._utils import require_integer
 from ._curves import contribution_curves
 from ._drawing import AS_TEXT, Axes, axes_or_new, legend, one_line
+from ._pairs import draw_pair
 from ._panels import class_style, draw_feature, draw_voters
 from ._readings import fitted_vote, heaviest_voters
 
@@ -16,10 +17,11 @@ _LEGEND_COLUMNS = 5
 
 
 class ContributionDisplay:
-    """Each feature's exact contribution to a stump vote, and the heaviest voters.
+    """Each feature's exact contribution to the vote, and the heaviest voters.
 
-    The curves are the terms of `CBoundMajorityVote.contributions`, on one vertical scale. Voters
-    other than stumps do not split by feature, so only their weights are drawn.
+    For stumps the curves are `CBoundMajorityVote.contributions`, on one vertical scale. Trees of
+    depth 2 have a curve for each feature and a table for some pairs. Other votes do not split into
+    curves, so only their weights are drawn.
 
     Parameters
     ----------
@@ -32,6 +34,8 @@ class ContributionDisplay:
           interval, closed on the right, or of each level.
         - "missing", of shape (c,): that of a missing value. None if the prior rows had none.
         - "other", of shape (c,), beside "levels": that of any level not listed.
+
+        A pair has a "name", and the keys of a table in `CBoundMajorityVote.pair_tables`.
     voters : list of (str, float)
         Rules or names, with their weights.
     classes : array-like of shape (n_classes,)
@@ -42,7 +46,7 @@ class ContributionDisplay:
     ax_ : matplotlib Axes
         The invisible axes whose place the panels take.
     axes_ : list of matplotlib Axes
-        A panel for each curve, then one for the voters if there are any.
+        A panel for each curve, then for each pair, then one for the voters if there are any.
     figure_ : matplotlib Figure
         The figure that holds them.
     """
@@ -58,7 +62,7 @@ class ContributionDisplay:
     def from_estimator(
         cls,
         estimator: Any,
-        features: Sequence[str | int] | None = None,
+        features: Sequence[str | int | tuple[str | int, str | int]] | None = None,
         *,
         n_voters: int = 8,
         ax: Axes | None = None,
@@ -69,9 +73,9 @@ class ContributionDisplay:
         ----------
         estimator : CBoundMajorityVote
             A fitted model.
-        features : list of str or int, default=None
-            Names or positions; by default the six most important, or all that have any weight if
-            they are fewer. With a Pipeline as `voters`, they are the features that the stumps see.
+        features : list of str, int or pairs of them, default=None
+            Names or positions; by default the six most important that have any weight, and three
+            pairs. With a Pipeline as `voters`, they are the features that come out of its steps.
         n_voters : int, default=8
             How many of the heaviest voters to show. 0 leaves their panel out.
         ax : matplotlib Axes, default=None
@@ -87,12 +91,21 @@ class ContributionDisplay:
         curves = contribution_curves(vote, features)
         return cls(curves, heaviest_voters(vote, n_voters), vote.classes).plot(ax)
 
+    @property
+    def _singles(self) -> list[dict[str, Any]]:
+        return [curve for curve in self.curves if "rows" not in curve]
+
+    @property
+    def _pairs(self) -> list[dict[str, Any]]:
+        return [curve for curve in self.curves if "rows" in curve]
+
     def _heights(self) -> dict[str, float]:
         """Return the inches that each part needs, top to bottom, without the empty ones."""
-        has_legend = len(self.classes) > 2 and len(self.curves) > 0
+        has_legend = len(self.classes) > 2 and len(self._singles) > 0
         heights = {
             "legend": 0.25 * -(-len(self.classes) // _LEGEND_COLUMNS) * has_legend,
-            "curves": 2.3 * -(-len(self.curves) // _N_COLUMNS),
+            "curves": 2.3 * -(-len(self._singles) // _N_COLUMNS),
+            "pairs": 2.8 * len(self._pairs),
             "voters": 0.22 * len(self.voters),
         }
         return {part: height for part, height in heights.items() if height}
@@ -126,15 +139,21 @@ class ContributionDisplay:
 
         panels: list[Axes] = []
         if "curves" in places:
-            n_columns = min(len(self.curves), _N_COLUMNS)
-            grid = places["curves"].subgridspec(-(-len(self.curves) // n_columns), n_columns)
-            for index, curve in enumerate(self.curves):
+            n_columns = min(len(self._singles), _N_COLUMNS)
+            grid = places["curves"].subgridspec(-(-len(self._singles) // n_columns), n_columns)
+            for index, curve in enumerate(self._singles):
                 panels.append(figure.add_subplot(grid[index], sharey=panels[0] if panels else None))
                 draw_feature(panels[-1], curve)
                 if index % n_columns:
                     panels[-1].tick_params(labelleft=False)
                 else:
                     panels[-1].set_ylabel(self._direction(), **AS_TEXT)
+        if "pairs" in places:
+            # Conditions are long, so each table has a line, with room for them on its left.
+            grid = places["pairs"].subgridspec(len(self._pairs), 3, width_ratios=[1, 3, 0.6])
+            for index, table in enumerate(self._pairs):
+                panels.append(figure.add_subplot(grid[index, 1]))
+                draw_pair(panels[-1], table, self.classes)
         if "legend" in places:
             self._draw_legend(figure.add_subplot(places["legend"]))
         if "voters" in places:

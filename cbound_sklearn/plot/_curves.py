@@ -7,35 +7,53 @@ import numpy as np
 
 from .._model._vote import FittedVote
 from .._utils import is_integer, require
-from .._voters._terms import Term
+from .._voters._terms import Pair, Term, Terms
 
 Curve = dict[str, Any]
 
-_N_DEFAULT_FEATURES = 6
+_N_DEFAULT_FEATURES, _N_DEFAULT_PAIRS = 6, 3
 
 
-def contribution_curves(vote: FittedVote, features: Sequence[str | int] | None) -> list[Curve]:
+def contribution_curves(vote: FittedVote, features: Sequence[Any] | None) -> list[Curve]:
     """Return the curves that `ContributionDisplay` describes; none if the vote has no terms."""
     if (terms := vote.terms()) is None:
         if features is not None:
             raise ValueError(
-                "features needs Stumps as voters: other votes do not split by feature."
+                "features needs Stumps or Trees(max_depth=2) as voters: other votes do not split "
+                "into curves."
             )
         return []
     if features is None:
         importances = terms.deviations()
         ranked = np.argsort(-importances, kind="stable")[:_N_DEFAULT_FEATURES]
-        chosen = ranked[importances[ranked] > 0].tolist()
-    else:
-        require(np.ndim(features) == 1, "features", features, "a list of names or positions")
-        chosen = [_position(feature, terms.names) for feature in features]
-    return [_curve(terms[feature]) for feature in chosen]
+        curves = [_curve(terms[feature]) for feature in ranked[importances[ranked] > 0]]
+        return curves + [_table(terms, pair) for pair in terms.ranked_pairs()[:_N_DEFAULT_PAIRS]]
+    is_list = isinstance(features, list | tuple) or np.ndim(features) == 1
+    require(is_list, "features", features, "a list of names or positions")
+    return [
+        _table(terms, _pair(each, terms))
+        if isinstance(each, list | tuple)
+        else _curve(terms[_position(each, terms.names)])
+        for each in features
+    ]
+
+
+def _pair(features: Sequence[Any], terms: Terms) -> Pair:
+    positions = tuple(sorted(_position(each, terms.names) for each in features))
+    found = [pair for pair in terms.pairs if pair.features == positions]
+    allowed = "two features that some tree asks about together, as pair_tables() lists them"
+    require(bool(found), "A pair in features", features, allowed)
+    return found[0]
+
+
+def _table(terms: Terms, pair: Pair) -> Curve:
+    return {"name": " × ".join(terms.names_of(pair))} | terms.as_table(pair)
 
 
 def _position(feature: Any, names: list[str]) -> int:
     if is_integer(feature) and -len(names) <= feature < len(names):
         return int(feature) % len(names)
-    allowed = f"the name or position of one of the {len(names)} columns that the stumps see"
+    allowed = f"the name or position of one of the {len(names)} columns that the voters see"
     require(isinstance(feature, str) and feature in names, "Each of features", feature, allowed)
     return names.index(feature)
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs
+from helpers import blobs, vote
 from matplotlib import dates, pyplot
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -17,7 +17,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from cbound_sklearn import CBoundMajorityVote, Stumps, VoteStatistics
+from cbound_sklearn import CBoundMajorityVote, Stumps, Trees, VoteStatistics
 from cbound_sklearn.plot import (
     BoostingCurveDisplay,
     BoundsDisplay,
@@ -287,3 +287,19 @@ def test_missing_matplotlib_names_the_extra(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"cbound_sklearn\[plot\]"):
         BoundsDisplay.from_estimator(model)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_pairs_of_shallow_trees_are_drawn_as_their_tables(n_classes):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=["$a$", "b", "c"])
+    y = np.minimum((X["$a$"] * X.b > 0) + 2 * (X.c > 1), n_classes - 1)
+    model = vote(Trees(2, n_estimators=15)).fit(X, y)
+    display = ContributionDisplay.from_estimator(model, ["c", (1, "$a$")], n_voters=0)
+    display.figure_.canvas.draw()
+    values = model.pair_tables()["$a$", "b"]["values"]
+    assert [ax.get_title() for ax in display.axes_] == ["c", "$a$ × b"]
+    drawn = display.axes_[1].images[0].get_array()
+    assert any(np.array_equal(drawn, each) for each in np.moveaxis(np.atleast_3d(values), 2, 0))
+    assert sum("rows" in c for c in ContributionDisplay.from_estimator(model).curves) == 3
+    with pytest.raises(ValueError, match="A pair in features"):
+        ContributionDisplay.from_estimator(model, [("b", "b")])
