@@ -1,63 +1,42 @@
-"""The vote beside AdaBoost on scikit-learn's breast cancer data, then its certificate and rules."""
-
-import time
+"""Our default and our trees beside AdaBoost and histogram boosting, and then one certificate."""
 
 import numpy as np
-from _shared import rounded_up
-from sklearn.datasets import load_breast_cancer
-from sklearn.ensemble import AdaBoostClassifier
-from sklearn.model_selection import train_test_split
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
+from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 
-from cbound_sklearn import CBoundMajorityVote
+from cbound_sklearn import CBoundMajorityVote, Trees
 
-data = load_breast_cancer()
-X_train, X_test, y_train, y_test = train_test_split(
-    data.data, data.target_names[data.target], test_size=0.3, random_state=0
-)
-models = {
-    "AdaBoost, 200 stumps": AdaBoostClassifier(n_estimators=200, random_state=0),
+N_FOLDS, N_REPEATS = 3, 2
+DATA = {"breast cancer": load_breast_cancer, "wine": load_wine, "digits": load_digits}
+MODELS = {
     "vote, default": CBoundMajorityVote(random_state=0),
-    "vote, alpha=0": CBoundMajorityVote(alpha=0, random_state=0),
-    "vote over AdaBoost": CBoundMajorityVote(AdaBoostClassifier(), random_state=0),
+    "vote, Trees()": CBoundMajorityVote(Trees(), random_state=0),
+    "AdaBoost, 200 stumps": AdaBoostClassifier(n_estimators=200, random_state=0),
+    "histogram boosting": HistGradientBoostingClassifier(random_state=0),
 }
-BOUNDS = ["first_order", "lacasse1", "lacasse2"]
 
 
-def print_table(title, header, rows):
-    print(f"\n{title}")
-    for name, cells in [("", header), *rows.items()]:
-        print(f"{name:<20}" + "".join(f"{cell:>13}" for cell in cells))
+def print_line(name, cells):
+    print(f"{name:<22}" + "".join(f"{cell:>26}" for cell in cells), flush=True)
 
 
-measured, guaranteed = {}, {}
-for name, model in models.items():
-    start = time.perf_counter()
-    model.fit(X_train, y_train)
-    seconds = time.perf_counter() - start
-    measured[name] = [f"{1 - model.score(X_test, y_test):.3f}", f"{seconds:.2f} s"]
-    if isinstance(model, CBoundMajorityVote):
-        moments = model.c_bound_, model.gibbs_risk_, model.disagreement_
-        measured[name] += [f"{value:.3f}" for value in moments]
-        values = [*map(model.pac_bound, BOUNDS), model.certificate_.bound]
-        guaranteed[name] = [rounded_up(value) for value in values]
+def measure(model, load):
+    folds = RepeatedStratifiedKFold(n_splits=N_FOLDS, n_repeats=N_REPEATS, random_state=0)
+    found = cross_validate(model, *load(return_X_y=True), cv=folds, n_jobs=2)
+    errors = 1 - found["test_score"]
+    return f"{errors.mean():.3f} ± {errors.std(ddof=1):.3f}{np.mean(found['fit_time']):6.2f} s"
 
-print(f"Breast cancer: {len(y_train)} training rows, {len(y_test)} test rows.")
-print_table(
-    "Measured (the last three on training rows; none is a guarantee)",
-    ["test error", "fit time", "c_bound_", "gibbs_risk_", "disagreement"],
-    measured,
+
+print(
+    f"Test error (mean ± standard deviation) and time to fit, over {N_REPEATS} repeats of "
+    f"{N_FOLDS}-fold cross-validation.\n"
+    "The two votes learn from a fifth fewer rows, which they set aside for a certificate.\n"
 )
-print_table(
-    "Bounds on the error, from the training rows (each holds alone, with 95% confidence)",
-    [*BOUNDS, "certificate"],
-    guaranteed,
-)
+print_line("", DATA)
+for name, model in MODELS.items():
+    print_line(name, [measure(model, load) for load in DATA.values()])
+print("\nOn so few rows, a difference below the ± says little. docs/benchmarks.md has 46 sets.")
 
-default = models["vote, default"]
-print(f"\nThe default's certificate\n{default.certificate_}\n\nIts heaviest rules")
-for index in np.argsort(-default.weights_, kind="stable")[:5]:
-    # An array's columns are called x0, x1 and so on. With a data frame, rules use its names.
-    rule = str(default.voters_[index])
-    column = rule.split()[0]
-    meaning = f"({column} is {data.feature_names[int(column[1:])]})" if column != "always" else ""
-    print(f"{default.weights_[index]:7.1%}  {rule:<30}{meaning}")
+model = MODELS["vote, default"].fit(*load_breast_cancer(return_X_y=True))
+print(f"\nThe default's certificate, from one fit to the breast cancer data:\n{model.certificate_}")

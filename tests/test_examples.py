@@ -67,7 +67,7 @@ def test_every_example_is_documented_and_tested():
 
 def test_demo_needs_only_the_run_time_dependencies():
     program = """
-import runpy, sys
+import sys
 
 class NoExtras:
     def find_spec(name, *_):
@@ -76,14 +76,17 @@ class NoExtras:
 
 sys.meta_path.insert(0, NoExtras)
 sys.path.insert(0, ".")
-runpy.run_path("demo.py")
+source = open("demo.py", encoding="utf-8").read()
+# All of it takes half a minute, and CI runs that too.
+exec(source.replace("N_REPEATS = 3, 2", "N_REPEATS = 2, 1").replace(', "digits": load_digits', ""))
 """
     command = [sys.executable, "-X", "utf8", "-c", program]
     output = subprocess.check_output(command, cwd=EXAMPLES, encoding="utf-8")
-    measured, bounds = (line.split()[2:] for line in re.findall("^vote, default.*", output, re.M))
-    assert float(measured[0]) < 0.08
-    assert float(measured[0]) < float(bounds[-1]) < 0.25
-    assert len(re.findall(r"x\d+ > [\d.]+ → (malignant|benign) +\(x\d+ is \w+", output)) >= 4
+    lines = re.findall(
+        r"^(vote, default|vote, Trees|AdaBoost|histogram).*? ([\d.]+) ±", output, re.M
+    )
+    assert len(lines) == 4 and all(float(error) < 0.1 for _, error in lines)
+    assert 3 < float(re.search(r"error is at most ([\d.]+)%", output)[1]) < 15
 
 
 def test_explain(run):
