@@ -6,7 +6,10 @@ import importlib
 from .tables import refresh_docs
 
 SECTIONS = (
+    "peers",
+    "glass_boxes",
     "accuracy",
+    "awkward",
     "rare",
     "certificates",
     "tightness",
@@ -16,6 +19,7 @@ SECTIONS = (
     "inputs",
     "growth",
     "speed",
+    "tree_speed",
     "scale",
     "streams",
 )

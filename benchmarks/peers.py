@@ -1,0 +1,128 @@
+"""Our strongest voters beside LightGBM, CatBoost and an EBM, on three suites and the same splits.
+
+It takes hours, so each fit is recorded as it ends and an interrupted run goes on where it stopped.
+"""
+
+import json
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
+
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Trees
+
+from . import suite
+from .tables import OUTPUT, publish, with_progress
+
+SUITES = {"two classes": suite.TWO_CLASS, "more classes": suite.MULTICLASS, "messy": suite.MESSY}
+MOST_ROWS = 6000
+VOTERS = {
+    "stumps": None,
+    "`Trees(max_depth=2)`": Trees(max_depth=2),
+    "`Trees()`": Trees(),
+    "tuned kernels": KernelVoters(gamma="tuned"),
+    '`"auto"`': "auto",
+}
+CERTIFIED = ", certified"
+COMPARED = [*VOTERS, "LightGBM", "CatBoost"]
+PRICED = ["stumps", "`Trees()`", '`"auto"`']
+GLASS_BOXES = ["stumps", "`Trees(max_depth=2)`", "EBM"]
+
+
+def split(name, seed):
+    X, y = suite.load(name)
+    rows = np.random.default_rng(seed).permutation(len(y))[:MOST_ROWS]
+    rows = rows if len(y) > MOST_ROWS else np.arange(len(y))
+    return train_test_split(X.iloc[rows], y.to_numpy(str)[rows], test_size=0.3, random_state=seed)
+
+
+def make(label, seed, categories):
+    """Return a model with its defaults, on one core."""
+    if label == "LightGBM":
+        from lightgbm import LGBMClassifier
+
+        return LGBMClassifier(n_jobs=1, verbose=-1, random_state=seed)
+    if label == "CatBoost":
+        from catboost import CatBoostClassifier
+
+        quiet = {"verbose": 0, "allow_writing_files": False}
+        return CatBoostClassifier(
+            thread_count=1, cat_features=categories, random_seed=seed, **quiet
+        )
+    if label == "EBM":
+        from interpret.glassbox import ExplainableBoostingClassifier
+
+        return ExplainableBoostingClassifier(n_jobs=1, random_state=seed)
+    certification = "auto" if label.endswith(CERTIFIED) else None
+    voters = VOTERS[label.removesuffix(CERTIFIED)]
+    return CBoundMajorityVote(voters, certification=certification, random_state=seed)
+
+
+def measure(label, name, seed):
+    X, X_test, y, y_test = split(name, seed)
+    categories = list(X.select_dtypes("category"))
+    if label == "CatBoost":  # it takes no gap in a category
+        X, X_test = (
+            each.assign(**{c: each[c].astype(object).fillna("?").astype(str) for c in categories})
+            for each in (X, X_test)
+        )
+    model = make(label, seed, categories)
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        start = time.perf_counter()
+        model.fit(X, y)
+        seconds = time.perf_counter() - start
+        chances, is_label = model.predict_proba(X_test), y_test[:, None] == model.classes_
+    present = is_label.any(axis=0)
+    certificate = getattr(model, "certificate_", None)
+    return {"model": label, "set": name, "seed": seed} | {
+        "error": np.mean(np.ravel(model.predict(X_test)) != y_test),
+        "log-loss": -np.log(np.maximum((chances * is_label).sum(axis=1), 1e-15)).mean(),
+        "AUC": roc_auc_score(is_label[:, present], chances[:, present]),
+        "seconds": seconds,
+        "certificate": certificate and certificate.bound,
+    }
+
+
+def run(title, labels, seeds):
+    """Return a frame with a line for each fit."""
+    OUTPUT.mkdir(exist_ok=True)
+    log = OUTPUT / f"{title}.unfinished"
+    records = list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
+    done = {(each["model"], each["set"], each["seed"]) for each in records}
+    suite_of = {name: key for key, names in SUITES.items() for name in names}
+    jobs = [(label, name, seed) for seed in seeds for name in suite_of for label in labels]
+    jobs = [job for job in jobs if job not in done]
+    suite.load("wine"), suite.load("cells")  # fetch once, before the workers need them
+    parallel = Parallel(-1, return_as="generator_unordered", batch_size=1)
+    with log.open("a") as file:
+        for record in with_progress(parallel(delayed(measure)(*j) for j in jobs), len(jobs), title):
+            records.append(record)
+            print(json.dumps(record), file=file, flush=True)
+    log.replace(log.with_suffix(".jsonl"))
+    return pd.DataFrame(records).assign(suite=lambda table: table.set.map(suite_of))
+
+
+def by_suite(table, column, labels):
+    means = table.pivot_table(column, "model", "suite").reindex(index=labels, columns=SUITES)
+    return means.map("{:.2f}".format if column == "seconds" else "{:.4f}".format)
+
+
+def publish_columns(title, table, labels, columns):
+    """Each cell gives the three suites in turn."""
+    cells = [by_suite(table, column, labels).agg(" / ".join, axis=1) for column in columns]
+    publish(title, ["model", *columns], list(zip(labels, *cells, strict=True)))
+
+
+def main():
+    certified = [label + CERTIFIED for label in PRICED]
+    table = run("peers", COMPARED + certified, range(3))
+    publish_columns("peers", table, COMPARED, ["error", "log-loss", "AUC", "seconds"])
+    publish_columns("peers_certified", table, certified, ["error", "certificate"])
+    errors = table.pivot_table("error", "set", "model")[COMPARED]
+    rows = [[n, *map("{:.3f}".format, errors.loc[n])] for names in SUITES.values() for n in names]
+    publish("peers_by_set", ["set", *COMPARED], rows)

@@ -1,0 +1,46 @@
+"""`Trees()` with its certificate beside LightGBM with its defaults, on large data and all cores."""
+
+from lightgbm import LGBMClassifier
+from sklearn.datasets import make_classification
+
+from cbound_sklearn import CBoundMajorityVote, Trees
+
+from .synthetic import PeakMemory, dense, in_fresh_process, seconds
+from .tables import publish, with_progress
+
+N_TEST = 200_000
+SOURCES = {
+    "clusters": lambda *shape: make_classification(*shape, n_informative=10, random_state=0),
+    "curves": lambda *shape: dense(*shape, seed=0),
+}
+CASES = [(source, *shape) for shape in ((1_000_000, 20), (200_000, 100)) for source in SOURCES]
+
+
+def run(source, n_rows, n_features, ours):
+    X, y = SOURCES[source](n_rows + N_TEST, n_features)
+    X, y, test = X[:n_rows], y[:n_rows], (X[n_rows:], y[n_rows:])
+    model = LGBMClassifier(n_jobs=-1, verbose=-1)
+    if ours:
+        model = CBoundMajorityVote(Trees(), n_jobs=-1, random_state=0)
+    with PeakMemory() as memory:
+        model.fit(X, y)
+    return (
+        f"{seconds(lambda: model.fit(X, y), 3):.1f}",
+        f"{seconds(lambda: model.predict(X), 3):.2f}",
+        f"{1 - model.score(*test):.4f}",
+        f"{(memory.peak - memory.before) / X.nbytes:.2f}",
+    )
+
+
+def line(source, *shape):
+    ours, theirs = (in_fresh_process(run, source, *shape, ours) for ours in (True, False))
+    return [
+        f"{source}, {shape[0]:,} × {shape[1]}",
+        *map(" / ".join, zip(ours, theirs, strict=True)),
+    ]
+
+
+def main():
+    header = ["ours / LightGBM's", "fit, s", "predict, s", "error", "extra memory, in sizes of X"]
+    lines = with_progress((line(*case) for case in CASES), len(CASES), "tree speed")
+    publish("tree_speed", header, list(lines))
