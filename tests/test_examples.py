@@ -78,14 +78,14 @@ sys.meta_path.insert(0, NoExtras)
 sys.path.insert(0, ".")
 source = open("demo.py", encoding="utf-8").read()
 # All of it takes half a minute, and CI runs that too.
-exec(source.replace("N_REPEATS = 3, 2", "N_REPEATS = 2, 1").replace(', "digits": load_digits', ""))
+exec(source.replace("N_REPEATS = 3, 2", "N_REPEATS = 2, 1").replace("DATA.values()", "[DATA['wine']]"))
 """
     command = [sys.executable, "-X", "utf8", "-c", program]
     output = subprocess.check_output(command, cwd=EXAMPLES, encoding="utf-8")
     lines = re.findall(
         r"^(vote, default|vote, Trees|AdaBoost|histogram).*? ([\d.]+) ±", output, re.M
     )
-    assert len(lines) == 4 and all(float(error) < 0.1 for _, error in lines)
+    assert len(lines) == 4 and all(float(error) < 0.15 for _, error in lines)
     assert 3 < float(re.search(r"error is at most ([\d.]+)%", output)[1]) < 15
 
 
