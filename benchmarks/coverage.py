@@ -20,11 +20,12 @@ WORLDS = {
 SELF = {"certification": "self"}
 CONFIGURATIONS = [
     *((kind, {}) for kind in ("stumps", "kernels", "selection", "AdaBoost", "forest", "list")),
-    ("precomputed", {}),
+    *((kind, {}) for kind in ("trees", "mixture", "precomputed")),
     ("stumps", {"objective": "one_sided"}),
     ("stumps", {"max_voters": 3}),
     ("frozen", {"objective": "prior"}),
     *((kind, SELF) for kind in ("stumps", "AdaBoost", "forest", "list", "precomputed")),
+    *((kind, SELF) for kind in ("trees", "mixture")),
     ("stumps", SELF | {"alpha": 0}),
 ]
 

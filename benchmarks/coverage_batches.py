@@ -47,6 +47,7 @@ CONFIGURATIONS = [
     ("`partial_fit`", "stumps", SELF),
     ("Dask, sorted by label", "stumps", {}),
     ("Dask, sorted by label", "stumps", SELF),
+    ("Dask, sorted by label", "trees", {}),
     ("Dask, in a new order at each pass", "selection", {}),
 ]
 

@@ -32,6 +32,7 @@ def stump_votes(seed):
         '`certification="self"`': {"certification": "self"},
         "`certification=None`": {"certification": None},
         "`alpha=0`": {"alpha": 0},
+        '`objective="c_bound"`': {"objective": "c_bound"},
         '`objective="one_sided"`': {"objective": "one_sided"},
         "`max_voters=20`": {"max_voters": 20},
     }

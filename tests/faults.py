@@ -97,6 +97,9 @@ FAULTS = {
         ("if first.digests == second.digests:", "if True:", f"{DASK} -k leaks_no_row"),
         ("rows.take(_others(source, reserved)).moments", "rows.moments", f"{LEAKS} -k dask"),
     ],
+    "_data/_tables.py": [
+        ("some if self._rows is None else self._rows[some]", "some", f"{LEAKS} -k trees"),
+    ],
     "_voters/_ensembles.py": [("codes[bag, member]", "codes[bag[1:], member]", "voters -k loop")],
     # Guards that are taken away.
     "_estimator/_wrappers.py": [
@@ -122,6 +125,10 @@ FAULTS = {
     ],
     "_voters/_batches.py": [("n_changed > 1", "False", f"{GUARDS} -k on_the_batch")],
     "_voters/_precomputed.py": [("if rows.may_learn:", "if True:", f"{LEAKS} -k labellers")],
+    # A `predict` that is not the vote that was certified.
+    "_voters/_trees/_pruning.py": [
+        ("return self.old_middle", "return self.old_middle // 2", "voters/test_trees.py -k exactly"),
+    ],
     # Roundings to the wrong side.
     "_certificates/_wording.py": [
         ("math.ceil if up", "round if up", f"{CERTIFICATE} -k sentences")

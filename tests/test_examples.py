@@ -78,7 +78,8 @@ sys.meta_path.insert(0, NoExtras)
 sys.path.insert(0, ".")
 source = open("demo.py", encoding="utf-8").read()
 # All of it takes half a minute, and CI runs that too.
-exec(source.replace("N_REPEATS = 3, 2", "N_REPEATS = 2, 1").replace("DATA.values()", "[DATA['wine']]"))
+source = source.replace("N_REPEATS = 3, 2", "N_REPEATS = 2, 1").replace("n_jobs=2", "n_jobs=1")
+exec(source.replace("DATA.values()", "[DATA['wine']]"))
 """
     command = [sys.executable, "-X", "utf8", "-c", program]
     output = subprocess.check_output(command, cwd=EXAMPLES, encoding="utf-8")
