@@ -26,14 +26,14 @@ from ._objective import Posterior, WeighingProblem
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
 _ONE_SIDED_RIDGE = 0.5
-# Below this share a class is rare. "auto" then uses the one-sided loss, which charges fewer rows
-# still. Above it, the gain is too small to be worth the extra passes.
+# Below this share a class is rare. alpha="auto" then always uses the one-sided loss, which charges
+# fewer rows still.
 _RARE_SHARE = 1 / 6
 _RARE_RIDGE = 0.25
 # A sparse vote is regularised by its size. This ridge, worth a few rows, only steadies it.
 _SPARSE_RIDGE = 25.0
-# "auto" tries the one-sided loss if overshooting is this share of the squared loss. For two
-# classes and a vote matrix of more entries, the gain is worth the time only at the larger share.
+# objective="auto" tries the one-sided loss if overshooting is this share of the squared loss. For
+# two classes and a vote matrix of more entries, it is worth the time only at the larger share.
 _OVERSHOOT, _CHEAP_ENTRIES, _LARGE_OVERSHOOT = 0.005, 2e6, 0.05
 # Its left-out scores are a rougher and gloomier estimate, so it may lose by this factor.
 _BENEFIT_OF_DOUBT = 1.05
@@ -135,10 +135,8 @@ class _BaseFit:
         return np.asarray(self.slope * (self.unseen @ self.remix + self.offsets))
 
     def log_loss(self) -> float:
-        logs = log_softmax(as_logits(self.logits), axis=1)[
-            np.arange(len(self.sample)), self.sample.labels
-        ]
-        return float(-np.average(logs, weights=self.sample.row_weights))
+        logs, sample = log_softmax(as_logits(self.logits), axis=1), self.sample
+        return -float(sample.row_weights @ logs[np.arange(len(sample)), sample.labels])
 
 
 def _better_loss(plain: _BaseFit) -> _BaseFit:
@@ -147,9 +145,8 @@ def _better_loss(plain: _BaseFit) -> _BaseFit:
     errors = sample.targets - plain.unseen, shortfalls(sample, plain.unseen)
     whole, fair = (sample.row_weights @ np.square(each).sum(axis=1) for each in errors)
     is_cheap = len(pilot.rows) * len(pilot.columns) < _CHEAP_ENTRIES or sample.n_classes > 2
-    if pilot.rows.summary is not None or fair >= whole * (
-        1 - (_OVERSHOOT if is_cheap else _LARGE_OVERSHOOT)
-    ):
+    least_share = _OVERSHOOT if is_cheap else _LARGE_OVERSHOOT
+    if pilot.rows.summary is not None or fair >= whole * (1 - least_share):
         return plain
     ridge = loss.ridge * _ONE_SIDED_RIDGE
     other = _BaseFit.of(replace(loss, ridge=ridge, is_one_sided=True, refines=True))

@@ -103,11 +103,8 @@ class TreeFamily(Family):
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         self._check()
-        n_rows, n_classes, rng = (
-            len(rows.labels),
-            len(rows.classes),
-            np.random.default_rng(rows.seed),
-        )
+        n_rows, n_classes = len(rows.labels), len(rows.classes)
+        rng = np.random.default_rng(rows.seed)
         some = rows.part(draw(n_rows, min(n_rows, _SURVEYED_ROWS), rng))
         marked = marked_columns(self.settings.categorical_features, some.X)
         binning = Binning.fit(some.X, some.labels, some.weights, marked, _N_THRESHOLDS, MOST_LEVELS)
@@ -116,10 +113,8 @@ class TreeFamily(Family):
 
         parts, n_held = _parts(rows, rng)
         order, edges = np.concatenate(parts), np.cumsum([0, *map(len, parts)]).tolist()
-        spans, recipe = (
-            [slice(*each) for each in pairwise(edges)],
-            _recipe(self.settings, n_rows, len(columns)),
-        )
+        spans = [slice(*each) for each in pairwise(edges)]
+        recipe = _recipe(self.settings, n_rows, len(columns))
         _require_room(n_rows, n_classes, n_held, recipe)
         codes = read_codes(binning, columns, *rows.source.part(order).uncopied(), rows.n_jobs)
         weights = np.ones(n_rows, np.float32)
