@@ -127,7 +127,7 @@ FAULTS = {
     "_voters/_precomputed.py": [("if rows.may_learn:", "if True:", f"{LEAKS} -k labellers")],
     # A `predict` that is not the vote that was certified.
     "_voters/_trees/_pruning.py": [
-        ("return self.old_middle", "return self.old_middle // 2", "voters/test_trees.py -k exactly"),
+        ("return self.old_middle", "return self.old_middle // 2", "voters/test_trees.py -k exact"),
     ],
     # Roundings to the wrong side.
     "_certificates/_wording.py": [
