@@ -25,10 +25,11 @@ def choose_tests(answers: Array, sums: Array, depth: int) -> Array:
     # A line for each node and column of `sums`. Splitting a node only renumbers some entries.
     by_node = sparse.csc_array((sums.take(entries), columns, starts), (width << depth - 1, n_rows))
     # A last test that every row passes gives each node's totals.
-    tests, chosen = np.ones((n_rows, n_tried + 1), dtype=np.float32), np.zeros(depth, np.intp)
+    tests, chosen = np.ones((n_rows, n_tried + 1), dtype=np.uint8), np.zeros(depth, np.intp)
     for level in range(depth):
-        tests[:, :-1], size = answers[level].T, width << level
-        yes = (by_node @ tests)[:size]
+        # To transpose bytes and then convert them is five times as fast as to do both at once.
+        tests[:, :-1], size = answers[level].view(np.uint8).T, width << level
+        yes = (by_node @ tests.astype(np.float32))[:size]
         sides = np.concatenate([yes, yes[:, -1:] - yes]).reshape(-1, width, n_tried + 1)
         squares = np.einsum("nkt,nkt->nt", sides[:, :-1], sides[:, :-1])
         gains = np.add.reduce(squares / (sides[:, -1] + _SEARCH_RIDGE))
