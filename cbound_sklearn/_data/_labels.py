@@ -1,6 +1,7 @@
 """The classes among checked labels, and each label's code."""
 
 from collections import Counter
+from unicodedata import normalize
 
 import numpy as np
 
@@ -35,7 +36,8 @@ def notice_odd_labels(classes: Array) -> None:
     """A reader may leave an empty label as text, and a typist may write one label in two ways."""
     texts = [label for label in classes.tolist() if isinstance(label, str)]
     # Single letters are often classes in which case matters.
-    plain = {text: text.strip().casefold() if len(text) > 1 else text.strip() for text in texts}
+    plain = {text: normalize("NFKC", text).strip() for text in texts}
+    plain = {text: key.casefold() if len(text) > 1 else key for text, key in plain.items()}
     counts = Counter(plain.values())
     if odd := [text for text, key in plain.items() if key in ("", "?") or counts[key] > 1]:
         cause = f"has labels that are blank or nearly alike, each a class of its own: {quoted(odd)}"

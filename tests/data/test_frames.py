@@ -229,7 +229,7 @@ def test_text_that_could_mean_several_things_is_named(reader, written):
         vote().fit(read(reader, table), Y)
 
 
-@pytest.mark.parametrize("odd", ["", "Yes", "no "])
+@pytest.mark.parametrize("odd", ["", "Yes", "no ", "\uff4eo"])
 def test_a_blank_or_respelled_label_is_named(odd):
     with pytest.warns(UserWarning, match=f"Column 'y' has labels.*{odd!r}"):
         vote().fit(RANKS[:, None], [odd, *np.where(Y, "yes", "no")[1:]])
