@@ -5,8 +5,10 @@ and `starts[-1]` is their number. Every row is in exactly one bin of each featur
 """
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from itertools import combinations
+from functools import cached_property, lru_cache, reduce
+from itertools import chain, combinations
+from math import prod
+from operator import iadd
 from typing import Self
 
 import numpy as np
@@ -15,7 +17,9 @@ from scipy import sparse
 from .._utils import Array, map_on_threads, row_chunks
 
 _CHUNK_ROWS = 1 << 16
-_TRIPLE_CHUNK_ROWS = 1 << 17
+# Teams that are counted together share their work space. Dask's workers return freed memory to the
+# system at once, and there fresh arrays would take as long as the counting.
+_TEAM_CHUNK_ROWS, _TEAMS_AT_ONCE = 1 << 18, 12
 # Three features share one histogram if its cells can be numbered in 16 bits and stay in cache.
 _TRIPLE_BINS = 40
 _INDICATOR_ENTRIES = 1 << 23
@@ -68,10 +72,12 @@ class DenseBins:
         def count(rows: slice) -> Array:
             counts = np.empty((self.starts[-1], n_classes))
             chunk_weights = None if weights is None else np.ascontiguousarray(weights[rows])
-            shift = None if labels is None else labels[rows].astype(np.int32) << 8
+            shift = 0 if labels is None else labels[rows].astype(np.int32) << 8
+            # bincount would widen them itself, in fresh memory each time.
+            cells = np.empty(rows.stop - rows.start, dtype=np.intp)
             for feature, codes in enumerate(self.codes[:, rows]):
                 start, stop = self.starts[feature : feature + 2]
-                cells = codes if shift is None else codes + shift
+                np.add(codes, shift, out=cells)
                 found = np.bincount(cells, chunk_weights, minlength=n_classes << 8)
                 counts[start:stop] = found.reshape(n_classes, -1)[:, : stop - start].T
             return counts
@@ -88,8 +94,9 @@ class DenseBins:
             return np.diag(self._counts(None, 1, weights)[:, 0])
         joint = np.zeros((self.starts[-1], self.starts[-1]))
         spans = [slice(*self.starts[j : j + 2]) for j in range(len(sizes))]
-        found = map_on_threads(lambda team: self._team_counts(team, weights), teams, self.n_jobs)
-        for team, counts in zip(teams, found, strict=True):
+        chunks = row_chunks(len(teams), _TEAMS_AT_ONCE)
+        found = map_on_threads(lambda c: self._team_counts(teams[c], weights), chunks, self.n_jobs)
+        for team, counts in zip(teams, chain.from_iterable(found), strict=True):
             for a, b in combinations(range(len(team)), 2):
                 block = counts.sum(axis=3 - a - b) if len(team) == 3 else counts
                 joint[spans[team[a]], spans[team[b]]] = block
@@ -100,19 +107,20 @@ class DenseBins:
         np.fill_diagonal(joint, own)
         return joint
 
-    def _team_counts(self, team: tuple[int, ...], weights: Array | None) -> Array:
-        shape = [int(self.starts[j + 1] - self.starts[j]) for j in team]
-        counts = np.zeros(np.prod(shape))
-        # bincount would make this copy itself, in fresh memory each time.
-        wide = np.empty(min(self.n_rows, _TRIPLE_CHUNK_ROWS), dtype=np.intp)
-        for rows in row_chunks(self.n_rows, _TRIPLE_CHUNK_ROWS):
-            cells = self.codes[team[0], rows].astype(np.uint16)
-            for feature, size in zip(team[1:], shape[1:], strict=True):
-                cells *= size
+    def _team_counts(self, teams: list[tuple[int, ...]], weights: Array | None) -> list[Array]:
+        chunks, sizes = row_chunks(self.n_rows, _TEAM_CHUNK_ROWS), np.diff(self.starts).tolist()
+        narrow, wide = (np.empty(chunks[0].stop, dtype) for dtype in (np.uint16, np.intp))
+
+        def count(team: tuple[int, ...], rows: slice) -> Array:
+            cells, shape = narrow[: rows.stop - rows.start], [sizes[j] for j in team]
+            cells[:] = self.codes[team[0], rows]
+            for feature in team[1:]:
+                cells *= sizes[feature]
                 cells += self.codes[feature, rows]
             wide[: len(cells)], some = cells, None if weights is None else weights[rows]
-            counts += np.bincount(wide[: len(cells)], some, len(counts))
-        return counts.reshape(shape)
+            return np.bincount(wide[: len(cells)], some, prod(shape)).reshape(shape)
+
+        return [reduce(iadd, (count(team, rows) for rows in chunks)) for team in teams]
 
     def pair_lookup(self, table: Array) -> Array:
         """Return, for each row, the sum of a symmetric table over all pairs of its bins."""
