@@ -110,9 +110,9 @@ class Weighting:
 
     def __call__(self, labels: Array, sample_weight: Array | None) -> Array | None:
         """Return the rows' weights, or None if they are all 1."""
-        if sample_weight is None and (self.factors == self.unit).all():
-            return None
         with np.errstate(over="ignore"):
+            if sample_weight is None and rounded(self.factors / self.unit) is None:
+                return None
             relative = (1.0 if sample_weight is None else sample_weight) / np.float64(self.unit)
         # A row that comes after the base rows may be heavier than any of them, without limit.
         return rounded(self.factors[labels] * np.minimum(relative, 1e100))
