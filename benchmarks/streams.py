@@ -11,6 +11,9 @@ from .synthetic import PeakMemory, dense, in_fresh_process, seconds
 from .tables import publish, with_progress
 
 N_BATCHES, BATCH_ROWS = 200, 500_000
+# Closer watching takes time from Dask, which has no core to spare. Each batch repeats the peak.
+WATCH_SECONDS = 0.05
+NO_TRIMMING = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
 
 def batch(number):
@@ -38,7 +41,7 @@ def streamed():
         for number in range(N_BATCHES):
             calls.append(seconds(partial(model.partial_fit, *batch(number), classes=[0, 1])))
 
-    with PeakMemory() as memory:
+    with PeakMemory(interval=WATCH_SECONDS) as memory:
         elapsed = seconds(stream)
     medians = [f"{np.median(some):.2f}" for some in (calls[2:12], calls[-10:])]
     publish(
@@ -47,7 +50,7 @@ def streamed():
     return outcome(model, elapsed, memory)
 
 
-def on_dask():
+def on_dask(config=None):
     import dask
     import dask.array as da
     from dask.distributed import Client, LocalCluster
@@ -56,13 +59,13 @@ def on_dask():
     X = da.concatenate([da.from_delayed(part, (BATCH_ROWS, 20), np.float32) for part, _ in batches])
     y = da.concatenate([da.from_delayed(part, (BATCH_ROWS,), np.int8) for _, part in batches])
     model = CBoundMajorityVote(random_state=0)
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
     with (
-        cluster,
+        dask.config.set(config),
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
         Client(cluster) as client,
-        PeakMemory([None, *client.run(os.getpid).values()]) as memory,
+        PeakMemory([None, *client.run(os.getpid).values()], WATCH_SECONDS) as memory,
     ):
         elapsed = seconds(lambda: model.fit(X, y))
     return outcome(model, elapsed, memory)
@@ -73,6 +76,7 @@ def main():
         "`fit`, 1,000,000 rows": in_memory,
         "`partial_fit`": streamed,
         "Dask, two workers": on_dask,
+        "The same, without memory trimming": partial(on_dask, NO_TRIMMING),
     }
     results = list(with_progress(map(in_fresh_process, ways.values()), len(ways), "streams"))
     publish(

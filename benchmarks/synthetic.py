@@ -17,9 +17,9 @@ def dense(n_rows, n_features, seed, dtype=np.float64):
     n_used = min(n_features, 20)
     X[:, 1:n_used:2] += X[:, : n_used - 1 : 2]
     signal = X[:, 0] * X[:, 2] / 2
+    effects = np.asarray, lambda x: np.sin(2 * x), lambda x: x > 0.5, np.abs
     for j in range(n_used):
-        effect = (X[:, j], np.sin(2 * X[:, j]), X[:, j] > 0.5, np.abs(X[:, j]))[j % 4]
-        signal += effect * (-0.85) ** j * 2
+        signal += effects[j % 4](X[:, j]) * (-0.85) ** j * 2
     return X, (signal + rng.logistic(size=n_rows) > -2).astype(np.int8)
 
 
@@ -44,7 +44,8 @@ def seconds(action, repeats=1):
 class PeakMemory:
     """Watch the resident size of some processes, by default this one, in bytes."""
 
-    def __init__(self, pids=(None,)):
+    def __init__(self, pids=(None,), interval=0.002):
+        self._interval = interval
         self._processes = [psutil.Process(pid) for pid in pids]
         self._done = threading.Event()
         self._watcher = threading.Thread(target=self._watch)
@@ -53,7 +54,7 @@ class PeakMemory:
         return max(process.memory_info().rss for process in self._processes)
 
     def _watch(self):
-        while not self._done.wait(0.002):
+        while not self._done.wait(self._interval):
             self.peak = max(self.peak, self._largest())
 
     def __enter__(self):
