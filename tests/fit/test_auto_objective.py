@@ -9,7 +9,8 @@ from scipy.special import log_softmax
 
 from benchmarks import awkward
 from cbound_sklearn import Stumps
-from cbound_sklearn._solvers import _pilot, _remix
+from cbound_sklearn._fit._objectives import _features
+from cbound_sklearn._solvers import _pilot, _refinement, _remix
 
 
 def separable(n_rows, seed=0):
@@ -23,6 +24,17 @@ def test_it_goes_on_where_that_helps_and_reaches_the_one_sided_optimum():
     assert (model.objective_, plain.objective_) == ("one_sided", "c_bound")
     assert 1 - model.score(*separable(5000, 1)) < (1 - plain.score(*separable(5000, 1))) / 2
     assert_allclose(model.weights_, vote(objective="one_sided").fit(X, y).weights_, atol=1e-4)
+
+
+def test_blocks_of_rows_reach_the_one_sided_optimum_of_weighted_classes(monkeypatch):
+    monkeypatch.setattr(_refinement, "_BLOCK_SCORES", 700)
+    monkeypatch.setattr(_features, "MOST_CLASSES", 2)  # "one_sided" never remixes
+    X, y = separable(1500)
+    y, weights = y + X[:, 7] * X[:, 6], np.random.default_rng(0).integers(4, size=1500)
+    model = vote(tol=1e-12).fit(X, y, sample_weight=weights)
+    exact = vote(objective="one_sided", tol=1e-12).fit(X, y, sample_weight=weights)
+    assert model.objective_ == "one_sided"
+    assert_allclose(model.decision_function(X), exact.decision_function(X), atol=1e-4)
 
 
 @pytest.mark.parametrize("options", [{}, {"alpha": 0}, {"max_voters": 3}], ids=str)
