@@ -15,6 +15,7 @@ from .tables import publish, with_progress
 USUAL = {"rows": 100_000, "columns": 20, "classes": 10, "levels": 25}
 SIZES = {"usual": {}} | {f"{10 * n:,} {name}": {name: 10 * n} for name, n in USUAL.items()}
 TEXT = "tf-idf, 11,000 × 50,000, 20 classes"
+NEW_ROWS = 10_000
 
 
 def table(rows, columns, classes, levels):
@@ -28,7 +29,7 @@ def table(rows, columns, classes, levels):
     return frame, y
 
 
-def documents(n_rows=11_000, n_words=50_000, n_classes=20, length=150):
+def documents(n_rows, n_words=50_000, n_classes=20, length=150):
     """Words follow Zipf's law, except for a few that are drawn from their class's own."""
     rng = np.random.default_rng(0)
     y, shape = rng.integers(n_classes, size=n_rows), (n_rows, length)
@@ -38,17 +39,29 @@ def documents(n_rows=11_000, n_words=50_000, n_classes=20, length=150):
     return TfidfTransformer().fit_transform(sparse.csr_array(entries, (n_rows, n_words))), y
 
 
-def run(name):
-    X, y = documents() if name == TEXT else table(**USUAL | SIZES[name])
-    model = CBoundMajorityVote(Stumps(max_categories=254), random_state=0)
+def run(name, objective):
+    if name == TEXT:
+        X, y = documents(11_000 + NEW_ROWS)
+    else:
+        size = USUAL | SIZES[name]
+        X, y = table(**size | {"rows": size["rows"] + NEW_ROWS})
+    new, X, y = (X[:NEW_ROWS], y[:NEW_ROWS]), X[NEW_ROWS:], y[NEW_ROWS:]
+    model = CBoundMajorityVote(Stumps(max_categories=254), objective=objective, random_state=0)
     with PeakMemory() as memory:
         fitting = seconds(lambda: model.fit(X, y))
     predicting, extra = seconds(lambda: model.predict(X)), (memory.peak - memory.before) / 1e6
-    saved = len(pickle.dumps(model)) / 1e6
-    return [name, f"{fitting:.2f}", f"{predicting:.2f}", f"{extra:,.0f}", f"{saved:.2f}"]
+    error, saved = 1 - model.score(*new), len(pickle.dumps(model)) / 1e6
+    return [f"{fitting:.2f}", f"{extra:,.0f}", f"{error:.3f}", f"{predicting:.2f}", f"{saved:.2f}"]
+
+
+def compare(name):
+    default, plain = (in_fresh_process(run, name, each) for each in ("auto", "c_bound"))
+    return [name, *map(" / ".join, zip(default[:3], plain[:3], strict=True)), *default[3:]]
 
 
 def main():
     names = [*SIZES, TEXT]
-    rows = with_progress((in_fresh_process(run, name) for name in names), len(names), "growth")
-    publish("growth", ["table", "fit, s", "predict, s", "extra memory, MB", "saved, MB"], rows)
+    header = ['default / `"c_bound"`', "fit, s", "extra memory, MB", "error", "predict, s"]
+    publish(
+        "growth", [*header, "saved, MB"], with_progress(map(compare, names), len(names), "growth")
+    )
