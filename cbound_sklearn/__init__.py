@@ -2,6 +2,7 @@
 
 from . import bounds
 from ._certificates._certificate import Certificate
+from ._estimator._certified import CertifiedClassifier
 from ._estimator._certify import certify
 from ._estimator._classifier import CBoundMajorityVote
 from ._utils import __version__ as __version__
@@ -15,6 +16,7 @@ from .bounds._statistics import VoteStatistics
 __all__ = [
     "CBoundMajorityVote",
     "Certificate",
+    "CertifiedClassifier",
     "KernelVoters",
     "Precomputed",
     "Stumps",
@@ -27,6 +29,7 @@ __all__ = [
 for _public in (
     CBoundMajorityVote,
     Certificate,
+    CertifiedClassifier,
     KernelVoters,
     Precomputed,
     Stumps,

@@ -3,22 +3,25 @@
 import json
 import textwrap
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, Self
 
 from .._data._doubts import doubts_in
 from .._utils import FORMAT_VERSION, check_delta, check_format, require_option
-from ..bounds import binomial
 from ._claim import Evidence
 from ._claims import CLAIMS
-from ._wording import confidence, percent
+from ._details import Details, SubgroupClaims
+from ._target import PRECISION, RECALL
+from ._wording import amount, confidence, percent, subgroup_name
 
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate:
     """With probability at least 1 - `delta`, a model's error rate is at most `bound`.
 
-    The probability is over the draw of the rows and their random split. Get a certificate from
-    `CBoundMajorityVote.certificate_` or `certify`, and print it to read it in sentences.
+    Any other claims that it makes hold together with that one. The probability is over the draw of
+    the rows and their random split. Get a certificate from a model's ``certificate_`` or from
+    `certify`, and print it to read it in sentences.
 
     Attributes
     ----------
@@ -41,7 +44,7 @@ class Certificate:
     n_calls : int or None
         After `partial_fit`, the number t of calls so far; `delta` is divided by t(t + 1).
     inputs : dict
-        The counts and means from which `recompute` derives the bound.
+        The counts and means from which `recompute` derives the bound, and each property its claim.
     """
 
     bound: float
@@ -55,10 +58,16 @@ class Certificate:
     n_calls: int | None = field(repr=False)
     inputs: dict[str, Any] = field(repr=False, hash=False)
 
+    @cached_property
+    def _details(self) -> Details:
+        return Details.read(self.inputs)
+
+    def _budget(self, delta: float) -> float:
+        return spendable(delta, self.n_calls) / self.n_candidates
+
     def _share(self, delta: float) -> float:
-        """Return what each of the events behind the certificate may spend."""
-        n_events = len(self.methods) + 2 * len(self.inputs.get("classes", ()))
-        return spendable(delta, self.n_calls) / self.n_candidates / n_events
+        """Return what each of the events about all the rows may spend."""
+        return self._details.share(self._budget(delta), len(self.methods))
 
     def _values(self, delta: float) -> dict[str, float]:
         if not self.n_samples:  # then nothing need have been measured
@@ -88,21 +97,49 @@ class Certificate:
 
     @property
     def recall(self) -> dict[Any, float]:
-        """A lower bound on each class's recall, after ``certify(..., per_class=True)``."""
-        return self._class_bounds("n_actual")
+        """A lower bound on each class's recall. Empty if there are no claims for each class."""
+        return self._details.class_bounds(RECALL, *self._spent)
 
     @property
     def precision(self) -> dict[Any, float]:
-        """A lower bound on each class's precision, after ``certify(..., per_class=True)``."""
-        return self._class_bounds("n_predicted")
+        """A lower bound on each class's precision. Empty if there are no claims for each class."""
+        return self._details.class_bounds(PRECISION, *self._spent)
 
-    def _class_bounds(self, total: str) -> dict[Any, float]:
-        share = self._share(self.delta)
-        return {
-            counts["label"]: 1
-            - binomial(counts[total] - counts["n_right"], counts[total], delta=share)
-            for counts in self.inputs.get("classes", ())
-        }
+    @property
+    def cost(self) -> float | None:
+        """An upper bound on the mean cost of a prediction, or None without a matrix of costs."""
+        return self._details.cost_bound(self._share(self.delta))
+
+    @property
+    def subgroups(self) -> dict[Any, SubgroupClaims]:
+        """The claims about the rows with each value of a column; None is a missing value.
+
+        Each has ``bound``, ``n_samples``, ``recall``, ``precision`` and ``cost``.
+        """
+        return self._details.subgroup_claims(self._budget(self.delta))
+
+    @property
+    def target_met(self) -> bool | None:
+        """Whether the target of a `CertifiedClassifier` is certified, or None without one."""
+        return self._details.target_met(self._budget(self.delta))
+
+    @property
+    def accepted_share(self) -> float | None:
+        """A lower bound on the share of rows accepted under "accepted_accuracy", or else None."""
+        return self._details.accepted_share(*self._spent)
+
+    @property
+    def baseline(self) -> float | None:
+        """The error of always predicting the commonest class, as measured on the same rows.
+
+        It is there for comparison, and is no claim. None if the rows were not counted by class.
+        """
+        confusion = self._details.confusion
+        return confusion.commonest()[1] if confusion and confusion.cells else None
+
+    @property
+    def _spent(self) -> tuple[float, float]:
+        return self._budget(self.delta), self._share(self.delta)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the certificate as plain values, ready for `json.dump`.
@@ -148,12 +185,9 @@ class Certificate:
     def __str__(self) -> str:
         doubts = doubts_in(self.notes)
         lines = [*doubts, headline(self), basis(self)]
-        precision = self.precision
-        lines += [
-            f"- Class {label!r}: recall at least {percent(recall, up=False)}, precision at least "
-            f"{percent(precision[label], up=False)}."
-            for label, recall in self.recall.items()
-        ]
+        if claims := _other_claims(self):
+            lines += ["These hold together with it:", *(f"- {claim}." for claim in claims)]
+        lines += comparison(self)
         lines += ["It assumes that:", *(f"- {text}" for text in self.assumptions)]
         lines += [note for note in self.notes if note not in doubts]
         return "\n".join(
@@ -171,10 +205,19 @@ def spendable(delta: float, n_calls: int | None) -> float:
 
 
 def headline(certificate: Certificate) -> str:
-    if certificate.bound >= 1:
-        return "There is no useful guarantee: the bound on this model's error is 100%."
     level, bound = confidence(certificate.delta), percent(certificate.bound)
-    return f"With {level}, this model's error is at most {bound}."
+    text = f"With {level}, this model's error is at most {bound}."
+    if certificate.bound >= 1:
+        text = "There is no useful guarantee: the bound on this model's error is 100%."
+    if (target := certificate._details.target) is None:
+        return text
+    if not certificate.target_met:
+        return f"The target is NOT certified: {target.quantity} may be below {target.goal}. {text}"
+    error = "Its error on all rows" if certificate._details.abstains else "Its error"
+    return (
+        f"With {level}, this model's {target.quantity} is at least {target.goal}. "
+        f"{error} is at most {bound}."
+    )
 
 
 def basis(certificate: Certificate) -> str:
@@ -188,6 +231,45 @@ def basis(certificate: Certificate) -> str:
         text += f" It allows for a choice among {certificate.n_candidates:,} candidates."
     if certificate.n_calls is not None:
         text += f" It holds for all {certificate.n_calls:,} calls of partial_fit together."
-    if "classes" in inputs:
-        text += " These hold together with it:"
+    if (target := certificate._details.target) and target.n_classifiers > 1:
+        text += f" It allows for the choice among {target.n_classifiers:,} thresholds."
     return text
+
+
+def comparison(certificate: Certificate) -> list[str]:
+    """Say what a model that ignores X would have done on the same rows."""
+    details = certificate._details
+    if details.confusion is None or not details.confusion.cells:
+        return []
+    label, error = details.confusion.commonest()
+    text = f"Baseline: always predicting {label!r}, the commonest class, errs on {error:.1%}."
+    if details.costs is not None:
+        label, cost = details.costs.best_constant(details.confusion)
+        text += f" The cheapest constant answer, {label!r}, costs {cost:.3g} a row."
+    return [text]
+
+
+def _other_claims(certificate: Certificate) -> list[str]:
+    claims = []
+    if share := certificate.accepted_share:
+        claims.append(f"It accepts at least {percent(share, up=False)} of the rows")
+    claims += [f"Class {text}" for text in _class_claims(certificate)]
+    if (cost := certificate.cost) is not None:
+        claims.append(f"The mean cost is at most {amount(cost)} a row")
+    for value, part in certificate.subgroups.items():
+        assert certificate._details.subgroups is not None
+        name = subgroup_name(certificate._details.subgroups.column, value)
+        texts = [f"error at most {percent(part.bound)}"]
+        texts += [f"class {text}" for text in _class_claims(part)]
+        texts += [] if part.cost is None else [f"mean cost at most {amount(part.cost)}"]
+        claims.append(f"Where {name}: {'; '.join(texts)}")
+    return claims
+
+
+def _class_claims(claims: Certificate | SubgroupClaims) -> list[str]:
+    precision = claims.precision
+    return [
+        f"{label!r}: recall at least {percent(recall, up=False)}, precision at least "
+        f"{percent(precision[label], up=False)}"
+        for label, recall in claims.recall.items()
+    ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from .. import bounds
 from .._utils import saved_as
 from ._claim import Claim, Evidence, ReservedVote, Unlabeled
+from ._confusion import Confusion
 
 # exp(-x) stays far from underflow, where the exact binomial tail can be trusted.
 _LARGEST_EXACT_COST = 200.0
@@ -24,6 +25,12 @@ def error_bound(error: float, evidence: Evidence, delta: float, cost: float = 0.
 @dataclass(frozen=True)
 class HoldoutEvidence(Evidence):
     unseen: bool = True
+
+    @classmethod
+    def of(cls, confusion: Confusion) -> "HoldoutEvidence":
+        error, n_groups = confusion.error().observed, confusion.n_groups
+        n_samples = round(confusion.total) if n_groups is None else n_groups
+        return cls(n_samples, n_groups is not None, 1.0 if error is None else min(error, 1.0))
 
 
 class Holdout(Claim[HoldoutEvidence]):

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any
 
 from ._certificate import Certificate
 from ._claim import Evidence
 from ._claims import CLAIMS
+from ._details import Details
+
+_SHOWN_LABELS = 5
 
 
 def issue(
@@ -19,7 +21,7 @@ def issue(
     *,
     n_candidates: int = 1,
     n_calls: int | None = None,
-    classes: Sequence[Mapping[str, Any]] = (),
+    details: Details = Details(),  # noqa: B008 (it is frozen)
 ) -> Certificate:
     """Divide δ among `methods`, which were listed without a look at the evidence."""
     inputs = {key: value for name in methods for key, value in asdict(evidence[name]).items()}
@@ -33,11 +35,58 @@ def issue(
         methods=tuple(methods),
         n_candidates=int(n_candidates),
         n_calls=n_calls,
-        inputs=json.loads(json.dumps(inputs | ({"classes": classes} if classes else {}))),
+        inputs=json.loads(json.dumps(inputs | details.as_inputs())),
     )
     method, bound = min(draft._values(delta).items(), key=lambda item: item[1])
-    notes = (*remarks, *_advice(method, evidence[method], bound))
+    notes = (*remarks, *_shortcomings(details, bound), *_advice(method, evidence[method], bound))
     return replace(draft, bound=bound, method=method, notes=notes)
+
+
+def _shortcomings(details: Details, bound: float) -> list[str]:
+    """Say where a true bound on the error would leave a reader with a false picture."""
+    if (confusion := details.confusion) is None or not confusion.cells:
+        return []
+    notes, is_binary = [], len(confusion.labels) == 2
+    if missed := confusion.never_predicted():
+        cure = "Fit with class_weight='balanced'"
+        if is_binary:
+            cure += f", or use CertifiedClassifier(model, target='recall', pos_label={missed[0]!r})"
+        if details.target and not details.abstains:
+            cure = "Lower the level, or give it more informative features"
+        notes.append(f"On these rows the model never predicts {_listed(missed)}. {cure}.")
+    counts = details.classes or []
+    if absent := [each["label"] for each in counts if not each["n_actual"]]:
+        notes.append(f"None of these rows has {_listed(absent)}, so its claims say nothing.")
+    if details.subgroups:
+        parts = details.subgroups.parts(confusion)
+        rest = 1 - sum(part.total for part in parts.values()) / confusion.total
+        if rest > 1e-9:
+            notes.append(
+                f"{rest:.2%} of these rows have a value of {details.subgroups.column} that was not "
+                "listed from the prior rows. No subgroup covers them."
+            )
+    # A threshold that was moved on purpose gives up errors for something else.
+    if details.target and not details.abstains:
+        return notes
+    baseline, error = confusion.commonest()[1], confusion.error().observed or 0.0
+    other_claims = "certify what matters in its place: CertifiedClassifier(target=...) or cost="
+    if baseline and error >= baseline - 1e-12:
+        notes.append(
+            "The model does not beat the baseline: it errs no less on these rows. Try more "
+            f"informative features or another model, such as Trees(), or {other_claims}."
+        )
+    elif baseline and bound >= baseline:
+        notes.append(
+            "The bound does not beat the baseline, although the model erred less on these rows. "
+            f"Collect more rows, or {other_claims}."
+        )
+    return notes
+
+
+def _listed(labels: list[object]) -> str:
+    shown = ", ".join(map(repr, labels[:_SHOWN_LABELS]))
+    more = f" and {len(labels) - _SHOWN_LABELS} more" * (len(labels) > _SHOWN_LABELS)
+    return f"the class{'es' * (len(labels) > 1)} {shown}{more}"
 
 
 def _advice(method: str, evidence: Evidence, bound: float) -> list[str]:
@@ -46,18 +95,10 @@ def _advice(method: str, evidence: Evidence, bound: float) -> list[str]:
             "There are too few rows to certify anything. Collect more, or test the model on "
             "fresh rows with certify(model, X, y)."
         ]
-    error, advice = evidence.error, []
-    if error >= 0.3:
-        advice.append(
-            f"The model is wrong on {error:.0%} of these very rows, and no bound can be lower than "
-            "its error. Label noise or weak voters are the cause: try more informative features, "
-            "or voters that see interactions, such as Trees()."
-        )
-    if bound < min(error + 0.15, 1):
-        return advice
-    if evidence.n_samples < 300:
-        advice.append(
-            f"The bound is loose because {evidence.n_samples} is a small sample: with too few "
-            "rows no method can say much. Four times as many would roughly halve the slack."
-        )
-    return advice + CLAIMS[method].advice(evidence)
+    if bound < min(evidence.error + 0.15, 1):
+        return []
+    small = (
+        f"The bound is loose because {evidence.n_samples} is a small sample: with too few "
+        "rows no method can say much. Four times as many would roughly halve the slack."
+    )
+    return [small] * (evidence.n_samples < 300) + CLAIMS[method].advice(evidence)

@@ -1,29 +1,33 @@
 """What a certificate assumes, in words, and how its numbers are written."""
 
-import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
-ROWS = "The rows are independent draws from the distribution that the model will meet."
-GROUPS = (
-    "The groups are independent draws from the distribution that the model will meet. The error is "
-    "that of a random row of a new random group."
-)
-CLASSES = "The set of classes was known beforehand."
-WEIGHTS = (
-    "Any weight depends on its own row alone. The error is unweighted, on rows of positive weight."
-)
+ROWS = "The rows are independent, and future rows come from the same source."
+GROUPS = "The groups are independent, count equally, and come from the source of future groups."
+CLASSES = "The classes were known beforehand."
+WEIGHTS = "Any weight depends on its own row alone. The claims ignore the size of weights."
 OUTSIDE_TRAINING = "The frozen or precomputed voters were made without these rows."
 FIT_PARAMS = "No fit parameter, such as a validation set, holds any of these rows."
 STREAM = "Each row was passed to partial_fit once."
 UNWRAPPED = (
     "No earlier step (selection, encoding, resampling) was fitted on these rows.",
+    "No other settings were compared on these rows. After a search, use certify(search).",
+)
+# As a model of format 1 words the second.
+FORMER_SETTINGS = (
     "These settings were not picked by comparing models on these rows. Inside a Pipeline or a "
-    "search, certify(model) checks the steps and pays for the choice.",
+    "search, certify(model) checks the steps and pays for the choice."
+)
+ALL_INSIDE = "Every step that learns, and every search, is inside CertifiedClassifier."
+OTHER_ROUTES = (
+    "fit CertifiedClassifier(model), which certifies the whole of it, or certify it on fresh rows "
+    "with certify(model, X, y)"
 )
 UNCERTIFIED = (
-    "It was fitted with certification=None. Refit with certification='auto', or use "
-    "certify(model, X, y) on fresh rows."
+    f"It was fitted with certification=None. Refit with certification='auto', {OTHER_ROUTES}."
 )
-FRESH = "These rows had no part in fitting or choosing the model, beyond any choice paid for above."
+FRESH = "These rows had no part in fitting the model, or in any choice that is not paid for."
+FROZEN_PARTS = "What is frozen was fitted and chosen without these rows."
 FROZEN_STEPS = "The frozen steps were fitted without these rows."
 SAME_STEPS = "The vote was fitted on the output of these very steps."
 NOTHING_ELSE = (
@@ -33,10 +37,20 @@ NOTHING_ELSE = (
 
 def percent(value: float, *, up: bool = True) -> str:
     """Format a bound to three digits, rounded so that it stays true."""
-    if value <= 0:
-        return "0%"
-    unit = 10.0 ** (math.floor(math.log10(100 * value)) - 2)
-    return f"{(math.ceil if up else math.floor)(100 * value / unit) * unit:.6g}%"
+    return f"{_rounded(100 * Decimal(str(max(value, 0))), up=up)}%"
+
+
+def amount(value: float) -> str:
+    """Format an upper bound that is no share."""
+    return _rounded(Decimal(str(value)), up=True)
+
+
+def _rounded(value: Decimal, *, up: bool) -> str:
+    return f"{float(Context(3, ROUND_CEILING if up else ROUND_FLOOR).plus(value)):.6g}"
+
+
+def subgroup_name(column: str, value: object) -> str:
+    return f"{column} is {'missing' if value is None else repr(value)}"
 
 
 def confidence(delta: float) -> str:

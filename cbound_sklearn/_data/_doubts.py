@@ -37,8 +37,16 @@ UNGROUPED = (
 WITHHELD_GROUPS = (
     f"{_PREFIX}The search was given groups, but CBoundMajorityVote never saw them and counted "
     f"every row as independent, {_FALSE}. Refit after "
-    "sklearn.set_config(enable_metadata_routing=True), or use certify(model, X, y, groups=...) on "
-    "fresh rows."
+    "sklearn.set_config(enable_metadata_routing=True), fit CertifiedClassifier(search) with the "
+    "groups, or use certify(model, X, y, groups=...) on fresh rows."
+)
+STEPS_OUTSIDE = (
+    f"{_PREFIX}A step before CertifiedClassifier was fitted on the bound rows too, {_FALSE}. Put "
+    "the Pipeline inside it: CertifiedClassifier(make_pipeline(...))."
+)
+SEARCH_OUTSIDE = (
+    f"{_PREFIX}A search chose the settings of CertifiedClassifier on the bound rows too, {_FALSE}. "
+    "Put the search inside it: CertifiedClassifier(GridSearchCV(...))."
 )
 TIME_SERIES = (
     f"{_PREFIX}The search split the rows as a time series, whose rows are seldom independent, "

@@ -22,10 +22,13 @@ from ._tables import as_frame, is_documents, is_frame, is_series, is_sparse
 _LONG_LABEL = 100
 
 
-def check_table(X: Table, *, allow_empty: bool = False, documents: bool = False) -> Table:
+def check_table(
+    X: Table, *, allow_empty: bool = False, documents: bool = False, tensors: bool = False
+) -> Table:
     """Return X as a frame, a canonical CSR matrix or a 2-D array, with its values untouched.
 
     With `documents`, X may also have one text or other object for each row, and no columns.
+    With `tensors`, it may be an array with more axes, such as one of images.
     """
     if documents and (found := _as_documents(X)) is not None:
         return found
@@ -48,6 +51,7 @@ def check_table(X: Table, *, allow_empty: bool = False, documents: bool = False)
         X,
         accept_sparse="csr",
         dtype=None,
+        allow_nd=tensors,
         ensure_all_finite=False,
         ensure_min_samples=0 if allow_empty else 1,
         input_name="X",
@@ -132,7 +136,7 @@ def as_vector(values: Any) -> Array:
 def check_target(y: Any, n_rows: int) -> Array:
     """Return y as a 1-D array of class labels."""
     if y is None:
-        raise ValueError("CBoundMajorityVote requires y to be passed, but the target y is None.")
+        raise ValueError("This classifier requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and not all(isinstance(label, str) for label in y):
         y = _as_array(y)
     elif isinstance(y, list | tuple) and max(map(len, y), default=0) > _LONG_LABEL:
@@ -217,9 +221,10 @@ class Data:
         *,
         partial: bool = False,
         documents: bool = False,
+        tensors: bool = False,
     ) -> "Data":
         """Validate the inputs and drop rows of zero weight. A `partial` share may have no rows."""
-        X = check_table(X, allow_empty=partial, documents=documents)
+        X = check_table(X, allow_empty=partial, documents=documents, tensors=tensors)
         n_rows = X.shape[0]
         y, groups = check_target(y, n_rows), check_groups(groups, n_rows)
         weights = check_weights(sample_weight, n_rows)

@@ -96,6 +96,14 @@ def printed_name(name: object) -> str:
     return f"x{name}" if isinstance(name, Integral) else str(name)
 
 
+def axis_labels(table: Any) -> tuple[list[str], list[str]]:
+    """Return the names of the rows and of the columns, as far as it is a frame that has them."""
+    if not is_frame(table):
+        return [], []
+    index = nw.maybe_get_index(frame := as_frame(table))
+    return [] if index is None else list(map(str, index)), list(map(str, frame.columns))
+
+
 def column_names(X: Table) -> list[str]:
     if is_frame(X):
         return [printed_name(name) for name in as_frame(X).columns]

@@ -37,19 +37,34 @@ def _wrappers(estimator: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
             yield owner, dict(given.locals) | given.locals.get(given.keywords or "", {})
 
 
-def with_surroundings(estimator: Any, vote: FittedVote) -> FittedVote:
+def _surroundings(estimator: Any, *, grouped: bool) -> tuple[Steps, Any, list[str]]:
+    """Return the steps before it, the X that the first of them got, and doubts about searches."""
     steps: Steps = []
-    provenance, found, X = vote.provenance, [], None
+    found, X = [], None
     for wrapper, arguments in _wrappers(estimator):
         if isinstance(wrapper, Pipeline):
             steps, X = [*wrapper.steps[:-1], *steps], arguments.get("X")
-        elif not provenance.grouped and arguments.get("groups") is not None:
+        elif not grouped and arguments.get("groups") is not None:
             found.append(doubts.WITHHELD_GROUPS)
         elif isinstance(getattr(wrapper, "cv", None), TimeSeriesSplit):
             found.append(doubts.TIME_SERIES)
+    return steps, X, found
+
+
+def with_surroundings(estimator: Any, vote: FittedVote) -> FittedVote:
+    provenance = vote.provenance
+    steps, X, found = _surroundings(estimator, grouped=provenance.grouped)
     if steps:
         leak = judge(steps, Verdict(vote.voters.ignores_scale)).leak
         provenance = replace(provenance, steps=[] if leak else digests(steps), leak=leak)
         with suppress(TypeError, ValueError):  # the steps may take what is no table
             provenance = replace(provenance, sketch_before_steps=sketch_of(X))
     return replace(vote, provenance=provenance).doubted(found)
+
+
+def doubts_about_wrappers(estimator: Any) -> list[str]:
+    """For `CertifiedClassifier`, which can hold whatever was put around it."""
+    steps = _surroundings(estimator, grouped=True)[0]
+    is_chosen = any(not isinstance(wrapper, Pipeline) for wrapper, _ in _wrappers(estimator))
+    leaks = judge(steps, Verdict(ignores_scale=False)).leak is not None
+    return [doubts.STEPS_OUTSIDE] * leaks + [doubts.SEARCH_OUTSIDE] * is_chosen

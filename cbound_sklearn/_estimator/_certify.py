@@ -2,16 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._certificates import _wording as wording
 from .._certificates._certificate import Certificate
-from .._certificates._holdout import Holdout
+from .._certificates._costs import Costs
+from .._certificates._details import Details
+from .._certificates._holdout import Holdout, HoldoutEvidence
 from .._certificates._statement import issue
 from .._data._doubts import announce_doubts
 from .._data._tables import is_dask
+from .._model._owner import Owner
 from .._utils import Table, check_delta, require_integer
-from ._classifier import CBoundMajorityVote
 from ._fresh_rows import innermost, measure
-from ._wrappers import find_vote
+from ._restate import Wanted, restate
 
 
 def certify(
@@ -23,12 +27,15 @@ def certify(
     groups: Any = None,
     n_candidates: int | None = None,
     per_class: bool = False,
+    cost: Any = None,
+    subgroups: Any = None,
 ) -> Certificate:
-    """Certify the error rate of a fitted model.
+    """Certify the error rate of a fitted model and, with it, recall, precision and cost.
 
-    With X and y, any classifier gets the exact binomial bound from those fresh rows. Without them,
-    the model must be a `CBoundMajorityVote`, or a Pipeline or search that ends in one: its own
-    certificate is restated with the choice among candidates paid for.
+    With X and y, any classifier is certified on those fresh rows. Without them, the model must be a
+    `CertifiedClassifier`, a `CBoundMajorityVote`, or a Pipeline or search that ends in the latter.
+    Its own certificate is then restated from the counts that it kept of its bound rows, with any
+    choice among candidates paid for. The claims of one call hold together: choose them beforehand.
 
     Parameters
     ----------
@@ -47,7 +54,14 @@ def certify(
         Without X it is counted for scikit-learn's searches, and may only be raised; for an
         adaptive search, give the size of the whole space.
     per_class : bool, default=False
-        Also bound each class's recall and precision from below. All the bounds hold together.
+        Also bound each class's recall and precision from below.
+    cost : array-like of shape (n_classes, n_classes), default=None
+        Also bound the mean cost. ``cost[i][j]`` is that of predicting ``classes_[j]`` for a row of
+        ``classes_[i]``.
+    subgroups : str, int or array-like of shape (n_rows,), default=None
+        Repeat the claims for each value of this column of X. With fresh rows it may also be the
+        values themselves. Without them, the model must have kept counts for it: it does for
+        columns of up to 20 values, in a fit in memory on up to 100 columns and 10 classes.
 
     Returns
     -------
@@ -79,57 +93,53 @@ def certify(
         check_delta(delta)
     if n_candidates is not None:
         require_integer("n_candidates", n_candidates, 1)
+    wanted = Wanted(per_class, cost, subgroups)
     if X is None and y is None:
-        if per_class or groups is not None:
-            raise ValueError("per_class and groups describe fresh rows: pass X and y too.")
-        return _restate(model, delta, n_candidates)
+        if groups is not None:
+            raise ValueError(
+                "groups describes fresh rows: pass X and y too, or pass the groups to the fit of "
+                "CertifiedClassifier."
+            )
+        return restate(model, delta, n_candidates, wanted)
     if X is None or y is None:
         raise ValueError("Pass both X and y to certify on fresh rows, or neither.")
-    if groups is not None and (per_class or is_dask(X)):
-        raise ValueError("groups cannot be combined with per_class or with a Dask collection.")
-    evidence, classes, doubts = measure(model, X, y, groups, per_class)
+    if is_dask(X) and (groups is not None or subgroups is not None):
+        raise ValueError(
+            "groups and subgroups cannot be combined with a Dask collection: load the rows into "
+            "memory, as CertifiedClassifier does."
+        )
+    if groups is not None and subgroups is not None:
+        raise ValueError(
+            "With groups, the subgroups must be listed from other rows than those that certify "
+            "them. CertifiedClassifier(FrozenEstimator(model), subgroups=...) does that."
+        )
+    return _on_fresh_rows(model, X, y, groups, delta, n_candidates or 1, wanted)
+
+
+def _on_fresh_rows(
+    model: Any,
+    X: Table,
+    y: Any,
+    groups: Any,
+    delta: float | None,
+    n_candidates: int,
+    wanted: Wanted,
+) -> Certificate:
+    if (wanted.per_class or wanted.cost is not None) and not hasattr(model, "classes_"):
+        raise ValueError("per_class and cost need the model's classes_.")
+    classes = np.asarray(getattr(model, "classes_", []))
+    costs = None if wanted.cost is None else Costs.check(wanted.cost, classes)
+    confusion, breakdown, doubts = measure(model, X, y, groups, wanted.subgroups)
+    if costs and (unknown := confusion.labels[len(classes) :]):
+        raise ValueError(f"y holds the labels {unknown[:5]}, which have no cost: not in classes_.")
     announce_doubts(doubts)
-    assumptions = [wording.ROWS if groups is None else wording.GROUPS, wording.FRESH]
+    last = innermost(model)
     return issue(
-        {Holdout.name: evidence},
+        {Holdout.name: HoldoutEvidence.of(confusion)},
         [Holdout.name],
-        delta or _own_delta(model),
-        assumptions,
+        delta or (float(last.delta) if isinstance(last, Owner) else 0.05),
+        [wording.ROWS if groups is None else wording.GROUPS, wording.FRESH],
         doubts,
-        n_candidates=n_candidates or 1,
-        classes=classes,
-    )
-
-
-def _own_delta(model: Any) -> float:
-    return float(last.delta) if isinstance(last := innermost(model), CBoundMajorityVote) else 0.05
-
-
-def _restate(wrapper: Any, delta: float | None, n_candidates: int | None) -> Certificate:
-    found = find_vote(wrapper)
-    vote, own = found.model._fitted(), found.model._certificate()
-    if found.searches_delta and delta is None:
-        raise ValueError(
-            "The search chose delta too, which voids it: pass certify one chosen beforehand."
-        )
-    if found.n_candidates is None and n_candidates is None:
-        raise ValueError(
-            "This search may have picked its candidates by their scores, so any setting in its "
-            "space could have won. Pass the size of that space as n_candidates, or use "
-            "certify(model, X, y) on fresh rows."
-        )
-    if n_candidates is not None and n_candidates < (found.n_candidates or 1):
-        raise ValueError(
-            f"n_candidates={n_candidates} is below the {found.n_candidates} that the search tried."
-        )
-    announce_doubts(vote.remarks)
-    assumptions = [text for text in own.assumptions if text not in wording.UNWRAPPED]
-    return issue(
-        vote.evidence,
-        own.methods,
-        delta or own.delta,
-        [*assumptions, *found.assumptions, wording.NOTHING_ELSE],
-        vote.remarks,
-        n_candidates=n_candidates or found.n_candidates or 1,
-        n_calls=own.n_calls,
+        n_candidates=n_candidates,
+        details=Details.of(confusion, len(classes) * bool(wanted.per_class), costs, breakdown),
     )

@@ -37,8 +37,6 @@ from ._migration import from_format_1
 from ._nested_params import implicit_params, with_params
 from ._prediction import PredictionMixin
 
-_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
-
 
 def _can_stream(model: "CBoundMajorityVote") -> bool:
     try:
@@ -332,16 +330,6 @@ class CBoundMajorityVote(
                 f"classes={classes!r} is not the same as on the last call: {self.classes_!r}."
             )
         return given
-
-    def _columns(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in _COLUMN_ATTRIBUTES if name in vars(self)}
-
-    def _unfitted_state(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if not name.endswith("_") and name not in ("_vote", "_stream")
-        }
 
     def _commit(self, vote: FittedVote, stream: Stream | None, columns: dict[str, Any]) -> None:
         """Replace all fitted state in one assignment, which not even Ctrl-C can split."""

@@ -1,5 +1,6 @@
 """Measure any classifier on fresh rows, in memory or on Dask, and check that they are fresh."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -8,28 +9,30 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from .._certificates._holdout import HoldoutEvidence
+from .._certificates._confusion import Breakdown, Confusion
 from .._data import _doubts as doubts
+from .._data._columns import Column
 from .._data._hashes import row_hashes
-from .._data._inputs import check_groups, check_table, check_target
+from .._data._inputs import as_vector, check_groups, check_table, check_target
 from .._data._labels import distinct_labels, encode_labels
 from .._data._notices import gathering
 from .._data._pairing import compute_on_each, in_memory
+from .._data._profile import subgroup_bins, subgroup_column
 from .._data._repeats import are_copied, variety
 from .._data._sketch import Sketch
 from .._data._tables import is_dask
-from .._fit._split import unit_shares
+from .._model._owner import Owner
+from .._model._record import Units
 from .._utils import Array, Table
 from .._voters._batches import depends_on_batch
 from .._voters._traces import Trace, add_traces, doubts_from, traces
 from .._voters._training import as_labels, unfreeze
-from ._classifier import CBoundMajorityVote
 
 
 @dataclass(frozen=True)
 class _Tally:
-    # How often each label is true, predicted, and both.
-    counts: dict[Any, Array]
+    # For each pair of a label and a prediction.
+    counts: Counter[tuple[Any, Any]]
     # These are empty where X is something other than a table or texts, such as images.
     sketches: list[Sketch]
     variety: float
@@ -37,9 +40,8 @@ class _Tally:
     depends_on_batch: bool
 
     def __add__(self, other: "_Tally") -> "_Tally":
-        both = {label: c + self.counts.get(label, 0) for label, c in other.counts.items()}
         return _Tally(
-            self.counts | both,
+            self.counts + other.counts,
             [a + b for a, b in zip(self.sketches, other.sketches, strict=True)],
             max(self.variety, other.variety),
             add_traces(self.traces, other.traces),
@@ -55,30 +57,41 @@ def innermost(model: Any) -> Any:
 
 
 def measure(
-    model: Any, X: Table, y: Any, groups: Any, per_class: bool
-) -> tuple[HoldoutEvidence, list[dict[str, Any]], list[str]]:
-    """Return the evidence on the error, the counts for each class, and any doubts."""
-    if per_class and not hasattr(model, "classes_"):
-        raise ValueError("per_class needs the model's classes_, to divide delta among them.")
+    model: Any, X: Table, y: Any, groups: Any, subgroups: Any
+) -> tuple[Confusion, Breakdown | None, list[str]]:
+    """Return the counts, whose labels start with the model's classes, and any doubts."""
     if is_dask(X):
         tally = reduce(add, compute_on_each(_tally_partition, model, X, y))
-    else:
-        X, y, groups = in_memory(X, y, groups)
-        labels, truth, predicted = _outcomes(model, X, y)
-        tally = _tally(model, X, labels, truth, predicted)
-    n_rows, _, n_right = sum(tally.counts.values(), np.zeros(3, dtype=np.int64)).tolist()
-    if not n_rows:
+        index = _index(model, sorted({label for pair in tally.counts for label in pair}))
+        truth, said = np.transpose([[index[label] for label in pair] for pair in tally.counts])
+        confusion = Confusion.of(list(index), truth, said, np.array([*tally.counts.values()]))
+        return confusion, None, _doubts(model, tally, grouped=False)
+    X, y, groups = in_memory(X, y, groups)
+    labels, *outcomes = _outcomes(model, X, y)
+    tally, index = _tally(model, X, labels, *outcomes), _index(model, labels.tolist())
+    codes = np.array([index[label] for label in labels.tolist()], dtype=np.intp)
+    truth, predicted = codes[outcomes[0]], codes[outcomes[1]]
+    units = Units.of(check_groups(groups, len(truth)))
+    confusion, breakdown = Confusion.of(list(index), truth, predicted, *units), None
+    if subgroups is not None:
+        column = _subgroups(X, subgroups, len(truth))
+        bins = subgroup_bins(0, column)
+        listed = bins.name, bins.values or [], bins.codes(column)
+        breakdown = Breakdown.of(*listed, confusion, truth, predicted, None)
+    return confusion, breakdown, _doubts(model, tally, grouped=groups is not None)
+
+
+def _index(model: Any, found: list[Any]) -> dict[Any, int]:
+    if not found:
         raise ValueError("X has no rows to certify on.")
-    evidence = HoldoutEvidence(n_rows, False, 1 - n_right / n_rows)
-    if groups is not None:
-        codes = check_groups(groups, n_rows)
-        error = min(float(unit_shares(n_rows, codes) @ (truth != predicted)), 1.0)
-        evidence = HoldoutEvidence(len(np.unique(np.asarray(codes))), True, error)
-    classes, keys = [], ("label", "n_actual", "n_predicted", "n_right")
-    for label in np.asarray(model.classes_).tolist() if per_class else []:
-        counts = tally.counts.get(label, np.zeros(3, dtype=np.int64))
-        classes.append(dict(zip(keys, [label, *counts.tolist()], strict=True)))
-    return evidence, classes, _doubts(model, tally, grouped=groups is not None)
+    known = as_labels(getattr(model, "classes_", []), np.array(found)).tolist()
+    return {label: code for code, label in enumerate(dict.fromkeys([*known, *found]))}
+
+
+def _subgroups(X: Table, subgroups: Any, n_rows: int) -> Column:
+    if np.ndim(subgroups) == 1 and len(subgroups) == n_rows:
+        return Column("the subgroup", as_vector(subgroups))
+    return subgroup_column(check_table(X, documents=True, tensors=True), subgroups)[1]
 
 
 def _doubts(model: Any, tally: _Tally, *, grouped: bool) -> list[str]:
@@ -87,7 +100,7 @@ def _doubts(model: Any, tally: _Tally, *, grouped: bool) -> list[str]:
         found.append(doubts.batch_dependent(f"{type(model).__name__}.predict"))
     if grouped:
         return found
-    if isinstance(last := innermost(model), CBoundMajorityVote) and last._fitted().is_grouped:
+    if isinstance(last := innermost(model), Owner) and last._fitted().is_grouped:
         found.append(doubts.UNGROUPED)
     elif any(are_copied(sketch, lambda: tally.variety) for sketch in tally.sketches):
         found.append(doubts.COPIES)
@@ -118,11 +131,9 @@ def _tally_partition(model: Any, X: Table, y: Any) -> _Tally:
 
 
 def _tally(model: Any, X: Table, labels: Array, truth: Array, predicted: Array) -> _Tally:
-    columns = [
-        np.bincount(codes, minlength=len(labels))
-        for codes in (truth, predicted, truth[truth == predicted])
-    ]
-    counts = dict(zip(labels.tolist(), np.transpose(columns), strict=True))
+    cells = Confusion.of(range(len(labels)), truth, predicted).cells
+    names = labels.tolist()
+    counts = Counter({(names[actual], names[said]): n for actual, said, n in cells})
     try:
         table = check_table(X, documents=True)
     except (TypeError, ValueError):

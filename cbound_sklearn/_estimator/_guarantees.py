@@ -2,7 +2,7 @@
 
 from .. import bounds
 from .._certificates._certificate import Certificate, spendable
-from .._certificates._claim import Unlabeled
+from .._certificates._claim import Evidence, Unlabeled
 from .._certificates._claims import CLAIMS
 from .._certificates._moments import MOMENT_CLAIMS, MomentEvidence
 from .._certificates._wording import UNCERTIFIED
@@ -21,7 +21,9 @@ class GuaranteeMixin(VoteOwner):
             raise ValueError(f"This model has no rows to compute a bound on. {UNCERTIFIED}")
         return certificate
 
-    def _spend(self, delta: float | None, X: Table | None) -> tuple[float, Unlabeled | None]:
+    def _spend(
+        self, delta: float | None, X: Table | None, calibrated: bool = False
+    ) -> tuple[float, Unlabeled | None]:
         """Return the δ that one bound may spend, and what the unlabelled rows X say."""
         certificate = self._certificate()
         delta = check_delta(certificate.delta if delta is None else delta)
@@ -29,16 +31,28 @@ class GuaranteeMixin(VoteOwner):
             raise ValueError(
                 "X_unlabeled cannot be used after a fit with groups: its rows have none."
             )
-        unlabeled = None if X is None else self._unlabeled(self._checked(X))
+        unlabeled = None if X is None else self._unlabeled(self._checked(X), calibrated)
         return spendable(delta, certificate.n_calls), unlabeled
 
-    def _unlabeled(self, X: Table) -> Unlabeled:
+    def _unlabeled(self, X: Table, calibrated: bool) -> Unlabeled:
         has_copies = are_copied(sketch_of(X), lambda: variety(X))
         announce_doubts(doubts_from(traces(self, X)) + [COPIES] * has_copies)
-        return self._vote.unlabeled(X, self.n_jobs)
+        return self._vote.unlabeled(X, self.n_jobs, calibrated=calibrated)
 
-    def _methods(self, unlabeled: Unlabeled | None) -> list[str]:
-        held = self._vote.evidence
+    def _evidence(self, calibrated: bool) -> dict[str, Evidence]:
+        vote = self._vote
+        if not calibrated:
+            return vote.evidence
+        moments = vote.calibrated_evidence if self._certificate().n_samples else self._moments()
+        if moments is None:
+            raise ValueError(
+                "calibrated=True needs a vote that never saw its bound rows, fitted by this "
+                "release. Fit again with certification='holdout'."
+            )
+        return {claim.name: moments for claim in MOMENT_CLAIMS if claim.name in vote.evidence}
+
+    def _methods(self, unlabeled: Unlabeled | None, calibrated: bool) -> list[str]:
+        held = self._evidence(calibrated)
         return [name for name in held if unlabeled is not None or not CLAIMS[name].needs_unlabeled]
 
     def _require_method(self, method: str, names: list[str]) -> None:
@@ -51,12 +65,17 @@ class GuaranteeMixin(VoteOwner):
             listed = ", ".join(names) or "none"
             raise ValueError(f"method={method!r} {problem}. The methods that apply are: {listed}.")
 
-    def _moments(self) -> MomentEvidence:
-        return next(e for e in self._vote.evidence.values() if isinstance(e, MomentEvidence))
+    def _moments(self, calibrated: bool = False) -> MomentEvidence:
+        return next(e for e in self._evidence(calibrated).values() if isinstance(e, MomentEvidence))
 
     @documented
     def pac_bound(
-        self, method: str = "auto", *, delta: float | None = None, X_unlabeled: Table | None = None
+        self,
+        method: str = "auto",
+        *,
+        delta: float | None = None,
+        X_unlabeled: Table | None = None,
+        calibrated: bool = False,
     ) -> float:
         """Return an upper bound on the error of `predict` that fails with probability δ at most.
 
@@ -72,15 +91,19 @@ class GuaranteeMixin(VoteOwner):
         float
             The bound, at most 1.
         """
-        share, unlabeled = self._spend(delta, X_unlabeled)
+        share, unlabeled = self._spend(delta, X_unlabeled, calibrated)
         if is_one_of(method, ["auto"]):
             return self._certificate().recompute(delta)
-        self._require_method(method, ["auto", *self._methods(unlabeled)])
-        return CLAIMS[method].bound(self._vote.evidence[method], share, unlabeled)
+        self._require_method(method, ["auto", *self._methods(unlabeled, calibrated)])
+        return CLAIMS[method].bound(self._evidence(calibrated)[method], share, unlabeled)
 
     @documented
     def pac_bounds(
-        self, *, delta: float | None = None, X_unlabeled: Table | None = None
+        self,
+        *,
+        delta: float | None = None,
+        X_unlabeled: Table | None = None,
+        calibrated: bool = False,
     ) -> dict[str, float]:
         """Return every bound that applies to this model, by name.
 
@@ -92,8 +115,8 @@ class GuaranteeMixin(VoteOwner):
         dict of str to float
             Upper bounds on the error of `predict`.
         """
-        share, unlabeled = self._spend(delta, X_unlabeled)
-        evidence, names = self._vote.evidence, self._methods(unlabeled)
+        share, unlabeled = self._spend(delta, X_unlabeled, calibrated)
+        evidence, names = self._evidence(calibrated), self._methods(unlabeled, calibrated)
         return {name: CLAIMS[name].bound(evidence[name], share, unlabeled) for name in names}
 
     @documented
@@ -103,6 +126,7 @@ class GuaranteeMixin(VoteOwner):
         *,
         delta: float | None = None,
         X_unlabeled: Table | None = None,
+        calibrated: bool = False,
     ) -> float:
         """Return an upper bound on Var W, the variance of the weight given to wrong classes.
 
@@ -116,10 +140,11 @@ class GuaranteeMixin(VoteOwner):
         float
             The bound, at most ¼.
         """
-        share, unlabeled = self._spend(delta, X_unlabeled)
+        share, unlabeled = self._spend(delta, X_unlabeled, calibrated)
         claims = {claim.name: claim for claim in MOMENT_CLAIMS if claim.variance}
-        self._require_method(method, [name for name in self._methods(unlabeled) if name in claims])
-        claim, moments = claims[method], self._moments()
+        names = self._methods(unlabeled, calibrated)
+        self._require_method(method, [name for name in names if name in claims])
+        claim, moments = claims[method], self._moments(calibrated)
         assert claim.variance is not None
         options = moments.options(share, unlabeled if claim.takes_unlabeled else None)
         return float(claim.variance(moments.statistics, **options))

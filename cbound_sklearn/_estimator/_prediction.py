@@ -118,7 +118,9 @@ class PredictionMixin(VoteOwner):
         return np.asarray(leads(*self._with_labels(X, y)).min(axis=1))
 
     @documented
-    def statistics(self, X: Table, y: Any, sample_weight: Any = None) -> VoteStatistics:
+    def statistics(
+        self, X: Table, y: Any, sample_weight: Any = None, *, calibrated: bool = False
+    ) -> VoteStatistics:
         """Measure the Gibbs risk, disagreement, joint error and C-bound on some rows.
 
         Parameters
@@ -135,5 +137,5 @@ class PredictionMixin(VoteOwner):
         vote, labels = self._with_labels(X, y)
         weights = check_weights(sample_weight, len(labels))
         n_rows = len(labels) if weights is None else int(np.count_nonzero(weights))
-        sums = gap_sums(vote, labels, weights)
+        sums = gap_sums(self._vote.calibrated(vote) if calibrated else vote, labels, weights)
         return statistics_from_sums(sums, n_rows, len(self._vote.classes))

@@ -11,10 +11,10 @@ from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from .._certificates._wording import OTHER_ROUTES
 from .._utils import is_one_of
 
 Steps = list[tuple[str, Any]]
-FRESH_ROWS = "certify it on fresh rows with certify(model, X, y)"
 
 # Exact types throughout: a subclass may learn anything.
 _LEARN_NOTHING = (
@@ -70,7 +70,7 @@ def _judge_step(name: str, step: Any, after: Verdict) -> Verdict:
         )
     leak = (
         f"The step {name!r} ({kind.__name__}) was fitted on all rows, the bound rows among them, "
-        f"so the model's certificate is void. Either {FRESH_ROWS}, or move the step inside "
+        f"so the model's certificate is void. You can {OTHER_ROUTES}, or move the step inside "
         "voters=, where it sees the prior rows only: "
         "CBoundMajorityVote(voters=make_pipeline(step, Stumps()))."
     )

@@ -9,9 +9,11 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._certificates import _wording as wording
 from .._data._doubts import WITHHELD_GROUPS, as_message
+from .._voters._training import unfreeze
+from ._certified import CertifiedClassifier
 from ._classifier import CBoundMajorityVote
 from ._searches import candidates, lists_its_candidates
-from ._steps import FRESH_ROWS, Steps, Verdict, digests, judge
+from ._steps import Steps, Verdict, digests, judge
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,16 @@ def find_vote(wrapper: Any) -> Found:
         raise ValueError(
             "The Pipeline's steps are not those that its CBoundMajorityVote was fitted after: one "
             "was changed or refitted, or another Pipeline shares one of them or the vote. Fit a "
-            f"clone of the Pipeline, or {FRESH_ROWS}."
+            f"clone of the Pipeline, {wording.OTHER_ROUTES}."
         )
     assumptions = [wording.FROZEN_STEPS] * verdict.has_frozen_steps
     return replace(found, assumptions=assumptions + [wording.SAME_STEPS] * (n_added > 0))
+
+
+def find_owner(wrapper: Any) -> Found | CertifiedClassifier:
+    thawed = unfreeze(wrapper)[0]
+    is_certified = type(thawed) is CertifiedClassifier and "predict" not in vars(thawed)
+    return thawed if is_certified else find_vote(wrapper)
 
 
 def _unwrap(wrapper: Any) -> Found:
@@ -52,6 +60,11 @@ def _unwrap(wrapper: Any) -> Found:
         return _unwrap(wrapper.estimator)
     if kind is CBoundMajorityVote:
         return Found(wrapper)
+    if kind is CertifiedClassifier:
+        raise ValueError(
+            "CertifiedClassifier covers only what is inside it. Put the Pipeline or search there, "
+            "where it costs nothing, and read certificate_."
+        )
     if kind is Pipeline:
         found = _unwrap(wrapper.steps[-1][1])
         return replace(found, steps=[*wrapper.steps[:-1], *(found.steps or [])])
@@ -59,11 +72,14 @@ def _unwrap(wrapper: Any) -> Found:
         return _through_search(wrapper, _unwrap(wrapper.best_estimator_))
     name = type(wrapper).__name__
     if kind and lists_its_candidates(wrapper):
-        raise ValueError(f"{name} has no best_estimator_: fit it, with refit enabled.")
+        raise ValueError(
+            f"{name} has no best_estimator_: fit it with refit enabled, alone or inside "
+            "CertifiedClassifier."
+        )
     raise ValueError(
         f"{name} is not a CBoundMajorityVote, nor a Pipeline or search that ends in one (a "
         "subclass, or an object whose predict was replaced, does not count). No certificate from "
-        f"fit covers its predictions: {FRESH_ROWS}."
+        f"fit covers its predictions: {wording.OTHER_ROUTES}."
     )
 
 

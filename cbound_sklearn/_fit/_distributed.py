@@ -29,12 +29,14 @@ from .._data._sketch import Sketch
 from .._data._tables import SomeRows, stack_rows, take_rows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._model._provenance import Provenance
+from .._model._record import Histogram
 from .._utils import Array, Table, draw
 from .._voters._protocol import Voters
 from .._voters._traces import Trace, add_traces, doubts_from
 from ._finish import CastVotes, FinishedFit, finish_fit
+from ._histograms import histograms_without_split
 from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
-from ._setup import SPLIT, FitSetup, Labelled
+from ._setup import COLUMNS, SPLIT, FitSetup, Labelled
 from ._split import draw_among_rest
 from ._weighting import Weighting, WeightTally
 
@@ -68,7 +70,7 @@ def fit_distributed(
     if not n_rows:
         raise ValueError("X has no rows of positive weight.")
     # The split does not depend on the classes, which are found with the sample.
-    plan = make_plan(settings, traits, Sizes(n_rows, 2))
+    plan = make_plan(settings, traits, Sizes(n_rows, 2, weighted=sample_weight is not None))
     remarks = setup.family.remarks()
     reserved = draw(n_rows, plan.n_reserved, setup.rng(SPLIT))
     hidden = reserved[:0] if plan.reserves_all else reserved
@@ -129,6 +131,7 @@ class _Shared:
     weighting: Weighting
     doubts: tuple[str, ...]
     variety: float
+    columns: list[Histogram]
     # For voters that are weighed on their sample: their votes on rows of it that they did not see.
     unseen: Rows | None = None
 
@@ -212,6 +215,7 @@ def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
         voted = None if all_weights is None else take_rows(all_weights, fit.unseen_rows)
         trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
     trained.voters, trained.doubts, trained.variety = fit.voters, fit.doubts, variety(X)
+    trained.columns = histograms_without_split(SomeRows(X), None, setup.rng(COLUMNS))
     return trained, _Log(list(digests), notices)
 
 
@@ -262,4 +266,5 @@ def _finish(shared: _Shared, sums: _Sums, remarks: list[str]) -> tuple[FinishedF
     remarks = [*remarks, *[COPIES] * has_copies, *shared.doubts, *doubts_from(sums.traces)]
     provenance = Provenance(sums.sketch)
     cast = CastVotes(shared.voters, shared.classes, base, reserved, remarks, provenance)
-    return replace(finish_fit(shared.plan, cast), warm_start=None, left_out=None), sums.log
+    finished = finish_fit(shared.plan, cast).with_columns(shared.columns)
+    return replace(finished, warm_start=None, left_out=None, outcomes=None), sums.log

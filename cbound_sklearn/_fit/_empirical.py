@@ -1,13 +1,19 @@
 """What is measured on the frozen vote and guarantees nothing: its temperature and statistics."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._matrices._layout import Layout, gap_sums, statistics_from_sums
 from .._matrices._rows import SAMPLE_ROWS, Rows, pool
 from .._solvers._calibration import fit_softmax, left_out_scores
+from .._solvers._result import Solution
 from .._utils import Array, row_chunks
 from ..bounds._statistics import VoteStatistics
 from ._objectives._objective import Posterior, WeighingProblem
+
+# With no rows to fit it on. A unanimous vote of two classes then has a probability of 98%.
+_USUAL_SHARPNESS = 4.0
 
 
 def fit_sharpness(
@@ -35,6 +41,18 @@ def fit_sharpness(
     scores = left_out_scores(sample, stretch * vote, leverage)
     slope, _ = fit_softmax(scores, sample.labels, sample.row_weights, with_offsets=False)
     return float(stretch * slope)
+
+
+def blind_sharpness(
+    problem: WeighingProblem, posterior: Posterior, coef: Array, sharpness: float
+) -> float:
+    """Return a temperature that no reserved row has shaped, for a Q that none has shaped."""
+    if problem.reserved is None and not (problem.in_sample or posterior.memorised):
+        return sharpness
+    if problem.base is None or not problem.base.total:
+        return _USUAL_SHARPNESS
+    blind = replace(problem, parts=[problem.base], reserved=None)
+    return fit_sharpness(blind, None, Posterior(posterior.q, Solution(posterior.q)), coef)
 
 
 def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> VoteStatistics:

@@ -2,28 +2,32 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._certificates._certificate import Certificate
 from .._certificates._claim import ReservedVote
 from .._certificates._claims import measure_claims
+from .._certificates._details import Details
 from .._certificates._statement import issue
 from .._matrices._layout import Layout, kl_divergence
 from .._matrices._matrix import require_scores
 from .._matrices._out_of_bag import OutOfBag
 from .._matrices._rows import SAMPLE_ROWS, Rows
 from .._model._provenance import Provenance
+from .._model._record import Histogram
 from .._model._vote import FittedVote
 from .._solvers._coding import round_to_simplex_grid, stored_code_length
 from .._solvers._pilot import WarmStart
 from .._utils import Array, require_memory
 from .._voters._protocol import Voters
-from ._empirical import empirical_statistics, fit_sharpness
+from ._empirical import blind_sharpness, empirical_statistics, fit_sharpness
 from ._objectives._objective import WeighingProblem
-from ._plan import Plan
+from ._plan import Plan, Proof
 from ._priors import gaussian_prior
+from ._recording import recorded
 from ._split import unit_shares
 
 # About so many arrays of scores, or of weights, are alive at the peak of a fit.
@@ -55,6 +59,12 @@ class FinishedFit:
     warm_start: WarmStart | None
     shortfall: float
     left_out: tuple[Rows, Array] | None = None
+    # The label and the prediction of each reserved row, if the vote has a record of them.
+    outcomes: tuple[Array, Array] | None = None
+
+    def with_columns(self, columns: list[Histogram]) -> "FinishedFit":
+        record = self.vote.record and replace(self.vote.record, columns=columns)
+        return replace(self, vote=replace(self.vote, record=record))
 
     def warn_if_unfinished(self) -> None:
         if self.shortfall:
@@ -86,7 +96,7 @@ def finish_fit(
         statistics = empirical_statistics(posterior.fitted_on or problem.parts, layout, coef)
 
     stage("certificate")
-    gaussian, evidence, certificate = None, {}, None
+    gaussian, evidence, reserved = None, {}, None
     if plan.certifies:
         if problem.reserved is not None and not proof.unseen:
             gaussian = posterior.gaussian or gaussian_prior(problem)
@@ -106,10 +116,7 @@ def finish_fit(
             gaussian,
             statistics if plan.out_of_bag else None,
         )
-        evidence, delta = measure_claims(proof.claims, reserved), plan.settings.delta
-        certificate = issue(
-            evidence, proof.methods, delta, plan.assumptions, cast.remarks, n_calls=cast.n_calls
-        )
+        evidence = measure_claims(proof.claims, reserved)
     vote = FittedVote(
         cast.voters,
         cast.classes,
@@ -122,12 +129,26 @@ def finish_fit(
         statistics,
         None if gaussian is None else gaussian.pilot_coefficients(layout),
         evidence,
-        certificate,
+        None,
         cast.remarks,
         cast.provenance,
         _LOSSES.get(posterior.is_one_sided, plan.objective.name),
     )
-    return FinishedFit(vote, posterior.warm_start, solution.shortfall, posterior.left_out)
+    outcomes = None
+    if reserved is not None and reserved.n_samples:
+        if proof.unseen:
+            blind = blind_sharpness(problem, posterior, coef, sharpness)
+            vote = replace(vote, blind_sharpness=blind)
+        vote, outcomes = recorded(vote, reserved, cast.reserved_groups, unseen=proof.unseen)
+    if plan.certifies:
+        vote = replace(vote, certificate=_certificate(plan, proof, vote, cast.n_calls))
+    return FinishedFit(vote, posterior.warm_start, solution.shortfall, posterior.left_out, outcomes)
+
+
+def _certificate(plan: Plan, proof: Proof, vote: FittedVote, n_calls: int | None) -> Certificate:
+    delta, details = plan.settings.delta, Details(vote.record.confusion if vote.record else None)
+    given = vote.evidence, proof.methods, delta, plan.assumptions, vote.remarks
+    return issue(*given, n_calls=n_calls, details=details)
 
 
 def _weighing_problem(plan: Plan, cast: CastVotes) -> WeighingProblem:

@@ -4,22 +4,21 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from .._data._doubts import COPIES
 from .._data._inputs import Data
 from .._data._labels import distinct_labels
 from .._data._repeats import are_copied, variety
 from .._data._sketch import Sketch
-from .._data._tables import take_rows
+from .._data._tables import SomeRows, take_rows
 from .._matrices._out_of_bag import OutOfBag
 from .._matrices._rows import Rows
 from .._model._provenance import Provenance
 from .._voters._traces import doubts_from
 from ._finish import CastVotes, FinishedFit, finish_fit
+from ._histograms import with_histograms
 from ._plan import Sizes, make_plan
-from ._setup import SPLIT, FitSetup, Labelled
-from ._split import split_rows
+from ._setup import COLUMNS, SPLIT, FitSetup, Labelled
+from ._split import number_units, split_rows
 
 _FEW_CLASSES = 20
 
@@ -34,8 +33,7 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
             UserWarning,
             stacklevel=4,
         )
-    units = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
-    n_units = n_rows if units is None else int(units.max()) + 1
+    units, n_units = number_units(data.groups, n_rows)
     sizes = Sizes(
         n_units,
         n_classes,
@@ -81,4 +79,9 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
         out_of_bag=out_of_bag,
         in_sample=plan.trains_members and base is not None and fit.unseen_votes is None,
     )
-    return finish_fit(plan, cast, stage)
+    finished = finish_fit(plan, cast, stage)
+    if (record := finished.vote.record) is None or finished.outcomes is None:
+        return finished
+    X, split = SomeRows(data.X, data.kept), (base_rows, reserved_rows)
+    record = with_histograms(record, X, data.groups, split, finished.outcomes, setup.rng(COLUMNS))
+    return replace(finished, vote=replace(finished.vote, record=record))

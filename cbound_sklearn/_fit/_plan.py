@@ -108,7 +108,7 @@ class Plan:
         return [
             wording.GROUPS if self.sizes.grouped else wording.ROWS,
             wording.CLASSES,
-            wording.WEIGHTS,
+            *[wording.WEIGHTS] * (self.sizes.weighted or self.sizes.n_units is None),
             *[wording.OUTSIDE_TRAINING] * self.traits.has_outside_training,
             *[wording.FIT_PARAMS] * self.sizes.has_fit_params,
             *[wording.STREAM] * (self.sizes.n_units is None),
@@ -157,7 +157,7 @@ def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
     else:
         tunes = objective.is_penalised and settings.alpha is None
         share = size if isinstance(size, float) else _usual_share(certification, traits, tunes)
-    n_reserved = _n_reserved(share, size, sizes) if share else 0
+    n_reserved = count_reserved(share, size, sizes) if share else 0
     return Plan(settings, objective, traits, sizes, certification, share, n_reserved, out_of_bag)
 
 
@@ -188,7 +188,7 @@ def _usual_share(certification: str, traits: Traits, tunes: bool) -> float:
     return 1 / 3 if traits.memorises else 1 / 4
 
 
-def _n_reserved(share: float, size: str | float, sizes: Sizes) -> int:
+def count_reserved(share: float, size: str | float, sizes: Sizes) -> int:
     if (n_units := sizes.n_units) is None:
         return int(size) if isinstance(size, Integral) else _MOST_RESERVED
     if share == 1:

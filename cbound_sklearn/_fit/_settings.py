@@ -34,14 +34,12 @@ class Settings:
 
     @classmethod
     def check(cls, model: Any, objectives: list[str]) -> Self:
-        alpha, mu, size = model.alpha, model.mu, model.certification_size
+        alpha, mu = model.alpha, model.mu
         require_option("objective", model.objective, objectives)
         require_option("certification", model.certification, ("auto", "holdout", "self", None))
         _require_auto_or("alpha", alpha, is_number(alpha) and alpha >= 0, "a number ≥ 0")
         _require_auto_or("mu", mu, is_number(mu) and 0 < mu <= 1, "a number in (0, 1]")
-        is_size = size >= 1 if is_integer(size) else is_number(size) and 0 < size < 1
-        allowed = "a fraction between 0 and 1, or a whole number of rows"
-        _require_auto_or("certification_size", size, is_size, allowed)
+        size = check_size(model.certification_size)
         if model.max_voters is not None:
             require_integer("max_voters", model.max_voters, 1)
         check_delta(model.delta)
@@ -62,7 +60,7 @@ class Settings:
             None if isinstance(mu, str) else float(mu),
             model.max_voters and int(model.max_voters),
             model.certification,
-            size if isinstance(size, str) else int(size) if is_integer(size) else float(size),
+            size,
             float(model.delta),
             float(model.tol),
             int(model.max_iter),
@@ -71,6 +69,13 @@ class Settings:
     @property
     def effort(self) -> Effort:
         return Effort(self.tol, self.max_iter)
+
+
+def check_size(size: Any) -> str | float:
+    is_size = size >= 1 if is_integer(size) else is_number(size) and 0 < size < 1
+    allowed = "a fraction between 0 and 1, or a whole number of rows"
+    _require_auto_or("certification_size", size, is_size, allowed)
+    return size if isinstance(size, str) else int(size) if is_integer(size) else float(size)
 
 
 def _require_auto_or(name: str, value: object, is_valid: bool, allowed: str) -> None:

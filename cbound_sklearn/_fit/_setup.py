@@ -27,7 +27,26 @@ from ._settings import Settings
 from ._split import draw_among_rest
 from ._weighting import Weighting, WeightTally, class_factors, rounded
 
-SPLIT, SAMPLE, VOTERS, RESERVOIR = range(4)
+SPLIT, SAMPLE, VOTERS, RESERVOIR, COLUMNS = range(5)
+
+
+def draw_seed(random_state: Any) -> int:
+    try:
+        return int(check_random_state(random_state).randint(1 << 31))
+    except ValueError as error:
+        raise ValueError(
+            f"random_state must be None, an integer or a RandomState: {error}"
+        ) from None
+
+
+def with_known_classes(found: Array, known: list[Any], owner: str) -> Array:
+    extra = set(known) - set(found.tolist())
+    if extra and extra == set(known):
+        raise ValueError(
+            f"The frozen {owner} can predict the labels {sorted(extra)}, but y holds "
+            f"{found.tolist()[:20]}."
+        )
+    return np.array(sorted(extra | set(found.tolist()))) if extra else found
 
 
 @dataclass(frozen=True)
@@ -46,13 +65,7 @@ class FitSetup:
         settings = Settings.check(model, list(OBJECTIVES))
         keep_own_rule = not OBJECTIVES[settings.objective].learns
         family = choose_family(model.voters, keep_own_rule=keep_own_rule)
-        if seed is None:
-            try:
-                seed = int(check_random_state(model.random_state).randint(1 << 31))
-            except ValueError as error:
-                raise ValueError(
-                    f"random_state must be None, an integer or a RandomState: {error}"
-                ) from None
+        seed = draw_seed(model.random_state) if seed is None else seed
         return cls(settings, family, model.class_weight, model.n_jobs, seed)
 
     def rng(self, *purpose: int) -> np.random.Generator:
@@ -62,13 +75,7 @@ class FitSetup:
     def classes(self, found: Array) -> Array:
         """Return the labels found in y, with any more that frozen members can predict."""
         known = [as_labels([label], found)[0].item() for label in self.family.known_classes()]
-        extra = set(known) - set(found.tolist())
-        if extra and extra == set(known):
-            raise ValueError(
-                f"The frozen voters predict the labels {sorted(extra)}, but y holds "
-                f"{found.tolist()[:20]}."
-            )
-        classes = np.array(sorted(extra | set(found.tolist()))) if extra else found
+        classes = with_known_classes(found, known, "voters")
         require_classes(classes)
         notice_odd_labels(classes)
         return classes

@@ -29,3 +29,11 @@ def unit_shares(n_rows: int, groups: Array | None) -> Array:
         return np.full(n_rows, 1 / max(n_rows, 1))
     _, units, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     return np.asarray(1 / (sizes[units] * len(sizes)))
+
+
+def number_units(groups: Array | None, n_rows: int) -> tuple[Array | None, int]:
+    """Return each row's group as a number from 0, if there are groups, and how many units."""
+    if groups is None:
+        return None, n_rows
+    distinct, units = np.unique(groups, return_inverse=True)
+    return units, len(distinct)

@@ -7,23 +7,26 @@ the moments and forgotten.
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .._data._doubts import COPIES, SEEN_BATCH
 from .._data._inputs import Data
+from .._data._tables import SomeRows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._model._provenance import Provenance
+from .._model._record import Histogram
 from .._solvers._pilot import WarmStart
 from .._utils import Array, saved_as
 from .._voters._protocol import Voters
 from .._voters._traces import doubts_from
 from ._finish import CastVotes, FinishedFit, finish_fit
+from ._histograms import histograms_without_split
 from ._plan import Plan, Sizes, make_plan
 from ._settings import Settings
-from ._setup import RESERVOIR, FitSetup, Labelled
+from ._setup import COLUMNS, RESERVOIR, FitSetup, Labelled
 from ._stream_watch import Watch
 from ._weighting import Weighting
 
@@ -86,6 +89,8 @@ class Stream:
     # The sum of the base rows' squared weights. None where weights are taken as they come.
     squares: float | None = None
     watch: Watch | None = None
+    # Of the first batch, since the reserved rows are kept only as votes.
+    columns: list[Histogram] = field(default_factory=list)
 
 
 def _role(setup: FitSetup) -> list[bool]:
@@ -108,6 +113,9 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, V
     fit, weighting = Labelled.of(data, classes).fit_voters(setup, plan, *rows)
     role, route = _role(setup), plan.certification
     stream = Stream(setup.settings, role, route, setup.seed, weighting, [*remarks, *fit.doubts])
+    if plan.certifies:
+        columns = histograms_without_split(SomeRows(data.X, data.kept), None, setup.rng(COLUMNS))
+        stream = replace(stream, columns=columns)
     return replace(stream, squares=0.0 if setup.settings.alpha is None else None), fit.voters
 
 
@@ -175,7 +183,7 @@ def advance(
         warm_start=stream.warm_start,
         n_calls=stream.n_calls + 1,
     )
-    finished = finish_fit(plan, cast, stage)
+    finished = finish_fit(plan, cast, stage).with_columns(stream.columns)
     stream = replace(stream, moments=moments, sample=sample, reserved=reserved, squares=squares)
     stream = replace(stream, remarks=remarks, watch=watch)
     return replace(stream, n_calls=stream.n_calls + 1, warm_start=finished.warm_start), finished

@@ -1,5 +1,6 @@
 """The part of an estimator that pictures and reports may rely on."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,68 @@ from .._data._inputs import check_columns, check_table, check_target
 from .._data._labels import encode_labels
 from .._data._pairing import in_memory
 from .._utils import Array, Table
+from ._record import Answers
+from ._rule import CertifiedRule
 from ._vote import FittedVote
 
+_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 
-class VoteOwner(BaseEstimator):
-    """An estimator that holds a `FittedVote`, and checks the rows that it is asked about."""
 
-    _vote: FittedVote
+class Owner(BaseEstimator, ABC):
+    """An estimator that holds a fitted model with a certificate, and checks rows for it."""
+
     n_features_in_: int
+
+    @abstractmethod
+    def _fitted(self) -> FittedVote | CertifiedRule: ...
+
+    @abstractmethod
+    def _checked(self, X: Table) -> Table: ...
+
+    @abstractmethod
+    def _answers(self, X: Table) -> Answers:
+        """X has been checked."""
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in _COLUMN_ATTRIBUTES if name in vars(self)}
+
+    def _unfitted_state(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not name.endswith("_") and name not in ("_vote", "_stream", "_rule")
+        }
+
+
+class RuleOwner(Owner):
+    _rule: CertifiedRule
+
+    def _fitted(self) -> CertifiedRule:
+        check_is_fitted(self, "_rule")
+        return self._rule
+
+    def _checked(self, X: Table) -> Table:
+        X = check_table(*in_memory(X), documents="n_features_in_" not in vars(self), tensors=True)
+        check_columns(self, X)
+        self._rule.outline.compare(X)
+        return X
+
+    def _answers(self, X: Table) -> Answers:
+        rule = self._rule.rule
+        return rule.decide(*rule.read(X))
+
+
+class VoteOwner(Owner):
+    _vote: FittedVote
     n_jobs: int | None
 
     def _fitted(self) -> FittedVote:
         if "_vote" not in vars(self):
             check_is_fitted(self, "_vote")
         return self._vote
+
+    def _answers(self, X: Table) -> Answers:
+        return self._vote.answers(self._vote.vote(X, self.n_jobs))
 
     def _checked(self, X: Table) -> Table:
         # The usual array needs no conversion, and on one row the checks would take the longest.

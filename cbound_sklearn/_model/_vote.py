@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from .._certificates._certificate import Certificate
 from .._certificates._claim import Evidence, Unlabeled
+from .._certificates._moments import MomentEvidence
 from .._matrices._layout import Layout, agreement_gaps
 from .._matrices._matrix import as_logits, losses, require_scores, winners
 from .._utils import Array, Table, saved_as
@@ -15,6 +16,7 @@ from .._voters._protocol import Scorer, Voters
 from .._voters._terms import Terms
 from ..bounds._statistics import VoteStatistics
 from ._provenance import Provenance
+from ._record import Answers, Record
 
 
 @saved_as("vote")
@@ -40,6 +42,12 @@ class FittedVote:
     provenance: Provenance = field(default_factory=Provenance)
     # What the weights minimise. A model of format 1 does not know.
     objective: str | None = None
+    # The rest are None without reserved rows, and in a model of format 1.
+    record: Record | None = None
+    # The next two are set only if the reserved rows shaped no weight. Nor did they shape this
+    # sharpness, which `sharpness` cannot promise.
+    blind_sharpness: float | None = None
+    calibrated_evidence: MomentEvidence | None = None
 
     @property
     def is_grouped(self) -> bool:
@@ -106,8 +114,23 @@ class FittedVote:
         probabilities[lost, best[lost]] = np.nextafter(probabilities[lost].max(axis=1), 1)
         return np.asarray(probabilities)
 
-    def unlabeled(self, X: Table, n_jobs: int | None) -> Unlabeled:
+    def calibrated(self, vote: Array) -> Array:
+        """Return the centred vote of voters that answer each class with its probability."""
+        if self.voters.is_calibrated:
+            return vote
+        logits = (self.blind_sharpness or self.sharpness) * vote
+        if vote.shape[1] == 1:
+            return np.asarray(np.tanh(logits / 2))
+        return np.asarray(softmax(logits, axis=1) - 1 / len(self.classes))
+
+    def answers(self, vote: Array) -> Answers:
+        shares = self.distribution(self.calibrated(vote))
+        scores = shares[:, 1] if len(self.classes) == 2 else shares.max(axis=1)
+        return Answers(winners(vote), scores, self.probabilities(vote))
+
+    def unlabeled(self, X: Table, n_jobs: int | None, *, calibrated: bool = False) -> Unlabeled:
         vote = self.vote(X, n_jobs)
+        vote = self.calibrated(vote) if calibrated else vote
         kappa, n_changed = 1 - 1 / len(self.classes), 0
         if self.pilot_coef is not None:
             pilot = self.layout.centred(self.voters.scorer(self.pilot_coef)(X, n_jobs))

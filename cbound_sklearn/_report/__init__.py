@@ -5,7 +5,6 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from .._model._owner import VoteOwner
 from .._utils import Table
 from . import _html, _text
 from ._pictures import Displays, prepare_displays, render_pictures
@@ -62,5 +61,5 @@ class Report:
         return _text.render(write_sections(self._summary))
 
 
-def build_report(model: VoteOwner, X: Table | None, y: Any) -> Report:
+def build_report(model: Any, X: Table | None, y: Any, groups: Any = None) -> Report:
     return Report(summarise(model, X, y), prepare_displays(model, X, y))

@@ -78,7 +78,8 @@ def traces(model: Any, X: Table, before_steps: Table | None = None) -> list[Trac
         return traces(model.steps[-1][1], output, X if before_steps is None else before_steps)
     if isinstance(model, VotingClassifier | StackingClassifier):
         return [trace for member in model.estimators_ for trace in traces(member, X)]
-    if (provenance := getattr(getattr(model, "_vote", None), "provenance", None)) is not None:
+    ours = getattr(model, "_vote", None) or getattr(model, "_rule", None)
+    if (provenance := getattr(ours, "provenance", None)) is not None:
         # A step may round differently in fit and in transform, so the rows before it tell more.
         pairs = (provenance.sketch, X), (provenance.sketch_before_steps, before_steps)
         return [

@@ -90,20 +90,20 @@ def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     return copy
 
 
-def _weight_argument(estimator: Any) -> str | None:
+def weight_argument(estimator: Any) -> str | None:
     """Return the name under which `fit` takes sample weights, if it is known to use them."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        inner = _weight_argument(last)
+        inner = weight_argument(last)
         return inner and f"{name}__{inner}"
     if "sample_weight" in inspect.signature(estimator.fit).parameters:
         return "sample_weight"
     # scikit-learn's wrappers hand on what they are given, or raise. Others may drop it unread.
     if isinstance(estimator, VotingClassifier | StackingClassifier):
         members = [member for _, member in estimator.estimators if not isinstance(member, str)]
-        is_used = all(_weight_argument(member) == "sample_weight" for member in members)
+        is_used = all(weight_argument(member) == "sample_weight" for member in members)
     elif type(estimator).__module__.startswith("sklearn.") and hasattr(estimator, "estimator"):
-        return _weight_argument(estimator.estimator)
+        return weight_argument(estimator.estimator)
     else:
         is_used = bool(get_routing_for_object(estimator).consumes("fit", ["sample_weight"]))
     return "sample_weight" if is_used else None
@@ -128,7 +128,7 @@ def fit_classifier(
     """Fit a classifier. Return it and, if it was given codes, the label behind each code."""
     options = dict(params)
     if weights is not None and not ends_frozen(estimator):
-        if (argument := _weight_argument(estimator)) is None:
+        if (argument := weight_argument(estimator)) is None:
             raise TypeError(
                 f"{name} does not accept sample_weight by name, so it cannot vote in a fit with "
                 "sample_weight or class_weight."

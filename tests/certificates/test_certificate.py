@@ -77,7 +77,7 @@ def test_the_method_is_printed_in_words(kind, objective):
     ("options", "data", "reason"),
     [
         ({}, (X[:20], Y[:20]), "too few rows"),
-        ({}, (X, np.arange(900) % 2), "Label noise"),
+        ({}, (X, np.arange(900) % 2), "does not beat the baseline"),
         ({"voters": "precomputed_scores", "objective": "tandem"}, (X / 99, Y), "disagreement"),
         ({"alpha": 0, "certification": "self"}, (X, Y), "certification='holdout'"),
     ],

@@ -74,7 +74,9 @@ def as_objects(columns):
 def test_labels_are_only_names(voters, labels):
     X, y = blobs()
     plain, named = vote(voters).fit(X, y), vote(voters).fit(X, pd.Series(labels)[y])
-    assert_same_model(plain, named)
+    assert_array_equal(plain.weights_, named.weights_)
+    assert plain.certificate_.bound == named.certificate_.bound
+    assert plain.certificate_.baseline == named.certificate_.baseline
     assert named.predict(X).tolist() == np.array(labels)[plain.predict(X)].tolist()
 
 

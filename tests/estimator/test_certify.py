@@ -67,7 +67,7 @@ def test_misuse_is_named():
         certify(model, X, Y)
     for arguments, options, message in [
         ((X_NEW,), {}, "both X and y"),
-        ((), {"per_class": True}, "pass X and y"),
+        ((), {"groups": Y}, "pass X and y"),
         ((), {}, "not a CBoundMajorityVote"),
         ((X_NEW, Y_NEW.astype(str)), {}, "different types"),
         ((X_NEW, Y_NEW[:5]), {}, "inconsistent"),

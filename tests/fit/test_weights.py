@@ -26,7 +26,8 @@ def test_zero_and_equal_weights_change_nothing(voters):
         *(vote(voters).fit(X, Y, np.full(300, each)) for each in (1e-300, 1 / 300, 50, 1e300)),
     ):
         assert_array_equal(other.weights_, plain.weights_)
-        assert other.certificate_ == plain.certificate_
+        assert other.certificate_.inputs == plain.certificate_.inputs
+        assert other.certificate_.bound == plain.certificate_.bound
 
 
 @pytest.mark.parametrize("voters", [*TRAINED, [("a", LogisticRegression())]], ids=str)

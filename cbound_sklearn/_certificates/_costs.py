@@ -1,0 +1,62 @@
+"""A cost for each pair of a true and a predicted class, and the bound on its mean."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .._data._tables import axis_labels
+from .._utils import Array
+from ..bounds._kl import ROUNDING
+from ._confusion import Confusion
+from ._rates import Rate
+
+
+@dataclass(frozen=True)
+class Costs:
+    matrix: Array
+
+    @classmethod
+    def check(cls, cost: Any, classes: Array) -> Self:
+        labels, width = classes.tolist(), len(classes)
+        expected = (
+            f"cost must be a {width} × {width} matrix of finite numbers, with a row for each true "
+            f"class and a column for each predicted one, in the order {labels[:20]}"
+        )
+        try:
+            matrix = np.array(cost, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise ValueError(f"{expected}; got {cost!r}.") from None
+        if matrix.shape != (width, width):
+            raise ValueError(f"{expected}; got the shape {matrix.shape}.")
+        if not np.isfinite(float(matrix.max()) - float(matrix.min())):
+            raise ValueError(f"{expected}; it holds NaN or infinity.")
+        names, given = list(map(str, labels)), axis_labels(cost)
+        if all(sorted(side) == sorted(names) for side in given):
+            return cls(matrix[np.ix_(*([side.index(name) for name in names] for side in given))])
+        if any(sorted(side) == sorted(names) and side != names for side in given):
+            raise ValueError(f"{expected}. To use another, label both its rows and its columns.")
+        return cls(matrix)
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return float(self.matrix.min()), float(np.ptp(self.matrix))
+
+    def rate(self, confusion: Confusion, *, is_whole: bool) -> Rate:
+        """Return the mean on a scale from 0 to 1. Among whole groups it is no ratio."""
+        least, span = self._range
+        rate = confusion.cost((self.matrix - least) / (span or 1.0))
+        return rate._replace(n_groups=None) if is_whole else rate
+
+    def unscaled(self, value: float) -> float:
+        least, span = self._range
+        return least + span * value
+
+    def bound(self, confusion: Confusion, delta: float, *, is_whole: bool) -> float:
+        value = self.unscaled(self.rate(confusion, is_whole=is_whole).at_most(delta))
+        return min(value + ROUNDING * float(np.abs(self.matrix).max()), float(self.matrix.max()))
+
+    def best_constant(self, confusion: Confusion) -> tuple[Any, float]:
+        """Return the label that costs least when always predicted, and that mean cost."""
+        means = confusion.margins[:, 0] @ self.matrix / confusion.total
+        return confusion.labels[means.argmin()], float(means.min())

@@ -1,0 +1,140 @@
+"""What a certificate states beside the error, derived from the counts in its `inputs`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ._confusion import Breakdown, Confusion
+from ._costs import Costs
+from ._rates import Rate
+from ._target import ACCEPTED, PRECISION, RECALL, TARGET_SHARE, Target
+
+_TOTALS = {RECALL: "n_actual", PRECISION: "n_predicted"}
+
+
+@dataclass(frozen=True)
+class SubgroupClaims:
+    """The claims about the rows with one value. They mean what those of `Certificate` do."""
+
+    bound: float
+    n_samples: float
+    recall: dict[Any, float]
+    precision: dict[Any, float]
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class Details:
+    """A certificate of format 1 may have `classes`, and has none of the others."""
+
+    confusion: Confusion | None = None
+    # The counts of each class whose recall and precision are claimed.
+    classes: list[dict[str, Any]] | None = None
+    cost: list[list[float]] | None = None
+    subgroups: Breakdown | None = None
+    target: Target | None = None
+
+    @classmethod
+    def of(
+        cls,
+        confusion: Confusion,
+        n_classes: int = 0,
+        costs: Costs | None = None,
+        subgroups: Breakdown | None = None,
+        target: Target | None = None,
+    ) -> Self:
+        """The first `n_classes` of the labels get claims of their own."""
+        keys = "label", "n_actual", "n_predicted", "n_right"
+        classes = [
+            dict(zip(keys, [label, *confusion.margins[code].tolist()], strict=True))
+            for code, label in enumerate(confusion.labels[:n_classes])
+        ]
+        cost = None if costs is None else costs.matrix.tolist()
+        return cls(confusion, classes or None, cost, subgroups, target)
+
+    @classmethod
+    def read(cls, inputs: Mapping[str, Any]) -> Self:
+        kinds: dict[str, Any] = {"confusion": Confusion, "subgroups": Breakdown, "target": Target}
+        records = {key: kind(**inputs[key]) for key, kind in kinds.items() if key in inputs}
+        return cls(classes=inputs.get("classes"), cost=inputs.get("cost"), **records)
+
+    def as_inputs(self) -> dict[str, Any]:
+        # Not `asdict`, which would copy each of many cells.
+        confusion = self.confusion and {
+            name: getattr(self.confusion, name) for name in ("labels", "cells", "n_groups")
+        }
+        parts = asdict(Details(None, self.classes, self.cost, self.subgroups, self.target))
+        parts["confusion"] = confusion
+        return {key: part for key, part in parts.items() if part is not None}
+
+    @property
+    def n_groups(self) -> int | None:
+        return self.confusion.n_groups if self.confusion else None
+
+    @property
+    def costs(self) -> Costs | None:
+        return None if self.cost is None else Costs(np.array(self.cost))
+
+    @property
+    def abstains(self) -> bool:
+        return self.target is not None and self.target.name == ACCEPTED
+
+    @property
+    def _n_events(self) -> int:
+        return 2 * len(self.classes or ()) + (self.cost is not None)
+
+    def _beside_target(self, delta: float) -> float:
+        """Return half of what a target leaves if there are subgroups, and else all of it."""
+        if self.target is not None:
+            delta *= (1 - TARGET_SHARE) / self.target.n_classifiers
+        return delta if self.subgroups is None else delta / 2
+
+    def share(self, delta: float, n_methods: int) -> float:
+        """Return what each event about all the rows may spend."""
+        return self._beside_target(delta) / (n_methods + self._n_events + self.abstains)
+
+    def target_met(self, delta: float) -> bool | None:
+        return None if self.target is None else self.target.is_met(delta, self.n_groups)
+
+    def class_bounds(self, name: str, delta: float, share: float) -> dict[Any, float]:
+        total, bounds = _TOTALS[name], {}
+        for counts in self.classes or ():
+            rate = Rate(counts[total] - counts["n_right"], counts[total], self.n_groups)
+            bounds[counts["label"]] = 1 - rate.at_most(share)
+        claim = self.target and self.target.as_class_claim()
+        if self.target and claim and claim[0] == name and self.target_met(delta):
+            bounds[claim[1]] = max(bounds[claim[1]], self.target.level)
+        return bounds
+
+    def cost_bound(self, share: float) -> float | None:
+        if self.costs is None or self.confusion is None:
+            return None
+        return self.costs.bound(self.confusion, share, is_whole=True)
+
+    def accepted_share(self, delta: float, share: float) -> float | None:
+        if not (self.abstains and self.target and self.confusion):
+            return None
+        if not self.target_met(delta):
+            return 0.0
+        total, accepted = self.confusion.total, self.target.tests[-1][1]
+        refusals = Rate(total - accepted, total, None, self.n_groups is None)
+        return 1 - refusals.at_most(share / self.target.n_thresholds)
+
+    def subgroup_claims(self, delta: float) -> dict[Any, SubgroupClaims]:
+        if self.subgroups is None or self.confusion is None:
+            return {}
+        parts, costs = self.subgroups.parts(self.confusion), self.costs
+        share = self._beside_target(delta) / max(len(parts), 1) / (1 + self._n_events)
+        labels = list(enumerate(self.confusion.labels[: len(self.classes or ())]))
+        return {
+            value: SubgroupClaims(
+                part.error().at_most(share),
+                part.total if self.n_groups else round(part.total),
+                {label: 1 - part.misses(code).at_most(share) for code, label in labels},
+                {label: 1 - part.false_calls(code).at_most(share) for code, label in labels},
+                costs.bound(part, share, is_whole=False) if costs else None,
+            )
+            for value, part in parts.items()
+        }

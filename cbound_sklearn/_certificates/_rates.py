@@ -1,0 +1,49 @@
+"""Bounds on how often something fails among the rows that it concerns, such as one class's."""
+
+import math
+from typing import NamedTuple
+
+from scipy.special import betaincc
+
+from ..bounds import binomial, kl_lower, kl_upper
+from ..bounds._kl import safe_bound
+
+
+class Rate(NamedTuple):
+    """Two sums over rows. With groups, the rows of each group share a mass of 1."""
+
+    failures: float
+    total: float
+    # Set if the total is random in a way that cannot be conditioned on: a sum of parts of groups.
+    n_groups: int | None = None
+    # Each independent term is 0 or 1, where a cost may be anything between.
+    is_count: bool = True
+
+    @property
+    def observed(self) -> float | None:
+        return self.failures / self.total if self.total else None
+
+    def at_most(self, delta: float) -> float:
+        """Return a bound on the true rate that fails with probability δ at most."""
+        if self.total <= 0:
+            return 1.0
+        failures = min(max(self.failures, 0), self.total)
+        if (m := self.n_groups) is not None:
+            radius = math.log(2 / delta) / m
+            most = kl_upper(min(failures / m, 1), radius)
+            return safe_bound(most / (most + kl_lower(min((self.total - failures) / m, 1), radius)))
+        if self.is_count:
+            return binomial(round(failures), round(self.total), delta=delta)
+        return kl_upper(failures / self.total, -math.log(delta) / self.total)
+
+    def at_least(self, delta: float) -> float:
+        return 1 - self._replace(failures=self.total - self.failures).at_most(delta)
+
+    def is_below(self, limit: float, delta: float) -> bool:
+        """Say whether `at_most(delta) <= limit`, without the search for a root where it can."""
+        if delta <= 0 or self.failures >= self.total:
+            return False
+        if self.n_groups is not None or not self.is_count or delta < 1e-100:
+            return self.at_most(delta) <= limit
+        k, n = round(self.failures), round(self.total)
+        return k < n and bool(betaincc(k + 1, n - k, limit * (1 - 1e-11)) < delta)

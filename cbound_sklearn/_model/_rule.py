@@ -1,0 +1,124 @@
+"""Any fitted classifier with a threshold on its scores, and what was certified of the two."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._certificates._certificate import Certificate
+from .._certificates._claim import Evidence
+from .._certificates._target import ACCEPTED
+from .._certificates._thresholds import Sweep
+from .._data._labels import encode_labels
+from .._data._schema import Outline
+from .._utils import Array, Table, saved_as
+from .._voters._training import as_labels
+from ._provenance import Provenance
+from ._record import Answers, Record
+
+
+@saved_as("rule")
+@dataclass(frozen=True)
+class Rule:
+    """A row is positive, or is accepted, if its strength is at least the threshold."""
+
+    estimator: Any
+    classes: Array
+    target: str | None
+    # The position of the positive class. None if the strength is the confidence in the prediction.
+    positive: int | None
+    threshold: float | None = None
+
+    @property
+    def has_chances(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    @property
+    def has_scores(self) -> bool:
+        return self.has_chances or hasattr(self.estimator, "decision_function")
+
+    @property
+    def moves_predictions(self) -> bool:
+        return self.threshold is not None and self.target != ACCEPTED
+
+    def _codes(self, labels: Any, what: str) -> Array:
+        return encode_labels(as_labels(labels, self.classes).ravel(), self.classes, what)
+
+    def chances(self, X: Table) -> Array:
+        """A class that no base row had has no column of the estimator's, and gets 0."""
+        own = np.asarray(self.estimator.predict_proba(X))
+        chances = np.zeros((len(own), len(self.classes)))
+        chances[:, self._codes(self.estimator.classes_, "The estimator's classes_")] = own
+        return chances
+
+    def _outputs(self, X: Table) -> Array:
+        """Return a score for each class."""
+        if self.has_chances:
+            return self.chances(X)
+        scores = np.asarray(self.estimator.decision_function(X), dtype=np.float64)
+        return np.column_stack([-scores, scores]) if scores.size == len(scores) else scores
+
+    def _own_predictions(self, X: Table) -> Array:
+        return self._codes(self.estimator.predict(X), "The estimator's prediction")
+
+    def _strengths(self, outputs: Array, predicted: Array | None) -> Array:
+        if self.positive is not None:
+            strengths = outputs[:, self.positive]
+        elif self.has_chances:
+            strengths = outputs[np.arange(len(outputs)), predicted]
+        elif outputs.shape[1] == 2:
+            strengths = np.abs(outputs[:, 1])
+        else:
+            strengths = np.diff(np.sort(outputs, axis=1)[:, -2:])[:, 0]
+        return np.where(np.isnan(strengths), -np.inf, strengths)
+
+    def predict(self, X: Table) -> Array:
+        if self.moves_predictions:
+            return self._cut(self._strengths(self._outputs(X), None))
+        return self._own_predictions(X)
+
+    def _cut(self, strengths: Array) -> Array:
+        assert self.threshold is not None and self.positive is not None
+        return np.where(strengths >= self.threshold, self.positive, 1 - self.positive)
+
+    def read(self, X: Table) -> tuple[Answers, Array | None]:
+        """Return the estimator's own answers, and the strengths to which a threshold applies."""
+        predicted = self._own_predictions(X)
+        if not self.has_scores:
+            return Answers(predicted, None), None
+        outputs = self._outputs(X)
+        strengths = self._strengths(outputs, predicted)
+        scores = outputs[:, 1] if len(self.classes) == 2 else strengths
+        return Answers(predicted, scores, outputs if self.has_chances else None), strengths
+
+    def decide(self, own: Answers, strengths: Array | None) -> Answers:
+        if self.threshold is None or strengths is None:
+            return own
+        if self.target == ACCEPTED:
+            is_accepted = (strengths >= self.threshold) & np.isfinite(self.threshold)
+            return own._replace(accepted=is_accepted)
+        return own._replace(predicted=self._cut(strengths))
+
+
+@saved_as("certified_rule")
+@dataclass(frozen=True)
+class CertifiedRule:
+    """It has the fields of a `FittedVote` that a restatement, a check or a report reads."""
+
+    rule: Rule
+    outline: Outline
+    evidence: dict[str, Evidence]
+    certificate: Certificate
+    remarks: list[str]
+    record: Record
+    # None if the estimator has no scores.
+    sweep: Sweep | None
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @property
+    def classes(self) -> Array:
+        return self.rule.classes
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.provenance.grouped
