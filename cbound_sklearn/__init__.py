@@ -4,6 +4,7 @@ from . import bounds
 from ._certificates._certificate import Certificate
 from ._estimator._certified import CertifiedClassifier
 from ._estimator._certify import certify
+from ._estimator._check import check_certificate
 from ._estimator._classifier import CBoundMajorityVote
 from ._utils import __version__ as __version__
 from ._utils import _address
@@ -24,6 +25,7 @@ __all__ = [
     "VoteStatistics",
     "bounds",
     "certify",
+    "check_certificate",
 ]
 
 for _public in (

@@ -1,7 +1,6 @@
 """The guarantee, with everything needed to read it and to check it."""
 
 import json
-import textwrap
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +11,7 @@ from ._claim import Evidence
 from ._claims import CLAIMS
 from ._details import Details, SubgroupClaims
 from ._target import PRECISION, RECALL
-from ._wording import amount, confidence, percent, subgroup_name
+from ._wording import amount, confidence, fill, percent, subgroup_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -190,10 +189,7 @@ class Certificate:
         lines += comparison(self)
         lines += ["It assumes that:", *(f"- {text}" for text in self.assumptions)]
         lines += [note for note in self.notes if note not in doubts]
-        return "\n".join(
-            textwrap.fill(line, 88, subsequent_indent="  " * line.startswith("- "))
-            for line in lines
-        )
+        return fill(lines)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
@@ -202,6 +198,13 @@ class Certificate:
 def spendable(delta: float, n_calls: int | None) -> float:
     """Return the part of δ that belongs to call t of a stream. Over all calls they sum to δ."""
     return delta if n_calls is None else delta / (n_calls * (n_calls + 1))
+
+
+def is_restatement(certificate: object, own: Certificate | None) -> bool:
+    """Say whether it rests on the very evidence of a model's own certificate."""
+    if own is None or not isinstance(certificate, Certificate):
+        return False
+    return all(certificate.inputs.get(key) == value for key, value in own.inputs.items())
 
 
 def headline(certificate: Certificate) -> str:

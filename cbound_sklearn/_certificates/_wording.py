@@ -1,5 +1,6 @@
 """What a certificate assumes, in words, and how its numbers are written."""
 
+import textwrap
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 ROWS = "The rows are independent, and future rows come from the same source."
@@ -55,3 +56,9 @@ def subgroup_name(column: str, value: object) -> str:
 
 def confidence(delta: float) -> str:
     return f"{100 * (1 - delta):.14g}% confidence"
+
+
+def fill(lines: list[str]) -> str:
+    return "\n".join(
+        textwrap.fill(line, 88, subsequent_indent="  " * line.startswith("- ")) for line in lines
+    )

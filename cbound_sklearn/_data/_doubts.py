@@ -48,6 +48,13 @@ SEARCH_OUTSIDE = (
     f"{_PREFIX}A search chose the settings of CertifiedClassifier on the bound rows too, {_FALSE}. "
     "Put the search inside it: CertifiedClassifier(GridSearchCV(...))."
 )
+CHECKED_ON_TRAINING_ROWS = (
+    f"{_PREFIX}These rows are among the model's training rows, so they say nothing about new ones."
+)
+CHECKED_WITHOUT_GROUPS = (
+    f"{_PREFIX}The model was fitted with groups, but these rows came without any. If they are "
+    "related, false alarms are more frequent than delta: pass their groups=."
+)
 TIME_SERIES = (
     f"{_PREFIX}The search split the rows as a time series, whose rows are seldom independent, "
     f"{_FALSE}. No certificate covers a future that differs from the past."

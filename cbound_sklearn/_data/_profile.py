@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._utils import Array, Table, is_integer, saved_as
-from ._cells import NUMBER
+from ._cells import CLOCK, DURATION, NUMBER, TIME
 from ._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
 from ._fields import EMPTY, Field
 from ._inference import frequent_levels, infer_field
@@ -90,6 +90,20 @@ class Bins:
             codes[np.append(cuts, np.nan)[codes] != numbers] = self.n_present + 1
         codes[np.isnan(numbers)] = self.n_present
         return codes
+
+    def describe(self, code: int) -> str:
+        """Say which rows are in this bin or, if the bins have an order, up to it."""
+        if code >= self.n_present:
+            return "is missing" if code == self.n_present else "has a value that is new or rare"
+        if self.cuts is None:
+            level = (self.field.levels or [])[code]
+            return f"is {'at most ' * self.is_ordered}{level!r}"
+        if code == self.n_present - 1 and not self.are_values:
+            return "is present"
+        cut = self.cuts[code] + self.field.origin
+        if self.field.kind == TIME:
+            return f"is up to {np.datetime64(int(cut), 's')}"
+        return f"is at most {cut:.6g}{' seconds' * (self.field.kind in (DURATION, CLOCK))}"
 
     def counts(self, codes: Array, masses: Array | None) -> Array:
         return np.bincount(codes, masses, self.n_present + 2)

@@ -25,7 +25,7 @@ from .._model._owner import RuleOwner
 from .._model._rule import CertifiedRule
 from .._report import Report, build_report
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_one_of, pack, unpack
-from .._voters._training import is_classifier
+from .._voters._training import innermost, is_classifier
 from ._callers import doubts_about_wrappers
 from ._classifier import CBoundMajorityVote
 
@@ -291,7 +291,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         Report
             Print it, display it in a notebook, or call its ``to_html`` or ``to_dict``.
         """
-        return build_report(self, X, y, groups)
+        certificate, last = self._fitted().certificate, innermost(self.estimator_)
+        inner = last if isinstance(last, CBoundMajorityVote) else None
+        return build_report(self, certificate, inner, X, y, groups)
 
     def get_metadata_routing(self) -> Any:
         """Return what this estimator requests, and what the one inside it does."""

@@ -14,7 +14,8 @@ from .._data._doubts import announce_doubts
 from .._data._tables import is_dask
 from .._model._owner import Owner
 from .._utils import Table, check_delta, require_integer
-from ._fresh_rows import innermost, measure
+from .._voters._training import innermost
+from ._fresh_rows import measure
 from ._restate import Wanted, restate
 
 

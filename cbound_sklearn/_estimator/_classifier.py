@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from .._certificates._certificate import Certificate
+from .._certificates._certificate import Certificate, is_restatement
 from .._data._doubts import announce_doubts
 from .._data._inputs import Data, check_columns, check_target, describe_columns
 from .._data._labels import distinct_labels
@@ -375,22 +375,41 @@ class CBoundMajorityVote(
             return self._score_partitions(X, y, sample_weight)
         return float(super().score(*in_memory(X, y, sample_weight)))
 
-    def report(self, X: Table | None = None, y: Any = None) -> Report:
-        """Summarise the model: its certificate, statistics, bounds and heaviest voters.
+    def report(
+        self,
+        X: Table | None = None,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        certificate: Certificate | None = None,
+    ) -> Report:
+        """Give the verdict, the claims, what a validator would measure, and the heaviest voters.
 
         Parameters
         ----------
         X : array-like, sparse matrix or data frame, default=None
-            Rows, best not seen in `fit`, on which to measure the error and draw the margins.
+            New rows, to be held against the certificate as `check_certificate` does.
         y : array-like of shape (n_rows,), default=None
-            Their labels.
+            Their labels, if they are known.
+        groups : array-like of shape (n_rows,), default=None
+            Marks new rows that are not independent.
+        certificate : Certificate, default=None
+            One that `certify` restated from this model, to show in place of `certificate_`. After a
+            search, ``search.best_estimator_.report(certificate=certify(search))``.
 
         Returns
         -------
         Report
             Print it, display it in a notebook, or call its ``to_html`` or ``to_dict``.
         """
-        return build_report(self, X, y)
+        own = self._fitted().certificate
+        if certificate is not None and not is_restatement(certificate, own):
+            raise ValueError(
+                "certificate must be what certify gives without X and y, for this model or for a "
+                "Pipeline or search that ends in it. For a report on fresh rows, fit "
+                "CertifiedClassifier(FrozenEstimator(model)) on them."
+            )
+        return build_report(self, certificate or own, self, X, y, groups)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and if `deep` those of the stumps or of listed members."""

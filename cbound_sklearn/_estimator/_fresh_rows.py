@@ -7,7 +7,6 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from .._certificates._confusion import Breakdown, Confusion
 from .._data import _doubts as doubts
@@ -26,7 +25,7 @@ from .._model._record import Units
 from .._utils import Array, Table
 from .._voters._batches import depends_on_batch
 from .._voters._traces import Trace, add_traces, doubts_from, traces
-from .._voters._training import as_labels, unfreeze
+from .._voters._training import as_labels, innermost
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,6 @@ class _Tally:
             add_traces(self.traces, other.traces),
             self.depends_on_batch or other.depends_on_batch,
         )
-
-
-def innermost(model: Any) -> Any:
-    thawed = unfreeze(model)[0]
-    if isinstance(thawed, Pipeline):
-        return innermost(thawed.steps[-1][1])
-    return innermost(thawed.best_estimator_) if hasattr(thawed, "best_estimator_") else thawed
 
 
 def measure(

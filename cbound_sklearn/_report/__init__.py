@@ -5,22 +5,30 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+from .._certificates._certificate import Certificate
+from .._model._check import Examined, examine
+from .._model._owner import Owner, VoteOwner
 from .._utils import Table
 from . import _html, _text
+from ._explanation import explanation_sections
 from ._pictures import Displays, prepare_displays, render_pictures
-from ._sections import write_sections
-from ._summary import summarise
+from ._section import Section
+from ._summary import summarise, vote_on_rows
+from ._validation import validation_sections
 
 
 class Report:
-    """A model's certificate, statistics, bounds and heaviest voters, as they were when asked for.
+    """A model's verdict, claims, measurements and explanation, as they were when asked for.
 
-    Get one from `CBoundMajorityVote.report`. Print it, display it in a notebook, or save it with
+    Get one from a model's ``report``. Print it, display it in a notebook, or save it with
     `to_html`. It keeps neither the model nor any rows, only their margins.
     """
 
-    def __init__(self, summary: dict[str, Any], displays: Displays) -> None:
+    def __init__(
+        self, summary: dict[str, Any], sections: list[Section], displays: Displays
+    ) -> None:
         self._summary = summary
+        self._sections = sections
         self._displays = displays
 
     def to_dict(self) -> dict[str, Any]:
@@ -29,8 +37,10 @@ class Report:
         Returns
         -------
         dict
-            With the keys "model", "certificate" (for `Certificate.from_dict`, or None), "bounds",
-            "statistics" (empirical values, under "fit" and "given_rows") and "top_voters".
+            With the keys "model", "certificate" (for `Certificate.from_dict`, or None), "check"
+            (on the given rows, or None), "measures" (under "bound_rows" and "given_rows"), "bounds"
+            and "calibrated_bounds". For a vote also "statistics" (empirical values, under "fit" and
+            "given_rows"), "top_voters", and "top_rules", which leaves out constant voters.
         """
         return deepcopy(self._summary)
 
@@ -55,11 +65,33 @@ class Report:
         return document
 
     def _repr_html_(self) -> str:
-        return _html.fragment(write_sections(self._summary), render_pictures(self._displays))
+        return _html.fragment(self._sections, render_pictures(self._displays))
 
     def __repr__(self) -> str:
-        return _text.render(write_sections(self._summary))
+        return _text.render(self._sections)
 
 
-def build_report(model: Any, X: Table | None, y: Any, groups: Any = None) -> Report:
-    return Report(summarise(model, X, y), prepare_displays(model, X, y))
+def build_report(
+    model: Owner,
+    certificate: Certificate | None,
+    inner: VoteOwner | None,
+    X: Table | None,
+    y: Any,
+    groups: Any,
+) -> Report:
+    """`inner` is the vote that explains the model, if there is one."""
+    if X is None and not (y is None and groups is None):
+        raise ValueError(
+            "y and groups describe the rows X: pass both X and y, X alone, or neither."
+        )
+    record, given = model._fitted().record, Examined(None, None, None)
+    if X is not None:
+        given = examine(model, certificate, X, y, groups)
+    summary = summarise(model, certificate, given, inner)
+    if isinstance(model, VoteOwner) and y is not None:
+        summary["statistics"]["given_rows"] = vote_on_rows(model, X, y)
+    sections = [
+        *validation_sections(certificate, record.measures if record else None, given),
+        *explanation_sections(summary),
+    ]
+    return Report(summary, sections, prepare_displays(model, inner, X, y, certificate))

@@ -5,18 +5,21 @@ from collections.abc import Sequence
 from html import escape
 
 from ._pictures import Picture
-from ._sections import Section
+from ._section import Grid, Section
 
-_TITLE = "Majority vote report"
+_TITLE = "Model report"
 # Every selector starts with the report's class, and text colours are inherited, so that a notebook
 # keeps its own look, light or dark.
 _STYLE = """
 .cbound-report { max-width: 52em; font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
 .cbound-report h2 { font-size: 1.2em; margin: 1.5em 0 .4em; border-bottom: 1px solid #8886 }
 .cbound-report .cbound-lead { font-size: 1.2em; padding: .5em .8em; background: #0072b222 }
+.cbound-report .cbound-alarm { background: #d55e0026; border-left: .3em solid #d55e00 }
+.cbound-report .cbound-tables { display: flex; flex-wrap: wrap; gap: 0 2.5em; align-items: start }
+.cbound-report .cbound-tables > div { max-width: 100%; overflow-x: auto }
 .cbound-report table { border-collapse: collapse; margin: .8em 0 }
-.cbound-report th, .cbound-report td { padding: .15em .8em; border-bottom: 1px solid #8883 }
-.cbound-report tr > :first-child { text-align: left; unicode-bidi: plaintext }
+.cbound-report th, .cbound-report td { padding: .15em .5em; border-bottom: 1px solid #8883 }
+.cbound-report tr > :first-child { text-align: left; min-width: 6em; unicode-bidi: plaintext }
 .cbound-report tr > * + * { text-align: right; font-variant-numeric: tabular-nums }
 .cbound-report tr > * + * { overflow-wrap: normal }
 .cbound-report img { display: block; max-width: 100%; margin: 1em 0; break-inside: avoid }
@@ -52,19 +55,25 @@ def fragment(sections: Sequence[Section], pictures: dict[str, Picture]) -> str:
 def _section(section: Section, picture: Picture | None) -> str:
     parts = [_elements("h2", [section.title])]
     if section.lead:
-        parts.append(f'<p class="cbound-lead">{escape(section.lead)}</p>')
+        style = "cbound-lead" + " cbound-alarm" * section.is_alarm
+        parts.append(f'<p class="{style}">{escape(section.lead)}</p>')
     parts.append(_elements("p", section.paragraphs))
     if section.items:
         parts.append(f"<ul>{_elements('li', section.items)}</ul>")
-    if section.table:
-        header, *rows = section.table
-        cells = [_elements("th", header), *(_elements("td", row) for row in rows)]
-        parts += ["<table>", *(f"<tr>{row}</tr>" for row in cells), "</table>"]
+    if section.tables:
+        parts.append(f'<div class="cbound-tables">{"".join(map(_table, section.tables))}</div>')
+    parts.append(_elements("p", [section.footnote] * bool(section.footnote)))
     if picture is not None:
         # As an image, an SVG's styles and identifiers cannot reach the page around it.
         source = f"data:image/svg+xml;base64,{b64encode(picture.svg).decode()}"
         parts.append(f'<img alt="{escape(picture.description)}" src="{source}">')
     return "\n".join(parts)
+
+
+def _table(table: Grid) -> str:
+    header, *rows = table
+    cells = [_elements("th", header), *(_elements("td", row) for row in rows)]
+    return "\n".join(["<div><table>", *(f"<tr>{row}</tr>" for row in cells), "</table></div>"])
 
 
 def _elements(tag: str, texts: Sequence[str]) -> str:

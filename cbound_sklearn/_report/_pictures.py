@@ -6,15 +6,16 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-from .._model._owner import VoteOwner
+from .._certificates._certificate import Certificate
+from .._model._owner import Owner, RuleOwner, VoteOwner
 from .._utils import Table
-from ..plot import BoundsDisplay, ContributionDisplay, MarginDisplay
+from ..plot import BoundsDisplay, ContributionDisplay, MarginDisplay, ThresholdDisplay
 from ..plot._curves import contribution_curves
-from ..plot._readings import fitted_vote
 
-Displays = dict[str, BoundsDisplay | ContributionDisplay | MarginDisplay]
+Displays = dict[str, BoundsDisplay | ContributionDisplay | MarginDisplay | ThresholdDisplay]
 
 _DESCRIPTIONS = {
+    "thresholds": "What can be certified at each threshold",
     "bounds": "The bounds as bars, above the empirical values",
     "margins": "The distribution of the margins on the given rows",
     "contributions": "What the most important features contribute to the vote",
@@ -29,16 +30,23 @@ class Picture:
     svg: bytes
 
 
-def prepare_displays(model: VoteOwner, X: Table | None, y: Any) -> Displays:
+def prepare_displays(
+    model: Owner, inner: VoteOwner | None, X: Table | None, y: Any, certificate: Certificate | None
+) -> Displays:
     """Compute what the pictures show, which needs no matplotlib."""
-    vote = fitted_vote(model)
     displays: Displays = {}
-    if vote.certificate is not None:
-        displays["bounds"] = BoundsDisplay._compute(model, X, y)
-    if X is not None:
-        displays["margins"] = MarginDisplay(model.margins(X, y), model.statistics(X, y))
-    if curves := contribution_curves(vote, None):
-        displays["contributions"] = ContributionDisplay(curves, [], vote.classes)
+    if isinstance(model, VoteOwner):
+        if certificate is not None:
+            displays["bounds"] = bounds = BoundsDisplay._compute(model, None if y is None else X, y)
+            bounds.certificate = certificate
+        if y is not None:
+            displays["margins"] = MarginDisplay(model.margins(X, y), model.statistics(X, y))
+    elif isinstance(model, RuleOwner) and model._fitted().sweep and model.certificate_.n_samples:
+        displays["thresholds"] = ThresholdDisplay._compute(model)
+    if inner is not None and (curves := contribution_curves(vote := inner._fitted(), None)):
+        displays["contributions"] = ContributionDisplay(
+            curves, [], vote.classes, log_odds=vote.sharpness
+        )
     return displays
 
 

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 from ..plot._drawing import one_line
-from ._sections import Section
+from ._section import Grid, Section
 
 _WIDTH = 88
 
@@ -17,13 +17,14 @@ def _lines(section: Section) -> list[str]:
     lines = [section.title, "-" * len(section.title)]
     lines += [textwrap.fill(text, _WIDTH) for text in (section.lead, *section.paragraphs) if text]
     lines += [textwrap.fill(f"- {text}", _WIDTH, subsequent_indent="  ") for text in section.items]
-    return [*lines, "", *_table(section.table)] if section.table else lines
+    lines += [line for table in section.tables for line in ("", *_table(table))]
+    return [*lines, "", textwrap.fill(section.footnote, _WIDTH)] if section.footnote else lines
 
 
-def _table(table: Sequence[Sequence[str]]) -> list[str]:
+def _table(table: Grid) -> list[str]:
     rows = [[one_line(cell, 2 * _WIDTH) for cell in row] for row in table]
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     return [
-        "  ".join(["", name.ljust(first), *map(str.rjust, numbers, others)])
+        "  ".join(["", name.ljust(first), *map(str.rjust, numbers, others)]).rstrip()
         for name, *numbers in rows
     ]

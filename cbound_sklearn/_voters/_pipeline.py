@@ -131,6 +131,10 @@ class Preprocessed(Voters):
         return self.inner.n_columns
 
     @property
+    def has_constant(self) -> bool:
+        return self.inner.has_constant
+
+    @property
     def is_calibrated(self) -> bool:
         return self.inner.is_calibrated
 

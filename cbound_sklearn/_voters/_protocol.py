@@ -28,6 +28,11 @@ class Voters(ABC):
     ignores_scale: ClassVar[bool] = False
 
     @property
+    def has_constant(self) -> bool:
+        """Say whether column 0 votes alike on every row."""
+        return False
+
+    @property
     def is_calibrated(self) -> bool:
         """Say whether the vote is already a fair estimate of the probabilities."""
         return False
@@ -100,6 +105,10 @@ class Voters(ABC):
 
 class RuleVoters(Voters):
     """Signed voters: column 0 is constant, and each other is positive under some condition."""
+
+    @property
+    def has_constant(self) -> bool:
+        return True
 
     @abstractmethod
     def condition(self, column: int) -> str: ...

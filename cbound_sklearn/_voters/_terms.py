@@ -29,6 +29,8 @@ class Term:
     other: Array | None = None
     # The levels of an ordered category. Its cuts lie between their positions.
     order: list[object] | None = None
+    # The share of the base rows for each row of `scores`.
+    shares: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,19 @@ class Terms:
     def __getitem__(self, feature: int) -> Term:
         binning, name = self.binning, self.names[feature]
         bins = self.scores[binning.starts[feature] : binning.starts[feature + 1]]
+        shares = self.shares[binning.starts[feature] : binning.starts[feature + 1]]
         column, has_gaps = binning.schema[feature], binning.has_gaps[feature]
         if not binning.is_numeric[feature]:
             missing = bins[-2] if has_gaps else None
-            return Term(name, bins[:-2], missing, levels=list(column.levels or ()), other=bins[-1])
+            levels = list(column.levels or ())
+            return Term(name, bins[:-2], missing, levels=levels, other=bins[-1], shares=shares[:-2])
         cuts = binning.cuts(feature).copy()
         if column.kind == TIME:
             cuts = np.floor(1e6 * cuts).astype(np.int64).astype("datetime64[us]")
         gap = int(binning.middle[feature]) + 1
         scores, missing = (np.delete(bins, gap, axis=0), bins[gap]) if has_gaps else (bins, None)
-        return Term(name, scores, missing, cuts, column.origin, order=column.levels)
+        shares = np.delete(shares, gap) if has_gaps else shares
+        return Term(name, scores, missing, cuts, column.origin, order=column.levels, shares=shares)
 
     def deviations(self) -> Array:
         """Return each term's standard deviation."""

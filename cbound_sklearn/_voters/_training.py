@@ -58,6 +58,13 @@ def final_step(estimator: Any) -> Any:
     return estimator
 
 
+def innermost(model: Any) -> Any:
+    thawed = unfreeze(model)[0]
+    if isinstance(thawed, Pipeline):
+        return innermost(thawed.steps[-1][1])
+    return innermost(thawed.best_estimator_) if hasattr(thawed, "best_estimator_") else thawed
+
+
 def ends_frozen(estimator: Any) -> bool:
     """Say whether `fit` leaves its classifier, and so its labels, as they were."""
     return isinstance(final_step(estimator), FrozenEstimator)

@@ -4,5 +4,12 @@ from ._boosting import BoostingCurveDisplay
 from ._bounds import BoundsDisplay
 from ._contributions import ContributionDisplay
 from ._margins import MarginDisplay
+from ._thresholds import ThresholdDisplay
 
-__all__ = ["BoostingCurveDisplay", "BoundsDisplay", "ContributionDisplay", "MarginDisplay"]
+__all__ = [
+    "BoostingCurveDisplay",
+    "BoundsDisplay",
+    "ContributionDisplay",
+    "MarginDisplay",
+    "ThresholdDisplay",
+]

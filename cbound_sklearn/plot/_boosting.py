@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -18,7 +19,7 @@ from .._matrices._matrix import leads
 from .._model._parameters import documented
 from .._utils import Array, Table, check_delta
 from .._voters._traces import doubts_from, traces
-from ..bounds import binomial, first_order, germain2, higher_order
+from ..bounds import binomial, first_order, germain2, higher_order, lacasse1, lacasse2
 from ..bounds._c_bound import TIE_WIDTH
 from ._drawing import COLOURS, GREY, Axes, axes_or_new, legend, one_line, open_frame
 
@@ -83,8 +84,9 @@ class BoostingCurveDisplay:
         Returns
         -------
         BoostingCurveDisplay
-            The display, drawn, with the bounds "first_order", "germain2", "higher_order" and
-            "binomial". A tie counts as an error.
+            The display, drawn, with the bounds "first_order", "lacasse1", "lacasse2", "germain2",
+            "higher_order", "binomial" and "lacasse2, calibrated". The last is that of the vote
+            whose log-odds are the members' summed weights. A tie counts as an error.
         """
         if not isinstance(estimator, AdaBoostClassifier):
             raise TypeError(
@@ -96,7 +98,7 @@ class BoostingCurveDisplay:
         X = validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=None)
         labels = encode_labels(check_target(y, X.shape[0]), estimator.classes_)
         announce_doubts(doubts_from(traces(estimator, X)))
-        points = [_measure(vote, labels, delta) for vote in _staged_votes(estimator, X)]
+        points = [_measure(totals, labels, delta) for totals in _staged_totals(estimator, X)]
         bounds, empirical = (
             {name: np.array([point[name] for point in kind]) for name in kind[0]}
             for kind in zip(*points, strict=True)
@@ -118,16 +120,16 @@ class BoostingCurveDisplay:
                 raise ValueError(
                     f"The curve {name!r} has shape {np.shape(values)}, and rounds {rounds.shape}."
                 )
-        ax = axes_or_new(ax, (7.0, 4.8))
+        ax = axes_or_new(ax, (7.0, 5.0))
         marker = "o" if rounds.size == 1 else ""  # AdaBoost stops at once on separable rows
-        lines, colours = [], cycle(COLOURS)
+        lines, colours = [], cycle([*COLOURS, "black"])
         for values, colour in zip(self.bounds.values(), colours, strict=False):
             lines += ax.plot(rounds, values, color=colour, marker=marker)
         for values, dashes in zip(self.empirical.values(), cycle(["--", ":", "-."])):
             lines += ax.plot(rounds, values, color=GREY, linestyle=dashes, marker=marker)
         labels = [one_line(name, 32) for name in self.bounds]
         labels += [f"{one_line(name, 32)} (empirical)" for name in self.empirical]
-        legend(ax, lines, labels, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2)
+        legend(ax, lines, labels, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3)
 
         ax.set(xlabel="Boosting round", ylabel="Error rate")
         ax.set_ylim(bottom=0)
@@ -139,27 +141,38 @@ class BoostingCurveDisplay:
         return self
 
 
-def _staged_votes(ensemble: Any, X: Table) -> Iterator[Array]:
-    """Yield the centred vote of the members so far."""
+def _staged_totals(ensemble: Any, X: Table) -> Iterator[Array]:
+    """Yield the weight that the members so far give to each class."""
     classes, rows = ensemble.classes_, np.arange(X.shape[0])
     totals = np.zeros((len(rows), len(classes)))
     # AdaBoost that stops early keeps more weights than members.
     for member, weight in zip(ensemble.estimators_, ensemble.estimator_weights_, strict=False):
         totals[rows, encode_labels(np.asarray(member.predict(X)), classes)] += weight
-        shares = totals / totals.sum(axis=1, keepdims=True)
-        yield np.diff(shares) if len(classes) == 2 else shares - 1 / len(classes)
+        yield totals
 
 
-def _measure(vote: Array, labels: Array, delta: float) -> tuple[dict[str, float], dict[str, float]]:
+def _centred(shares: Array) -> Array:
+    return np.diff(shares) if shares.shape[1] == 2 else shares - 1 / shares.shape[1]
+
+
+def _measure(
+    totals: Array, labels: Array, delta: float
+) -> tuple[dict[str, float], dict[str, float]]:
     """Return the bounds and the empirical values of one round."""
-    n_rows, n_classes = len(labels), max(vote.shape[1], 2)
-    statistics = statistics_from_sums(gap_sums(vote, labels, None), n_rows, n_classes)
+    (n_rows, n_classes), vote = totals.shape, _centred(totals / totals.sum(axis=1, keepdims=True))
+    statistics, calibrated = (
+        statistics_from_sums(gap_sums(each, labels, None), n_rows, n_classes)
+        for each in (vote, _centred(softmax(totals, axis=1)))
+    )
     n_errors = int((leads(vote, labels).min(axis=1) <= TIE_WIDTH).sum())
     bounds = {
         "first_order": first_order(statistics, delta=delta),
+        "lacasse1": lacasse1(statistics, delta=delta),
+        "lacasse2": lacasse2(statistics, delta=delta),
         "germain2": germain2(statistics, delta=delta),
         "higher_order": higher_order(1 - 1 / n_classes - label_gaps(vote, labels), delta=delta),
         "binomial": binomial(n_errors, n_rows, delta=delta),
+        "lacasse2, calibrated": lacasse2(calibrated, delta=delta),
     }
     empirical = {
         "error": n_errors / n_rows,

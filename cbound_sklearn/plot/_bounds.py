@@ -8,7 +8,7 @@ from .._certificates._wording import confidence, percent
 from .._model._parameters import documented
 from .._utils import Table
 from ._drawing import AS_TEXT, BLUE, ORANGE, SKY, Axes, axes_or_new, one_line, open_frame
-from ._readings import error_rate, fitted_vote, has_rows
+from ._readings import calibrated_bounds, error_rate, fitted_vote, fold_vacuous, has_rows
 
 _Group = tuple[str, Mapping[str, float], str]
 
@@ -17,7 +17,7 @@ class BoundsDisplay:
     """A model's certificate and named bounds, set apart from its empirical values.
 
     Each named bound holds alone. Their minimum does not hold at the same confidence, which is why
-    the certificate can be larger than the shortest bar.
+    the certificate can be larger than the shortest bar. Bounds of 100% share one bar.
 
     Parameters
     ----------
@@ -27,6 +27,8 @@ class BoundsDisplay:
         Measured values, by name.
     certificate : Certificate, default=None
         The model's certificate.
+    calibrated : dict of str to float, default=None
+        The bounds of the calibrated vote, by name.
 
     Attributes
     ----------
@@ -42,10 +44,12 @@ class BoundsDisplay:
         empirical: Mapping[str, float],
         *,
         certificate: Certificate | None = None,
+        calibrated: Mapping[str, float] | None = None,
     ) -> None:
         self.bounds = bounds
         self.empirical = empirical
         self.certificate = certificate
+        self.calibrated = calibrated
 
     @classmethod
     @documented
@@ -92,21 +96,28 @@ class BoundsDisplay:
         empirical[f"C-bound{where}"] = statistics.c_bound
         empirical[f"Gibbs risk{where}"] = statistics.gibbs_risk
         bounds = {} if certificate is None else estimator.pac_bounds(X_unlabeled=X_unlabeled)
-        return cls(bounds, empirical, certificate=certificate)
+        calibrated = calibrated_bounds(estimator, X_unlabeled)
+        return cls(bounds, empirical, certificate=certificate, calibrated=calibrated)
 
     def _guarantees(self) -> list[_Group]:
         groups: list[_Group] = []
         if (certificate := self.certificate) is not None:
             heading = f"Certificate: the guarantee, at {confidence(certificate.delta)}"
             groups.append((heading, {certificate.method: certificate.bound}, BLUE))
-        if self.bounds:
-            ranked = dict(sorted(self.bounds.items(), key=lambda item: item[1]))
-            groups.append(("Named bounds: each holds alone, their minimum does not", ranked, SKY))
+        for heading, bounds in (
+            ("Named bounds: each holds alone, their minimum does not", self.bounds),
+            ("Named bounds of the calibrated vote, which predicts the same", self.calibrated),
+        ):
+            if bounds:
+                shown, vacuous = fold_vacuous(bounds)
+                name = f"{len(vacuous)} that say nothing" if len(vacuous) > 1 else "".join(vacuous)
+                groups.append((heading, shown | ({name: 1.0} if vacuous else {}), SKY))
         return groups
 
     @property
     def _size(self) -> tuple[float, float]:
-        return 7.0, 1.9 + 0.22 * (len(self.bounds) + len(self.empirical))
+        n_lines = sum(len(values) + 1.5 for _, values, _ in self._guarantees())
+        return 7.0, 1.1 + 0.22 * (n_lines + len(self.empirical))
 
     @documented
     def plot(self, ax: Axes | None = None) -> Self:

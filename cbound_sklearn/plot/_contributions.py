@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._utils import require_integer
-from ._curves import contribution_curves
+from ._curves import contribution_curves, scaled
 from ._drawing import AS_TEXT, Axes, axes_or_new, legend, one_line
 from ._pairs import draw_pair
 from ._panels import class_style, draw_feature, draw_voters
@@ -19,8 +19,9 @@ _LEGEND_COLUMNS = 5
 class ContributionDisplay:
     """Each feature's exact contribution to the vote, and the heaviest voters.
 
-    For stumps the curves are `CBoundMajorityVote.contributions`, on one vertical scale. Trees of
-    depth 2 have a curve for each feature and a table for some pairs. Other votes do not split into
+    For stumps the curves are `CBoundMajorityVote.contributions`, drawn in log-odds on one vertical
+    scale, above the density of the prior rows. A skewed column gets an uneven axis. Trees of depth
+    2 have a curve for each feature and a table for some pairs. Other votes do not split into
     curves, so only their weights are drawn.
 
     Parameters
@@ -34,12 +35,16 @@ class ContributionDisplay:
           interval, closed on the right, or of each level.
         - "missing", of shape (c,): that of a missing value. None if the prior rows had none.
         - "other", of shape (c,), beside "levels": that of any level not listed.
+        - "shares", optional: the share of the rows in each interval or at each level.
 
         A pair has a "name", and the keys of a table in `CBoundMajorityVote.pair_tables`.
     voters : list of (str, float)
         Rules or names, with their weights.
     classes : array-like of shape (n_classes,)
         The labels.
+    log_odds : float, default=None
+        The log-odds that one unit of the vote is worth in `predict_proba`. The curves are drawn
+        times this. With more than two classes they are then each class's logit.
 
     Attributes
     ----------
@@ -52,11 +57,17 @@ class ContributionDisplay:
     """
 
     def __init__(
-        self, curves: Sequence[dict[str, Any]], voters: Sequence[tuple[str, float]], classes: Any
+        self,
+        curves: Sequence[dict[str, Any]],
+        voters: Sequence[tuple[str, float]],
+        classes: Any,
+        *,
+        log_odds: float | None = None,
     ) -> None:
         self.curves = curves
         self.voters = voters
         self.classes = classes
+        self.log_odds = log_odds
 
     @classmethod
     def from_estimator(
@@ -77,7 +88,7 @@ class ContributionDisplay:
             Names or positions; by default the six most important that have any weight, and three
             pairs. With a Pipeline as `voters`, they are the features that come out of its steps.
         n_voters : int, default=8
-            How many of the heaviest voters to show. 0 leaves their panel out.
+            How many of the heaviest voters to show, constant ones apart. 0 leaves their panel out.
         ax : matplotlib Axes, default=None
             A subplot whose place the panels take; by default a new figure.
 
@@ -89,7 +100,9 @@ class ContributionDisplay:
         require_integer("n_voters", n_voters, 0)
         vote = fitted_vote(estimator)
         curves = contribution_curves(vote, features)
-        return cls(curves, heaviest_voters(vote, n_voters), vote.classes).plot(ax)
+        voters = heaviest_voters(vote, n_voters)
+        voters = voters or heaviest_voters(vote, n_voters, with_constant=True)  # all there is
+        return cls(curves, voters, vote.classes, log_odds=vote.sharpness).plot(ax)
 
     @property
     def _singles(self) -> list[dict[str, Any]]:
@@ -143,7 +156,7 @@ class ContributionDisplay:
             grid = places["curves"].subgridspec(-(-len(self._singles) // n_columns), n_columns)
             for index, curve in enumerate(self._singles):
                 panels.append(figure.add_subplot(grid[index], sharey=panels[0] if panels else None))
-                draw_feature(panels[-1], curve)
+                draw_feature(panels[-1], scaled(curve, self.log_odds or 1.0))
                 if index % n_columns:
                     panels[-1].tick_params(labelleft=False)
                 else:
@@ -153,7 +166,7 @@ class ContributionDisplay:
             grid = places["pairs"].subgridspec(len(self._pairs), 3, width_ratios=[1, 3, 0.6])
             for index, table in enumerate(self._pairs):
                 panels.append(figure.add_subplot(grid[index, 1]))
-                draw_pair(panels[-1], table, self.classes)
+                draw_pair(panels[-1], scaled(table, self.log_odds or 1.0), self.classes)
         if "legend" in places:
             self._draw_legend(figure.add_subplot(places["legend"]))
         if "voters" in places:
@@ -164,8 +177,9 @@ class ContributionDisplay:
 
     def _direction(self) -> str:
         if len(self.classes) > 2:
-            return "Contribution"
-        return f"Contribution\ntoward {one_line(np.asarray(self.classes)[1], 14)}"
+            return "Logit" if self.log_odds else "Contribution"
+        unit = "Log-odds" if self.log_odds else "Contribution"
+        return f"{unit}\ntoward {one_line(np.asarray(self.classes)[1], 14)}"
 
     def _draw_legend(self, ax: Axes) -> None:
         ax.set_axis_off()

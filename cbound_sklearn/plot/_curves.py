@@ -59,13 +59,30 @@ def _position(feature: Any, names: list[str]) -> int:
 
 
 def _curve(term: Term) -> Curve:
-    curve = {"name": term.name, "values": term.scores, "missing": term.missing}
+    curve = {
+        "name": term.name,
+        "values": term.scores,
+        "missing": term.missing,
+        "shares": term.shares,
+    }
     if term.levels is not None:
         return curve | {"levels": term.levels, "other": term.other}
     if term.order is not None and term.cuts is not None:
-        values = term.scores[np.searchsorted(term.cuts, np.arange(len(term.order)))]
+        bins = np.searchsorted(term.cuts, np.arange(len(term.order)))
+        # Levels that share a bin share its rows equally, since no more is known.
+        shares = None if term.shares is None else term.shares[bins] / np.bincount(bins)[bins]
         other = term.scores[len(term.cuts) // 2] if term.missing is None else term.missing
-        return curve | {"values": values, "levels": term.order, "other": other}
+        return curve | {
+            "values": term.scores[bins],
+            "levels": term.order,
+            "other": other,
+            "shares": shares,
+        }
     if term.origin:  # adding it back would merge the thresholds
         curve["name"] = f"{term.name} {'−' if term.origin > 0 else '+'} {abs(term.origin)}"
     return curve | {"thresholds": term.cuts}
+
+
+def scaled(curve: Curve, factor: float) -> Curve:
+    keys = [key for key in ("values", "missing", "other") if curve.get(key) is not None]
+    return curve | {key: factor * np.asarray(curve[key]) for key in keys}

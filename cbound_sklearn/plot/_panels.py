@@ -8,6 +8,7 @@ import numpy as np
 from .._utils import Array
 from ._curves import Curve
 from ._drawing import AS_TEXT, COLOURS, GREY, SKY, Axes, one_line, open_frame
+from ._uneven import is_skewed, stretch_axis
 
 _COLOURS = (*COLOURS, GREY)
 _PATTERNS = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
@@ -17,6 +18,8 @@ _STEPS_SHARE = 0.77
 # Matplotlib draws no date outside these years, and its tick arithmetic overflows near 1e308.
 _DATE_RANGE = np.array(["0001-01-02", "9999-12-30"], dtype="datetime64[us]").astype(np.float64)
 _LARGEST_DRAWN = 1e300
+# Shares of a panel. Without the second, one narrow step would flatten the density of all others.
+_DENSITY_HEIGHT, _THINNEST = 0.25, 0.01
 
 
 def class_style(index: int) -> dict[str, Any]:
@@ -36,12 +39,15 @@ def draw_feature(ax: Axes, curve: Curve) -> None:
 def _draw_steps(ax: Axes, curve: Curve) -> None:
     thresholds, values = np.asarray(curve["thresholds"]), np.asarray(curve["values"])
     has_gaps, is_date = curve["missing"] is not None, thresholds.dtype.kind == "M"
+    shares = curve.get("shares")
     if is_date:
         cuts = thresholds.astype("datetime64[us]").astype(np.float64)
     else:
         shown = np.abs(thresholds) <= _LARGEST_DRAWN
         first = np.count_nonzero(thresholds < -_LARGEST_DRAWN)
-        cuts, values = thresholds[shown], values[first : first + shown.sum() + 1]
+        steps = slice(first, first + shown.sum() + 1)
+        cuts, values = thresholds[shown], values[steps]
+        shares = None if shares is None else shares[steps]
 
     low, high = (cuts[0], cuts[-1]) if len(cuts) else (0.0, 0.0)
     # The outer steps run on for ever. A lone threshold gives no scale, so it borrows one.
@@ -55,17 +61,34 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
         style: dict[str, Any] = class_style(index) | {"marker": ""}
         ax.step(edges[:-1], [*heights, heights[-1]], where="post", **style)
     ax.set_xlim(edges[0], edges[-1])
-    _tick_steps(ax, is_date, share - 0.08 * has_gaps)
+    if not is_date and is_skewed(cuts):
+        stretch_axis(ax, edges)
+    else:
+        _tick_steps(ax, is_date, share - 0.08 * has_gaps)
     if not len(cuts):
         ax.set_xticks([])
+    # From the axis's own units to shares of its width.
+    across = ax.transScale + ax.transLimits
+    if shares is not None:
+        at = ax.convert_xunits(edges[:-1])
+        widths = np.diff(across.transform(np.column_stack([at, np.zeros(len(at))]))[:, 0])
+        _draw_density(ax, at, np.asarray(shares) / np.maximum(widths, _THINNEST))
     if has_gaps:
-        left, right = ax.get_xlim()
-        border, place = (left + part * (right - left) for part in (share + 0.02, 0.9))
+        border, place = across.inverted().transform([[share + 0.02, 0], [0.9, 0]])[:, 0]
         ax.axvline(border, color=GREY, linestyle=":", linewidth=0.8)
         for index, height in enumerate(curve["missing"]):
             ax.plot([place], [height], **_points(index))
         under = ax.get_xaxis_transform()
         ax.text(place, -0.05, "missing", transform=under, ha="center", va="top", size="small")
+
+
+def _draw_density(ax: Axes, edges: Array, density: Array) -> None:
+    heights = _DENSITY_HEIGHT * density / (density.max(initial=0) or 1.0)
+    style: dict[str, Any] = {"color": GREY, "alpha": 0.25, "linewidth": 0, "zorder": 0}
+    bars = ax.fill_between(
+        edges, [*heights, 0], step="post", transform=ax.get_xaxis_transform(), **style
+    )
+    bars.set_gid("density")
 
 
 def _tick_steps(ax: Axes, is_date: bool, share: float) -> None:
@@ -103,6 +126,9 @@ def _draw_levels(ax: Axes, curve: Curve) -> None:
         shifted = places + 0.6 * ((index + 0.5) / n_curves - 0.5)
         ax.vlines(shifted, 0, heights, color=class_style(index)["color"], linewidth=1)
         ax.plot(shifted, heights, **_points(index))
+    if (shares := curve.get("shares")) is not None and len(shown):
+        edges = (places[: len(shown), None] + [-0.4, 0.4]).ravel()
+        _draw_density(ax, edges, np.outer(np.asarray(shares)[shown], [1, 0]).ravel()[:-1])
     ax.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor", **AS_TEXT)
     ax.set_xlim(-0.6, len(rows) - 0.4)
 

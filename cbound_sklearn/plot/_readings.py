@@ -1,9 +1,11 @@
 """The numbers that the displays and the report read off a fitted model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from .._certificates._wording import percent
 from .._matrices._matrix import winners
 from .._model._owner import VoteOwner
 from .._model._vote import FittedVote
@@ -34,8 +36,33 @@ def error_rate(estimator: VoteOwner, X: Table, y: Any) -> float:
     return float(np.mean(winners(vote) != labels))
 
 
-def heaviest_voters(vote: FittedVote, n_voters: int) -> list[tuple[str, float]]:
+def calibrated_bounds(estimator: VoteOwner, X_unlabeled: Table | None = None) -> dict[str, float]:
+    if estimator._fitted().calibrated_evidence is None:
+        return {}
+    return dict(estimator.pac_bounds(X_unlabeled=X_unlabeled, calibrated=True))
+
+
+def fold_vacuous(bounds: Mapping[str, float]) -> tuple[dict[str, float], list[str]]:
+    """Return the bounds that say something, the least first, and the names of the others."""
+    ranked = sorted(bounds.items(), key=lambda item: item[1])
+    vacuous = [name for name, value in ranked if percent(value) == "100%"]
+    return {name: value for name, value in ranked if name not in vacuous}, vacuous
+
+
+def _n_constant(vote: FittedVote) -> int:
+    """The constant column comes first, with a voter for each class and sign."""
+    return 2 * vote.layout.shape[1] * vote.voters.has_constant
+
+
+def constant_weight(vote: FittedVote) -> float:
+    return float(vote.weights[: _n_constant(vote)].sum())
+
+
+def heaviest_voters(
+    vote: FittedVote, n_voters: int, *, with_constant: bool = False
+) -> list[tuple[str, float]]:
     weights, voters = vote.weights, VoterList(vote)
     used = np.flatnonzero(weights)
+    used = used if with_constant else used[used >= _n_constant(vote)]
     heaviest = used[np.argsort(-weights[used], kind="stable")[:n_voters]]
     return [(repr(voters[index]), float(weights[index])) for index in heaviest]

@@ -1,0 +1,115 @@
+"""A certificate's claims one by one, each with a way to measure it on other rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from ._certificate import Certificate
+from ._confusion import Confusion
+from ._costs import Costs
+from ._details import SubgroupClaims
+from ._rates import Rate
+from ._wording import amount, percent, subgroup_name
+
+
+class Counts(NamedTuple):
+    """What some labelled rows show."""
+
+    whole: Confusion
+    parts: dict[Any, Confusion]
+    # Of the rows that were accepted, if the model abstains.
+    accepted: Confusion | None = None
+
+
+@dataclass(frozen=True)
+class Stated:
+    name: str
+    value: float
+    # A floor is a lower bound on one minus the rate. Anything else is an upper bound on it.
+    is_floor: bool
+    rate: Callable[[Counts], Rate | None]
+    subgroup: str = ""
+    costs: Costs | None = None
+
+    @property
+    def limit(self) -> str:
+        if self.is_floor:
+            return f"at least {percent(self.value, up=False)}"
+        return f"at most {amount(self.value) if self.costs else percent(self.value)}"
+
+    def _in_units(self, rate: float) -> float:
+        return 1 - rate if self.is_floor else self.costs.unscaled(rate) if self.costs else rate
+
+    def observed(self, counts: Counts | None) -> str:
+        rate = None if counts is None else self.rate(counts)
+        if rate is None or rate.observed is None:
+            return ""
+        return format(self._in_units(rate.observed), ".3g" if self.costs else ".1%")
+
+    def is_refuted(self, counts: Counts, delta: float) -> bool:
+        if (rate := self.rate(counts)) is None:
+            return False
+        best = self._in_units(rate.at_least(delta))
+        return best < self.value if self.is_floor else best > self.value
+
+
+def list_claims(certificate: Certificate) -> list[Stated]:
+    details = certificate._details
+    claims = list(_about(certificate, lambda counts: counts.whole, "", details.costs))
+    if details.target and (share := certificate.accepted_share):
+        claims[:0] = [
+            Stated("Accuracy on accepted rows", details.target.level, True, _accepted_errors),
+            Stated("Share of rows accepted", share, True, _refusals),
+        ]
+    for value, part in certificate.subgroups.items():
+        assert details.subgroups is not None
+        name = subgroup_name(details.subgroups.column, value)
+        claims += _about(part, partial(_part, value), name, details.costs)
+    return claims
+
+
+def bound_counts(certificate: Certificate) -> Counts | None:
+    """Return what the certificate's own rows showed."""
+    details, accepted = certificate._details, None
+    if (whole := details.confusion) is None or not whole.cells:
+        return None
+    if details.abstains and details.target and details.target.tests:
+        wrong, total, _ = details.target.tests[-1]  # only how many were right is known
+        accepted = Confusion(whole.labels, [[0, 0, total - wrong], [0, 1, wrong]], whole.n_groups)
+    return Counts(whole, details.subgroups.parts(whole) if details.subgroups else {}, accepted)
+
+
+def _about(
+    claims: Certificate | SubgroupClaims,
+    select: Callable[[Counts], Confusion | None],
+    subgroup: str,
+    costs: Costs | None,
+) -> Iterator[Stated]:
+    def on(measure: Callable[[Confusion], Rate]) -> Callable[[Counts], Rate | None]:
+        return lambda counts: None if (part := select(counts)) is None else measure(part)
+
+    yield Stated("Error", claims.bound, False, on(Confusion.error), subgroup)
+    precision = claims.precision
+    for code, (label, recall) in enumerate(claims.recall.items()):
+        misses, calls = (partial(f, code=code) for f in (Confusion.misses, Confusion.false_calls))
+        yield Stated(f"Recall of {label!r}", recall, True, on(misses), subgroup)
+        yield Stated(f"Precision of {label!r}", precision[label], True, on(calls), subgroup)
+    if costs is not None and (cost := claims.cost) is not None:
+        mean = partial(costs.rate, is_whole=not subgroup)
+        yield Stated("Mean cost", cost, False, on(mean), subgroup, costs)
+
+
+def _part(value: Any, counts: Counts) -> Confusion | None:
+    return counts.parts.get(value)
+
+
+def _accepted_errors(counts: Counts) -> Rate | None:
+    return None if counts.accepted is None else counts.accepted.error()
+
+
+def _refusals(counts: Counts) -> Rate | None:
+    if counts.accepted is None:
+        return None
+    total = counts.whole.total
+    return Rate(total - counts.accepted.total, total, None, counts.whole.n_groups is None)

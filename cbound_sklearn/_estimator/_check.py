@@ -1,0 +1,69 @@
+"""Whether new rows are still consistent with a model's certificate."""
+
+from typing import Any
+
+from .._data._doubts import announce_doubts
+from .._model._check import CertificateCheck, examine
+from .._utils import Table
+from ._certify import certify
+from ._wrappers import Found, find_owner
+
+
+def check_certificate(
+    model: Any, X: Table, y: Any = None, *, groups: Any = None
+) -> CertificateCheck:
+    """Tell whether new rows, with or without labels, are still consistent with the certificate.
+
+    If the rows come from the certificate's source and its claims are true, the verdict is
+    "consistent" in all but a share δ of calls. That verdict is no proof: few rows show little.
+
+    Parameters
+    ----------
+    model : fitted CertifiedClassifier or CBoundMajorityVote
+        Or a Pipeline or search that `certify` accepts. The columns of a Pipeline are compared as
+        they come out of its steps.
+    X : array-like, sparse matrix, data frame or texts
+        Independent rows that the model has not seen.
+    y : array-like of shape (n_rows,), default=None
+        Their labels, if they are known.
+    groups : array-like of shape (n_rows,), default=None
+        Marks rows that are not independent.
+
+    Returns
+    -------
+    CertificateCheck
+        A frozen result that prints as sentences. It has:
+
+        - ``verdict``: "contradicted" if the labels refute a claim; else "shifted" if the scores or
+          the columns differ from those that were certified; else "consistent".
+        - ``moved``: from the name of each column that moved beyond chance to the size of its move,
+          the largest first. The size is the change in the share of rows up to a value, or at a
+          level.
+        - ``score_shift``: the same for the model's scores and predictions, or None if they stayed.
+        - ``error``, on these rows if they have labels, and ``n_samples``.
+        - ``findings`` and ``notes``: what was found, and what could not be compared.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from cbound_sklearn import CertifiedClassifier, check_certificate
+    >>> X, y = make_classification(6000, random_state=0)
+    >>> model = CertifiedClassifier(random_state=0).fit(X[:4000], y[:4000])
+    >>> check_certificate(model, X[4000:], y[4000:]).verdict
+    'consistent'
+    >>> X[:, 3] += 1
+    >>> check = check_certificate(model, X[4000:])
+    >>> check.verdict, list(check.moved)
+    ('shifted', ['x3'])
+    """
+    certificate, found = certify(model), find_owner(model)
+    owner = found.model if isinstance(found, Found) else found
+    for _, step in (found.steps or []) if isinstance(found, Found) else []:
+        X = step.transform(X) if hasattr(step, "transform") else X
+    if (check := examine(owner, certificate, X, y, groups).check) is None:
+        raise ValueError(
+            "There is nothing to compare these rows with: the model had too few rows to set any "
+            "aside, or is of format 1, which can be checked only with labels."
+        )
+    announce_doubts(check.notes)
+    return check

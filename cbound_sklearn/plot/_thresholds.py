@@ -1,0 +1,165 @@
+"""What can be certified at each threshold."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._certificates._rates import Rate
+from .._certificates._target import ACCEPTED, PRECISION, RECALL, SPECIFICITY
+from .._certificates._thresholds import Sweep
+from .._certificates._wording import confidence
+from .._model._owner import RuleOwner
+from .._model._parameters import documented
+from ._drawing import AS_TEXT, COLOURS, GREY, Axes, axes_or_new, legend, one_line, open_frame
+
+_MOST_POINTS = 80
+
+
+class ThresholdDisplay:
+    """The certified trade-off against the threshold.
+
+    All the points of all the solid curves hold together, so any of them may be picked by looking.
+    They pay for that, and lie below what a target that was set beforehand can certify. They are a
+    statement of their own, apart from the model's certificate.
+
+    Parameters
+    ----------
+    thresholds : array-like of shape (n_points,)
+        In rising order.
+    bounds : dict of str to array-like of shape (n_points,)
+        Lower bounds by name, drawn as solid lines.
+    empirical : dict of str to array-like of shape (n_points,)
+        The measured values under the same names, drawn as dotted lines.
+    threshold : float, default=None
+        The model's own, drawn as a vertical line.
+    level : float, default=None
+        The level that is certified at `threshold`, drawn as a star.
+    score_name : str, default="score"
+        What the threshold applies to.
+    delta : float, default=0.05
+        The δ at which `bounds` were computed, for the title.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        The figure that holds them.
+    """
+
+    _size = (7.0, 4.4)
+
+    def __init__(
+        self,
+        thresholds: ArrayLike,
+        bounds: Mapping[str, ArrayLike],
+        empirical: Mapping[str, ArrayLike],
+        *,
+        threshold: float | None = None,
+        level: float | None = None,
+        score_name: str = "score",
+        delta: float = 0.05,
+    ) -> None:
+        self.thresholds = thresholds
+        self.bounds = bounds
+        self.empirical = empirical
+        self.threshold = threshold
+        self.level = level
+        self.score_name = score_name
+        self.delta = delta
+
+    @classmethod
+    @documented
+    def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
+        """Read the curves off the counts that a model kept of its bound rows, and draw them.
+
+        Parameters
+        ----------
+        estimator : CertifiedClassifier
+            A fitted model whose estimator has probabilities or a decision function.
+
+        Returns
+        -------
+        ThresholdDisplay
+            The display, drawn. It has "recall", "precision" and "specificity" for two classes. For
+            more, or under that target, it has "accepted accuracy" and "share accepted".
+        """
+        return cls._compute(estimator).plot(ax)
+
+    @classmethod
+    def _compute(cls, estimator: Any) -> Self:
+        if not isinstance(estimator, RuleOwner):
+            raise TypeError(
+                f"estimator must be a CertifiedClassifier; got {type(estimator).__name__}. Wrap it "
+                "in one, inside FrozenEstimator if it is fitted, and fit that."
+            )
+        fitted = estimator._fitted()
+        rule, certificate = fitted.rule, fitted.certificate
+        if fitted.sweep is None or not certificate.n_samples:
+            raise ValueError("There is nothing to draw: the model has no scores, or no bound rows.")
+        # Both the points and their number depend on the base rows alone.
+        n_listed = len(fitted.sweep.thresholds)
+        points = np.unique(np.linspace(0, n_listed - 1, _MOST_POINTS).astype(np.intp))
+        curves = _rates(fitted.sweep, abstains=rule.positive is None)
+        share = certificate.delta / (len(curves) * len(points))
+        bounds, empirical = {}, {}
+        for name, rates in curves.items():
+            bounds[name] = np.array([1 - rates[point].at_most(share) for point in points])
+            empirical[name] = 1 - np.array([rates[point].observed for point in points], dtype=float)
+        score = "probability of" if rule.has_chances else "score for"
+        label = "the prediction" if rule.positive is None else str(rule.classes[rule.positive])
+        target = certificate._details.target
+        return cls(
+            fitted.sweep.thresholds[points],
+            bounds,
+            empirical,
+            threshold=None if rule.threshold == np.inf else rule.threshold,
+            level=target.level if target and certificate.target_met else None,
+            score_name=f"{score} {label}",
+            delta=certificate.delta,
+        )
+
+    @documented
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw the curves.
+
+        Returns
+        -------
+        ThresholdDisplay
+            This display.
+        """
+        ax, thresholds = axes_or_new(ax, self._size), np.asarray(self.thresholds)
+        handles, labels = [], []
+        for index, (name, values) in enumerate(self.bounds.items()):
+            colour = COLOURS[index % len(COLOURS)]
+            handles += ax.plot(thresholds, values, color=colour, marker=".", markersize=3)
+            labels.append(f"{one_line(name, 32)}, at least")
+            if name in self.empirical:
+                ax.plot(thresholds, self.empirical[name], color=colour, linestyle=":")
+        handles += ax.plot([], [], color=GREY, linestyle=":")
+        labels.append("measured")
+        if self.threshold is not None:
+            handles.append(ax.axvline(self.threshold, color=GREY, linewidth=1))
+            labels.append(f"threshold, {self.threshold:.3g}")
+        if self.threshold is not None and self.level is not None:
+            handles += ax.plot([self.threshold], [self.level], "k*", markersize=10)
+            labels.append("certified target")
+        legend(ax, handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3)
+        ax.set_xlabel(f"Threshold on the {one_line(self.score_name, 48)}", **AS_TEXT)
+        ax.set_yticks(np.linspace(0, 1, 6), [f"{share}%" for share in range(0, 101, 20)])
+        ax.set_ylim(-0.02, 1.02)
+        title = f"All points of the solid lines hold together, at {confidence(self.delta)}"
+        ax.set_title(title, size="medium")
+        open_frame(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _rates(sweep: Sweep, *, abstains: bool) -> dict[str, list[Rate]]:
+    if not abstains:
+        return {name: sweep.rates(name) for name in (RECALL, PRECISION, SPECIFICITY)}
+    total, accuracy = float(sweep.hits[0] + sweep.others[0]), sweep.rates(ACCEPTED)
+    refusals = [Rate(total - each.total, total, None, sweep.n_groups is None) for each in accuracy]
+    return {"accepted accuracy": accuracy, "share accepted": refusals}
