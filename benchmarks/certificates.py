@@ -1,5 +1,7 @@
 """The default certificate beside PAC-Bayes, for every kind of voter, on the two-class suite."""
 
+from itertools import product
+
 import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, ExtraTreesClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -17,6 +19,7 @@ from .tables import publish
 
 ROUTES = ("auto", "holdout", "self")
 NAMED = ["margin", "margin_residual", "higher_order", "first_order", "germain2", "lacasse2"]
+CALIBRATED, LARGE = ["lacasse1", "lacasse2", "germain2"], 2000
 
 
 def kinds(name, seed):
@@ -51,11 +54,15 @@ def measure(name, seed):
             model = CBoundMajorityVote(voters, certification=route, random_state=seed)
             record = {"model": f"{label}/{route}"} | score(model, *rows)
             records.append(record | model.pac_bounds())
+            if route == "auto":
+                bounds = model.pac_bounds(calibrated=True)
+                records.append({"model": f"{label}/calibrated"} | bounds)
     return records
 
 
 def main():
-    mean = means(on_each_split(measure, suite.TWO_CLASS, "certificates"))
+    table = on_each_split(measure, suite.TWO_CLASS, "certificates")
+    mean = means(table)
     labels = dict.fromkeys(model.split("/")[0] for model in mean.index)
     columns = [("certificate", route) for route in ROUTES] + [("error", "auto"), ("error", "self")]
     publish(
@@ -68,4 +75,20 @@ def main():
         "named_bounds",
         ["voters", "`certification`", *(f"`{name}`" for name in NAMED)],
         [[a, f'`"{b}"`', *map(cell, mean.loc[f"{a}/{b}", NAMED])] for a, b in shown],
+    )
+    is_large = table["set"].map(lambda name: len(suite.load(name)[1]) >= LARGE)
+    large, columns = means(table[is_large]), list(product(("auto", "calibrated"), CALIBRATED))
+    print(f"{table['set'][is_large].nunique()} large sets")
+    publish(
+        "calibrated_bounds",
+        [
+            "voters",
+            "sets",
+            *(f"`{name}`" + ", calibrated" * (how != "auto") for how, name in columns),
+        ],
+        [
+            [label, sets, *(cell(found[name][f"{label}/{how}"]) for how, name in columns)]
+            for label in ("stumps", "kernels", "AdaBoost", "forest")
+            for sets, found in (("all", mean), (f"{LARGE:,} rows or more", large))
+        ],
     )

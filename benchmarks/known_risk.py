@@ -48,6 +48,25 @@ class World:
             rng.random((n_rows, 1)) > self.chances[cells].cumsum(axis=1)[:, :-1]
         ).sum(1)
 
+    def sample_groups(self, n_groups, seed):
+        """The rows of a group share the draw that decides their labels, and it decides their number.
+
+        A random row of a random group is still distributed as a row of `sample` is.
+        """
+        rng = np.random.default_rng(seed)
+        draws = rng.random(n_groups)
+        groups = np.repeat(np.arange(n_groups), 1 + (6 * draws).astype(int))
+        cells = rng.integers(len(GRID), size=n_groups)[groups]
+        is_moved = rng.random(len(groups)) < 0.3
+        cells[is_moved] = rng.integers(len(GRID), size=is_moved.sum())
+        labels = (draws[groups, None] > self.chances[cells].cumsum(axis=1)[:, :-1]).sum(axis=1)
+        return GRID[cells], labels, groups
+
+    def confusion(self, predicted, where=slice(None)):
+        """Return the chance of each label and prediction, among some cells of the grid."""
+        joint = self.chances[where].T @ np.eye(self.n_classes)[predicted[where]]
+        return joint / (joint.sum() or 1.0)
+
     def risk(self, predict):
         return 1 - self.chances[np.arange(len(GRID)), predict(GRID)].mean()
 
@@ -81,6 +100,32 @@ class World:
         if self.n_classes == 2:
             found["scores"] = "precomputed_scores", lambda X: np.hstack([X - 1.5, 1.5 - X]) / 1.5
         return found
+
+
+def false_claims(world, model, certificate, *, cost=None, column=None, level=None):
+    """Return the kinds of claim in a certificate that are false of this world."""
+    predicted, false = model.predict(GRID), set()
+    scopes = [("", certificate, slice(None))]
+    scopes += [
+        ("subgroup", c, GRID[:, column] == value) for value, c in certificate.subgroups.items()
+    ]
+    for scope, claims, where in scopes:
+        joint = world.confusion(predicted, where)
+        right = np.diag(joint) + 1e-12
+        checks = {
+            "error": 1 - right.sum() > claims.bound,
+            "recall": any(right[c] < v * joint[c].sum() for c, v in claims.recall.items()),
+            "precision": any(right[c] < v * joint[:, c].sum() for c, v in claims.precision.items()),
+            "cost": claims.cost is not None and (joint * cost).sum() > claims.cost + 1e-12,
+        }
+        false |= {scope or name for name, is_false in checks.items() if is_false}
+    if certificate.accepted_share:
+        accepted = model.accepts(GRID)
+        if np.trace(world.confusion(predicted, accepted)) < level:
+            false.add("accepted accuracy")
+        if accepted.mean() < certificate.accepted_share:
+            false.add("accepted share")
+    return false
 
 
 def most_violations(n_fits, delta, chance=1e-4):

@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import make_classification
 
 from benchmarks.known_risk import World
-from cbound_sklearn import CBoundMajorityVote
+from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier
 from cbound_sklearn._fit._objectives import OBJECTIVES
 from cbound_sklearn._fit._plan import Sizes, make_plan
 from cbound_sklearn._fit._setup import SPLIT, FitSetup
@@ -28,6 +28,16 @@ def blobs(n_rows=300, n_features=5, n_classes=2, seed=0, **options):
 
 def vote(voters=None, **options):
     return CBoundMajorityVote(voters, **{"random_state": 0} | options)
+
+
+def wrapped(estimator=None, **options):
+    return CertifiedClassifier(estimator, **{"random_state": 0} | options)
+
+
+def wrapped_split(model, n_rows, groups=None):
+    """Return the prior and the bound rows of a `CertifiedClassifier`, which a vote shares."""
+    bound = reserved_rows(vote(random_state=model.random_state), n_rows, groups)
+    return np.delete(np.arange(n_rows), bound), bound
 
 
 def problem(kind, n_classes, n_rows=150, seed=0):

@@ -19,7 +19,7 @@ _STYLE = """
 .cbound-report .cbound-tables > div { max-width: 100%; overflow-x: auto }
 .cbound-report table { border-collapse: collapse; margin: .8em 0 }
 .cbound-report th, .cbound-report td { padding: .15em .5em; border-bottom: 1px solid #8883 }
-.cbound-report tr > :first-child { text-align: left; min-width: 6em; unicode-bidi: plaintext }
+.cbound-report tr > :first-child { text-align: left; min-width: 8em; unicode-bidi: plaintext }
 .cbound-report tr > * + * { text-align: right; font-variant-numeric: tabular-nums }
 .cbound-report tr > * + * { overflow-wrap: normal }
 .cbound-report img { display: block; max-width: 100%; margin: 1em 0; break-inside: avoid }

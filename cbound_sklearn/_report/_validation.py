@@ -35,7 +35,10 @@ def validation_sections(
         yield _confusion({name: confusion for name, (confusion, _) in seen.items()})
         yield _rates(seen, is_unseen=certificate is None or "binomial" in certificate.methods)
     if bands := {name: m.calibration for name, (_, m) in seen.items() if m.calibration}:
-        yield _calibration(bands, next(iter(seen.values()))[0].labels)
+        target = certificate._details.target if certificate else None
+        yield _calibration(
+            bands, next(iter(seen.values()))[0].labels, target.labels if target else []
+        )
     if certificate is not None and bound is not None and bound.parts:
         yield _subgroups(certificate, bound, given.counts)
     if certificate is not None:
@@ -125,8 +128,11 @@ def _rates(seen: dict[str, tuple[Confusion, Measures]], *, is_unseen: bool) -> S
     return Section("Base rate and AUC", paragraphs=[text], tables=[grid])
 
 
-def _calibration(bands: dict[str, Any], labels: list[Any]) -> Section:
+def _calibration(bands: dict[str, Any], labels: list[Any], positive_first: list[Any]) -> Section:
     what = repr(labels[1]) if len(labels) == 2 else "the likeliest class"
+    if positive_first == labels:
+        what = repr(labels[0])
+        bands = {key: [(n, 1 - p, 1 - q) for n, p, q in each[::-1]] for key, each in bands.items()}
     text = (
         f"Rows are put in bands by the predicted probability of {what}. If it can be taken at "
         "face value, the last two columns agree, up to the noise of so few rows."

@@ -1,0 +1,128 @@
+"""Count how often a target, or any claim beside it, is false where the truth is known."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+
+from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier, certify, check_certificate
+from cbound_sklearn.plot import ThresholdDisplay
+
+from .known_risk import GRID, World, false_claims, most_violations
+from .tables import publish, with_progress
+
+N_FITS, DELTA = 1000, 0.05
+COST, COLUMN = np.array([[0, 1], [5, -1]]), 0
+TARGETS = ("recall", "specificity", "precision", "accepted_accuracy")
+
+
+@dataclass(frozen=True)
+class Case:
+    world: World
+    estimator: object
+    n_units: int
+    # For each of the targets: about as high as is often within reach, so that a test can fail.
+    levels: tuple
+    grouped: bool = False
+
+    def sample(self, seed):
+        if self.grouped:
+            return self.world.sample_groups(self.n_units, seed)
+        return *self.world.sample(self.n_units, seed), None
+
+
+CASES = {
+    "ordinary": Case(World(2, 1.0), GaussianNB(), 1500, (0.9, 0.9, 0.85, 0.9)),
+    "a rare class": Case(World(2, 1.5, bias=9), GaussianNB(), 3000, (0.8, 0.99, 0.4, 0.98)),
+    "tied scores": Case(
+        World(2, 1.0), DecisionTreeClassifier(max_depth=3), 1500, (0.85, 0.85, 0.8, 0.85)
+    ),
+    "groups": Case(World(2, 1.0), GaussianNB(), 1500, (0.8, 0.8, 0.75, 0.8), grouped=True),
+}
+
+
+def wrapped(case, target, seed, delta=DELTA):
+    """Return whether the target was met, and whether anything that was stated is false."""
+    X, y, groups = case.sample(seed)
+    level = case.levels[TARGETS.index(target)] if target else 0.9
+    options = {"cost": COST, "subgroups": COLUMN, "delta": delta, "random_state": seed}
+    model = CertifiedClassifier(case.estimator, target=target, level=level, **options)
+    certificate = model.fit(X, y, groups=groups).certificate_
+    false = false_claims(case.world, model, certificate, cost=COST, column=COLUMN, level=level)
+    return certificate.target_met, bool(false)
+
+
+def restated(case, seed, delta=DELTA):
+    X, y, groups = case.sample(seed)
+    model = CBoundMajorityVote(delta=delta, random_state=seed).fit(X, y, groups=groups)
+    certificate = certify(model, per_class=True, cost=COST, subgroups=COLUMN)
+    return None, bool(false_claims(case.world, model, certificate, cost=COST, column=COLUMN))
+
+
+def calibrated(case, seed, delta=DELTA):
+    """Count the least of the bounds, which is false whenever any of them is."""
+    X, y, groups = case.sample(seed)
+    model = CBoundMajorityVote(delta=delta, random_state=seed).fit(X, y, groups=groups)
+    return None, min(model.pac_bounds(calibrated=True).values()) < case.world.risk(model.predict)
+
+
+def curves(case, seed, delta=DELTA):
+    X, y, groups = case.sample(seed)
+    model = CertifiedClassifier(case.estimator, delta=delta, random_state=seed)
+    display = ThresholdDisplay._compute(model.fit(X, y, groups=groups))
+    is_called = model.predict_proba(GRID)[:, 1] >= display.thresholds[:, None]
+    (false_calls, hits), (negatives, positives) = (
+        (is_called @ case.world.chances).T,
+        case.world.chances.sum(axis=0),
+    )
+    sums = {
+        "recall": (hits, positives),
+        "precision": (hits, hits + false_calls),
+        "specificity": (negatives - false_calls, negatives),
+    }
+    return None, any((a + 1e-9 < display.bounds[name] * b).any() for name, (a, b) in sums.items())
+
+
+def alarms(case, seed, delta=DELTA):
+    X, y, groups = case.sample(seed)
+    model = CertifiedClassifier(case.estimator, delta=delta, random_state=seed)
+    X_new, y_new, new_groups = case.sample([seed, 1])
+    check = check_certificate(model.fit(X, y, groups=groups), X_new, y_new, groups=new_groups)
+    return None, check.verdict != "consistent"
+
+
+TRIALS = {
+    **{
+        f"`target={target!r}`": lambda case, seed, t=target, **more: wrapped(case, t, seed, **more)
+        for target in (None, *TARGETS)
+    },
+    "`certify(vote, per_class=True, ...)`": restated,
+    "calibrated bounds": calibrated,
+    "`ThresholdDisplay`": curves,
+    "alarms of `check_certificate`": alarms,
+}
+
+
+def count(trial, case):
+    warnings.filterwarnings("ignore", "The target cannot")
+    met, false = zip(*(TRIALS[trial](CASES[case], seed) for seed in range(N_FITS)), strict=True)
+    return sum(false), None if met[0] is None else sum(met)
+
+
+def main():
+    jobs = [(trial, case) for trial in TRIALS for case in CASES]
+    results = Parallel(-1, return_as="generator", batch_size=1)(
+        delayed(count)(*job) for job in jobs
+    )
+    found = dict(zip(jobs, list(with_progress(results, len(jobs), "claims")), strict=True))
+
+    def cell(n_false, n_met):
+        return f"{n_false}" if n_met is None else f"{n_false} ({n_met:,})"
+
+    rows = [[trial, *(cell(*found[trial, case]) for case in CASES)] for trial in TRIALS]
+    publish("coverage_claims", [f"claims, at δ = {DELTA}", *CASES], rows)
+    if max(n_false for n_false, _ in found.values()) > most_violations(N_FITS, DELTA):
+        raise SystemExit("A claim was false more often than its δ allows.")

@@ -1,0 +1,149 @@
+"""Thresholds against plain versions of their rules, and what happens when none will do."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import blobs, wrapped, wrapped_split
+from numpy.testing import assert_array_equal
+from scipy.stats import beta, binom
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from cbound_sklearn import certify
+from cbound_sklearn._certificates._rates import Rate
+from cbound_sklearn._certificates._target import passes
+
+X, Y = blobs(3000, flip_y=0.1, class_sep=0.9)
+PRIOR, BOUND = wrapped_split(wrapped(), len(Y))
+
+
+def strengths(model, X):
+    positive = 1 if model.pos_label is None else model.pos_label
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(X)[:, positive]
+    return model.decision_function(X) * (1 if positive else -1)
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression(), RidgeClassifier()], ids=str)
+@pytest.mark.parametrize("pos_label", [0, 1])
+@pytest.mark.parametrize("target", ["recall", "specificity"])
+def test_it_is_the_order_statistic_rounded_to_the_safe_side(estimator, pos_label, target):
+    model = wrapped(estimator, target=target, level=0.8, pos_label=pos_label).fit(X, Y)
+    scores, is_recall = strengths(model, X[BOUND]), target == "recall"
+    label = pos_label if is_recall else 1 - pos_label
+    own = scores[Y[BOUND] == label]
+    allowed = max(k for k in range(len(own)) if binom.cdf(k, len(own), 0.2) <= 0.9 * 0.05)
+    n_failed = ((own >= model.threshold_) != is_recall).sum()
+    assert allowed - 3 <= n_failed <= allowed
+    assert model.certificate_.target_met and model.certificate_.recall[label] == 0.8
+    assert_array_equal(model.predict(X) == pos_label, strengths(model, X) >= model.threshold_)
+
+
+def test_a_test_inherits_delta_only_from_a_passed_neighbour():
+    needs = {
+        0.02: Rate(0, 38),
+        0.04: Rate(0, 31),
+        1: Rate(9, 10),
+    }  # 0.9**38 = 0.018, 0.9**31 = 0.038
+    for order, expected in [
+        ((0.02, 0.04, 0.04), [True, True, True]),
+        ((1, 0.04, 0.02), [False, False, False]),
+        ((1, 0.02, 0.04), [False, True, False]),
+    ]:
+        tests = zip(map(needs.get, order), [0.5, 0.5, 0], strict=True)
+        assert list(passes(tests, 0.9, 0.05)) == expected
+
+
+@pytest.mark.parametrize("n_groups", [None, 400])
+def test_the_quick_test_agrees_with_the_bound(n_groups):
+    rng = np.random.default_rng(0)
+    for total, share, delta in zip(
+        rng.integers(1, 300, 60), rng.random(60), rng.random(60) / 4, strict=True
+    ):
+        rate = Rate(int(share * total), int(total), n_groups)
+        bound = rate.at_most(delta)
+        assert not rate.is_below(bound * (1 - 1e-9), delta)
+        assert rate.is_below(bound * (1 + 1e-9), delta) or bound > 1 - 1e-9
+
+
+@pytest.mark.parametrize(
+    "estimator", [LogisticRegression(), RandomForestClassifier(20), RidgeClassifier()], ids=str
+)
+def test_precision_is_certified_near_the_best_threshold_even_if_the_model_memorises(estimator):
+    model = wrapped(estimator, target="precision", level=0.85).fit(X, Y)
+    scores, y = strengths(model, X[BOUND]), Y[BOUND]
+
+    def floor(threshold, delta):
+        called = y[scores >= threshold]
+        return beta.ppf(delta, called.sum(), len(called) - called.sum() + 1)
+
+    assert model.certificate_.target_met and floor(model.threshold_, 0.045) >= 0.85
+    by_bonferroni = min(each for each in scores if floor(each, 0.05 / 100) >= 0.85)
+    assert model.threshold_ <= by_bonferroni
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("estimator", [LogisticRegression(), RidgeClassifier()], ids=str)
+def test_abstention_changes_no_prediction(estimator, n_classes):
+    X, y = blobs(3000, n_classes=n_classes, class_sep=0.8)
+    model = wrapped(estimator, target="accepted_accuracy", level=0.93).fit(X, y)
+    assert_array_equal(model.predict(X), model.estimator_.predict(X))
+    accepted = model.accepts(X[BOUND])
+    assert model.score(X[BOUND][accepted], y[BOUND][accepted]) > 0.93 > model.score(X, y)
+    assert 0.05 < model.certificate_.accepted_share < accepted.mean() < 1
+
+
+def test_no_threshold_sits_on_a_tied_score():
+    for estimator in (RandomForestClassifier(10), DecisionTreeClassifier(max_depth=3)):
+        model = wrapped(estimator, target="recall").fit(X, Y)
+        assert np.abs(strengths(model, X) - model.threshold_).min() > 1e-7
+
+
+def test_other_claims_pay_for_the_threshold():
+    certificate = wrapped(LogisticRegression(), target="recall").fit(X, Y).certificate_
+    n_errors, n_listed = (
+        round(600 * certificate.inputs["error"]),
+        certificate.inputs["target"]["n_thresholds"],
+    )
+    expected = beta.isf(0.05 * 0.1 / n_listed / 5, n_errors + 1, 600 - n_errors)
+    assert certificate.bound == pytest.approx(expected) and n_listed > 400
+
+
+def test_the_target_is_recomputed_from_the_certificates_own_tests():
+    model = wrapped(LogisticRegression(), target="precision", level=0.85).fit(X, Y)
+    certificate = model.certificate_
+    higher = certificate.inputs | {"target": certificate.inputs["target"] | {"level": 0.9}}
+    assert certificate.target_met and not replace(certificate, inputs=higher).target_met
+    with pytest.warns(UserWarning, match="not certified here"):
+        restated = certify(model, n_candidates=1000)
+    assert restated.target_met is False and restated.precision[1] < 0.85
+
+
+@pytest.mark.parametrize("target", ["recall", "specificity", "precision", "accepted_accuracy"])
+def test_a_missed_target_is_loud_and_its_advice_is_right(target):
+    model = wrapped(LogisticRegression(), target=target, level=0.995)
+    with pytest.warns(UserWarning, match="target cannot be certified") as caught:
+        certificate = model.fit(X, Y).certificate_
+    message = str(caught[0].message)
+    assert certificate.target_met is False and message in certificate.notes
+    assert str(certificate).startswith("The target is NOT certified")
+    assert max(*certificate.recall.values(), *certificate.precision.values()) < 0.995
+    assert model.accepts(X).any() == (target != "accepted_accuracy")
+    if target in ("recall", "specificity"):  # 0.995**619 is 0.045, and half the rows count
+        needed = int(re.search(r"About ([\d,]+) bound rows", message)[1].replace(",", ""))
+        assert 1100 <= needed <= 1500
+    else:
+        assert "unlikely to help" in message
+    level = float(re.search(r"within reach is about ([\d.]+)%", message)[1]) / 100
+    assert level > 0.85 and model.set_params(level=level).fit(X, Y).certificate_.target_met
+
+
+def test_a_class_with_no_bound_rows_meets_no_target():
+    y = np.isin(np.arange(len(Y)), PRIOR[:30])
+    for rows in (slice(None), PRIOR[20:45]):
+        with pytest.warns(UserWarning, match="No level is within reach"):
+            model = wrapped(LogisticRegression(), target="recall").fit(X[rows], y[rows])
+        assert model.threshold_ is None and model.certificate_.recall[True] == 0
