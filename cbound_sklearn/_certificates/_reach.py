@@ -30,9 +30,9 @@ def growth_needed(target: Target, delta: float, expected: Sweep, found: Sweep) -
     failures, totals = found.sums(target.name)
     if target.name in (RECALL, SPECIFICITY):  # some threshold leaves no failure
         seen = [(0.0, max(totals[0], expected.sums(target.name)[1][0]))]
-    else:  # half a failure more, or a lucky handful of rows would promise too much
+    else:  # with half a failure more and less of δ, or a lucky threshold would promise too much
         seen = sorted({*zip((failures + 0.5).tolist(), (totals + 1).tolist(), strict=True)})
-        seen, delta = [pair for pair in seen if pair[0] < (1 - target.level) * pair[1]], delta / 2
+        seen, delta = [pair for pair in seen if pair[0] < (1 - target.level) * pair[1]], delta / 8
     for factor in _FACTORS.tolist():
         n_groups = found.scaled(factor).n_groups
         rates = (Rate(failed * factor, total * factor, n_groups) for failed, total in seen)

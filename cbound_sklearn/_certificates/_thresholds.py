@@ -15,7 +15,9 @@ _N_QUANTILES, _N_FILLED = 200, 100
 # rows to rounding. So thresholds lie this irrational share of the way from a score to the next.
 _BETWEEN = 2**0.5 - 1
 _SAME_SCORE = 1e-9
-_START_RATIO = 1.5
+# Each start has this many times the rows of the one before. The last lies a little past the best
+# hope, since fewer new rows than base rows get a confident score.
+_START_RATIO, _PAST_BEST = 1.5, 1.3
 
 
 @saved_as("sweep")
@@ -105,11 +107,12 @@ def weigh_tests(name: str, level: float, delta: float, expected: Sweep) -> Array
     rates = np.minimum(failures / np.maximum(totals, 1e-300), 1 - level)
     evidence = totals * (rel_entr(rates, 1 - level) + rel_entr(1 - rates, level))
     fewest = min(np.log(delta / 4) / np.log(level), totals[-1])
-    best = max(totals[evidence.argmax()], fewest)
+    best = max(_PAST_BEST * totals[evidence.argmax()], fewest)
     n_starts = 1 + round(np.log(best / fewest) / np.log(_START_RATIO)) if fewest else 1
-    sizes = fewest * (best / (fewest or 1)) ** np.linspace(0, 1, n_starts)
+    sizes = best / (best / fewest if fewest else 1.0) ** np.linspace(0, 1, n_starts)
     starts = np.minimum(np.searchsorted(totals, sizes * (1 - 1e-9)), len(order) - 1)
-    np.add.at(weights, order[starts], 1 / n_starts)
+    shares = np.sqrt(sizes + 1)
+    np.add.at(weights, order[starts], shares / shares.sum())
     return weights
 
 

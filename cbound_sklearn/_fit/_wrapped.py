@@ -186,6 +186,7 @@ def _score_cuts(rule: Rule, expected: Sweep) -> Array:
 
 
 def _break_down(bins: Bins, record: Record, reserved: _Part, answers: Answers) -> Breakdown:
-    codes = bins.codes(subgroup_column(reserved.X, bins.position)[1])
+    with gathering():  # the certificate tells of values that were not listed
+        codes = bins.codes(subgroup_column(reserved.X, bins.position)[1])
     outcomes = reserved.labels, answers.predicted, reserved.units.masses
     return Breakdown.of(bins.name, bins.values or [], codes, record.confusion, *outcomes)

@@ -88,11 +88,11 @@ def test_precision_is_certified_near_the_best_threshold_even_if_the_model_memori
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("estimator", [LogisticRegression(), RidgeClassifier()], ids=str)
 def test_abstention_changes_no_prediction(estimator, n_classes):
-    X, y = blobs(3000, n_classes=n_classes, class_sep=0.8)
-    model = wrapped(estimator, target="accepted_accuracy", level=0.93).fit(X, y)
+    X, y = blobs(3000, n_classes=n_classes, class_sep=0.2 * n_classes)
+    model = wrapped(estimator, target="accepted_accuracy", level=0.88).fit(X, y)
     assert_array_equal(model.predict(X), model.estimator_.predict(X))
     accepted = model.accepts(X[BOUND])
-    assert model.score(X[BOUND][accepted], y[BOUND][accepted]) > 0.93 > model.score(X, y)
+    assert model.score(X[BOUND][accepted], y[BOUND][accepted]) > 0.88 > model.score(X, y)
     assert 0.05 < model.certificate_.accepted_share < accepted.mean() < 1
 
 

@@ -47,14 +47,9 @@ class Spy(ClassifierMixin, BaseEstimator):
 
 
 def expected_failures(model):
-    reason = "a random split tells a repeated row from a weighted one"
-    found = {
-        f"check_sample_weight_equivalence_on_{data}_data": reason for data in ("dense", "sparse")
-    }
-    if model.target == "recall":
-        found["check_classifiers_train"] = "the threshold is not where the probability is ½"
-        found["check_classifiers_classes"] = "nor where the decision function is 0"
-    return found
+    names = [f"check_sample_weight_equivalence_on_{data}_data" for data in ("dense", "sparse")]
+    reason = "for the default vote, repeated rows are evidence for alpha and weights are not"
+    return dict.fromkeys(names if model.estimator is None else [], reason)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -161,7 +156,7 @@ def test_a_frozen_model_is_certified_on_most_rows_and_its_training_rows_are_noti
     model = wrapped(frozen, target="recall").fit(X[400:], Y[400:])
     assert model.certificate_.n_samples == 480 and "frozen" in str(model.certificate_)
     with pytest.warns(UserWarning, match="training rows"):
-        wrapped(frozen).fit(X, Y)
+        wrapped(frozen).fit(X[:400], Y[:400])
 
 
 @pytest.mark.parametrize(

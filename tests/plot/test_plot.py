@@ -1,28 +1,33 @@
 """The displays draw the model's own numbers, and draw users' names as they were written."""
 
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, vote
+from helpers import blobs, vote, wrapped, wrapped_split
 from matplotlib import dates, pyplot
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import softmax
 from scipy.stats import beta
 from sklearn.datasets import make_classification
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from cbound_sklearn import CBoundMajorityVote, Stumps, Trees, VoteStatistics
+from cbound_sklearn.bounds import lacasse2
 from cbound_sklearn.plot import (
     BoostingCurveDisplay,
     BoundsDisplay,
     ContributionDisplay,
     MarginDisplay,
+    ThresholdDisplay,
 )
 
 pyplot.switch_backend("agg")
@@ -103,7 +108,12 @@ def test_bounds_are_bars_and_empirical_values_are_points(model):
         for bar in bars
     )
     assert certificate == (model.certificate_.method, model.certificate_.bound)
-    assert dict(named) == model.pac_bounds(X_unlabeled=X + 1)
+    expected = []
+    for calibrated in (False, True):
+        bounds = model.pac_bounds(X_unlabeled=X + 1, calibrated=calibrated)
+        expected += sorted(((k, v) for k, v in bounds.items() if v < 0.999), key=lambda kv: kv[1])
+        expected += [("9 that say nothing", 1)] * (not calibrated)
+    assert named == expected
     statistics = model.statistics(X[:100], y[:100])
     assert {names[line.get_ydata()[0]]: line.get_xdata()[0] for line in ax.lines} == {
         "error on 100 rows": pytest.approx(1 - model.score(X[:100], y[:100])),
@@ -134,7 +144,9 @@ def test_drawn_curves_are_the_contributions(n_classes):
     X, y = mixed(n_classes)
     model = CBoundMajorityVote(alpha=0.01, random_state=0).fit(X, y)
     size, kind, day, _ = ContributionDisplay.from_estimator(model, ["size", 1, -1]).axes_
-    terms = model.contributions(X).reshape(len(X), 4, -1)
+    chances, scores = model.predict_proba(X[:1])[0], model.decision_function(X[:1])[0]
+    log_odds = np.log(chances[1] / chances[0]) / (scores if n_classes == 2 else np.diff(scores)[0])
+    terms = log_odds * model.contributions(X).reshape(len(X), 4, -1)
     gaps = X["size"].isna().to_numpy()
     assert len(steps_of(size)) == len(steps_of(day)) == terms.shape[2]
     assert texts(kind.get_xticklabels()) == ["a", "b", "c", "(other)", "(missing)"]
@@ -152,7 +164,9 @@ def test_default_features_are_the_most_important_and_voters_the_heaviest(model):
     importances = model.feature_importances_
     ranked = np.argsort(-importances)[: np.count_nonzero(importances)]
     assert [panel.get_title() for panel in panels] == [f"x{j}" for j in ranked]
-    heaviest = np.argsort(-model.weights_, kind="stable")[:3]
+    ranked = np.argsort(-model.weights_, kind="stable")
+    assert str(model.voters_[ranked[0]]).startswith("always")
+    heaviest = ranked[1:4]
     assert texts(voters.texts) == [str(model.voters_[index]) for index in heaviest]
     assert [bar.get_width() for bar in voters.patches] == list(model.weights_[heaviest])
 
@@ -222,7 +236,20 @@ def test_boosting_curves_match_adaboost_and_an_audit_of_it(n_classes, container)
     assert_allclose(display.bounds["binomial"], beta.ppf(0.9, errors + 1, 200 - errors))
     audit = CBoundMajorityVote(FrozenEstimator(boost), objective="prior", delta=0.1)
     audit.fit(fresh, y[400:])
-    for line, name in zip(display.ax_.lines, display.bounds, strict=False):
+    *plain, calibrated = display.bounds
+    assert {"lacasse1", "lacasse2"} < set(plain)
+    said = np.array([member.predict(fresh) for member in boost])[:, :, None] == boost.classes_
+    chances = softmax(np.tensordot(boost.estimator_weights_, said, 1), axis=1)
+    wrong = 1 - chances[np.arange(200), np.searchsorted(boost.classes_, y[400:])]
+    statistics = VoteStatistics(
+        gibbs_risk=wrong.mean(),
+        disagreement=1 - np.square(chances).sum(axis=1).mean(),
+        joint_error=np.square(wrong).mean(),
+        n_samples=200,
+        n_classes=n_classes,
+    )
+    assert display.bounds[calibrated][-1] == pytest.approx(lacasse2(statistics, delta=0.1))
+    for line, name in zip(display.ax_.lines, plain, strict=False):
         assert line.get_ydata()[-1] == pytest.approx(audit.pac_bound(name), abs=1e-3)
     assert display.empirical["C-bound"][-1] == pytest.approx(audit.c_bound_)
     assert "90% confidence" in display.ax_.get_title()
@@ -296,10 +323,54 @@ def test_the_pairs_of_shallow_trees_are_drawn_as_their_tables(n_classes):
     model = vote(Trees(2, n_estimators=15)).fit(X, y)
     display = ContributionDisplay.from_estimator(model, ["c", (1, "$a$")], n_voters=0)
     display.figure_.canvas.draw()
-    values = model.pair_tables()["$a$", "b"]["values"]
+    values = display.log_odds * model.pair_tables()["$a$", "b"]["values"]
     assert [ax.get_title() for ax in display.axes_] == ["c", "$a$ × b"]
     drawn = display.axes_[1].images[0].get_array()
     assert any(np.array_equal(drawn, each) for each in np.moveaxis(np.atleast_3d(values), 2, 0))
     assert sum("rows" in c for c in ContributionDisplay.from_estimator(model).curves) == 3
     with pytest.raises(ValueError, match="A pair in features"):
         ContributionDisplay.from_estimator(model, [("b", "b")])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_skewed_column_gets_round_ticks_that_are_spread_out_and_its_density(sign):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": sign * rng.lognormal(9, 2.5, 2000), "age": rng.normal(size=2000)})
+    y = np.log(np.abs(X["income"])) + X["age"] > 9
+    X.loc[::9, "income"] = np.nan
+    display = ContributionDisplay.from_estimator(vote().fit(X, y), ["income", "age"], n_voters=0)
+    display.figure_.draw_without_rendering()
+    skewed, even = display.axes_
+    assert (skewed.get_xlabel(), even.get_xscale()) == ("uneven scale", "linear")
+    boxes = [label.get_window_extent() for label in skewed.get_xticklabels()]
+    assert len(boxes) == 4 and all(a.x1 < b.x0 for a, b in pairwise(boxes))
+    assert max(map(len, texts(skewed.get_xticklabels()))) <= 6
+    median = (skewed.transScale + skewed.transLimits).transform([X["income"].median(), 0])[0]
+    assert 0.25 < median < 0.55
+    cuts, shares = display.curves[1]["thresholds"], display.curves[1]["shares"]
+    assert_allclose(shares.cumsum()[:-1], (X[["age"]].to_numpy() <= cuts).mean(axis=0), atol=0.02)
+    (density,) = even.collections
+    outline = density.get_paths()[0].vertices
+    assert abs(outline[outline[:, 1].argmax(), 0]) < 1
+
+
+def test_the_trade_off_is_the_exact_bound_at_every_drawn_threshold():
+    X, y = blobs(2000)
+    model = wrapped(GaussianNB(), target="recall", pos_label=0).fit(X, y)
+    display, rows = ThresholdDisplay.from_estimator(model), wrapped_split(model, 2000)[1]
+    called = model.predict_proba(X[rows])[:, 0] >= display.thresholds[:, None]
+    actual = y[rows] == 0
+    for name, right, total in [
+        ("recall", called & actual, actual[None]),
+        ("precision", called & actual, called),
+        ("specificity", ~called & ~actual, ~actual[None]),
+    ]:
+        k, n = right.sum(axis=1), total.sum(axis=1)
+        expected = np.nan_to_num(beta.ppf(0.05 / 3 / len(k), k, n - k + 1))
+        assert_allclose(display.bounds[name], expected, atol=1e-9)
+    assert_allclose(display.ax_.lines[0].get_ydata(), display.bounds["recall"])
+    assert display.ax_.lines[-1].get_xydata().tolist() == [[model.threshold_, 0.9]]
+    three = ThresholdDisplay.from_estimator(wrapped().fit(*blobs(600, n_classes=3)))
+    assert list(three.bounds) == ["accepted accuracy", "share accepted"]
+    with pytest.raises(TypeError, match="must be a CertifiedClassifier"):
+        ThresholdDisplay.from_estimator(model.estimator_)

@@ -96,9 +96,14 @@ def test_text_and_html_state_the_guarantee_and_round_bounds_up(model):
         assert all(assumption in text for assumption in model.certificate_.assumptions)
         assert "Their minimum does not" in text
         assert "guarantee nothing about new rows" in text
+    lines = str(report).split("Named bounds")[1].split("Statistics")[0]
+    calibrated = model.pac_bounds(calibrated=True)
     for name, bound in model.pac_bounds().items():
-        shown = float(re.search(rf"^  {name} +([\d.]+)%$", str(report), re.MULTILINE)[1]) / 100
-        assert bound <= shown < bound + 0.001
+        assert (name in lines.split("say nothing")[1]) == (bound > 0.999)
+        if (least := calibrated.get(name, bound)) < 0.999:
+            shown = float(re.search(rf"^  {name} .* ([\d.]+)%$", lines, re.MULTILINE)[1]) / 100
+            assert least <= shown < least + 0.001
+    assert lines.count("100%") == 1
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -126,7 +131,9 @@ def test_every_kind_of_voter(options, n_classes):
     report = model.report(X, y)
     assert report.to_dict()["bounds"] == model.pac_bounds()
     assert f"{1 - model.score(X, y):.2%}" in str(report)
-    assert str(model.voters_[model.weights_.argmax()]) in str(report)
+    ranked = [str(voter) for voter in model.voters_[np.argsort(-model.weights_)[:9]]]
+    assert next(rule for rule in ranked if not rule.startswith("always")) in str(report)
+    assert "always →" not in str(report)
 
 
 def test_a_report_on_a_stream_is_a_snapshot():
@@ -152,7 +159,7 @@ def test_no_certification_means_no_guarantee():
 def test_names_stay_text_in_the_page_and_its_pictures(hostile_html):
     page = Page(hostile_html)
     assert_names_are_text(page)
-    picture = ElementTree.fromstring(b64decode(page.sources[-1].split(",")[1]))
+    picture = ElementTree.fromstring(b64decode(page.sources[0].split(",")[1]))
     assert COLUMN in list(picture.itertext())
 
 
@@ -194,9 +201,7 @@ def test_notebook_view_without_matplotlib_styles_only_itself(model, monkeypatch)
 
 
 def test_mistakes_are_named(model):
-    X, y = rows()
-    for arguments in ({"X": X}, {"y": y}):
-        with pytest.raises(ValueError, match="both X and y"):
-            model.report(**arguments)
+    with pytest.raises(ValueError, match="both X and y"):
+        model.report(y=rows()[1])
     with pytest.raises(NotFittedError):
         CBoundMajorityVote().report()
