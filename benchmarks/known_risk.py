@@ -49,7 +49,7 @@ class World:
         ).sum(1)
 
     def sample_groups(self, n_groups, seed):
-        """The rows of a group share the draw that decides their labels, and it decides their number.
+        """The rows of a group share one draw, which decides their labels and their number.
 
         A random row of a random group is still distributed as a row of `sample` is.
         """

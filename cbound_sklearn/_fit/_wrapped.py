@@ -1,5 +1,7 @@
 """Set rows aside, fit any classifier on the others, choose its threshold, and certify the whole."""
 
+import re
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,13 +15,14 @@ from .._certificates._reach import best_level, explain_miss, growth_needed
 from .._certificates._statement import issue
 from .._certificates._target import ACCEPTED, Target
 from .._certificates._thresholds import Sweep, list_thresholds, run_tests
+from .._data._doubts import WITHHELD_GROUPS, as_message
 from .._data._fields import saveable
 from .._data._inputs import Data
 from .._data._labels import encode_labels
 from .._data._notices import gathering
 from .._data._profile import Bins, subgroup_bins, subgroup_column
 from .._data._schema import Outline
-from .._data._tables import SomeRows, take_rows
+from .._data._tables import SomeRows
 from .._model._provenance import Provenance
 from .._model._record import CHANCE_CUTS, Answers, Record, Units
 from .._model._rule import CertifiedRule, Rule
@@ -71,12 +74,14 @@ def fit_wrapped(
         return _Part(X.part(rows).copy(), labels[rows], Units.of(groups))
 
     base = part(split[0])
-    listed = None
+    outline, listed = Outline.fit(base.X) if len(X.shape) == 2 else Outline([]), None
     if setup.subgroups is not None:
         listed = subgroup_bins(*subgroup_column(base.X, setup.subgroups))
     rule = _train(setup, base, for_rows(params, data.rows_of_X(split[0]), data.X.shape[0]))
-    outline = Outline.fit(base.X) if len(base.X.shape) == 2 else Outline([])
-    expected = _expect(setup, rule, base, n_reserved)
+    scored = split[0]
+    if len(scored) > _SCORED_BASE_ROWS:
+        scored = scored[draw(len(scored), _SCORED_BASE_ROWS, setup.rng(SAMPLE))]
+    expected = _expect(rule, part(scored), n_reserved) if rule.has_scores else None
 
     reserved = part(split[1])
     own, strengths = rule.read(reserved.X) if n_reserved else _no_answers()
@@ -126,7 +131,10 @@ def _train(setup: WrappedSetup, base: _Part, params: dict[str, Any]) -> Rule:
             "more of them."
         )
     estimator = seeded_clone(setup.estimator, setup.rng(VOTERS))
-    estimator.fit(base.X, setup.classes[base.labels], **params)
+    with warnings.catch_warnings():
+        # That is about the certificate of a vote inside a search, on which ours does not rest.
+        warnings.filterwarnings("ignore", re.escape(as_message(WITHHELD_GROUPS)))
+        estimator.fit(base.X, setup.classes[base.labels], **params)
     rule = Rule(estimator, setup.classes, setup.target, setup.positive)
     if setup.target is not None and not rule.has_scores:
         raise ValueError(
@@ -140,20 +148,14 @@ def _hits(rule: Rule, labels: Array, own: Answers) -> Array:
     return np.asarray(labels == (own.predicted if rule.positive is None else rule.positive))
 
 
-def _expect(setup: WrappedSetup, rule: Rule, base: _Part, n_reserved: int) -> Sweep | None:
+def _expect(rule: Rule, base: _Part, n_reserved: int) -> Sweep:
     """List the thresholds, with the counts that the base rows foretell for the reserved ones."""
-    if not rule.has_scores:
-        return None
-    rows = None
-    if (n_rows := len(base.labels)) > _SCORED_BASE_ROWS:
-        rows = draw(n_rows, _SCORED_BASE_ROWS, setup.rng(SAMPLE))
     with gathering():  # the fit has had its say about these rows
-        own, strengths = rule.read(take_rows(base.X, rows))
+        own, strengths = rule.read(base.X)
     assert strengths is not None
-    is_hit = _hits(rule, take_rows(base.labels, rows), own)
+    is_hit = _hits(rule, base.labels, own)
     thresholds = list_thresholds(strengths, is_hit, are_chances=rule.has_chances)
-    masses = None if base.units.masses is None else take_rows(base.units.masses, rows)
-    sweep = Sweep.of(thresholds, strengths, is_hit, masses)
+    sweep = Sweep.of(thresholds, strengths, is_hit, base.units.masses)
     return sweep.scaled(n_reserved / (sweep.hits[0] + sweep.others[0]))
 
 

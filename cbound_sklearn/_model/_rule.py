@@ -11,6 +11,7 @@ from .._certificates._target import ACCEPTED
 from .._certificates._thresholds import Sweep
 from .._data._labels import encode_labels
 from .._data._schema import Outline
+from .._data._tables import take_rows
 from .._utils import Array, Table, saved_as
 from .._voters._training import as_labels
 from ._provenance import Provenance
@@ -83,10 +84,12 @@ class Rule:
 
     def read(self, X: Table) -> tuple[Answers, Array | None]:
         """Return the estimator's own answers, and the strengths to which a threshold applies."""
-        predicted = self._own_predictions(X)
+        # A step with copy=False changes its input, which the next call would then change again.
+        rows = np.arange(X.shape[0])
+        predicted = self._own_predictions(take_rows(X, rows))
         if not self.has_scores:
             return Answers(predicted, None), None
-        outputs = self._outputs(X)
+        outputs = self._outputs(take_rows(X, rows))
         strengths = self._strengths(outputs, predicted)
         scores = outputs[:, 1] if len(self.classes) == 2 else strengths
         return Answers(predicted, scores, outputs if self.has_chances else None), strengths

@@ -12,6 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
 
+from benchmarks.known_risk import World
 from cbound_sklearn import certify
 from cbound_sklearn._certificates._rates import Rate
 from cbound_sklearn._certificates._target import passes
@@ -88,7 +89,8 @@ def test_precision_is_certified_near_the_best_threshold_even_if_the_model_memori
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("estimator", [LogisticRegression(), RidgeClassifier()], ids=str)
 def test_abstention_changes_no_prediction(estimator, n_classes):
-    X, y = blobs(3000, n_classes=n_classes, class_sep=0.2 * n_classes)
+    X, y = World(n_classes, 1.0).sample(3000, seed=0)
+    X += np.random.default_rng(0).normal(scale=0.01, size=X.shape)
     model = wrapped(estimator, target="accepted_accuracy", level=0.88).fit(X, y)
     assert_array_equal(model.predict(X), model.estimator_.predict(X))
     accepted = model.accepts(X[BOUND])

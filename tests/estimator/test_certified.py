@@ -134,9 +134,20 @@ def test_the_estimator_gets_the_prior_rows_of_everything(routing):
     assert all(word in " ".join(model.certificate_.assumptions) for word in ("groups", "weight"))
 
 
+def test_a_step_that_works_in_place_changes_nothing():
+    first, second = (
+        wrapped(make_pipeline(StandardScaler(copy=copy), GaussianNB()), target="precision").fit(
+            5 * X + 3, Y
+        )
+        for copy in (True, False)
+    )
+    assert (first.threshold_, first.certificate_) == (second.threshold_, second.certificate_)
+
+
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("routing", [False, True])
 def test_groups_reach_the_splitter_of_a_search(routing):
-    search = GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 1]}, cv=GroupKFold(2))
+    search = GridSearchCV(CBoundMajorityVote(), {"alpha": [1, 2]}, cv=GroupKFold(2))
     with config_context(enable_metadata_routing=routing):
         model = wrapped(search).fit(X, Y, groups=np.arange(1000) // 5)
     assert model.certificate_.n_samples == 40
