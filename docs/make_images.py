@@ -9,7 +9,7 @@ from PIL import Image  # comes with matplotlib
 
 DOCS = Path(__file__).resolve().parent
 IMAGES = {
-    "explain": ["bounds", "contributions", "margins"],
+    "explain": ["bounds", "contributions", "margins", "thresholds"],
     "against_adaboost": ["boosting"],
     "paper_figures": ["lacasse_figure1", "lacasse_figure2", "erratum_floor"],
 }

@@ -3,8 +3,8 @@
 from _shared import make_loans, parse_arguments, save
 from sklearn.model_selection import train_test_split
 
-from cbound_sklearn import CBoundMajorityVote
-from cbound_sklearn.plot import BoundsDisplay, ContributionDisplay, MarginDisplay
+from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier
+from cbound_sklearn.plot import BoundsDisplay, ContributionDisplay, MarginDisplay, ThresholdDisplay
 
 output = parse_arguments(__doc__).output
 X_train, X_test, y_train, y_test = train_test_split(*make_loans(8000), random_state=0)
@@ -21,5 +21,8 @@ print(f"  {'decision_function':<34}{model.decision_function(row)[0]:+.4f}")
 save(BoundsDisplay.from_estimator(model, X_test, y_test).figure_, output / "bounds.png")
 save(MarginDisplay.from_estimator(model, X_test, y_test).figure_, output / "margins.png")
 save(ContributionDisplay.from_estimator(model).figure_, output / "contributions.png")
+catcher = CertifiedClassifier(target="recall", pos_label=model.classes_[0], random_state=0)
+catcher.fit(X_train, y_train)
+save(ThresholdDisplay.from_estimator(catcher).figure_, output / "thresholds.png")
 model.report(X_test, y_test).to_html(output / "report.html")
 print(f"Wrote {output / 'report.html'}")

@@ -18,20 +18,33 @@ CERTIFY = "estimator/test_certify.py"
 CONTRACT = "model/test_voter_contract.py"
 COVERAGE = "certificates/test_coverage.py"
 DASK = "fit/test_distributed.py"
+DETAILS = "certificates/test_details.py"
 GUARDS = "estimator/test_guards.py"
 LEAKS = "fit/test_independence.py"
 NAMED = "bounds/test_named_bounds.py bounds/test_reference.py"
 STREAMS = "fit/test_streaming.py"
+TARGETS = "certificates/test_targets.py"
+WRAPPED_LEAKS = "fit/test_wrapped_independence.py"
 
 # For each file: the right code, the wrong code, and the arguments for pytest.
 FAULTS = {
     # Shares of δ, and other prices.
     "_certificates/_certificate.py": [
-        ("n_events = len(self.methods) +", "n_events = 1 +", CERTIFICATE),
-        ("+ 2 * len(self.inputs", "+ len(self.inputs", CERTIFY),
-        (" / self.n_candidates / ", " / ", CERTIFY),
+        ("len(self.methods))", "1)", CERTIFICATE),
+        (" / self.n_candidates\n", "\n", CERTIFY),
         ("(n_calls * (n_calls + 1))", "(n_calls + 1)", f"{STREAMS} -k share"),
     ],
+    "_certificates/_details.py": [
+        ("2 * len(self.classes or ()) +", "len(self.classes or ()) +", DETAILS),
+        (" + (self.cost is not None)", "", DETAILS),
+        ("else delta / 2", "else delta", DETAILS),
+        (" / max(len(parts), 1)", "", DETAILS),
+        (" / self.target.n_classifiers", "", f"{TARGETS} -k pay"),
+        (" / self.target.n_thresholds", "", f"{TARGETS} -k abstention"),
+    ],
+    "_certificates/_rates.py": [("math.log(2 / delta)", "math.log(1 / delta)", DETAILS)],
+    "_certificates/_target.py": [("        held *= passed\n", "", f"{TARGETS} -k inherits")],
+    "_certificates/_drift.py": [("2 * len(tails) *", "2 *", "estimator/test_check.py -k fisher")],
     "_certificates/_holdout.py": [
         ("- math.log(delta)", "- math.log(1.5 * delta)", f"{COVERAGE} -k as_often"),
         ("evidence.grouped or ", "", f"{CERTIFICATE} -k groups"),
@@ -54,6 +67,13 @@ FAULTS = {
     "bounds/_second_order.py": [("math.log(2) + log_two_sqrt(n)", "log_two_sqrt(n)", NAMED)],
     "bounds/_gibbs.py": [("delta=half_delta", "delta=delta", NAMED)],
     # Reserved rows that leak.
+    "_fit/_wrapped.py": [
+        ("scored = split[0]", "scored = np.concatenate(split)", WRAPPED_LEAKS),
+        ("subgroup_column(base.X,", "subgroup_column(data.X,", WRAPPED_LEAKS),
+    ],
+    "_fit/_empirical.py": [
+        ("problem.reserved is None and not (", "True or (", "certificates/test_calibrated.py"),
+    ],
     "_fit/_split.py": [
         (
             "return np.flatnonzero(~is_reserved),",

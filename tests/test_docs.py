@@ -20,8 +20,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = [
     ROOT / "README.md",
     *(
-        ROOT / "docs" / name
-        for name in ("getting-started.md", "data.md", "guarantee.md", "choosing.md", "scale.md")
+        ROOT / "docs" / f"{name}.md"
+        for name in ("getting-started", "data", "guarantee", "claims", "choosing", "scale")
     ),
 ]
 

@@ -95,7 +95,9 @@ def test_abstention_changes_no_prediction(estimator, n_classes):
     assert_array_equal(model.predict(X), model.estimator_.predict(X))
     accepted = model.accepts(X[BOUND])
     assert model.score(X[BOUND][accepted], y[BOUND][accepted]) > 0.88 > model.score(X, y)
-    assert 0.05 < model.certificate_.accepted_share < accepted.mean() < 1
+    share = 0.005 / (2 + 2 * n_classes) / model.certificate_.inputs["target"]["n_thresholds"]
+    expected = beta.ppf(share, accepted.sum(), (~accepted).sum() + 1)
+    assert model.certificate_.accepted_share == pytest.approx(expected)
 
 
 def test_no_threshold_sits_on_a_tied_score():

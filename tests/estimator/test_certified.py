@@ -136,7 +136,7 @@ def test_the_estimator_gets_the_prior_rows_of_everything(routing):
 
 def test_a_step_that_works_in_place_changes_nothing():
     first, second = (
-        wrapped(make_pipeline(StandardScaler(copy=copy), GaussianNB()), target="precision").fit(
+        wrapped(make_pipeline(StandardScaler(copy=copy), GaussianNB()), target="recall").fit(
             5 * X + 3, Y
         )
         for copy in (True, False)

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, outputs, vote
+from helpers import blobs, outputs, vote, wrapped
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier
@@ -134,3 +134,17 @@ def test_a_sampler_before_the_vote_or_its_stumps_is_refused():
         vote(make_pipeline(RandomOverSampler(), Stumps())).fit(X, CODES[:300])
     with pytest.raises(ValueError, match="fresh rows"):
         certify(make_pipeline(RandomOverSampler(), vote()).fit(X, CODES[:300]))
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "catboost", "ebm"])
+def test_each_is_certified_behind_a_sampler(name):
+    from imblearn.over_sampling import SMOTE
+    from imblearn.pipeline import make_pipeline as with_sampler
+
+    X, y = blobs(4000, weights=[0.85])
+    model = wrapped(with_sampler(SMOTE(), make(name)), target="recall", level=0.8)
+    certificate = model.fit(X[:2000], y[:2000]).certificate_
+    assert certificate.target_met and certificate.n_samples == 400
+    assert certificate.inputs["classes"][1]["n_actual"] < 90  # no made-up row is among them
+    assert model.predict(X[2000:])[y[2000:] == 1].mean() >= 0.8
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
