@@ -24,5 +24,7 @@ print(f"two differ {audit.disagreement_:.1%} of the time and both fail {audit.jo
 print(f"so the C-bound is {audit.c_bound_:.1%}. Their vote errs on", end=" ")
 print(f"{1 - audit.score(X_fresh, y_fresh):.1%}.")
 print("\nBounds on the trees' hard vote. Each holds alone; their minimum does not.")
+calibrated = audit.pac_bounds(calibrated=True)
 for name, bound in audit.pac_bounds().items():
-    print(f"  {name:<17}{rounded_up(bound)}")
+    other = f" (calibrated: {rounded_up(calibrated[name])})" if name in calibrated else ""
+    print(f"  {name:<17}{rounded_up(bound)}{other}")

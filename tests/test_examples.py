@@ -93,7 +93,9 @@ exec(source.replace("DATA.values()", "[DATA['wine']]"))
 def test_explain(run):
     found = run("explain")
     assert found["terms"].sum() == pytest.approx(found["model"].decision_function(found["row"])[0])
-    assert written() == {"bounds.png", "margins.png", "contributions.png", "report.html"}
+    assert written() == {"report.html"} | {
+        f"{name}.png" for name in ("bounds", "margins", "contributions", "thresholds")
+    }
 
 
 def test_grid_search(run):

@@ -12,8 +12,9 @@ from .._utils import Array, row_chunks
 from ..bounds._statistics import VoteStatistics
 from ._objectives._objective import Posterior, WeighingProblem
 
-# With no rows to fit it on. A unanimous vote of two classes then has a probability of 98%.
-_USUAL_SHARPNESS = 4.0
+# With no rows to fit it on. Too sharp a vote has a C-bound below four times its error, and too
+# soft a one has none of any use.
+_USUAL_SHARPNESS = 10.0
 
 
 def fit_sharpness(
