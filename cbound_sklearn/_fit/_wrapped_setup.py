@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from .._certificates._costs import Costs
 from .._certificates._target import ACCEPTED, TARGETS
 from .._data._labels import notice_odd_labels, require_classes
+from .._data._notices import quoted
 from .._utils import Array, check_delta, is_number, require, require_option
 from .._voters._training import as_labels, ends_frozen, require_classifier, weight_argument
 from ._settings import check_size
@@ -70,8 +71,9 @@ def _positive(target: str | None, pos_label: Any, classes: Array) -> int | None:
     if target not in (None, ACCEPTED) and len(labels) > 2:
         raise ValueError(
             f"Only binary classification is supported with target={target!r}, and y has "
-            f"{len(labels)} classes. Use target='accepted_accuracy', or make y say whether a row "
-            "is of the one class. Without a target, every class gets a recall and a precision."
+            f"{len(labels)} classes: {quoted(labels)}. Use target='accepted_accuracy', or make y "
+            "say whether a row is of the one class. Without a target, every class gets a recall "
+            "and a precision."
         )
     is_label = pos_label is None or (np.ndim(pos_label) == 0 and pos_label in labels)
     require(is_label, "pos_label", pos_label, f"one of the classes {labels[:20]}")
