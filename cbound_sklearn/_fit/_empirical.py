@@ -14,7 +14,7 @@ from ._objectives._objective import Posterior, WeighingProblem
 
 # With no rows to fit it on. Too sharp a vote has a C-bound below four times its error, and too
 # soft a one has none of any use.
-_USUAL_SHARPNESS = 10.0
+_USUAL_SHARPNESS = 5.0
 
 
 def fit_sharpness(

@@ -15,8 +15,8 @@ X_unlabeled : array-like, sparse matrix or data frame, default=None
     Rows from the same distribution that `fit` never saw. "lacasse3" and "prior_disagreement" need
     them, and "germain1" and Proposition 7 use them.
 calibrated : bool, default=False
-    Use the calibrated vote, which predicts the same and whose voters answer each class with its
-    probability. The bounds of the C-bound family are far tighter for it. They need a holdout.
+    Use the calibrated vote, which predicts the same and whose voters agree where the model is sure.
+    The bounds of the C-bound family are far tighter for it. They need a holdout.
 ax : matplotlib Axes, default=None
     Where to draw; by default a new figure.
 """)

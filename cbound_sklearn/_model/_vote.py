@@ -114,17 +114,24 @@ class FittedVote:
         probabilities[lost, best[lost]] = np.nextafter(probabilities[lost].max(axis=1), 1)
         return np.asarray(probabilities)
 
-    def calibrated(self, vote: Array) -> Array:
-        """Return the centred vote of voters that answer each class with its probability."""
+    def _blind_chances(self, vote: Array) -> Array:
         if self.voters.is_calibrated:
-            return vote
-        logits = (self.blind_sharpness or self.sharpness) * vote
-        if vote.shape[1] == 1:
-            return np.asarray(np.tanh(logits / 2))
-        return np.asarray(softmax(logits, axis=1) - 1 / len(self.classes))
+            return self.distribution(vote)
+        logits = (self.blind_sharpness or self.sharpness) * as_logits(vote)
+        return np.asarray(softmax(logits, axis=1))
+
+    def calibrated(self, vote: Array) -> Array:
+        """Return the centred vote of voters that answer each class as its squared probability.
+
+        The probabilities themselves would give the least C-bound. A bound from a sample divides
+        its slack by the margin, and so is least for a sharper vote.
+        """
+        squares = np.square(self._blind_chances(vote))
+        shares = squares / squares.sum(axis=1, keepdims=True)
+        return np.asarray(np.diff(shares) if vote.shape[1] == 1 else shares - 1 / len(self.classes))
 
     def answers(self, vote: Array) -> Answers:
-        shares = self.distribution(self.calibrated(vote))
+        shares = self._blind_chances(vote)
         scores = shares[:, 1] if len(self.classes) == 2 else shares.max(axis=1)
         return Answers(winners(vote), scores, self.probabilities(vote))
 

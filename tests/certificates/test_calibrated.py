@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import KINDS, blobs, problem, reserved_rows, vote
+from scipy.special import logit
 
 from cbound_sklearn import bounds
 
@@ -11,7 +12,7 @@ X, Y = blobs(3000, class_sep=1.5)
 
 def test_its_statistics_are_those_of_the_voters_that_compare_it_with_a_uniform_number():
     model = vote().fit(X, Y)
-    h = 2 * model.predict_proba(X[:200])[:, 1] - 1
+    h = np.tanh(logit(model.predict_proba(X[:200])[:, 1]))
     errs = (h[:, None] > np.linspace(-1, 1, 4001)) != Y[:200, None]
     found, wrong = model.statistics(X[:200], Y[:200], calibrated=True), errs.mean(axis=1)
     assert found.gibbs_risk == pytest.approx(wrong.mean(), abs=1e-3)
