@@ -99,6 +99,8 @@ def main():
     by_target = means(table.assign(model=kinds[1] + " ≥ " + kinds[2]))
     by_model = means(table.assign(model=kinds[0]))
     print(f"{len(names)} sets")
+    for peer in PEERS:
+        print(f"{peer} leads by over 0.01 in {(table[peer] > table['ours'] + 0.01).sum()} runs")
     for title, first, mean in (
         ("targets", "target", by_target),
         ("targets_by_model", "model", by_model),
