@@ -131,7 +131,7 @@ def test_a_missed_target_is_loud_and_its_advice_is_right(target):
     model = wrapped(LogisticRegression(), target=target, level=0.995)
     with pytest.warns(UserWarning, match="target cannot be certified") as caught:
         certificate = model.fit(X, Y).certificate_
-    message = str(caught[0].message)
+    message = str(caught.pop(UserWarning).message)
     assert certificate.target_met is False and message in certificate.notes
     assert str(certificate).startswith("The target is NOT certified")
     assert max(*certificate.recall.values(), *certificate.precision.values()) < 0.995

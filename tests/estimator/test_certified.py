@@ -25,7 +25,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, scale
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -57,7 +56,7 @@ def expected_failures(model):
     [
         CertifiedClassifier(),
         CertifiedClassifier(LogisticRegression(), target="accepted_accuracy"),
-        CertifiedClassifier(DecisionTreeClassifier(), target="recall", level=0.5),
+        CertifiedClassifier(LogisticRegression(), target="recall", level=0.5),
     ],
     expected_failed_checks=expected_failures,
 )
