@@ -151,7 +151,7 @@ FAULTS = {
     ],
     # Roundings to the wrong side.
     "_certificates/_wording.py": [
-        ("math.ceil if up", "round if up", f"{CERTIFICATE} -k sentences")
+        ("ROUND_CEILING if up", "ROUND_FLOOR if up", f"{CERTIFICATE} -k sentences")
     ],
     "_matrices/_matrix.py": [
         ("> _TIE", ">= 0", f"{CERTIFICATE} -k tie"),

@@ -47,8 +47,10 @@ class Spy(ClassifierMixin, BaseEstimator):
 
 def expected_failures(model):
     names = [f"check_sample_weight_equivalence_on_{data}_data" for data in ("dense", "sparse")]
-    reason = "for the default vote, repeated rows are evidence for alpha and weights are not"
-    return dict.fromkeys(names if model.estimator is None else [], reason)
+    found = dict.fromkeys(names, "a random split tells a repeated row from a weighted one")
+    if model.target == "recall":
+        found["check_classifiers_train"] = "the threshold is not where the probability is ½"
+    return found
 
 
 @pytest.mark.filterwarnings("ignore")
