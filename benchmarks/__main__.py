@@ -11,6 +11,7 @@ SECTIONS = (
     "accuracy",
     "awkward",
     "rare",
+    "monotone",
     "certificates",
     "tightness",
     "coverage",

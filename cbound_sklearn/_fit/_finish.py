@@ -154,7 +154,7 @@ def _certificate(plan: Plan, proof: Proof, vote: FittedVote, n_calls: int | None
 def _weighing_problem(plan: Plan, cast: CastVotes) -> WeighingProblem:
     """Leave out whatever the plan hides from Q or from a prior, so that neither can read it."""
     voters, groups = cast.voters, cast.reserved_groups
-    layout = Layout(voters.n_columns, len(cast.classes), plan.signed)
+    layout = Layout(voters.n_columns, len(cast.classes), plan.signed, voters.directions())
     n_rows = 0 if cast.reserved is None else len(cast.reserved)
     require_scores(n_rows + min(len(cast.base or ()), SAMPLE_ROWS), layout.n_classes, _COPIES)
     require_memory(

@@ -91,6 +91,8 @@ class Stream:
     watch: Watch | None = None
     # Of the first batch, since the reserved rows are kept only as votes.
     columns: list[Histogram] = field(default_factory=list)
+    # The first batch built them into the voters, so a later change would have no effect.
+    constraints: dict[Any, int] = field(default_factory=dict)
 
 
 def _role(setup: FitSetup) -> list[bool]:
@@ -116,7 +118,8 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, V
     if plan.certifies:
         columns = histograms_without_split(SomeRows(data.X, data.kept), None, setup.rng(COLUMNS))
         stream = replace(stream, columns=columns)
-    return replace(stream, squares=0.0 if setup.settings.alpha is None else None), fit.voters
+    squares = 0.0 if setup.settings.alpha is None else None
+    return replace(stream, squares=squares, constraints=setup.family.constraints()), fit.voters
 
 
 def _offered(plan: Plan, keys: Array, *, is_first: bool) -> Array:
@@ -139,6 +142,11 @@ def advance(
         raise ValueError(
             "The parameters changed between calls of partial_fit, which would void the "
             "certificate. Restore them, or start again with a clone."
+        )
+    if setup.family.constraints() != stream.constraints:
+        raise ValueError(
+            "monotonic_cst changed between calls of partial_fit, but the first call fixed the "
+            "voters. Restore it, or start again with a clone."
         )
     settings, n_classes = replace(setup.settings, certification=stream.certification), len(classes)
     plan = make_plan(settings, setup.family.traits, Sizes(None, n_classes))

@@ -1,6 +1,6 @@
 """How the distribution Q over voters relates to the coefficients of a vote matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import rel_entr
@@ -26,6 +26,8 @@ class Layout:
     n_columns: int
     n_classes: int
     signed: bool
+    # For two classes, the sign that each signed column's coefficient must have, or 0 for either.
+    directions: Array | None = field(default=None, compare=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -35,6 +37,22 @@ class Layout:
     @property
     def n_voters(self) -> int:
         return self.shape[0] * self.shape[1] * (2 if self.signed else 1)
+
+    @property
+    def signs(self) -> Array:
+        """The sign that each coefficient must have, or 0 for either."""
+        if self.directions is not None:
+            return self.directions[:, None]
+        return np.full(self.shape, not self.signed, dtype=np.int8)
+
+    def limits(self, support: Array) -> tuple[Array, Array]:
+        """Return the least and the most that each coefficient in a mask may be."""
+        signs = self.signs[support]
+        return np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+
+    def select(self, columns: Array) -> "Layout":
+        directions = None if self.directions is None else self.directions[columns]
+        return replace(self, n_columns=len(columns), directions=directions)
 
     def distribution(self, coef: Array) -> Array:
         """Return the Q whose vote is proportional to that of non-zero coefficients."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear, nnls
 
 from .._matrices._layout import Layout
 from .._matrices._matrix import FeatureMatrix
@@ -36,16 +36,17 @@ def select_voters(rows: Rows, layout: Layout, ridges: Array, limit: int) -> Arra
     """Return a mask, in the shape of the coefficients, of at most `limit` voters.
 
     Each step takes the voter that lowers the penalised loss most once all the weights are refitted.
-    `ridges` is each column's penalty. Without complements, its weight must come out positive.
+    `ridges` is each column's penalty. A weight that has a set sign must come out with it.
     """
     penalties = np.repeat(ridges, layout.shape[1])
     diagonal = _gram_diagonal(rows, layout) + penalties
     # What is left of each candidate, and of its fit to the target, beside those already taken.
     norms, fits = diagonal.copy(), rows.cross.ravel().copy()
     chosen = np.zeros(len(fits), dtype=bool)
+    signs = layout.signs.ravel()
     factor = np.zeros((min(limit, len(fits)), len(fits)))
     for step in range(len(factor)):
-        usable = ~chosen & (norms > 1e-9 * diagonal) & (layout.signed | (fits > 0))
+        usable = ~chosen & (norms > 1e-9 * diagonal) & (signs * fits >= 0)
         gains = np.divide(fits**2, norms, out=np.zeros_like(fits), where=usable)
         if gains.max() <= 1e-12 * rows.total:
             break
@@ -69,5 +70,11 @@ def solve_on_support(rows: Rows, layout: Layout, ridges: Array, support: Array) 
     factor = cholesky(gram)
     target = solve_triangular(factor, rows.cross.ravel()[entries], trans="T")
     coef = np.zeros(support.shape)
-    coef[support] = solve_triangular(factor, target) if layout.signed else nnls(factor, target)[0]
+    if not layout.signed:
+        coef[support] = nnls(factor, target)[0]
+    elif layout.directions is None:
+        coef[support] = solve_triangular(factor, target)
+    else:
+        limits = layout.limits(support)
+        coef[support] = np.clip(lsq_linear(factor, target, limits, method="bvls").x, *limits)
     return coef

@@ -12,14 +12,21 @@ _AUTO_SHARE = 0.2
 _GAP = 1e-9
 
 
-def solve_mincq(moments: Moments, mu: float | None, effort: Effort) -> Solution:
+def solve_mincq(
+    moments: Moments, mu: float | None, effort: Effort, directions: Array | None = None
+) -> Solution:
     """Minimise qᵀGq subject to bᵀq = mu and |q_i| ≤ 1/n, by a primal-dual interior-point method.
+
+    A weight with one of `directions` must also have that sign.
 
     SciPy has no solver for quadratic programs that is usable with a thousand variables.
     """
     n = len(moments.gram)
     gram, margins = moments.gram / (moments.total * n), moments.cross[:, 0] / moments.total
-    largest = float(np.abs(margins).mean())
+    signs = np.zeros(n) if directions is None else directions
+    low, high = -1.0 * (signs <= 0), 1.0 * (signs >= 0)
+    centre, reach = (low + high) / 2, np.sign(margins) * (high - low) / 2
+    largest = float(np.mean(margins * (centre + reach)))
     if mu is not None and mu > largest * (1 + 1e-12):
         raise ValueError(
             f"mu={mu!r} is infeasible: with each weight at most 1/{n}, the largest feasible mean "
@@ -29,13 +36,14 @@ def solve_mincq(moments: Moments, mu: float | None, effort: Effort) -> Solution:
         return Solution(np.zeros((n, 1)))
     share = _AUTO_SHARE if mu is None else mu / largest
     if share >= 1 - 1e-9:
-        return Solution(np.sign(margins)[:, None] / n)
+        return Solution((centre + reach)[:, None] / n)
 
     # x = n·q stays feasible throughout. Rows 0 and 1 of the pairs are the lower and upper bounds.
-    x, sides = share * np.sign(margins), np.array([[1.0], [-1.0]])
+    x = centre + reach * (share * largest * n - margins @ centre) / (margins @ reach)
+    sides, limits = np.array([[1.0], [-1.0]]), np.array([low, high])
     duals = np.full((2, n), np.abs(gram @ x).max() + 1e-6)
     for n_iter in range(1, effort.max_iter + 1):
-        slacks, gradient = 1 + sides * x, gram @ x
+        slacks, gradient = sides * (x - limits), gram @ x
         gap = float((slacks * duals).sum())
         error = gap / max(float(x @ gradient), 1e-300)
         if error < _GAP:

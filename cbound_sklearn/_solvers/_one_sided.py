@@ -8,7 +8,7 @@ the loss is at least ½, and it is never above the squared loss.
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from .._matrices._layout import Layout
 from .._matrices._rows import Rows
@@ -16,6 +16,7 @@ from .._utils import Array
 from ._nonnegative import Shrinkage
 from ._result import Effort, Solution
 from ._ridge import solve_ridge
+from ._sign_constrained import solve_with_signs, within_signs
 
 
 def shortfalls(rows: Rows, scores: Array) -> Array:
@@ -24,11 +25,16 @@ def shortfalls(rows: Rows, scores: Array) -> Array:
 
 
 def one_sided_features(
-    rows: Rows, penalty: Array, ridge: float, effort: Effort, start: Array
+    rows: Rows,
+    penalty: Array,
+    ridge: float,
+    effort: Effort,
+    start: Array,
+    directions: Array | None = None,
 ) -> tuple[Solution, Array]:
     """Solve with complements. Also return each class's leverage on the rows that it charges."""
     if rows.n_classes == 2:
-        solution, leverage = _newton(rows, penalty, ridge, effort, start)
+        solution, leverage = _newton(rows, penalty, ridge, effort, start, directions)
         return solution, np.array([leverage])
     # Each class is then a two-class problem, whose targets ±1 are 2·target + shift.
     shift = np.zeros((len(penalty), 1))
@@ -52,10 +58,16 @@ def one_sided_features(
 
 
 def _newton(
-    rows: Rows, penalty: Array, ridge: float, effort: Effort, coef: Array
+    rows: Rows,
+    penalty: Array,
+    ridge: float,
+    effort: Effort,
+    coef: Array,
+    directions: Array | None = None,
 ) -> tuple[Solution, float]:
     """Each pass is a ridge solve on the rows with a margin below 1, then an exact line search."""
     weights, signs, ridges = rows.row_weights, rows.targets[:, 0], ridge * penalty
+    coef = aim = coef if directions is None else within_signs(coef, directions)
     slack = 1 - signs * rows.votes.product(coef)[:, 0]
 
     def loss(slack: Array, coef: Array) -> float:
@@ -64,10 +76,15 @@ def _newton(
     value, progress, n_iter = loss(slack, coef), np.inf, 0
     active = np.flatnonzero((slack > 0) & (weights > 0))
     while len(active) and progress > effort.tol**2 and n_iter < effort.max_iter:
-        direction = solve_ridge(rows.take(active), penalty, ridge, effort, coef).coef - coef
+        if directions is None:
+            aim = solve_ridge(rows.take(active), penalty, ridge, effort, coef).coef
+        else:
+            aim = solve_with_signs(rows.take(active), penalty, ridge, directions, effort, aim).coef
+        direction = aim - coef
         gain = signs * rows.votes.product(direction)[:, 0]
         pull, stiffness = ridges @ (coef * direction)[:, 0], ridges @ direction[:, 0] ** 2
         step = _line_search(slack, gain, weights, pull, stiffness)
+        step = step if directions is None else min(step, 1.0)  # signs could turn beyond the aim
         coef, slack = coef + step * direction, slack - step * gain
         value, previous = loss(slack, coef), value
         was_active, active = active, np.flatnonzero((slack > 0) & (weights > 0))
@@ -77,8 +94,11 @@ def _newton(
     leverage = 0.0
     if len(active):
         charged = rows.take(active)
-        last = solve_ridge(charged, penalty, ridge, effort, coef, count_degrees=True)
-        leverage = last.degrees / charged.total
+        free = np.arange(len(coef))
+        if directions is not None:
+            free = free[(directions == 0) | (aim[:, 0] != 0)]
+        given = charged.select(free), penalty[free], ridge, effort, coef[free]
+        leverage = solve_ridge(*given, count_degrees=True).degrees / charged.total
     unfinished = len(active) and progress > effort.tol**2
     return Solution(coef, max(n_iter, 1), progress**0.5 if unfinished else 0.0), leverage
 
@@ -102,7 +122,7 @@ def _line_search(slack: Array, gain: Array, weights: Array, pull: float, stiffne
 def one_sided_few(
     rows: Rows, layout: Layout, shrinkage: Shrinkage, support: Array, effort: Effort, start: Array
 ) -> Solution:
-    """Solve by L-BFGS where weights must be non-negative, or zero outside a small `support`."""
+    """Solve by L-BFGS where weights have a set sign, or are zero outside a small `support`."""
     weights = rows.row_weights[:, None] / rows.total
     ridges = shrinkage.ridge * shrinkage.penalty[:, None] / rows.total
 
@@ -125,7 +145,7 @@ def one_sided_few(
         start[support],
         jac=True,
         method="L-BFGS-B",
-        bounds=None if layout.signed else [(0.0, None)] * int(support.sum()),
+        bounds=Bounds(*layout.limits(support)),
         options={"maxiter": effort.max_iter, "ftol": effort.tol**2 / 100, "gtol": effort.tol / 1e3},
     )
     shortfall = float(np.abs(result.jac).max()) if result.status == 1 else 0.0

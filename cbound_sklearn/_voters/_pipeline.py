@@ -56,6 +56,9 @@ class PipelineFamily(Family):
     def known_classes(self) -> list[Any]:
         return self.inner.known_classes()
 
+    def constraints(self) -> dict[Any, int]:
+        return self.inner.constraints()
+
     def remarks(self) -> list[str]:
         return self.inner.remarks()
 
@@ -193,6 +196,9 @@ class Preprocessed(Voters):
 
     def penalty(self) -> tuple[Array, Array] | None:
         return self.inner.penalty()
+
+    def directions(self) -> Array | None:
+        return self.inner.directions()
 
     def scorer(self, coef: Array) -> Scorer:
         score = self.inner.scorer(coef)

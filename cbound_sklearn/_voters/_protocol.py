@@ -69,6 +69,10 @@ class Voters(ABC):
         """Return, for signed voters, each column's penalty and the feature that it is made of."""
         return None
 
+    def directions(self) -> Array | None:
+        """Return the sign that each signed column's weight must have, if any has one."""
+        return None
+
     def terms(self, coef: Array) -> Terms | None:
         """Return the additive parts of the scores, if they split by feature or pair of them."""
         return None
@@ -257,6 +261,10 @@ class Family(ABC):
     def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
         """Answer for one of scikit-learn's input tags."""
         return True
+
+    def constraints(self) -> dict[Any, int]:
+        """Return the directions that the user asked for, by name or position of a feature."""
+        return {}
 
     def consumers(self) -> dict[str, Any]:
         """Return the user's estimators that will be fitted, and so may take fit parameters."""

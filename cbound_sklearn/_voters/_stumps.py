@@ -14,6 +14,7 @@ from .._matrices._bins import DenseBins, SparseBins
 from .._utils import Array, Table, require_integer, saved_as
 from ._binning import Binning, marked_columns
 from ._conditions import threshold_text
+from ._monotone import Constraints, feature_directions, read_constraints
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits, Voters
 from ._terms import Terms
 
@@ -44,12 +45,19 @@ class Stumps(BaseEstimator):
         The most levels of one feature that get a voter, from 1 to 254. The fewer rows a level has,
         the more its weight is shrunk. Other levels, and those first seen after `fit`, match no
         voter.
+    monotonic_cst : dict or array-like of shape (n_features,), default=None
+        1 if the probability of ``classes_[1]`` may never fall as a feature grows, -1 if it may
+        never rise, and 0 for no constraint. A dict gives these by name or position. It is for two
+        classes and ordered features. A missing value is outside the order, and gets any score.
 
     Examples
     --------
     >>> from cbound_sklearn import CBoundMajorityVote, Stumps
     >>> model = CBoundMajorityVote(Stumps(n_thresholds=8, categorical_features=["postcode"]))
+    >>> model = CBoundMajorityVote(Stumps(monotonic_cst={"debt": 1, "income": -1}))
     """
+
+    monotonic_cst: Any = None  # for settings that were saved in format 1
 
     def __init__(
         self,
@@ -57,10 +65,12 @@ class Stumps(BaseEstimator):
         *,
         categorical_features: Any = "from_dtype",
         max_categories: int = MOST_LEVELS,
+        monotonic_cst: Any = None,
     ) -> None:
         self.n_thresholds = n_thresholds
         self.categorical_features = categorical_features
         self.max_categories = max_categories
+        self.monotonic_cst = monotonic_cst
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,10 @@ class StumpFamily(Family):
     @classmethod
     def of(cls, voters: Any, **_: Any) -> Family | None:
         return cls(voters or Stumps()) if isinstance(voters, Stumps | None) else None
+
+    def constraints(self) -> Constraints:
+        given = read_constraints(self.settings.monotonic_cst)
+        return {key: direction for key, direction in given.items() if direction}
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         settings = self.settings
@@ -86,11 +100,12 @@ class StumpFamily(Family):
             settings.n_thresholds,
             settings.max_categories,
         )
+        monotone = feature_directions(settings.monotonic_cst, binning.schema, rows.classes)
         some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)
         weights = np.ones(len(some)) if rows.weights is None else rows.weights[some]
         bins = binning.transform(rows.X, some, None)
         shares = bins.histogram(weights[:, None])[:, 0] / weights.sum()
-        return FamilyFit(StumpVoters(binning, shares))
+        return FamilyFit(StumpVoters(binning, shares, monotone))
 
 
 @dataclass(frozen=True)
@@ -109,6 +124,8 @@ class _Ranges:
 class StumpVoters(RuleVoters):
     binning: Binning
     bin_shares: Array
+    # The way that the vote must move with each feature, if any is constrained.
+    monotone: Array | None = None
     ignores_scale = True  # their thresholds are quantiles
 
     @cached_property
@@ -149,6 +166,11 @@ class StumpVoters(RuleVoters):
         counts = np.bincount(ranges.feature)[ranges.feature]
         weights = np.where(ranges.is_threshold, counts, np.minimum(counts, _LEVEL_PENALTY_CAP))
         return np.append(0.0, weights), np.append(-1, ranges.feature)
+
+    def directions(self) -> Array | None:
+        if self.monotone is None:
+            return None
+        return np.append(0, self.monotone[self._ranges.feature] * self._ranges.is_threshold)
 
     def condition(self, column: int) -> str:
         binning, ranges = self.binning, self._ranges

@@ -21,6 +21,7 @@ from ..._solvers._refinement import refine_one_sided
 from ..._solvers._remix import MOST_CLASSES, fit_remix
 from ..._solvers._result import Solution
 from ..._solvers._ridge import solve_ridge
+from ..._solvers._sign_constrained import solve_with_signs
 from ..._utils import Array
 from ._objective import Posterior, WeighingProblem
 
@@ -53,7 +54,7 @@ class _PenalisedLoss:
 
     @property
     def layout(self) -> Layout:
-        return replace(self.problem.layout, n_columns=len(self.pilot.columns))
+        return self.problem.layout.select(self.pilot.columns)
 
     def minimise(self, rows: Rows, start: Array) -> tuple[Solution, float | Array]:
         """Return the solution, and the leverage of a row that it charges."""
@@ -66,6 +67,8 @@ class _PenalisedLoss:
                 solution = one_sided_few(rows, self.layout, shrinkage, self.support, effort, coef)
             # Choosing a voter uses about as much freedom again as weighing it.
             return solution, 2 * self.support.sum() / self.support.shape[1] / rows.total
+        if (directions := self.layout.directions) is not None and directions.any():
+            return self._minimise_with_signs(rows, start, directions)
         if self.refines:
             return refine_one_sided(self.pilot, rows, self.ridge, effort, start)
         if self.is_one_sided:
@@ -74,6 +77,17 @@ class _PenalisedLoss:
         if rows is self.pilot.rows and self.ridge == self.pilot.ridge:
             return self.pilot.solution, leverage
         return solve_ridge(rows, penalty, self.ridge, effort, start), leverage
+
+    def _minimise_with_signs(
+        self, rows: Rows, start: Array, directions: Array
+    ) -> tuple[Solution, float | Array]:
+        penalty, effort = self.pilot.penalty, self.problem.settings.effort
+        if self.is_one_sided:
+            effort = replace(effort, tol=effort.tol**0.5) if self.refines else effort
+            return one_sided_features(rows, penalty, self.ridge, effort, start, directions)
+        solution = solve_with_signs(rows, penalty, self.ridge, directions, effort, start)
+        degrees = min(1 + self.pilot.guide.degrees(self.ridge), np.count_nonzero(solution.coef))
+        return solution, degrees / (rows.total + degrees * self.pilot.is_screened)
 
     def scores(self, rows: Rows, coef: Array) -> Array:
         """Return the scores that the loss is charged on. A sparse vote's are centred first."""

@@ -19,9 +19,10 @@ class MinCq(Objective):
 
     def weigh(self, problem: WeighingProblem) -> Posterior:
         layout, settings, rows = problem.layout, problem.settings, pool(problem.parts)
-        solution = solve_mincq(rows.moments, settings.mu, settings.effort)
+        solution = solve_mincq(rows.moments, settings.mu, settings.effort, layout.directions)
         q = np.maximum((1 / layout.n_columns + layout.by_voter(solution.coef)) / 2, 0)
-        n_free = float((np.abs(solution.coef) * layout.n_columns < 0.999).sum())
+        sizes = np.abs(solution.coef) * layout.n_columns
+        n_free = float(((sizes < 0.999) & ((sizes > 0.001) | (layout.signs == 0))).sum())
         return Posterior(q, replace(solution, degrees=min(n_free, rows.total / 2)))
 
     def objection(self, settings: Settings, traits: Traits, n_classes: int) -> str | None:

@@ -29,12 +29,12 @@ class SelfBounding(Objective):
             if not self.holds_out_of_bag:
                 # Here the formula is only an objective: the certificate, if any, is a holdout's.
                 measure.n_samples, measure.n_pair_samples = problem.out_of_bag.n_pair_samples, None
-        support = np.ones(layout.n_voters, dtype=bool)
+        support = layout.by_voter(layout.signs) >= 0
         if settings.max_voters is not None:
             ridges = np.full(layout.n_columns, 1e-3 * rows.total)
             chosen = select_voters(rows, layout, ridges, settings.max_voters)
             signs = np.where(solve_on_support(rows, layout, ridges, chosen) < 0, -1, 1)
-            support = layout.by_voter(chosen * signs) > 0
+            support = layout.by_voter(chosen * np.where(layout.signs, layout.signs, signs)) > 0
         solution = minimise_bound(
             self.function, settings.delta, measure, problem.prior, support, settings.effort
         )
