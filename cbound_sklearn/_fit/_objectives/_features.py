@@ -86,7 +86,8 @@ class _PenalisedLoss:
             effort = replace(effort, tol=effort.tol**0.5) if self.refines else effort
             return one_sided_features(rows, penalty, self.ridge, effort, start, directions)
         solution = solve_with_signs(rows, penalty, self.ridge, directions, effort, start)
-        degrees = min(1 + self.pilot.guide.degrees(self.ridge), np.count_nonzero(solution.coef))
+        n_free = int(np.count_nonzero(solution.coef))
+        degrees = min(1 + self.pilot.guide.degrees(self.ridge), n_free)
         return solution, degrees / (rows.total + degrees * self.pilot.is_screened)
 
     def scores(self, rows: Rows, coef: Array) -> Array:
