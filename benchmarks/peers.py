@@ -1,4 +1,4 @@
-"""Our strongest voters beside LightGBM, CatBoost and an EBM, on three suites and the same splits.
+"""Our strongest voters beside AdaBoost, LightGBM, CatBoost and an EBM, on the same splits.
 
 It takes hours, so each fit is recorded as it ends and an interrupted run goes on where it stopped.
 """
@@ -10,8 +10,13 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
 
 from cbound_sklearn import CBoundMajorityVote, KernelVoters, Trees
@@ -29,7 +34,7 @@ VOTERS = {
     '`"auto"`': "auto",
 }
 CERTIFIED = ", certified"
-COMPARED = [*VOTERS, "LightGBM", "CatBoost"]
+COMPARED = [*VOTERS, "AdaBoost", "LightGBM", "CatBoost"]
 PRICED = ["stumps", "`Trees()`", '`"auto"`']
 GLASS_BOXES = ["stumps", "`Trees(max_depth=2)`", "EBM"]
 
@@ -43,6 +48,11 @@ def split(name, seed):
 
 def make(label, seed, categories):
     """Return a model with its defaults, on one core."""
+    if label == "AdaBoost":  # its default of 50 stumps would flatter us
+        encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+        imputer = SimpleImputer(strategy="median", add_indicator=True)
+        columns = make_column_transformer((encoder, categories), remainder=imputer)
+        return make_pipeline(columns, AdaBoostClassifier(n_estimators=200, random_state=seed))
     if label == "LightGBM":
         from lightgbm import LGBMClassifier
 
