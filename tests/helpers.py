@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 
@@ -24,6 +25,29 @@ def blobs(n_rows=300, n_features=5, n_classes=2, seed=0, **options):
     return make_classification(
         n_rows, n_features, n_classes=n_classes, random_state=seed, **options
     )
+
+
+def loans(n_rows=1500, n_classes=2, seed=0):
+    """Return a frame with the usual types of column, each of which bears on the label."""
+    rng = np.random.default_rng(seed)
+    income, debt, purpose, grade, day, children, owner = rng.random((7, n_rows))
+    purposes = np.array(["car", "home", "study", "other"])
+    X = pd.DataFrame(
+        {
+            "income": np.where(rng.random(n_rows) < 0.1, np.nan, np.round(90_000 * income)),
+            "debt": debt.astype(np.float32),
+            "purpose": pd.Categorical(purposes[(4 * purpose).astype(int)]),
+            "grade": pd.Categorical.from_codes((5 * grade).astype(int), [*"EDCBA"], ordered=True),
+            "opened": np.datetime64("2020-01-01", "s") + (1e8 * day).astype("timedelta64[s]"),
+            "children": (4 * children).astype(int),
+            "owner": owner > 0.5,
+        }
+    )
+    X.loc[rng.random(n_rows) < 0.05, "purpose"] = None
+    risk = 3 * debt - 3 * income + 1.5 * (X["purpose"] == "car") - 2 * grade + day + children
+    risk += 2 * X["owner"] * (debt - 0.7) + X["income"].isna() + 0.6 * rng.normal(size=n_rows)
+    ranks = np.digitize(risk, np.quantile(risk, np.arange(1, n_classes) / n_classes))
+    return X, np.array(["repaid", "unpaid", "written off", "zero"])[ranks]
 
 
 def vote(voters=None, **options):

@@ -1,12 +1,13 @@
 """The voters of a fitted model as a sequence that a user can read and call."""
 
 from collections.abc import Sequence
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 
 from .._data._inputs import check_table
 from .._utils import Array, Table
+from .._voters._conditions import Condition
 from ._vote import FittedVote
 
 
@@ -15,6 +16,19 @@ class Voter:
 
     For two classes they have shape (n_rows,) and lie in [-1, 1], positive for `classes_[1]`. For
     more they have shape (n_rows, n_classes), and each row is a distribution.
+
+    Attributes
+    ----------
+    conditions : list or None
+        The questions that a stump or one of `Trees` asks; None for any other voter. Each has a
+        ``column``, and is true above its ``cut`` or on one of its ``levels``. Its ``missing`` and
+        ``unlisted`` are the answers for a missing value and for a level that is not known.
+    columns : list of str or None
+        The columns that it asks about, after any steps.
+    cut : number, date, duration, level or None
+        The threshold of a voter that asks one question about an ordered column.
+    levels : list or None
+        The levels that a voter with one question singles out.
     """
 
     def __init__(self, vote: FittedVote, index: int) -> None:
@@ -22,6 +36,25 @@ class Voter:
         entry, is_complement = divmod(index, 2) if vote.signed else (index, 0)
         self._column, self._label = divmod(entry, vote.layout.shape[1])
         self._sign = -1 if is_complement else 1
+
+    @property
+    def conditions(self) -> list[Condition] | None:
+        return self._vote.voters.conditions(self._column)
+
+    @property
+    def columns(self) -> list[str] | None:
+        asked = self.conditions
+        return None if asked is None else list(dict.fromkeys(each.column for each in asked))
+
+    @property
+    def cut(self) -> Any:
+        asked = self.conditions or []
+        return asked[0].cut if len(asked) == 1 else None
+
+    @property
+    def levels(self) -> list[Any] | None:
+        asked = self.conditions or []
+        return list(asked[0].levels) if len(asked) == 1 and asked[0].levels else None
 
     def __call__(self, X: Table) -> Array:
         vote = self._vote

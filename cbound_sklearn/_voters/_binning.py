@@ -132,6 +132,21 @@ class Binning:
     def middle(self) -> Array:
         return (self.n_thresholds // 2).astype(np.uint8)
 
+    def size(self, feature: int) -> int:
+        return int(self.starts[feature + 1] - self.starts[feature])
+
+    def gap_bin(self, feature: int) -> int:
+        """Return the feature's bin for a missing value, which values may share."""
+        if self.is_numeric[feature]:
+            return int(self.middle[feature]) + int(self.has_gaps[feature])
+        return self.size(feature) - 2
+
+    def value_bins(self, feature: int) -> Array:
+        """Return the feature's bin for each interval in turn, or for each level and all others."""
+        bins = np.arange(self.size(feature))
+        is_shared = self.is_numeric[feature] and not self.has_gaps[feature]
+        return bins if is_shared else np.delete(bins, self.gap_bin(feature))
+
     def _with_gaps(self, below: Array, values: Array, features: Array) -> Array:
         """Turn counts of thresholds below the values into bins. `features` broadcasts to both."""
         middle, has_gaps = self.middle[features], self.has_gaps[features]

@@ -1,7 +1,9 @@
-"""Conditions on a feature's bins, in words."""
+"""Conditions on a feature's bins, in words and as data."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,49 @@ from .._data._cells import CLOCK, DURATION, TIME
 from .._data._columns import RANK
 from .._utils import Array
 from ._binning import Binning
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A question about one column. The answer is yes above `cut`, or on one of `levels`."""
+
+    column: str
+    # None for a question that is not about an order. An ordered category has `levels` too.
+    cut: Any
+    levels: tuple[Any, ...]
+    # The answers for a missing value, and for a level that the model does not list.
+    missing: bool
+    unlisted: bool
+
+    @classmethod
+    def of(cls, binning: Binning, feature: int, mask: Array) -> "Condition":
+        """`mask` marks the feature's bins in which the answer is yes."""
+        name, field = binning.schema.names[feature], binning.schema[feature]
+        marked, known = mask[: binning.size(feature)].astype(bool), field.levels or []
+        missing = bool(marked[binning.gap_bin(feature)])
+        if not binning.is_numeric[feature]:
+            return cls(name, None, tuple(compress(known, marked)), missing, bool(marked[-1]))
+        above = np.flatnonzero(marked[binning.value_bins(feature)])
+        is_ranked = field.kind == RANK
+        if not len(above):
+            return cls(name, None, (), missing, missing and is_ranked)
+        rank = int(above[0]) - 1
+        cut = threshold_value(binning, feature, rank) if rank >= 0 else -np.inf
+        first = int(binning.cuts(feature)[rank]) + 1 if is_ranked and rank >= 0 else 0
+        return cls(name, cut, tuple(known[first:]), missing, missing and is_ranked)
+
+
+def threshold_value(binning: Binning, feature: int, rank: int) -> Any:
+    """Return a threshold in the type of its column."""
+    field, value = binning.schema[feature], float(binning.cuts(feature)[rank])
+    if field.kind == RANK:
+        return (field.levels or [])[int(value)]
+    if not np.isfinite(value):
+        return value
+    if field.kind in (TIME, DURATION, CLOCK):
+        elapsed = np.timedelta64(int(np.floor(1e6 * value)), "us")
+        return np.datetime64(0, "us") + elapsed if field.kind == TIME else elapsed
+    return field.origin + int(np.floor(value)) if field.origin else value
 
 
 def threshold_text(binning: Binning, feature: int, rank: int) -> str:
@@ -34,7 +79,7 @@ def threshold_text(binning: Binning, feature: int, rank: int) -> str:
 def condition(binning: Binning, feature: int, mask: Array) -> str:
     """Say when a row is in one of the feature's bins that `mask` marks."""
     name, has_gaps = binning.schema.names[feature], binning.has_gaps[feature]
-    marked = mask[: binning.starts[feature + 1] - binning.starts[feature]].astype(bool)
+    marked = mask[: binning.size(feature)].astype(bool)
     if marked.all() or not marked.any():
         return "always" if marked.all() else "never"
     if binning.is_numeric[feature]:

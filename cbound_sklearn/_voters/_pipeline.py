@@ -19,6 +19,7 @@ from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, saved_as
 from ._batches import depends_on_batch
 from ._feature_names import names_out, sources
+from ._conditions import Condition
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 from ._terms import Terms
 from ._traces import Trace
@@ -165,6 +166,9 @@ class Preprocessed(Voters):
 
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
         return self.inner.describe(column, verdict, complement=complement)
+
+    def conditions(self, column: int) -> list[Condition] | None:
+        return self.inner.conditions(column)
 
     def terms(self, coef: Array) -> Terms | None:
         if (terms := self.inner.terms(coef)) is None:

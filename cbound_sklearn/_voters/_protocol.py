@@ -13,6 +13,7 @@ from .._matrices._classes import ClassVotes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, row_chunks
+from ._conditions import Condition
 from ._routing import for_rows
 from ._terms import Terms
 from ._traces import Trace
@@ -60,6 +61,10 @@ class Voters(ABC):
     @abstractmethod
     def recall(self, kept: Any) -> VoteMatrix:
         """Invert `keep`."""
+
+    def conditions(self, column: int) -> list[Condition] | None:
+        """Return the questions that a column asks, if it is made of questions."""
+        return None
 
     def own_weights(self) -> Array:
         """Return the prior over members."""

@@ -13,7 +13,7 @@ from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
 from .._utils import Array, Table, require_integer, saved_as
 from ._binning import Binning, marked_columns
-from ._conditions import threshold_text
+from ._conditions import Condition, threshold_text
 from ._monotone import Constraints, feature_directions, read_constraints
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits, Voters
 from ._terms import Terms
@@ -184,6 +184,14 @@ class StumpVoters(RuleVoters):
         return (
             f"{name} > {threshold_text(binning, feature, rank)}{' or missing' * bool(gaps_above)}"
         )
+
+    def conditions(self, column: int) -> list[Condition]:
+        if not column:
+            return []
+        ranges, feature = self._ranges, self._ranges.feature[column - 1]
+        bins = np.arange(*self.binning.starts[feature : feature + 2])
+        mask = (ranges.low[column - 1] <= bins) & (bins < ranges.high[column - 1])
+        return [Condition.of(self.binning, feature, mask)]
 
     def _table(self, coef: Array) -> tuple[Array, Array]:
         """Return each bin's score and the score that every row gets."""

@@ -11,7 +11,7 @@ from ..._matrices._forest import Forest, WeightedForest
 from ..._matrices._trees import TreeVotes
 from ..._utils import Array, Table, row_chunks, saved_as
 from .._binning import Binning
-from .._conditions import condition
+from .._conditions import Condition, condition
 from .._protocol import Scorer, Voters
 from .._terms import Terms, empty_contributions
 from ._pruning import pruned
@@ -89,6 +89,13 @@ class TreeVoters(Voters):
             for test in forest.tests[column]
         )
         return f"{'opposite of ' * complement}tree {column}: {'; '.join(questions)}"
+
+    def conditions(self, column: int) -> list[Condition]:
+        forest = self.forest
+        return [
+            Condition.of(self.binning, self.columns[forest.features[test]], forest.masks[test])
+            for test in dict.fromkeys(forest.tests[column].tolist())
+        ]
 
     def renamed(self, names: list[str]) -> Voters:
         return replace(self, binning=self.binning.renamed(names))
