@@ -139,6 +139,11 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         self.delta = delta
         self.random_state = random_state
 
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self._fitted().classes)
+
     def _estimator(self) -> Any:
         return CBoundMajorityVote(certification=None) if self.estimator is None else self.estimator
 
@@ -251,6 +256,23 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
             A class that no prior row had gets 0.
         """
         return self._fitted().rule.chances(self._checked(X))
+
+    @_inner_has("predict_proba")
+    def predict_log_proba(self, X: Table) -> Array:
+        """Return the logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Rows like those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A class that no prior row had gets minus infinity.
+        """
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
 
     @_inner_has("decision_function")
     def decision_function(self, X: Table) -> Array:

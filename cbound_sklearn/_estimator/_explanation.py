@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Bunch
 
 from .._model._owner import VoteOwner
 from .._model._parameters import documented
@@ -21,6 +22,40 @@ class ExplanationMixin(VoteOwner):
         votes the other way where its condition is false.
         """
         return VoterList(self._fitted())
+
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self._fitted().classes)
+
+    @property
+    def estimators_(self) -> Sequence[Any]:
+        """The fitted members, aligned with `estimator_weights_`.
+
+        For a list or an ensemble they are its classifiers, which take what they were fitted on: the
+        output of any steps, and in an ensemble an array of numbers. For our own voters they are
+        those of `voters_` that have weight, each with ``predict`` and ``predict_proba``.
+        """
+        vote = self._fitted()
+        if vote.voters.members() is None:
+            return VoterList(vote, np.flatnonzero(vote.weights))
+        return list(self.named_estimators_.values())
+
+    @property
+    def estimator_weights_(self) -> Array:
+        """The weight of each of `estimators_`. They sum to 1."""
+        vote = self._fitted()
+        return vote.weights[vote.weights > 0] if vote.voters.members() is None else vote.weights + 0
+
+    @property
+    def named_estimators_(self) -> Bunch:
+        """`estimators_` by name, for voters that have names."""
+        if (members := self._fitted().voters.members()) is None:
+            raise AttributeError(
+                "named_estimators_ needs voters with names, such as a list. Use estimators_."
+            )
+        pairs = zip(members.items(), self.voters_, strict=True)
+        return Bunch(**{name: voter if own is None else own for (name, own), voter in pairs})
 
     @property
     def feature_importances_(self) -> Array:

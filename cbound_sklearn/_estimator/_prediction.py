@@ -87,6 +87,29 @@ class PredictionMixin(VoteOwner):
         """
         return self._apply(FittedVote.probabilities, X)
 
+    @documented
+    def predict_log_proba(self, X: Table) -> Array:
+        """Return the logarithm of `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A lazy Dask array if X is a Dask collection.
+        """
+        return self._apply(FittedVote.log_probabilities, X)
+
+    @documented
+    def votes(self, X: Table) -> Array:
+        """Return what each of `voters_` says on each row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_voters) or (n_rows, n_voters, n_classes)
+            For two classes numbers in [-1, 1], positive for ``classes_[1]``. For more, each voter's
+            distribution. Their average over axis 1 under `weights_` is `decision_function`.
+        """
+        return self._fitted().outputs(self._checked(X), self.n_jobs)
+
     def predict_gibbs(self, X: Table, random_state: Any = None) -> Array:
         """Predict each row with its own voter, drawn from `weights_`: the Gibbs classifier.
 

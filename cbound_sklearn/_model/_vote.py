@@ -10,8 +10,8 @@ from .._certificates._certificate import Certificate
 from .._certificates._claim import Evidence, Unlabeled
 from .._certificates._moments import MomentEvidence
 from .._matrices._layout import Layout, agreement_gaps
-from .._matrices._matrix import as_logits, losses, require_scores, winners
-from .._utils import Array, Table, saved_as
+from .._matrices._matrix import FeatureMatrix, as_logits, losses, require_scores, winners
+from .._utils import Array, Table, require_memory, saved_as
 from .._voters._protocol import Scorer, Voters
 from .._voters._terms import Terms
 from ..bounds._statistics import VoteStatistics
@@ -79,6 +79,26 @@ class FittedVote:
         require_scores(X.shape[0], len(self.classes) - 1, 2)
         return self.layout.centred(self._scorer(X, n_jobs))
 
+    def outputs(self, X: Table, n_jobs: int | None) -> Array:
+        """Return each voter's `decision`, with the voters on axis 1."""
+        n_rows, n_voters, n_classes = X.shape[0], len(self.weights), len(self.classes)
+        require_memory(
+            24.0 * n_rows * n_voters * (1 if n_classes == 2 else n_classes),
+            f"The votes of {n_voters:,} voters on {n_rows:,} rows",
+            "Ask for fewer rows at a time.",
+        )
+        matrix = self.voters.votes(X, None, n_jobs)
+        if isinstance(matrix, FeatureMatrix):
+            scores = matrix.to_array()[:, :, None]
+        else:
+            singles = (matrix.select(column) for column in np.arange(matrix.n_columns)[:, None])
+            scores = np.stack([each.product(np.ones((1, 1))) for each in singles], axis=1)
+        if self.signed:
+            toward = self.layout.centred(np.eye(self.layout.shape[1]))
+            scores = scores[:, :, :, None, None] * np.stack([toward, -toward], axis=1)
+        outputs = self.decision(scores.reshape(n_rows * n_voters, -1))
+        return outputs.reshape(n_rows, n_voters, *outputs.shape[1:])
+
     def terms(self) -> Terms | None:
         """Return the additive parts of `decision`, if it splits by feature."""
         if (terms := self.voters.terms(self.coef)) is None:
@@ -113,6 +133,10 @@ class FittedVote:
         lost = np.flatnonzero(probabilities.argmax(axis=1) != best)
         probabilities[lost, best[lost]] = np.nextafter(probabilities[lost].max(axis=1), 1)
         return np.asarray(probabilities)
+
+    def log_probabilities(self, vote: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.probabilities(vote)))
 
     def _blind_chances(self, vote: Array) -> Array:
         if self.voters.is_calibrated:

@@ -63,6 +63,19 @@ class Voter:
             scores = vote.layout.centred(scores * (np.arange(len(vote.classes)) == self._label))
         return vote.decision(scores)
 
+    @property
+    def classes_(self) -> Array:
+        return self._vote.classes
+
+    def predict_proba(self, X: Table) -> Array:
+        """Return the share of its vote that goes to each class."""
+        outputs = self(X)
+        return np.column_stack([1 - outputs, 1 + outputs]) / 2 if outputs.ndim == 1 else outputs
+
+    def predict(self, X: Table) -> Array:
+        """Return the class that gets the most of its vote."""
+        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+
     def __repr__(self) -> str:
         classes, complement = self._vote.classes, self._sign < 0
         if len(classes) == 2:
@@ -73,13 +86,14 @@ class Voter:
 
 
 class VoterList(Sequence[Voter]):
-    """Makes each voter on request, as there can be millions."""
+    """Makes each voter on request, as there can be millions. `chosen` lists only some of them."""
 
-    def __init__(self, vote: FittedVote) -> None:
+    def __init__(self, vote: FittedVote, chosen: Array | None = None) -> None:
         self._vote = vote
+        self._chosen = range(len(vote.weights)) if chosen is None else chosen
 
     def __len__(self) -> int:
-        return len(self._vote.weights)
+        return len(self._chosen)
 
     @overload
     def __getitem__(self, index: int) -> Voter: ...
@@ -88,8 +102,7 @@ class VoterList(Sequence[Voter]):
     def __getitem__(self, index: int | slice | Array) -> Voter | list[Voter]:
         if isinstance(index, slice) or np.ndim(index):
             return [self[int(position)] for position in np.arange(len(self))[index]]
-        position = range(len(self))[int(index)]
-        return Voter(self._vote, position)
+        return Voter(self._vote, int(self._chosen[int(index)]))
 
     def __repr__(self) -> str:
         first = ", ".join(map(repr, self[:3]))

@@ -45,6 +45,10 @@ class Members(MemberVoters):
     def own_weights(self) -> Array:
         return np.asarray(self.weights / self.weights.sum())
 
+    def members(self) -> dict[str, Any]:
+        pairs = zip(self.names, self.estimators, strict=True)
+        return {name: None if type(each) is InnerVote else each for name, each in pairs}
+
     @property
     def is_calibrated(self) -> bool:
         return all(type(each) is InnerVote for each in self.estimators)

@@ -170,6 +170,9 @@ class Preprocessed(Voters):
     def conditions(self, column: int) -> list[Condition] | None:
         return self.inner.conditions(column)
 
+    def members(self) -> dict[str, Any] | None:
+        return self.inner.members()
+
     def terms(self, coef: Array) -> Terms | None:
         if (terms := self.inner.terms(coef)) is None:
             return None

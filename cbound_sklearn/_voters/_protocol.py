@@ -66,6 +66,10 @@ class Voters(ABC):
         """Return the questions that a column asks, if it is made of questions."""
         return None
 
+    def members(self) -> dict[str, Any] | None:
+        """Return, if the columns have names, the fitted classifier behind each, or else None."""
+        return None
+
     def own_weights(self) -> Array:
         """Return the prior over members."""
         return np.full(self.n_columns, 1 / self.n_columns)
@@ -141,6 +145,9 @@ class MemberVoters(Voters):
 
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
         return "opposite of " * complement + self.names[column]
+
+    def members(self) -> dict[str, Any]:
+        return dict.fromkeys(self.names)
 
     def single(self, X: Table, column: int) -> Array:
         return self.votes(X).select(np.array([column])).product(np.ones((1, 1)))

@@ -141,6 +141,8 @@ def answers(name, model):
     X, y, unlabeled = X_all[-N_ASKED:], y_all[-N_ASKED:], {"X_unlabeled": X_all[N_FITTED:]}
     questions = {
         "voters_": lambda: list(map(str, model.voters_)),
+        "estimators_": lambda: [type(each).__name__ for each in model.estimators_],
+        "named_estimators_": lambda: list(model.named_estimators_),
         "last voter": lambda: model.voters_[-1](X),
         "predict_gibbs": lambda: model.predict_gibbs(X, random_state=0),
         "pac_bounds": lambda: model.pac_bounds(delta=0.2),
