@@ -34,7 +34,7 @@ from ._callers import with_surroundings
 from ._explanation import ExplanationMixin
 from ._guarantees import GuaranteeMixin
 from ._migration import from_format_1
-from ._nested_params import implicit_params, with_params
+from ._nested_params import implicit_params, member_names, with_params
 from ._prediction import PredictionMixin
 
 
@@ -421,8 +421,13 @@ class CBoundMajorityVote(
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, such as ``voters__n_thresholds`` or ``voters__<name>__<parameter>``."""
+        """Set parameters, such as ``voters__n_thresholds`` or ``voters__<name>__<parameter>``.
+
+        A listed member also answers to ``<name>__<parameter>``, as in `VotingClassifier`.
+        """
         nested = {key[8:]: params.pop(key) for key in list(params) if key.startswith("voters__")}
+        names = member_names(params.get("voters", self.voters)) - set(self.get_params(deep=False))
+        nested |= {key: params.pop(key) for key in list(params) if key.split("__")[0] in names}
         super().set_params(**params)
         if nested:
             self.voters = with_params(self.voters, nested)

@@ -37,15 +37,18 @@ class ExplanationMixin(VoteOwner):
         those of `voters_` that have weight, each with ``predict`` and ``predict_proba``.
         """
         vote = self._fitted()
-        if vote.voters.members() is None:
+        if (members := vote.voters.members()) is None:
             return VoterList(vote, np.flatnonzero(vote.weights))
-        return list(self.named_estimators_.values())
+        voters, step = self.voters_, len(vote.weights) // len(members)
+        return [voters[step * j] if own is None else own for j, (_, own) in enumerate(members)]
 
     @property
     def estimator_weights_(self) -> Array:
-        """The weight of each of `estimators_`. They sum to 1."""
+        """The weight of each of `estimators_`. Under "mincq" a member's can be negative."""
         vote = self._fitted()
-        return vote.weights[vote.weights > 0] if vote.voters.members() is None else vote.weights + 0
+        if vote.voters.members() is None:
+            return np.asarray(vote.weights[vote.weights > 0])
+        return vote.layout.linear_coefficients(vote.weights).flatten()
 
     @property
     def named_estimators_(self) -> Bunch:
@@ -54,8 +57,8 @@ class ExplanationMixin(VoteOwner):
             raise AttributeError(
                 "named_estimators_ needs voters with names, such as a list. Use estimators_."
             )
-        pairs = zip(members.items(), self.voters_, strict=True)
-        return Bunch(**{name: voter if own is None else own for (name, own), voter in pairs})
+        pairs = zip(members, self.estimators_, strict=True)
+        return Bunch(**{name: estimator for (name, _), estimator in pairs})
 
     @property
     def feature_importances_(self) -> Array:

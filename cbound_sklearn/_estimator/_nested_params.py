@@ -26,6 +26,10 @@ def implicit_params(voters: Any) -> dict[str, Any]:
     return params
 
 
+def member_names(voters: Any) -> set[str]:
+    return {name for name, _ in _named(voters)}
+
+
 def with_params(voters: Any, params: dict[str, Any]) -> Any:
     """Return `voters` with these nested parameters set."""
     if voters is None:

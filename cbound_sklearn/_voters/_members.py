@@ -45,9 +45,9 @@ class Members(MemberVoters):
     def own_weights(self) -> Array:
         return np.asarray(self.weights / self.weights.sum())
 
-    def members(self) -> dict[str, Any]:
+    def members(self) -> list[tuple[str, Any]]:
         pairs = zip(self.names, self.estimators, strict=True)
-        return {name: None if type(each) is InnerVote else each for name, each in pairs}
+        return [(name, None if type(each) is InnerVote else each) for name, each in pairs]
 
     @property
     def is_calibrated(self) -> bool:

@@ -18,8 +18,8 @@ from .._data._tables import SomeRows, column_names, is_documents, is_frame, take
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, saved_as
 from ._batches import depends_on_batch
-from ._feature_names import names_out, sources
 from ._conditions import Condition
+from ._feature_names import names_out, sources
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 from ._terms import Terms
 from ._traces import Trace
@@ -170,7 +170,7 @@ class Preprocessed(Voters):
     def conditions(self, column: int) -> list[Condition] | None:
         return self.inner.conditions(column)
 
-    def members(self) -> dict[str, Any] | None:
+    def members(self) -> list[tuple[str, Any]] | None:
         return self.inner.members()
 
     def terms(self, coef: Array) -> Terms | None:

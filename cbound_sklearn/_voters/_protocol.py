@@ -66,8 +66,8 @@ class Voters(ABC):
         """Return the questions that a column asks, if it is made of questions."""
         return None
 
-    def members(self) -> dict[str, Any] | None:
-        """Return, if the columns have names, the fitted classifier behind each, or else None."""
+    def members(self) -> list[tuple[str, Any]] | None:
+        """Return each column's name, if it has one, with its fitted classifier or None."""
         return None
 
     def own_weights(self) -> Array:
@@ -146,8 +146,8 @@ class MemberVoters(Voters):
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
         return "opposite of " * complement + self.names[column]
 
-    def members(self) -> dict[str, Any]:
-        return dict.fromkeys(self.names)
+    def members(self) -> list[tuple[str, Any]]:
+        return [(name, None) for name in self.names]
 
     def single(self, X: Table, column: int) -> Array:
         return self.votes(X).select(np.array([column])).product(np.ones((1, 1)))

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from helpers import KINDS, blobs, loans, problem, vote, wrapped
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
@@ -9,12 +11,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, recall_score
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 
 from cbound_sklearn import Stumps, Trees
-from tests.helpers import KINDS, blobs, loans, problem, vote, wrapped
 
 MEMBERS = [("linear", LogisticRegression()), ("bayes", GaussianNB())]
 MODELS = {
@@ -66,12 +71,28 @@ def test_a_script_for_adaboost_runs(model, n_classes):
 @pytest.mark.parametrize("make", [VotingClassifier, vote])
 def test_a_script_for_a_voting_classifier_runs(make):
     X, y = blobs()
-    model = make(MEMBERS).set_params(linear__C=0.5).fit(X, y)
+    model = clone(make(MEMBERS)).set_params(linear__C=0.5).fit(X, y)
     assert list(model.named_estimators_) == ["linear", "bayes"]
     assert model.named_estimators_.linear is model.estimators_[0]
     assert model.named_estimators_["linear"].coef_.shape == (1, 5)
     assert model.estimators_[0].C == 0.5
     assert model.estimators_[1].score(X, y) > 0.8
+
+
+def test_a_grid_may_name_members_as_it_did_and_our_own_parameters_come_first():
+    model = vote([*MEMBERS, ("alpha", GaussianNB())])
+    grid = {"bayes": ["drop"], "linear__C": [3.0], "alpha": [0.5]}
+    best = GridSearchCV(model, grid, cv=2).fit(*blobs()).best_estimator_
+    assert list(best.named_estimators_) == ["linear", "alpha"]
+    assert (best.estimators_[0].C, best.alpha_) == (3.0, 0.5)
+
+
+def test_members_that_come_with_their_opposites_have_one_signed_weight_each():
+    X, y = blobs()
+    model = vote(MEMBERS, objective="mincq").fit(X, y)
+    net = model.votes(X)[:, ::2] @ model.estimator_weights_
+    np.testing.assert_allclose(net, model.decision_function(X), atol=1e-9)
+    assert [type(each) for each in model.estimators_] == [LogisticRegression, GaussianNB]
 
 
 def test_the_members_of_a_forest_are_its_trees():

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import blobs, loans, vote
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import Stumps, Trees
-from tests.helpers import blobs, loans, vote
 
 
 def answers(condition, X):
