@@ -24,8 +24,9 @@ from .._fit._wrapped_setup import WrappedSetup, unrouted
 from .._model._owner import RuleOwner
 from .._model._rule import CertifiedRule
 from .._report import Report, build_report
+from .._report._scorecard import Scorecard
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_one_of, pack, unpack
-from .._voters._training import innermost, is_classifier
+from .._voters._training import innermost, is_classifier, unfreeze
 from ._callers import doubts_about_wrappers
 from ._classifier import CBoundMajorityVote
 
@@ -316,6 +317,23 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         certificate, last = self._fitted().certificate, innermost(self.estimator_)
         inner = last if isinstance(last, CBoundMajorityVote) else None
         return build_report(self, certificate, inner, X, y, groups)
+
+    def scorecard(self) -> Scorecard:
+        """Return the scorecard of the `CBoundMajorityVote` inside, with the threshold in points.
+
+        Returns
+        -------
+        Scorecard
+            Print it, display it in a notebook, or call its ``to_frame`` or ``to_dict``.
+        """
+        rule = self._fitted().rule
+        if not isinstance(last := innermost(rule.estimator), CBoundMajorityVote):
+            raise ValueError(
+                f"scorecard needs a CBoundMajorityVote as the estimator, not {type(last).__name__}."
+            )
+        outer = unfreeze(rule.estimator)[0]
+        has_steps = getattr(outer, "best_estimator_", outer) is not last
+        return Scorecard(last._fitted(), rule, has_steps)
 
     def get_metadata_routing(self) -> Any:
         """Return what this estimator requests, and what the one inside it does."""

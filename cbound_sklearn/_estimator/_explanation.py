@@ -9,6 +9,7 @@ from sklearn.utils import Bunch
 from .._model._owner import VoteOwner
 from .._model._parameters import documented
 from .._model._voter_list import Voter, VoterList
+from .._report._scorecard import Scorecard
 from .._utils import Array, Table
 
 
@@ -108,6 +109,18 @@ class ExplanationMixin(VoteOwner):
                 "feature."
             )
         return vote.contributions(X, self.n_jobs)
+
+    def scorecard(self) -> Scorecard:
+        """Return a vote of `Stumps` or ``Trees(max_depth=2)`` as a table of points.
+
+        Set `max_voters` to keep it short.
+
+        Returns
+        -------
+        Scorecard
+            Print it, display it in a notebook, or call its ``to_frame`` or ``to_dict``.
+        """
+        return Scorecard(self._fitted())
 
     def pair_tables(self) -> dict[tuple[str, str], dict[str, Any]]:
         """Return what each pair of features adds to a vote of ``Trees(max_depth=2)``.

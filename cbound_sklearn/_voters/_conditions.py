@@ -73,7 +73,9 @@ def threshold_text(binning: Binning, feature: int, rank: int) -> str:
         for digits in range(6, 18)
         if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len(thresholds)
     )
-    return f"{value:.{digits}g}"
+    # A cut midway between two whole numbers must not be rounded onto one of them.
+    n_whole = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
+    return f"{value:.{max(digits, n_whole + 1)}g}"
 
 
 def condition(binning: Binning, feature: int, mask: Array) -> str:

@@ -173,5 +173,8 @@ class AnchorVoters(Kernel, RuleVoters):
         weights[0] = 0
         return weights, np.append(-1, np.zeros(self.n_columns - 1, dtype=np.intp))
 
+    def kind(self) -> str:
+        return "KernelVoters"
+
     def condition(self, column: int) -> str:
         return f"like anchor {column - 1}"

@@ -20,6 +20,7 @@ from .._utils import Array, Table, saved_as
 from ._batches import depends_on_batch
 from ._conditions import Condition
 from ._feature_names import names_out, sources
+from ._lookup import Lookup
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 from ._terms import Terms
 from ._traces import Trace
@@ -177,6 +178,15 @@ class Preprocessed(Voters):
         if (terms := self.inner.terms(coef)) is None:
             return None
         return replace(terms, prepare=lambda X: terms.prepare(self.transform(X)))
+
+    def lookup(self, coef: Array) -> Lookup | None:
+        if (lookup := self.inner.lookup(coef)) is None:
+            return None
+        names = (type(unfreeze(step)[0]).__name__ for step in self.steps)
+        return replace(lookup, steps=(*names, *lookup.steps))
+
+    def kind(self) -> str:
+        return self.inner.kind()
 
     def term_names(self) -> list[str] | None:
         return self.inner.term_names()

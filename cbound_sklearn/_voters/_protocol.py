@@ -8,12 +8,14 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from .._data._notices import quoted
 from .._data._tables import SomeRows, take_rows
 from .._matrices._classes import ClassVotes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, row_chunks
 from ._conditions import Condition
+from ._lookup import Lookup
 from ._routing import for_rows
 from ._terms import Terms
 from ._traces import Trace
@@ -86,6 +88,14 @@ class Voters(ABC):
         """Return the additive parts of the scores, if they split by feature or pair of them."""
         return None
 
+    def lookup(self, coef: Array) -> Lookup | None:
+        """Return the scores as tables over bins and leaves, if that is all that they are."""
+        return None
+
+    @abstractmethod
+    def kind(self) -> str:
+        """Say what they are, for a message that refuses them."""
+
     def term_names(self) -> list[str] | None:
         """Return the names of the features, if the scores can be shared out among them."""
         return None
@@ -145,6 +155,9 @@ class MemberVoters(Voters):
 
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
         return "opposite of " * complement + self.names[column]
+
+    def kind(self) -> str:
+        return f"the members {quoted(self.names)}"
 
     def members(self) -> list[tuple[str, Any]]:
         return [(name, None) for name in self.names]

@@ -14,6 +14,7 @@ from .._matrices._bins import DenseBins, SparseBins
 from .._utils import Array, Table, require_integer, saved_as
 from ._binning import Binning, marked_columns
 from ._conditions import Condition, threshold_text
+from ._lookup import Lookup
 from ._monotone import Constraints, feature_directions, read_constraints
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits, Voters
 from ._terms import Terms
@@ -204,6 +205,13 @@ class StumpVoters(RuleVoters):
         means = np.add.reduceat(table * self.bin_shares[:, None], starts[:-1], axis=0)
         centred = table - np.repeat(means, np.diff(starts), axis=0)
         return Terms(self.binning, centred, self.bin_shares, offset + means.sum(axis=0))
+
+    def lookup(self, coef: Array) -> Lookup:
+        table, offset = self._table(coef)
+        return Lookup(self.binning, self.bin_shares, offset, table)
+
+    def kind(self) -> str:
+        return "Stumps"
 
     def renamed(self, names: list[str]) -> Voters:
         return replace(self, binning=self.binning.renamed(names))

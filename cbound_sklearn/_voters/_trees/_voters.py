@@ -12,6 +12,7 @@ from ..._matrices._trees import TreeVotes
 from ..._utils import Array, Table, row_chunks, saved_as
 from .._binning import Binning
 from .._conditions import Condition, condition
+from .._lookup import Lookup, TreeTables
 from .._protocol import Scorer, Voters
 from .._terms import Terms, empty_contributions
 from ._pruning import pruned
@@ -113,6 +114,15 @@ class TreeVoters(Voters):
         if self.forest.depth > 2:
             return None
         return as_terms(*self._weighted(coef), self.binning, self.bin_shares, self.columns)
+
+    def lookup(self, coef: Array) -> Lookup:
+        model, shares = self._weighted(coef)
+        trees = TreeTables(model, self.columns[model.forest.features], shares)
+        by_bin = np.zeros((len(self.bin_shares), model.tables.shape[2]))
+        return Lookup(self.binning, self.bin_shares, by_bin[0], by_bin, trees)
+
+    def kind(self) -> str:
+        return f"Trees of depth {self.forest.depth}"
 
     def contributions(self, coef: Array, X: Table, n_jobs: int | None) -> Array:
         model, shares = self._weighted(coef)
