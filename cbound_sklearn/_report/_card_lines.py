@@ -106,7 +106,7 @@ def _share_out(lookup: Lookup, trees: TreeTables, baseline: Array, by_bin: Array
             by_tests[min(tests), max(tests)].append((table[order], shares[order]))
     lines = []
     for pair, alike in by_tests.items():
-        table, shares = sum(each for each, _ in alike), alike[0][1]
+        table, shares = np.sum([each for each, _ in alike], axis=0), alike[0][1]
         rarest, features = int(shares.argmin()), trees.features[list(pair)]
         neither, second, first, both = table[rarest ^ np.array([3, 2, 1, 0])]
         sides = [

@@ -36,7 +36,7 @@ class Scorecard:
         self._lines = card_lines(lookup)
         scores = np.array([line.scores for line in self._lines])
         self._points = vote.sharpness * vote.layout.centred(scores)
-        labels = vote.classes if len(vote.classes) > 2 else []
+        labels = vote.classes.tolist() if len(vote.classes) > 2 else []
         self._headings = [f"points_{label}" for label in labels] or ["points"]
         self._instructions = _instructions(vote, rule)
         if steps or lookup.steps:
@@ -93,7 +93,8 @@ class Scorecard:
 
 
 def _instructions(vote: FittedVote, rule: Rule | None) -> str:
-    threshold, start = rule and rule.threshold, "Add up the points of every line that a row meets."
+    threshold = rule.threshold if rule else None
+    start = "Add up the points of every line that a row meets."
     if len(vote.classes) > 2:
         text = f"{start} The class with the most is predicted; their softmax is the probabilities."
     else:
