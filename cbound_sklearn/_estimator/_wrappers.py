@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._certificates import _wording as wording
 from .._data._doubts import WITHHELD_GROUPS, as_message
-from .._voters._training import unfreeze
+from .._voters._training import predicts_as_its_best, unfreeze
 from ._certified import CertifiedClassifier
 from ._classifier import CBoundMajorityVote
 from ._searches import candidates, lists_its_candidates
@@ -68,7 +68,7 @@ def _unwrap(wrapper: Any) -> Found:
     if kind is Pipeline:
         found = _unwrap(wrapper.steps[-1][1])
         return replace(found, steps=[*wrapper.steps[:-1], *(found.steps or [])])
-    if kind and hasattr(wrapper, "best_estimator_") and _predicts_as_its_best(wrapper):
+    if kind and hasattr(wrapper, "best_estimator_") and predicts_as_its_best(wrapper):
         return _through_search(wrapper, _unwrap(wrapper.best_estimator_))
     name = type(wrapper).__name__
     if kind and lists_its_candidates(wrapper):
@@ -81,12 +81,6 @@ def _unwrap(wrapper: Any) -> Found:
         "subclass, or an object whose predict was replaced, does not count). No certificate from "
         f"fit covers its predictions: {wording.OTHER_ROUTES}."
     )
-
-
-def _predicts_as_its_best(search: Any) -> bool:
-    source = next((kind for kind in type(search).__mro__ if "predict" in vars(kind)), object)
-    is_handed_on = getattr(getattr(search, "predict", 0), "__self__", 0) is search.best_estimator_
-    return is_handed_on or source.__name__ == "BaseSearchCV"
 
 
 def _through_search(search: Any, found: Found) -> Found:

@@ -65,6 +65,12 @@ def innermost(model: Any) -> Any:
     return innermost(thawed.best_estimator_) if hasattr(thawed, "best_estimator_") else thawed
 
 
+def predicts_as_its_best(search: Any) -> bool:
+    source = next((kind for kind in type(search).__mro__ if "predict" in vars(kind)), object)
+    is_handed_on = getattr(getattr(search, "predict", 0), "__self__", 0) is search.best_estimator_
+    return is_handed_on or source.__name__ == "BaseSearchCV"
+
+
 def ends_frozen(estimator: Any) -> bool:
     """Say whether `fit` leaves its classifier, and so its labels, as they were."""
     return isinstance(final_step(estimator), FrozenEstimator)
