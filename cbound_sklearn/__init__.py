@@ -1,6 +1,6 @@
 """A scikit-learn majority vote that minimises the C-bound and certifies its own error rate."""
 
-from . import bounds
+from . import bounds, export
 from ._certificates._certificate import Certificate
 from ._estimator._certified import CertifiedClassifier
 from ._estimator._certify import certify
@@ -26,6 +26,7 @@ __all__ = [
     "bounds",
     "certify",
     "check_certificate",
+    "export",
 ]
 
 for _public in (

@@ -18,7 +18,7 @@ PACKAGE = Path(cbound_sklearn.__file__).parent
 LAYERS = [
     ["_estimator"],
     ["_report"],
-    ["plot"],
+    ["plot", "export"],
     ["_fit"],
     ["_model"],
     ["_certificates", "_voters", "_solvers"],
@@ -86,7 +86,8 @@ def test_the_tests_and_the_manual_mirror_the_layers():
 
 
 def test_extras_are_imported_on_use():
-    code = "import sys, cbound_sklearn.plot; print({'dask', 'matplotlib'} & set(sys.modules))"
+    extras = {"dask", "matplotlib", "onnx", "sqlglot"}
+    code = f"import sys, cbound_sklearn.plot; print({extras} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

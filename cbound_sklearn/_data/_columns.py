@@ -21,6 +21,11 @@ LOOSE = "text"
 _FEW_ROWS = 2000
 _PLAIN_NUMBERS = {float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32}
 _KINDS = dict.fromkeys("biuf", NUMBER) | {"M": TIME, "m": DURATION}
+_NUMBER_TYPES = {"Boolean": "bool"} | {
+    f"{kind}{bits}": f"{kind.lower()}{bits}"
+    for kind in ("Int", "UInt", "Float")
+    for bits in (8, 16, 32, 64)
+}
 
 
 class Column:
@@ -169,6 +174,13 @@ def get_columns(X: Table, positions: Sequence[int] | Array | None = None) -> lis
     frame = as_frame(X)
     names = frame.columns
     return [Column(printed_name(names[j]), frame.get_column(names[j])) for j in wanted]
+
+
+def number_types(X: Table) -> str | list[str]:
+    """Return what `Schema.types` holds."""
+    if is_frame(X):
+        return [_NUMBER_TYPES.get(str(dtype), "") for dtype in as_frame(X).schema.values()]
+    return str(X.dtype.name) if X.dtype.name in _NUMBER_TYPES.values() else [""] * X.shape[1]
 
 
 def as_float_matrix(X: Table) -> Table:

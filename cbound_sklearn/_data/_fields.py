@@ -127,6 +127,13 @@ class Field:
             return self._by_value[value.strip()]
         return len(self._by_value) if marks_a_gap(value) else self._by_meaning.get(meaning(value))
 
+    def position(self, value: Any) -> int:
+        """Return what `positions` gives a cell that is not missing, with no warning."""
+        found = self._by_value.get(saveable(value))
+        if found is None and self.unlisted is not None:
+            found = self._respelled(value)
+        return len(self._by_value) + 1 if found is None else found
+
     def positions(self, column: Column, *, as_given: bool = False) -> Array:
         """Return each row's index in `levels`; one past them if missing, two past if unknown.
 

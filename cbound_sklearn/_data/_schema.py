@@ -1,7 +1,7 @@
 """What the base rows settled about each column. New rows are read by it, or held against it."""
 
+import dataclasses
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._utils import Array, Table, saved_as
 from ._cells import LOCAL, NAIVE, NUMBER, UTC, read_cell
-from ._columns import CATEGORY, LOOSE, Column, as_float_matrix, get_columns
+from ._columns import CATEGORY, LOOSE, Column, as_float_matrix, get_columns, number_types
 from ._fields import Field
 from ._inference import declared_field, frequent_levels, infer_field
 from ._limits import MOST_LEVELS
@@ -20,7 +20,7 @@ _COMPARED_ROWS = 2000
 
 
 @saved_as("schema")
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Schema:
     """For voters that read X through us."""
 
@@ -30,6 +30,9 @@ class Schema:
     # By position, for each column that is not read as `usual` says.
     fields: dict[int, Field]
     usual: Field = Field()  # noqa: RUF009 (it is frozen)
+    # NumPy's name for the type of an array of numbers, or of each column of any other table, with
+    # "" for a column of anything else. A model of format 1 does not know them.
+    types: str | list[str] | None = dataclasses.field(default=None, compare=False)
 
     @classmethod
     def fit(
@@ -45,7 +48,9 @@ class Schema:
             for j, column in zip(inspected, get_columns(X, inspected), strict=True)
         }
         unusual = {j: field for j, field in fields.items() if field != Field()}
-        return cls(X.shape[1], column_names(X) if is_frame(X) else None, unusual)
+        return cls(
+            X.shape[1], column_names(X) if is_frame(X) else None, unusual, types=number_types(X)
+        )
 
     @classmethod
     def declared(cls, X: Table) -> Self:
@@ -56,6 +61,9 @@ class Schema:
 
     def __getitem__(self, position: int) -> Field:
         return self.fields.get(position, self.usual)
+
+    def type_of(self, position: int) -> str:
+        return self.types[position] if isinstance(self.types, list) else self.types or ""
 
     @cached_property
     def names(self) -> list[str]:
@@ -93,7 +101,7 @@ def _may_need_care(X: Table) -> Array:
 
 
 @saved_as("outline")
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Outline:
     """For the user's own steps and classifiers, which get X as it came.
 

@@ -45,11 +45,15 @@ class Rule:
     def _codes(self, labels: Any, what: str) -> Array:
         return encode_labels(as_labels(labels, self.classes).ravel(), self.classes, what)
 
+    def own_columns(self) -> Array:
+        """Return where each of the estimator's classes is among ours."""
+        return self._codes(self.estimator.classes_, "The estimator's classes_")
+
     def chances(self, X: Table) -> Array:
         """A class that no base row had has no column of the estimator's, and gets 0."""
         own = np.asarray(self.estimator.predict_proba(X))
         chances = np.zeros((len(own), len(self.classes)))
-        chances[:, self._codes(self.estimator.classes_, "The estimator's classes_")] = own
+        chances[:, self.own_columns()] = own
         return chances
 
     def _outputs(self, X: Table) -> Array:

@@ -31,10 +31,9 @@ def card_lines(lookup: Lookup) -> list[Line]:
     """
     baseline, by_bin = lookup.offset.copy(), lookup.by_bin.copy()
     pairs = _share_out(lookup, lookup.trees, baseline, by_bin) if lookup.trees else []
-    starts, features = lookup.binning.starts[:-1], []
-    varies = np.maximum.reduceat(by_bin, starts) > np.minimum.reduceat(by_bin, starts)
-    baseline += by_bin[starts[~varies.any(axis=1)]].sum(axis=0)
-    for feature in np.flatnonzero(varies.any(axis=1)).tolist():
+    varies, features = lookup.varying(by_bin), []
+    baseline += by_bin[lookup.binning.starts[:-1][~varies]].sum(axis=0)
+    for feature in np.flatnonzero(varies).tolist():
         scores, shares = (each[lookup.bins_of(feature)] for each in (by_bin, lookup.bin_shares))
         baseline += (mean := shares @ scores)
         lines = _feature_lines(lookup.binning, feature, scores, shares)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from .._matrices._forest import WeightedForest
 from .._utils import Array
 from ._binning import Binning
@@ -30,6 +32,12 @@ class Lookup:
     trees: TreeTables | None = None
     # The names of the steps that make the features.
     steps: tuple[str, ...] = ()
+
+    def varying(self, by_bin: Array) -> Array:
+        """Mark the features whose bins do not all have the same scores."""
+        starts = self.binning.starts[:-1]
+        spreads = np.maximum.reduceat(by_bin, starts) - np.minimum.reduceat(by_bin, starts)
+        return np.asarray(spreads.any(axis=1))
 
     def bins_of(self, feature: int) -> slice:
         return slice(*self.binning.starts[feature : feature + 2])

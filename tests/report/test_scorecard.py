@@ -140,7 +140,9 @@ def test_a_certified_threshold_is_given_in_points(options, pattern, new):
 def test_names_stay_text_and_long_lists_of_levels_are_not_cut_short():
     codes = np.arange(1200) % 40
     X = pd.DataFrame({"<b>": pd.Categorical([f"<i>level{code}" for code in codes])})
-    card = vote(Trees(max_depth=1, n_estimators=3), certification=None).fit(X, codes < 20).scorecard()
+    card = (
+        vote(Trees(max_depth=1, n_estimators=3), certification=None).fit(X, codes < 20).scorecard()
+    )
     assert "&lt;b&gt;" in card._repr_html_()
     assert not re.search("<[bi]>", card._repr_html_())
     assert len(set(re.findall(r"level\d+", str(card)))) >= 20

@@ -1,0 +1,90 @@
+"""Run a vote of stumps or trees outside Python, with the same predictions and certificate."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._certificates._certificate import Certificate
+from .._utils import shared_parameters
+from ._program import Program
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+__all__ = ["to_onnx", "to_sql"]
+
+_documented = shared_parameters("""
+model : CBoundMajorityVote or CertifiedClassifier
+    A fitted vote of `Stumps` or `Trees`, alone or in a `CertifiedClassifier`. Anything else is
+    refused by name.
+certificate : Certificate, default=None
+    One that `certify` restated from this vote, to embed in place of ``certificate_``. After a
+    search, pass ``search.best_estimator_`` and ``certificate=certify(search)``.
+""")
+
+
+@_documented
+def to_sql(
+    model: Any,
+    table: str | Sequence[str],
+    dialect: str = "sqlite",
+    *,
+    keep: str | Sequence[str] = (),
+    certificate: Certificate | None = None,
+) -> str:
+    """Return a query that predicts each row of a table. It needs the ``sql`` extra.
+
+    Parameters
+    ----------
+    table : str or tuple of str
+        The name of a table or view, or its parts, as in ``("schema", "table")``. Its columns have
+        the names seen in `fit`, or x0, x1 and so on for an array.
+    dialect : {"sqlite", "duckdb", "postgres"}, default="sqlite"
+        The database.
+    keep : str or list of str, default=()
+        Columns of the table to return first, such as a key: SQL promises no order of rows.
+
+    Returns
+    -------
+    str
+        One SELECT, with the certificate in a comment. Its columns are ``prediction``, a
+        ``probability_<label>`` for each class, and ``accepted`` under that target.
+    """
+    try:
+        from ._sql import write_query
+    except ImportError as error:
+        raise ImportError(_needs("sql")) from error
+    return write_query(Program.of(model, certificate), table, dialect, keep)
+
+
+@_documented
+def to_onnx(
+    model: Any, *, dtype: Any = None, certificate: Certificate | None = None
+) -> "ModelProto":
+    """Return the model as an ONNX graph of opset 20. It needs the ``onnx`` extra.
+
+    A model of an array of numbers has one input, "X". A model of a frame has one for each column,
+    under its name and of shape (n_rows, 1). Numbers have the type seen in `fit`, with NaN for a
+    gap. Levels that are text are strings, with "" for a gap. Dates and durations are float64
+    seconds, the dates counted from 1970 in UTC.
+
+    Parameters
+    ----------
+    dtype : dtype, default=None
+        A type for all numeric columns in place of those seen in `fit`. With float64, a column of
+        integers can have gaps.
+
+    Returns
+    -------
+    onnx.ModelProto
+        Its outputs are "label", "probabilities", and "accepted" under that target. Its metadata has
+        the certificate, as JSON for `Certificate.from_dict`.
+    """
+    try:
+        from ._onnx import build_model
+    except ImportError as error:
+        raise ImportError(_needs("onnx")) from error
+    return build_model(Program.of(model, certificate), dtype)
+
+
+def _needs(extra: str) -> str:
+    return f"to_{extra} needs the {extra} extra: pip install 'cbound_sklearn[{extra}]'."

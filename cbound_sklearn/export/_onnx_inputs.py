@@ -1,0 +1,172 @@
+"""The inputs of the graph, and the code of each feature on each row."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from onnx import ValueInfoProto
+
+from .._data._cells import CLOCK, DURATION, TIME
+from .._data._schema import Schema
+from .._utils import Array, require
+from ._onnx_graph import ROWS, Graph, declare
+from ._program import Feature, Program
+from ._spellings import FILLERS, NUMBER_WORDS, NUMERAL, SPACES, Spellings
+
+MATRIX = "X"
+_TEXT, _DOUBLE = np.dtype(object), np.dtype(np.float64)
+_EXACT_INTEGERS = 1 << 53
+
+
+class Inputs:
+    def __init__(self, program: Program, dtype: Any) -> None:
+        schema, self.features = program.schema, program.features
+        chosen = None if dtype is None else np.dtype(dtype)
+        is_valid = chosen is None or (chosen.kind in "biuf" and chosen.itemsize <= 8)
+        require(is_valid, "dtype", dtype, "None, or a type of numbers such as float64")
+        self.schema = schema
+        with_gaps = {each.position for each in self.features if each.had_gaps}
+        self.types = [
+            _input_type(schema, j, chosen, j in with_gaps) for j in range(schema.n_columns)
+        ]
+        is_array = schema.given_names is None and not isinstance(schema.types, list)
+        self.is_matrix = is_array and len(set(self.types)) == 1 and self.types[0] != _TEXT
+        self.names = [MATRIX] if self.is_matrix else schema.names
+        if "" in self.names or len(set(self.names)) < len(self.names):
+            raise ValueError("ONNX needs a distinct name for each column, and none may be empty.")
+
+    def declared(self) -> list[ValueInfoProto]:
+        width = self.schema.n_columns if self.is_matrix else 1
+        pairs = zip(self.names, self.types, strict=False)
+        return [declare(name, dtype, [ROWS, width]) for name, dtype in pairs]
+
+    def codes(self, graph: Graph) -> str:
+        """Return integers of shape (n_features, n_rows)."""
+        ordered = [each for each in self.features if each.cuts is not None]
+        named = [each for each in self.features if each.cuts is None]
+        blocks = [_intervals(graph, self._numbers(graph, ordered), ordered)] if ordered else []
+        blocks += [self._level(graph, each) for each in named]
+        order = np.argsort([each.position for each in ordered + named])
+        return graph("Gather", graph("Transpose", graph("Concat", *blocks, axis=1)), order)
+
+    def _column(self, graph: Graph, feature: Feature) -> str:
+        if self.is_matrix:
+            return graph("Gather", MATRIX, [feature.position], axis=1)
+        return self.names[feature.position]
+
+    def _numbers(self, graph: Graph, features: list[Feature]) -> str:
+        if self.is_matrix and not any(each.field.origin for each in features):
+            positions = [each.position for each in features]
+            return graph.cast(graph("Gather", MATRIX, positions, axis=1), _DOUBLE)
+        return graph("Concat", *(self._number(graph, each) for each in features), axis=1)
+
+    def _number(self, graph: Graph, feature: Feature) -> str:
+        column, origin = self._column(graph, feature), feature.field.origin
+        if not origin or self.types[feature.position].kind == "f":
+            return graph("Sub", graph.cast(column, _DOUBLE), float(origin))
+        # By halves, whose differences cannot overflow and are exact as floats.
+        whole, base = graph.cast(column, np.int64), 1 << 32
+        low = graph("Mod", whole, base)
+        high = graph("Div", graph("Sub", whole, low), base)
+        upper, lower = (
+            graph.cast(graph("Sub", half, own), _DOUBLE)
+            for half, own in zip((high, low), divmod(origin, base), strict=True)
+        )
+        return graph("Add", graph("Mul", upper, float(base)), lower)
+
+    def _level(self, graph: Graph, feature: Feature) -> str:
+        known = Spellings.of(feature, self.schema.names[feature.position])
+        column, dtype = self._column(graph, feature), self.types[feature.position]
+        if dtype == _TEXT:
+            return _text_level(graph, column, known)
+        if dtype.kind in "iu":
+            assert feature.codes is not None
+            exact = {int(each): code for each, code in known.numbers.items() if each.is_integer()}
+            levels = zip(feature.field.levels or (), feature.codes.tolist(), strict=False)
+            exact |= {level: code for level, code in levels if type(level) is int}
+            return _find(graph, graph.cast(column, np.int64), exact, known.other)
+        numbers = graph.cast(column, _DOUBLE)
+        found = _find(graph, numbers, known.numbers, known.other)
+        return graph("Where", graph("IsNaN", numbers), feature.gap, found)
+
+
+def _input_type(schema: Schema, position: int, chosen: Any, has_gaps: bool) -> np.dtype[Any]:
+    field, seen = schema[position], schema.type_of(position)
+    levels = field.levels or []
+    if not seen and field.levels is not None:
+        if any(isinstance(level, str) for level in levels):
+            return _TEXT
+        seen = np.array(levels).dtype.name
+    if field.kind in (TIME, DURATION, CLOCK):
+        return _DOUBLE
+    dtype = np.dtype(seen or _DOUBLE)
+    dtype = chosen if chosen is not None else _DOUBLE if has_gaps and dtype.kind != "f" else dtype
+    largest = max(abs(each) for each in [field.origin, *levels] if type(each) is int)
+    if largest > _EXACT_INTEGERS and dtype != np.int64:
+        raise ValueError(
+            f"Column {schema.names[position]!r} cannot be exported to ONNX: integers as large as "
+            "its own need int64, which cannot hold a gap or a value beyond 2**63."
+        )
+    return dtype
+
+
+def _count_below(graph: Graph, values: str, ends: list[Array]) -> str:
+    """Bisect, for each column of `values`, to count its `ends` that are less than the value."""
+    width = 1 << max(map(len, ends)).bit_length()
+    top = np.inf if ends[0].dtype.kind == "f" else np.iinfo(np.int64).max
+    padded = np.concatenate([np.pad(e, (0, width - len(e)), constant_values=top) for e in ends])
+    table, starts = graph.constant(padded), width * np.arange(len(ends))
+    at = graph("Expand", starts, graph("Shape", values))
+    for step in 2 ** np.arange(width.bit_length() - 1)[::-1]:
+        exceeds = graph("Greater", values, graph("Gather", table, graph("Add", at, step - 1)))
+        at = graph("Where", exceeds, graph("Add", at, step), at)
+    return graph("Sub", at, starts)
+
+
+def _intervals(graph: Graph, numbers: str, features: list[Feature]) -> str:
+    below = _count_below(graph, numbers, [np.asarray(each.cuts) for each in features])
+    return graph("Where", graph("IsNaN", numbers), [each.gap for each in features], below)
+
+
+def _find(graph: Graph, values: str, codes: dict[Any, int], default: int) -> str:
+    if not codes:
+        return graph("Expand", default, graph("Shape", values))
+    keys = np.array(sorted(codes))
+    at = _count_below(graph, values, [keys[:-1]])
+    is_found = graph("Equal", values, graph("Gather", keys, at))
+    return graph("Where", is_found, graph("Gather", [codes[k] for k in keys.tolist()], at), default)
+
+
+def _text_level(graph: Graph, text: str, known: Spellings) -> str:
+    spaces = f"[{_escaped(SPACES)}]*"
+
+    def matches(pattern: str) -> str:
+        return graph("RegexFullMatch", text, pattern=pattern)
+
+    def look_up(codes: dict[str, int], template: str, default: str) -> str:
+        """ONNX cannot trim or fold text, so match a pattern for each bit of the code."""
+        if not codes:
+            return default
+        found = graph.constant(0)
+        for bit in (1 << place for place in range(max(codes.values()).bit_length())):
+            if having := [key for key, code in codes.items() if code & bit]:
+                has_bit = graph.cast(matches(template.replace("…", _any_of(having))), np.int64)
+                found = graph("Add", found, graph("Mul", has_bit, bit))
+        return graph("Where", matches(template.replace("…", _any_of(codes))), found, default)
+
+    padded, found = f"{spaces}…{spaces}", graph.constant(known.other)
+    if known.numbers:
+        numeral = graph("Where", matches(f"(?i) *{NUMERAL} *"), text, np.array("NaN", dtype=object))
+        found = _find(graph, graph.cast(numeral, _DOUBLE), known.numbers, known.other)
+    words = {word: known.numbers[n] for word, n in NUMBER_WORDS.items() if n in known.numbers}
+    found = graph("Where", matches(f"[{_escaped(SPACES + FILLERS)}]*"), known.filled, found)
+    found = look_up(words | known.folded, f"(?i){padded}", found)
+    return look_up(known.exact, "…", look_up(known.trimmed, padded, found))
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(_escaped, texts))})"
+
+
+def _escaped(text: str) -> str:
+    return "".join(c if c.isascii() and c.isalnum() else f"\\x{{{ord(c):x}}}" for c in text)

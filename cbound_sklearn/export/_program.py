@@ -1,0 +1,196 @@
+"""What both exports compute: a code for each feature, points for codes and leaves, and a decision.
+
+Points are the model's own scores in units of their grain. They are whole numbers, so any engine
+adds them to the very same total, and a tie is a tie.
+"""
+
+import json
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .._certificates._certificate import Certificate
+from .._certificates._target import ACCEPTED
+from .._data._fields import Field, saveable
+from .._data._schema import Schema
+from .._matrices._layout import GRAIN_BITS
+from .._model._rule import Rule
+from .._model._vote import FittedVote
+from .._utils import Array, __version__
+from .._voters._lookup import Lookup
+from ._source import NO_STEPS, find_source
+
+# More than any total, and still exact as a float.
+_OUT_OF_REACH = 1 << 52
+_RESPELLINGS = (
+    "It predicts as the model does, so the certificate holds for it, if levels are spelled as they "
+    "were in training, up to the case of English letters and the spaces around them."
+)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column that matters, with only the distinctions that the vote makes."""
+
+    position: int
+    field: Field
+    had_gaps: bool
+    # For numbers, the code is how many of these the value exceeds. None for levels.
+    cuts: Array | None
+    # For levels, the code of each of `Field.positions`.
+    codes: Array | None
+    gap: int
+    # For each code: a bin of the model's that it stands for, and its points for each score.
+    bins: Array
+    points: Array
+
+
+@dataclass(frozen=True)
+class Trees:
+    # For each test: its index among the features, and its answer for each code.
+    features: Array
+    answers: list[Array]
+    # For each tree and level, its test. The first level's answer is the highest bit of a leaf.
+    tests: Array
+    points: Array
+
+
+@dataclass(frozen=True)
+class Program:
+    schema: Schema
+    features: list[Feature]
+    trees: Trees | None
+    offset: Array
+    # The log-odds that one point is worth.
+    scale: float
+    # Those of the vote, and of the model around it, which may know more.
+    labels: list[Any]
+    all_labels: list[Any]
+    # With one total, the second label is predicted from here up. With more, the first that leads.
+    cutoff: int
+    # With one total, a row is accepted outside these two. With more, from this probability up.
+    acceptance: tuple[int, int] | float | None
+    certificate: Certificate | None
+
+    @classmethod
+    def of(cls, model: Any, certificate: Certificate | None) -> Self:
+        vote, rule, certificate = find_source(model, certificate)
+        if (lookup := vote.voters.lookup(vote.coef)) is None:
+            raise ValueError(
+                f"A vote of {vote.voters.kind()} cannot be exported. Use voters=Stumps() or "
+                "voters=Trees()."
+            )
+        if lookup.steps:
+            raise ValueError(f"The steps {', '.join(lookup.steps)} cannot be exported. {NO_STEPS}")
+        features, offset = _features(lookup)
+        labels = [saveable(label) for label in (rule or vote).classes.tolist()]
+        # Centring takes the same from every class, which changes no probability.
+        divisor = len(vote.classes) - 1 if vote.signed else 1
+        return cls(
+            lookup.binning.schema,
+            features,
+            _trees(lookup, features),
+            _as_points(offset),
+            vote.sharpness / divisor * 2.0**-GRAIN_BITS,
+            [labels[column] for column in rule.own_columns()] if rule else labels,
+            labels,
+            _cutoff(vote, rule),
+            _acceptance(vote, rule),
+            certificate,
+        )
+
+    def statement(self) -> str:
+        """Return what a reader of the export should know."""
+        made = f"Made by cbound_sklearn {__version__}."
+        if self.certificate is None:
+            return f"{made} This model has no certificate."
+        return f"{made} {_RESPELLINGS}\n\n{self.certificate}"
+
+    def saved_certificate(self) -> str | None:
+        return self.certificate and json.dumps(self.certificate.to_dict())
+
+
+def _as_points(scores: Array) -> Array:
+    return np.asarray(np.ldexp(scores, GRAIN_BITS).astype(np.int64))
+
+
+def _features(lookup: Lookup) -> tuple[list[Feature], Array]:
+    """Return those that matter, and the offset with what the others add to every row."""
+    used, starts = lookup.varying(lookup.by_bin), lookup.binning.starts[:-1]
+    if lookup.trees:
+        used[lookup.trees.features] = True
+    features = [_feature(lookup, position) for position in np.flatnonzero(used).tolist()]
+    return features, lookup.offset + lookup.by_bin[starts[~used]].sum(axis=0)
+
+
+def _feature(lookup: Lookup, position: int) -> Feature:
+    binning, scores = lookup.binning, lookup.by_bin[lookup.bins_of(position)]
+    field, effects = binning.schema[position], scores
+    if lookup.trees:
+        masks = lookup.trees.model.forest.masks[lookup.trees.features == position]
+        effects = np.column_stack([scores, masks[:, : len(scores)].T])
+    values, gap = binning.value_bins(position), binning.gap_bin(position)
+    cuts = codes = None
+    if field.levels is None:
+        matters = np.diff(effects[values], axis=0).any(axis=1)
+        cuts, bins = binning.cuts(position)[matters], np.r_[values[np.r_[True, matters]], gap]
+    else:
+        by_position = np.arange(len(scores))
+        if binning.is_numeric[position]:  # an ordered category, whose unknown levels are gaps
+            ranks = np.searchsorted(binning.cuts(position), np.arange(len(field.levels)))
+            by_position = np.r_[values[ranks], gap, gap]
+        _, firsts, codes = np.unique(effects[by_position], True, True, axis=0)
+        codes, bins = codes.ravel(), by_position[firsts]
+    return Feature(
+        position,
+        field,
+        bool(binning.has_gaps[position]),
+        cuts,
+        codes,
+        len(bins) - 1 if codes is None else int(codes[-2]),
+        bins,
+        _as_points(scores[bins]),
+    )
+
+
+def _trees(lookup: Lookup, features: list[Feature]) -> Trees | None:
+    if lookup.trees is None:
+        return None
+    model = lookup.trees.model
+    owners = np.searchsorted([each.position for each in features], lookup.trees.features)
+    tests = zip(model.forest.masks, owners, strict=True)
+    answers = [mask[features[owner].bins].astype(bool) for mask, owner in tests]
+    return Trees(owners, answers, model.forest.tests, _as_points(model.tables))
+
+
+def _least_total(vote: FittedVote, holds: Callable[[Array], Any]) -> int:
+    """Ask the model itself from where its probabilities pass a test, so that it rounds for us."""
+
+    def passes(total: int) -> bool:
+        return bool(holds(vote.probabilities(np.ldexp([[float(total)]], -GRAIN_BITS))[0]))
+
+    return bisect_left(range(-_OUT_OF_REACH, _OUT_OF_REACH), True, key=passes) - _OUT_OF_REACH
+
+
+def _cutoff(vote: FittedVote, rule: Rule | None) -> int:
+    if rule is None or not rule.moves_predictions:
+        return 1
+    if rule.positive == rule.own_columns()[1]:
+        return _least_total(vote, lambda chances: chances[1] >= rule.threshold)
+    return _least_total(vote, lambda chances: chances[0] < rule.threshold)
+
+
+def _acceptance(vote: FittedVote, rule: Rule | None) -> tuple[int, int] | float | None:
+    if rule is None or rule.target != ACCEPTED:
+        return None
+    least = 0.0 if rule.threshold is None else rule.threshold
+    least = float(least) if np.isfinite(least) else 2.0
+    if len(vote.classes) > 2:
+        return least
+    return (
+        min(_least_total(vote, lambda chances: chances[0] < least) - 1, 0),
+        max(_least_total(vote, lambda chances: chances[1] >= least), 1),
+    )

@@ -1,0 +1,64 @@
+"""Find the vote whose predictions are a model's own, or say what stands in the way."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from .._certificates._certificate import Certificate, is_restatement
+from .._model._owner import Owner, RuleOwner, VoteOwner
+from .._model._rule import Rule
+from .._model._vote import FittedVote
+from .._voters._training import predicts_as_its_best, unfreeze
+
+NO_STEPS = "Stumps and Trees need no scaling, encoding or imputing: fit them on the table itself."
+
+
+def find_source(
+    model: Any, given: Certificate | None
+) -> tuple[FittedVote, Rule | None, Certificate | None]:
+    model, rule = unfreeze(model)[0], None
+    if isinstance(model, RuleOwner):
+        rule, own = _unchanged(model)._fitted().rule, model._fitted().certificate
+        vote = _vote_of(_best_of(rule.estimator))
+    else:
+        vote = _vote_of(model)
+        own = vote.certificate
+    if given is not None and not is_restatement(given, own):
+        raise ValueError(
+            "certificate must be what certify gives without X and y, for this model or for a "
+            "search that ends in it. To embed one from fresh rows, fit "
+            "CertifiedClassifier(FrozenEstimator(model)) on them and export that."
+        )
+    return vote, rule, given or own
+
+
+def _best_of(estimator: Any) -> Any:
+    """A search costs nothing inside a `CertifiedClassifier`."""
+    thawed = unfreeze(estimator)[0]
+    is_search = hasattr(thawed, "best_estimator_") and "predict" not in vars(thawed)
+    return (
+        _best_of(thawed.best_estimator_) if is_search and predicts_as_its_best(thawed) else thawed
+    )
+
+
+def _vote_of(model: Any) -> FittedVote:
+    if isinstance(model, VoteOwner):
+        vote: FittedVote = _unchanged(model)._fitted()
+        return vote
+    name, cure = type(model).__name__, "Only a CBoundMajorityVote of Stumps or Trees can."
+    if isinstance(model, Pipeline):
+        name += f"({', '.join(type(step).__name__ for _, step in model.steps)})"
+        cure = NO_STEPS
+    elif hasattr(model, "best_estimator_"):
+        cure = "Pass search.best_estimator_, with certificate=certify(search)."
+    raise ValueError(f"{name} cannot be exported. {cure}")
+
+
+def _unchanged(model: Owner) -> Any:
+    is_ours = type(model).__module__.split(".")[0] == __name__.split(".")[0]
+    if not is_ours or {"predict", "predict_proba"} & set(vars(model)):
+        raise ValueError(
+            f"{type(model).__name__} cannot be exported: a subclass, or an object whose predict "
+            "was replaced, may predict in any way."
+        )
+    return model

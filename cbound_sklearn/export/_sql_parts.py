@@ -1,0 +1,103 @@
+"""Small SQL expressions. Every name and value becomes SQL here, through sqlglot."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from sqlglot import exp
+
+SQLITE, DUCKDB, POSTGRES = "sqlite", "duckdb", "postgres"
+# sqlglot has renamed the base class of its nodes between versions.
+Node = Any
+
+# PostgreSQL can be set to read a backslash as an escape, and an editor may change white space.
+_UNSAFE = re.compile(r"([\\\x01-\x1f\x7f-\xa0])")
+_MOST_ARGUMENTS = 50
+
+
+def name(text: str) -> Node:
+    if not text or "\0" in text:
+        raise ValueError(f"SQL cannot name a table or column {text!r}. Rename it.")
+    return exp.to_identifier(text, quoted=True)
+
+
+def column(text: str, table: str | None = None) -> Node:
+    return exp.Column(this=name(text), table=table and name(table))
+
+
+def value(given: Any) -> Node:
+    if given is None:
+        return exp.Null()
+    if isinstance(given, bool):
+        return exp.Boolean(this=given)
+    if isinstance(given, str):
+        return _text(given)
+    if isinstance(given, float):
+        return _real(float(given))
+    return exp.Literal(this=str(int(given)), is_string=False)
+
+
+def _text(given: str) -> Node:
+    if "\0" in given:
+        raise ValueError(f"SQL cannot hold the text {given!r}, which has a NUL character.")
+    parts = [
+        exp.Chr(expressions=[value(ord(part))]) if odd % 2 else exp.Literal.string(part)
+        for odd, part in enumerate(_UNSAFE.split(given))
+        if part or not given
+    ]
+    return joined(exp.DPipe, parts)
+
+
+def _real(given: float) -> Node:
+    if np.isinf(given):
+        # SQLite reads only a number that overflows as infinite, and PostgreSQL only the word.
+        word, huge = cast(value(str(given)), "DOUBLE"), value(f"{np.sign(given):.0f}e999")
+        return case([(exp.EQ(this=word, expression=value(0)), cast(huge, "DOUBLE"))], word.copy())
+    # SQLite can misread the shortest digits. The exponent stops DuckDB from reading a decimal.
+    is_short = Decimal(repr(given)) == Decimal(given) and len(repr(given)) < 15
+    return exp.Literal(this=repr(given) if is_short else f"{given:.17e}", is_string=False)
+
+
+def cast(node: Node, to: str) -> Node:
+    return exp.Cast(this=node, to=exp.DataType.build(to))
+
+
+def call(function: str, *arguments: Node) -> Node:
+    """Call one of the engine's functions as it is, with no translation."""
+    return exp.Anonymous(this=function, expressions=list(arguments))
+
+
+def apply(operator: Callable[..., Node], left: Node, right: Any) -> Node:
+    """`right` may be a plain value."""
+    sides = left, value(right) if isinstance(right, str | float | int | np.integer) else right
+    this, other = (exp.Paren(this=each) if isinstance(each, exp.Binary) else each for each in sides)
+    return operator(this=this, expression=other)
+
+
+def joined(operator: Callable[..., Node], nodes: Sequence[Node]) -> Node:
+    """Balance the tree, as every engine limits the depth of an expression."""
+    if len(nodes) == 1:
+        return nodes[0]
+    half = len(nodes) // 2
+    return apply(operator, joined(operator, nodes[:half]), joined(operator, nodes[half:]))
+
+
+def case(branches: Iterable[tuple[Node, Node]], default: Node = None, on: Node = None) -> Node:
+    ifs = [exp.If(this=when, true=then) for when, then in branches]
+    return exp.Case(this=on, ifs=ifs, default=default) if ifs else default
+
+
+def look_up(key: Node, values: dict[Any, Any], default: Node = None) -> Node:
+    return case(((value(when), value(then)) for when, then in values.items()), default, key)
+
+
+def is_null(node: Node) -> Node:
+    return exp.Is(this=node, expression=exp.Null())
+
+
+def greatest(nodes: Sequence[Node], dialect: str) -> Node:
+    if len(nodes) > _MOST_ARGUMENTS:
+        nodes = [greatest(nodes[start::2], dialect) for start in (0, 1)]
+    return call("MAX" if dialect == SQLITE else "GREATEST", *nodes)
