@@ -4,7 +4,7 @@ VENV ?= .venv
 PINS ?=
 RUN := $(VENV)/bin/python
 
-.PHONY: demo test test-libraries test-all faults lint docs bench figures
+.PHONY: demo test test-libraries test-postgres test-all faults lint docs bench figures
 
 demo: $(VENV)/.has-core
 	$(RUN) examples/demo.py
@@ -14,6 +14,9 @@ test: $(VENV)/.has-test
 
 test-libraries: $(VENV)/.has-test-libraries
 	$(RUN) -m pytest -q -n 2 -m libraries tests/voters/test_libraries.py
+
+test-postgres: $(VENV)/.has-test
+	$(RUN) -m pytest -q -n 2 -m postgres tests/export
 
 test-all: $(VENV)/.has-test-libraries
 	$(RUN) -m pytest -q -n auto -m ""

@@ -25,10 +25,9 @@ class Inputs:
         is_valid = chosen is None or (chosen.kind in "biuf" and chosen.itemsize <= 8)
         require(is_valid, "dtype", dtype, "None, or a type of numbers such as float64")
         self.schema = schema
-        with_gaps = {each.position for each in self.features if each.had_gaps}
-        self.types = [
-            _input_type(schema, j, chosen, j in with_gaps) for j in range(schema.n_columns)
-        ]
+        self.types = [_input_type(schema, j, chosen, had) for j, had in enumerate(program.had_gaps)]
+        for feature in self.features:
+            _require_room(feature, self.types[feature.position], schema.names[feature.position])
         is_array = schema.given_names is None and not isinstance(schema.types, list)
         self.is_matrix = is_array and len(set(self.types)) == 1 and self.types[0] != _TEXT
         self.names = [MATRIX] if self.is_matrix else schema.names
@@ -62,7 +61,7 @@ class Inputs:
 
     def _number(self, graph: Graph, feature: Feature) -> str:
         column, origin = self._column(graph, feature), feature.field.origin
-        if not origin or self.types[feature.position].kind == "f":
+        if not origin or self.types[feature.position] != np.int64:
             return graph("Sub", graph.cast(column, _DOUBLE), float(origin))
         # By halves, whose differences cannot overflow and are exact as floats.
         whole, base = graph.cast(column, np.int64), 1 << 32
@@ -100,14 +99,17 @@ def _input_type(schema: Schema, position: int, chosen: Any, has_gaps: bool) -> n
     if field.kind in (TIME, DURATION, CLOCK):
         return _DOUBLE
     dtype = np.dtype(seen or _DOUBLE)
-    dtype = chosen if chosen is not None else _DOUBLE if has_gaps and dtype.kind != "f" else dtype
-    largest = max(abs(each) for each in [field.origin, *levels] if type(each) is int)
-    if largest > _EXACT_INTEGERS and dtype != np.int64:
+    return chosen if chosen is not None else _DOUBLE if has_gaps and dtype.kind != "f" else dtype
+
+
+def _require_room(feature: Feature, dtype: np.dtype[Any], name: str) -> None:
+    given = [feature.field.origin, *(feature.field.levels or ())]
+    largest = max(abs(each) for each in given if type(each) is int)
+    if largest > _EXACT_INTEGERS and dtype not in (np.int64, _TEXT):
         raise ValueError(
-            f"Column {schema.names[position]!r} cannot be exported to ONNX: integers as large as "
-            "its own need int64, which cannot hold a gap or a value beyond 2**63."
+            f"Column {name!r} cannot be exported to ONNX as {dtype}: integers as large as its own "
+            "need int64, which cannot hold a gap."
         )
-    return dtype
 
 
 def _count_below(graph: Graph, values: str, ends: list[Array]) -> str:

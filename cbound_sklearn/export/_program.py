@@ -37,7 +37,6 @@ class Feature:
 
     position: int
     field: Field
-    had_gaps: bool
     # For numbers, the code is how many of these the value exceeds. None for levels.
     cuts: Array | None
     # For levels, the code of each of `Field.positions`.
@@ -61,6 +60,7 @@ class Trees:
 @dataclass(frozen=True)
 class Program:
     schema: Schema
+    had_gaps: Array
     features: list[Feature]
     trees: Trees | None
     offset: Array
@@ -91,6 +91,7 @@ class Program:
         divisor = len(vote.classes) - 1 if vote.signed else 1
         return cls(
             lookup.binning.schema,
+            lookup.binning.has_gaps,
             features,
             _trees(lookup, features),
             _as_points(offset),
@@ -110,7 +111,7 @@ class Program:
         return f"{made} {_RESPELLINGS}\n\n{self.certificate}"
 
     def saved_certificate(self) -> str | None:
-        return self.certificate and json.dumps(self.certificate.to_dict())
+        return json.dumps(self.certificate.to_dict()) if self.certificate else None
 
 
 def _as_points(scores: Array) -> Array:
@@ -147,7 +148,6 @@ def _feature(lookup: Lookup, position: int) -> Feature:
     return Feature(
         position,
         field,
-        bool(binning.has_gaps[position]),
         cuts,
         codes,
         len(bins) - 1 if codes is None else int(codes[-2]),

@@ -17,6 +17,7 @@ def find_source(
     model: Any, given: Certificate | None
 ) -> tuple[FittedVote, Rule | None, Certificate | None]:
     model, rule = unfreeze(model)[0], None
+    own: Certificate | None
     if isinstance(model, RuleOwner):
         rule, own = _unchanged(model)._fitted().rule, model._fitted().certificate
         vote = _vote_of(_best_of(rule.estimator))

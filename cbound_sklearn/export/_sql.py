@@ -158,6 +158,7 @@ def _add_points(steps: _Steps, program: Program, codes: list[str]) -> list[str]:
 
 def _leaf(trees: Trees, tree: int, codes: list[str]) -> Node:
     bits = []
+    answer: Node
     for level, test in enumerate(reversed(trees.tests[tree])):
         code, chosen = column(codes[trees.features[test]]), np.flatnonzero(trees.answers[test])
         if not len(chosen) or (np.diff(chosen) > 1).any():

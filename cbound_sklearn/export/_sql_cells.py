@@ -100,7 +100,7 @@ class Cell:
         if field.is_loose or self.dialect == SQLITE:
             return self._loose_number()
         number = cast(self._raw(), "DOUBLE")
-        if self.dialect == POSTGRES and np.array_equal(self.feature.cuts, [0.5]):
+        if self.dialect == POSTGRES and np.array_equal(np.asarray(self.feature.cuts), [0.5]):
             # It may be a boolean, which PostgreSQL will not turn into a float.
             number = cast(
                 look_up(self._text(), {"true": "1", "false": "0"}, self._text()), "DOUBLE"
