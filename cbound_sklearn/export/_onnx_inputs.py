@@ -158,7 +158,8 @@ def _text_level(graph: Graph, text: str, known: Spellings) -> str:
 
     padded, found = f"{spaces}…{spaces}", graph.constant(known.other)
     if known.numbers:
-        numeral = graph("Where", matches(f"(?i) *{NUMERAL} *"), text, np.array("NaN", dtype=object))
+        is_numeral = matches(rf"(?i)\s*{NUMERAL}{spaces}")
+        numeral = graph("Where", is_numeral, text, np.array("NaN", dtype=object))
         found = _find(graph, graph.cast(numeral, _DOUBLE), known.numbers, known.other)
     words = {word: known.numbers[n] for word, n in NUMBER_WORDS.items() if n in known.numbers}
     found = graph("Where", matches(f"[{_escaped(SPACES + FILLERS)}]*"), known.filled, found)

@@ -88,12 +88,12 @@ class Spellings:
 
 
 def _as_numbers(level: Any) -> list[float]:
-    """A level that has been through float32 is still that level."""
+    """A level that has been through float32, or SQLite's 15 digits of text, is still that level."""
     reading = read_cell(level)
     if reading is None or reading.kind != NUMBER or _EXACT_INTEGERS <= abs(reading.value) < np.inf:
         return [level] if isinstance(level, float) else []
     narrow = np.float32(reading.value)
-    return [reading.value, float(narrow), float(str(narrow))]
+    return [reading.value, float(narrow), float(str(narrow)), float(f"{reading.value:.15g}")]
 
 
 def _texts(level: Any) -> Iterator[str]:

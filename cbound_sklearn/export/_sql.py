@@ -135,7 +135,7 @@ def _add_points(steps: _Steps, program: Program, codes: list[str]) -> list[str]:
     sums = {}
     for k, total in enumerate(totals):
         terms = [value(offset[k])] + [
-            look_up(column(code), dict(enumerate(feature.points[:, k])))
+            look_up(column(code), enumerate(feature.points[:, k]))
             for code, feature in zip(codes, program.features, strict=True)
             if trees is None
         ]

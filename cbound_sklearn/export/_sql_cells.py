@@ -18,6 +18,7 @@ from ._sql_parts import (
     is_null,
     joined,
     look_up,
+    unbounded,
     value,
 )
 
@@ -53,23 +54,27 @@ class Cell:
         if self.dialect == SQLITE and not feature.field.is_loose:
             branches.append((apply(exp.EQ, call("TYPEOF", number.copy()), "text"), value(None)))
         for code, cut in enumerate(feature.cuts.tolist()):
-            branches.append((apply(exp.LTE, number.copy(), cut), value(code)))
+            branches.append((apply(exp.LTE, number.copy(), self._real(cut)), value(code)))
         return case(branches, value(len(feature.cuts)))
 
     def _level(self) -> Node:
         known = Spellings.of(self.feature, self.name)
         found, folded = value(known.other), self._read("folded", self._folded())
         if known.numbers:
-            found = look_up(self._read("number", self._loose_number()), known.numbers, found)
+            pairs = ((self._real(number), code) for number, code in known.numbers.items())
+            found = look_up(self._read("number", self._loose_number()), pairs, found)
         if known.filled != known.other:
             is_filled = apply(exp.EQ, self._trim(folded.copy(), FILLERS), "")
             found = case([(is_filled, value(known.filled))], found)
-        found = look_up(folded.copy(), known.folded, found)
+        found = look_up(folded.copy(), known.folded.items(), found)
         if known.trimmed:
-            found = look_up(self._read("trimmed", self._trimmed()), known.trimmed, found)
+            found = look_up(self._read("trimmed", self._trimmed()), known.trimmed.items(), found)
         if known.exact:
-            found = look_up(self._read("text", self._text()), known.exact, found)
+            found = look_up(self._read("text", self._text()), known.exact.items(), found)
         return case([(is_null(folded), value(self.feature.gap))], found)
+
+    def _real(self, number: float) -> Node:
+        return unbounded(number, self.dialect)
 
     def _raw(self) -> Node:
         # Without its table, SQLite would take the name of a missing column for a string.
@@ -103,7 +108,7 @@ class Cell:
         if self.dialect == POSTGRES and np.array_equal(np.asarray(self.feature.cuts), [0.5]):
             # It may be a boolean, which PostgreSQL will not turn into a float.
             number = cast(
-                look_up(self._text(), {"true": "1", "false": "0"}, self._text()), "DOUBLE"
+                look_up(self._text(), [("true", "1"), ("false", "0")], self._text()), "DOUBLE"
             )
         return call("NULLIF", number, cast(value("NaN"), "DOUBLE"))
 
@@ -117,7 +122,8 @@ class Cell:
     def _loose_number(self) -> Node:
         """NULL where the cell is no number."""
         number = cast(self._raw() if self.dialect == SQLITE else self._trimmed(), "DOUBLE")
-        return case([(self._is_numeral(), number)], look_up(self._folded(), NUMBER_WORDS))
+        words = ((word, self._real(each)) for word, each in NUMBER_WORDS.items())
+        return case([(self._is_numeral(), number)], look_up(self._folded(), words))
 
     def _seconds(self) -> Node:
         field = self.feature.field

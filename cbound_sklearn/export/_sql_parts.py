@@ -28,6 +28,9 @@ def column(text: str, table: str | None = None) -> Node:
 
 
 def value(given: Any) -> Node:
+    """Return a plain value as a literal, and an expression as it is."""
+    if isinstance(given, exp.Expression):
+        return given
     if given is None:
         return exp.Null()
     if isinstance(given, bool):
@@ -51,13 +54,16 @@ def _text(given: str) -> Node:
 
 
 def _real(given: float) -> Node:
-    if np.isinf(given):
-        # SQLite reads only a number that overflows as infinite, and PostgreSQL only the word.
-        word, huge = cast(value(str(given)), "DOUBLE"), value(f"{np.sign(given):.0f}e999")
-        return case([(exp.EQ(this=word, expression=value(0)), cast(huge, "DOUBLE"))], word.copy())
     # SQLite can misread the shortest digits. The exponent stops DuckDB from reading a decimal.
     is_short = Decimal(repr(given)) == Decimal(given) and len(repr(given)) < 15
     return exp.Literal(this=repr(given) if is_short else f"{given:.17e}", is_string=False)
+
+
+def unbounded(given: float, dialect: str) -> Node:
+    """Return a float that may be infinite: SQLite takes only an overflow, and the others a word."""
+    if np.isfinite(given):
+        return value(given)
+    return cast(value(f"{np.sign(given):.0f}e999" if dialect == SQLITE else str(given)), "DOUBLE")
 
 
 def cast(node: Node, to: str) -> Node:
@@ -70,8 +76,7 @@ def call(function: str, *arguments: Node) -> Node:
 
 
 def apply(operator: Callable[..., Node], left: Node, right: Any) -> Node:
-    """`right` may be a plain value."""
-    sides = left, value(right) if isinstance(right, str | float | int | np.integer) else right
+    sides = left, value(right)
     this, other = (exp.Paren(this=each) if isinstance(each, exp.Binary) else each for each in sides)
     return operator(this=this, expression=other)
 
@@ -89,8 +94,8 @@ def case(branches: Iterable[tuple[Node, Node]], default: Node = None, on: Node =
     return exp.Case(this=on, ifs=ifs, default=default) if ifs else default
 
 
-def look_up(key: Node, values: dict[Any, Any], default: Node = None) -> Node:
-    return case(((value(when), value(then)) for when, then in values.items()), default, key)
+def look_up(key: Node, pairs: Iterable[tuple[Any, Any]], default: Node = None) -> Node:
+    return case(((value(when), value(then)) for when, then in pairs), default, key)
 
 
 def is_null(node: Node) -> Node:
