@@ -56,8 +56,8 @@ def write_query(program: Program, table: Any, dialect: Any, keep: Any) -> str:
     outputs = _decide(steps, program, totals)
     _require_distinct(kept, [*kept, *outputs], dialect)
     query = steps.finish(outputs)
-    query.add_comments([_comment(program)])
-    return str(query.sql(dialect, pretty=True, copy=False))
+    query.ctes[0].parent.add_comments([_comment(program)])
+    return str(query.sql(dialect, pretty=True, max_text_width=160, copy=False))
 
 
 def _as_names(parameter: str, given: Any) -> list[str]:

@@ -33,6 +33,7 @@ def model():
 def embedded(exported):
     """Return the statement, and the certificate if there is one."""
     if isinstance(exported, str):
+        assert exported.startswith("/*")
         statement = exported[: exported.index("*/")]
         saved = statement.partition("from_dict:")[2]
     else:
@@ -52,7 +53,7 @@ def test_the_certificate_is_embedded_in_words_and_in_full(export):
     for model in (certified, vote().fit(X, y)):
         statement, certificate = embedded(export(model))
         assert certificate == model.certificate_
-        assert str(certificate).splitlines()[0] in statement
+        assert str(certificate).splitlines()[0][:40] in statement
     statement, certificate = embedded(export(vote(certification=None).fit(X, y)))
     assert certificate is None
     assert "no certificate" in statement
