@@ -48,7 +48,7 @@ def write_query(program: Program, table: Any, dialect: Any, keep: Any) -> str:
     cells = [Cell(each, names[each.position], dialect) for each in program.features]
     _require_distinct([cell.name for cell in cells], names, dialect)
 
-    steps = _Steps(parts, kept, dialect)
+    steps = _Steps(parts, kept, dialect, is_long=program.trees is not None)
     codes = {f"code_{index}": cell.code() for index, cell in enumerate(cells)}
     steps.add({alias: node for cell in cells for alias, node in cell.readings.items()})
     steps.add(codes)
@@ -92,8 +92,8 @@ def _require_distinct(needed: list[str], among: list[str], dialect: str) -> None
 class _Steps:
     """A chain of common table expressions. Each hands on the columns that the user keeps."""
 
-    def __init__(self, table: list[str], kept: list[str], dialect: str) -> None:
-        self.kept, self.dialect = kept, dialect
+    def __init__(self, table: list[str], kept: list[str], dialect: str, *, is_long: bool) -> None:
+        self.kept, self.dialect, self.is_long = kept, dialect, is_long
         parts = dict(zip(("this", "db", "catalog"), map(name, reversed(table)), strict=False))
         self._last = exp.Table(**parts, alias=exp.TableAlias(this=name(SOURCE)))
         self._handed_on = [column(each, SOURCE) for each in kept]
@@ -115,7 +115,11 @@ class _Steps:
     def add(self, columns: dict[str, Node], carried: Sequence[str] = ()) -> None:
         aliases = [f"kept_{index}" for index in range(len(self.kept))]
         select = self._select(aliases, columns, carried)
-        if self.dialect != DUCKDB:  # or they would compute a column again wherever it is used
+        if self.dialect == POSTGRES and self.is_long:
+            # This is no limit, but at each step the planner expects a tenth of the rows. So it does
+            # not compile the query to machine code, which takes minutes for many trees.
+            select = select.limit(exp.select(cast(value(None), "BIGINT")).subquery(), copy=False)
+        elif self.dialect != DUCKDB:  # or a column would be computed again wherever it is used
             select = select.offset(0, copy=False)
         self._steps[step := f"{self._prefix}_{len(self._steps) + 1}"] = select
         self._last, self._handed_on = exp.Table(this=name(step)), [*map(column, aliases)]
@@ -143,13 +147,14 @@ def _add_points(steps: _Steps, program: Program, codes: list[str]) -> list[str]:
     steps.add(sums, codes if trees else ())
     if trees is None:
         return totals
+    points_of = partial(_leaf_points, dialect=steps.dialect)
     for chunk in row_chunks(len(trees.tests), _TREES_AT_ONCE):
         leaves = {
             f"leaf_{tree}": _leaf(trees, tree, codes) for tree in range(len(trees.tests))[chunk]
         }
         steps.add(leaves, [*codes, *totals])
         sums = {
-            total: joined(exp.Add, [column(total), *map(_leaf_points, leaves, points)])
+            total: joined(exp.Add, [column(total), *map(points_of, leaves, points)])
             for total, points in zip(totals, trees.points[chunk].transpose(2, 0, 1), strict=True)
         }
         steps.add(sums, codes)
@@ -168,12 +173,16 @@ def _leaf(trees: Trees, tree: int, codes: list[str]) -> Node:
         else:
             answer = exp.Between(this=code, low=value(chosen[0]), high=value(chosen[-1]))
         bits.append(apply(exp.Mul, cast(answer, "INT"), 1 << level))
-    return joined(exp.Add, bits)
+    return joined(exp.BitwiseOr, bits)
 
 
-def _leaf_points(leaf: str, points: Array) -> Node:
-    """Index into a string of digits: a CASE for each leaf is many times as slow to plan and run."""
+def _leaf_points(leaf: str, points: Array, dialect: str) -> Node:
+    """Index into one literal, which is far less for an engine to plan than a CASE for each leaf."""
     excess = (points - points.min()).tolist()
+    if dialect == POSTGRES:  # its SUBSTR is slow
+        array = exp.cast(value(f"{{{','.join(map(str, excess))}}}"), "BIGINT[]")
+        position = apply(exp.Add, column(leaf), 1)
+        return exp.Bracket(this=exp.Paren(this=array), expressions=[position], offset=1)
     width = len(str(max(excess)))
     digits = value("".join(f"{each:0{width}}" for each in excess))
     start = apply(exp.Add, apply(exp.Mul, column(leaf), width), 1)

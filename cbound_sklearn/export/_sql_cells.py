@@ -99,7 +99,9 @@ class Cell:
     def _number(self) -> Node:
         field = self.feature.field
         if field.origin:
-            whole = self._raw() if self.dialect == SQLITE else cast(self._raw(), "DECIMAL(38, 0)")
+            whole = (
+                self._raw() if self.dialect == SQLITE else exp.cast(self._raw(), "DECIMAL(38, 0)")
+            )
             shifted = cast(apply(exp.Sub, whole, field.origin), "DOUBLE")
             return case([(self._is_numeral(), shifted)]) if self.dialect == SQLITE else shifted
         if field.is_loose or self.dialect == SQLITE:

@@ -67,7 +67,7 @@ def unbounded(given: float, dialect: str) -> Node:
 
 
 def cast(node: Node, to: str) -> Node:
-    return exp.Cast(this=node, to=exp.DataType.build(to))
+    return exp.Cast(this=node, to=exp.DataType(this=exp.DataType.Type[to]))
 
 
 def call(function: str, *arguments: Node) -> Node:

@@ -206,3 +206,11 @@ def test_onnx_refuses_a_type_that_would_lose_digits():
         to_onnx(model, dtype=np.float64)
     with pytest.raises(ValueError, match="dtype"):
         to_onnx(model, dtype=str)
+
+
+@pytest.mark.postgres
+def test_postgres_does_not_stop_to_compile_a_query_of_trees(postgres):
+    X, y = loans(600)
+    query = to_sql(vote(Trees(n_estimators=40)).fit(X, y), "t", "postgres")
+    plan = postgres.execute(f"EXPLAIN {query}", pd.concat([X] * 100), "t")
+    assert "JIT" not in " ".join(plan["QUERY PLAN"])
