@@ -13,10 +13,14 @@ from psycopg.sql import SQL, Identifier
 from cbound_sklearn.export import to_onnx, to_sql
 
 
+def named(X):
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).infer_objects().add_prefix("x")
+
+
 class Database:
     def run(self, model, X, table="applicants", **options):
         """Return the result in the order of X."""
-        frame = pd.DataFrame(X).rename(columns=lambda c: c if isinstance(c, str) else f"x{c}")
+        frame = named(X)
         query = to_sql(model, table, self.dialect, keep="row key", **options)
         found = self.execute(query, frame.assign(**{"row key": np.arange(len(frame))}), table)
         return found.set_index("row key").sort_index()
@@ -89,7 +93,8 @@ class Onnx:
         onnx.checker.check_model(graph, full_check=True)
         session = onnxruntime.InferenceSession(graph.SerializeToString())
         feed = {"X": X}
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X, pd.DataFrame) or X.dtype == object:
+            X = named(X)
             feed = {each.name: self._input(X[each.name], each) for each in session.get_inputs()}
         labels, chances, *accepted = session.run(None, feed)
         found = pd.DataFrame(chances).add_prefix("probability_")

@@ -28,7 +28,9 @@ class Inputs:
         self.types = [_input_type(schema, j, chosen, had) for j, had in enumerate(program.had_gaps)]
         for feature in self.features:
             _require_room(feature, self.types[feature.position], schema.names[feature.position])
-        is_array = schema.given_names is None and not isinstance(schema.types, list)
+        is_array = isinstance(schema.types, str)
+        if schema.types is None:  # in format 1, only the names tell
+            is_array = schema.names == [f"x{j}" for j in range(schema.n_columns)]
         self.is_matrix = is_array and len(set(self.types)) == 1 and self.types[0] != _TEXT
         self.names = [MATRIX] if self.is_matrix else schema.names
         if "" in self.names or len(set(self.names)) < len(self.names):

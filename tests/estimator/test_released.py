@@ -3,31 +3,39 @@
 import gzip
 import json
 import pickle
+import pickletools
 from pathlib import Path
 
 import pytest
 import sklearn
+from engines import DuckDB, Onnx, Sqlite, assert_agrees
 from numpy.testing import assert_allclose
 from saved import kinds
 
-FOLDER = Path(kinds.__file__).parent / "kinds_1"
-MODELS = pickle.loads(gzip.decompress((FOLDER / "models.pickle.gz").read_bytes()))
-RECORD = json.loads(gzip.decompress((FOLDER / "answers.json.gz").read_bytes()))
+from cbound_sklearn._utils._persistence import _BY_NAME, FORMAT_VERSION
+
+FOLDERS = {int(path.name[6:]): path for path in sorted(Path(kinds.__file__).parent.glob("kinds_*"))}
+# By the number of the format.
+MODELS, RECORDS = (
+    {n: read(gzip.decompress((folder / file).read_bytes())) for n, folder in FOLDERS.items()}
+    for read, file in [(pickle.loads, "models.pickle.gz"), (json.loads, "answers.json.gz")]
+)
+SAVED = [(number, name) for number, models in MODELS.items() for name in models]
 # These describe the library that answers, and not the model.
 OF_THE_LIBRARY = ("format_version", "library_version", "description")
 
 
-def load(name):
-    is_other_version = sklearn.__version__.split(".")[:2] != RECORD["scikit-learn"].split(".")[:2]
-    if is_other_version and b"sklearn.tree" in MODELS[name]:
+def load(number, name):
+    saved_by, saved = RECORDS[number]["scikit-learn"], MODELS[number][name]
+    if sklearn.__version__.split(".")[:2] != saved_by.split(".")[:2] and b"sklearn.tree" in saved:
         pytest.skip("scikit-learn's trees open only in the version that saved them")
-    return pickle.loads(MODELS[name])
+    return pickle.loads(saved)
 
 
 def assert_same(found, expected, question):
     try:
         assert_allclose(found, expected, atol=1e-9, err_msg=question)
-    except TypeError:  # text and None
+    except (TypeError, ValueError):  # text, None and ragged lists
         assert found == expected, question
 
 
@@ -37,26 +45,49 @@ def questions(answers):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", MODELS)
-def test_a_saved_model_gives_the_same_answers_also_when_saved_again(name):
-    found = kinds.answers(name, pickle.loads(pickle.dumps(load(name))))
-    for question, expected in RECORD["answers"][name].items():
+@pytest.mark.parametrize(("number", "name"), SAVED)
+def test_a_saved_model_gives_the_same_answers_also_when_saved_again(number, name):
+    found = kinds.answers(name, pickle.loads(pickle.dumps(load(number, name))))
+    for question, expected in RECORDS[number]["answers"][name].items():
         if not question.endswith(OF_THE_LIBRARY):
             assert_same(found[question], expected, question)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", kinds.CALLS)
 def test_the_same_call_still_answers_every_question(name):
-    assert not questions(RECORD["answers"][name]) - set(kinds.answers(name, kinds.fit(name)))
+    found = set(kinds.answers(name, kinds.fit(name)))
+    for record in RECORDS.values():
+        assert not questions(record["answers"].get(name, ())) - found
+
+
+def test_the_fixtures_of_this_format_hold_every_record_that_can_be_saved():
+    models = MODELS[FORMAT_VERSION]
+    texts = {text for saved in models.values() for _, text, _ in pickletools.genops(saved)}
+    assert set(models) == set(kinds.CALLS)
+    # A breakdown is saved only among a certificate's inputs, which are plain values.
+    assert set(_BY_NAME) - texts == {"breakdown"}
+    assert "subgroups" in texts
+
+
+@pytest.mark.parametrize("engine", [Sqlite(), DuckDB(), Onnx()], ids=lambda each: each.dialect)
+@pytest.mark.parametrize("name", ["stumps 2 fit", "mixed 3 fit", "mixed 3 stream"])
+@pytest.mark.filterwarnings("ignore:Column 'x2' holds")
+def test_a_model_of_format_1_exports_as_it_predicts(engine, name):
+    X = kinds.data(name)[1]
+    if "mixed" in name:  # it takes another spelling for an unknown level
+        X[:4, 2] = ["RED", " red", None, "n/a"]
+    assert_agrees(engine, load(1, name), X)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", RECORD["continued"])
+@pytest.mark.parametrize(
+    ("number", "name"), [each for each in SAVED if each[1] in RECORDS[each[0]]["continued"]]
+)
 @pytest.mark.filterwarnings("ignore:Rows given as fresh")
-def test_a_saved_stream_goes_on_to_the_same_vote_and_no_looser_a_certificate(name):
+def test_a_saved_stream_goes_on_to_the_same_vote_and_no_looser_a_certificate(number, name):
     found, expected = (
-        kinds.answers(name, kinds.continued(name, load(name))),
-        RECORD["continued"][name],
+        kinds.answers(name, kinds.continued(name, load(number, name))),
+        RECORDS[number]["continued"][name],
     )
     assert not questions(expected) - set(found)
     # A bound is minimised by finite differences, which magnify a processor's own rounding.

@@ -14,6 +14,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import sklearn
 from scipy import sparse
 from sklearn.ensemble import (
@@ -29,7 +30,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, certify
+from cbound_sklearn import (
+    CBoundMajorityVote,
+    CertifiedClassifier,
+    KernelVoters,
+    Precomputed,
+    Stumps,
+    Trees,
+    certify,
+    check_certificate,
+)
 
 N_FITTED, N_ASKED = 240, 6
 
@@ -47,6 +57,19 @@ def with_text_and_gaps(X):
     return mixed
 
 
+def as_frame(X):
+    grades = pd.cut(X[:, 1], [-9, -0.5, 0.5, 9], labels=["low", "mid", "high"])
+    return pd.DataFrame(
+        {
+            "amount": np.where(X[:, 0] > 1.5, np.nan, X[:, 0]).astype(np.float32),
+            "grade": grades,
+            "colour": np.array(["red", "blue"])[(X[:, 0] > 0) * 1],
+            "day": np.datetime64("2024-01-01", "s") + (1e6 * X[:, 1]).astype("timedelta64[s]"),
+            "serial": 2**62 + (100 * X[:, 2]).astype(np.int64),
+        }
+    )
+
+
 def voters_and_input(kind, n_classes):
     tree = DecisionTreeClassifier(max_depth=2, random_state=0)
     pairs = [("bayes", GaussianNB()), ("tree", tree)]
@@ -56,6 +79,9 @@ def voters_and_input(kind, n_classes):
 
     def labels(X):
         return np.digitize(X, [0] if n_classes == 2 else [-0.5, 0.5])
+
+    def chances(X):
+        return np.hstack([np.eye(n_classes)[each] * 0.7 + 0.3 / n_classes for each in labels(X).T])
 
     return {
         "stumps": lambda: (Stumps(4), np.asarray),
@@ -72,6 +98,17 @@ def voters_and_input(kind, n_classes):
         "frozen": lambda: (frozen(GaussianNB()), np.asarray),
         "labels": lambda: ("precomputed", labels),
         "scores": lambda: ("precomputed_scores", lambda X: np.tanh(np.tile(X, 5))),
+        "frame": lambda: (Stumps(3), as_frame),
+        "trees": lambda: (Trees(max_depth=3, n_estimators=4), as_frame),
+        "pairs": lambda: (Trees(max_depth=2, n_estimators=4), np.asarray),
+        "auto": lambda: ("auto", np.asarray),
+        "mixture": lambda: ([("stumps", Stumps(3)), ("bayes", GaussianNB())], np.asarray),
+        "framed forest": lambda: (RandomForestClassifier(4, max_depth=2), as_frame),
+        "tuned": lambda: (KernelVoters("laplacian", gamma="tuned", n_anchors=6), np.asarray),
+        "framed kernels": lambda: (KernelVoters(n_anchors=6), as_frame),
+        "chances": lambda: (Precomputed("probabilities"), chances),
+        "labellers": lambda: (Precomputed(abstain=-1), lambda X: np.where(X > 0, 1, -1)),
+        "monotone": lambda: (Stumps(4, monotonic_cst=[1, 1, -1]), np.asarray),
     }[kind]()
 
 
@@ -92,6 +129,23 @@ FITS = [
     *product(["stumps", "scores"], [2], ["stream"], [{}, *CERTIFICATIONS[1:], *OTHERS[:2]]),
     *product(["stumps", "labels"], [2], ["one batch", "dask"], [{}, {"objective": "tandem"}]),
 ]
+# From format 2 on.
+NEW_KINDS = ["frame", "trees", "pairs", "auto", "mixture", "framed forest", "tuned"]
+NEW_KINDS += ["framed kernels", "chances", "labellers"]
+NEW_OPTIONS = [{"class_weight": "balanced"}]
+NEW_OPTIONS += [{"objective": each} for each in ("first_order", "cctnd", "brier")]
+TARGETS = [{"target": each, "level": 0.6} for each in ("recall", "precision", "specificity")]
+CLAIMS = [{}, {"target": "accepted_accuracy", "level": 0.6}, {"subgroups": "colour"}]
+FITS += [
+    *product(NEW_KINDS, [2, 3], ["fit"], [{}]),
+    *product(["monotone"], [2], ["fit", "stream", "dask"], [{}]),
+    *product(["frame", "chances"], [2], ["stream"], [{}]),
+    *product(["pairs"], [2], ["groups", "weights", "dask"], [{}]),
+    *product(["stumps", "list"], [2], ["fit"], NEW_OPTIONS),
+    *product(["frame", "trees"], [2], ["certified"], [*TARGETS, {"cost": [[0, 1], [5, 0]]}]),
+    *product(["frame"], [2, 3], ["certified"], CLAIMS),
+    *product(["stumps"], [2], ["certified other", "certified frozen"], TARGETS[:1]),
+]
 CALLS = {
     " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit
     for fit in FITS
@@ -105,14 +159,26 @@ def data(name):
     return voters, as_input(X), y
 
 
+def unfitted(voters, how, options):
+    if not how.startswith("certified"):
+        return CBoundMajorityVote(voters, random_state=0, **options)
+    inner = {
+        "certified": CBoundMajorityVote(voters, certification=None),
+        "certified other": make_pipeline(StandardScaler(), GaussianNB()),
+        "certified frozen": FrozenEstimator(GaussianNB().fit(*rows(2, seed=1))),
+    }[how]
+    return CertifiedClassifier(inner, certification_size=0.5, random_state=0, **options)
+
+
 def fit(name):
     (voters, X, y), (_, n_classes, how, options) = data(name), CALLS[name]
-    model = CBoundMajorityVote(voters, random_state=0, **options)
+    model = unfitted(voters, how, options)
     size = 20 if how == "few rows" else N_FITTED
     X, y = X[:size], y[:size]
     if how in ("stream", "one batch"):
-        for batch in np.split(np.arange(size), 3 if how == "stream" else 1):
-            model.partial_fit(X[batch], y[batch], range(n_classes))
+        step = size // 3 if how == "stream" else size
+        for start in range(0, size, step):
+            model.partial_fit(X[start : start + step], y[start : start + step], range(n_classes))
         return model
     if how == "dask":
         import dask.array
@@ -151,12 +217,15 @@ def answers(name, model):
         "recompute": lambda: model.certificate_.recompute(0.3),
         "certify": lambda: certify(model, n_candidates=3).bound,
         "report": lambda: model.report(X, y),
+        "check": lambda: check_certificate(model, X_all[N_FITTED:], y_all[N_FITTED:]),
+        "scorecard": lambda: model.scorecard().to_dict(),
+        "estimator_": lambda: type(model.estimator_).__name__,
         "has": lambda: {each: True for each in dir(model) if is_offered(model, each)},
     }
     for each in dir(model):
         if each.endswith("_") and not each.startswith("_"):
             questions.setdefault(each, lambda each=each: getattr(model, each))
-    for each in ("predict", "predict_proba", "decision_function", "contributions"):
+    for each in ("predict", "predict_proba", "decision_function", "contributions", "accepts"):
         questions[each] = lambda each=each: getattr(model, each)(X)
     for each in ("margins", "statistics", "score"):
         questions[each] = lambda each=each: getattr(model, each)(X, y)

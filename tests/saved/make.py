@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, certify
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, Trees, certify
 from cbound_sklearn._utils._persistence import FORMAT_VERSION
 
 
@@ -44,6 +44,9 @@ def main():
             np.tanh(X),
         ),
         "stream": (stream, X),
+        "trees": (vote(Trees(max_depth=3, n_estimators=4)).fit(X, names[y]), X),
+        "monotone": (vote(Stumps(4, monotonic_cst=[1, 1, 0])).fit(X, y > 0), X),
+        "mixture": (vote([("stumps", Stumps(3)), ("bayes", GaussianNB())]).fit(X, y), X),
     }
     for name, (model, rows) in models.items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
