@@ -19,6 +19,7 @@ CONTRACT = "model/test_voter_contract.py"
 COVERAGE = "certificates/test_coverage.py"
 DASK = "fit/test_distributed.py"
 DETAILS = "certificates/test_details.py"
+EXPORTS = "export/test_agreement.py"
 GUARDS = "estimator/test_guards.py"
 LEAKS = "fit/test_independence.py"
 NAMED = "bounds/test_named_bounds.py bounds/test_reference.py"
@@ -164,6 +165,18 @@ FAULTS = {
             f"{CERTIFICATE} -k margin",
         ),
     ],
+    # An export that differs from the model on some row.
+    "export/_program.py": [
+        ("        return 1\n", "        return 0\n", f"{EXPORTS} -k tie_goes"),
+        (
+            "return _least_total(vote, lambda chances: chances[1] >= rule",
+            "return _least_total(vote, lambda chances: chances[1] > rule",
+            f"{EXPORTS} -k exactly_at",
+        ),
+    ],
+    "export/_sql_cells.py": [("exp.LTE", "exp.LT", f"{EXPORTS} -k precision_of_fit")],
+    "export/_sql_parts.py": [("{given:.17e}", "{given:.14e}", f"{EXPORTS} -k precision_of_fit")],
+    "export/_onnx_inputs.py": [('"Greater"', '"GreaterOrEqual"', f"{EXPORTS} -k precision_of_fit")],
     "_voters/_binning.py": [("nearest > self.padded", "nearest > np.inf", "voters/test_stumps.py")],
     "bounds/_binomial.py": [("high * (1 + 1e-12)", "high * (1 - 1e-12)", "bounds")],
     "bounds/_higher_order.py": [
