@@ -10,6 +10,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from matplotlib.figure import Figure
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.impute import SimpleImputer
@@ -22,7 +23,7 @@ from threadpoolctl import threadpool_limits
 from cbound_sklearn import CBoundMajorityVote, KernelVoters, Trees
 
 from . import suite
-from .tables import OUTPUT, publish, with_progress
+from .tables import DOCS, OUTPUT, publish, with_progress
 
 SUITES = {"two classes": suite.TWO_CLASS, "more classes": suite.MULTICLASS, "messy": suite.MESSY}
 MOST_ROWS = 6000
@@ -128,6 +129,39 @@ def publish_columns(title, table, labels, columns):
     publish(title, ["model", *columns], list(zip(labels, *cells, strict=True)))
 
 
+def draw(table):
+    """Show each set's error against the peers', and its certificate against its test error."""
+    errors = 100 * table.pivot_table("error", "set", "model")
+    bounds = 100 * table.pivot_table("certificate", "set", "model")
+    ours, peers = '`"auto"`', ["CatBoost", "LightGBM", "AdaBoost"]
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=[3, 2])
+    leads = errors[peers].sub(errors[ours], axis=0)
+    for height, peer in enumerate(peers):
+        lead, jitter = leads[peer], np.random.default_rng(0).uniform(-0.22, 0.22, len(leads))
+        colours = np.select([lead > 0, lead < 0], ["#0072b2", "#d55e00"], "grey")
+        left.scatter(lead, height + jitter, s=22, c=colours, alpha=0.75, linewidths=0)
+    tallies = [f"{p}\nwe win {sum(leads[p] > 0)}, lose {sum(leads[p] < 0)}" for p in peers]
+    left.set_xscale("symlog", linthresh=1, linscale=0.5)
+    ticks = [-3, -1, 0, 1, 3, 10, 30]
+    left.set_xticks(ticks, map(str, ticks))
+    left.set_yticks(range(len(peers)), tallies)
+    left.axvline(0, color="black", linewidth=0.8)
+    left.set(xlabel="their test error minus ours, in percentage points", ylim=(-0.5, 2.5))
+    left.set_title(f'voters="auto" on {len(errors)} public data sets', loc="left")
+
+    seen, bound = errors[ours + CERTIFIED], bounds[ours + CERTIFIED]
+    right.scatter(seen, bound, s=22, color="#0072b2", alpha=0.75, linewidths=0)
+    right.axline((0, 0), slope=1, color="black", linewidth=0.8)
+    right.text(0.97, 0.05, "a false promise would be here", ha="right", transform=right.transAxes)
+    right.set(xlabel="error on new rows, %", ylabel="certified at most, %")
+    right.set_title("What fit promised, and what happened", loc="left")
+    for ax in (left, right):
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.minorticks_off()
+    figure.savefig(DOCS / "images" / "peers.png", dpi=100)
+
+
 def main():
     certified = [label + CERTIFIED for label in PRICED]
     table = run("peers", COMPARED + certified, range(3))
@@ -136,3 +170,4 @@ def main():
     errors = table.pivot_table("error", "set", "model")[COMPARED]
     rows = [[n, *map("{:.3f}".format, errors.loc[n])] for names in SUITES.values() for n in names]
     publish("peers_by_set", ["set", *COMPARED], rows)
+    draw(table)
