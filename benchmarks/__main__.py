@@ -24,6 +24,7 @@ SECTIONS = (
     "growth",
     "speed",
     "tree_speed",
+    "exports",
     "scale",
     "streams",
 )

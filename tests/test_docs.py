@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib import pyplot
 
 import cbound_sklearn
 from cbound_sklearn._certificates import _holdout
@@ -17,13 +18,13 @@ from cbound_sklearn._voters import _families, _precomputed
 from cbound_sklearn.bounds import _kl
 
 ROOT = Path(__file__).parent.parent
+# The architecture page has a test of its own.
 PAGES = [
-    ROOT / "README.md",
-    *(
-        ROOT / "docs" / f"{name}.md"
-        for name in ("getting-started", "data", "guarantee", "claims", "choosing", "scale")
-    ),
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if "```python" in page.read_text(encoding="utf-8") and page.stem != "architecture"
 ]
+pyplot.switch_backend("agg")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -39,10 +40,11 @@ def test_pages(page, capsys, tmp_path, monkeypatch):
             exec(code, names)
         else:
             assert code.removesuffix("...\n") in capsys.readouterr().out
+    pyplot.close("all")
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in cbound_sklearn.__all__ if name not in ("bounds", "Certificate")]
+    "name", sorted(set(cbound_sklearn.__all__) - {"bounds", "export", "Certificate"})
 )
 def test_docstrings(name):
     public = getattr(cbound_sklearn, name)

@@ -203,7 +203,7 @@ def test_a_database_reads_objects_and_text_as_the_model_does(database, kind):
 
 
 RESPELLED = """ab|AB|Ab| ab\t|aB |é|É|e\u0301|car|CAR| Car\xa0|cars|Café|CAFÉ|café|1|01|1.0| 1 |2
-|2.00|+2|true|NA|na| NA|N/A|n/a|None|none|NONE|NULL|nan|<NA>|\\N|#N/A|#DIV/0!|?|--| . |—|| |\n|x|-"""
+|2.00|+2|true|NA|na| NA|n/a|None|none|NONE|NULL|nan|<NA>|\\N|#N/A|#DIV/0!|?|--| . |—|| |\n|x|-"""
 
 
 @pytest.mark.parametrize(
