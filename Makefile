@@ -4,13 +4,16 @@ VENV ?= .venv
 PINS ?=
 RUN := $(VENV)/bin/python
 
-.PHONY: demo test test-libraries test-postgres test-all faults lint docs bench figures
+.PHONY: demo test test-slow test-libraries test-postgres test-all faults lint docs bench figures
 
 demo: $(VENV)/.has-core
 	$(RUN) examples/demo.py
 
 test: $(VENV)/.has-test
 	$(RUN) -m pytest -q -n 2
+
+test-slow: $(VENV)/.has-test
+	$(RUN) -m pytest -q -n 2 -m "slow and not exhaustive and not postgres"
 
 test-libraries: $(VENV)/.has-test-libraries
 	$(RUN) -m pytest -q -n 2 -m libraries tests/voters/test_libraries.py

@@ -206,6 +206,7 @@ def is_caught(fault):
             return False
         path.write_text(source.replace(right, wrong), encoding="utf-8")
         command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=line", *tests.split()]
+        command += ["-m", "not exhaustive and not postgres"]
         run = subprocess.run(command, cwd=Path(folder, "tests"), capture_output=True, text=True)
     # A fault that merely crashes the code would prove nothing about the assertions.
     caught = run.returncode == 1 and "assert" in run.stdout.lower()

@@ -55,6 +55,7 @@ def fit_and_certify_on_fresh_rows(model, X, y):
         ("stumps", fit_and_certify_on_fresh_rows, 1 / 2),
     ],
 )
+@pytest.mark.slow
 def test_a_holdout_fails_as_often_as_its_delta_says_and_no_more(kind, fit, share):
     """Noise makes each leak as flattering as it can be, and the risk exactly ½."""
     (voters, as_input), n_fits, delta = VOTERS[2][kind], 600, 0.2
@@ -90,6 +91,7 @@ def count(kind, options, world):
 @pytest.mark.parametrize(
     ("kind", "options"), combinations(VOTERS[2], ["self", "holdout"], one_in=61)
 )
+@pytest.mark.slow
 def test_combinations(kind, options):
     assert count(kind, options, World(2, 1.5)) <= LIMIT
 
@@ -101,12 +103,14 @@ def test_combinations(kind, options):
 )
 @pytest.mark.parametrize("options", [{}, {"alpha": 0}], ids=str)
 @pytest.mark.parametrize("kind", ["stumps", "kernels", "AdaBoost", "forest", "list"])
+@pytest.mark.slow
 def test_noise_and_memorising_voters(kind, options, world):
     assert count(kind, options | {"certification": "self"}, world) <= LIMIT
 
 
 @pytest.mark.parametrize("world", [World(2, 1.5, bias=7), World(2, 0, bias=2)], ids=str)
 @pytest.mark.parametrize("kind", ["stumps", "kernels"])
+@pytest.mark.slow
 def test_a_rare_class(kind, world):
     assert 0.05 < world.chances[:, 1].mean() < 0.15
     assert count(kind, {}, world) <= LIMIT
@@ -155,6 +159,7 @@ def test_repeated_rows_need_groups(grouped, certification):
 
 
 @pytest.mark.parametrize("pays", [True, False])
+@pytest.mark.slow
 def test_a_search_must_pay_for_its_choice(pays):
     def run(seed):
         X, y = NOISE.sample(100, seed)
@@ -180,6 +185,7 @@ def test_a_stream_may_be_stopped_at_its_best_bound():
     assert violations(run) <= LIMIT
 
 
+@pytest.mark.slow
 def test_per_class_bounds_hold_together():
     world = World(3, 1.5)
     model = KNeighborsClassifier(3).fit(*world.sample(100, 999))

@@ -249,6 +249,7 @@ def test_a_tie_goes_to_the_first_class_and_counts_as_an_error(n_classes):
     assert model.certificate_.bound == 1
 
 
+@pytest.mark.slow
 def test_a_rare_class_has_no_more_errors_than_with_adaboost_and_ranks_about_as_well():
     results = []
     for seed in range(10):  # sixty rare rows make any one comparison noisy

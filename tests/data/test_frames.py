@@ -129,6 +129,7 @@ def test_float32_levels_match(frame):
 
 
 @pytest.mark.parametrize("voters", [None, KernelVoters(n_anchors=9), RandomForestClassifier(2)])
+@pytest.mark.slow
 def test_columns_with_next_to_nothing_fit_under_every_seed(frame, voters):
     two = [None] * 398
     X = frame(x=RANKS, empty=[None] * 400, text=[*two, "a", "b"], number=[*two, 1.5, 2])
@@ -254,6 +255,7 @@ def random_column(rng, n_rows):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_any_mix_of_types_gaps_and_sizes_gives_one_model_in_every_library(seed):
     rng = np.random.default_rng(seed)
     n_rows = rng.choice([4, 35, 300, 2600])

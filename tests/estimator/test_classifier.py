@@ -46,6 +46,7 @@ def test_a_search_reaches_listed_members():
         model.set_params(voters__svm__C=1)
 
 
+@pytest.mark.slow
 def test_parallel_cross_validation_and_calibration():
     assert_array_equal(cross_val_score(vote(), X, Y, n_jobs=2), cross_val_score(vote(), X, Y))
     assert CalibratedClassifierCV(vote(), cv=3).fit(X, Y).score(X, Y) > 0.85

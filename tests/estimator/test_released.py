@@ -20,6 +20,8 @@ MODELS, RECORDS = (
     {n: read(gzip.decompress((folder / file).read_bytes())) for n, folder in FOLDERS.items()}
     for read, file in [(pickle.loads, "models.pickle.gz"), (json.loads, "answers.json.gz")]
 )
+# The questions are put whether or not they suit the model.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SAVED = [(number, name) for number, models in MODELS.items() for name in models]
 # These describe the library that answers, and not the model.
 OF_THE_LIBRARY = ("format_version", "library_version", "description")
@@ -54,6 +56,7 @@ def test_a_saved_model_gives_the_same_answers_also_when_saved_again(number, name
 
 
 @pytest.mark.parametrize("name", kinds.CALLS)
+@pytest.mark.slow
 def test_the_same_call_still_answers_every_question(name):
     found = set(kinds.answers(name, kinds.fit(name)))
     for record in RECORDS.values():

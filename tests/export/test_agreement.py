@@ -90,6 +90,7 @@ def test_a_tie_goes_to_the_first_class(engine, n_classes):
     ],
 )
 @both_families
+@pytest.mark.slow
 def test_a_certified_threshold_and_acceptance(engine, voters, n_classes, options):
     inner = fitted(voters, n_classes)
     model = wrapped(FrozenEstimator(inner), **options).fit(*loans(3000, n_classes, seed=2))
@@ -102,6 +103,7 @@ def test_a_certified_threshold_and_acceptance(engine, voters, n_classes, options
 
 @pytest.mark.parametrize("target", ["recall", "precision", "accepted_accuracy"])
 @pytest.mark.parametrize("level", [0.3, 0.9999])
+@pytest.mark.slow
 def test_a_target_that_is_trivial_or_missed(engine, target, level):
     inner = FrozenEstimator(fitted("stumps", 2))
     model = wrapped(inner, target=target, level=level).fit(*loans(400, seed=2))
@@ -133,6 +135,7 @@ def test_labels_keep_their_type(engine, labels):
     assert_agrees(engine, vote(max_voters=3).fit(X, np.array(labels)[y]), X)
 
 
+@pytest.mark.slow
 def test_many_classes_many_trees_and_no_feature_at_all(engine):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(700, 2))
@@ -185,6 +188,7 @@ OBJECTS = {
 
 @both_families
 @pytest.mark.parametrize("kind", COLUMNS)
+@pytest.mark.slow
 def test_every_type_of_column(engine, voters, kind):
     model, X = one_column(COLUMNS[kind], voters)
     assert np.ptp(model.decision_function(X)) > 0
@@ -237,6 +241,7 @@ HOSTILE = [
 
 
 @both_families
+@pytest.mark.slow
 def test_names_levels_and_labels_stay_text(engine, voters):
     rng, texts = np.random.default_rng(0), np.array(HOSTILE)
     names = [*HOSTILE, "prediction", "label", "probabilities", "value_1", "code_0", "total_0"]

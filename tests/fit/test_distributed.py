@@ -54,6 +54,7 @@ def only_on_workers(X, n_parts=6):
     [{}, {"alpha": 0.1, "class_weight": "balanced"}, {"certification": "self"}],
     ids=str,
 )
+@pytest.mark.slow
 def test_rows_sorted_by_label_give_the_in_memory_model_and_workers_do_the_work(options):
     order = np.argsort(Y, kind="stable")
     weights = np.arange(6000) % 3
@@ -157,6 +158,7 @@ REARRANGED = {
 @pytest.mark.parametrize(
     ("name", "scheduler"), [*((name, "cluster") for name in REARRANGED), ("shuffle", "threads")]
 )
+@pytest.mark.slow
 def test_rows_keep_their_labels_however_the_frame_was_rearranged(name, scheduler, tmp_path):
     dd.from_pandas(TABLE, npartitions=3).to_parquet(tmp_path)
     local = {"scheduler": "threads", "dataframe.shuffle.method": "disk"}
@@ -170,6 +172,7 @@ def test_rows_keep_their_labels_however_the_frame_was_rearranged(name, scheduler
         assert found.c_bound == pytest.approx(expected.c_bound_)
 
 
+@pytest.mark.slow
 def test_x_and_y_cut_in_different_places_are_aligned():
     lazy, expected = dd.from_pandas(TABLE, npartitions=4), vote(Stumps(8)).fit(TABLE[FEATURES], Y)
     for y in (
@@ -260,6 +263,7 @@ def test_members_train_through_joblib_on_the_cluster():
     assert_allclose(model.predict_proba(X), vote(members).fit(X, Y).predict_proba(X))
 
 
+@pytest.mark.slow
 def test_losing_a_worker_gives_the_same_model(client, tmp_path):
     reads, parts = str(tmp_path / "reads"), np.split(X, 6)
 

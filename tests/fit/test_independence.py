@@ -70,6 +70,7 @@ def tampered(X, y, rows, X_other):
 @pytest.mark.parametrize(
     ("kind", "options"), combinations(VOTERS[2], ["self", "holdout"], one_in=1)
 )
+@pytest.mark.slow
 def test_every_combination(givens, kind, options):
     n_classes = (
         2 if kind == "scores" or options.get("objective") in ("mincq", "tandem", "one_sided") else 3

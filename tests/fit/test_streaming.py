@@ -56,6 +56,7 @@ def test_batches_add_up_to_one_fit(kind, n_classes, options):
     [{}, {"certification": "self"}, {"max_voters": 4}, {"objective": "tandem"}],
     ids=str,
 )
+@pytest.mark.slow
 def test_streams_learn_certify_and_resume_after_pickling(kind, n_classes, options):
     voters, X, y = problem(kind, n_classes, n_rows=2000)
     model = feed(vote(voters, **options), X[:1500], y[:1500], 3)
