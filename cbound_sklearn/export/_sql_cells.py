@@ -132,11 +132,16 @@ class Cell:
         if self.dialect == SQLITE:
             return self._sqlite_seconds()
         if not (field.kind == TIME and field.is_loose):
-            return _epoch(self._raw())
+            return self._epoch(self._raw())
         return case(
-            (self._matches(pattern), _epoch(cast(self._trimmed(), kind)))
+            (self._matches(pattern), self._epoch(cast(self._trimmed(), kind)))
             for pattern, kind in [(_ZONED, "TIMESTAMPTZ"), (f"^{_DATE}", "TIMESTAMP")]
         )
+
+    def _epoch(self, moment: Node) -> Node:
+        if self.dialect == POSTGRES:
+            return cast(exp.Extract(this=exp.var("EPOCH"), expression=moment), "DOUBLE")
+        return call("EPOCH", moment)
 
     def _sqlite_seconds(self) -> Node:
         if self.feature.field.kind == DURATION:
@@ -157,7 +162,3 @@ class Cell:
         micros = joined(exp.Add, [call("ROUND", apply(exp.Mul, each, 1e6)) for each in parts])
         is_date = exp.Glob(this=text, expression=value(f"{_DATE}*"))
         return case([(is_date, apply(exp.Div, micros, 1e6))])
-
-
-def _epoch(moment: Node) -> Node:
-    return cast(exp.Extract(this=exp.var("EPOCH"), expression=moment), "DOUBLE")
