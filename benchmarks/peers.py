@@ -125,18 +125,20 @@ def by_suite(table, column, labels):
 
 def publish_columns(title, table, labels, columns):
     """Each cell gives the three suites in turn."""
-    cells = [by_suite(table, column, labels).agg(" / ".join, axis=1) for column in columns]
+    # The first split's fits ran close together, also if the run was interrupted later.
+    sources = [table[table.seed == 0] if column == "seconds" else table for column in columns]
+    pairs = zip(sources, columns, strict=True)
+    cells = [by_suite(source, column, labels).agg(" / ".join, axis=1) for source, column in pairs]
     publish(title, ["model", *columns], list(zip(labels, *cells, strict=True)))
 
 
 def draw(table):
-    """Show each set's error against the peers', and its certificate against its test error."""
+    """Show each set's error against the peers', and each fit's certificate against its error."""
     errors = 100 * table.pivot_table("error", "set", "model")
-    bounds = 100 * table.pivot_table("certificate", "set", "model")
     ours, peers = '`"auto"`', ["CatBoost", "LightGBM", "AdaBoost"]
     figure = Figure(figsize=(10, 3.4), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=[3, 2])
-    leads = errors[peers].sub(errors[ours], axis=0)
+    leads = errors[peers].sub(errors[ours], axis=0).round(6)
     for height, peer in enumerate(peers):
         lead, jitter = leads[peer], np.random.default_rng(0).uniform(-0.22, 0.22, len(leads))
         colours = np.select([lead > 0, lead < 0], ["#0072b2", "#d55e00"], "grey")
@@ -150,12 +152,15 @@ def draw(table):
     left.set(xlabel="their test error minus ours, in percentage points", ylim=(-0.5, 2.5))
     left.set_title(f'voters="auto" on {len(errors)} public data sets', loc="left")
 
-    seen, bound = errors[ours + CERTIFIED], bounds[ours + CERTIFIED]
-    right.scatter(seen, bound, s=22, color="#0072b2", alpha=0.75, linewidths=0)
+    fits = table[table.model == ours + CERTIFIED]
+    is_over = fits.error > fits.certificate
+    colours = np.where(is_over, "#d55e00", "#0072b2")
+    right.scatter(100 * fits.error, 100 * fits.certificate, s=14, c=colours, linewidths=0)
     right.axline((0, 0), slope=1, color="black", linewidth=0.8)
-    right.text(0.97, 0.05, "a false promise would be here", ha="right", transform=right.transAxes)
-    right.set(xlabel="error on new rows, %", ylabel="certified at most, %")
-    right.set_title("What fit promised, and what happened", loc="left")
+    tally = f"{is_over.sum()} of {len(fits)} fits\nare below the line"
+    right.text(0.97, 0.05, tally, ha="right", color="#d55e00", transform=right.transAxes)
+    right.set(xlabel="test error, %", ylabel="certified at most, %")
+    right.set_title("Its certificates, at 95%", loc="left")
     for ax in (left, right):
         ax.spines[["top", "right"]].set_visible(False)
         ax.minorticks_off()
