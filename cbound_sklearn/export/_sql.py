@@ -57,7 +57,9 @@ def write_query(program: Program, table: Any, dialect: Any, keep: Any) -> str:
     _require_distinct(kept, [*kept, *outputs], dialect)
     query = steps.finish(outputs)
     query.ctes[0].parent.add_comments([_comment(program)])
-    return str(query.sql(dialect, pretty=True, max_text_width=160, copy=False))
+    # Some versions of sqlglot would indent the rest of a name after a line break.
+    is_pretty = "\n" not in "".join([*parts, *kept, *outputs, *(cell.name for cell in cells)])
+    return str(query.sql(dialect, pretty=is_pretty, max_text_width=160, copy=False))
 
 
 def _as_names(parameter: str, given: Any) -> list[str]:
@@ -120,6 +122,7 @@ class _Steps:
             # not compile the query to machine code, which takes minutes for many trees.
             select = select.limit(exp.select(cast(value(None), "BIGINT")).subquery(), copy=False)
         elif self.dialect != DUCKDB:  # or a column would be computed again wherever it is used
+            select = select.limit(value(-1), copy=False) if self.dialect == SQLITE else select
             select = select.offset(0, copy=False)
         self._steps[step := f"{self._prefix}_{len(self._steps) + 1}"] = select
         self._last, self._handed_on = exp.Table(this=name(step)), [*map(column, aliases)]
