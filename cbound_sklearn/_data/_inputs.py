@@ -180,15 +180,15 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
 
 
 def check_groups(groups: Any, n_rows: int) -> Array | None:
-    """Return a code for each row's group."""
+    """Return a code for each row's group, or None if no two rows are related."""
     if groups is None:
         return None
     groups = as_vector(groups)
     _require_length("groups", groups, n_rows)
-    codes, _ = Column("groups", groups).distinct
+    codes, distinct = Column("groups", groups).distinct
     if (codes < 0).any():
         raise ValueError("groups has missing values: every row must belong to a group.")
-    return codes
+    return codes if len(distinct) < n_rows else None
 
 
 def _require_length(name: str, values: Array, n_rows: int) -> None:
@@ -210,6 +210,8 @@ class Data:
     kept: Array | None
     # Fit parameters for members and steps, about all rows of X.
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The user has said which rows are related, if only that none are.
+    has_groups: bool = False
 
     @classmethod
     def check(
@@ -226,14 +228,16 @@ class Data:
         """Validate the inputs and drop rows of zero weight. A `partial` share may have no rows."""
         X = check_table(X, allow_empty=partial, documents=documents, tensors=tensors)
         n_rows = X.shape[0]
+        has_groups = groups is not None
         y, groups = check_target(y, n_rows), check_groups(groups, n_rows)
         weights = check_weights(sample_weight, n_rows)
         if weights is None or weights.all():
-            return cls(X, y, weights, groups, None)
+            return cls(X, y, weights, groups, None, has_groups=has_groups)
         kept = np.flatnonzero(weights)
         if not (len(kept) or partial):
             raise ValueError("sample_weight is zero for every row: at least one must be positive.")
-        return cls(X, y[kept], weights[kept], None if groups is None else groups[kept], kept)
+        groups = None if groups is None else groups[kept]
+        return cls(X, y[kept], weights[kept], groups, kept, has_groups=has_groups)
 
     def rows_of_X(self, rows: Array) -> Array:
         return rows if self.kept is None else self.kept[rows]

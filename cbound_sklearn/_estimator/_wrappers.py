@@ -86,7 +86,7 @@ def _unwrap(wrapper: Any) -> Found:
 def _through_search(search: Any, found: Found) -> Found:
     # A model of format 1 did not record its search's groups, but a splitter may have needed them.
     splitter = get_routing_for_object(getattr(search, "cv", None))
-    if splitter.consumes("split", ["groups"]) and not found.model._certificate().inputs["grouped"]:
+    if splitter.consumes("split", ["groups"]) and not found.model._fitted().is_grouped:
         raise ValueError(as_message(WITHHELD_GROUPS))
     settings = getattr(search, "cv_results_", {}).get("params", [])
     if (tried := candidates(search, settings)) is None or found.n_candidates is None:

@@ -40,7 +40,7 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
         in_memory=True,
         grouped=units is not None,
         weighted=data.sample_weight is not None or setup.class_weight is not None,
-        has_bags=not data.params and family.leaves_rows_out(data.X),
+        has_bags=not (data.params or data.has_groups) and family.leaves_rows_out(data.X),
         has_fit_params=bool(data.params),
     )
     plan = make_plan(setup.settings, family.traits, sizes)
@@ -74,7 +74,7 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
         base,
         reserved,
         [*remarks, *fit.doubts, *doubts_from(source.traces(setup, plan))],
-        Provenance(sketch, sizes.grouped),
+        Provenance(sketch, data.has_groups),
         reserved_groups=source.groups(reserved_rows),
         out_of_bag=out_of_bag,
         in_sample=plan.trains_members and base is not None and fit.unseen_votes is None,
