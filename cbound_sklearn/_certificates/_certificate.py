@@ -11,7 +11,7 @@ from ._claim import Evidence
 from ._claims import CLAIMS
 from ._details import Details, SubgroupClaims
 from ._target import PRECISION, RECALL
-from ._wording import amount, confidence, fill, percent, subgroup_name
+from ._wording import WEIGHTS, amount, confidence, fill, percent, subgroup_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +137,10 @@ class Certificate:
         return confusion.commonest()[1] if confusion and confusion.cells else None
 
     @property
+    def _level_reached(self) -> float:
+        return self._details.level_reached(*self._spent)
+
+    @property
     def _spent(self) -> tuple[float, float]:
         return self._budget(self.delta), self._share(self.delta)
 
@@ -208,17 +212,25 @@ def is_restatement(certificate: object, own: Certificate | None) -> bool:
 
 
 def headline(certificate: Certificate) -> str:
+    """Say what is certified, and of which rows."""
     level, bound = confidence(certificate.delta), percent(certificate.bound)
-    text = f"With {level}, this model's error is at most {bound}."
+    scope = " on new rows like these"
+    scope += ", each group counting equally" * certificate.inputs["grouped"]
+    scope += ", unweighted" * (WEIGHTS in certificate.assumptions)
+    text = f"With {level}, this model's error is at most {bound}{scope}."
     if certificate.bound >= 1:
         text = "There is no useful guarantee: the bound on this model's error is 100%."
     if (target := certificate._details.target) is None:
         return text
+    reached, miss = target.goal, ""
     if not certificate.target_met:
-        return f"The target is NOT certified: {target.quantity} may be below {target.goal}. {text}"
+        reached = percent(certificate._level_reached, up=False)
+        miss = f"The target cannot be certified: {target.quantity} may be below {target.goal}. "
+        if not certificate._level_reached:
+            return f"{miss}No level is within reach. {text}"
     error = "Its error on all rows" if certificate._details.abstains else "Its error"
     return (
-        f"With {level}, this model's {target.quantity} is at least {target.goal}. "
+        f"{miss}With {level}, this model's {target.quantity} is at least {reached}{scope}. "
         f"{error} is at most {bound}."
     )
 

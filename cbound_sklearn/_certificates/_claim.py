@@ -12,6 +12,7 @@ from .._matrices._matrix import losses
 from .._matrices._rows import Rows
 from .._utils import Array
 from ..bounds._statistics import VoteStatistics
+from ._groups import Units
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class ReservedVote:
     # These weigh the units, rows or groups, equally, whatever weights the fit used.
     shares: Array
     n_samples: int
-    grouped: bool
+    units: Units
     layout: Layout
     coef: Array
     kl: float
@@ -42,7 +43,7 @@ class ReservedVote:
     @cached_property
     def basics(self) -> tuple[int, bool, float]:
         """The fields that all evidence has."""
-        return self.n_samples, self.grouped, self.error_of(self.vote)
+        return self.n_samples, self.units.n_groups is not None, self.error_of(self.vote)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Evidence:
     @classmethod
     def read(cls, inputs: Mapping[str, Any]) -> Self:
         """Invert `dataclasses.asdict`, ignoring the keys of other evidence."""
-        values = {each.name: inputs[each.name] for each in fields(cls)}
+        values = {each.name: inputs[each.name] for each in fields(cls) if each.name in inputs}
         for each in fields(cls):
             if isinstance(each.type, type) and is_dataclass(each.type):
                 values[each.name] = each.type(**values[each.name])

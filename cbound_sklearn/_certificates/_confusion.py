@@ -9,9 +9,11 @@ import numpy as np
 
 from .._data._fields import saveable
 from .._utils import Array, saved_as
+from ._groups import Shares, Units
 from ._rates import Rate
 
 _LARGEST_DENSE = 1 << 16
+_MOST_LABELS_BY_GROUP = 20
 
 
 @saved_as("confusion")
@@ -24,6 +26,9 @@ class Confusion:
     # The first two are positions in `labels`. The mass counts rows, or parts of groups.
     cells: list[list[Any]]
     n_groups: int | None = None
+    # With groups: under "errors" one entry, and under "recall" and "precision" one for each of the
+    # first labels. Without it, a claim about groups rests on their means alone.
+    by_group: dict[str, list[Shares | None]] | None = None
 
     @classmethod
     def of(
@@ -33,6 +38,7 @@ class Confusion:
         predicted: Array,
         masses: Array | None = None,
         n_groups: int | None = None,
+        ids: Array | None = None,
     ) -> Self:
         width = len(labels)
         pairs, keys = np.arange(min(width**2, _LARGEST_DENSE)), truth.astype(np.intp) * width
@@ -43,7 +49,19 @@ class Confusion:
         if n_groups is None:
             sums = sums.round().astype(np.int64)
         cells = [[*divmod(int(pairs[k]), width), sums[k].item()] for k in np.flatnonzero(sums)]
-        return cls([saveable(label) for label in labels], cells, n_groups)
+        by_group = None
+        if ids is not None:
+            units, right = Units(masses, n_groups, ids), truth == predicted
+            codes = range(min(width, _MOST_LABELS_BY_GROUP))
+            by_group = {"errors": [units.shares(~right, right)]} | {
+                name: [units.shares((side == c) & ~right, (side == c) & right) for c in codes]
+                for name, side in (("recall", truth), ("precision", predicted))
+            }
+        return cls([saveable(label) for label in labels], cells, n_groups, by_group)
+
+    def shares(self, name: str, code: int = 0) -> Shares | None:
+        kept = self.by_group[name] if self.by_group else []
+        return kept[code] if code < len(kept) else None
 
     @cached_property
     def _columns(self) -> tuple[Array, Array, Array]:
@@ -79,17 +97,19 @@ class Confusion:
 
     def error(self) -> Rate:
         truth, predicted, masses = self._columns
-        return Rate(float(masses[truth != predicted].sum()), self.total, self.n_groups)
+        wrong = float(masses[truth != predicted].sum())
+        return Rate(wrong, self.total, self.n_groups, shares=self.shares("errors"))
 
     def misses(self, code: int) -> Rate:
         """One minus the recall."""
         actual, _, right = self.margins[code].tolist()
-        return Rate(actual - right, actual, self.n_groups)
+        return Rate(actual - right, actual, self.n_groups, shares=self.shares("recall", code))
 
     def false_calls(self, code: int) -> Rate:
         """One minus the precision."""
         _, predicted, right = self.margins[code].tolist()
-        return Rate(predicted - right, predicted, self.n_groups)
+        shares = self.shares("precision", code)
+        return Rate(predicted - right, predicted, self.n_groups, shares=shares)
 
     def cost(self, scaled: Array) -> Rate:
         truth, predicted, masses = self._columns

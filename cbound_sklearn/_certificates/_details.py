@@ -62,9 +62,8 @@ class Details:
 
     def as_inputs(self) -> dict[str, Any]:
         # Not `asdict`, which would copy each of many cells.
-        confusion = self.confusion and {
-            name: getattr(self.confusion, name) for name in ("labels", "cells", "n_groups")
-        }
+        names = "labels", "cells", "n_groups", "by_group"
+        confusion = self.confusion and {name: getattr(self.confusion, name) for name in names}
         parts = asdict(Details(None, self.classes, self.cost, self.subgroups, self.target))
         parts["confusion"] = confusion
         return {key: part for key, part in parts.items() if part is not None}
@@ -99,14 +98,28 @@ class Details:
         return None if self.target is None else self.target.is_met(delta, self.n_groups)
 
     def class_bounds(self, name: str, delta: float, share: float) -> dict[Any, float]:
-        total, bounds = _TOTALS[name], {}
-        for counts in self.classes or ():
-            rate = Rate(counts[total] - counts["n_right"], counts[total], self.n_groups)
-            bounds[counts["label"]] = 1 - rate.at_most(share)
-        claim = self.target and self.target.as_class_claim()
-        if self.target and claim and claim[0] == name and self.target_met(delta):
-            bounds[claim[1]] = max(bounds[claim[1]], self.target.level)
+        total, bounds, target = _TOTALS[name], {}, self.target
+        for code, counts in enumerate(self.classes or ()):
+            shares = self.confusion.shares(name, code) if self.confusion else None
+            label, failures = counts["label"], counts[total] - counts["n_right"]
+            rate, least, n_unpaid = (
+                Rate(failures, counts[total], self.n_groups, True, shares),
+                0.0,
+                1,
+            )
+            if target and target.as_class_claim() == (name, label):
+                least = target.reached(delta, self.n_groups)
+            elif target and target.is_one_sided and name == RECALL:
+                n_unpaid = target.n_classifiers
+            bounds[label] = max(1 - rate.at_most(share * n_unpaid), least)
         return bounds
+
+    def level_reached(self, delta: float, share: float) -> float:
+        """Return the lower bound on the quantity that the target is about."""
+        assert self.target is not None
+        if claim := self.target.as_class_claim():
+            return self.class_bounds(claim[0], delta, share)[claim[1]]
+        return self.target.reached(delta, self.n_groups)
 
     def cost_bound(self, share: float) -> float | None:
         if self.costs is None or self.confusion is None:
@@ -116,9 +129,9 @@ class Details:
     def accepted_share(self, delta: float, share: float) -> float | None:
         if not (self.abstains and self.target and self.confusion):
             return None
-        if not self.target_met(delta):
+        if not (self.target.at_threshold and self.target.reached(delta, self.n_groups)):
             return 0.0
-        total, accepted = self.confusion.total, self.target.tests[-1][1]
+        total, accepted = self.confusion.total, self.target.at_threshold[1]
         refusals = Rate(total - accepted, total, None, self.n_groups is None)
         return 1 - refusals.at_most(share / self.target.n_thresholds)
 

@@ -4,9 +4,11 @@ import math
 from dataclasses import dataclass
 
 from .. import bounds
+from .._matrices._matrix import losses
 from .._utils import saved_as
 from ._claim import Claim, Evidence, ReservedVote, Unlabeled
 from ._confusion import Confusion
+from ._groups import Shares, error_at_most
 
 # exp(-x) stays far from underflow, where the exact binomial tail can be trusted.
 _LARGEST_EXACT_COST = 200.0
@@ -25,12 +27,14 @@ def error_bound(error: float, evidence: Evidence, delta: float, cost: float = 0.
 @dataclass(frozen=True)
 class HoldoutEvidence(Evidence):
     unseen: bool = True
+    by_group: Shares | None = None
 
     @classmethod
     def of(cls, confusion: Confusion) -> "HoldoutEvidence":
         error, n_groups = confusion.error().observed, confusion.n_groups
         n_samples = round(confusion.total) if n_groups is None else n_groups
-        return cls(n_samples, n_groups is not None, 1.0 if error is None else min(error, 1.0))
+        error = 1.0 if error is None else min(error, 1.0)
+        return cls(n_samples, n_groups is not None, error, by_group=confusion.shares("errors"))
 
 
 class Holdout(Claim[HoldoutEvidence]):
@@ -38,13 +42,17 @@ class Holdout(Claim[HoldoutEvidence]):
     needs_unseen = True
 
     def measure(self, reserved: ReservedVote) -> HoldoutEvidence:
-        return HoldoutEvidence(*reserved.basics)
+        wrong = losses(reserved.vote, reserved.rows.labels)
+        return HoldoutEvidence(*reserved.basics, by_group=reserved.units.shares(wrong, 1 - wrong))
 
     def evaluate(self, evidence: HoldoutEvidence, delta: float, _: Unlabeled | None) -> float:
+        if evidence.by_group:
+            return error_at_most(evidence.by_group, delta)
         return error_bound(evidence.error, evidence, delta)
 
     def describe(self, evidence: HoldoutEvidence) -> str:
         tail = "Hoeffding's" if evidence.grouped else "the exact binomial"
+        tail = "a betting" if evidence.by_group else tail
         return f"a holdout with {tail} bound, on {evidence.describe()}"
 
     def advice(self, evidence: HoldoutEvidence) -> list[str]:

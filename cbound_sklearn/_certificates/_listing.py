@@ -59,7 +59,7 @@ def list_claims(certificate: Certificate) -> list[Stated]:
     claims = list(_about(certificate, lambda counts: counts.whole, "", details.costs))
     if details.target and (share := certificate.accepted_share):
         claims[:0] = [
-            Stated("Accuracy on accepted rows", details.target.level, True, _accepted_errors),
+            Stated("Accuracy on accepted rows", certificate._level_reached, True, _accepted_errors),
             Stated("Share of rows accepted", share, True, _refusals),
         ]
     for value, part in certificate.subgroups.items():
@@ -74,8 +74,8 @@ def bound_counts(certificate: Certificate) -> Counts | None:
     details, accepted = certificate._details, None
     if (whole := details.confusion) is None or not whole.cells:
         return None
-    if details.abstains and details.target and details.target.tests:
-        wrong, total, _ = details.target.tests[-1]  # only how many were right is known
+    if details.abstains and details.target and details.target.at_threshold:
+        wrong, total = details.target.at_threshold[:2]  # only how many were right is known
         accepted = Confusion(whole.labels, [[0, 0, total - wrong], [0, 1, wrong]], whole.n_groups)
     return Counts(whole, details.subgroups.parts(whole) if details.subgroups else {}, accepted)
 

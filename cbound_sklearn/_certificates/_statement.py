@@ -25,6 +25,7 @@ def issue(
 ) -> Certificate:
     """Divide δ among `methods`, which were listed without a look at the evidence."""
     inputs = {key: value for name in methods for key, value in asdict(evidence[name]).items()}
+    inputs = {key: value for key, value in inputs.items() if value is not None}
     draft = Certificate(
         bound=1.0,
         delta=float(delta),

@@ -13,6 +13,18 @@ TARGETS = (RECALL, PRECISION, SPECIFICITY, ACCEPTED)
 # Of δ. The other claims must pay for every threshold anyway, so a little more costs them little.
 TARGET_SHARE = 0.9
 
+# [failures, total, weight of δ] and, with groups, their `Shares`.
+Test = list[Any]
+
+
+def as_test(rate: Rate, weight: float) -> Test:
+    return [rate.failures, rate.total, float(weight), *[rate.shares] * bool(rate.shares)]
+
+
+def _read(test: Test, n_groups: int | None) -> tuple[Rate, float]:
+    failures, total, weight, *shares = test
+    return Rate(failures, total, n_groups, True, *shares), weight
+
 
 def passes(tests: Iterable[tuple[Rate, float]], level: float, delta: float) -> Iterator[bool]:
     """Test in order. Each test has its own weight of δ, and that of a passed test before it."""
@@ -35,13 +47,27 @@ class Target:
     labels: list[Any]
     # How many thresholds were listed before the bound rows were seen.
     n_thresholds: int
-    # [failures, total, weight] for the unbroken run of tests that ends at the chosen threshold.
-    # Empty if none passed.
-    tests: list[list[float]]
+    # The unbroken run of tests that ends at the chosen threshold. Empty if none passed.
+    tests: list[Test]
+    # If none passed: the test at the threshold that was taken in its place, if there is one.
+    fallback: Test | None = None
+    # The rows of one class alone chose the threshold, so that it is fixed for those of the other.
+    is_one_sided: bool = False
 
     def is_met(self, delta: float, n_groups: int | None) -> bool:
-        tests = [(Rate(failed, total, n_groups), weight) for failed, total, weight in self.tests]
+        tests = [_read(test, n_groups) for test in self.tests]
         return bool(tests) and all(passes(tests, self.level, delta * TARGET_SHARE))
+
+    def reached(self, delta: float, n_groups: int | None) -> float:
+        """Return the level that the tests prove."""
+        if self.fallback is None:
+            return self.level * self.is_met(delta, n_groups)
+        rate, weight = _read(self.fallback, n_groups)
+        return min(1 - rate.at_most(delta * TARGET_SHARE * weight), self.level) if weight else 0.0
+
+    @property
+    def at_threshold(self) -> Test | None:
+        return self.tests[-1] if self.tests else self.fallback
 
     @property
     def n_classifiers(self) -> int:

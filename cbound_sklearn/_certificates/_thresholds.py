@@ -1,14 +1,15 @@
-"""Choose a threshold that reaches a target: list thresholds on base rows, test on reserved ones."""
+"""Choose a threshold that reaches a target: list thresholds on prior rows, test on bound ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import expit, rel_entr
 
 from .._utils import Array, saved_as
+from ._groups import Units
 from ._rates import Rate
-from ._target import RECALL, SPECIFICITY, TARGET_SHARE, passes
+from ._target import RECALL, SPECIFICITY, TARGET_SHARE, Target, as_test, passes
 
 _N_QUANTILES, _N_FILLED = 200, 100
 # Scores such as a forest's fall on round numbers, and a threshold on one of them would leave its
@@ -18,6 +19,7 @@ _SAME_SCORE = 1e-9
 # Each start has this many times the rows of the one before. The last lies a little past the best
 # hope, since fewer new rows than base rows get a confident score.
 _START_RATIO, _PAST_BEST = 1.5, 1.3
+_FEWEST_ROWS = 30
 
 
 @saved_as("sweep")
@@ -63,8 +65,23 @@ class Sweep:
         return [Rate(failures, total, self.n_groups) for failures, total in pairs]
 
     def scaled(self, factor: float) -> "Sweep":
-        n_groups = None if self.n_groups is None else max(round(self.n_groups * factor), 1)
-        return Sweep(self.thresholds, self.hits * factor, self.others * factor, n_groups)
+        return replace(self, hits=self.hits * factor, others=self.others * factor)
+
+
+def rates_at(
+    thresholds: Array, name: str, scores: Array, is_hit: Array, units: Units
+) -> list[Rate]:
+    """Return what a `Sweep` does, with the shares of the groups, which are too many to keep."""
+    rates = Sweep.of(thresholds, scores, is_hit, units.masses, units.n_groups).rates(name)
+    for index, threshold in enumerate(thresholds if units.n_groups else ()):
+        if index and rates[index][:2] == rates[index - 1][:2]:
+            rates[index] = rates[index - 1]
+            continue
+        above = scores >= threshold
+        fails = is_hit & ~above if name == RECALL else ~is_hit & above
+        succeeds = ~is_hit & ~above if name == SPECIFICITY else is_hit & above
+        rates[index] = rates[index]._replace(shares=units.shares(fails, succeeds))
+    return rates
 
 
 def list_thresholds(scores: Array, is_hit: Array, *, are_chances: bool) -> Array:
@@ -108,6 +125,9 @@ def weigh_tests(name: str, level: float, delta: float, expected: Sweep) -> Array
     evidence = totals * (rel_entr(rates, 1 - level) + rel_entr(1 - rates, level))
     fewest = min(np.log(delta / 4) / np.log(level), totals[-1])
     best = max(_PAST_BEST * totals[evidence.argmax()], fewest)
+    if evidence.max() < 1 or totals[evidence.argmax()] < np.log(delta) / np.log(level):
+        # With no hope of this level, the starts serve to find the best one within reach.
+        fewest, best = min(fewest, _FEWEST_ROWS), totals[-1]
     n_starts = 1 + round(np.log(best / fewest) / np.log(_START_RATIO)) if fewest else 1
     sizes = best / (best / fewest if fewest else 1.0) ** np.linspace(0, 1, n_starts)
     starts = np.minimum(np.searchsorted(totals, sizes * (1 - 1e-9)), len(order) - 1)
@@ -116,19 +136,42 @@ def weigh_tests(name: str, level: float, delta: float, expected: Sweep) -> Array
     return weights
 
 
-def run_tests(
-    name: str, level: float, delta: float, expected: Sweep, found: Sweep
-) -> tuple[int | None, list[list[float]]]:
-    """Return the last threshold that passes, if any, and the tests that prove it."""
-    weights, rates = weigh_tests(name, level, delta, expected), found.rates(name)
-    order = in_order_of_tests(name, len(rates))
-    tests = [(rates[index], float(weights[index])) for index in order]
-    passed = np.fromiter(passes(tests, level, delta * TARGET_SHARE), dtype=bool)
-    if not passed.any():
-        return None, []
-    last = int(np.flatnonzero(passed)[-1])
-    if name in (RECALL, SPECIFICITY):  # the last test implies all those before it
-        run = [(tests[last][0], 1.0)]
-    else:
-        run = tests[np.flatnonzero(~passed[:last]).max(initial=-1) + 1 : last + 1]
-    return int(order[last]), [[rate.failures, rate.total, weight] for rate, weight in run]
+def choose_threshold(
+    target: Target, delta: float, expected: Sweep, samples: list[list[Rate]]
+) -> tuple[int | None, list[Target]]:
+    """Return the last threshold that passes on every sample, and the target with each one's tests.
+
+    If none passes, return the one with the best level among those where a run may start, or None
+    if no level is within reach.
+    """
+    order = in_order_of_tests(target.name, len(expected.thresholds))
+    weights = weigh_tests(target.name, target.level, delta, expected)[order]
+    runs = [list(zip([rates[i] for i in order], weights, strict=True)) for rates in samples]
+    passed = np.array([list(passes(run, target.level, delta * TARGET_SHARE)) for run in runs])
+    is_nested, n_groups = target.name in (RECALL, SPECIFICITY), samples[0][0].n_groups
+    target = replace(target, is_one_sided=is_nested and n_groups is None and len(samples) == 1)
+    if passed.all(axis=0).any():
+        last, found = int(np.flatnonzero(passed.all(axis=0))[-1]), []
+        for run, own in zip(runs, passed, strict=True):
+            first = np.flatnonzero(~own[:last]).max(initial=-1) + 1
+            # Of nested rates, the last test implies all those before it.
+            proof = [(run[last][0], 1.0)] if is_nested else run[first : last + 1]
+            found.append(replace(target, tests=[as_test(*test) for test in proof]))
+        return int(order[last]), found
+
+    def falling_back(place: int, weight: float) -> list[Target]:
+        return [replace(target, fallback=as_test(run[place][0], weight)) for run in runs]
+
+    def level(place: int) -> float:
+        return min(each.reached(delta, n_groups) for each in falling_back(place, weights[place]))
+
+    best = max(np.flatnonzero(weights).tolist(), key=level)
+    if not level(best):
+        return None, [target] * len(samples)
+    weight = weights[best]
+    if is_nested:  # going on until a row fails is free for rows, and is paid for like any threshold
+        best = (
+            max(sum(not any(run[p][0].failures for run in runs) for p in range(len(order))), 1) - 1
+        )
+        weight *= n_groups is None
+    return int(order[best]), falling_back(best, weight)

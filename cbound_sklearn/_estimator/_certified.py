@@ -12,7 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
-from .._certificates._certificate import Certificate
+from .._certificates._certificate import Certificate, headline
 from .._certificates._target import ACCEPTED
 from .._data._doubts import announce_doubts
 from .._data._inputs import Data, describe_columns
@@ -184,7 +184,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         announce(notices, with_minor=True)
         announce_doubts(fitted.remarks)
         if miss:
-            warnings.warn(miss, UserWarning, stacklevel=2)
+            warnings.warn(f"{headline(fitted.certificate)} {miss}", UserWarning, stacklevel=2)
         self._commit(fitted, describe_columns(data.X))
         return self
 
@@ -236,7 +236,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         Returns
         -------
         ndarray of bool of shape (n_rows,)
-            All False if that target was missed, and all True under any other.
+            If the target was missed, those of the best level within reach, which the certificate
+            states. All True under any other target.
         """
         rule, X = self._fitted().rule, self._checked(X)
         accepted = self._answers(X).accepted if rule.target == ACCEPTED else None

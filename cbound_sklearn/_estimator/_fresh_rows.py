@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._certificates._confusion import Breakdown, Confusion
+from .._certificates._groups import Units
 from .._data import _doubts as doubts
 from .._data._columns import Column
 from .._data._hashes import row_hashes
@@ -21,7 +22,6 @@ from .._data._repeats import are_copied, variety
 from .._data._sketch import Sketch
 from .._data._tables import is_dask
 from .._model._owner import Owner
-from .._model._record import Units
 from .._utils import Array, Table
 from .._voters._batches import depends_on_batch
 from .._voters._traces import Trace, add_traces, doubts_from, traces

@@ -1,6 +1,6 @@
 """Bring the fitted state of an older format up to date, before it is unpacked."""
 
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any
 
 from .._certificates._claims import CLAIMS, claims_that_hold
@@ -53,7 +53,7 @@ def _typed(flat: dict[str, Any], n_classes: int) -> dict[str, Any]:
     return {
         name: kind.read(flat)
         for name, kind in kinds.items()
-        if all(each.name in flat for each in fields(kind))
+        if all(each.name in flat for each in fields(kind) if each.default is MISSING)
     }
 
 

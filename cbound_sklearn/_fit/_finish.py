@@ -11,6 +11,7 @@ from .._certificates._certificate import Certificate
 from .._certificates._claim import ReservedVote
 from .._certificates._claims import measure_claims
 from .._certificates._details import Details
+from .._certificates._groups import Units
 from .._certificates._statement import issue
 from .._matrices._layout import Layout, kl_divergence
 from .._matrices._matrix import require_scores
@@ -108,7 +109,7 @@ def finish_fit(
             problem.parts[0].take(np.arange(0)) if rows is None else rows,
             shares,
             n_samples,
-            plan.sizes.grouped,
+            Units.of(cast.reserved_groups),
             layout,
             coef,
             kl_divergence(q, prior),
@@ -139,7 +140,7 @@ def finish_fit(
         if proof.unseen:
             blind = blind_sharpness(problem, posterior, coef, sharpness)
             vote = replace(vote, blind_sharpness=blind)
-        vote, outcomes = recorded(vote, reserved, cast.reserved_groups, unseen=proof.unseen)
+        vote, outcomes = recorded(vote, reserved, unseen=proof.unseen)
     if plan.certifies:
         vote = replace(vote, certificate=_certificate(plan, proof, vote, cast.n_calls))
     return FinishedFit(vote, posterior.warm_start, solution.shortfall, posterior.left_out, outcomes)

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._certificates._groups import Units
 from .._data._profile import SAMPLE_ROWS, has_few_columns, list_bins
 from .._data._tables import SomeRows
-from .._model._record import Histogram, Record, Units, count_columns
+from .._model._record import Histogram, Record, count_columns
 from .._utils import Array, draw
 from ._split import number_units, split_rows
 

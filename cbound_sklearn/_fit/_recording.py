@@ -5,17 +5,17 @@ from dataclasses import replace
 from .._certificates._claim import ReservedVote
 from .._certificates._moments import MomentEvidence
 from .._matrices._layout import gap_sums, statistics_from_sums
-from .._model._record import Record, Units
+from .._model._record import Record
 from .._model._vote import FittedVote
 from .._utils import Array
 
 
 def recorded(
-    vote: FittedVote, reserved: ReservedVote, groups: Array | None, *, unseen: bool
+    vote: FittedVote, reserved: ReservedVote, *, unseen: bool
 ) -> tuple[FittedVote, tuple[Array, Array]]:
     """Return the vote with its record, and the label and the prediction of each reserved row."""
     labels, answers = reserved.rows.labels, vote.answers(reserved.vote)
-    record = Record.of(vote.classes, labels, answers, Units.of(groups), unseen=unseen)
+    record = Record.of(vote.classes, labels, answers, reserved.units, unseen=unseen)
     calibrated = None
     if unseen:
         sums = gap_sums(vote.calibrated(reserved.vote), labels, reserved.shares)

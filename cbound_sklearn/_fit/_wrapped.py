@@ -10,11 +10,13 @@ import numpy as np
 from .._certificates import _wording as wording
 from .._certificates._confusion import Breakdown
 from .._certificates._details import Details
+from .._certificates._groups import Units
 from .._certificates._holdout import Holdout, HoldoutEvidence
-from .._certificates._reach import best_level, explain_miss, growth_needed
+from .._certificates._rates import Rate
+from .._certificates._reach import advise
 from .._certificates._statement import issue
 from .._certificates._target import ACCEPTED, Target
-from .._certificates._thresholds import Sweep, list_thresholds, run_tests
+from .._certificates._thresholds import Sweep, choose_threshold, list_thresholds, rates_at
 from .._data._doubts import WITHHELD_GROUPS, as_message
 from .._data._fields import saveable
 from .._data._inputs import Data
@@ -24,7 +26,7 @@ from .._data._profile import Bins, subgroup_bins, subgroup_column
 from .._data._schema import Outline
 from .._data._tables import SomeRows
 from .._model._provenance import Provenance
-from .._model._record import CHANCE_CUTS, Answers, Record, Units
+from .._model._record import CHANCE_CUTS, Answers, Record
 from .._model._rule import CertifiedRule, Rule
 from .._utils import Array, Table, draw
 from .._voters._routing import for_rows
@@ -88,9 +90,10 @@ def fit_wrapped(
     found = target = miss = None
     if expected is not None and strengths is not None:
         is_hit = _hits(rule, reserved.labels, own)
-        found = Sweep.of(expected.thresholds, strengths, is_hit, *reserved.units)
+        found = Sweep.of(expected.thresholds, strengths, is_hit, *reserved.units[:2])
         if setup.target is not None:
-            threshold, target, miss = _choose(setup, expected, found, n_reserved)
+            rates = rates_at(found.thresholds, setup.target, strengths, is_hit, reserved.units)
+            threshold, target, miss = _choose(setup, expected, rates, n_reserved)
             rule = replace(rule, threshold=threshold)
     answers = rule.decide(own, strengths)
 
@@ -113,7 +116,7 @@ def fit_wrapped(
     ]
     by_name: dict[str, Any] = {Holdout.name: HoldoutEvidence.of(record.confusion)}
     certificate = issue(by_name, [Holdout.name], setup.delta, assumptions, remarks, details=details)
-    provenance = Provenance(sketch, units is not None)
+    provenance = Provenance(sketch, data.has_groups)
     return CertifiedRule(
         rule, outline, by_name, certificate, remarks, record, found, provenance
     ), miss
@@ -160,24 +163,18 @@ def _expect(rule: Rule, base: _Part, n_reserved: int) -> Sweep:
 
 
 def _choose(
-    setup: WrappedSetup, expected: Sweep, found: Sweep, n_reserved: int
+    setup: WrappedSetup, expected: Sweep, rates: list[Rate], n_reserved: int
 ) -> tuple[float | None, Target, str | None]:
     assert setup.target is not None
-    index, tests = run_tests(setup.target, setup.level, setup.delta, expected, found)
     order = [] if setup.positive is None else [setup.positive, 1 - setup.positive]
     labels = [saveable(label) for label in setup.classes[order].tolist()]
     # One more, since the estimator's own rule is kept if no threshold is of any use.
-    target = Target(setup.target, setup.level, labels, len(found.thresholds) + 1, tests)
-    if index is not None:
-        return float(found.thresholds[index]), target, None
-    level, index = best_level(target, setup.delta, expected, found)
-    growth = growth_needed(target, setup.delta, expected, found)
-    miss = explain_miss(target, level, growth, n_reserved, "groups" if found.n_groups else "rows")
-    if setup.target == ACCEPTED:
-        return np.inf, target, f"{miss} No row is accepted."
+    target = Target(setup.target, setup.level, labels, len(rates) + 1, [])
+    index, (target,) = choose_threshold(target, setup.delta, expected, [rates])
+    miss = None if target.tests else advise(target, setup.delta, expected, rates, n_reserved)
     if index is None:
-        return None, target, miss
-    return float(found.thresholds[index]), target, f"{miss} The threshold is set for that level."
+        return np.inf if setup.target == ACCEPTED else None, target, miss
+    return float(expected.thresholds[index]), target, miss
 
 
 def _score_cuts(rule: Rule, expected: Sweep) -> Array:

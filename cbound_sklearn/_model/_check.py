@@ -8,6 +8,7 @@ import numpy as np
 from .._certificates._certificate import Certificate
 from .._certificates._confusion import Breakdown, Confusion
 from .._certificates._drift import Shift, find_shift
+from .._certificates._groups import Units
 from .._certificates._listing import Counts, list_claims
 from .._certificates._wording import fill
 from .._data import _doubts as doubts
@@ -23,7 +24,7 @@ from .._utils import Array, Table, row_chunks
 from .._voters._traces import doubts_from, traces
 from ._measures import Measures
 from ._owner import Owner
-from ._record import Answers, Record, Units, count_scores
+from ._record import Answers, Record, count_scores
 
 CONTRADICTED, SHIFTED, CONSISTENT = "contradicted", "shifted", "consistent"
 _SHOWN = 5
@@ -120,7 +121,7 @@ def _count(
     units: Units,
 ) -> Counts:
     labels, outcomes = model._fitted().classes.tolist(), (truth, answers.predicted)
-    whole, parts, accepted = Confusion.of(labels, *outcomes, *units), {}, None
+    whole, parts, accepted = Confusion.of(labels, truth, answers.predicted, *units), {}, None
     if answers.accepted is not None:
         masses = answers.accepted * (1.0 if units.masses is None else units.masses)
         accepted = Confusion.of(labels, *outcomes, masses, units.n_groups)

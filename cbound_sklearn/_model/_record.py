@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._certificates._confusion import Breakdown, Confusion
+from .._certificates._groups import Units
 from .._data._notices import gathering
 from .._data._profile import Bins, columns_of
 from .._utils import Array, Table, saved_as
@@ -29,20 +30,6 @@ class Answers(NamedTuple):
     # Of shape (n_rows, n_classes).
     chances: Array | None = None
     accepted: Array | None = None
-
-
-class Units(NamedTuple):
-    """With groups, each row's share of its own group, and their number."""
-
-    masses: Array | None = None
-    n_groups: int | None = None
-
-    @classmethod
-    def of(cls, groups: Array | None) -> "Units":
-        if groups is None:
-            return cls()
-        _, units, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        return cls(1 / sizes[units], len(sizes))
 
 
 @saved_as("histogram")

@@ -51,7 +51,7 @@ def test_it_reads_as_sentences():
     certificate = vote().fit(X, Y).certificate_
     text = " ".join(str(certificate).split())
     assert text.startswith(
-        f"With 95% confidence, this model's error is at most {percent(certificate.bound)}."
+        f"With 95% confidence, this model's error is at most {percent(certificate.bound)} on new rows"
     )
     assert all(
         part in text
@@ -143,8 +143,8 @@ def test_groups_count_once_however_large():
     rows = reserved_rows(model, 900, groups)
     wrong = model.margins(X[rows], Y[rows]) <= 0
     mean = np.mean([wrong[groups[rows] == group].mean() for group in set(groups[rows])])
-    assert model.certificate_.bound == pytest.approx(bounds.kl_upper(mean, np.log(20) / 396))
-    assert "Hoeffding's bound, on 396 groups" in str(model.certificate_)
+    assert 0 < bounds.kl_upper(mean, np.log(20) / 396) - model.certificate_.bound < 1e-3
+    assert "a betting bound, on 396 groups" in str(model.certificate_)
 
 
 def test_under_self_the_bound_rows_fit_the_weights_and_occam_pays_for_every_bit():

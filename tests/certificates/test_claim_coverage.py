@@ -10,7 +10,8 @@ from benchmarks.coverage_claims import CASES, TRIALS
 from benchmarks.known_risk import most_violations
 from cbound_sklearn._certificates._drift import find_shift
 from cbound_sklearn._certificates._rates import Rate
-from cbound_sklearn._certificates._thresholds import Sweep, run_tests
+from cbound_sklearn._certificates._target import Target
+from cbound_sklearn._certificates._thresholds import Sweep, choose_threshold
 
 
 @pytest.mark.filterwarnings("ignore:The target cannot")
@@ -36,9 +37,9 @@ def test_a_level_that_every_threshold_just_misses_is_seldom_certified(name):
         is_hit, scores = rng.random(400) < 0.699, rng.random(400)
         if name != "precision":
             scores = (rng.random(400) < (0.699 if name == "recall" else 0.301)) * 1.0
-        n_false += (
-            run_tests(name, 0.7, 0.1, expected, Sweep.of(thresholds, scores, is_hit))[0] is not None
-        )
+        rates = Sweep.of(thresholds, scores, is_hit).rates(name)
+        (target,) = choose_threshold(Target(name, 0.7, [], 26, []), 0.1, expected, [rates])[1]
+        n_false += target.reached(0.1, None) > 0.699  # the target, or the level in its place
     assert 0 < n_false <= most_violations(400, 0.1)
 
 

@@ -76,14 +76,17 @@ def test_fresh_rows_in_memory_and_on_dask_and_subgroups_that_are_no_column():
     assert parts["left"].n_samples == (SIDE[2000:] == "left").sum() and parts["left"].recall == {}
 
 
-def test_with_groups_a_rate_is_a_ratio_of_two_bounded_means():
+def test_with_groups_a_rate_beats_the_ratio_of_two_bounded_means():
     groups = np.sqrt(np.arange(1000) * 90).astype(int)
     certificate = certify(BAYES, X_NEW, Y_NEW, groups=groups, per_class=True)
     rows = pd.DataFrame({"hit": (Y_NEW == 1) & (BAYES.predict(X_NEW) == 1), "actual": Y_NEW == 1})
     hit, actual = rows.groupby(groups).mean().mean()
     radius = np.log(2 * 7 / 0.05) / len(set(groups))
     least, most = kl_root(hit, radius, 1e-9), kl_root(actual - hit, radius, 0.999)
-    assert certificate.recall[1] == pytest.approx(least / (least + most))
+    assert least / (least + most) + 0.05 < certificate.recall[1] < hit / actual
+    saved = certificate.to_dict()
+    del saved["inputs"]["confusion"]["by_group"]  # as for a subgroup, or past the first labels
+    assert certificate.from_dict(saved).recall[1] == pytest.approx(least / (least + most))
 
 
 def test_streams_and_searches_pay_for_each_claim():

@@ -126,23 +126,37 @@ def test_the_target_is_recomputed_from_the_certificates_own_tests():
     assert restated.target_met is False and restated.precision[1] < 0.85
 
 
+@pytest.mark.parametrize("target", ["recall", "specificity"])
+def test_the_other_class_pays_for_no_threshold(target):
+    model = wrapped(LogisticRegression(), target=target, level=0.8).fit(X, Y)
+    other = int(target == "specificity")
+    is_right = model.predict(X[BOUND][Y[BOUND] == other]) == other
+    expected = beta.ppf(0.05 * 0.1 / 5, is_right.sum(), (~is_right).sum() + 1)
+    assert model.certificate_.recall[other] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(len(Y)) // 3], ids=["rows", "groups"])
 @pytest.mark.parametrize("target", ["recall", "specificity", "precision", "accepted_accuracy"])
-def test_a_missed_target_is_loud_and_its_advice_is_right(target):
+def test_a_missed_target_falls_back_and_states_one_figure(target, groups):
     model = wrapped(LogisticRegression(), target=target, level=0.995)
     with pytest.warns(UserWarning, match="target cannot be certified") as caught:
-        certificate = model.fit(X, Y).certificate_
+        certificate = model.fit(X, Y, groups=groups).certificate_
     message = str(caught.pop(UserWarning).message)
-    assert certificate.target_met is False and message in certificate.notes
-    assert str(certificate).startswith("The target is NOT certified")
-    assert max(*certificate.recall.values(), *certificate.precision.values()) < 0.995
-    assert model.accepts(X).any() == (target != "accepted_accuracy")
-    if target in ("recall", "specificity"):  # 0.995**619 is 0.045, and half the rows count
+    assert certificate.target_met is False
+    assert " ".join(str(certificate).split()).startswith(message.split(" Its error")[0])
+    level = float(re.search(r"is at least ([\d.]+)% on new rows", message)[1]) / 100
+    claims = {"recall": certificate.recall[1], "specificity": certificate.recall[0]}
+    claims["precision"] = certificate.precision[1]
+    assert 0.75 < level < 0.995 and claims.get(target, level) == pytest.approx(level, abs=1e-3)
+    assert np.isfinite(model.threshold_) and model.accepts(X).any()
+    assert target != "accepted_accuracy" or 0 < certificate.accepted_share < model.accepts(X).mean()
+    if target in ("recall", "specificity") and groups is None:
+        # 0.995**619 is 0.045, and half the rows count.
         needed = int(re.search(r"About ([\d,]+) bound rows", message)[1].replace(",", ""))
         assert 1100 <= needed <= 1500
-    else:
-        assert "unlikely to help" in message
-    level = float(re.search(r"within reach is about ([\d.]+)%", message)[1]) / 100
-    assert level > 0.85 and model.set_params(level=level).fit(X, Y).certificate_.target_met
+        assert model.set_params(level=level).fit(X, Y).certificate_.target_met
+    elif groups is None:
+        assert "unlikely to reach" in message
 
 
 def test_a_class_with_no_bound_rows_meets_no_target():

@@ -43,7 +43,7 @@ def test_fresh_rows_give_clopper_pearson_for_any_classifier():
     chosen = certify(model, X_NEW, Y_NEW, delta=0.1, n_candidates=20)
     assert chosen.bound == pytest.approx(beta.isf(0.005, k + 1, 400 - k))
     grouped = certify(model, X_NEW, Y_NEW, groups=np.arange(400) // 4)
-    assert grouped.bound == pytest.approx(bounds.kl_upper(wrong.mean(), np.log(20) / 100))
+    assert wrong.mean() < grouped.bound < bounds.kl_upper(wrong.mean(), np.log(20) / 100)
     assert certify(make_pipeline(vote(delta=0.01)).fit(X, Y), X_NEW, Y_NEW).delta == 0.01
 
 
