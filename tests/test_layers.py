@@ -21,7 +21,8 @@ LAYERS = [
     ["plot", "export"],
     ["_fit"],
     ["_model"],
-    ["_certificates", "_voters", "_solvers"],
+    ["_certificates"],
+    ["_voters", "_solvers"],
     ["_matrices"],
     ["_data"],
     ["bounds"],
@@ -120,4 +121,6 @@ def test_a_fit_never_calls_upward_and_x_stops_at_the_voters(kind, certification)
     # A listed family is weighed by a fit of its own, which the driver lends to the list.
     assert upward <= {("cbound_sklearn._voters._inner", "cbound_sklearn._fit._inner_vote")}
     assert any("._voters" in module for module in reached)
-    assert not [m for m in reached if re.search("finish|objectives|solvers|certificates", m)]
+    assert not [
+        m for m in reached if re.search("finish|objectives|solvers|certificates.(?!_guards)", m)
+    ]

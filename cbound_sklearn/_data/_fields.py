@@ -14,7 +14,7 @@ from scipy.special import bdtrc
 from .._utils import Array, saved_as
 from ._cells import CLOCK, LOCAL, NAIVE, NUMBER, marks_a_gap, meaning, read_cell
 from ._columns import CATEGORY, RANK, Column
-from ._notices import Notice, notify, quoted
+from ._notes import Note, notify, quoted
 
 # The base rows had no value in it, so nothing that it holds later can matter.
 EMPTY = "nothing"
@@ -108,7 +108,7 @@ class Field:
             raise self._changed(column, quoted(odd))
         if odd:
             is_minor = all(map(marks_a_gap, odd))
-            notify(Notice(column.name, f"is read as {self.kind}", CONVERT, tuple(odd), is_minor))
+            notify(Note(column.name, f"is read as {self.kind}", CONVERT, tuple(odd), is_minor))
         return np.asarray(numbers[codes])
 
     @cached_property
@@ -149,13 +149,13 @@ class Field:
         respelled = {code: position for code, position in known.items() if position is not None}
         if not as_given and self.unlisted is not None:
             found = [respelled.get(code, position) for code, position in enumerate(found)]
-            self._notice_marks(column, [others[code] for code in respelled if found[code] == gap])
+            self._note_marks(column, [others[code] for code in respelled if found[code] == gap])
         elif odd := [others[code] for code, position in respelled.items() if position < gap]:
-            self._notice_unknown(column, odd)
+            self._note_unknown(column, odd)
         positions = np.array([*found, gap])[codes]
         unknown = [value for code, value in others.items() if found[code] > gap]
         if unknown and self._is_suspect(unknown, int((positions > gap).sum()), len(codes)):
-            self._notice_unknown(column, unknown)
+            self._note_unknown(column, unknown)
         return positions
 
     def _is_suspect(self, unknown: list[Any], n_unknown: int, n_rows: int) -> bool:
@@ -169,16 +169,16 @@ class Field:
         usual = min(_NEW_LEVELS + 1.5 * unlisted, 1.0)
         return bool(bdtrc(n_unknown - 1, n_rows, usual) < _FALSE_ALARMS)
 
-    def _notice_unknown(self, column: Column, unknown: list[Any]) -> None:
+    def _note_unknown(self, column: Column, unknown: list[Any]) -> None:
         cause = (
             f"holds {quoted(unknown)}, where the voters were fitted on {quoted(self._by_value)}: "
             "they do not know these values"
         )
-        notify(Notice(column.name, cause, "Restore the type and spelling that it had, or refit"))
+        notify(Note(column.name, cause, "Restore the type and spelling that it had, or refit"))
 
-    def _notice_marks(self, column: Column, marks: list[Any]) -> None:
+    def _note_marks(self, column: Column, marks: list[Any]) -> None:
         """A mark that no base row had may be all that made a column of numbers into text."""
         is_text = self.kind == CATEGORY and self.is_loose
         if marks and is_text and all(map(read_cell, self._by_value)):
             cause = "is text, so its numbers are read as categories"
-            notify(Notice(column.name, cause, CONVERT, tuple(marks), is_minor=True))
+            notify(Note(column.name, cause, CONVERT, tuple(marks), is_minor=True))

@@ -12,7 +12,7 @@ from .._utils import Array
 from ._cells import LOCAL, NAIVE, NUMBER, TIME, is_truth, marks_a_gap, read_cell
 from ._columns import CATEGORY, LOOSE, RANK, Column
 from ._fields import CONVERT, EMPTY, Field, saveable
-from ._notices import Notice, notify, quoted
+from ._notes import Note, notify, quoted
 
 # Up to this many distinct numerals may well be codes, which the user made text on purpose.
 _FEW_VALUES = 20
@@ -37,7 +37,7 @@ def infer_field(column: Column, weights: Array | None, max_levels: int, *, marke
         return field
     field = replace(frequent_levels(column, weights, max_levels), is_loose=is_loose)
     if not marked:
-        _notice_useless(column, field)
+        _note_useless(column, field)
     return field
 
 
@@ -87,7 +87,7 @@ def _cast_field(column: Column) -> Field | None:
         return None
     odd = tuple(value for value, read in zip(values, is_read, strict=True) if not read)
     cause = f"has text in it, but holds {kind} and is read as {kind}"
-    notify(Notice(column.name, cause, CONVERT, odd))
+    notify(Note(column.name, cause, CONVERT, odd))
     return field
 
 
@@ -116,7 +116,7 @@ def frequent_levels(
     return Field(CATEGORY, sorted(listed, key=by_value), unlisted)
 
 
-def _notice_useless(column: Column, field: Field) -> None:
+def _note_useless(column: Column, field: Field) -> None:
     values, counts, levels = column.distinct[1], _counts(column), field.levels or []
     is_unique = (counts == 1).sum() > counts.sum() / 2
     has_many = len(values) > _FEW_VALUES
@@ -127,7 +127,7 @@ def _notice_useless(column: Column, field: Field) -> None:
             f"looks like numbers or dates, but text such as {quoted(odd)} can be read in more "
             f"than one way, so its {len(values):,} values count as unordered categories"
         )
-        notify(Notice(column.name, cause, CONVERT))
+        notify(Note(column.name, cause, CONVERT))
     elif has_many and (is_unique or (field.is_loose and (field.unlisted or 0) > 0.5)):
         cause = (
             f"has {len(values):,} distinct values in {counts.sum():,} rows, such as "
@@ -137,7 +137,7 @@ def _notice_useless(column: Column, field: Field) -> None:
             "Drop it if it is an ID, convert it if it holds numbers or dates, vectorise it inside "
             "voters= if it is prose, or else group its values"
         )
-        notify(Notice(column.name, cause, cure))
+        notify(Note(column.name, cause, cure))
     elif field.is_loose:
         # Single letters are often codes in which case matters.
         words = [level for level in levels if isinstance(level, str) and len(level) > 1]
@@ -147,4 +147,4 @@ def _notice_useless(column: Column, field: Field) -> None:
         ):
             cause = f"has levels that differ only in case and are kept apart: {quoted(alike)}"
             cure = "Write them alike, or give it a categorical type if they do differ"
-            notify(Notice(column.name, cause, cure))
+            notify(Note(column.name, cause, cure))

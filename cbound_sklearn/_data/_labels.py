@@ -8,7 +8,7 @@ import numpy as np
 from .._utils import Array
 from ._columns import Column
 from ._limits import MOST_CLASSES
-from ._notices import Notice, notify, quoted
+from ._notes import Note, notify, quoted
 
 
 def distinct_labels(y: Array) -> Array:
@@ -32,7 +32,7 @@ def require_classes(classes: Array) -> None:
         )
 
 
-def notice_odd_labels(classes: Array) -> None:
+def note_odd_labels(classes: Array) -> None:
     """A reader may leave an empty label as text, and a typist may write one label in two ways."""
     texts = [label for label in classes.tolist() if isinstance(label, str)]
     # Single letters are often classes in which case matters.
@@ -41,7 +41,7 @@ def notice_odd_labels(classes: Array) -> None:
     counts = Counter(plain.values())
     if odd := [text for text, key in plain.items() if key in ("", "?") or counts[key] > 1]:
         cause = f"has labels that are blank or nearly alike, each a class of its own: {quoted(odd)}"
-        notify(Notice("y", cause, "Drop unlabelled rows, and write labels alike", is_minor=True))
+        notify(Note("y", cause, "Drop unlabelled rows, and write labels alike", is_minor=True))
 
 
 def encode_labels(y: Array, classes: Array, what: str = "y") -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._utils import Array, Table
-from ._notices import gathering, messages
+from ._notes import gathering, messages
 
 _FAN_IN = 8
 
@@ -78,8 +78,8 @@ def on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call it, and send what it has to say about columns to the user and not to a worker's log."""
     from dask.distributed import warn
 
-    with gathering() as notices:
+    with gathering() as notes:
         result = function(*arguments)
-    for message in messages(notices, with_minor=False):
+    for message in messages(notes, with_minor=False):
         warn(message, UserWarning)
     return result

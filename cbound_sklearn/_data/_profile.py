@@ -11,7 +11,7 @@ from ._cells import CLOCK, DURATION, NUMBER, TIME
 from ._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
 from ._fields import EMPTY, Field
 from ._inference import frequent_levels, infer_field
-from ._notices import gathering, quoted
+from ._notes import gathering, quoted
 from ._tables import column_names, is_frame, is_numeric_matrix, is_sparse
 
 # Rows beyond these would hardly move a cut.

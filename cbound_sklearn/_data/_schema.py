@@ -13,7 +13,7 @@ from ._columns import CATEGORY, LOOSE, Column, as_float_matrix, get_columns, num
 from ._fields import Field
 from ._inference import declared_field, frequent_levels, infer_field
 from ._limits import MOST_LEVELS
-from ._notices import Notice, notify
+from ._notes import Note, notify
 from ._tables import column_names, is_documents, is_frame, is_numeric_matrix, is_sparse, take_rows
 
 _COMPARED_ROWS = 2000
@@ -137,7 +137,7 @@ class Outline:
                 field.positions(column, as_given=True)
             elif found.kind != field.kind or (found.zone == LOCAL) != (field.zone == LOCAL):
                 cause = f"held {_described(field)} in fit, and holds {_described(found)} now"
-                notify(Notice(column.name, cause, "Convert it back"))
+                notify(Note(column.name, cause, "Convert it back"))
 
 
 def _described(field: Field) -> str:

@@ -14,10 +14,10 @@ from typing import Any
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 
+from .._certificates._guards._steps import Steps, Verdict, digests, judge
 from .._data import _doubts as doubts
 from .._model._vote import FittedVote
 from .._voters._traces import sketch_of
-from ._steps import Steps, Verdict, digests, judge
 
 
 def _wrappers(estimator: Any) -> Iterator[tuple[Any, dict[str, Any]]]:

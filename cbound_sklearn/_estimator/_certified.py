@@ -17,7 +17,7 @@ from .._certificates._target import ACCEPTED
 from .._data._doubts import announce_doubts
 from .._data._inputs import Data, describe_columns
 from .._data._labels import distinct_labels
-from .._data._notices import announce, gathering
+from .._data._notes import announce, gathering
 from .._data._pairing import in_memory
 from .._fit._wrapped import fit_wrapped
 from .._fit._wrapped_setup import WrappedSetup, unrouted
@@ -175,13 +175,13 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
             The fitted estimator.
         """
         X, y, sample_weight, groups = in_memory(X, y, sample_weight, groups)
-        with gathering() as notices:
+        with gathering() as notes:
             data = Data.check(X, y, sample_weight, groups, documents=True, tensors=True)
             setup = WrappedSetup.check(self, self._estimator(), distinct_labels(data.y))
             arguments = self._arguments(sample_weight, groups, params)
             doubts = doubts_about_wrappers(self)
             fitted, miss = fit_wrapped(setup, data, arguments, doubts, has_own_params=bool(params))
-        announce(notices, with_minor=True)
+        announce(notes, with_minor=True)
         announce_doubts(fitted.remarks)
         if miss:
             warnings.warn(f"{headline(fitted.certificate)} {miss}", UserWarning, stacklevel=2)

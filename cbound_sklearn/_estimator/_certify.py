@@ -6,10 +6,10 @@ import numpy as np
 
 from .._certificates import _wording as wording
 from .._certificates._certificate import Certificate
+from .._certificates._certifier import issue
 from .._certificates._costs import Costs
 from .._certificates._details import Details
 from .._certificates._holdout import Holdout, HoldoutEvidence
-from .._certificates._statement import issue
 from .._data._doubts import announce_doubts
 from .._data._tables import is_dask
 from .._model._owner import Owner

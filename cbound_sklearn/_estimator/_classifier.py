@@ -14,7 +14,7 @@ from .._certificates._certificate import Certificate, is_restatement
 from .._data._doubts import announce_doubts
 from .._data._inputs import Data, check_columns, check_target, describe_columns
 from .._data._labels import distinct_labels
-from .._data._notices import announce, gathering
+from .._data._notes import announce, gathering
 from .._data._pairing import in_memory
 from .._data._partitions import empty_like
 from .._data._tables import is_dask
@@ -244,7 +244,7 @@ class CBoundMajorityVote(
         """
         setup = FitSetup.check(self)
         routed = route(self, setup.family.consumers(), params, groups)
-        with report_progress(self, X, y) as stage, gathering() as notices:
+        with report_progress(self, X, y) as stage, gathering() as notes:
             if is_dask(X):
                 if groups is not None or routed:
                     raise ValueError(
@@ -260,7 +260,7 @@ class CBoundMajorityVote(
                 setup = replace(setup, say=stage.say)
                 finished = fit_in_memory(setup, replace(data, params=routed), stage)
             vote = with_surroundings(self, finished.vote)
-            announce(notices, with_minor=True)
+            announce(notes, with_minor=True)
             announce_doubts(vote.remarks)
             finished.warn_if_unfinished()
             stage.end_stage()
@@ -295,7 +295,7 @@ class CBoundMajorityVote(
         stream: Stream | None = vars(self).get("_stream")
         setup = FitSetup.check(self, None if stream is None else stream.seed)
         data = Data.check(*in_memory(X, y, sample_weight), documents=setup.family.takes_documents)
-        with report_progress(self, X, y) as stage, gathering() as notices:
+        with report_progress(self, X, y) as stage, gathering() as notes:
             known = self._stream_classes(setup, classes)
             stage("voters")
             if stream is None:
@@ -312,7 +312,7 @@ class CBoundMajorityVote(
                 check_columns(self, data.X)
                 columns, voters = self._columns(), self._vote.voters
             stream, finished = advance(setup, stream, voters, known, data, stage)
-            announce(notices, with_minor=stream.n_calls == 1)
+            announce(notes, with_minor=stream.n_calls == 1)
             announce_doubts(finished.vote.remarks, self._vote.remarks if stream.n_calls > 1 else ())
             finished.warn_if_unfinished()
             stage.end_stage()

@@ -15,7 +15,7 @@ from .._data._columns import Column
 from .._data._hashes import row_hashes
 from .._data._inputs import as_vector, check_groups, check_table, check_target
 from .._data._labels import distinct_labels, encode_labels
-from .._data._notices import gathering
+from .._data._notes import gathering
 from .._data._pairing import compute_on_each, in_memory
 from .._data._profile import subgroup_bins, subgroup_column
 from .._data._repeats import are_copied, variety

@@ -8,12 +8,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._certificates import _wording as wording
+from .._certificates._guards._searches import candidates, lists_its_candidates
+from .._certificates._guards._steps import Steps, Verdict, digests, judge
 from .._data._doubts import WITHHELD_GROUPS, as_message
 from .._voters._training import predicts_as_its_best, unfreeze
 from ._certified import CertifiedClassifier
 from ._classifier import CBoundMajorityVote
-from ._searches import candidates, lists_its_candidates
-from ._steps import Steps, Verdict, digests, judge
 
 
 @dataclass(frozen=True)

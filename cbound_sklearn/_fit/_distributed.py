@@ -21,7 +21,7 @@ from .._data._doubts import COPIES
 from .._data._hashes import Digest, column_words, mixed
 from .._data._inputs import Data, check_target, check_weights
 from .._data._labels import distinct_labels, encode_labels
-from .._data._notices import Notice, gathering, notify
+from .._data._notes import Note, gathering, notify
 from .._data._pairing import ONE_FRAME, paired
 from .._data._partitions import known_lengths, reduce_in_order
 from .._data._repeats import are_copied, variety
@@ -101,7 +101,7 @@ def fit_distributed(
         finished: FinishedFit
         finished, second = dask.delayed(_finish)(shared, sums, remarks).compute()
         if first.digests == second.digests:
-            notify(*first.notices, *second.notices)
+            notify(*first.notes, *second.notes)
             stage("weights")
             stage("certificate")
             return finished
@@ -115,11 +115,11 @@ class _Log:
     """What a pass has to tell the client."""
 
     digests: list[Digest]
-    notices: list[Notice]
+    notes: list[Note]
 
     def __add__(self, other: "_Log") -> "_Log":
-        notices = list({repr(each): each for each in self.notices + other.notices}.values())
-        return _Log(self.digests + other.digests, notices)
+        notes = list({repr(each): each for each in self.notes + other.notes}.values())
+        return _Log(self.digests + other.digests, notes)
 
 
 class _Shared:
@@ -199,7 +199,7 @@ def _sample(
 def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
     found, tallies, tables, labels, weights, digests = zip(*samples, strict=True)
     setup, trained = shared.setup, copy(shared)
-    with gathering() as notices:
+    with gathering() as notes:
         trained.classes = classes = setup.classes(distinct_labels(np.concatenate(found)))
         sizes = replace(shared.plan.sizes, n_classes=len(classes))
         trained.plan = plan = make_plan(setup.settings, shared.plan.traits, sizes)
@@ -216,7 +216,7 @@ def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
         trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
     trained.voters, trained.doubts, trained.variety = fit.voters, fit.doubts, variety(X)
     trained.columns = histograms_without_split(SomeRows(X), None, setup.rng(COLUMNS))
-    return trained, _Log(list(digests), notices)
+    return trained, _Log(list(digests), notes)
 
 
 @dataclass(frozen=True)
@@ -247,7 +247,7 @@ def _summarise(
     shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
 ) -> _Sums:
     source, digest, sketch = shared.load(part, n_rows, shared.classes)
-    with gathering() as notices:
+    with gathering() as notes:
         if shared.plan.traits.streams:
             rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
             moments, sample = rows.take(_others(source, reserved)).moments, rows.take(drawn)
@@ -255,7 +255,7 @@ def _summarise(
         else:
             rows = source.voted(shared.voters, reserved, shared.weighting, None)
             moments, sample = None, rows.take(slice(0))
-    log, traces = _Log([digest], notices), source.traces(shared.setup, shared.plan)
+    log, traces = _Log([digest], notes), source.traces(shared.setup, shared.plan)
     return _Sums(moments, sample, rows, log, sketch, traces)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._certificates._certificate import Certificate
+from .._certificates._certifier import issue
 from .._certificates._claim import ReservedVote
 from .._certificates._claims import measure_claims
 from .._certificates._details import Details
 from .._certificates._groups import Units
-from .._certificates._statement import issue
 from .._matrices._layout import Layout, kl_divergence
 from .._matrices._matrix import require_scores
 from .._matrices._out_of_bag import OutOfBag

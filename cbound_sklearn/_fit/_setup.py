@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state
 
 from .._data._hashes import row_hashes
 from .._data._inputs import Data
-from .._data._labels import encode_labels, notice_odd_labels, require_classes
-from .._data._notices import gathering
+from .._data._labels import encode_labels, note_odd_labels, require_classes
+from .._data._notes import gathering
 from .._data._tables import SomeRows, take_rows
 from .._matrices._rows import Rows
 from .._utils import Array, Table
@@ -77,7 +77,7 @@ class FitSetup:
         known = [as_labels([label], found)[0].item() for label in self.family.known_classes()]
         classes = with_known_classes(found, known, "voters")
         require_classes(classes)
-        notice_odd_labels(classes)
+        note_odd_labels(classes)
         return classes
 
     def weighting(self, tally: WeightTally, classes: Array) -> Weighting:

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from .._certificates import _wording as wording
+from .._certificates._certifier import issue
 from .._certificates._confusion import Breakdown
 from .._certificates._details import Details
 from .._certificates._groups import Units
 from .._certificates._holdout import Holdout, HoldoutEvidence
 from .._certificates._rates import Rate
 from .._certificates._reach import advise
-from .._certificates._statement import issue
 from .._certificates._target import ACCEPTED, Target
 from .._certificates._thresholds import Sweep, choose_threshold, list_thresholds, rates_at
 from .._data._doubts import WITHHELD_GROUPS, as_message
 from .._data._fields import saveable
 from .._data._inputs import Data
 from .._data._labels import encode_labels
-from .._data._notices import gathering
+from .._data._notes import gathering
 from .._data._profile import Bins, subgroup_bins, subgroup_column
 from .._data._schema import Outline
 from .._data._tables import SomeRows

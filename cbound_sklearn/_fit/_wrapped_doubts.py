@@ -5,7 +5,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from .._data import _doubts as doubts
 from .._data._hashes import row_hashes
-from .._data._notices import gathering
+from .._data._notes import gathering
 from .._data._repeats import are_copied, variety
 from .._data._sketch import Sketch
 from .._data._tables import SomeRows, take_rows

@@ -16,7 +16,7 @@ from .._data._columns import CATEGORY
 from .._data._fields import Field
 from .._data._inputs import check_groups, check_target
 from .._data._labels import encode_labels
-from .._data._notices import gathering
+from .._data._notes import gathering
 from .._data._pairing import in_memory
 from .._data._profile import Bins, columns_of, subgroup_column
 from .._data._tables import SomeRows, column_names

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from .._certificates._confusion import Breakdown, Confusion
 from .._certificates._groups import Units
-from .._data._notices import gathering
+from .._data._notes import gathering
 from .._data._profile import Bins, columns_of
 from .._utils import Array, Table, saved_as
 from ._measures import Measures

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._data._columns import Column, get_columns
 from .._data._hashes import column_words, mixed
-from .._data._notices import gathering
+from .._data._notes import gathering
 from .._data._tables import is_frame, is_numeric_matrix, is_sparse, take_rows
 from .._utils import Array, Table, draw
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data._columns import CATEGORY
-from .._data._notices import quoted
+from .._data._notes import quoted
 from .._data._schema import Schema
 from .._utils import Array, is_integer, is_number, require
 

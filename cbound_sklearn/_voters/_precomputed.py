@@ -11,7 +11,7 @@ from .._data._cells import meaning
 from .._data._columns import Column, get_columns
 from .._data._fields import Field
 from .._data._labels import encode_labels
-from .._data._notices import Notice, notify
+from .._data._notes import Note, notify
 from .._data._tables import column_names, is_frame, is_numeric_matrix, is_sparse, take_rows
 from .._matrices._classes import ABSTAIN, member_votes
 from .._matrices._dense import DenseVotes
@@ -100,7 +100,7 @@ class PrecomputedFamily(Family):
             leans = fit_leans(codes, labellers, rows.labels, len(rows.classes), rows.weights)
             return replace(voters, leans=leans)
         cause = "names one class or abstains, and here no row is spare to learn what silence means"
-        notify(Notice(voters.names[labellers.argmax()], cause, "Use certification='holdout'"))
+        notify(Note(voters.names[labellers.argmax()], cause, "Use certification='holdout'"))
         return voters
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from .._data._notices import quoted
+from .._data._notes import quoted
 from .._data._tables import SomeRows, take_rows
 from .._matrices._classes import ClassVotes
 from .._matrices._dense import DenseVotes

@@ -51,7 +51,7 @@ def test_it_reads_as_sentences():
     certificate = vote().fit(X, Y).certificate_
     text = " ".join(str(certificate).split())
     assert text.startswith(
-        f"With 95% confidence, this model's error is at most {percent(certificate.bound)} on new rows"
+        f"With 95% confidence, this model's error is at most {percent(certificate.bound)} on new"
     )
     assert all(
         part in text

@@ -12,7 +12,7 @@ _SHOWN_LENGTH = 40
 
 
 @dataclass(frozen=True)
-class Notice:
+class Note:
     column: str
     cause: str
     cure: str
@@ -31,19 +31,19 @@ def quoted(cells: Iterable[object]) -> str:
     return ", ".join(shown[:_SHOWN_CELLS]) + ", ..." * (len(shown) > _SHOWN_CELLS)
 
 
-_GATHERED: ContextVar[list[Notice] | None] = ContextVar("notices", default=None)
+_GATHERED: ContextVar[list[Note] | None] = ContextVar("notes", default=None)
 
 
-def notify(*notices: Notice) -> None:
+def notify(*notes: Note) -> None:
     if (gathered := _GATHERED.get()) is not None:
-        gathered.extend(replace(each, cells=each.cells[: 2 * _SHOWN_CELLS]) for each in notices)
+        gathered.extend(replace(each, cells=each.cells[: 2 * _SHOWN_CELLS]) for each in notes)
     else:
-        announce(notices, with_minor=False)
+        announce(notes, with_minor=False)
 
 
 @contextmanager
-def gathering() -> Iterator[list[Notice]]:
-    gathered: list[Notice] = []
+def gathering() -> Iterator[list[Note]]:
+    gathered: list[Note] = []
     token = _GATHERED.set(gathered)
     try:
         yield gathered
@@ -51,16 +51,16 @@ def gathering() -> Iterator[list[Notice]]:
         _GATHERED.reset(token)
 
 
-def messages(notices: Iterable[Notice], *, with_minor: bool) -> list[str]:
-    """Return the first notice about each column, with the cells of all the others."""
-    merged: dict[str, Notice] = {}
-    for notice in notices:
-        if with_minor or not notice.is_minor:
-            first = merged.setdefault(notice.column, notice)
-            merged[notice.column] = replace(first, cells=first.cells + notice.cells)
-    return [str(notice) for notice in merged.values()]
+def messages(notes: Iterable[Note], *, with_minor: bool) -> list[str]:
+    """Return the first note about each column, with the cells of all the others."""
+    merged: dict[str, Note] = {}
+    for note in notes:
+        if with_minor or not note.is_minor:
+            first = merged.setdefault(note.column, note)
+            merged[note.column] = replace(first, cells=first.cells + note.cells)
+    return [str(note) for note in merged.values()]
 
 
-def announce(notices: Iterable[Notice], *, with_minor: bool) -> None:
-    for message in messages(notices, with_minor=with_minor):
+def announce(notes: Iterable[Note], *, with_minor: bool) -> None:
+    for message in messages(notes, with_minor=with_minor):
         warnings.warn(message, UserWarning, stacklevel=4)

@@ -11,8 +11,8 @@ from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._certificates._wording import OTHER_ROUTES
-from .._utils import is_one_of
+from ..._utils import is_one_of
+from .._wording import OTHER_ROUTES
 
 Steps = list[tuple[str, Any]]
 

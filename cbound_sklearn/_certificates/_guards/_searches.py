@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-from .._voters._training import final_step
+from ..._voters._training import final_step
 
 # Searches whose candidates are all drawn before any is scored. The halving ones are experimental,
 # and can only be imported once the user has enabled them.

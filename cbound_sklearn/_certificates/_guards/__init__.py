@@ -1,0 +1,1 @@
+"""Signs that an assumption of a certificate fails, and what each costs."""
