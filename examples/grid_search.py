@@ -22,7 +22,7 @@ pipeline = Pipeline([("columns", drop_branch), ("vote", CBoundMajorityVote(rando
 grid = {"vote__voters__n_thresholds": [4, 32], "vote__objective": ["c_bound", "one_sided"]}
 search = GridSearchCV(pipeline, grid, cv=3).fit(X_train, y_train)
 
-# The winner's own certificate_ ignores that it was picked on these rows. certify pays for that.
+# The winner was picked on these rows, and its certificate_ pays for that. certify looks it up.
 certificate = certify(search)
 print(f"Best settings: {search.best_params_}")
 print(f"Test error: {1 - search.score(X_test, y_test):.2%}")

@@ -102,7 +102,7 @@ def test_grid_search(run):
     found = run("grid_search")
     certificate, search = found["certificate"], found["search"]
     assert certificate.n_candidates == 4
-    assert certificate.bound > search.best_estimator_[-1].certificate_.bound
+    assert certificate == search.best_estimator_[-1].certificate_
     assert 1 - search.score(found["X_test"], found["y_test"]) < certificate.bound < 0.25
 
 

@@ -119,7 +119,9 @@ def test_a_fit_never_calls_upward_and_x_stops_at_the_voters(kind, certification)
     finally:
         sys.setprofile(None)
     # A listed family is weighed by a fit of its own, which the driver lends to the list.
-    assert upward <= {("cbound_sklearn._voters._inner", "cbound_sklearn._fit._inner_vote")}
+    lent = {("cbound_sklearn._voters._inner", "cbound_sklearn._fit._inner_vote")}
+    # A guard asks the estimator for its parameters, and the vote for its scores.
+    assert {pair for pair in upward if "._guards" not in pair[0]} <= lent
     assert any("._voters" in module for module in reached)
     assert not [
         m for m in reached if re.search("finish|objectives|solvers|certificates.(?!_guards)", m)

@@ -1,17 +1,19 @@
 """The guarantee, with everything needed to read it and to check it."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from .._data._doubts import doubts_in
 from .._utils import FORMAT_VERSION, check_delta, check_format, require_option
 from ._claim import Evidence
 from ._claims import CLAIMS
 from ._details import Details, SubgroupClaims
 from ._target import PRECISION, RECALL
-from ._wording import WEIGHTS, amount, confidence, fill, percent, subgroup_name
+from ._wording import WEIGHTS, amount, confidence, fill, percent, subgroup_name, warnings_in
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,7 @@ class Certificate:
     assumptions : tuple of str
         What must be true for it to hold.
     notes : tuple of str
-        Any warning that an assumption seems to fail; why it is loose, if it is, and what to try.
+        Why it is loose, if it is, and what to try.
     methods : tuple of str
         The bounds among which `delta` was divided.
     n_candidates : int
@@ -44,6 +46,9 @@ class Certificate:
         After `partial_fit`, the number t of calls so far; `delta` is divided by t(t + 1).
     inputs : dict
         The counts and means from which `recompute` derives the bound, and each property its claim.
+    withheld : str or None
+        If an assumption was seen to fail, the reason and the cure, a line for each such assumption.
+        `bound` is then 1, and no other claim says anything.
     """
 
     bound: float
@@ -56,13 +61,26 @@ class Certificate:
     n_candidates: int = field(repr=False)
     n_calls: int | None = field(repr=False)
     inputs: dict[str, Any] = field(repr=False, hash=False)
+    withheld: str | None = field(default=None, repr=False)
 
     @cached_property
     def _details(self) -> Details:
         return Details.read(self.inputs)
 
+    @cached_property
+    def _samples(self) -> list[tuple[dict[str, Any], Details]]:
+        """Where rows were copied there is a second sample, and each claim is the worse of two."""
+        distinct = [self.inputs["distinct"]] if "distinct" in self.inputs else []
+        return [(self.inputs, self._details), *((each, Details.read(each)) for each in distinct)]
+
+    @property
+    def _reasons(self) -> list[str]:
+        return self.withheld.splitlines() if self.withheld else []
+
     def _budget(self, delta: float) -> float:
-        return spendable(delta, self.n_calls) / self.n_candidates
+        """Call t of a stream has δ/(t(t + 1)), and these sum to δ. With 0, nothing can be shown."""
+        n_parts = self.n_candidates * (self.n_calls * (self.n_calls + 1) if self.n_calls else 1)
+        return 0.0 if self.withheld else delta / n_parts
 
     def _share(self, delta: float) -> float:
         """Return what each of the events about all the rows may spend."""
@@ -72,7 +90,10 @@ class Certificate:
         if not self.n_samples:  # then nothing need have been measured
             return dict.fromkeys(self.methods, 1.0)
         return {
-            name: CLAIMS[name].bound(self._evidence(name), self._share(delta))
+            name: max(
+                CLAIMS[name].bound(CLAIMS[name].evidence_type.read(inputs), self._share(delta))
+                for inputs, _ in self._samples
+            )
             for name in self.methods
         }
 
@@ -97,17 +118,17 @@ class Certificate:
     @property
     def recall(self) -> dict[Any, float]:
         """A lower bound on each class's recall. Empty if there are no claims for each class."""
-        return self._details.class_bounds(RECALL, *self._spent)
+        return _least([each.class_bounds(RECALL, *self._spent) for _, each in self._samples])
 
     @property
     def precision(self) -> dict[Any, float]:
         """A lower bound on each class's precision. Empty if there are no claims for each class."""
-        return self._details.class_bounds(PRECISION, *self._spent)
+        return _least([each.class_bounds(PRECISION, *self._spent) for _, each in self._samples])
 
     @property
     def cost(self) -> float | None:
         """An upper bound on the mean cost of a prediction, or None without a matrix of costs."""
-        return self._details.cost_bound(self._share(self.delta))
+        return _worst(max, [each.cost_bound(self._spent[1]) for _, each in self._samples])
 
     @property
     def subgroups(self) -> dict[Any, SubgroupClaims]:
@@ -115,17 +136,18 @@ class Certificate:
 
         Each has ``bound``, ``n_samples``, ``recall``, ``precision`` and ``cost``.
         """
-        return self._details.subgroup_claims(self._budget(self.delta))
+        found = [each.subgroup_claims(self._spent[0]) for _, each in self._samples]
+        return {value: _worst_of_a_subgroup([each[value] for each in found]) for value in found[0]}
 
     @property
     def target_met(self) -> bool | None:
         """Whether the target of a `CertifiedClassifier` is certified, or None without one."""
-        return self._details.target_met(self._budget(self.delta))
+        return _worst(min, [each.target_met(self._spent[0]) for _, each in self._samples])
 
     @property
     def accepted_share(self) -> float | None:
         """A lower bound on the share of rows accepted under "accepted_accuracy", or else None."""
-        return self._details.accepted_share(*self._spent)
+        return _worst(min, [each.accepted_share(*self._spent) for _, each in self._samples])
 
     @property
     def baseline(self) -> float | None:
@@ -138,7 +160,7 @@ class Certificate:
 
     @property
     def _level_reached(self) -> float:
-        return self._details.level_reached(*self._spent)
+        return min(each.level_reached(*self._spent) for _, each in self._samples)
 
     @property
     def _spent(self) -> tuple[float, float]:
@@ -171,6 +193,7 @@ class Certificate:
         """
         check_format(saved.get("format_version"), "certificate")
         names = [each.name for each in fields(cls)]
+        saved = {"withheld": None} | saved if saved["format_version"] < 3 else saved
         if missing := [name for name in names if name not in saved]:
             raise ValueError(f"The saved certificate lacks the fields {missing}.")
         values = json.loads(json.dumps({name: saved[name] for name in names}))
@@ -186,33 +209,50 @@ class Certificate:
         vars(self).update(vars(self.from_dict(state)))
 
     def __str__(self) -> str:
-        doubts = doubts_in(self.notes)
-        lines = [*doubts, headline(self), basis(self)]
+        if self.withheld:
+            return fill(headline(self).splitlines())
+        urgent = warnings_in(self.notes)
+        lines = [*urgent, headline(self), basis(self)]
         if claims := _other_claims(self):
             lines += ["These hold together with it:", *(f"- {claim}." for claim in claims)]
         lines += comparison(self)
         lines += ["It assumes that:", *(f"- {text}" for text in self.assumptions)]
-        lines += [note for note in self.notes if note not in doubts]
+        lines += [note for note in self.notes if note not in urgent]
         return fill(lines)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
 
-def spendable(delta: float, n_calls: int | None) -> float:
-    """Return the part of δ that belongs to call t of a stream. Over all calls they sum to δ."""
-    return delta if n_calls is None else delta / (n_calls * (n_calls + 1))
+def _worst(choose: Callable[..., T], claims: list[T]) -> T:
+    return claims[0] if claims[0] is None else choose(claims)
+
+
+def _least(claims: list[dict[Any, float]]) -> dict[Any, float]:
+    return {label: min(each[label] for each in claims) for label in claims[0]}
+
+
+def _worst_of_a_subgroup(claims: list[SubgroupClaims]) -> SubgroupClaims:
+    return SubgroupClaims(
+        max(each.bound for each in claims),
+        claims[0].n_samples,
+        _least([each.recall for each in claims]),
+        _least([each.precision for each in claims]),
+        _worst(max, [each.cost for each in claims]),
+    )
 
 
 def is_restatement(certificate: object, own: Certificate | None) -> bool:
     """Say whether it rests on the very evidence of a model's own certificate."""
     if own is None or not isinstance(certificate, Certificate):
         return False
-    return all(certificate.inputs.get(key) == value for key, value in own.inputs.items())
+    return all(certificate.inputs.get(k) == v for k, v in own.inputs.items() if k != "distinct")
 
 
 def headline(certificate: Certificate) -> str:
     """Say what is certified, and of which rows."""
+    if certificate.withheld:
+        return f"The certificate is withheld. {certificate.withheld}"
     level, bound = confidence(certificate.delta), percent(certificate.bound)
     scope = " on new rows like these"
     scope += ", each group counting equally" * certificate.inputs["grouped"]
@@ -238,9 +278,16 @@ def headline(certificate: Certificate) -> str:
 def basis(certificate: Certificate) -> str:
     """Say how the bound was computed and what it has paid for."""
     inputs, method = certificate.inputs, certificate.method
+    if certificate.withheld:
+        return "Nothing is certified. The figures on the bound rows are measurements only."
     if not certificate.n_samples:
         return f"No {'groups' if inputs['grouped'] else 'rows'} were available to compute it on."
     text = f"Method: {CLAIMS[method].describe(certificate._evidence(method))}."
+    if distinct := inputs.get("distinct"):
+        text += (
+            " Some rows are copies, so each claim must also hold on those without a twin among the "
+            f"prior rows, counted once: {CLAIMS[method].evidence_type.read(distinct).describe()}."
+        )
     text += " The confidence is over the draw of the rows and their split."
     if certificate.n_candidates > 1:
         text += f" It allows for a choice among {certificate.n_candidates:,} candidates."

@@ -1,46 +1,80 @@
-"""Issue a certificate: the least of some claims, and why it is loose when it is."""
+"""The one way to a certificate: what was measured, and what the guards found, in a few claims."""
 
 import json
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import Any, NamedTuple, Self
 
-from ._certificate import Certificate
+from ._certificate import Certificate, headline
 from ._claim import Evidence
 from ._claims import CLAIMS
 from ._details import Details
+from ._guards import Findings
+from ._holdout import Holdout, HoldoutEvidence
 
 _SHOWN_LABELS = 5
 
 
+class Sample(NamedTuple):
+    """What some bound rows showed. The methods were listed without a look at them."""
+
+    evidence: dict[str, Evidence]
+    details: Details
+
+    @classmethod
+    def of_counts(cls, details: Details) -> Self:
+        """For a model that never saw these rows."""
+        assert details.confusion is not None
+        return cls({Holdout.name: HoldoutEvidence.of(details.confusion)}, details)
+
+    def as_inputs(self) -> dict[str, Any]:
+        pairs = (pair for each in self.evidence.values() for pair in asdict(each).items())
+        return {key: value for key, value in pairs if value is not None} | self.details.as_inputs()
+
+
 def issue(
-    evidence: Mapping[str, Evidence],
-    methods: Sequence[str],
+    samples: Sequence[Sample],
+    findings: Findings,
     delta: float,
-    assumptions: Sequence[str],
-    remarks: Sequence[str] = (),
-    *,
-    n_candidates: int = 1,
+    notes: Sequence[str] = (),
     n_calls: int | None = None,
-    details: Details = Details(),  # noqa: B008 (it is frozen)
 ) -> Certificate:
-    """Divide δ among `methods`, which were listed without a look at the evidence."""
-    inputs = {key: value for name in methods for key, value in asdict(evidence[name]).items()}
-    inputs = {key: value for key, value in inputs.items() if value is not None}
+    """Divide δ among the methods. A second sample is of the rows that `findings` calls distinct."""
+    (evidence, details), inputs = samples[0], samples[0].as_inputs()
+    if len(samples) > 1:
+        inputs["distinct"] = samples[1].as_inputs()
     draft = Certificate(
         bound=1.0,
         delta=float(delta),
-        method=methods[0],
+        method=next(iter(evidence)),
         n_samples=inputs["n_samples"],
-        assumptions=tuple(assumptions),
-        notes=(),
-        methods=tuple(methods),
-        n_candidates=int(n_candidates),
+        assumptions=tuple(findings.assumptions),
+        notes=tuple(notes),
+        methods=tuple(evidence),
+        n_candidates=int(findings.n_candidates),
         n_calls=n_calls,
-        inputs=json.loads(json.dumps(inputs | details.as_inputs())),
+        inputs=json.loads(json.dumps(inputs)),
+        withheld="\n".join(findings.reasons) or None,
     )
+    if draft.withheld:
+        return draft
     method, bound = min(draft._values(delta).items(), key=lambda item: item[1])
-    notes = (*remarks, *_shortcomings(details, bound), *_advice(method, evidence[method], bound))
+    notes = (*notes, *_shortcomings(details, bound), *_advice(method, evidence[method], bound))
+    if len(samples) > 1 and bound > evidence[method].error + 0.05:
+        notes += (
+            "The copies cost width. Drop them, or pass groups= with one value for all the copies "
+            "of a row. To rebalance classes, use class_weight.",
+        )
     return replace(draft, bound=bound, method=method, notes=notes)
+
+
+def warn_if_withheld(certificate: Certificate | None, before: Certificate | None = None) -> None:
+    """Say nothing of the reasons for which an earlier certificate of a stream was withheld."""
+    said = before._reasons if before else []
+    if certificate and (new := [each for each in certificate._reasons if each not in said]):
+        message = headline(replace(certificate, withheld="\n".join(new)))
+        warnings.warn(message, UserWarning, stacklevel=4)
 
 
 def _shortcomings(details: Details, bound: float) -> list[str]:

@@ -105,7 +105,7 @@ class Claim(ABC, Generic[E]):
         """Return a bound that fails with probability δ at most. The evidence is not empty."""
 
     def bound(self, evidence: E, delta: float, unlabeled: Unlabeled | None = None) -> float:
-        return 1.0 if evidence.is_empty else self.evaluate(evidence, delta, unlabeled)
+        return 1.0 if evidence.is_empty or not delta else self.evaluate(evidence, delta, unlabeled)
 
     def describe(self, evidence: E) -> str:
         return f"{self.title}, on {evidence.describe()}"

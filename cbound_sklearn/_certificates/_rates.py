@@ -28,7 +28,7 @@ class Rate(NamedTuple):
 
     def at_most(self, delta: float) -> float:
         """Return a bound on the true rate that fails with probability δ at most."""
-        if self.total <= 0:
+        if self.total <= 0 or delta <= 0:
             return 1.0
         if self.shares:
             return rate_at_most(self.shares, delta)

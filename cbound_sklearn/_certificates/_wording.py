@@ -1,6 +1,7 @@
 """What a certificate assumes, in words, and how its numbers are written."""
 
 import textwrap
+from collections.abc import Iterable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 ROWS = "The rows are independent, and future rows come from the same source."
@@ -10,16 +11,6 @@ WEIGHTS = "Any weight depends on its own row alone. The claims ignore the size o
 OUTSIDE_TRAINING = "The frozen or precomputed voters were made without these rows."
 FIT_PARAMS = "No fit parameter, such as a validation set, holds any of these rows."
 STREAM = "Each row was passed to partial_fit once."
-UNWRAPPED = (
-    "No earlier step (selection, encoding, resampling) was fitted on these rows.",
-    "No other settings were compared on these rows. After a search, use certify(search).",
-)
-# As a model of format 1 words the second.
-FORMER_SETTINGS = (
-    "These settings were not picked by comparing models on these rows. Inside a Pipeline or a "
-    "search, certify(model) checks the steps and pays for the choice."
-)
-ALL_INSIDE = "Every step that learns, and every search, is inside CertifiedClassifier."
 OTHER_ROUTES = (
     "fit CertifiedClassifier(model), which certifies the whole of it, or certify it on fresh rows "
     "with certify(model, X, y)"
@@ -32,8 +23,14 @@ FROZEN_PARTS = "What is frozen was fitted and chosen without these rows."
 FROZEN_STEPS = "The frozen steps were fitted without these rows."
 SAME_STEPS = "The vote was fitted on the output of these very steps."
 NOTHING_ELSE = (
-    "The rows were not resampled or transformed by hand, and no other model was tried on them."
+    "The rows were not resampled or transformed by hand, and no model was tried on them by hand."
 )
+WARNING = "Warning: "
+
+
+def warnings_in(notes: Iterable[str]) -> list[str]:
+    """Return the notes that must be read before anything else."""
+    return [note for note in notes if note.startswith(WARNING)]
 
 
 def percent(value: float, *, up: bool = True) -> str:

@@ -1,5 +1,6 @@
 """A 64-bit hash of each row, the same in any container, batch or process."""
 
+from collections.abc import Sequence
 from hashlib import blake2b
 from numbers import Real
 from typing import NamedTuple
@@ -50,11 +51,13 @@ def column_words(column: Column) -> Array:
     return np.asarray(words[codes])
 
 
-def row_hashes(X: Table) -> Array:
+def row_hashes(X: Table, skipped: Sequence[int] = ()) -> Array:
+    """The `skipped` columns have no part in it."""
     if is_documents(X):
         return mixed(column_words(Column("X", np.asarray(X))))
     (n_rows, n_columns), X = X.shape, as_float_matrix(X)
     keys = mixed(np.arange(n_columns, dtype=np.uint64)) | np.uint64(1)
+    keys[list(skipped)] = 0
     if is_sparse(X):
         running = np.concatenate([keys[:1] * 0, np.cumsum(_words(X.data) * keys[X.indices])])
         return mixed(np.diff(running[X.indptr]))

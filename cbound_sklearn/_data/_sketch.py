@@ -1,7 +1,7 @@
 """A small sample of a table's rows, kept as hashes, that shows when rows come more than once.
 
 It holds the rows with the smallest hashes, so two tables, batches or partitions sample the same
-rows. It feeds warnings alone: no vote or bound reads it.
+rows.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from ._hashes import Digest
 
 _SIZE = 1024
 _RECENT_BATCHES = 1024
-_NO_CUT = (1 << 64) - 1
+NO_CUT = (1 << 64) - 1
 _FALSE_ALARMS = 1e-6
 # A table with fewer rows than this beside its commonest one can recur by chance.
 _TELLING_ROWS = 20
@@ -33,17 +33,17 @@ class Sketch:
     batches: Array
 
     @classmethod
-    def of(cls, hashes: Array, labels: Array | None = None) -> "Sketch":
+    def of(cls, hashes: Array, labels: Array | None = None, size: int = _SIZE) -> "Sketch":
         labels = np.zeros(len(hashes), np.int16) if labels is None else labels
         n_rows, digest = len(hashes), Digest.of(hashes).in_order
-        for share in (4 * _SIZE / max(n_rows, 1), 64 * _SIZE / max(n_rows, 1)):  # spares a sort
+        for share in (4 * size / max(n_rows, 1), 64 * size / max(n_rows, 1)):  # spares a sort
             if share < 1:
                 low = np.flatnonzero(hashes <= np.uint64(share * 2.0**64))
-                if len(np.unique(hashes[low])) > _SIZE:
+                if len(np.unique(hashes[low])) > size:
                     hashes, labels = hashes[low], labels[low]
                     break
         ones, none = np.ones(len(hashes), dtype=np.int64), np.zeros(0, dtype=np.uint64)
-        sketch = _tallied(hashes, labels.astype(np.int16), ones, _NO_CUT, n_rows, none)
+        sketch = _tallied(hashes, labels.astype(np.int16), ones, NO_CUT, n_rows, none, size)
         totals = sketch.rows()[1]
         if totals.sum() - totals.max(initial=0) < _TELLING_ROWS:
             return sketch
@@ -59,7 +59,7 @@ class Sketch:
             np.concatenate([self.batches, other.batches])[-_RECENT_BATCHES:],
         )
 
-    def rows(self, cut: int = _NO_CUT) -> tuple[Array, Array]:
+    def rows(self, cut: int = NO_CUT) -> tuple[Array, Array]:
         """Return the hash of each distinct row, whatever its label, and how often it came."""
         low = self.hashes <= np.uint64(cut)
         distinct, which = np.unique(self.hashes[low], return_inverse=True)
@@ -89,11 +89,17 @@ class Sketch:
 
 
 def _tallied(
-    hashes: Array, labels: Array, counts: Array, cut: int, n_rows: int, batches: Array
+    hashes: Array,
+    labels: Array,
+    counts: Array,
+    cut: int,
+    n_rows: int,
+    batches: Array,
+    size: int = _SIZE,
 ) -> Sketch:
     distinct, which = np.unique(hashes, return_inverse=True)
-    if len(distinct) > _SIZE:
-        cut = min(cut, int(distinct[_SIZE - 1]))
+    if len(distinct) > size:
+        cut = min(cut, int(distinct[size - 1]))
     low, width = hashes <= np.uint64(cut), int(labels.max(initial=0)) + 1
     pairs, entry = np.unique(which[low] * width + labels[low], return_inverse=True)
     totals = np.bincount(entry, counts[low], len(pairs)).astype(np.int64)

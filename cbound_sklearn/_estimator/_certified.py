@@ -13,8 +13,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 
 from .._certificates._certificate import Certificate, headline
+from .._certificates._certifier import warn_if_withheld
+from .._certificates._guards._callers import surroundings_of
 from .._certificates._target import ACCEPTED
-from .._data._doubts import announce_doubts
 from .._data._inputs import Data, describe_columns
 from .._data._labels import distinct_labels
 from .._data._notes import announce, gathering
@@ -27,8 +28,8 @@ from .._report import Report, build_report
 from .._report._scorecard import Scorecard
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_one_of, pack, unpack
 from .._voters._training import innermost, is_classifier, unfreeze
-from ._callers import doubts_about_wrappers
 from ._classifier import CBoundMajorityVote
+from ._migration import migrated
 
 
 def _inner_has(method: str) -> Any:
@@ -179,12 +180,15 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
             data = Data.check(X, y, sample_weight, groups, documents=True, tensors=True)
             setup = WrappedSetup.check(self, self._estimator(), distinct_labels(data.y))
             arguments = self._arguments(sample_weight, groups, params)
-            doubts = doubts_about_wrappers(self)
-            fitted, miss = fit_wrapped(setup, data, arguments, doubts, has_own_params=bool(params))
+            around = surroundings_of(self)
+            fitted = fit_wrapped(setup, data, arguments, around, has_own_params=bool(params))
         announce(notes, with_minor=True)
-        announce_doubts(fitted.remarks)
-        if miss:
-            warnings.warn(f"{headline(fitted.certificate)} {miss}", UserWarning, stacklevel=2)
+        certificate = fitted.certificate
+        # A wrapper that drops a threshold changes the predictions too, so that is always said.
+        if around.is_heard or (self.target is not None and not around.is_incidental):
+            warn_if_withheld(certificate)
+            if certificate.target_met is False and not certificate.withheld:
+                warnings.warn(" ".join([headline(certificate), *fitted.notes]), stacklevel=2)
         self._commit(fitted, describe_columns(data.X))
         return self
 
@@ -364,8 +368,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        check_format(state.pop("format_version", None), "model")
+        check_format(version := state.pop("format_version", None), "model")
         fitted = state.pop("fitted", None)
         self.__dict__ = state
         if fitted is not None:
-            self._commit(unpack(fitted["rule"]), fitted["columns"])
+            self._commit(unpack(migrated(fitted, version)["rule"]), fitted["columns"])

@@ -2,20 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
-from .._certificates import _wording as wording
 from .._certificates._certificate import Certificate
-from .._certificates._certifier import issue
-from .._certificates._costs import Costs
-from .._certificates._details import Details
-from .._certificates._holdout import Holdout, HoldoutEvidence
-from .._data._doubts import announce_doubts
+from .._certificates._certifier import warn_if_withheld
 from .._data._tables import is_dask
-from .._model._owner import Owner
 from .._utils import Table, check_delta, require_integer
-from .._voters._training import innermost
-from ._fresh_rows import measure
+from ._fresh_rows import on_fresh_rows
 from ._restate import Wanted, restate
 
 
@@ -77,8 +68,8 @@ def certify(
     Warns
     -----
     UserWarning
-        If the rows seem to be training rows, copies or related, or a prediction depends on the
-        other rows in its batch. The certificate then opens with the same warning.
+        If the certificate is withheld, such as for rows that seem to be training rows or related.
+        Its ``withheld`` then holds the same reason and cure.
 
     Examples
     --------
@@ -101,7 +92,8 @@ def certify(
                 "groups describes fresh rows: pass X and y too, or pass the groups to the fit of "
                 "CertifiedClassifier."
             )
-        return restate(model, delta, n_candidates, wanted)
+        warn_if_withheld(certificate := restate(model, delta, n_candidates, wanted))
+        return certificate
     if X is None or y is None:
         raise ValueError("Pass both X and y to certify on fresh rows, or neither.")
     if is_dask(X) and (groups is not None or subgroups is not None):
@@ -114,33 +106,6 @@ def certify(
             "With groups, the subgroups must be listed from other rows than those that certify "
             "them. CertifiedClassifier(FrozenEstimator(model), subgroups=...) does that."
         )
-    return _on_fresh_rows(model, X, y, groups, delta, n_candidates or 1, wanted)
-
-
-def _on_fresh_rows(
-    model: Any,
-    X: Table,
-    y: Any,
-    groups: Any,
-    delta: float | None,
-    n_candidates: int,
-    wanted: Wanted,
-) -> Certificate:
-    if (wanted.per_class or wanted.cost is not None) and not hasattr(model, "classes_"):
-        raise ValueError("per_class and cost need the model's classes_.")
-    classes = np.asarray(getattr(model, "classes_", []))
-    costs = None if wanted.cost is None else Costs.check(wanted.cost, classes)
-    confusion, breakdown, doubts = measure(model, X, y, groups, wanted.subgroups)
-    if costs and (unknown := confusion.labels[len(classes) :]):
-        raise ValueError(f"y holds the labels {unknown[:5]}, which have no cost: not in classes_.")
-    announce_doubts(doubts)
-    last = innermost(model)
-    return issue(
-        {Holdout.name: HoldoutEvidence.of(confusion)},
-        [Holdout.name],
-        delta or (float(last.delta) if isinstance(last, Owner) else 0.05),
-        [wording.ROWS if groups is None else wording.GROUPS, wording.FRESH],
-        doubts,
-        n_candidates=n_candidates,
-        details=Details.of(confusion, len(classes) * bool(wanted.per_class), costs, breakdown),
-    )
+    certificate = on_fresh_rows(model, X, y, groups, delta, n_candidates or 1, wanted)
+    warn_if_withheld(certificate)
+    return certificate

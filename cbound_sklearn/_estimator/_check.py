@@ -1,12 +1,14 @@
 """Whether new rows are still consistent with a model's certificate."""
 
+import warnings
 from typing import Any
 
-from .._data._doubts import announce_doubts
+from .._certificates._wording import WARNING, warnings_in
 from .._model._check import CertificateCheck, examine
 from .._utils import Table
-from ._certify import certify
-from ._wrappers import Found, find_owner
+from .._voters._training import through
+from ._restate import Wanted, restate
+from ._wrappers import find_owner
 
 
 def check_certificate(
@@ -56,14 +58,13 @@ def check_certificate(
     >>> check.verdict, list(check.moved)
     ('shifted', ['x3'])
     """
-    certificate, found = certify(model), find_owner(model)
-    owner = found.model if isinstance(found, Found) else found
-    for _, step in (found.steps or []) if isinstance(found, Found) else []:
-        X = step.transform(X) if hasattr(step, "transform") else X
-    if (check := examine(owner, certificate, X, y, groups).check) is None:
+    certificate = restate(model, None, None, Wanted(False, None, None))
+    owner, around = find_owner(model)
+    if (check := examine(owner, certificate, through(around.steps, X), y, groups).check) is None:
         raise ValueError(
             "There is nothing to compare these rows with: the model had too few rows to set any "
             "aside, or is of format 1, which can be checked only with labels."
         )
-    announce_doubts(check.notes)
+    for note in warnings_in(check.notes):
+        warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=2)
     return check

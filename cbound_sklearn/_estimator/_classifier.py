@@ -11,7 +11,8 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._certificates._certificate import Certificate, is_restatement
-from .._data._doubts import announce_doubts
+from .._certificates._certifier import warn_if_withheld
+from .._certificates._guards._callers import surroundings_of
 from .._data._inputs import Data, check_columns, check_target, describe_columns
 from .._data._labels import distinct_labels
 from .._data._notes import announce, gathering
@@ -30,10 +31,9 @@ from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack
 from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
 from .._voters._families import choose_family
 from .._voters._routing import route, router
-from ._callers import with_surroundings
 from ._explanation import ExplanationMixin
 from ._guarantees import GuaranteeMixin
-from ._migration import from_format_1
+from ._migration import migrated
 from ._nested_params import implicit_params, member_names, with_params
 from ._prediction import PredictionMixin
 
@@ -242,7 +242,7 @@ class CBoundMajorityVote(
         self
             The fitted estimator.
         """
-        setup = FitSetup.check(self)
+        setup = replace(FitSetup.check(self), surroundings=surroundings_of(self))
         routed = route(self, setup.family.consumers(), params, groups)
         with report_progress(self, X, y) as stage, gathering() as notes:
             if is_dask(X):
@@ -259,12 +259,12 @@ class CBoundMajorityVote(
                 columns = describe_columns(data.X)
                 setup = replace(setup, say=stage.say)
                 finished = fit_in_memory(setup, replace(data, params=routed), stage)
-            vote = with_surroundings(self, finished.vote)
             announce(notes, with_minor=True)
-            announce_doubts(vote.remarks)
+            if setup.surroundings.is_heard:
+                warn_if_withheld(finished.vote.certificate)
             finished.warn_if_unfinished()
             stage.end_stage()
-            self._commit(vote, None, columns)
+            self._commit(finished.vote, None, columns)
         return self
 
     @available_if(_can_stream)
@@ -294,6 +294,7 @@ class CBoundMajorityVote(
         """
         stream: Stream | None = vars(self).get("_stream")
         setup = FitSetup.check(self, None if stream is None else stream.seed)
+        setup = replace(setup, surroundings=surroundings_of(self))
         data = Data.check(*in_memory(X, y, sample_weight), documents=setup.family.takes_documents)
         with report_progress(self, X, y) as stage, gathering() as notes:
             known = self._stream_classes(setup, classes)
@@ -313,7 +314,9 @@ class CBoundMajorityVote(
                 columns, voters = self._columns(), self._vote.voters
             stream, finished = advance(setup, stream, voters, known, data, stage)
             announce(notes, with_minor=stream.n_calls == 1)
-            announce_doubts(finished.vote.remarks, self._vote.remarks if stream.n_calls > 1 else ())
+            if setup.surroundings.is_heard:
+                before = self._vote.certificate if stream.n_calls > 1 else None
+                warn_if_withheld(finished.vote.certificate, before)
             finished.warn_if_unfinished()
             stage.end_stage()
             self._commit(finished.vote, stream, columns)
@@ -394,8 +397,7 @@ class CBoundMajorityVote(
         groups : array-like of shape (n_rows,), default=None
             Marks new rows that are not independent.
         certificate : Certificate, default=None
-            One that `certify` restated from this model, to show in place of `certificate_`. After a
-            search, ``search.best_estimator_.report(certificate=certify(search))``.
+            One that `certify` restated from this model, to show in place of `certificate_`.
 
         Returns
         -------
@@ -470,5 +472,5 @@ class CBoundMajorityVote(
         fitted = state.pop("fitted", None)
         self.__dict__ = state
         if fitted is not None:
-            fitted = from_format_1(fitted) if version == 1 else fitted
+            fitted = migrated(fitted, version)
             self._commit(unpack(fitted["vote"]), unpack(fitted["stream"]), fitted["columns"])

@@ -1,17 +1,25 @@
 """The estimator's methods that state bounds, from stored evidence and without the training data."""
 
+import warnings
+
+import numpy as np
+
 from .. import bounds
-from .._certificates._certificate import Certificate, spendable
+from .._certificates._certificate import Certificate
 from .._certificates._claim import Evidence, Unlabeled
 from .._certificates._claims import CLAIMS
+from .._certificates._guards._copies import COPIES, MANY, Content, has_copies
+from .._certificates._guards._history import TRAINING_ROWS
 from .._certificates._moments import MOMENT_CLAIMS, MomentEvidence
 from .._certificates._wording import UNCERTIFIED
-from .._data._doubts import COPIES, announce_doubts
-from .._data._repeats import are_copied, variety
+from .._data._hashes import row_hashes
+from .._data._tables import SomeRows
 from .._model._owner import VoteOwner
 from .._model._parameters import documented
+from .._model._record import Measured
+from .._model._vote import FittedVote
 from .._utils import Table, check_delta, is_one_of, require_option
-from .._voters._traces import doubts_from, sketch_of, traces
+from .._voters._traces import show_training_rows, traces
 from ..bounds._gibbs import BOUNDS_ON_C
 
 
@@ -32,27 +40,41 @@ class GuaranteeMixin(VoteOwner):
                 "X_unlabeled cannot be used after a fit with groups: its rows have none."
             )
         unlabeled = None if X is None else self._unlabeled(self._checked(X), calibrated)
-        return spendable(delta, certificate.n_calls), unlabeled
+        return certificate._budget(delta), unlabeled
 
     def _unlabeled(self, X: Table, calibrated: bool) -> Unlabeled:
-        has_copies = are_copied(sketch_of(X), lambda: variety(X))
-        announce_doubts(doubts_from(traces(self, X)) + [COPIES] * has_copies)
-        return self._vote.unlabeled(X, self.n_jobs, calibrated=calibrated)
+        skipped, variety = Content.of(SomeRows(X))
+        is_copied = has_copies(row_hashes(X, skipped), np.zeros(X.shape[0]), variety, MANY)
+        if not (is_copied or show_training_rows(traces(self, X))):
+            return self._vote.unlabeled(X, self.n_jobs, calibrated=calibrated)
+        reason = COPIES if is_copied else TRAINING_ROWS
+        warnings.warn(f"X_unlabeled adds no evidence. {reason}", UserWarning, stacklevel=4)
+        return Unlabeled(0, 0.0, 0)
 
-    def _evidence(self, calibrated: bool) -> dict[str, Evidence]:
-        vote = self._vote
+    def _evidence(self, calibrated: bool) -> list[dict[str, Evidence]]:
+        """Return that of each sample on which a bound must hold."""
+        samples: list[FittedVote | Measured] = [self._vote, *filter(None, [self._vote.distinct])]
         if not calibrated:
-            return vote.evidence
-        moments = vote.calibrated_evidence if self._certificate().n_samples else self._moments()
-        if moments is None:
+            return [sample.evidence for sample in samples]
+        moments = [sample.calibrated_evidence for sample in samples]
+        moments = moments if self._certificate().n_samples else [*self._moments()]
+        if moments[0] is None:
             raise ValueError(
                 "calibrated=True needs a vote that never saw its bound rows, fitted by this "
                 "release. Fit again with certification='holdout'."
             )
-        return {claim.name: moments for claim in MOMENT_CLAIMS if claim.name in vote.evidence}
+        names = [claim.name for claim in MOMENT_CLAIMS if claim.name in self._vote.evidence]
+        return [dict.fromkeys(names, each) for each in moments if each]
+
+    def _bound(
+        self, name: str, share: float, unlabeled: Unlabeled | None, calibrated: bool
+    ) -> float:
+        return max(
+            CLAIMS[name].bound(e[name], share, unlabeled) for e in self._evidence(calibrated)
+        )
 
     def _methods(self, unlabeled: Unlabeled | None, calibrated: bool) -> list[str]:
-        held = self._evidence(calibrated)
+        held = self._evidence(calibrated)[0]
         return [name for name in held if unlabeled is not None or not CLAIMS[name].needs_unlabeled]
 
     def _require_method(self, method: str, names: list[str]) -> None:
@@ -65,8 +87,11 @@ class GuaranteeMixin(VoteOwner):
             listed = ", ".join(names) or "none"
             raise ValueError(f"method={method!r} {problem}. The methods that apply are: {listed}.")
 
-    def _moments(self, calibrated: bool = False) -> MomentEvidence:
-        return next(e for e in self._evidence(calibrated).values() if isinstance(e, MomentEvidence))
+    def _moments(self, calibrated: bool = False) -> list[MomentEvidence]:
+        return [
+            next(each for each in held.values() if isinstance(each, MomentEvidence))
+            for held in self._evidence(calibrated)
+        ]
 
     @documented
     def pac_bound(
@@ -79,7 +104,8 @@ class GuaranteeMixin(VoteOwner):
     ) -> float:
         """Return an upper bound on the error of `predict` that fails with probability δ at most.
 
-        It has the assumptions of `certificate_`. Choose the method and δ before seeing any bound.
+        It has the assumptions of `certificate_`, pays for what that pays for, and is 1 if that is
+        withheld. Choose the method and δ before seeing any bound.
 
         Parameters
         ----------
@@ -95,7 +121,7 @@ class GuaranteeMixin(VoteOwner):
         if is_one_of(method, ["auto"]):
             return self._certificate().recompute(delta)
         self._require_method(method, ["auto", *self._methods(unlabeled, calibrated)])
-        return CLAIMS[method].bound(self._evidence(calibrated)[method], share, unlabeled)
+        return self._bound(method, share, unlabeled, calibrated)
 
     @documented
     def pac_bounds(
@@ -116,8 +142,8 @@ class GuaranteeMixin(VoteOwner):
             Upper bounds on the error of `predict`.
         """
         share, unlabeled = self._spend(delta, X_unlabeled, calibrated)
-        evidence, names = self._evidence(calibrated), self._methods(unlabeled, calibrated)
-        return {name: CLAIMS[name].bound(evidence[name], share, unlabeled) for name in names}
+        names = self._methods(unlabeled, calibrated)
+        return {name: self._bound(name, share, unlabeled, calibrated) for name in names}
 
     @documented
     def variance_bound(
@@ -144,10 +170,15 @@ class GuaranteeMixin(VoteOwner):
         claims = {claim.name: claim for claim in MOMENT_CLAIMS if claim.variance}
         names = self._methods(unlabeled, calibrated)
         self._require_method(method, [name for name in names if name in claims])
-        claim, moments = claims[method], self._moments(calibrated)
-        assert claim.variance is not None
-        options = moments.options(share, unlabeled if claim.takes_unlabeled else None)
-        return float(claim.variance(moments.statistics, **options))
+        variance, unlabeled = (
+            claims[method].variance,
+            unlabeled if claims[method].takes_unlabeled else None,
+        )
+        assert variance is not None
+        if not share:
+            return 0.25
+        samples = self._moments(calibrated)
+        return max(float(variance(e.statistics, **e.options(share, unlabeled))) for e in samples)
 
     @documented
     def gibbs_risk_bound(
@@ -171,10 +202,13 @@ class GuaranteeMixin(VoteOwner):
             The bound, at most 1.
         """
         share, unlabeled = self._spend(delta, X_unlabeled)
-        moments, names = self._moments(), [n for n in self._vote.evidence if n in BOUNDS_ON_C]
-        statistics = moments.statistics
-        require_option("method", method, ["theorem1", *names * (statistics.n_classes == 2)])
-        if method == "theorem1":
-            return bounds.gibbs_risk_interval(statistics, kl=moments.kl, delta=share)[1]
-        options = moments.options(share, unlabeled)
-        return bounds.gibbs_risk_from_c_bound(statistics, method, **options)
+        names = [name for name in self._vote.evidence if name in BOUNDS_ON_C]
+        require_option("method", method, ["theorem1", *names * (len(self._vote.classes) == 2)])
+
+        def bound(each: MomentEvidence) -> float:
+            if method == "theorem1":
+                return bounds.gibbs_risk_interval(each.statistics, kl=each.kl, delta=share)[1]
+            options = each.options(share, unlabeled)
+            return bounds.gibbs_risk_from_c_bound(each.statistics, method, **options)
+
+        return max(map(bound, self._moments())) if share else 1.0

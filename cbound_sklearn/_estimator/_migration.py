@@ -4,14 +4,43 @@ from dataclasses import MISSING, fields
 from typing import Any
 
 from .._certificates._claims import CLAIMS, claims_that_hold
+from .._certificates._guards._history import GROUPS_OF_A_SEARCH
 from .._certificates._margin import MarginGrid
+from .._certificates._wording import WARNING, warnings_in
 from .._data._cells import TIME
 from .._data._columns import CATEGORY
 from .._data._fields import ORDERED, Field
 from .._data._schema import Schema
 
+_KEYS = "vote", "stream", "rule"
 
-def from_format_1(fitted: dict[str, Any]) -> dict[str, Any]:
+
+def migrated(fitted: dict[str, Any], version: int) -> dict[str, Any]:
+    fitted = _from_format_1(fitted) if version < 2 else fitted
+    if version < 3:
+        return fitted | {key: _from_format_2(key, fitted[key]) for key in _KEYS if fitted.get(key)}
+    return fitted
+
+
+def _from_format_2(key: str, saved: dict[str, Any]) -> dict[str, Any]:
+    """Its remarks held the warnings for which a certificate is now withheld.
+
+    A certificate stays as it was issued, with them among its notes. The next one of a stream is
+    withheld, and `certify` still refuses a vote whose search kept its groups.
+    """
+    inside = dict(saved["fields"])
+    inside["notes"] = notes = inside.pop("remarks")
+    if key == "stream":
+        inside["reasons"] = [note.removeprefix(WARNING) for note in warnings_in(notes)]
+        inside["notes"] = [note for note in notes if not note.startswith(WARNING)]
+        inside["is_weighted"] = True  # it may have been
+    elif any(note.startswith(f"{WARNING}The search was given groups") for note in notes):
+        provenance = inside["provenance"]["fields"] | {"leak": GROUPS_OF_A_SEARCH}
+        inside["provenance"] = {"record": "provenance", "fields": provenance}
+    return saved | {"fields": inside}
+
+
+def _from_format_1(fitted: dict[str, Any]) -> dict[str, Any]:
     vote = dict(fitted["vote"]["fields"])
     vote["voters"] = _with_schemas(vote["voters"])
     vote["pilot_coef"] = vote.pop("prior_coef")

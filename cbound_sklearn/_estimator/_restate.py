@@ -8,14 +8,18 @@ import numpy as np
 
 from .._certificates import _wording as wording
 from .._certificates._certificate import Certificate
-from .._certificates._certifier import issue
+from .._certificates._certifier import Sample, issue
 from .._certificates._confusion import Breakdown, Confusion
 from .._certificates._costs import Costs
 from .._certificates._details import Details
-from .._data._doubts import announce_doubts
+from .._certificates._guards import HeldOut, inspect
+from .._certificates._guards._history import ADAPTIVE_SEARCH, SEARCHED_DELTA
+from .._certificates._guards._steps import has_frozen_step
+from .._certificates._guards._surroundings import Surroundings
 from .._data._profile import subgroup_position
 from .._model._owner import Owner
-from ._wrappers import Found, find_owner
+from .._model._record import Record
+from ._wrappers import find_owner
 
 
 @dataclass(frozen=True)
@@ -33,26 +37,35 @@ class Wanted:
 def restate(
     wrapper: Any, delta: float | None, n_candidates: int | None, wanted: Wanted
 ) -> Certificate:
-    found = find_owner(wrapper)
-    model: Owner = found.model if isinstance(found, Found) else found
+    model, around = find_owner(wrapper)
     fitted = model._fitted()
     if (own := fitted.certificate) is None:
         raise ValueError(f"This model has no rows to compute a bound on. {wording.UNCERTIFIED}")
-    assumptions = list(own.assumptions)
-    if isinstance(found, Found):
-        n_candidates = _price(found, delta, n_candidates)
-        paid = (*wording.UNWRAPPED, wording.FORMER_SETTINGS)
-        assumptions = [text for text in assumptions if text not in paid]
-        assumptions += [*found.assumptions, wording.NOTHING_ELSE]
-        if wanted.subgroups is not None and (found.steps or fitted.provenance.steps):
-            raise ValueError(
-                "The vote counted its rows by the columns that come out of the Pipeline's steps, "
-                f"not by those of X. For subgroups, {wording.OTHER_ROUTES}."
-            )
-    details = _details(model, own, wanted)
-    announce_doubts(fitted.remarks)
-    given = fitted.evidence, own.methods, delta or own.delta, assumptions, fitted.remarks
-    restated = issue(*given, n_candidates=n_candidates or 1, n_calls=own.n_calls, details=details)
+    price = max(_price(around, delta, n_candidates), own.n_candidates)
+    if wanted.subgroups is not None and (around.steps or fitted.provenance.steps):
+        raise ValueError(
+            "The model counted its rows by the columns that come out of the Pipeline's steps, "
+            f"not by those of X. For subgroups, {wording.OTHER_ROUTES}."
+        )
+    cured = [ADAPTIVE_SEARCH] * bool(n_candidates) + [SEARCHED_DELTA] * bool(delta)
+    held_out = HeldOut(
+        [
+            *own.assumptions,
+            *[wording.FROZEN_STEPS] * has_frozen_step(around.steps),
+            *[wording.SAME_STEPS] * (len(around.steps) > len(fitted.provenance.steps)),
+        ],
+        Surroundings(n_candidates=price, is_time_series=around.is_time_series),
+        [reason for reason in own._reasons if reason not in cured],
+    )
+    kept: list[Any] = [fitted, fitted.distinct]
+    samples = [
+        Sample(
+            {name: each.evidence[name] for name in own.methods},
+            _details(model, each.record, details, wanted) if wanted else details,
+        )
+        for (_, details), each in zip(own._samples, kept, strict=False)
+    ]
+    restated = issue(samples, inspect(held_out), delta or own.delta, fitted.notes, own.n_calls)
     if own.target_met and not restated.target_met:
         warnings.warn(
             "The threshold was chosen for the model's own delta and no search, so the target is "
@@ -63,33 +76,23 @@ def restate(
     return restated
 
 
-def _price(found: Found, delta: float | None, n_candidates: int | None) -> int:
-    inside = "Inside CertifiedClassifier a search costs nothing."
-    if found.searches_delta and delta is None:
+def _price(around: Surroundings, delta: float | None, n_candidates: int | None) -> int:
+    if around.searches_delta and delta is None:
+        raise ValueError(SEARCHED_DELTA)
+    if around.n_candidates is None and n_candidates is None:
+        raise ValueError(ADAPTIVE_SEARCH)
+    if n_candidates is not None and n_candidates < (around.n_candidates or 1):
         raise ValueError(
-            "The search chose delta too, which voids it: pass certify one chosen beforehand. "
-            + inside
+            f"n_candidates={n_candidates} is below the {around.n_candidates} that the search "
+            "tried. Inside CertifiedClassifier a search costs nothing."
         )
-    if found.n_candidates is None and n_candidates is None:
-        raise ValueError(
-            "This search may have picked its candidates by their scores, so any setting in its "
-            "space could have won. Pass the size of that space as n_candidates, "
-            f"{wording.OTHER_ROUTES}."
-        )
-    if n_candidates is not None and n_candidates < (found.n_candidates or 1):
-        raise ValueError(
-            f"n_candidates={n_candidates} is below the {found.n_candidates} that the search tried. "
-            + inside
-        )
-    return n_candidates or found.n_candidates or 1
+    return n_candidates or around.n_candidates or 1
 
 
-def _details(model: Owner, own: Certificate, wanted: Wanted) -> Details:
+def _details(model: Owner, record: Record | None, details: Details, wanted: Wanted) -> Details:
     """Keep the claims that the certificate has, and add those that are wanted."""
-    fitted, details = model._fitted(), own._details
-    if not wanted:
-        return details
-    if own.n_samples and not (fitted.record and fitted.record.unseen):
+    fitted = model._fitted()
+    if fitted.certificate and fitted.certificate.n_samples and not (record and record.unseen):
         raise ValueError(
             "per_class, cost and subgroups need counts from bound rows that the vote never saw, "
             "and this model has none. Fit it again with certification='holdout', "
@@ -104,16 +107,17 @@ def _details(model: Owner, own: Certificate, wanted: Wanted) -> Details:
     )
     subgroups = details.subgroups
     if wanted.subgroups is not None:
-        subgroups = _breakdown(model, wanted.subgroups, subgroups)
+        subgroups = _breakdown(model, record, wanted.subgroups, subgroups)
     return replace(added, subgroups=subgroups, target=details.target)
 
 
-def _breakdown(model: Owner, subgroups: Any, own: Breakdown | None) -> Breakdown:
+def _breakdown(
+    model: Owner, record: Record | None, subgroups: Any, own: Breakdown | None
+) -> Breakdown:
     names = [*getattr(model, "feature_names_in_", [])]
     position = subgroup_position(subgroups, names, getattr(model, "n_features_in_", 0))
     if own and own.column == (names[position] if names else f"x{position}"):
         return own
-    record = model._fitted().record
     if record is None or (bins := record.subgroup_bins(position)) is None:
         raise ValueError(
             f"The model kept no counts for each value of the column {subgroups!r}. It keeps them "

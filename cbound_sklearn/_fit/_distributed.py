@@ -16,23 +16,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._certificates._guards._copies import Content
+from .._certificates._guards._held_out import HeldOut, Keys
 from .._data._columns import Column
-from .._data._doubts import COPIES
 from .._data._hashes import Digest, column_words, mixed
 from .._data._inputs import Data, check_target, check_weights
 from .._data._labels import distinct_labels, encode_labels
 from .._data._notes import Note, gathering, notify
 from .._data._pairing import ONE_FRAME, paired
 from .._data._partitions import known_lengths, reduce_in_order
-from .._data._repeats import are_copied, variety
-from .._data._sketch import Sketch
-from .._data._tables import SomeRows, stack_rows, take_rows
+from .._data._sketch import NO_CUT, Sketch
+from .._data._tables import SomeRows, is_sparse, stack_rows, take_rows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
-from .._model._provenance import Provenance
 from .._model._record import Histogram
 from .._utils import Array, Table, draw
 from .._voters._protocol import Voters
-from .._voters._traces import Trace, add_traces, doubts_from
+from .._voters._traces import Trace, add_traces
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._histograms import histograms_without_split
 from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
@@ -41,6 +40,8 @@ from ._split import draw_among_rest
 from ._weighting import Weighting, WeightTally
 
 Partition = tuple[Table, Any, Any]
+# The guards get the hashes of about so many rows, and about so many values of the bound rows.
+_MOST_KEYS, _SHOWN_VALUES = 2_000_000, 3_000_000
 _CHANGED = (
     "A partition of the Dask collection held other rows each time that it was computed, so the "
     f"bound rows could not be kept apart from the rest. {ONE_FRAME}."
@@ -71,13 +72,13 @@ def fit_distributed(
         raise ValueError("X has no rows of positive weight.")
     # The split does not depend on the classes, which are found with the sample.
     plan = make_plan(settings, traits, Sizes(n_rows, 2, weighted=sample_weight is not None))
-    remarks = setup.family.remarks()
+    notes = setup.family.notes()
     reserved = draw(n_rows, plan.n_reserved, setup.rng(SPLIT))
     hidden = reserved[:0] if plan.reserves_all else reserved
     for_voters = setup.voter_sample(n_rows, X.shape[1], hidden)
     for_calibration = draw_among_rest(n_rows, reserved, SAMPLE_ROWS, np.random.default_rng(0))
     if traits.learns_from_sample and len(for_voters) < n_rows - len(reserved):
-        remarks.append(f"The model learned from a random {len(for_voters):,} of {n_rows:,} rows.")
+        notes.append(f"The model learned from a random {len(for_voters):,} of {n_rows:,} rows.")
 
     def on_each(function: Callable[..., Any], shared: Any, *drawn: Array) -> list[Any]:
         """Call it on each partition that has rows, with its own part of each set of row numbers."""
@@ -99,7 +100,7 @@ def fit_distributed(
         shared = dask.delayed(trained, traverse=False)
         sums = reduce_in_order(_Sums.merge, on_each(_summarise, shared, reserved, for_calibration))
         finished: FinishedFit
-        finished, second = dask.delayed(_finish)(shared, sums, remarks).compute()
+        finished, second = dask.delayed(_finish)(shared, sums, notes).compute()
         if first.digests == second.digests:
             notify(*first.notes, *second.notes)
             stage("weights")
@@ -129,8 +130,7 @@ class _Shared:
     classes: Array
     voters: Voters
     weighting: Weighting
-    doubts: tuple[str, ...]
-    variety: float
+    content: Content
     columns: list[Histogram]
     # For voters that are weighed on their sample: their votes on rows of it that they did not see.
     unseen: Rows | None = None
@@ -138,27 +138,31 @@ class _Shared:
     def __init__(self, setup: FitSetup, plan: Plan, sorts: bool) -> None:
         self.setup, self.plan, self.sorts = setup, plan, sorts
 
+    @property
+    def cut(self) -> int:
+        return min(NO_CUT * _MOST_KEYS // (self.plan.sizes.n_units or 1), NO_CUT)
+
     def load(
         self, part: Partition, n_rows: int, classes: Array | None
-    ) -> tuple[Labelled, Digest, Sketch]:
-        """Without `classes`, code the labels by those that this partition has."""
+    ) -> tuple[Labelled, Digest, Array]:
+        """Return the hash of each row too. Without `classes`, use those that the partition has."""
         data = Data.check(*part, partial=True)
         if len(data.y) != n_rows:
             raise ValueError(_CHANGED)
         source = Labelled.of(data, distinct_labels(data.y) if classes is None else classes)
-        sketch = Sketch.of(hashes := source.hashes(), source.labels)
-        hashes = hashes + mixed(column_words(Column("y", source.classes))).take(source.labels)
+        of_X = source.hashes()
+        hashes = of_X + mixed(column_words(Column("y", source.classes))).take(source.labels)
         if data.sample_weight is not None:
             hashes = mixed(hashes) + data.sample_weight.view(np.uint64)
         hashes = mixed(hashes)
         if not self.sorts:
-            return source, Digest.of(hashes), sketch
+            return source, Digest.of(hashes), of_X
         order = np.argsort(hashes)
         data = Data(source.X_in(order), data.y[order], source.sample_weight(order), None, None)
         return (
             Labelled(data, source.classes, source.labels[order]),
             Digest.of(hashes[order]),
-            sketch,
+            of_X[order],
         )
 
 
@@ -214,14 +218,14 @@ def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
         votes = fit.voters.votes(X) if fit.unseen_votes is None else fit.unseen_votes
         voted = None if all_weights is None else take_rows(all_weights, fit.unseen_rows)
         trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
-    trained.voters, trained.doubts, trained.variety = fit.voters, fit.doubts, variety(X)
+    trained.voters, trained.content = fit.voters, Content.of(SomeRows(X))
     trained.columns = histograms_without_split(SomeRows(X), None, setup.rng(COLUMNS))
     return trained, _Log(list(digests), notes)
 
 
 @dataclass(frozen=True)
 class _Sums:
-    """All that leaves a partition: the moments of its base rows, and a few rows' votes."""
+    """All that leaves a partition: the moments of its base rows, a few rows, and some hashes."""
 
     moments: Moments | None
     sample: Rows
@@ -229,6 +233,11 @@ class _Sums:
     log: _Log
     sketch: Sketch
     traces: list[Trace]
+    # The first three fields of `Keys`.
+    keys: list[Array]
+    # Some of the reserved rows, and a mask of which.
+    X: Table
+    is_shown: Array
 
     @staticmethod
     def merge(parts: list["_Sums"]) -> "_Sums":
@@ -240,13 +249,16 @@ class _Sums:
             reduce(add, (part.log for part in parts)),
             reduce(add, (part.sketch for part in parts)),
             reduce(add_traces, (part.traces for part in parts)),
+            [np.concatenate(each) for each in zip(*(part.keys for part in parts), strict=True)],
+            stack_rows([part.X for part in parts]),
+            np.concatenate([part.is_shown for part in parts]),
         )
 
 
 def _summarise(
     shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
 ) -> _Sums:
-    source, digest, sketch = shared.load(part, n_rows, shared.classes)
+    source, digest, hashes = shared.load(part, n_rows, shared.classes)
     with gathering() as notes:
         if shared.plan.traits.streams:
             rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
@@ -256,15 +268,31 @@ def _summarise(
             rows = source.voted(shared.voters, reserved, shared.weighting, None)
             moments, sample = None, rows.take(slice(0))
     log, traces = _Log([digest], notes), source.traces(shared.setup, shared.plan)
-    return _Sums(moments, sample, rows, log, sketch, traces)
+    sketch, is_bound = Sketch.of(hashes, source.labels), np.zeros(n_rows, dtype=bool)
+    is_bound[reserved] = True
+    hashes = source.hashes(skipped) if (skipped := shared.content.skipped) else hashes
+    kept = np.flatnonzero(is_bound | (hashes <= np.uint64(shared.cut)))
+    width = 1 if is_sparse(source.data.X) else source.data.X.shape[1]
+    step = 1 + shared.plan.n_reserved * width // _SHOWN_VALUES
+    is_shown = np.arange(len(reserved)) % step == 0
+    keys, X = [hashes[kept], source.labels[kept], is_bound[kept]], source.X_in(reserved[is_shown])
+    return _Sums(moments, sample, rows, log, sketch, traces, keys, X, is_shown)
 
 
-def _finish(shared: _Shared, sums: _Sums, remarks: list[str]) -> tuple[FinishedFit, _Log]:
+def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FinishedFit, _Log]:
     base = replace(sums.sample, summary=sums.moments) if len(sums.sample) else shared.unseen
     reserved = sums.reserved if len(sums.reserved) else None
-    has_copies = shared.plan.certifies and are_copied(sums.sketch, lambda: shared.variety)
-    remarks = [*remarks, *[COPIES] * has_copies, *shared.doubts, *doubts_from(sums.traces)]
-    provenance = Provenance(sums.sketch)
-    cast = CastVotes(shared.voters, shared.classes, base, reserved, remarks, provenance)
+    shown, (hashes, labels, is_bound) = np.flatnonzero(sums.is_shown), sums.keys
+    held_out = HeldOut(
+        surroundings=shared.setup.surroundings,
+        X=SomeRows(sums.X) if len(shown) else None,
+        labels=sums.reserved.labels[shown],
+        n_rows=shared.plan.sizes.n_units or 0,
+        bound=np.arange(len(shown)),
+        keys=Keys(hashes, labels, is_bound, shared.content.variety, shared.cut),
+        traces=sums.traces,
+    )
+    given = shared.voters, shared.classes, base, reserved, notes, held_out, sums.sketch, shown
+    cast = CastVotes(*given)
     finished = finish_fit(shared.plan, cast).with_columns(shared.columns)
-    return replace(finished, warm_start=None, left_out=None, outcomes=None), sums.log
+    return replace(finished, warm_start=None, left_out=None, outcomes=None, distinct=None), sums.log

@@ -2,23 +2,26 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._certificates._certificate import Certificate
-from .._certificates._certifier import issue
+from .._certificates._certifier import Sample, issue
 from .._certificates._claim import ReservedVote
 from .._certificates._claims import measure_claims
 from .._certificates._details import Details
 from .._certificates._groups import Units
-from .._matrices._layout import Layout, kl_divergence
+from .._certificates._guards import HeldOut, inspect
+from .._certificates._moments import MomentEvidence
+from .._data._sketch import Sketch
+from .._data._tables import take_rows
+from .._matrices._layout import Layout, gap_sums, kl_divergence, statistics_from_sums
 from .._matrices._matrix import require_scores
 from .._matrices._out_of_bag import OutOfBag
 from .._matrices._rows import SAMPLE_ROWS, Rows
 from .._model._provenance import Provenance
-from .._model._record import Histogram
+from .._model._record import Answers, Histogram, Measured, Record
 from .._model._vote import FittedVote
 from .._solvers._coding import round_to_simplex_grid, stored_code_length
 from .._solvers._pilot import WarmStart
@@ -28,7 +31,6 @@ from ._empirical import blind_sharpness, empirical_statistics, fit_sharpness
 from ._objectives._objective import WeighingProblem
 from ._plan import Plan, Proof
 from ._priors import gaussian_prior
-from ._recording import recorded
 from ._split import unit_shares
 
 # About so many arrays of scores, or of weights, are alive at the peak of a fit.
@@ -45,8 +47,11 @@ class CastVotes:
     # None if there are no such rows, or if the plan has no use for them.
     base: Rows | None
     reserved: Rows | None
-    remarks: list[str]
-    provenance: Provenance
+    notes: list[str] = field(default_factory=list)
+    # For the guards: all but what the finished vote says. `shown` picks its bound rows from ours.
+    held_out: HeldOut = field(default_factory=HeldOut)
+    sketch: Sketch | None = None
+    shown: Array | None = None
     reserved_groups: Array | None = None
     out_of_bag: OutOfBag | None = None
     in_sample: bool = False
@@ -62,6 +67,8 @@ class FinishedFit:
     left_out: tuple[Rows, Array] | None = None
     # The label and the prediction of each reserved row, if the vote has a record of them.
     outcomes: tuple[Array, Array] | None = None
+    # Which of those rows the vote's `distinct` is about.
+    distinct: Array | None = None
 
     def with_columns(self, columns: list[Histogram]) -> "FinishedFit":
         record = self.vote.record and replace(self.vote.record, columns=columns)
@@ -97,7 +104,7 @@ def finish_fit(
         statistics = empirical_statistics(posterior.fitted_on or problem.parts, layout, coef)
 
     stage("certificate")
-    gaussian, evidence, reserved = None, {}, None
+    gaussian = reserved = None
     if plan.certifies:
         if problem.reserved is not None and not proof.unseen:
             gaussian = posterior.gaussian or gaussian_prior(problem)
@@ -117,7 +124,6 @@ def finish_fit(
             gaussian,
             statistics if plan.out_of_bag else None,
         )
-        evidence = measure_claims(proof.claims, reserved)
     vote = FittedVote(
         cast.voters,
         cast.classes,
@@ -129,27 +135,75 @@ def finish_fit(
         solution.n_iter,
         statistics,
         None if gaussian is None else gaussian.pilot_coefficients(layout),
-        evidence,
+        {},
         None,
-        cast.remarks,
-        cast.provenance,
+        cast.notes,
+        Provenance(),
         _LOSSES.get(posterior.is_one_sided, plan.objective.name),
     )
-    outcomes = None
-    if reserved is not None and reserved.n_samples:
-        if proof.unseen:
-            blind = blind_sharpness(problem, posterior, coef, sharpness)
-            vote = replace(vote, blind_sharpness=blind)
-        vote, outcomes = recorded(vote, reserved, unseen=proof.unseen)
-    if plan.certifies:
-        vote = replace(vote, certificate=_certificate(plan, proof, vote, cast.n_calls))
-    return FinishedFit(vote, posterior.warm_start, solution.shortfall, posterior.left_out, outcomes)
+    finished = FinishedFit(vote, posterior.warm_start, solution.shortfall, posterior.left_out)
+    if reserved is None:
+        provenance = Provenance.of(cast.sketch, cast.held_out, None)
+        return replace(finished, vote=replace(vote, provenance=provenance))
+    if reserved.n_samples and proof.unseen:
+        vote = replace(vote, blind_sharpness=blind_sharpness(problem, posterior, coef, sharpness))
+    return _certified(replace(finished, vote=vote), plan, proof, cast, reserved)
 
 
-def _certificate(plan: Plan, proof: Proof, vote: FittedVote, n_calls: int | None) -> Certificate:
-    delta, details = plan.settings.delta, Details(vote.record.confusion if vote.record else None)
-    given = vote.evidence, proof.methods, delta, plan.assumptions, vote.remarks
-    return issue(*given, n_calls=n_calls, details=details)
+def _certified(
+    finished: FinishedFit, plan: Plan, proof: Proof, cast: CastVotes, bound: ReservedVote
+) -> FinishedFit:
+    vote, labels, misfit, outcomes = finished.vote, bound.rows.labels, None, None
+    whole, answers = _measure(vote, proof, bound)
+    if answers is not None:
+        outcomes = labels, answers.predicted
+        misfit = take_rows(answers.misfit(labels), cast.shown)
+    is_by_rank = vote.voters.ignores_scale
+    held_out = replace(
+        cast.held_out,
+        assumptions=plan.assumptions,
+        misfit=misfit if len(cast.held_out.bound) else None,
+        outputs=None if is_by_rank else vote.vote,
+        is_by_rank=is_by_rank,
+        is_out_of_bag=plan.out_of_bag,
+    )
+    findings, measured = inspect(held_out), [whole]
+    if (rows := findings.distinct) is not None:
+        shares = unit_shares(len(rows), None)
+        fewer = replace(bound, rows=bound.rows.take(rows), shares=shares, n_samples=len(rows))
+        measured.append(_measure(vote, proof, fewer)[0])
+    samples = [
+        Sample(
+            {name: each.evidence[name] for name in proof.methods},
+            Details(each.record.confusion if each.record else None),
+        )
+        for each in measured
+    ]
+    vote = replace(
+        vote,
+        evidence=whole.evidence,
+        record=whole.record,
+        calibrated_evidence=whole.calibrated_evidence,
+        distinct=measured[1] if measured[1:] else None,
+        certificate=issue(samples, findings, plan.settings.delta, vote.notes, cast.n_calls),
+        provenance=Provenance.of(cast.sketch, held_out, findings.leak),
+    )
+    return replace(finished, vote=vote, outcomes=outcomes, distinct=findings.distinct)
+
+
+def _measure(
+    vote: FittedVote, proof: Proof, bound: ReservedVote
+) -> tuple[Measured, Answers | None]:
+    evidence, calibrated = measure_claims(proof.claims, bound), None
+    if not bound.n_samples:
+        return Measured(None, evidence), None
+    labels, answers = bound.rows.labels, vote.answers(bound.vote)
+    record = Record.of(vote.classes, labels, answers, bound.units, unseen=proof.unseen)
+    if proof.unseen:
+        sums = gap_sums(vote.calibrated(bound.vote), labels, bound.shares)
+        statistics = statistics_from_sums(sums, bound.n_samples, len(vote.classes))
+        calibrated = MomentEvidence(*bound.basics, statistics, 0.0)
+    return Measured(record, evidence, calibrated), answers
 
 
 def _weighing_problem(plan: Plan, cast: CastVotes) -> WeighingProblem:

@@ -4,16 +4,17 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._data._doubts import COPIES
+import numpy as np
+
+from .._certificates._guards._copies import has_copies
+from .._certificates._guards._held_out import Keys
 from .._data._inputs import Data
 from .._data._labels import distinct_labels
-from .._data._repeats import are_copied, variety
-from .._data._sketch import Sketch
-from .._data._tables import SomeRows, take_rows
+from .._data._tables import take_rows
 from .._matrices._out_of_bag import OutOfBag
 from .._matrices._rows import Rows
-from .._model._provenance import Provenance
-from .._voters._traces import doubts_from
+from .._model._record import Record
+from .._utils import Array
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._histograms import with_histograms
 from ._plan import Sizes, make_plan
@@ -21,6 +22,8 @@ from ._setup import COLUMNS, SPLIT, FitSetup, Labelled
 from ._split import number_units, split_rows
 
 _FEW_CLASSES = 20
+# Fewer copies than this share do less harm than folds that are not balanced by class.
+_MISLEADING_COPIES = 0.05
 
 
 def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> FinishedFit:
@@ -45,10 +48,13 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
     )
     plan = make_plan(setup.settings, family.traits, sizes)
     base_rows, reserved_rows = split_rows(n_units, plan.n_reserved, units, setup.rng(SPLIT))
-    remarks = family.remarks()
+    notes = family.notes()
 
     stage("voters")
-    fit, weighting = source.fit_voters(setup, plan, base_rows, reserved_rows)
+    bound = base_rows if plan.out_of_bag else reserved_rows
+    held_out, sketch = source.held_out(setup.surroundings, base_rows, bound)
+    folded = data.groups if held_out.keys is None else _twins(held_out.keys, base_rows)
+    fit, weighting = source.fit_voters(setup, plan, base_rows, reserved_rows, folded)
 
     stage("votes")
     base = reserved = out_of_bag = None
@@ -65,23 +71,38 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
         reserved = source.voted(fit.voters, reserved_rows, weighting, setup.n_jobs)
         if base is None and not reserved.total:
             reserved = replace(reserved, weights=None)
-    sketch = Sketch.of(source.hashes(), source.labels)
-    if plan.certifies and units is None and are_copied(sketch, lambda: variety(data.X)):
-        remarks.append(COPIES)
     cast = CastVotes(
         fit.voters,
         source.classes,
         base,
         reserved,
-        [*remarks, *fit.doubts, *doubts_from(source.traces(setup, plan))],
-        Provenance(sketch, data.has_groups),
-        reserved_groups=source.groups(reserved_rows),
+        notes,
+        replace(held_out, traces=source.traces(setup, plan)),
+        sketch,
+        reserved_groups=None if data.groups is None else data.groups[reserved_rows],
         out_of_bag=out_of_bag,
         in_sample=plan.trains_members and base is not None and fit.unseen_votes is None,
     )
     finished = finish_fit(plan, cast, stage)
-    if (record := finished.vote.record) is None or finished.outcomes is None:
+    vote, outcomes = finished.vote, finished.outcomes
+    if vote.record is None or outcomes is None:
         return finished
-    X, split = SomeRows(data.X, data.kept), (base_rows, reserved_rows)
-    record = with_histograms(record, X, data.groups, split, finished.outcomes, setup.rng(COLUMNS))
-    return replace(finished, vote=replace(finished.vote, record=record))
+
+    def counted(record: Record, rows: Array | slice) -> Record:
+        split, some = (base_rows, reserved_rows[rows]), (outcomes[0][rows], outcomes[1][rows])
+        return with_histograms(record, source.X, data.groups, split, some, setup.rng(COLUMNS))
+
+    if (distinct := vote.distinct) and distinct.record and finished.distinct is not None:
+        distinct = replace(distinct, record=counted(distinct.record, finished.distinct))
+    vote = replace(vote, record=counted(vote.record, slice(None)), distinct=distinct)
+    return replace(finished, vote=vote)
+
+
+def _twins(keys: Keys, prior: Array) -> Array | None:
+    """Give the copies of a row one number, so that no fold is judged on rows that it has seen."""
+    if not has_copies(keys.hashes[prior], keys.labels[prior], keys.variety, _MISLEADING_COPIES):
+        return None
+    _, first, which = np.unique(keys.hashes[prior], return_index=True, return_inverse=True)
+    twins = np.arange(len(keys.hashes))
+    twins[prior] = prior[first[which]]  # by position, since a hash changes with a column's scale
+    return twins

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._data._tables import take_rows
 from .._matrices._rows import Rows
-from .._model._provenance import Provenance
 from .._utils import draw
 from .._voters._protocol import BaseRows, Family, InnerFit
 from ._finish import CastVotes, finish_fit
@@ -32,10 +31,8 @@ def fit_inner_vote(outer: Settings, family: Family, rows: BaseRows) -> InnerFit:
     if weights is not None:  # the solvers read their sum as the size of the sample
         weights = weights[ids] * weights.sum() / (weights @ weights) if weights[ids].any() else None
     base = Rows(votes, rows.labels[ids], n_classes, weights, ids=ids)
-    finished = finish_fit(plan, CastVotes(fit.voters, rows.classes, base, None, [], Provenance()))
+    finished = finish_fit(plan, CastVotes(fit.voters, rows.classes, base, None))
     vote = finished.vote
     sample, logits = finished.left_out or (base, vote.sharpness * votes.product(vote.coef))
     assert sample.ids is not None
-    return InnerFit(
-        vote.voters, vote.coef, vote.signed, vote.sharpness, fit.doubts, sample.ids, logits
-    )
+    return InnerFit(vote.voters, vote.coef, vote.signed, vote.sharpness, sample.ids, logits)

@@ -108,11 +108,11 @@ class Plan:
         return [
             wording.GROUPS if self.sizes.grouped else wording.ROWS,
             wording.CLASSES,
-            *[wording.WEIGHTS] * (self.sizes.weighted or self.sizes.n_units is None),
+            *[wording.WEIGHTS] * self.sizes.weighted,
             *[wording.OUTSIDE_TRAINING] * self.traits.has_outside_training,
             *[wording.FIT_PARAMS] * self.sizes.has_fit_params,
             *[wording.STREAM] * (self.sizes.n_units is None),
-            *wording.UNWRAPPED,
+            wording.NOTHING_ELSE,
         ]
 
     def proof(self, n_voters: int) -> Proof:

@@ -1,17 +1,22 @@
 """The steps that all three drivers take, from the estimator's parameters to a matrix of votes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._certificates._guards._copies import Content
+from .._certificates._guards._held_out import HeldOut, Keys
+from .._certificates._guards._steps import bends_a_scale
+from .._certificates._guards._surroundings import Surroundings
 from .._data._hashes import row_hashes
 from .._data._inputs import Data
 from .._data._labels import encode_labels, note_odd_labels, require_classes
 from .._data._notes import gathering
+from .._data._sketch import Sketch
 from .._data._tables import SomeRows, take_rows
 from .._matrices._rows import Rows
 from .._utils import Array, Table
@@ -58,6 +63,7 @@ class FitSetup:
     class_weight: Any
     n_jobs: int | None
     seed: int
+    surroundings: Surroundings = field(default_factory=Surroundings)
     say: Callable[[str], None] = BaseRows.say
 
     @classmethod
@@ -108,8 +114,9 @@ class FitSetup:
             weights = rounded(weights / (weights.mean() or 1.0))  # members expect 1 a row
         given = source, labels, classes, weights, groups, seed, self.n_jobs, plan.weighs_on_base
         fit_vote = partial(fit_inner_vote, self.settings)
+        cuts_low = bends_a_scale(self.surroundings.steps)
         return self.family.fit(
-            BaseRows(*given, params or {}, not plan.reserves_all, self.say, fit_vote)
+            BaseRows(*given, params or {}, not plan.reserves_all, self.say, fit_vote, cuts_low)
         )
 
 
@@ -128,13 +135,37 @@ class Labelled:
     def sample_weight(self, rows: Array) -> Array | None:
         return None if self.data.sample_weight is None else self.data.sample_weight[rows]
 
-    def groups(self, rows: Array) -> Array | None:
-        return None if self.data.groups is None else self.data.groups[rows]
+    def held_out(
+        self, surroundings: Surroundings, prior: Array, bound: Array
+    ) -> tuple[HeldOut, Sketch | None]:
+        """Return what the guards read of the rows, and a sketch of them if they are no images."""
+        X, data, keys, sketch = self.X, self.data, None, None
+        if len(X.shape) < 3:
+            sketch = Sketch.of(hashes := self.hashes(), self.labels)
+        if sketch is not None and not data.has_groups:
+            # The prior rows alone decide, since their folds follow the keys.
+            skipped, variety = Content.of(X.part(prior) if len(prior) else X)
+            is_bound = np.zeros(len(hashes), dtype=bool)
+            is_bound[bound] = True
+            keys = Keys(self.hashes(skipped) if skipped else hashes, self.labels, is_bound, variety)
+        held_out = HeldOut(
+            surroundings=surroundings,
+            X=X,
+            labels=self.labels,
+            groups=data.groups,
+            has_groups=data.has_groups,
+            bound=bound,
+            keys=keys,
+        )
+        return held_out, sketch
 
     def fit_voters(
-        self, setup: FitSetup, plan: Plan, base: Array, reserved: Array
+        self, setup: FitSetup, plan: Plan, base: Array, reserved: Array, groups: Array | None = None
     ) -> tuple[FamilyFit, Weighting]:
-        """Make the voters and the rule for weights from the base rows."""
+        """Make the voters and the rule for weights from the base rows.
+
+        `groups` says which of all the rows belong in one fold.
+        """
         # Only fixed voters have no base rows. They learn nothing, and weights then shape Q alone.
         rows, classes = base if len(base) else reserved, self.classes
         tally = WeightTally.of(self.labels[rows], len(classes), self.sample_weight(rows))
@@ -144,15 +175,17 @@ class Labelled:
         labels = self.labels[rows]
         weights = weighting(labels, self.sample_weight(rows))
         chosen, n_rows = self.data.rows_of_X(rows), self.data.X.shape[0]
-        X, groups = (
-            SomeRows(self.data.X, None if len(rows) == n_rows else chosen),
-            self.groups(rows),
-        )
+        X = SomeRows(self.data.X, None if len(rows) == n_rows else chosen)
+        groups = None if groups is None else groups[rows]
         params = {name: for_rows(each, chosen, n_rows) for name, each in self.data.params.items()}
         return setup.train(plan, X, labels, classes, weights, groups, params), weighting
 
-    def hashes(self) -> Array:
-        return np.asarray(take_rows(row_hashes(self.data.X), self.data.kept))
+    @property
+    def X(self) -> SomeRows:
+        return SomeRows(self.data.X, self.data.kept)
+
+    def hashes(self, skipped: Sequence[int] = ()) -> Array:
+        return np.asarray(take_rows(row_hashes(self.data.X, skipped), self.data.kept))
 
     def traces(self, setup: FitSetup, plan: Plan) -> list[Trace]:
         if not (plan.certifies and plan.traits.has_outside_training):

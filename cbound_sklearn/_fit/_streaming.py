@@ -12,22 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from .._data._doubts import COPIES, SEEN_BATCH
+from .._certificates._guards import HeldOut
+from .._certificates._guards._copies import COPIES
+from .._certificates._guards._stream import ONE_LABEL, SEEN_BATCH, Watch
 from .._data._inputs import Data
 from .._data._tables import SomeRows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
-from .._model._provenance import Provenance
 from .._model._record import Histogram
 from .._solvers._pilot import WarmStart
 from .._utils import Array, saved_as
 from .._voters._protocol import Voters
-from .._voters._traces import doubts_from
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._histograms import histograms_without_split
 from ._plan import Plan, Sizes, make_plan
 from ._settings import Settings
 from ._setup import COLUMNS, RESERVOIR, FitSetup, Labelled
-from ._stream_watch import Watch
 from ._weighting import Weighting
 
 _DRIFT = 1.25
@@ -79,7 +78,7 @@ class Stream:
     certification: str | None
     seed: int
     weighting: Weighting
-    remarks: list[str]
+    notes: list[str]
     n_calls: int = 0
     # Of the base rows: their sums, and a sample to calibrate on.
     moments: Moments | None = None
@@ -93,6 +92,9 @@ class Stream:
     columns: list[Histogram] = field(default_factory=list)
     # The first batch built them into the voters, so a later change would have no effect.
     constraints: dict[Any, int] = field(default_factory=dict)
+    # Why the certificate is withheld, and will stay so.
+    reasons: list[str] = field(default_factory=list)
+    is_weighted: bool = False
 
 
 def _role(setup: FitSetup) -> list[bool]:
@@ -102,7 +104,7 @@ def _role(setup: FitSetup) -> list[bool]:
 def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, Voters]:
     """Fix the voters and the class weights from the base rows of the first batch."""
     plan = make_plan(setup.settings, setup.family.traits, Sizes(None, len(classes)))
-    remarks = setup.family.remarks()
+    notes = setup.family.notes()
     if len(data.y) < _SMALL_BATCH and (plan.traits.is_tuned or not plan.traits.fixed):
         warnings.warn(
             f"The first batch fixes the voters for the whole stream, and has only {len(data.y)} "
@@ -114,7 +116,7 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, V
     rows = np.flatnonzero(~offered), np.flatnonzero(offered)
     fit, weighting = Labelled.of(data, classes).fit_voters(setup, plan, *rows)
     role, route = _role(setup), plan.certification
-    stream = Stream(setup.settings, role, route, setup.seed, weighting, [*remarks, *fit.doubts])
+    stream = Stream(setup.settings, role, route, setup.seed, weighting, notes)
     if plan.certifies:
         columns = histograms_without_split(SomeRows(data.X, data.kept), None, setup.rng(COLUMNS))
         stream = replace(stream, columns=columns)
@@ -149,7 +151,8 @@ def advance(
             "voters. Restore it, or start again with a clone."
         )
     settings, n_classes = replace(setup.settings, certification=stream.certification), len(classes)
-    plan = make_plan(settings, setup.family.traits, Sizes(None, n_classes))
+    weighted = stream.is_weighted or data.sample_weight is not None or bool(setup.class_weight)
+    plan = make_plan(settings, setup.family.traits, Sizes(None, n_classes, weighted=weighted))
 
     stage("votes")
     source, rng = Labelled.of(data, classes), setup.rng(RESERVOIR, stream.n_calls)
@@ -169,11 +172,16 @@ def advance(
         offered = np.flatnonzero(_contenders(keys, keys < 1, SAMPLE_ROWS))
         sample, _ = _refill(sample, voters, summed.take(offered), keys[offered], SAMPLE_ROWS)
 
-    watch, doubts = (stream.watch or Watch.start(n_classes)).see(source)
-    doubts += doubts_from(source.traces(setup, plan))
-    if SEEN_BATCH in stream.remarks:  # then its rows are copies too, and one warning is enough
-        doubts = [doubt for doubt in doubts if doubt != COPIES]
-    remarks = list(dict.fromkeys(stream.remarks + doubts * plan.certifies))
+    watch, found = (stream.watch or Watch.start(n_classes)).see(source.X, source.labels)
+    if SEEN_BATCH in stream.reasons:  # then its rows are copies too, and one reason is enough
+        found = [reason for reason in found if reason != COPIES]
+    held_out = HeldOut(
+        surroundings=setup.surroundings,
+        reasons=stream.reasons + found,
+        X=None if stream.n_calls else source.X,
+        labels=source.labels,
+        traces=source.traces(setup, plan),
+    )
     parts = [
         None if sample is None else replace(sample.rows(voters, n_classes), summary=moments),
         None if reserved is None else reserved.rows(voters, n_classes),
@@ -186,12 +194,15 @@ def advance(
         classes,
         parts[0],
         parts[1],
-        remarks + watch.passing_doubts * plan.certifies,
-        Provenance(watch.sketch),
+        stream.notes,
+        held_out,
+        watch.sketch,
         warm_start=stream.warm_start,
         n_calls=stream.n_calls + 1,
     )
     finished = finish_fit(plan, cast, stage).with_columns(stream.columns)
     stream = replace(stream, moments=moments, sample=sample, reserved=reserved, squares=squares)
-    stream = replace(stream, remarks=remarks, watch=watch)
+    reasons = finished.vote.certificate._reasons if finished.vote.certificate else []
+    lasting = [reason for reason in reasons if reason != ONE_LABEL]
+    stream = replace(stream, reasons=lasting, watch=watch, is_weighted=weighted)
     return replace(stream, n_calls=stream.n_calls + 1, warm_start=finished.warm_start), finished

@@ -1,41 +1,38 @@
 """Set rows aside, fit any classifier on the others, choose its threshold, and certify the whole."""
 
-import re
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._certificates import _wording as wording
-from .._certificates._certifier import issue
+from .._certificates._certifier import Sample, issue
 from .._certificates._confusion import Breakdown
 from .._certificates._details import Details
 from .._certificates._groups import Units
-from .._certificates._holdout import Holdout, HoldoutEvidence
+from .._certificates._guards import HeldOut, inspect
+from .._certificates._guards._surroundings import Surroundings
 from .._certificates._rates import Rate
 from .._certificates._reach import advise
 from .._certificates._target import ACCEPTED, Target
 from .._certificates._thresholds import Sweep, choose_threshold, list_thresholds, rates_at
-from .._data._doubts import WITHHELD_GROUPS, as_message
 from .._data._fields import saveable
 from .._data._inputs import Data
-from .._data._labels import encode_labels
 from .._data._notes import gathering
 from .._data._profile import Bins, subgroup_bins, subgroup_column
 from .._data._schema import Outline
-from .._data._tables import SomeRows
+from .._data._tables import take_rows
 from .._model._provenance import Provenance
-from .._model._record import CHANCE_CUTS, Answers, Record
+from .._model._record import CHANCE_CUTS, Answers, Measured, Record
 from .._model._rule import CertifiedRule, Rule
 from .._utils import Array, Table, draw
 from .._voters._routing import for_rows
+from .._voters._traces import traces
 from .._voters._training import ends_frozen, has_frozen_part, seeded_clone
 from ._histograms import with_histograms
 from ._plan import Sizes, count_reserved
-from ._setup import COLUMNS, SAMPLE, SPLIT, VOTERS
+from ._setup import COLUMNS, SAMPLE, SPLIT, VOTERS, Labelled
 from ._split import number_units, split_rows
-from ._wrapped_doubts import inspect_fit
 from ._wrapped_setup import WrappedSetup
 
 _SCORED_BASE_ROWS = 50_000
@@ -55,71 +52,101 @@ def fit_wrapped(
     setup: WrappedSetup,
     data: Data,
     params: dict[str, Any],
-    doubts: list[str],
+    surroundings: Surroundings,
     *,
     has_own_params: bool,
-) -> tuple[CertifiedRule, str | None]:
-    """Return the result and, if the target was missed, what to tell the user.
-
-    `params` are the arguments of the estimator's `fit`, about all the rows.
-    """
+) -> CertifiedRule:
+    """`params` are the arguments of the estimator's `fit`, about all the rows."""
     units, n_units = number_units(data.groups, len(data.y))
     # What is frozen learns nothing, and needs base rows only to list thresholds and bins.
     share = 4 / 5 if ends_frozen(setup.estimator) else 1 / 5
     share = setup.size if isinstance(setup.size, float) else share
     n_reserved = count_reserved(share, setup.size, Sizes(n_units, len(setup.classes)))
-    split = split_rows(n_units, n_reserved, units, setup.rng(SPLIT))
-    X, labels = SomeRows(data.X, data.kept), encode_labels(data.y, setup.classes)
+    prior, bound = split_rows(n_units, n_reserved, units, setup.rng(SPLIT))
+    source = Labelled.of(data, setup.classes)
 
     def part(rows: Array) -> _Part:
         groups = None if units is None else units[rows]
-        return _Part(X.part(rows).copy(), labels[rows], Units.of(groups))
+        return _Part(source.X.part(rows).copy(), source.labels[rows], Units.of(groups))
 
-    base = part(split[0])
-    outline, listed = Outline.fit(base.X) if len(X.shape) == 2 else Outline([]), None
+    base = part(prior)
+    outline, listed = Outline.fit(base.X) if len(data.X.shape) == 2 else Outline([]), None
     if setup.subgroups is not None:
         listed = subgroup_bins(*subgroup_column(base.X, setup.subgroups))
-    rule = _train(setup, base, for_rows(params, data.rows_of_X(split[0]), data.X.shape[0]))
-    scored = split[0]
+    rule = _train(setup, base, for_rows(params, data.rows_of_X(prior), data.X.shape[0]))
+    scored = prior
     if len(scored) > _SCORED_BASE_ROWS:
         scored = scored[draw(len(scored), _SCORED_BASE_ROWS, setup.rng(SAMPLE))]
     expected = _expect(rule, part(scored), n_reserved) if rule.has_scores else None
 
-    reserved = part(split[1])
+    reserved = part(bound)
     own, strengths = rule.read(reserved.X) if n_reserved else _no_answers()
-    found = target = miss = None
-    if expected is not None and strengths is not None:
-        is_hit = _hits(rule, reserved.labels, own)
-        found = Sweep.of(expected.thresholds, strengths, is_hit, *reserved.units[:2])
-        if setup.target is not None:
-            rates = rates_at(found.thresholds, setup.target, strengths, is_hit, reserved.units)
-            threshold, target, miss = _choose(setup, expected, rates, n_reserved)
-            rule = replace(rule, threshold=threshold)
-    answers = rule.decide(own, strengths)
-
-    cuts = CHANCE_CUTS if rule.has_chances or expected is None else _score_cuts(rule, expected)
-    record = Record.of(setup.classes, reserved.labels, answers, reserved.units, score_cuts=cuts)
-    outcomes = reserved.labels, answers.predicted
-    record = with_histograms(record, X, units, split, outcomes, setup.rng(COLUMNS))
-    breakdown = _break_down(listed, record, reserved, answers) if listed else None
-    details = Details.of(record.confusion, len(setup.classes), setup.costs, breakdown, target)
-
-    sketch, more_doubts = inspect_fit(rule, X, labels, reserved.X, grouped=units is not None)
-    remarks = [*doubts, *more_doubts, *([miss] if miss else [])]
+    held_out, sketch = source.held_out(surroundings, prior, bound)
     assumptions = [
         wording.ROWS if units is None else wording.GROUPS,
         wording.CLASSES,
         *[wording.WEIGHTS] * (data.sample_weight is not None),
         *[wording.FROZEN_PARTS] * has_frozen_part(setup.estimator),
         *[wording.FIT_PARAMS] * has_own_params,
-        wording.ALL_INSIDE,
+        wording.NOTHING_ELSE,
     ]
-    by_name: dict[str, Any] = {Holdout.name: HoldoutEvidence.of(record.confusion)}
-    certificate = issue(by_name, [Holdout.name], setup.delta, assumptions, remarks, details=details)
-    provenance = Provenance(sketch, data.has_groups)
+    held_out = replace(held_out, assumptions=assumptions, misfit=own.misfit(reserved.labels))
+    findings = inspect(_with_rule(held_out, rule, data))
+    chosen = findings.samples(len(bound))
+
+    sweeps: list[Sweep | None] = [None] * len(chosen)
+    targets: list[Any] = [None] * len(chosen)
+    notes = []
+    if expected is not None and strengths is not None:
+        cuts, is_hit = expected.thresholds, _hits(rule, reserved.labels, own)
+        scores = [(strengths[rows], is_hit[rows]) for rows in chosen]
+        sweeps = [Sweep.of(cuts, *each, *reserved.units[:2]) for each in scores]
+        if setup.target is not None:
+            rates = [rates_at(cuts, setup.target, *each, reserved.units) for each in scores]
+            delta = setup.delta / findings.n_candidates
+            threshold, targets = _choose(setup, delta, expected, rates)
+            rule = replace(rule, threshold=threshold)
+            if not targets[0].tests:
+                notes.append(advise(targets[0], delta, expected, rates[-1], n_reserved))
+    answers = rule.decide(own, strengths)
+
+    cuts = CHANCE_CUTS if rule.has_chances or expected is None else _score_cuts(rule, expected)
+    records: list[Record] = []
+    samples = []
+    for rows, target in zip(chosen, targets, strict=True):
+        some, said = part(bound[rows]) if records else reserved, answers.take(rows)
+        record = Record.of(setup.classes, some.labels, said, some.units, score_cuts=cuts)
+        split, outcomes = (prior, bound[rows]), (some.labels, said.predicted)
+        record = with_histograms(record, source.X, units, split, outcomes, setup.rng(COLUMNS))
+        breakdown = _break_down(listed, record, some, said) if listed else None
+        details = Details.of(record.confusion, len(setup.classes), setup.costs, breakdown, target)
+        samples.append(Sample.of_counts(details))
+        records.append(record)
     return CertifiedRule(
-        rule, outline, by_name, certificate, remarks, record, found, provenance
-    ), miss
+        rule,
+        outline,
+        samples[0].evidence,
+        issue(samples, findings, setup.delta, notes),
+        notes,
+        records[0],
+        sweeps[0],
+        Provenance.of(sketch, held_out, findings.leak),
+        Measured(records[1], samples[1].evidence, sweep=sweeps[1]) if records[1:] else None,
+    )
+
+
+def _with_rule(held_out: HeldOut, rule: Rule, data: Data) -> HeldOut:
+    def outputs(X: Table) -> Array:
+        answers, strengths = rule.read(X)
+        return answers.predicted if rule.target is None else np.c_[answers.predicted, strengths]
+
+    if ends_frozen(rule.estimator) and len(data.X.shape) < 3:
+        with gathering():
+            found = traces(rule.estimator, take_rows(data.X, data.kept))
+        held_out = replace(held_out, traces=found)
+    vote = vars(rule.estimator).get("_vote")  # not that of a frozen one, which `getattr` would give
+    is_by_rank = vote is not None and vote.voters.ignores_scale
+    return replace(held_out, outputs=None if is_by_rank else outputs, is_by_rank=is_by_rank)
 
 
 def _no_answers() -> tuple[Answers, Array]:
@@ -134,10 +161,7 @@ def _train(setup: WrappedSetup, base: _Part, params: dict[str, Any]) -> Rule:
             "more of them."
         )
     estimator = seeded_clone(setup.estimator, setup.rng(VOTERS))
-    with warnings.catch_warnings():
-        # That is about the certificate of a vote inside a search, on which ours does not rest.
-        warnings.filterwarnings("ignore", re.escape(as_message(WITHHELD_GROUPS)))
-        estimator.fit(base.X, setup.classes[base.labels], **params)
+    estimator.fit(base.X, setup.classes[base.labels], **params)
     rule = Rule(estimator, setup.classes, setup.target, setup.positive)
     if setup.target is not None and not rule.has_scores:
         raise ValueError(
@@ -163,18 +187,17 @@ def _expect(rule: Rule, base: _Part, n_reserved: int) -> Sweep:
 
 
 def _choose(
-    setup: WrappedSetup, expected: Sweep, rates: list[Rate], n_reserved: int
-) -> tuple[float | None, Target, str | None]:
+    setup: WrappedSetup, delta: float, expected: Sweep, samples: list[list[Rate]]
+) -> tuple[float | None, list[Target]]:
     assert setup.target is not None
     order = [] if setup.positive is None else [setup.positive, 1 - setup.positive]
     labels = [saveable(label) for label in setup.classes[order].tolist()]
     # One more, since the estimator's own rule is kept if no threshold is of any use.
-    target = Target(setup.target, setup.level, labels, len(rates) + 1, [])
-    index, (target,) = choose_threshold(target, setup.delta, expected, [rates])
-    miss = None if target.tests else advise(target, setup.delta, expected, rates, n_reserved)
+    target = Target(setup.target, setup.level, labels, len(expected.thresholds) + 1, [])
+    index, targets = choose_threshold(target, delta, expected, samples)
     if index is None:
-        return np.inf if setup.target == ACCEPTED else None, target, miss
-    return float(expected.thresholds[index]), target, miss
+        return np.inf if setup.target == ACCEPTED else None, targets
+    return float(expected.thresholds[index]), targets
 
 
 def _score_cuts(rule: Rule, expected: Sweep) -> Array:

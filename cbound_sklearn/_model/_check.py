@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._certificates._certificate import Certificate
+from .._certificates._certificate import Certificate, headline
 from .._certificates._confusion import Breakdown, Confusion
 from .._certificates._drift import Shift, find_shift
 from .._certificates._groups import Units
 from .._certificates._listing import Counts, list_claims
-from .._certificates._wording import fill
-from .._data import _doubts as doubts
+from .._certificates._wording import WARNING, fill
 from .._data._columns import CATEGORY
 from .._data._fields import Field
 from .._data._inputs import check_groups, check_target
@@ -21,7 +20,7 @@ from .._data._pairing import in_memory
 from .._data._profile import Bins, columns_of, subgroup_column
 from .._data._tables import SomeRows, column_names
 from .._utils import Array, Table, row_chunks
-from .._voters._traces import doubts_from, traces
+from .._voters._traces import show_training_rows, traces
 from ._measures import Measures
 from ._owner import Owner
 from ._record import Answers, Record, count_scores
@@ -103,7 +102,9 @@ def examine(
             *(text for _, text in outputs.values()),
             *_first([text for _, text in columns.values()], "columns"),
         ),
-        notes=tuple(_notes(model, X, has_labels=y is not None, has_groups=groups is not None)),
+        notes=tuple(
+            _notes(model, certificate, X, has_labels=y is not None, has_groups=groups is not None)
+        ),
     )
     return Examined(check, counts, measures)
 
@@ -209,12 +210,22 @@ def _codes(bins: Bins, column: Any) -> Array:
         return np.full(len(column), bins.n_present + 1)
 
 
-def _notes(model: Owner, X: Table, *, has_labels: bool, has_groups: bool) -> list[str]:
+def _notes(
+    model: Owner, certificate: Certificate, X: Table, *, has_labels: bool, has_groups: bool
+) -> list[str]:
     fitted, notes = model._fitted(), []
-    if len(X.shape) < 3 and doubts_from(traces(model, X)):
-        notes.append(doubts.CHECKED_ON_TRAINING_ROWS)
+    if certificate.withheld:
+        notes.append(f"{WARNING}{headline(certificate)} No label can contradict it.")
+    if len(X.shape) < 3 and show_training_rows(traces(model, X)):
+        notes.append(
+            f"{WARNING}These rows are among the model's training rows, so they say nothing about "
+            "new ones."
+        )
     if fitted.is_grouped and not has_groups:
-        notes.append(doubts.CHECKED_WITHOUT_GROUPS)
+        notes.append(
+            f"{WARNING}The model was fitted with groups, but these rows came without any. If they "
+            "are related, false alarms are more frequent than delta: pass their groups=."
+        )
     if not has_labels:
         notes.append("Without labels, a change in what the columns imply cannot be seen.")
     if not (fitted.record and fitted.record.unseen):

@@ -7,8 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
+from .._certificates._claim import Evidence
 from .._certificates._confusion import Breakdown, Confusion
 from .._certificates._groups import Units
+from .._certificates._moments import MomentEvidence
+from .._certificates._thresholds import Sweep
 from .._data._notes import gathering
 from .._data._profile import Bins, columns_of
 from .._utils import Array, Table, saved_as
@@ -30,6 +33,15 @@ class Answers(NamedTuple):
     # Of shape (n_rows, n_classes).
     chances: Array | None = None
     accepted: Array | None = None
+
+    def take(self, rows: Array | slice) -> "Answers":
+        return Answers(self.predicted[rows], *(None if a is None else a[rows] for a in self[1:]))
+
+    def misfit(self, truth: Array) -> Array:
+        """Return one minus the probability of each row's label, or else whether it is wrong."""
+        if self.chances is None or not np.isfinite(self.chances).all():
+            return np.asarray(self.predicted != truth, dtype=np.float64)
+        return np.asarray(1 - self.chances[np.arange(len(truth)), truth])
 
 
 @saved_as("histogram")
@@ -83,6 +95,17 @@ class Record:
         kept = self.by_value[bins.position]
         parts = [Confusion.of(labels, truth, said, sums, n_groups) for sums in kept]
         return Breakdown(bins.name, bins.values or [], [part.cells for part in parts])
+
+
+@saved_as("measured")
+@dataclass(frozen=True)
+class Measured:
+    """What a model keeps of one sample of bound rows. The fields mean what the model's own do."""
+
+    record: Record | None
+    evidence: dict[str, Evidence]
+    calibrated_evidence: MomentEvidence | None = None
+    sweep: Sweep | None = None
 
 
 def count_scores(cuts: Array, scores: Array, masses: Array | None) -> Array:

@@ -15,7 +15,7 @@ from .._data._tables import take_rows
 from .._utils import Array, Table, saved_as
 from .._voters._training import as_labels
 from ._provenance import Provenance
-from ._record import Answers, Record
+from ._record import Answers, Measured, Record
 
 
 @saved_as("rule")
@@ -116,11 +116,12 @@ class CertifiedRule:
     outline: Outline
     evidence: dict[str, Evidence]
     certificate: Certificate
-    remarks: list[str]
+    notes: list[str]
     record: Record
     # None if the estimator has no scores.
     sweep: Sweep | None
     provenance: Provenance = field(default_factory=Provenance)
+    distinct: Measured | None = None
 
     @property
     def classes(self) -> Array:

@@ -16,7 +16,7 @@ from .._voters._protocol import Scorer, Voters
 from .._voters._terms import Terms
 from ..bounds._statistics import VoteStatistics
 from ._provenance import Provenance
-from ._record import Answers, Record
+from ._record import Answers, Measured, Record
 
 
 @saved_as("vote")
@@ -37,8 +37,8 @@ class FittedVote:
     # For each claim that holds, by name.
     evidence: dict[str, Evidence]
     certificate: Certificate | None
-    # Notes and doubts that any restatement of the certificate must repeat.
-    remarks: list[str]
+    # Those that any restatement of the certificate must repeat.
+    notes: list[str]
     provenance: Provenance = field(default_factory=Provenance)
     # What the weights minimise. A model of format 1 does not know.
     objective: str | None = None
@@ -48,19 +48,13 @@ class FittedVote:
     # sharpness, which `sharpness` cannot promise.
     blind_sharpness: float | None = None
     calibrated_evidence: MomentEvidence | None = None
+    # If rows were copied: the same of the bound rows that have no twin among the prior rows.
+    distinct: Measured | None = None
 
     @property
     def is_grouped(self) -> bool:
         certificate = self.certificate
         return self.provenance.grouped or bool(certificate and certificate.inputs["grouped"])
-
-    def doubted(self, doubts: list[str]) -> "FittedVote":
-        """Add these to the remarks and to the certificate's notes, if there is a certificate."""
-        new = [doubt for doubt in dict.fromkeys(doubts) if doubt not in self.remarks]
-        if self.certificate is None or not new:
-            return self
-        certificate = replace(self.certificate, notes=(*new, *self.certificate.notes))
-        return replace(self, certificate=certificate, remarks=[*new, *self.remarks])
 
     @cached_property
     def layout(self) -> Layout:

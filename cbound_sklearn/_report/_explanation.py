@@ -35,7 +35,7 @@ def _bounds(
         "Their minimum does not: quote the certificate."
     )
     if certificate["n_candidates"] > 1:
-        text += " Unlike the certificate, they have not paid for the search."
+        text += " They pay for a search that fitted the model, and for no choice stated afterwards."
     if calibrated:
         text += " The calibrated vote predicts the same, so its bounds are about the same error."
     least = {name: min(value, calibrated.get(name, 1.0)) for name, value in plain.items()}

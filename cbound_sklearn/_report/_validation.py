@@ -8,8 +8,7 @@ import numpy as np
 from .._certificates._certificate import Certificate, basis, comparison, headline
 from .._certificates._confusion import Confusion
 from .._certificates._listing import Counts, bound_counts, list_claims
-from .._certificates._wording import UNCERTIFIED, confidence, subgroup_name
-from .._data._doubts import doubts_in
+from .._certificates._wording import UNCERTIFIED, confidence, subgroup_name, warnings_in
 from .._model._check import CONSISTENT, CertificateCheck, Examined, opening
 from .._model._measures import Measures
 from ._section import Grid, Section, without_empty_columns
@@ -46,15 +45,17 @@ def validation_sections(
 
 
 def _verdict(certificate: Certificate, check: CertificateCheck | None) -> Section:
-    doubts = doubts_in([*certificate.notes, *(check.notes if check else ())])
-    notes = [note for note in certificate.notes if note not in doubts]
+    if certificate.withheld:
+        return Section("Verdict", headline(certificate), comparison(certificate), is_alarm=True)
+    urgent = warnings_in([*certificate.notes, *(check.notes if check else ())])
+    notes = [note for note in certificate.notes if note not in urgent]
     if check is not None and check.verdict != CONSISTENT:
         earlier = f"For rows like those that it was fitted on, it said: {headline(certificate)}"
-        lead = " ".join([*doubts, opening(check)])
+        lead = " ".join([*urgent, opening(check)])
         return Section("Verdict", lead, [*check.findings[:3], earlier, *notes], is_alarm=True)
-    lead = " ".join([*doubts, headline(certificate), *([opening(check)] if check else [])])
+    lead = " ".join([*urgent, headline(certificate), *([opening(check)] if check else [])])
     is_weak = certificate.bound >= (certificate.baseline or 1) and not certificate.target_met
-    is_alarm = bool(doubts) or is_weak or certificate.target_met is False
+    is_alarm = bool(urgent) or is_weak or certificate.target_met is False
     return Section("Verdict", lead, [*comparison(certificate), *notes], is_alarm=is_alarm)
 
 
@@ -170,5 +171,5 @@ def _drift(check: CertificateCheck | None) -> Section:
     text = opening(check)
     if check.verdict == CONSISTENT:
         text += " Nothing that was compared has moved beyond chance."
-    notes = " ".join(note for note in check.notes if note not in doubts_in(check.notes))
+    notes = " ".join(note for note in check.notes if note not in warnings_in(check.notes))
     return Section("Drift", paragraphs=[text], items=check.findings, footnote=notes)

@@ -27,6 +27,8 @@ from ._thresholds import dense_thresholds, sparse_thresholds, with_rare_classes_
 # A block is compared with every threshold in turn, so it must stay in the second-level cache.
 _BLOCK_ENTRIES = 1 << 16
 _SORTED_AT_ONCE = 1 << 19
+# Of the way from one value to the next: just enough to keep the lower one safe from rounding.
+_LOW = 2.0**-12
 
 Reader = Callable[[Array | slice, slice], Array]
 
@@ -55,14 +57,16 @@ class Binning:
         marked: Array,
         n_thresholds: int,
         max_levels: int,
+        *,
+        cuts_low: bool = False,
     ) -> Self:
         """Place the bins. Columns that are `marked` are categorical whatever their type."""
         schema, (n_rows, n_features) = Schema.fit(X, weights, max_levels, marked), X.shape
         has_gaps = np.zeros(n_features, dtype=bool)
-        weights = with_rare_classes_raised(labels, weights)
+        weights, share = with_rare_classes_raised(labels, weights), _LOW if cuts_low else 0.5
         if is_sparse(X):
             has_gaps[X.indices[np.isnan(X.data)]] = True
-            return cls(schema, *sparse_thresholds(X, weights, n_thresholds), has_gaps)
+            return cls(schema, *sparse_thresholds(X, weights, n_thresholds, share), has_gaps)
 
         for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
             has_gaps[j] = (schema[j].positions(column) == len(schema[j].levels or ())).any()
@@ -78,7 +82,7 @@ class Binning:
             for some in row_chunks(len(numeric), _SORTED_AT_ONCE // n_rows):
                 block, features = read(slice(None), some), numeric[some]
                 has_gaps[features] = np.isnan(block).any(axis=1)
-                thresholds, counts[features] = dense_thresholds(block, weights, limit)
+                thresholds, counts[features] = dense_thresholds(block, weights, limit, share)
                 found.append(thresholds)
                 owners.append(np.repeat(features, counts[features]))
         by_feature = np.argsort(np.concatenate(owners), kind="stable")

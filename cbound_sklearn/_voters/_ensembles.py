@@ -105,7 +105,7 @@ class EnsembleFamily(Family):
     def traces(self, X: Table) -> list[Trace]:
         return traces(self.ensemble, X) if self.frozen else []
 
-    def remarks(self) -> list[str]:
+    def notes(self) -> list[str]:
         if not self.frozen:
             warn_if_fitted(self.ensemble, type(self.ensemble).__name__)
             return []
@@ -121,7 +121,7 @@ class EnsembleFamily(Family):
             require_same_columns(self.ensemble, rows.X)
             encoding = Encoding.as_is(rows.X) if has_only_number_types(rows.X) else None
             members = _members(deepcopy(self.ensemble), rows.classes, encoding)
-            return FamilyFit(members, doubts=members.doubts(rows.X))
+            return FamilyFit(members)
 
         ensemble = seeded_clone(self.ensemble, np.random.default_rng(rows.seed))
         if getattr(ensemble, "n_jobs", 1) is None:
@@ -134,14 +134,12 @@ class EnsembleFamily(Family):
         fitted, labels = fit_classifier(ensemble, name, X, *given)
         members = _members(fitted, rows.classes, encoding, labels)
         if not (rows.cross_fit and self._has_bags() and fitted is ensemble):
-            return FamilyFit(members, doubts=members.doubts(rows.X))
+            return FamilyFit(members)
         codes = members.outputs(rows.X, rows.n_jobs)
         # Read now: scikit-learn redraws the bags from arrays that could change later.
         for member, bag in enumerate(ensemble.estimators_samples_):
             codes[bag, member] = ABSTAIN
-        return FamilyFit(
-            members, member_votes(codes, len(rows.classes)), codes, members.doubts(rows.X)
-        )
+        return FamilyFit(members, member_votes(codes, len(rows.classes)), codes)
 
 
 def _may_name_columns(ensemble: Any) -> bool:

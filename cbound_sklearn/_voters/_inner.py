@@ -22,7 +22,6 @@ class Listed(NamedTuple):
     fitted: tuple[Any, Array | None]
     unseen_rows: Array
     unseen: Array
-    doubts: tuple[str, ...] = ()
 
 
 @saved_as("inner_vote")
@@ -71,9 +70,9 @@ def fit_inner_votes(
         vote, found = fit(family, rows.part(kept) if len(held) else rows)
         if len(held):
             known, unseen = held, vote.predict_proba(rows.source.part(held).copy())
-            vote, found = (vote, found) if is_large else fit(family, rows)
+            vote = vote if is_large else fit(family, rows)[0]
         else:
             order = np.argsort(found.unseen_rows)[: None if rows.cross_fit else 0]
             known, unseen = found.unseen_rows[order], _chances(found.unseen_logits[order])
-        listed[name] = Listed((vote, None), known, unseen, found.doubts)
+        listed[name] = Listed((vote, None), known, unseen)
     return listed

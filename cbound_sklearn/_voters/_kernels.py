@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import pairwise_distances
 from sklearn.utils.extmath import row_norms
 
-from .._data._doubts import batch_dependent
 from .._data._tables import take_rows
 from .._matrices._kernels import Kernel, KernelVotes
 from .._matrices._matrix import targets
@@ -23,7 +22,6 @@ from .._utils import (
     require_option,
     saved_as,
 )
-from ._batches import depends_on_batch
 from ._encoding import Encoding
 from ._kernel_tuning import Scaling, best_gamma
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
@@ -104,10 +102,7 @@ class KernelFamily(Family):
         voters = AnchorVoters(anchors, kernel, 1.0, self.settings.degree, encoding, scaling)
         if isinstance(gamma, str):
             gamma = (_scaled_gamma if scaling is None else _tuned_gamma)(voters, X, rows)
-        voters = replace(voters, gamma=float(gamma))
-        if callable(kernel) and depends_on_batch(lambda some: kernel(some, anchors[:10]), X):
-            return FamilyFit(voters, doubts=(batch_dependent("the kernel"),))
-        return FamilyFit(voters)
+        return FamilyFit(replace(voters, gamma=float(gamma)))
 
 
 def _scaled_gamma(kernel: Kernel, X: Table, rows: BaseRows) -> float:

@@ -117,7 +117,7 @@ class ListFamily(Family):
         frozen = [entry for entry in self.entries if entry.frozen]
         return [label for entry in frozen for label in _own_labels(entry.estimator, entry.labels)]
 
-    def remarks(self) -> list[str]:
+    def notes(self) -> list[str]:
         for entry in self.entries:
             if not entry.frozen:
                 warn_if_fitted(entry.estimator, repr(entry.name))
@@ -135,16 +135,14 @@ class ListFamily(Family):
         found |= fit_inner_votes(families, rows, rng)
         listed = [found[entry.name] for entry in self.entries]
         members = self._members(self.entries, [each.fitted for each in listed], rows.classes)
-        doubts = tuple(doubt for each in listed for doubt in each.doubts)
         if len(families) < len(listed):
             members = replace(members, outline=Outline.fit(rows.X))
-            doubts += members.doubts(rows.X)
         known = reduce(np.intersect1d, (each.unseen_rows for each in listed))
         if not len(known):
-            return FamilyFit(members, doubts=doubts)
+            return FamilyFit(members)
         chances = [each.unseen[np.searchsorted(each.unseen_rows, known)] for each in listed]
         unseen = member_votes(np.stack(chances, axis=1), len(rows.classes))
-        return FamilyFit(members, unseen, doubts=doubts, unseen_rows=known)
+        return FamilyFit(members, unseen, unseen_rows=known)
 
     def _fit_classifiers(self, rows: BaseRows, rng: np.random.Generator) -> dict[str, Listed]:
         if not (entries := [entry for entry in self.entries if not entry.family]):

@@ -1,8 +1,7 @@
 """Fitted classifiers as voters: asking them in parallel and decoding what they answer."""
 
 from contextvars import copy_context
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,12 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._data._doubts import batch_dependent
 from .._data._labels import encode_labels
 from .._data._schema import Outline
 from .._data._tables import is_sparse, take_rows
 from .._matrices._classes import member_votes
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, count_threads, require_memory, saved_as
-from ._batches import depends_on_batch
 from ._encoding import Encoding
 from ._inner import InnerVote
 from ._protocol import MemberVoters
@@ -81,17 +78,6 @@ class Members(MemberVoters):
             for member, answer in enumerate(answers):
                 outputs[:, member] = answer
         return outputs
-
-    def doubts(self, X: Table) -> tuple[str, ...]:
-        """Name each member that does not treat a row alone. Those of an ensemble are all alike."""
-        tested = [] if self._all_trees else self.names[: 1 if self.takes_arrays else None]
-        plain = replace(self, outline=None)
-        return tuple(
-            batch_dependent(f"the voter {name!r}")
-            for member, name in enumerate(tested)
-            if type(self.estimators[member]) is not InnerVote  # it has been tested already
-            and depends_on_batch(partial(plain.single, column=member), X)
-        )
 
     @property
     def _all_trees(self) -> bool:

@@ -11,13 +11,11 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._data._doubts import batch_dependent
 from .._data._inputs import check_table
 from .._data._schema import Outline
 from .._data._tables import SomeRows, column_names, is_documents, is_frame, take_rows
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, saved_as
-from ._batches import depends_on_batch
 from ._conditions import Condition
 from ._feature_names import names_out, sources
 from ._lookup import Lookup
@@ -41,7 +39,6 @@ class PipelineFamily(Family):
                 )
         self.steps, self.inner, self.frozen = [step for _, step in steps], inner, frozen
         self.is_built_in = inner.is_built_in
-        self.names = [name for name, _ in steps]
         steps_are_fixed = frozen or all(unfreeze(step)[1] for step in self.steps)
         has_frozen_steps = frozen or any(map(has_frozen_part, self.steps))
         self.traits = replace(
@@ -61,8 +58,8 @@ class PipelineFamily(Family):
     def constraints(self) -> dict[Any, int]:
         return self.inner.constraints()
 
-    def remarks(self) -> list[str]:
-        return self.inner.remarks()
+    def notes(self) -> list[str]:
+        return self.inner.notes()
 
     def traces(self, X: Table) -> list[Trace]:
         if not (self.inner.traits.has_outside_training and all(map(self._is_frozen, self.steps))):
@@ -79,9 +76,8 @@ class PipelineFamily(Family):
         return self.frozen or unfreeze(step)[1]
 
     def fit(self, rows: BaseRows) -> FamilyFit:
-        rng, X, steps, doubts = np.random.default_rng(rows.seed), rows.X, [], []
+        rng, X, steps = np.random.default_rng(rows.seed), rows.X, []
         for index, given in enumerate(self.steps):
-            before = X
             if self._is_frozen(given):
                 step = deepcopy(unfreeze(given)[0])
                 X = step.transform(X)
@@ -91,8 +87,6 @@ class PipelineFamily(Family):
                     y = rows.classes[rows.labels]
                     X = Pipeline([("step", step)]).fit_transform(X, y, **params)
             steps.append(step)
-            if depends_on_batch(step.transform, before):
-                doubts.append(batch_dependent(f"the step {self.names[index]!r}"))
         X = _checked_output(X, rows.X, documents=self.inner.takes_documents)
         inner = {n.removeprefix(_INNER): p for n, p in rows.params.items() if n.startswith(_INNER)}
         trained = self.inner.fit(replace(rows, source=SomeRows(X), params=inner))
@@ -106,8 +100,7 @@ class PipelineFamily(Family):
             voters = voters.renamed(names)
         origins = sources(names, inputs) if names and inputs else None
         fitted = Preprocessed(steps, voters, Outline.fit(rows.X), len(inputs or ()), origins)
-        all_doubts = *doubts, *trained.doubts
-        return replace(trained, voters=fitted, unseen_votes=unseen, doubts=all_doubts)
+        return replace(trained, voters=fitted, unseen_votes=unseen)
 
 
 def _checked_output(output: Table, X: Table, *, documents: bool) -> Table:

@@ -194,6 +194,8 @@ class BaseRows:
     say: Callable[[str], None] = lambda text: None
     # Fits a whole vote of one of our own families, which can then be a member of a list.
     fit_vote: "Callable[[Family, BaseRows], InnerFit] | None" = None
+    # An earlier step may have bent a column's scale, so that only the order of its values counts.
+    cuts_low: bool = False
 
     @cached_property
     def X(self) -> Table:
@@ -218,7 +220,6 @@ class FamilyFit:
     voters: Voters
     unseen_votes: VoteMatrix | None = None
     bag_codes: Array | None = None
-    doubts: tuple[str, ...] = ()
     # Which of the base rows those votes are on, if not all of them in order.
     unseen_rows: Array | None = None
 
@@ -231,7 +232,6 @@ class InnerFit:
     coef: Array
     signed: bool
     sharpness: float
-    doubts: tuple[str, ...]
     unseen_rows: Array
     unseen_logits: Array
 
@@ -303,7 +303,7 @@ class Family(ABC):
         """Return the labels that frozen members can predict."""
         return []
 
-    def remarks(self) -> list[str]:
+    def notes(self) -> list[str]:
         """Warn about anything suspect in the voters as given, and return notes on them."""
         return []
 

@@ -100,6 +100,7 @@ class StumpFamily(Family):
             marked,
             settings.n_thresholds,
             settings.max_categories,
+            cuts_low=rows.cuts_low,
         )
         monotone = feature_directions(settings.monotonic_cst, binning.schema, rows.classes)
         some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)

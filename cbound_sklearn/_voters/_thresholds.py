@@ -31,31 +31,40 @@ def with_rare_classes_raised(labels: Array, weights: Array | None) -> Array | No
     return np.asarray(factors[labels] * (1.0 if weights is None else weights))
 
 
-def dense_thresholds(columns: Array, weights: Array | None, limit: int) -> tuple[Array, Array]:
-    """Return all thresholds of an (n_columns, n_rows) array in order, and each column's count."""
+def dense_thresholds(
+    columns: Array, weights: Array | None, limit: int, share: float = 0.5
+) -> tuple[Array, Array]:
+    """Return all thresholds of an (n_columns, n_rows) array in order, and each column's count.
+
+    Each lies this share of the way from one value to the next.
+    """
     if weights is not None:
         order = np.argsort(columns, axis=1)
-        return _of_columns(np.take_along_axis(columns, order, 1), weights[order].ravel(), limit)
+        return _of_columns(
+            np.take_along_axis(columns, order, 1), weights[order].ravel(), limit, share
+        )
     # All columns with no gap, and no tie at a cut, are cut at the same ranks.
     values = np.sort(columns, axis=1)
-    ranks = _of_columns(np.arange(values.shape[1])[None] * 1.0, None, limit)[0].astype(np.intp)
+    ranks = _of_columns(np.arange(values.shape[1])[None] * 1.0, None, limit, 0)[0].astype(np.intp)
     low, high = values[:, ranks], values[:, ranks + 1]
     is_plain = (low < high).all(axis=1) & ~np.isnan(values[:, -1])
     counts = np.full(len(values), len(ranks))
-    others, counts[~is_plain] = _of_columns(values[~is_plain], None, limit)
+    others, counts[~is_plain] = _of_columns(values[~is_plain], None, limit, share)
     thresholds, are_plain = np.empty(counts.sum()), np.repeat(is_plain, counts)
-    thresholds[are_plain] = _midpoints(low[is_plain], high[is_plain]).ravel()
+    thresholds[are_plain] = _between(low[is_plain], high[is_plain], share).ravel()
     thresholds[~are_plain] = others
     return thresholds, counts
 
 
-def _of_columns(values: Array, weights: Array | None, limit: int) -> tuple[Array, Array]:
+def _of_columns(
+    values: Array, weights: Array | None, limit: int, share: float
+) -> tuple[Array, Array]:
     owners = np.repeat(np.arange(len(values), dtype=np.int32), values.shape[1])
-    return _from_sorted(values.ravel(), owners, weights, len(values), limit)
+    return _from_sorted(values.ravel(), owners, weights, len(values), limit, share)
 
 
 def sparse_thresholds(
-    X: sparse.csr_array, weights: Array | None, limit: int
+    X: sparse.csr_array, weights: Array | None, limit: int, share: float = 0.5
 ) -> tuple[Array, Array]:
     """Return the same for a sparse matrix, with one weighted entry for each column's zeros."""
     n_rows, n_columns = X.shape
@@ -70,11 +79,11 @@ def sparse_thresholds(
     entries = by_value, owners[by_value], np.arange(len(values) + 1)
     order = sparse.csr_array(entries, shape=(len(values), n_columns)).tocsc().data
     entry_weights = np.concatenate([stored_weights, zero_weights])[order]
-    return _from_sorted(values[order], owners[order], entry_weights, n_columns, limit)
+    return _from_sorted(values[order], owners[order], entry_weights, n_columns, limit, share)
 
 
 def _from_sorted(
-    values: Array, owners: Array, weights: Array | None, n_columns: int, limit: int
+    values: Array, owners: Array, weights: Array | None, n_columns: int, limit: int, share: float
 ) -> tuple[Array, Array]:
     present = ~np.isnan(values)
     if not present.all():
@@ -92,9 +101,9 @@ def _from_sorted(
     lasts = np.flatnonzero(is_last)
     n_runs = np.diff(lasts, prepend=-1)
     before = np.append(0.0, reached[lasts[:-1]])
-    share = (reached - np.repeat(before, n_runs)) / np.repeat(reached[lasts] - before, n_runs)
+    shares = (reached - np.repeat(before, n_runs)) / np.repeat(reached[lasts] - before, n_runs)
     firsts = lasts - n_runs + 1
-    places = _places(share, firsts, n_runs, limit)
+    places = _places(shares, firsts, n_runs, limit)
     quantiles_below = np.clip(places - 1e-5, 0, limit).astype(np.int16)
     hits = np.diff(quantiles_below, prepend=0)
     hits[firsts] = quantiles_below[firsts]
@@ -105,7 +114,8 @@ def _from_sorted(
     has_few_values = np.repeat(n_runs <= limit + 1, n_runs)
     cut_above = (hits > 0) | np.append(cut_below[1:], False) | has_few_values
     cuts = np.flatnonzero(cut_above & ~is_last)
-    return _midpoints(values[cuts], values[cuts + 1]), np.bincount(owners[cuts], None, n_columns)
+    thresholds = _between(values[cuts], values[cuts + 1], share)
+    return thresholds, np.bincount(owners[cuts], None, n_columns)
 
 
 def _places(shares: Array, firsts: Array, n_runs: Array, limit: int) -> Array:
@@ -124,9 +134,9 @@ def _places(shares: Array, firsts: Array, n_runs: Array, limit: int) -> Array:
     return np.asarray(running - np.repeat(running[firsts] - sizes[firsts], n_runs))
 
 
-def _midpoints(low: Array, high: Array) -> Array:
+def _between(low: Array, high: Array, share: float) -> Array:
     low, high = low.astype(np.float64), high.astype(np.float64)
     with np.errstate(invalid="ignore"):
-        middle = low / 2 + high / 2
-    # Neighbouring floats and infinities have no midpoint, but x > low still separates them.
-    return np.where(middle < high, middle, low)
+        middle = low * (1 - share) + high * share
+    # Nothing lies between neighbouring floats or infinities, but x > low still separates them.
+    return np.where(middle < high, np.maximum(middle, low), low)

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.special import nbdtrc
 from sklearn.ensemble import StackingClassifier, VotingClassifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
-from .._data._doubts import TRAINING_ROWS
 from .._data._hashes import row_hashes
 from .._data._inputs import check_table
 from .._data._sketch import Sketch
 from .._utils import Array, Table
-from ._training import unfreeze
+from ._training import innermost, steps_of, through
 
 _MOST_TREES = 20
 _SMALL_LEAF = 10
@@ -66,16 +64,10 @@ def sketch_of(X: Table) -> Sketch:
     return Sketch.of(row_hashes(check_table(X, documents=True)))
 
 
-def traces(model: Any, X: Table, before_steps: Table | None = None) -> list[Trace]:
+def traces(model: Any, X: Table) -> list[Trace]:
     """Return a trace for each part of a fitted model that has any memory of its rows."""
-    model = unfreeze(model)[0]
-    if hasattr(model, "best_estimator_"):
-        return traces(model.best_estimator_, X, before_steps)
-    if isinstance(model, Pipeline):
-        output = X
-        for _, step in model.steps[:-1]:
-            output = step.transform(output) if hasattr(step, "transform") else output
-        return traces(model.steps[-1][1], output, X if before_steps is None else before_steps)
+    steps, model = steps_of(model), innermost(model)
+    before_steps, X = X if steps else None, through(steps, X)
     if isinstance(model, VotingClassifier | StackingClassifier):
         return [trace for member in model.estimators_ for trace in traces(member, X)]
     ours = getattr(model, "_vote", None) or getattr(model, "_rule", None)
@@ -117,5 +109,5 @@ def add_traces(ours: list[Trace], theirs: list[Trace]) -> list[Trace]:
     return [first + second for first, second in zip(ours, theirs, strict=True)]
 
 
-def doubts_from(found: list[Trace]) -> list[str]:
-    return [TRAINING_ROWS] * any(trace.shows_training_rows() for trace in found)
+def show_training_rows(found: list[Trace]) -> bool:
+    return any(trace.shows_training_rows() for trace in found)

@@ -58,14 +58,34 @@ def final_step(estimator: Any) -> Any:
     return estimator
 
 
+def layers(model: Any) -> list[Any]:
+    """Return a fitted model and each that it leaves its predictions to, from the outside in."""
+    if isinstance(model, FrozenEstimator):
+        return [model, *layers(model.estimator)]
+    if isinstance(model, Pipeline):
+        return [model, *layers(model.steps[-1][1])]
+    return [model, *(layers(model.best_estimator_) if hasattr(model, "best_estimator_") else [])]
+
+
 def innermost(model: Any) -> Any:
-    thawed = unfreeze(model)[0]
-    if isinstance(thawed, Pipeline):
-        return innermost(thawed.steps[-1][1])
-    return innermost(thawed.best_estimator_) if hasattr(thawed, "best_estimator_") else thawed
+    return layers(model)[-1]
+
+
+def steps_of(model: Any) -> list[tuple[str, Any]]:
+    """Return the steps of all the Pipelines around the innermost model."""
+    pipelines = (each for each in layers(model) if isinstance(each, Pipeline))
+    return [step for pipeline in pipelines for step in pipeline.steps[:-1]]
+
+
+def through(steps: list[tuple[str, Any]], X: Table) -> Table:
+    for _, step in steps:
+        X = step.transform(X) if hasattr(step, "transform") else X
+    return X
 
 
 def predicts_as_its_best(search: Any) -> bool:
+    if not hasattr(search, "best_estimator_") or "predict" in vars(search):
+        return False
     source = next((kind for kind in type(search).__mro__ if "predict" in vars(kind)), object)
     is_handed_on = getattr(getattr(search, "predict", 0), "__self__", 0) is search.best_estimator_
     return is_handed_on or source.__name__ == "BaseSearchCV"

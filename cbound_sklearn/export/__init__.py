@@ -17,8 +17,7 @@ model : CBoundMajorityVote or CertifiedClassifier
     A fitted vote of `Stumps` or `Trees`, alone or in a `CertifiedClassifier`. Anything else is
     refused by name.
 certificate : Certificate, default=None
-    One that `certify` restated from this vote, to embed in place of ``certificate_``. After a
-    search, pass ``search.best_estimator_`` and ``certificate=certify(search)``.
+    One that `certify` restated from this vote, to embed in place of ``certificate_``.
 """)
 
 

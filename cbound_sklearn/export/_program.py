@@ -108,6 +108,8 @@ class Program:
         made = f"Made by cbound_sklearn {__version__}."
         if self.certificate is None:
             return f"{made} This model has no certificate."
+        if self.certificate.withheld:
+            return f"{made}\n\n{self.certificate}"
         return f"{made} {_RESPELLINGS}\n\n{self.certificate}"
 
     def saved_certificate(self) -> str | None:

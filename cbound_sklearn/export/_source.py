@@ -8,7 +8,7 @@ from .._certificates._certificate import Certificate, is_restatement
 from .._model._owner import Owner, RuleOwner, VoteOwner
 from .._model._rule import Rule
 from .._model._vote import FittedVote
-from .._voters._training import predicts_as_its_best, unfreeze
+from .._voters._training import layers, predicts_as_its_best, unfreeze
 
 NO_STEPS = "Stumps and Trees need no scaling, encoding or imputing: fit them on the table itself."
 
@@ -35,11 +35,8 @@ def find_source(
 
 def _best_of(estimator: Any) -> Any:
     """A search costs nothing inside a `CertifiedClassifier`."""
-    thawed = unfreeze(estimator)[0]
-    is_search = hasattr(thawed, "best_estimator_") and "predict" not in vars(thawed)
-    return (
-        _best_of(thawed.best_estimator_) if is_search and predicts_as_its_best(thawed) else thawed
-    )
+    thawed = (each for each in layers(estimator) if not unfreeze(each)[1])
+    return next(each for each in thawed if not predicts_as_its_best(each))
 
 
 def _vote_of(model: Any) -> FittedVote:
@@ -51,7 +48,7 @@ def _vote_of(model: Any) -> FittedVote:
         name += f"({', '.join(type(step).__name__ for _, step in model.steps)})"
         cure = NO_STEPS
     elif hasattr(model, "best_estimator_"):
-        cure = "Pass search.best_estimator_, with certificate=certify(search)."
+        cure = "Pass search.best_estimator_."
     raise ValueError(f"{name} cannot be exported. {cure}")
 
 

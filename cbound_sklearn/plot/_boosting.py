@@ -1,5 +1,6 @@
 """Bounds against boosting rounds."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from itertools import cycle
 from typing import Any, Self
@@ -10,15 +11,15 @@ from scipy.special import softmax
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._certificates._guards._history import TRAINING_ROWS
 from .._certificates._wording import confidence
-from .._data._doubts import announce_doubts
 from .._data._inputs import check_target
 from .._data._labels import encode_labels
 from .._matrices._layout import gap_sums, label_gaps, statistics_from_sums
 from .._matrices._matrix import leads
 from .._model._parameters import documented
 from .._utils import Array, Table, check_delta
-from .._voters._traces import doubts_from, traces
+from .._voters._traces import show_training_rows, traces
 from ..bounds import binomial, first_order, germain2, higher_order, lacasse1, lacasse2
 from ..bounds._c_bound import TIE_WIDTH
 from ._drawing import COLOURS, GREY, Axes, axes_or_new, legend, one_line, open_frame
@@ -97,12 +98,14 @@ class BoostingCurveDisplay:
         check_delta(delta)
         X = validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=None)
         labels = encode_labels(check_target(y, X.shape[0]), estimator.classes_)
-        announce_doubts(doubts_from(traces(estimator, X)))
         points = [_measure(totals, labels, delta) for totals in _staged_totals(estimator, X)]
         bounds, empirical = (
             {name: np.array([point[name] for point in kind]) for name in kind[0]}
             for kind in zip(*points, strict=True)
         )
+        if show_training_rows(traces(estimator, X)):
+            warnings.warn(f"The bounds are withheld. {TRAINING_ROWS}", UserWarning, stacklevel=2)
+            bounds = {name: np.ones(len(points)) for name in bounds}
         return cls(np.arange(1, len(points) + 1), bounds, empirical, delta=delta).plot(ax)
 
     @documented

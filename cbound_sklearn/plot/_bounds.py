@@ -103,6 +103,7 @@ class BoundsDisplay:
         groups: list[_Group] = []
         if (certificate := self.certificate) is not None:
             heading = f"Certificate: the guarantee, at {confidence(certificate.delta)}"
+            heading = "Certificate: withheld" if certificate.withheld else heading
             groups.append((heading, {certificate.method: certificate.bound}, BLUE))
         for heading, bounds in (
             ("Named bounds: each holds alone, their minimum does not", self.bounds),

@@ -103,10 +103,14 @@ class ThresholdDisplay:
         n_listed = len(fitted.sweep.thresholds)
         points = np.unique(np.linspace(0, n_listed - 1, _MOST_POINTS).astype(np.intp))
         curves = _rates(fitted.sweep, abstains=rule.positive is None)
-        share = certificate.delta / (len(curves) * len(points))
+        samples = [curves]
+        if fitted.distinct and fitted.distinct.sweep:
+            samples.append(_rates(fitted.distinct.sweep, abstains=rule.positive is None))
+        share = certificate._budget(certificate.delta) / (len(curves) * len(points))
         bounds, empirical = {}, {}
         for name, rates in curves.items():
-            bounds[name] = np.array([1 - rates[point].at_most(share) for point in points])
+            limits = [[each[name][point].at_most(share) for point in points] for each in samples]
+            bounds[name] = 1 - np.max(limits, axis=0)
             empirical[name] = 1 - np.array([rates[point].observed for point in points], dtype=float)
         score = "probability of" if rule.has_chances else "score for"
         label = "the prediction" if rule.positive is None else str(rule.classes[rule.positive])

@@ -58,7 +58,7 @@ def test_it_reads_as_sentences():
         for part in (
             "a holdout with the exact binomial bound, on 180 rows",
             "rows and their split",
-            "No earlier step",
+            "transformed by hand",
         )
     )
     assert (percent(0.12341), percent(0.12349, up=False)) == ("12.4%", "12.3%")

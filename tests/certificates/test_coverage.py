@@ -145,8 +145,8 @@ def test_selection_ahead_of_the_fit_is_caught_and_selection_inside_it_is_not(lea
 
 @pytest.mark.parametrize("grouped", [True, False])
 @pytest.mark.parametrize("certification", ["self", "holdout"])
-@pytest.mark.filterwarnings("ignore:Many rows are exact copies")
-def test_repeated_rows_need_groups(grouped, certification):
+@pytest.mark.filterwarnings("ignore:The certificate is withheld")
+def test_repeated_rows_are_covered_with_and_without_groups(grouped, certification):
     def run(seed):
         X, y = (np.repeat(each, 5, axis=0) for each in NOISE.sample(60, seed))
         model = vote(
@@ -155,7 +155,7 @@ def test_repeated_rows_need_groups(grouped, certification):
         model.fit(X, y, groups=np.arange(300) // 5 if grouped else None)
         return {"certificate": model.certificate_.bound}, 0.5
 
-    assert (violations(run) <= LIMIT) == grouped
+    assert violations(run) <= LIMIT
 
 
 @pytest.mark.parametrize("pays", [True, False])

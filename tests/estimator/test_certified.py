@@ -17,7 +17,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, cross_validate
 from sklearn.naive_bayes import GaussianNB
@@ -174,11 +174,10 @@ def test_a_frozen_model_is_certified_on_most_rows_and_its_training_rows_are_noti
 @pytest.mark.parametrize(
     ("fit", "message"),
     [
-        (lambda: wrapped().fit(np.repeat(X, 2, axis=0), np.repeat(Y, 2)), "exact copies"),
-        (lambda: make_pipeline(StandardScaler(), wrapped()).fit(X, Y), "Put the Pipeline inside"),
+        (lambda: wrapped().fit(np.repeat(X, 9, axis=0), np.repeat(Y, 9)), "exact copies"),
         (
-            lambda: GridSearchCV(wrapped(), {"level": [0.5]}, cv=2).fit(X, Y),
-            "Put the search inside",
+            lambda: make_pipeline(StandardScaler(), wrapped(GaussianNB())).fit(X, Y)[-1],
+            "'standardscaler'",
         ),
         (
             lambda: wrapped(GridSearchCV(GaussianNB(), {}, cv=TimeSeriesSplit())).fit(X, Y),
@@ -191,9 +190,11 @@ def test_a_frozen_model_is_certified_on_most_rows_and_its_training_rows_are_noti
         (lambda: certify(wrapped().fit(X, Y), X, Y), "training rows"),
     ],
 )
-def test_an_assumption_that_visibly_fails_is_a_warning(fit, message):
+def test_an_assumption_that_visibly_fails_withholds_it(fit, message):
     with pytest.warns(UserWarning, match=message):
-        fit()
+        found = fit()
+    certificate = getattr(found, "certificate_", found)
+    assert message in certificate.withheld and certificate.bound == 1
 
 
 @pytest.mark.parametrize(
@@ -244,7 +245,7 @@ def test_a_class_on_one_side_of_the_split_only():
         wrapped().fit(X, y == -1)
 
 
-def test_a_level_that_is_spelled_anew_is_loud():
+def test_a_level_that_is_spelled_anew_is_withheld():
     frame = pd.DataFrame(table())
     model = wrapped(usual_pipeline()).fit(frame, Y)
     with pytest.warns(UserWarning, match="Column 'region' holds"):
@@ -272,7 +273,7 @@ def test_it_is_saved_whole(estimator):
     "model",
     [
         GaussianNB(),
-        make_pipeline(SimpleImputer(), CBoundMajorityVote()),
+        make_pipeline(KNNImputer(), CBoundMajorityVote()),
         CBoundMajorityVote(certification=None),
         GridSearchCV(CBoundMajorityVote(), {"delta": [0.1, 0.2]}, cv=2),
         GridSearchCV(CBoundMajorityVote(), {"alpha": [1]}, cv=2, refit=False),

@@ -96,8 +96,7 @@ def test_misuse_is_named():
 def test_harmless_steps_keep_the_bound(steps):
     pipeline = make_pipeline(*steps, vote()).fit(X, Y)
     found = certify(pipeline)
-    assert found.bound == pipeline[-1].certificate_.bound
-    assert "No earlier step" not in str(found)
+    assert found == pipeline[-1].certificate_ and found.bound < 0.5
 
 
 def test_a_scaler_really_leaves_the_stumps_as_they_were():
@@ -125,7 +124,9 @@ def test_a_scaler_really_leaves_the_stumps_as_they_were():
     ],
 )
 def test_a_step_that_learns_is_refused_with_both_cures(steps, voters, name):
-    pipeline = make_pipeline(*steps, vote(voters)).fit(X, Y)
+    with pytest.warns(UserWarning, match=f"withheld. The step '{name}'"):
+        pipeline = make_pipeline(*steps, vote(voters)).fit(X, Y)
+    assert pipeline[-1].certificate_.bound == 1
     with pytest.raises(ValueError, match=rf"'{name}'.*certify\(model, X, y\).*inside voters="):
         certify(pipeline)
 
@@ -135,7 +136,6 @@ class Oversampler(BaseEstimator):
         return np.tile(X, (2, 1)), np.tile(y, 2)
 
 
-@pytest.mark.filterwarnings("ignore:Many rows are exact copies")
 def test_resampling_is_refused_on_either_side():
     with pytest.raises(ValueError, match="'oversampler'"):
         certify(make_pipeline(Oversampler(), vote().fit(*Oversampler().fit_resample(X, Y))))
@@ -158,18 +158,30 @@ def test_a_search_pays_for_its_candidates():
     winner = search.best_estimator_[-1].best_estimator_
     found = certify(search)
     assert (found.n_candidates, found.delta) == (6, 0.05)
-    assert found.bound == pytest.approx(winner.pac_bound(delta=0.05 / 6))
-    assert certify(search, n_candidates=50).bound == pytest.approx(winner.pac_bound(delta=0.001))
+    k = round(60 * found.inputs["error"])
+    assert found == winner.certificate_ == certify(winner)
+    assert (
+        found.bound
+        == winner.pac_bound("binomial")
+        == pytest.approx(beta.isf(0.05 / 6, k + 1, 60 - k))
+    )
+    assert certify(search, n_candidates=50).bound == pytest.approx(beta.isf(0.001, k + 1, 60 - k))
     with pytest.raises(ValueError, match="below the 6"):
         certify(search, n_candidates=2)
 
 
+@pytest.mark.filterwarnings("ignore:The certificate is withheld")
 def test_searches_that_cannot_be_paid_for_are_refused():
     class AdaptiveSearch(GridSearchCV):
         pass
 
     adaptive = AdaptiveSearch(vote(), {"alpha": [0.1]}, cv=2).fit(X, Y)
-    assert certify(adaptive, n_candidates=99).n_candidates == 99
+    assert "size of that space" in adaptive.best_estimator_.certificate_.withheld
+    paid = certify(adaptive, n_candidates=99)
+    assert paid.n_candidates == 99 and paid.withheld is None and paid.bound < 0.6
+    chosen = GridSearchCV(vote(), {"delta": [0.1, 0.9]}, cv=2).fit(X, Y)
+    assert "chose delta" in chosen.best_estimator_.certificate_.withheld
+    assert certify(chosen, delta=0.05).withheld is None
     for search, message in [
         (adaptive, "size of that space"),
         (GridSearchCV(vote(), {"delta": [0.1, 0.9]}, cv=2).fit(X, Y), "chose delta"),

@@ -1,4 +1,4 @@
-"""Each route to a false certificate is refused or loud, and its honest neighbour stays quiet."""
+"""Each route to a false certificate is paid for or withheld, and its honest neighbour is not."""
 
 import pickle
 import warnings
@@ -29,10 +29,17 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import Binarizer, FunctionTransformer, StandardScaler, TargetEncoder
+from sklearn.preprocessing import (
+    Binarizer,
+    FunctionTransformer,
+    OrdinalEncoder,
+    StandardScaler,
+    TargetEncoder,
+)
 from sklearn.tree import DecisionTreeClassifier
 
-from cbound_sklearn import CBoundMajorityVote, Certificate, KernelVoters, Stumps, certify
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, certify
+from cbound_sklearn._voters._training import innermost
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:The groups parameter")
 X_ALL, Y_ALL = blobs(600, flip_y=0.2)
@@ -75,6 +82,7 @@ def test_a_search_that_kept_its_groups_is_refused(cv, inside):
     search = GridSearchCV(inner.get(inside, vote()), {}, cv=cv)
     with warns_once("was given groups"):
         search.fit(X, Y, groups=GROUPS)
+    assert innermost(search).certificate_.bound == 1
     for model in (search, pickle.loads(pickle.dumps(search)), search.best_estimator_):
         assert "enable_metadata_routing" in refusal(model)
 
@@ -86,6 +94,8 @@ def test_a_search_without_groups_or_that_hands_them_on_is_certified():
         assert certify(search.fit(X, Y, groups=GROUPS)).n_samples == 20
     with warns_once("time series"):
         search.set_params(cv=TimeSeriesSplit(2)).fit(X, Y)
+    assert search.best_estimator_.certificate_.bound == 1
+    assert certify(search, X_NEW, Y_NEW).withheld is None
 
 
 def test_nested_searches_pay_for_the_candidates_of_those_that_lost_too():
@@ -98,7 +108,8 @@ def test_nested_searches_pay_for_the_candidates_of_those_that_lost_too():
     assert certify(search.set_params(refit=lambda results: 0).fit(X, Y)).n_candidates == 4
     steps = [make_pipeline(vote(delta=delta)).steps for delta in (0.01, 0.5)]
     search = GridSearchCV(make_pipeline(vote()), {"steps": steps}, cv=2)
-    assert "chose delta" in refusal(search.fit(X, Y))
+    with warns_once("chose delta"):
+        assert "chose delta" in refusal(search.fit(X, Y))
 
 
 class Doubling(CBoundMajorityVote):
@@ -117,12 +128,14 @@ class ContrarySearch(GridSearchCV):
 
 
 def test_only_exact_types_are_trusted():
+    with warns_once("picked its candidates"):
+        search = ContrarySearch(vote(), {}, cv=2).fit(X, Y)
     patched = vote().fit(X, Y)
     patched.predict = lambda X: np.zeros(len(X))
     for model in (
         Doubling().fit(X, Y),
         Contrary([("vote", vote())]).fit(X, Y),
-        ContrarySearch(vote(), {}, cv=2).fit(X, Y),
+        search,
         patched,
     ):
         assert "fresh rows" in refusal(model, n_candidates=5)
@@ -140,9 +153,22 @@ def test_a_pipeline_that_changed_after_fit_is_refused():
     make_pipeline(Binarizer(), shared[-1]).fit(X, Y)
     for model in (rescaled, moved, shortened, shared):
         assert "not those that" in refusal(model)
-    laundered = fitted(SelectKBest(k=2))
+    with warns_once("'selectkbest'"):
+        laundered = fitted(SelectKBest(k=2))
     laundered.steps[0] = "frozen", FrozenEstimator(laundered[0])
     assert "'selectkbest'" in refusal(laundered) and "'selectkbest'" in refusal(laundered[-1])
+
+
+@pytest.mark.parametrize("encoder", [OrdinalEncoder(), CountVectorizer()], ids=str)
+def test_so_is_a_frozen_step_whose_text_was_refitted(encoder):
+    words = np.array(["bb", "cc", "dd", "aa", "ee"], dtype=object)
+    words = words if isinstance(encoder, CountVectorizer) else words[:, None]
+    codes = np.arange(300) % 3
+    encoder = clone(encoder).fit(words[[0, 1, 2, 4]])
+    pipeline = make_pipeline(FrozenEstimator(encoder), vote()).fit(words[codes], codes == 1)
+    assert not refusal(pickle.loads(pickle.dumps(pipeline)))
+    encoder.fit(words[:4])
+    assert "not those that" in refusal(pipeline)
 
 
 def test_a_pipeline_that_was_only_used_and_saved_is_not():
@@ -180,77 +206,36 @@ def centred(X):
 
 
 @pytest.mark.parametrize(
-    ("voters", "name"),
+    "voters",
     [
-        (make_pipeline(FunctionTransformer(centred), Stumps()), "step 'functiontransformer'"),
-        (make_pipeline(FunctionTransformer(lambda X: pd.DataFrame(X).rank()), Stumps()), "step"),
-        (
-            make_pipeline(FunctionTransformer(lambda X: sparse.csr_array(X / X.max())), Stumps()),
-            "step",
-        ),
-        ([("bayes", GaussianNB()), ("median", Median())], "voter 'median'"),
-        (BaggingClassifier(Median(), 2), "voter 'Median 0'"),
-        (KernelVoters(lambda rows, anchors: centred(rows @ anchors.T) / 9), "kernel"),
+        make_pipeline(FunctionTransformer(centred), Stumps()),
+        make_pipeline(FunctionTransformer(lambda X: pd.DataFrame(X).rank()), Stumps()),
+        make_pipeline(FunctionTransformer(lambda X: sparse.csr_array(X / X.max())), Stumps()),
+        [("median", Median())],
+        BaggingClassifier(Median(), 2),
+        KernelVoters(lambda rows, anchors: centred(rows @ anchors.T) / 9),
     ],
     ids=["centre", "rank", "sparse", "member", "bagged", "kernel"],
 )
-def test_an_output_that_depends_on_the_batch_is_loud(voters, name):
-    with warns_once(f"The output of the {name}"):
+def test_an_output_that_depends_on_the_batch_is_withheld(voters):
+    with warns_once("other rows in the batch"):
         model = vote(voters).fit(X, Y)
     with warns_once("other rows in the batch"):
-        assert str(certify(model)).startswith("Warning: The output")
+        assert certify(model).bound == model.certificate_.bound == 1
 
 
 def test_so_it_is_on_fresh_rows_and_steps_that_round_or_cross_fit_are_quiet():
-    with warns_once("Median.predict"):
+    with warns_once("other rows in the batch"):
         certify(Median().fit(X, Y), X_NEW, Y_NEW)
     for step, rows in [
         (PCA(), X.astype(np.float32)),
         (NMF(3, max_iter=2000), np.abs(X)),
         (TargetEncoder(), X.round()),
     ]:
-        assert not vote(make_pipeline(step, Stumps())).fit(rows, Y)._vote.remarks
+        assert not vote(make_pipeline(step, Stumps())).fit(rows, Y).certificate_.withheld
 
 
-def repeated(X, y, counts):
-    order = np.random.default_rng(0).permutation(np.repeat(np.arange(len(y)), counts))
-    return X[order], y[order]
-
-
-UNEVEN = np.random.default_rng(1).integers(1, 5, 300)
 DISCRETE = WORLDS[2].sample(300, 0)
-COPIES = {
-    "thrice": repeated(X, Y, 3),
-    "unevenly": repeated(X, Y, UNEVEN),
-    "one class": repeated(X, Y, 1 + Y),
-    "discrete": repeated(*DISCRETE, 2),
-    "discrete, unevenly": repeated(*WORLDS[2].sample(600, 0), 2 + (np.arange(600) % 9 == 0)),
-    "many": repeated(*blobs(20_000), 2),
-}
-
-
-@pytest.mark.parametrize("name", COPIES)
-@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_array, lazily])
-def test_copied_rows_are_loud(name, container):
-    rows, y = COPIES[name]
-    with warns_once("groups="):
-        model = vote(Stumps(4)).fit(container(rows), y)
-    certificate = Certificate.from_dict(model.certificate_.to_dict())
-    assert str(certificate).startswith("Warning: Many rows are exact copies")
-    assert "Warning: Many rows" in str(model.report()).split("With 95%")[0]
-
-
-def test_copies_are_loud_in_texts_streams_and_fresh_rows_and_quiet_with_groups():
-    rows, y = COPIES["thrice"]
-    with warns_once("exact copies"):
-        vote(make_pipeline(CountVectorizer(), Stumps())).fit([str(row) for row in rows], y)
-    with warns_once("exact copies"):
-        vote().partial_fit(rows, y, [0, 1])
-    for container in (np.asarray, lazily):
-        with warns_once("exact copies"):
-            certify(GaussianNB().fit(X_NEW, Y_NEW), container(rows), y)
-    assert vote().fit(rows, y, groups=rows[:, 0]).certificate_.n_samples == 60
-    assert vote(certification=None).fit(rows, y).certificate_ is None
 
 
 @pytest.mark.parametrize("n_rows", [60, 1000, 30_000])
@@ -263,7 +248,8 @@ def test_discrete_data_repeats_honestly(n_rows, n_values):
         fresh = certify(model, rows[n_rows : 2 * n_rows], y[n_rows : 2 * n_rows])
         for part in np.split(np.arange(len(y)), 3):
             stream.partial_fit(rows[part], y[part], [False, True])
-        assert "Warning" not in f"{model.certificate_}{fresh}{stream.certificate_}"
+        for certificate in (model.certificate_, fresh, stream.certificate_):
+            assert certificate.withheld is None and "distinct" not in certificate.inputs
 
 
 @pytest.mark.parametrize(
@@ -275,26 +261,26 @@ def test_discrete_data_repeats_honestly(n_rows, n_values):
     ],
     ids=["same", "part in another order", "discrete"],
 )
-def test_a_batch_that_comes_again_is_loud_once_and_for_good(data, again):
+def test_a_batch_that_comes_again_withholds_it_for_good(data, again):
     rows, y = data
     model = pickle.loads(pickle.dumps(vote().partial_fit(rows, y, [0, 1])))
     with warns_once("seen before"):
         for _ in range(3):
             model.partial_fit(rows[again], y[again])
     assert (
-        "seen before" in model.partial_fit(X_NEW[:, : rows.shape[1]], Y_NEW).certificate_.notes[0]
+        "seen before" in model.partial_fit(X_NEW[:, : rows.shape[1]], Y_NEW).certificate_.withheld
     )
 
 
 @pytest.mark.parametrize("size", [10, 100])
-def test_a_stream_sorted_by_label_is_loud(size):
+def test_a_stream_sorted_by_label_is_withheld(size):
     order = np.argsort(Y_ALL, kind="stable")
     with warns_once("one label"):
         model = vote().partial_fit(X_ALL[order[:200]], Y_ALL[order[:200]], [0, 1])
     with warns_once("sorted by label"):
         for rows in order[200:].reshape(-1, size):
             model.partial_fit(X_ALL[rows], Y_ALL[rows])
-    assert "differ between batches" in model.certificate_.notes[0]
+    assert "differ between batches" in model.certificate_.withheld
 
 
 def test_a_first_batch_of_one_row_is_loud_and_a_later_one_is_not():
@@ -305,7 +291,7 @@ def test_a_first_batch_of_one_row_is_loud_and_a_later_one_is_not():
 
 REMEMBERING = [
     vote(),
-    make_pipeline(PCA(3), vote()),
+    make_pipeline(PCA(3), vote(certification=None)),
     GridSearchCV(vote(), {}, cv=2),
     DecisionTreeClassifier(),
     RandomForestClassifier(20, random_state=0),
@@ -317,7 +303,7 @@ REMEMBERING = [
 
 
 @pytest.mark.parametrize("model", REMEMBERING, ids=lambda model: type(model).__name__)
-def test_training_rows_are_loud_and_just_as_many_fresh_ones_are_not(model):
+def test_training_rows_are_withheld_and_just_as_many_fresh_ones_are_not(model):
     model = clone(model).fit(X, Y)
     for use in (
         lambda X, y: certify(model, X, y),
@@ -327,8 +313,8 @@ def test_training_rows_are_loud_and_just_as_many_fresh_ones_are_not(model):
         lambda X, y: vote(FrozenEstimator(model)).partial_fit(X, y, [0, 1]).certificate_,
     ):
         with warns_once("training rows"):
-            assert "training rows" in str(use(X[::-1], Y[::-1])).splitlines()[0]
-        assert "Warning" not in str(use(X_NEW, Y_NEW))
+            assert "training rows" in use(X[::-1], Y[::-1]).withheld
+        assert use(X_NEW, Y_NEW).withheld is None
 
 
 def test_our_own_rows_are_known_in_part_in_any_container_and_without_labels():
@@ -337,7 +323,8 @@ def test_our_own_rows_are_known_in_part_in_any_container_and_without_labels():
         with warns_once("training rows"):
             certify(model, X_ALL[rows].tolist(), Y_ALL[rows])
     with warns_once("training rows"):
-        model.pac_bounds(X_unlabeled=X)
+        found = model.pac_bounds(X_unlabeled=X)
+    assert found["lacasse3"] == 1 and found["binomial"] == model.certificate_.bound
     with warns_once("exact copies"):
         model.pac_bounds(X_unlabeled=np.tile(X_NEW, (9, 1)))
     with warns_once("training rows"):
@@ -345,7 +332,7 @@ def test_our_own_rows_are_known_in_part_in_any_container_and_without_labels():
 
 
 @pytest.mark.parametrize("certification", ["auto", None])
-def test_fresh_rows_without_their_groups_are_loud(certification):
+def test_fresh_rows_without_their_groups_are_withheld(certification):
     model = vote(certification=certification).fit(X, Y, groups=GROUPS)
     with warns_once("fitted with groups"):
         certify(make_pipeline(model), X_NEW, Y_NEW)

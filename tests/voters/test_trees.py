@@ -144,6 +144,8 @@ def test_groups_are_held_out_whole(large, n_rows):
     groups = np.arange(n_rows) // 5
     X, y = RNG(0).normal(size=(n_rows, 4))[groups], RNG(1).integers(2, size=n_rows)[groups]
     model = vote(Trees(n_estimators=30), certification=None)
+    assert model.fit(X, y).c_bound_ > 0.85, "exact copies need no groups"
+    X = X + RNG(2).normal(scale=1e-6, size=X.shape)
     assert model.fit(X, y, groups=groups).c_bound_ > 0.85 > 0.75 > model.fit(X, y).c_bound_
     assert model.c_bound_ == model.fit(X, y, groups=0 * groups).c_bound_
 

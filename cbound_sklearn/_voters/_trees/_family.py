@@ -107,7 +107,8 @@ class TreeFamily(Family):
         rng = np.random.default_rng(rows.seed)
         some = rows.part(draw(n_rows, min(n_rows, _SURVEYED_ROWS), rng))
         marked = marked_columns(self.settings.categorical_features, some.X)
-        binning = Binning.fit(some.X, some.labels, some.weights, marked, _N_THRESHOLDS, MOST_LEVELS)
+        given = some.X, some.labels, some.weights, marked, _N_THRESHOLDS, MOST_LEVELS
+        binning = Binning.fit(*given, cuts_low=rows.cuts_low)
         binning, columns, about = survey(binning, some, n_rows)
         del some
 
