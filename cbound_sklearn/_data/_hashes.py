@@ -53,25 +53,44 @@ def column_words(column: Column) -> Array:
 
 def row_hashes(X: Table, skipped: Sequence[int] = ()) -> Array:
     """The `skipped` columns have no part in it."""
+    return hashes_with_and_without(X, skipped)[-1]
+
+
+def hashes_with_and_without(X: Table, skipped: Sequence[int]) -> Array:
+    """Return the hashes of whole rows and, in the same pass, of the rows without any `skipped`."""
     if is_documents(X):
-        return mixed(column_words(Column("X", np.asarray(X))))
-    (n_rows, n_columns), X = X.shape, as_float_matrix(X)
+        return mixed(column_words(Column("X", np.asarray(X))))[None]
+    (n_rows, n_columns), X, skipped = X.shape, as_float_matrix(X), list(skipped)
     keys = mixed(np.arange(n_columns, dtype=np.uint64)) | np.uint64(1)
-    keys[list(skipped)] = 0
     if is_sparse(X):
         running = np.concatenate([keys[:1] * 0, np.cumsum(_words(X.data) * keys[X.indices])])
-        return mixed(np.diff(running[X.indptr]))
-    hashes = np.zeros(n_rows, dtype=np.uint64)
+        return mixed(np.diff(running[X.indptr]))[None]
+    sums = np.zeros((1 + bool(skipped), n_rows), dtype=np.uint64)
+    chunks = row_chunks(n_rows, _BLOCK_ENTRIES // 2)  # so that each step finds them in the cache
     if (numbers := X if is_numeric_matrix(X) else plain_numbers(X)) is not None:
-        chunks = row_chunks(n_rows, _BLOCK_ENTRIES // n_columns)
+        blocks = row_chunks(n_rows, _BLOCK_ENTRIES // n_columns)
         # Dask's workers return freed memory to the system at once, so fresh arrays are slow there.
-        space = np.empty((2, chunks[0].stop, n_columns))
-        for rows in chunks:
-            hashes[rows] = mixed(np.einsum("ij,j->i", _words(numbers[rows], space), keys))
-        return hashes
-    for key, column in zip(keys, get_columns(X), strict=True):
-        hashes += column_words(column) * key
-    return mixed(hashes)
+        space = np.empty((2, blocks[0].stop, n_columns))
+        for rows in blocks:
+            words = _words(numbers[rows], space)
+            np.einsum("ij,j->i", words, keys, out=sums[0, rows])
+            if skipped:
+                sums[1, rows] = words[:, skipped] @ keys[skipped]
+        sums[1:] = sums[0] - sums[1:]
+    else:
+        for position, column in enumerate(get_columns(X)):
+            total = sums[0 if position in skipped else -1]
+            values = column.numbers() if column.is_ordered else None
+            if values is None:
+                total += column_words(column) * keys[position]
+                continue
+            for rows in chunks:
+                total[rows] += _words(values[rows]) * keys[position]
+        if skipped:
+            sums[0] += sums[1]
+    for rows in chunks:
+        sums[:, rows] = mixed(sums[:, rows])
+    return sums
 
 
 class Digest(NamedTuple):

@@ -12,7 +12,7 @@ from .._certificates._guards._copies import Content
 from .._certificates._guards._held_out import HeldOut, Keys
 from .._certificates._guards._steps import bends_a_scale
 from .._certificates._guards._surroundings import Surroundings
-from .._data._hashes import row_hashes
+from .._data._hashes import hashes_with_and_without, row_hashes
 from .._data._inputs import Data
 from .._data._labels import encode_labels, note_odd_labels, require_classes
 from .._data._notes import gathering
@@ -141,13 +141,17 @@ class Labelled:
         """Return what the guards read of the rows, and a sketch of them if they are no images."""
         X, data, keys, sketch = self.X, self.data, None, None
         if len(X.shape) < 3:
-            sketch = Sketch.of(hashes := self.hashes(), self.labels)
-        if sketch is not None and not data.has_groups:
             # The prior rows alone decide, since their folds follow the keys.
             skipped, variety = Content.of(X.part(prior) if len(prior) else X)
-            is_bound = np.zeros(len(hashes), dtype=bool)
+            hashes = [
+                take_rows(each, data.kept) for each in hashes_with_and_without(data.X, skipped)
+            ]
+            sketch, is_bound = Sketch.of(hashes[0], self.labels), np.zeros(X.shape[0], dtype=bool)
             is_bound[bound] = True
-            keys = Keys(self.hashes(skipped) if skipped else hashes, self.labels, is_bound, variety)
+            if not data.has_groups:
+                keys = Keys(
+                    hashes[-1], self.labels, is_bound, variety, sketch=None if skipped else sketch
+                )
         held_out = HeldOut(
             surroundings=surroundings,
             X=X,

@@ -8,11 +8,11 @@ import numpy as np
 from ..._data._columns import CATEGORY, NUMBER, RANK, Column, get_columns
 from ..._data._hashes import column_words, mixed, row_hashes
 from ..._data._sketch import NO_CUT, Sketch
-from ..._data._tables import SomeRows, is_documents, is_sparse, take_rows
+from ..._data._tables import SomeRows, is_documents, is_sparse
 from ..._utils import Array, Table, draw
 from ._held_out import HeldOut, Price
 
-_FEWEST_PATTERNS = 20
+_FEWEST_PATTERNS = _FEWEST_PAIRS = 20
 _INSPECTED_ROWS, _INSPECTED_COLUMNS = 2000, 200
 # A column with more values than this is a measurement. The others often go together, as the
 # columns of a one-hot code do, and so count half.
@@ -46,62 +46,91 @@ class Content(NamedTuple):
             filled = np.bincount(some.indices, minlength=some.shape[1])
             chosen = np.sort(np.argsort(-filled, kind="stable")[:_INSPECTED_COLUMNS])
             return cls([], _variety(some[:, chosen].toarray(), []))
-        table, rows = X.uncopied()
         ends = np.arange(some.shape[1])
         ends = np.union1d(ends[: _INSPECTED_COLUMNS // 2], ends[-_INSPECTED_COLUMNS // 2 :])
         skipped = [
-            int(j)
-            for j, column in zip(ends, get_columns(some, ends), strict=True)
-            if _numbers_rows(column) and _all_differ(get_columns(table, [j])[0], rows)
+            j
+            for j, c in zip(ends.tolist(), get_columns(some, ends), strict=True)
+            if _numbers_rows(c)
         ]
+        if skipped and n_rows > _INSPECTED_ROWS:  # so few rows seldom hold both of two twins
+            more = get_columns(X.part(_enough_to_meet_twins(n_rows)).copy(), skipped)
+            skipped = [j for j, column in zip(skipped, more, strict=True) if _numbers_rows(column)]
         skipped = skipped if len(skipped) < some.shape[1] else []
         return cls(skipped, _variety(some, skipped))
 
 
-def _all_differ(column: Column, rows: Array | None = None) -> bool:
-    words = np.sort(take_rows(column_words(column), rows))
-    return bool((words[1:] != words[:-1]).all())
+def _enough_to_meet_twins(n_rows: int) -> Array:
+    """If even a few rows are copies, expect twenty pairs among these."""
+    size = min(int(np.sqrt(20 * n_rows / _FEW)), n_rows)
+    return draw(n_rows, size, np.random.default_rng(0))
+
+
+def _count_surplus(words: Array) -> int:
+    ordered = np.sort(words)
+    return int((ordered[1:] == ordered[:-1]).sum())
 
 
 def _numbers_rows(column: Column) -> bool:
-    """A serial number, a key or a time of entry may; a measurement or a text does not."""
+    """A serial number, a key or a time of entry may; a measurement does not."""
     if len(column) < _FEWEST_PATTERNS or column.kind in (CATEGORY, RANK):
         return False
     numbers = column.numbers() if column.kind == NUMBER else column.boxed_numbers()
-    return (numbers is None or bool((numbers == np.floor(numbers)).all())) and _all_differ(column)
+    is_whole = numbers is None or bool((numbers == np.floor(numbers)).all())
+    return is_whole and not _count_surplus(column_words(column))
 
 
 def _variety(some: Table, skipped: list[int]) -> float:
+    """Count the pairs that agree in all columns so far, and multiply once there are too few."""
     distinct = np.unique(row_hashes(some, skipped), return_index=True)[1]
-    n_pairs, total = max(len(distinct) * (len(distinct) - 1), 1), 0.0
+    n_pairs = max(len(distinct) * (len(distinct) - 1) // 2, 1)
+    joint = np.zeros(len(distinct), dtype=np.uint64)
     chosen = np.delete(np.arange(some.shape[1]), skipped)
+    total, n_left = 0.0, n_pairs
     for column in get_columns(some, chosen[:: 1 + len(chosen) // _INSPECTED_COLUMNS]):
-        counts = np.unique(column_words(column)[distinct], return_counts=True)[1]
-        weight = 1.0 if len(counts) > _FEW_VALUES else 0.5
-        total -= weight * np.log(min(max(int(counts @ (counts - 1)), 2) / n_pairs, 1))
+        words = column_words(column)[distinct]
+        n_agree, n_values = _agreeing(words)
+        if len(chosen) == 1:
+            return float(np.log(n_values))
+        if n_left >= _FEWEST_PAIRS:
+            n_expected = n_left * n_agree / n_pairs
+            n_left = _agreeing(joint := mixed(joint + words))[0]
+            if n_left >= _FEWEST_PAIRS:
+                total = np.log(n_pairs / n_left)
+                continue
+            if not n_left and n_expected >= _FEWEST_PAIRS / 2:  # such pairs were one and the same
+                return float(np.log(n_pairs / n_expected))
+        total += np.log(n_pairs / max(n_agree, 1)) / (1 if n_values > _FEW_VALUES else 2)
     return float(total)
+
+
+def _agreeing(words: Array) -> tuple[int, int]:
+    """Return the number of equal pairs, and of distinct values."""
+    counts = np.unique(words, return_counts=True)[1]
+    return int(counts @ (counts - 1)) // 2, len(counts)
 
 
 def are_copied(sketch: Sketch, variety: float, least_share: float = MANY) -> bool:
     totals = sketch.rows()[1]
-    if len(totals) < _FEWEST_PATTERNS or totals.sum() - len(totals) < least_share * totals.sum():
+    n_repeated, n_surplus = int((totals > 1).sum()), totals.sum() - len(totals)
+    if len(totals) < _FEWEST_PATTERNS or n_surplus < max(least_share * totals.sum(), 5):
         return False
-    n_repeated = int((totals > 1).sum())
     # Copies of a row have its label, where rows that merely look alike often differ in theirs.
     is_pure = len(sketch.counts) - len(totals) <= 0.05 * n_repeated
-    n_surplus = totals.sum() - len(totals)
-    is_rich = _is_rich(variety, sketch.n_rows, n_repeated * 2.0**64 / sketch.cut)
-    return _too_even(sketch.counts) or bool(is_pure and is_rich and n_surplus >= 5)
+    is_rich = _is_rich(variety, sketch.n_rows, n_surplus * 2.0**64 / sketch.cut)
+    return _too_even(sketch) or (is_pure and is_rich)
 
 
-def _is_rich(variety: float, n_rows: int, n_repeated: float) -> bool:
-    """Say whether independent rows would repeat a hundred times more seldom."""
-    return bool(variety >= np.log(50 * n_rows**2 / max(n_repeated, 1)))
+def _is_rich(variety: float, n_rows: int, n_surplus: float) -> bool:
+    """Say whether independent rows would repeat ten times more seldom than this."""
+    return bool(variety >= np.log(5 * max(n_rows, 1) ** 2 / max(n_surplus, 1)))
 
 
-def _too_even(counts: Array) -> bool:
+def _too_even(sketch: Sketch) -> bool:
     """Independent draws leave counts as scattered as a mixture of Poisson variables, at least."""
-    if np.gcd.reduce(counts) > 1:
+    if len(sketch.rows()[0]) < _FEWEST_PATTERNS:
+        return False
+    if np.gcd.reduce(counts := sketch.counts) > 1:
         return True
     # For any such mixture, Cauchy and Schwarz give c·f(c)² ≤ (c + 1)·f(c - 1)·f(c + 1), where f
     # counts the rows that came c times.
@@ -111,28 +140,30 @@ def _too_even(counts: Array) -> bool:
 
 
 def has_copies(hashes: Array, labels: Array, variety: float, least_share: float = _FEW) -> bool:
-    ordered = np.sort(hashes)
-    if (n_surplus := int((ordered[1:] == ordered[:-1]).sum())) <= least_share * len(hashes):
+    """Count every row, since a sketch could miss one that has very many copies."""
+    n_rows = len(hashes)
+    if not _is_rich(variety, n_rows, n_rows) or not _count_surplus(
+        hashes[_enough_to_meet_twins(n_rows)]
+    ):
         return False
-    # A sample could miss one row with very many copies, and is enough to see even counts.
-    size = len(hashes) if _is_rich(variety, len(hashes), n_surplus) else 1024
-    return are_copied(Sketch.of(hashes, labels, size), variety, least_share)
+    n_surplus = _count_surplus(hashes)
+    is_suspect = n_surplus >= least_share * n_rows and _is_rich(variety, n_rows, n_surplus)
+    return is_suspect and are_copied(Sketch.of(hashes, labels, n_rows), variety, least_share)
 
 
 def copies(held_out: HeldOut) -> str | Price | None:
     """Name the bound rows that have no twin among the prior rows, one of each."""
-    if (keys := held_out.keys) is None or held_out.has_groups or not keys.is_bound.any():
+    if (keys := held_out.keys) is None or not keys.is_bound.any():
         return None
-    hashes, labels, is_bound = keys[:3]
-    places = np.cumsum(is_bound) - 1
-    if keys.cut < NO_CUT:
-        low = hashes <= np.uint64(keys.cut)
-        hashes, labels, is_bound, places = hashes[low], labels[low], is_bound[low], places[low]
+    low = None if keys.cut == NO_CUT else keys.hashes <= np.uint64(keys.cut)
+    hashes, labels, is_bound = (each if low is None else each[low] for each in keys[:3])
     if not has_copies(hashes, labels, keys.variety):
-        return None
+        # Rows of few values that have no twin are the rare ones, and cannot stand for the others.
+        return COPIES if _too_even(keys.sketch or Sketch.of(hashes, labels)) else None
+    if held_out.is_out_of_bag:
+        return COPIES
+    places = (np.cumsum(keys.is_bound) - 1)[slice(None) if low is None else low]
     _, first, which, counts = np.unique(hashes, True, True, True)
-    if held_out.is_out_of_bag or not _is_rich(keys.variety, len(hashes), len(counts)):
-        return COPIES  # rows of few values that have no twin are the rare ones, and stand for none
     # A row with more copies is less likely to be left, so a class that was oversampled would all
     # but vanish. The others are thinned to match.
     own = labels[first]

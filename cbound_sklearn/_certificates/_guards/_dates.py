@@ -3,14 +3,12 @@
 import numpy as np
 
 from ..._data._cells import TIME
-from ..._data._columns import LOOSE, Column, get_columns
-from ..._data._inference import infer_field
-from ..._data._notes import gathering
+from ..._data._columns import get_columns
 from ..._data._tables import SomeRows, is_numeric_matrix
 from ..._utils import Array, draw
-from ._held_out import HeldOut, as_numbers, centred_ranks
+from ._held_out import HeldOut, centred_ranks, read
 
-_PROBED_ROWS, _TESTED_ROWS, _MOST_COLUMNS, _TESTED_COLUMNS = 100, 5000, 500, 40
+_PROBED_ROWS, _TESTED_ROWS, _MOST_COLUMNS, _TESTED_COLUMNS = 100, 3000, 500, 40
 _IN_ORDER = 0.95
 # It fires if at most one of these is as extreme as the true order: on 1% of honest tables.
 _N_PERMUTATIONS = 199
@@ -29,12 +27,11 @@ def drift_along_a_date(held_out: HeldOut) -> str | None:
     rows, width = held_out.bound[chosen], min(table.shape[1], _MOST_COLUMNS)
     some = table.part(rows).copy()
     (date,) = get_columns(some, [position])
-    if (times := _times(date)) is None:
-        return None
+    times = read(date)[1]
     # Rows of one date may be sorted by something else.
     times, order = centred_ranks(times), np.lexsort((rng.random(len(rows)), times))
     columns = get_columns(some, range(0, width, 1 + width // _TESTED_COLUMNS))
-    ranks = [centred_ranks(as_numbers(column)) for column in columns]
+    ranks = [centred_ranks(read(column)[1]) for column in columns]
     ranks = [each for each in ranks if not _follow(each, times)]
     terms = _terms(misfit[chosen], held_out.labels[rows], ranks)[order]
     found, n_beyond = _largest_sum(terms), 0
@@ -49,24 +46,14 @@ def drift_along_a_date(held_out: HeldOut) -> str | None:
     )
 
 
-def _times(column: Column) -> Array | None:
-    if column.kind != LOOSE:
-        return column.numbers() if column.kind == TIME else None
-    try:
-        with gathering():
-            field = infer_field(column, None, 1, marked=False)
-            return field.numbers(column) if field.kind == TIME else None
-    except (TypeError, ValueError):  # cells that only the user's own steps understand
-        return None
-
-
 def _date_in_order(table: SomeRows) -> int | None:
     if is_numeric_matrix(table.uncopied()[0]):
         return None
     n_rows, width = table.shape
     some = table.part(np.arange(0, n_rows, 1 + n_rows // _PROBED_ROWS)).copy()
     for position, column in enumerate(get_columns(some, range(min(width, _MOST_COLUMNS)))):
-        if (times := _times(column)) is not None:
+        kind, times = read(column)
+        if kind == TIME:
             ranks = centred_ranks(times[~np.isnan(times)])
             if _follow(ranks, np.sort(ranks)) or _follow(ranks, np.sort(ranks)[::-1]):
                 return position

@@ -6,14 +6,18 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
-from ..._data._columns import Column
-from ..._data._sketch import NO_CUT
+from ..._data._cells import DURATION, NUMBER, TIME
+from ..._data._columns import LOOSE, Column
+from ..._data._inference import infer_field
+from ..._data._notes import gathering
+from ..._data._sketch import NO_CUT, Sketch
 from ..._data._tables import SomeRows, is_sparse
 from ..._utils import Array, Table
 from ..._voters._traces import Trace
 from ._surroundings import Surroundings
+
+_PROBED_CELLS = 100
 
 
 class Price(NamedTuple):
@@ -30,6 +34,8 @@ class Keys(NamedTuple):
     is_bound: Array
     variety: float
     cut: int = NO_CUT
+    # Of these very hashes, if it is at hand.
+    sketch: Sketch | None = None
 
 
 def _no_rows() -> Array:
@@ -82,19 +88,23 @@ class HeldOut:
         return SomeRows(X, rows) if len(X.shape) == 2 and not is_sparse(X) else None
 
 
-def as_numbers(column: Column) -> Array:
-    """Return its values, or for text their places in the alphabet. A gap is NaN."""
+def read(column: Column) -> tuple[str, Array]:
+    """Return its kind and values as the voters read them, with levels in alphabetical order."""
     if column.is_ordered:
-        return column.numbers()
-    if (boxed := column.boxed_numbers()) is not None:
-        return boxed
+        return column.kind, column.numbers()
     try:
+        with gathering():  # the voters have had their say
+            probe = Column(column.name, column.data[:_PROBED_CELLS])
+            found = infer_field(probe, None, 1, marked=False) if column.kind == LOOSE else None
+            if found and found.kind in (NUMBER, TIME, DURATION):
+                return found.kind, found.numbers(column)
         codes, values = column.distinct
-    except (TypeError, ValueError):  # lists and dicts, which the user's own steps may understand
-        return np.full(len(column), np.nan)
+    except (TypeError, ValueError):  # cells that only the user's own steps understand
+        return LOOSE, np.full(len(column), np.nan)
     order = sorted(range(len(values)), key=lambda code: str(values[code]))
-    return np.asarray(np.append(np.argsort(order), np.nan)[codes])
+    return column.kind, np.append(np.argsort(order), np.nan)[codes]
 
 
 def centred_ranks(numbers: Array) -> Array:
-    return np.asarray(rankdata(np.nan_to_num(numbers, nan=np.inf)) / (len(numbers) + 1) - 0.5)
+    _, which, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[which] / len(numbers) - 0.5)

@@ -4,15 +4,16 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..._data._columns import LOOSE, NUMBER, get_columns
+from ..._data._cells import DURATION, TIME
+from ..._data._columns import CATEGORY, RANK, get_columns
 from ..._data._hashes import row_hashes
 from ..._data._tables import SomeRows
 from ..._utils import Array, draw
 from ..._voters._binning import marked_columns
 from ._copies import Content
-from ._held_out import HeldOut, as_numbers, centred_ranks
+from ._held_out import HeldOut, centred_ranks, read
 
-_SAMPLED_ROWS, _SAMPLED_VALUES, _MOST_COLUMNS, _COMPARED_COLUMNS = 20_000, 1_000_000, 500, 60
+_SAMPLED_ROWS, _SAMPLED_VALUES, _MOST_COLUMNS, _COMPARED_COLUMNS = 12_000, 1_000_000, 500, 60
 
 
 def recurring_unit(held_out: HeldOut) -> str | None:
@@ -28,39 +29,46 @@ def recurring_unit(held_out: HeldOut) -> str | None:
     some = table.part(rows).copy()
     columns = get_columns(some, range(min(width, _MOST_COLUMNS)))
     is_declared = np.zeros(width, dtype=bool)
+    is_declared[: len(columns)] = [column.kind in (CATEGORY, RANK) for column in columns]
     for chosen in held_out.surroundings.categories:
         with suppress(ValueError):  # it is about the columns that come out of a step
             is_declared |= marked_columns(chosen, some)
-    numbers = [as_numbers(column) for column in columns]
-    suspects = [
+    kinds, numbers = zip(*map(read, columns), strict=True)
+    labels = held_out.labels[rows]
+    order, n_rows = rng.permutation(size), max(held_out.n_rows, n_rows)
+    names = [
         j
-        for j, column in enumerate(columns)
-        if column.kind in (NUMBER, LOOSE)
-        and not is_declared[j]
-        and _could_name(numbers[j], max(held_out.n_rows, n_rows))
+        for j, kind in enumerate(kinds)
+        if kind not in (TIME, DURATION) and _could_name(numbers[j], n_rows)
     ]
+    suspects = [j for j in names if not is_declared[j] and _pairs(numbers[j], labels, order)]
+    # A trait of a unit, such as a patient's postcode, would pass for its name.
+    for known in (numbers[k] for k in names if is_declared[k]):
+        suspects = [j for j in suspects if not _is_a_trait(numbers[j], known)]
     if not suspects:
         return None
     # Copies of a row share every value, and are paid for as copies.
     hashes = row_hashes(some, Content.of(SomeRows(some)).skipped)
     order = rng.permutation(np.sort(np.unique(hashes, return_index=True)[1]))
-    ranks: dict[int, Array] = {}
-    for j in suspects:
-        present = order[~np.isnan(numbers[j][order])]
-        by_value = present[np.argsort(numbers[j][present], kind="stable")]
-        is_same = np.diff(numbers[j][by_value]) == 0
-        if not _labels_go_together(np.diff(held_out.labels[rows][by_value]) != 0, is_same):
-            continue
-        compared = range(0, len(columns), 1 + len(columns) // _COMPARED_COLUMNS)
-        ranks = ranks or {k: centred_ranks(numbers[k]) for k in compared}
-        others = [ranks[k][by_value] for k in compared if k != j]
-        if _columns_go_together(others, is_same):
+    compared = range(0, len(columns), 1 + len(columns) // _COMPARED_COLUMNS)
+    ranks = {k: centred_ranks(numbers[k]) for k in compared}
+    for j in sorted(suspects, key=lambda j: -len(np.unique(numbers[j]))):
+        pairs = _pairs(numbers[j], labels, order)
+        if pairs and _columns_go_together(
+            [ranks[k][pairs[0]] for k in compared if k != j], pairs[1]
+        ):
             return (
                 f"Column {columns[j].name!r} seems to name a patient, customer or device that has "
                 "several rows. Those are not independent, and a new one is harder to predict. Pass "
                 "the column as groups=. If the same ones will come again, declare it a category."
             )
     return None
+
+
+def _is_a_trait(values: Array, units: Array) -> bool:
+    by_unit = np.argsort(units)
+    changes = np.abs(np.diff(values[by_unit]))[np.diff(units[by_unit]) == 0] > 0
+    return bool(changes.sum() <= 0.1 * len(changes))
 
 
 def _could_name(values: Array, n_rows: int) -> bool:
@@ -74,12 +82,17 @@ def _could_name(values: Array, n_rows: int) -> bool:
     return bool(has_enough and do_recur and counts.max() <= max(30, 0.05 * len(values)))
 
 
-def _labels_go_together(differ: Array, is_same: Array) -> bool:
-    if is_same.all() or not is_same.any():
-        return False
-    same, other = differ[is_same], differ[~is_same]
-    noise = np.sqrt(differ.var() * (1 / len(same) + 1 / len(other)))
-    return bool(same.mean() < min(0.85 * other.mean(), other.mean() - 2 * noise))
+def _pairs(values: Array, labels: Array, shuffled: Array) -> tuple[Array, Array] | None:
+    """If labels go with the values, return the rows by value, and which share it with the next."""
+    present = shuffled[~np.isnan(values[shuffled])]
+    by_value = present[np.argsort(values[present])]
+    is_same, differ = np.diff(values[by_value]) == 0, np.diff(labels[by_value]) != 0
+    if (n_same := np.count_nonzero(is_same)) in (0, len(is_same)):
+        return None
+    n_differ, n_other = np.count_nonzero(differ & is_same), len(is_same) - n_same
+    same, other = n_differ / n_same, (np.count_nonzero(differ) - n_differ) / n_other
+    noise = np.sqrt(differ.var() * (1 / n_same + 1 / n_other))
+    return (by_value, is_same) if same < min(0.85 * other, other - 2 * noise) else None
 
 
 def _columns_go_together(columns: list[Array], is_same: Array) -> bool:
