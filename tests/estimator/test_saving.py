@@ -14,7 +14,14 @@ import skops.io
 from helpers import KINDS, blobs, problem, vote
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cbound_sklearn import CBoundMajorityVote, Certificate, KernelVoters, Stumps, VoteStatistics
+from cbound_sklearn import (
+    CBoundMajorityVote,
+    Certificate,
+    KernelVoters,
+    Stumps,
+    VoteStatistics,
+    certify,
+)
 from cbound_sklearn._utils._persistence import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -120,6 +127,23 @@ def test_released_certificates_open_whole(folder):
     certificate = Certificate.from_dict(saved)
     assert certificate.recompute() == pytest.approx(saved["bound"], abs=1e-9)
     assert list(certificate.recall) == [0, 1, 2]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_what_format_2_knew_of_a_failed_assumption_is_kept():
+    """These three were fitted on the first 300 rows of `blobs(400)`, and saved by that release."""
+    stream, searched, pipeline = pickle.loads((SAVED / "warned_2.pickle").read_bytes())
+    X, y = blobs(400)
+    assert str(stream.certificate_).startswith("Warning: partial_fit was given rows")
+    assert stream.certificate_.bound < 1
+    with pytest.warns(UserWarning, match="withheld. partial_fit was given rows"):
+        assert stream.partial_fit(X[300:], y[300:]).certificate_.bound == 1
+    with pytest.raises(ValueError, match="was given groups"):
+        certify(searched)
+    assert certify(pipeline).bound == pipeline[-1].certificate_.bound
+    pipeline[0].mean_ += 1
+    with pytest.raises(ValueError, match="not those that"):
+        certify(pipeline)
 
 
 def test_a_newer_or_damaged_format_is_named():

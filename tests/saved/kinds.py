@@ -24,6 +24,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     VotingClassifier,
 )
+from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -146,6 +147,13 @@ FITS += [
     *product(["frame"], [2, 3], ["certified"], CLAIMS),
     *product(["stumps"], [2], ["certified other", "certified frozen"], TARGETS[:1]),
 ]
+# From format 3 on.
+FITS += [
+    *product(["stumps"], [2], ["copies"], [{}]),
+    *product(["stumps"], [2], ["certified copies", "certified groups"], TARGETS[:1]),
+    *product(["stumps"], [2], ["certified"], [{"target": "accepted_accuracy", "level": 0.999}]),
+    *product(["stumps"], [2], ["leak"], [{}]),
+]
 CALLS = {
     " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit
     for fit in FITS
@@ -166,7 +174,7 @@ def unfitted(voters, how, options):
         "certified": CBoundMajorityVote(voters, certification=None),
         "certified other": make_pipeline(StandardScaler(), GaussianNB()),
         "certified frozen": FrozenEstimator(GaussianNB().fit(*rows(2, seed=1))),
-    }[how]
+    }[how.removesuffix(" copies").removesuffix(" groups")]
     return CertifiedClassifier(inner, certification_size=0.5, random_state=0, **options)
 
 
@@ -175,6 +183,10 @@ def fit(name):
     model = unfitted(voters, how, options)
     size = 20 if how == "few rows" else N_FITTED
     X, y = X[:size], y[:size]
+    if how.endswith("copies"):
+        X, y = (np.concatenate([each, each[:60]]) for each in (X, y))
+    if how == "leak":
+        return make_pipeline(SelectKBest(k="all"), model).fit(X, y)[-1]
     if how in ("stream", "one batch"):
         step = size // 3 if how == "stream" else size
         for start in range(0, size, step):
@@ -185,7 +197,7 @@ def fit(name):
 
         X = dask.array.from_array(X, chunks=100)
     weights = 1 + np.arange(size) % 3 if how == "weights" else None
-    return model.fit(X, y, weights, np.arange(size) // 2 if how == "groups" else None)
+    return model.fit(X, y, weights, np.arange(size) // 2 if how.endswith("groups") else None)
 
 
 def flattened(name, value):
