@@ -16,14 +16,18 @@ ROOT = Path(__file__).parents[1]
 CERTIFICATE = "certificates/test_certificate.py"
 CERTIFY = "estimator/test_certify.py"
 CONTRACT = "model/test_voter_contract.py"
+COPIES = "certificates/test_copies.py"
 COVERAGE = "certificates/test_coverage.py"
 DASK = "fit/test_distributed.py"
 DETAILS = "certificates/test_details.py"
 EXPORTS = "export/test_agreement.py"
+GROUPS = "certificates/test_groups.py"
 GUARDS = "estimator/test_guards.py"
 LEAKS = "fit/test_independence.py"
 NAMED = "bounds/test_named_bounds.py bounds/test_reference.py"
+RELATED = "certificates/test_related_rows.py"
 STREAMS = "fit/test_streaming.py"
+SURROUNDINGS = "certificates/test_surroundings.py"
 TARGETS = "certificates/test_targets.py"
 WRAPPED_LEAKS = "fit/test_wrapped_independence.py"
 
@@ -32,8 +36,11 @@ FAULTS = {
     # Shares of δ, and other prices.
     "_certificates/_certificate.py": [
         ("len(self.methods))", "1)", CERTIFICATE),
-        (" / self.n_candidates\n", "\n", CERTIFY),
-        ("(n_calls * (n_calls + 1))", "(n_calls + 1)", f"{STREAMS} -k share"),
+        ("n_parts = self.n_candidates * ", "n_parts = ", CERTIFY),
+        ("self.n_calls * (self.n_calls + 1)", "self.n_calls + 1", f"{STREAMS} -k share"),
+        ("0.0 if self.withheld else ", "", f"{SURROUNDINGS} -k follows"),
+        ("name: max(", "name: min(", f"{COPIES} -k larger"),
+        ("{label: min(each[label]", "{label: max(each[label]", f"{COPIES} -k other_claim"),
     ],
     "_certificates/_details.py": [
         ("2 * len(self.classes or ()) +", "len(self.classes or ()) +", DETAILS),
@@ -44,11 +51,15 @@ FAULTS = {
         (" / self.target.n_thresholds", "", f"{TARGETS} -k abstention"),
     ],
     "_certificates/_rates.py": [("math.log(2 / delta)", "math.log(1 / delta)", DETAILS)],
+    "_certificates/_groups.py": [
+        ("math.log(len(stakes)) - ", "-", f"{GROUPS} -k plain"),
+        ("> cost * (1 + 1e-9)", "> cost / 2", f"{GROUPS} -k plain"),
+    ],
     "_certificates/_target.py": [("        held *= passed\n", "", f"{TARGETS} -k inherits")],
     "_certificates/_drift.py": [("2 * len(tails) *", "2 *", "estimator/test_check.py -k fisher")],
     "_certificates/_holdout.py": [
         ("- math.log(delta)", "- math.log(1.5 * delta)", f"{COVERAGE} -k as_often"),
-        ("evidence.grouped or ", "", f"{CERTIFICATE} -k groups"),
+        ("evidence.grouped or ", "", "estimator/test_released.py -k groups"),
         ("round(error * m)", "int(error * m)", f"{CERTIFY} {CONTRACT}"),
     ],
     "_certificates/_margin.py": [
@@ -58,7 +69,7 @@ FAULTS = {
     ],
     "_certificates/_occam.py": [(", evidence.code_length)", ")", CERTIFICATE)],
     "_estimator/_guarantees.py": [
-        ("spendable(delta, certificate.n_calls)", "delta", f"{STREAMS} -k share"),
+        ("certificate._budget(delta)", "delta", f"{STREAMS} -k share"),
     ],
     "bounds/_margin.py": [
         ("len(kls) * len(thresholds)", "len(kls)", f"{CERTIFICATE} -k margin"),
@@ -69,7 +80,13 @@ FAULTS = {
     "bounds/_gibbs.py": [("delta=half_delta", "delta=delta", NAMED)],
     # Reserved rows that leak.
     "_fit/_wrapped.py": [
-        ("scored = split[0]", "scored = np.concatenate(split)", WRAPPED_LEAKS),
+        ("scored = prior", "scored = np.r_[prior, bound]", WRAPPED_LEAKS),
+        (
+            "reserved.units) for each in scores]",
+            "reserved.units) for each in scores[:1] * 2]",
+            f"{COPIES} -k both",
+        ),
+        ("setup.delta / findings.n_candidates", "setup.delta", f"{SURROUNDINGS} -k price"),
         ("subgroup_column(base.X,", "subgroup_column(data.X,", WRAPPED_LEAKS),
     ],
     "_fit/_empirical.py": [
@@ -88,6 +105,7 @@ FAULTS = {
         ),
     ],
     "_fit/_setup.py": [
+        ("bends_a_scale(self.surroundings.steps)", "False", f"{SURROUNDINGS} -k harmless_step"),
         ("self.data.X.shape[1], reserved)", "self.data.X.shape[1], reserved[:0])", LEAKS),
         (
             "self.labels[rows], len(classes), self.sample_weight(rows)",
@@ -123,28 +141,40 @@ FAULTS = {
     ],
     "_voters/_ensembles.py": [("codes[bag, member]", "codes[bag[1:], member]", "voters -k loop")],
     # Guards that are taken away.
-    "_estimator/_wrappers.py": [
+    "_certificates/_guards/__init__.py": [
+        ("    batch_dependence,\n", "", f"{GUARDS} -k on_the_batch"),
+        ("    copies,\n", "", f"{COPIES} -k heart"),
+        ("    recurring_unit,\n", "", f"{RELATED} -k recurring"),
+        ("    drift_along_a_date,\n", "", f"{RELATED} -k drift"),
+        (" or reasons.get(groups_of_a_search)", "", f"{GUARDS} -k kept_its_groups"),
+    ],
+    "_certificates/_guards/_callers.py": [
+        ('    "sklearn.multiclass.",\n', "", f"{SURROUNDINGS} -k dropped"),
+    ],
+    "_certificates/_guards/_surroundings.py": [
         ("max(len(tried), len(settings) *", "max(1, len(settings) *", f"{GUARDS} -k nested"),
-        ("if WITHHELD_GROUPS in vote.remarks:", "if False:", f"{GUARDS} -k kept_its_groups"),
-        ("verdict.leak or vote.provenance.leak", "verdict.leak", f"{GUARDS} -k changed_after"),
-        ("if found.steps is not None and", "if False and", f"{GUARDS} -k changed_after"),
-        (
-            "kind is CBoundMajorityVote",
-            "kind and issubclass(kind, CBoundMajorityVote)",
-            f"{GUARDS} -k exact",
-        ),
-        ("kind is Pipeline", "kind and issubclass(kind, Pipeline)", f"{GUARDS} -k exact"),
     ],
-    "_estimator/_fresh_rows.py": [
-        ("doubts_from(tally.traces)", "[]", f"{GUARDS} -k own_rows"),
-        ("last._fitted().is_grouped", "False", f"{GUARDS} -k without_their_groups"),
+    "_certificates/_guards/_steps.py": [
+        ("_dropped(step) == _dropped(refitted)", "True", f"{SURROUNDINGS} -k could_matter"),
+        ("for each in (False, True)", "for each in (False, False)", f"{GUARDS} -k refitted"),
     ],
-    "_fit/_in_memory.py": [("remarks.append(COPIES)", "pass", f"{GUARDS} -k copied")],
-    "_fit/_stream_watch.py": [
+    "_certificates/_guards/_copies.py": [
+        ("np.bincount(which, ~is_bound) == 0", "is_bound[first]", f"{COPIES} -k larger"),
+        (" * chances[own] <= least", " <= 1", f"{COPIES} -k oversampled"),
+    ],
+    "_certificates/_guards/_stream.py": [
         ("self.sketch.overlaps(sketch)", "False", f"{GUARDS} -k comes_again"),
         ("if _differ(earlier, recent):", "if False:", f"{GUARDS} -k sorted_by_label"),
     ],
-    "_voters/_batches.py": [("n_changed > 1", "False", f"{GUARDS} -k on_the_batch")],
+    "_estimator/_wrappers.py": [
+        ("vote.provenance.leak or ", "", f"{GUARDS} -k changed_after"),
+        ("if in_pipeline and", "if False and", f"{GUARDS} -k changed_after"),
+        ("type(model) is kind", "isinstance(model, kind)", f"{GUARDS} -k exact"),
+    ],
+    "_estimator/_fresh_rows.py": [
+        ("traces=found,", "", f"{GUARDS} -k own_rows"),
+        ("last._fitted().is_grouped", "False", f"{GUARDS} -k without_their_groups"),
+    ],
     "_voters/_precomputed.py": [("if rows.may_learn:", "if True:", f"{LEAKS} -k labellers")],
     # A `predict` that is not the vote that was certified.
     "_voters/_trees/_pruning.py": [

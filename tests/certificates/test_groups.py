@@ -40,6 +40,18 @@ def test_a_rate_is_a_little_above_the_plain_formula(n_groups):
     assert plain <= found < plain + 0.003
 
 
+def test_the_error_is_a_little_above_the_plain_bet():
+    units, fails = draw(np.random.default_rng(0), 100, 10, [0.15])
+    losses = fails.reshape(-1, 10).mean(axis=1)
+
+    def gain(p):
+        risk = bounds.kl_upper(p, np.log(20) / 100)
+        return np.prod((1 - losses) * (1 - p) / (1 - risk) + losses * p / risk)
+
+    plain = bounds.kl_upper(brentq(lambda p: gain(p) - 20, 0.01, 0.5), np.log(20) / 100)
+    assert plain <= error_at_most(units.shares(fails, ~fails), 0.05) < plain + 0.002
+
+
 @pytest.mark.parametrize(("risks", "gain"), [([0.15], 0.025), ([0, 1], 0), ([0], 0), ([1], 0)])
 def test_the_error_is_never_above_hoeffdings_bound(risks, gain):
     units, fails = draw(np.random.default_rng(0), 200, 10, risks)

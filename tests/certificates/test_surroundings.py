@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def on(columns, *steps):
 
 def withheld(model, X=X, y=Y):
     """Fit it, and return the warnings, which must all be alike."""
-    with pytest.warns(UserWarning, match="The certificate is withheld") as caught:
+    with warnings.catch_warnings(record=True, action="always") as caught:
         model.fit(X, y)
     said = [str(each.message) for each in caught if "withheld" in str(each.message)]
     assert len(set(said)) == 1
@@ -184,7 +185,8 @@ def test_a_search_pays_and_its_folds_are_quiet(kind, n_jobs):
 def test_a_search_around_a_target_chooses_the_threshold_at_its_price():
     model = wrapped(GaussianNB(), target="recall", level=0.6)
     grid = {"estimator__var_smoothing": np.geomspace(1e-12, 1e-9, 10)}
-    best = GridSearchCV(model, grid, cv=2).fit(X, Y).best_estimator_
+    with warnings.catch_warnings(action="ignore"):
+        best = GridSearchCV(model, grid, cv=2).fit(X, Y).best_estimator_
     assert best.certificate_.n_candidates == 10 and best.certificate_.target_met
     assert best.threshold_ == pytest.approx(
         model.set_params(delta=0.005).fit(X, Y).threshold_, 1e-3
