@@ -55,7 +55,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
     target : {"recall", "precision", "specificity", "accepted_accuracy"}, default=None
         What must be at least `level`. The first three move the threshold between two classes. The
         last leaves `predict` alone, and `accepts` marks the rows on which it is that accurate. If
-        the target cannot be certified, `fit` warns and ``certificate_.target_met`` is False.
+        the target cannot be certified, `fit` warns, ``certificate_.target_met`` is False, and the
+        threshold is set for the best level within reach.
     level : float, default=0.9
         The level of the target, between 0 and 1. Choose it before seeing any certificate.
     pos_label : label, default=None

@@ -153,7 +153,7 @@ class CBoundMajorityVote(
 
     See Also
     --------
-    certify : A certificate that accounts for a surrounding Pipeline or search, or from fresh rows.
+    certify : A certificate with further claims, for a choice made by hand, or from fresh rows.
 
     Examples
     --------
