@@ -121,7 +121,8 @@ def false_claims(world, model, certificate, *, cost=None, column=None, level=Non
         false |= {scope or name for name, is_false in checks.items() if is_false}
     if certificate.accepted_share:
         accepted = model.accepts(GRID)
-        if np.trace(world.confusion(predicted, accepted)) < level:
+        stated = level if certificate.target_met else certificate._level_reached
+        if np.trace(world.confusion(predicted, accepted)) < stated:
             false.add("accepted accuracy")
         if accepted.mean() < certificate.accepted_share:
             false.add("accepted share")
