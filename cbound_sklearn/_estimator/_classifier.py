@@ -121,7 +121,8 @@ class CBoundMajorityVote(
     Attributes
     ----------
     certificate_ : Certificate or None
-        The guarantee on the error of `predict`. Print it.
+        The guarantee on the error of `predict`. Print it. If an assumption is seen to fail, its
+        bound is 1 and its ``withheld`` says why.
     classes_ : ndarray of shape (n_classes,)
         The labels.
     weights_ : ndarray of shape (n_voters,)

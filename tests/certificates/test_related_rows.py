@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from engines import Sqlite, assert_agrees
 from helpers import vote, wrapped
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
@@ -70,6 +71,14 @@ def test_so_it_does_in_a_stream_for_good_and_in_a_shuffled_table_too_large_to_re
     order = np.random.default_rng(1).permutation(len(y))
     with pytest.warns(UserWarning, match="seems to name"):
         vote(Stumps(2)).fit(X.iloc[order], y[order])
+
+
+def test_the_name_of_the_column_stays_text():
+    name = "*/ <b>\n; DROP TABLE rows; --"
+    with pytest.warns(UserWarning, match="seems to name"):
+        model = vote().fit(X := VISITS.rename(columns={"patient": name}), Y_VISITS)
+    assert len(model.certificate_._reasons) == 1 and "<b>" not in model.report().to_html()
+    assert_agrees(Sqlite(), model, X)
 
 
 def test_each_cure_for_a_unit_works():

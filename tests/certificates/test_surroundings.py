@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from helpers import blobs, reserved_rows, vote, wrapped
 from joblib import parallel_config
@@ -123,6 +124,17 @@ def test_the_same_steps_withhold_it_where_the_bound_rows_could_matter(step, tabl
     pipeline = make_pipeline(on(columns, step), vote(voters))
     withheld(pipeline, table)
     assert type(step).__name__ in pipeline[-1].certificate_.withheld
+
+
+def test_a_step_that_overwrites_its_input_cannot_hide_the_gaps():
+    withheld(make_pipeline(SimpleImputer(copy=False), vote()), np.where(X > 1, np.nan, X))
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame.convert_dtypes, pl.from_pandas])
+def test_steps_are_replayed_on_any_frame(convert):
+    steps = (SimpleImputer(strategy="median"), ["c", "count"]), (OneHotEncoder(), ["level"])
+    pipeline = make_pipeline(make_column_transformer(*steps), vote()).fit(convert(GAPS), Y)
+    assert pipeline[-1].certificate_.bound < 0.6
 
 
 def test_an_encoder_that_learnt_nothing_from_them_is_harmless_to_any_model():

@@ -18,6 +18,8 @@ _INSPECTED_ROWS, _INSPECTED_COLUMNS = 2000, 200
 # columns of a one-hot code do, and so count half.
 _FEW_VALUES = 10
 _LONG_TEXT = 50
+# Not even a billion such rows would repeat.
+_AMPLE_VARIETY = 45
 # Of the rows. Fewer copies move a bound by less than its own slack. Where they cannot be paid for,
 # the model is one that cannot learn a row by heart, and it takes many more.
 _FEW, MANY = 0.005, 0.1
@@ -101,6 +103,8 @@ def _variety(some: Table, skipped: list[int]) -> float:
             if not n_left and n_expected >= _FEWEST_PAIRS / 2:  # such pairs were one and the same
                 return float(np.log(n_pairs / n_expected))
         total += np.log(n_pairs / max(n_agree, 1)) / (1 if n_values > _FEW_VALUES else 2)
+        if total > _AMPLE_VARIETY:
+            break
     return float(total)
 
 

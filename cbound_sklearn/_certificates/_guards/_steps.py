@@ -17,7 +17,7 @@ from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from ..._data._tables import take_rows
@@ -73,6 +73,8 @@ class _LeakError(Exception):
 
 def find_leak(steps: Steps, replay: Replay | None, *, is_by_rank: bool) -> str | None:
     """Without a `replay`, a step that is harmless only on some tables counts as a leak."""
+    if any(getattr(part, "copy", True) is False for part in _parts(steps)):
+        replay = None  # the table is no longer what the steps got
     try:
         _judge(steps, "", replay, is_by_rank)
     except _LeakError as leak:
@@ -156,8 +158,7 @@ def _learns_as_much_without(step: Any, replay: Replay, is_by_rank: bool) -> bool
         return False
     if type(step) is SimpleImputer and not step.add_indicator:
         # Where no row has a gap, the bound would stand even if every new row with one were wrong.
-        gaps = MissingIndicator(missing_values=step.missing_values)
-        filled = gaps.fit(X.to_numpy() if hasattr(X, "to_numpy") else X).features_
+        filled = clone(step).set_params(add_indicator=True).fit(X).indicator_.features_
         return bool((step.statistics_ == refitted.statistics_)[filled].all())
     if type(step) is preprocessing.OneHotEncoder and is_by_rank and not _pools_levels(step):
         # Any further level makes a column that is constant on the prior rows, and so is never cut.

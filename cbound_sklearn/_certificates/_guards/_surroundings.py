@@ -9,8 +9,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid, ParameterSampler, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 
+from ..._data._hashes import row_hashes
 from ..._data._inputs import check_groups, check_table
-from ..._data._tables import is_dask
+from ..._data._tables import is_dask, take_rows
 from ..._utils import Table
 from ..._voters._training import final_step
 from ._steps import Steps
@@ -56,8 +57,10 @@ class Surroundings:
 
     def inside_pipeline(self, pipeline: Pipeline, X: Table | None = None) -> Self:
         table = None
-        with suppress(TypeError, ValueError):  # the steps may take what is no table
-            table = None if X is None or is_dask(X) else check_table(X, documents=True)
+        with suppress(TypeError, ValueError):  # the steps may take what we cannot read
+            if X is not None and not is_dask(X):
+                row_hashes(take_rows(checked := check_table(X, documents=True), slice(1)))
+                table = checked
         return replace(self, steps=[*pipeline.steps[:-1], *self.steps], X=table)
 
     def inside_search(
