@@ -63,9 +63,10 @@ class Content(NamedTuple):
 
 
 def _enough_to_meet_twins(n_rows: int) -> Array:
-    """If even a few rows are copies, expect twenty pairs among these."""
-    size = min(int(np.sqrt(20 * n_rows / _FEW)), n_rows)
-    return draw(n_rows, size, np.random.default_rng(0))
+    """If even a few rows are copies, expect a dozen pairs among these."""
+    share = min(np.sqrt(12 / _FEW / max(n_rows, 1)), 1.0)
+    rows = np.random.default_rng(0).geometric(share, int(share * n_rows)).cumsum() - 1
+    return np.asarray(rows[rows < n_rows])
 
 
 def _count_surplus(words: Array) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._data._cells import TIME
-from ..._data._columns import get_columns
+from ..._data._columns import CATEGORY, LOOSE, get_columns
 from ..._data._tables import SomeRows, is_numeric_matrix
 from ..._utils import Array, draw
 from ._held_out import HeldOut, centred_ranks, read
@@ -31,7 +31,7 @@ def drift_along_a_date(held_out: HeldOut) -> str | None:
     # Rows of one date may be sorted by something else.
     times, order = centred_ranks(times), np.lexsort((rng.random(len(rows)), times))
     columns = get_columns(some, range(0, width, 1 + width // _TESTED_COLUMNS))
-    ranks = [centred_ranks(read(column)[1]) for column in columns]
+    ranks = [centred_ranks(read(column)[1]) for column in columns if column.kind != CATEGORY]
     ranks = [each for each in ranks if not _follow(each, times)]
     terms = _terms(misfit[chosen], held_out.labels[rows], ranks)[order]
     found, n_beyond = _largest_sum(terms), 0
@@ -52,9 +52,8 @@ def _date_in_order(table: SomeRows) -> int | None:
     n_rows, width = table.shape
     some = table.part(np.arange(0, n_rows, 1 + n_rows // _PROBED_ROWS)).copy()
     for position, column in enumerate(get_columns(some, range(min(width, _MOST_COLUMNS)))):
-        kind, times = read(column)
-        if kind == TIME:
-            ranks = centred_ranks(times[~np.isnan(times)])
+        if column.kind in (TIME, LOOSE) and (found := read(column))[0] == TIME:
+            ranks = centred_ranks(found[1][~np.isnan(found[1])])
             if _follow(ranks, np.sort(ranks)) or _follow(ranks, np.sort(ranks)[::-1]):
                 return position
     return None
