@@ -19,7 +19,7 @@ _SAME_SCORE = 1e-9
 # Each start has this many times the rows of the one before. The last lies a little past the best
 # hope, since fewer new rows than base rows get a confident score.
 _START_RATIO, _PAST_BEST = 1.5, 1.3
-_FEWEST_ROWS = 30
+_FEWEST_ROWS, _SPARE_WEIGHT = 30, 0.1
 
 
 @saved_as("sweep")
@@ -125,15 +125,21 @@ def weigh_tests(name: str, level: float, delta: float, expected: Sweep) -> Array
     evidence = totals * (rel_entr(rates, 1 - level) + rel_entr(1 - rates, level))
     fewest = min(np.log(delta / 4) / np.log(level), totals[-1])
     best = max(_PAST_BEST * totals[evidence.argmax()], fewest)
-    if evidence.max() < 1 or totals[evidence.argmax()] < np.log(delta) / np.log(level):
-        # With no hope of this level, the starts serve to find the best one within reach.
-        fewest, best = min(fewest, _FEWEST_ROWS), totals[-1]
-    n_starts = 1 + round(np.log(best / fewest) / np.log(_START_RATIO)) if fewest else 1
-    sizes = best / (best / fewest if fewest else 1.0) ** np.linspace(0, 1, n_starts)
-    starts = np.minimum(np.searchsorted(totals, sizes * (1 - 1e-9)), len(order) - 1)
-    shares = np.sqrt(sizes + 1)
-    np.add.at(weights, order[starts], shares / shares.sum())
+    # Starts that serve to find the best level within reach, where this one may be missed.
+    is_unlikely = evidence.max() < 1 or totals[evidence.argmax()] < np.log(delta) / np.log(level)
+    spare = 1.0 if totals[-1] < np.log(delta) / np.log(level) else _SPARE_WEIGHT * is_unlikely
+    weights[order] = (1 - spare) * _starts(totals, fewest, best)
+    weights[order] += spare * _starts(totals, min(fewest, _FEWEST_ROWS), totals[-1])
     return weights
+
+
+def _starts(totals: Array, fewest: float, most: float) -> Array:
+    """Spread a weight of 1 over the thresholds that leave between so many rows."""
+    n_starts = 1 + round(np.log(most / fewest) / np.log(_START_RATIO)) if fewest else 1
+    sizes = most / (most / fewest if fewest else 1.0) ** np.linspace(0, 1, n_starts)
+    starts = np.minimum(np.searchsorted(totals, sizes * (1 - 1e-9)), len(totals) - 1)
+    shares = np.sqrt(sizes + 1)
+    return np.bincount(starts, shares / shares.sum(), len(totals))
 
 
 def choose_threshold(
