@@ -6,6 +6,7 @@ elsewhere. `faults.py` shows what each kind of test catches.
 """
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -169,8 +170,9 @@ def test_a_search_must_pay_for_its_choice(pays):
             scoring=lambda model, X, y: -model.certificate_.bound,
             cv=[(np.arange(100), np.arange(100))],
         ).fit(X, y)
-        certificate = certify(search) if pays else search.best_estimator_.certificate_
-        return {"certificate": certificate.bound}, 0.5
+        certificate = search.best_estimator_.certificate_
+        unpaid = replace(certificate, n_candidates=1).recompute()
+        return {"certificate": certificate.bound if pays else unpaid}, 0.5
 
     assert (violations(run) <= LIMIT) == pays
 
