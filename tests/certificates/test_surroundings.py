@@ -132,7 +132,7 @@ def test_a_step_that_overwrites_its_input_cannot_hide_the_gaps():
 
 @pytest.mark.parametrize("convert", [pd.DataFrame.convert_dtypes, pl.from_pandas])
 def test_steps_are_replayed_on_any_frame(convert):
-    steps = (SimpleImputer(strategy="median"), ["c", "count"]), (OneHotEncoder(), ["level"])
+    steps = (SimpleImputer(strategy="median"), [2, 4]), (OneHotEncoder(), [3])
     pipeline = make_pipeline(make_column_transformer(*steps), vote()).fit(convert(GAPS), Y)
     assert pipeline[-1].certificate_.bound < 0.6
 
