@@ -143,6 +143,7 @@ def test_groups_count_once_however_large():
     rows = reserved_rows(model, 900, groups)
     wrong = model.margins(X[rows], Y[rows]) <= 0
     mean = np.mean([wrong[groups[rows] == group].mean() for group in set(groups[rows])])
+    assert model.certificate_.inputs["error"] == pytest.approx(mean)
     assert 0 < bounds.kl_upper(mean, np.log(20) / 396) - model.certificate_.bound < 1e-3
     assert "a betting bound, on 396 groups" in str(model.certificate_)
 
