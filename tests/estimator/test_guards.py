@@ -224,6 +224,15 @@ def test_an_output_that_depends_on_the_batch_is_withheld(voters):
         assert certify(model).bound == model.certificate_.bound == 1
 
 
+def test_one_such_member_of_a_list_withholds_it_unless_it_has_no_weight():
+    model = vote([("bayes", GaussianNB()), ("median", Median())])
+    assert model.fit(X, Y).weights_[1] == 0 and model.certificate_.withheld is None
+    telling = Y + np.random.default_rng(0).normal(scale=0.5, size=len(Y))
+    with warns_once("other rows in the batch"):
+        model.fit(np.c_[telling, X[:, 1:]], Y)
+    assert 0 < model.weights_[1] < 0.5 and model.certificate_.bound == 1
+
+
 def test_so_it_is_on_fresh_rows_and_steps_that_round_or_cross_fit_are_quiet():
     with warns_once("other rows in the batch"):
         certify(Median().fit(X, Y), X_NEW, Y_NEW)
