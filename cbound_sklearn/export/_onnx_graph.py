@@ -41,7 +41,9 @@ class Graph:
 
     def __call__(self, operator: str, *inputs: Any, name: str | None = None, **options: Any) -> str:
         names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
-        self.nodes.append(helper.make_node(operator, names, [output := self.name(name)], **options))
+        output = self.name(name)
+        # Older versions of onnxruntime take nodes that have no name for one and the same.
+        self.nodes.append(helper.make_node(operator, names, [output], output, **options))
         return output
 
     def cast(self, values: str, dtype: Any) -> str:
