@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Iterable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+from .._utils import printable
+
 ROWS = "The rows are independent, and future rows come from the same source."
 GROUPS = "The groups are independent, count equally, and come from the source of future groups."
 CLASSES = "The classes were known beforehand."
@@ -56,6 +58,5 @@ def confidence(delta: float) -> str:
 
 
 def fill(lines: list[str]) -> str:
-    return "\n".join(
-        textwrap.fill(line, 88, subsequent_indent="  " * line.startswith("- ")) for line in lines
-    )
+    filled = (textwrap.fill(s, 88, subsequent_indent="  " * s.startswith("- ")) for s in lines)
+    return printable("\n".join(filled))

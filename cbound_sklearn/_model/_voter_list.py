@@ -6,7 +6,7 @@ from typing import Any, overload
 import numpy as np
 
 from .._data._inputs import check_table
-from .._utils import Array, Table
+from .._utils import Array, Table, printable
 from .._voters._conditions import Condition
 from ._vote import FittedVote
 
@@ -77,6 +77,9 @@ class Voter:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
     def __repr__(self) -> str:
+        return printable(self._words())
+
+    def _words(self) -> str:
         classes, complement = self._vote.classes, self._sign < 0
         if len(classes) == 2:
             verdict = str(classes[int(not complement)])

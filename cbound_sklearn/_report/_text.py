@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
+from .._utils import printable
 from ..plot._drawing import one_line
 from ._section import Grid, Section
 
@@ -10,7 +11,7 @@ _WIDTH = 88
 
 
 def render(sections: Sequence[Section]) -> str:
-    return "\n\n".join("\n".join(_lines(section)) for section in sections)
+    return printable("\n\n".join("\n".join(_lines(section)) for section in sections))
 
 
 def _lines(section: Section) -> list[str]:
@@ -22,7 +23,7 @@ def _lines(section: Section) -> list[str]:
 
 
 def _table(table: Grid) -> list[str]:
-    rows = [[one_line(cell, 2 * _WIDTH) for cell in row] for row in table]
+    rows = [[one_line(printable(cell), 2 * _WIDTH) for cell in row] for row in table]
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     return [
         "  ".join(["", name.ljust(first), *map(str.rjust, numbers, others)]).rstrip()

@@ -10,6 +10,7 @@ from ._checks import (
     require_option,
 )
 from ._chunks import count_threads, draw, map_on_threads, row_chunks
+from ._console import PLAIN_SIGNS, printable
 from ._docstrings import shared_parameters
 from ._memory import require_memory
 from ._persistence import FORMAT_VERSION, check_format, pack, saved_as, unpack

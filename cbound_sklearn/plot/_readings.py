@@ -65,4 +65,4 @@ def heaviest_voters(
     used = np.flatnonzero(weights)
     used = used if with_constant else used[used >= _n_constant(vote)]
     heaviest = used[np.argsort(-weights[used], kind="stable")[:n_voters]]
-    return [(repr(voters[index]), float(weights[index])) for index in heaviest]
+    return [(voters[index]._words(), float(weights[index])) for index in heaviest]
