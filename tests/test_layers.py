@@ -24,6 +24,7 @@ LAYERS = [
     ["_certificates"],
     ["_voters", "_solvers"],
     ["_matrices"],
+    ["_monitoring"],
     ["_data"],
     ["bounds"],
     ["_utils"],

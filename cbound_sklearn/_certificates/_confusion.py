@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data._fields import saveable
+from .._data._cells import saveable
 from .._utils import Array, saved_as
 from ._groups import Shares, Units
 from ._rates import Rate

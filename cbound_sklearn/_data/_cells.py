@@ -17,6 +17,13 @@ NAIVE, UTC, LOCAL = "naive", "utc", "local"
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# The spellings that databases write, and so the only ones that a query reads.
+SPACES = " \t\n\r\xa0"
+NUMERAL = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,4})?"
+ISO_CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
+ISO_ZONE = " ?(Z|[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
+# Beside numbers or dates these are gaps too. Among names they are names.
+NO_VALUE = "none,unknown,missing,not available,not applicable,0000-00-00,0000-00-00 00:00:00"
 _GAP_MARK = re.compile(
     r"[\s?.*_\-–—]*|None|(?i:n/?a|n\.a\.|nan|nat|null|<na>|\\n|#n/a|#[a-z/0]+[!?])"
 )
@@ -30,6 +37,11 @@ class Reading(NamedTuple):
     zone: str = ""
 
 
+def saveable(value: Any) -> Any:
+    """Return a level or a label that any serialiser can keep."""
+    return value if type(value) in (str, bool, int, float) else str(value)
+
+
 def is_missing(value: object) -> bool:
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return True
@@ -39,6 +51,10 @@ def is_missing(value: object) -> bool:
 def marks_a_gap(value: object) -> bool:
     """Say whether it is text that files use for a missing value."""
     return isinstance(value, str) and bool(_GAP_MARK.fullmatch(value.strip()))
+
+
+def holds_no_value(value: object) -> bool:
+    return marks_a_gap(value) or str(value).strip().lower() in NO_VALUE.split(",")
 
 
 def is_truth(value: object) -> bool:
@@ -89,6 +105,22 @@ def _read_text(text: str) -> Reading | None:
     return None
 
 
+def folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def bare(text: str) -> str:
+    """Fold it, and drop what cannot be seen and the full stop that a typist may add."""
+    seen = "".join(filter(str.isprintable, folded(text)))
+    return seen.strip(" .,;") or seen
+
+
+def exact_integer(value: Any) -> int | None:
+    with suppress(ValueError, TypeError, OverflowError):
+        return int(value)
+    return None
+
+
 def meaning(value: Any) -> Any:
     """Return what is left of a level when its type, case and spacing are forgotten."""
     if isinstance(value, int):
@@ -96,7 +128,7 @@ def meaning(value: Any) -> Any:
     if isinstance(value, str) and value.strip().isdecimal() and len(value) < 100:
         return int(value)  # a long code would lose digits as a float
     if (reading := read_cell(value)) is None:
-        return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+        return folded(str(value))
     if reading.kind != NUMBER:
         return reading
     is_whole = not abs(reading.value) < 1e30 or reading.value.is_integer()

@@ -107,13 +107,6 @@ class Column:
             return np.asarray(self.data.astype(np.float64))
         return None
 
-    def integers(self) -> Array | None:
-        """Return the values if they are 64-bit integers, with any gap as 0."""
-        if self._is_array:
-            return self.data if self.dtype.kind in "iu" and self.dtype.itemsize == 8 else None
-        is_wide = isinstance(self.dtype, nw.Int64 | nw.UInt64)
-        return self.data.fill_null(0).to_numpy() if is_wide else None
-
     @cached_property
     def distinct(self) -> tuple[Array, list[Any]]:
         """Each row's index among the distinct values, or -1 where it is missing; and the values."""

@@ -3,21 +3,19 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import validate_data
 
 from .._utils import Array, Table
 from ._cells import is_missing
 from ._columns import Column
+from ._labels import refuse_headings
 from ._limits import MOST_COLUMNS
-from ._tables import as_frame, is_documents, is_frame, is_series, is_sparse
+from ._tables import SomeRows, is_frame, is_series, is_sparse
 
 _LONG_LABEL = 100
 
@@ -81,50 +79,6 @@ def _as_array(values: list[Any] | tuple[Any, ...]) -> Array:
     return cells if has_text else np.asarray(values)
 
 
-def _names(X: Table) -> list[str] | None:
-    """Read them ourselves: older scikit-learn does not recognise those of every frame."""
-    names = as_frame(X).columns if is_frame(X) else []
-    return names if names and all(isinstance(name, str) for name in names) else None
-
-
-def describe_columns(X: Table) -> dict[str, Any]:
-    """Return `n_features_in_` and, if X has them, `feature_names_in_`."""
-    if is_documents(X):
-        return {}
-    if names := _names(X):
-        return {"n_features_in_": len(names), "feature_names_in_": np.array(names, dtype=object)}
-    scratch = BaseEstimator()
-    validate_data(scratch, X, skip_check_array=True)
-    return vars(scratch)
-
-
-def check_columns(estimator: BaseEstimator, X: Table) -> None:
-    """Raise, in scikit-learn's words, unless X has the columns that the estimator was fitted on."""
-    if is_documents(X) == hasattr(estimator, "n_features_in_"):
-        then, now = ("a table", "texts") if is_documents(X) else ("texts", "a table")
-        raise ValueError(f"The model was fitted on {then}, but X is {now}.")
-    if is_documents(X):
-        return
-    given, fitted = _names(X), list(getattr(estimator, "feature_names_in_", []))
-    if not (given and fitted):
-        validate_data(estimator, X, reset=False, skip_check_array=True)
-        return
-    if given == fitted:
-        return
-    message = "The feature names should match those that were passed during fit.\n"
-    for names, what in (
-        (set(given) - set(fitted), "unseen at fit time"),
-        (set(fitted) - set(given), "seen at fit time, yet now missing"),
-    ):
-        if names:
-            message += f"Feature names {what}:\n" + "".join(f"- {n}\n" for n in sorted(names)[:20])
-    if set(given) == set(fitted):
-        moved = [name for name, was in zip_longest(given, fitted) if name != was]
-        message += "Feature names must be in the same order as they were in fit.\n"
-        message += f"These columns have moved: {moved[:20]}."
-    raise ValueError(message)
-
-
 def as_vector(values: Any) -> Array:
     series = nw.from_native(values, series_only=True, pass_through=True)
     # Arrow's own conversion fills the gaps of a dictionary column with one of its levels.
@@ -151,12 +105,18 @@ def check_target(y: Any, n_rows: int) -> Array:
     else:
         gaps = y.dtype.kind == "f" and not np.isfinite(y).all()
     if gaps:
+        row = next(i for i, it in enumerate(y) if is_missing(it) or it in (np.inf, -np.inf))
         raise ValueError(
-            "Input y contains NaN, infinity or missing labels: drop or label those rows."
+            f"Input y contains NaN, infinity or missing labels, first in row {row}: drop or label "
+            "those rows."
         )
     if y.dtype == object and not all(isinstance(label, str) for label in distinct):
         if any(isinstance(label, str) for label in distinct):
-            raise ValueError("y mixes text labels with other types: convert them to one type.")
+            row = next(i for i, label in enumerate(y) if isinstance(label, str))
+            raise ValueError(
+                f"y mixes text labels, such as {y[row]!r:.40} in row {row}, with other types: drop "
+                "those rows, or convert the labels to one type."
+            )
         y = np.array(y.tolist())
     if y.dtype.kind not in "biuUS" and n_rows:
         with warnings.catch_warnings():
@@ -231,6 +191,7 @@ class Data:
         has_groups = groups is not None
         y, groups = check_target(y, n_rows), check_groups(groups, n_rows)
         weights = check_weights(sample_weight, n_rows)
+        refuse_headings(X, y, weights)
         if weights is None or weights.all():
             return cls(X, y, weights, groups, None, has_groups=has_groups)
         kept = np.flatnonzero(weights)
@@ -238,6 +199,10 @@ class Data:
             raise ValueError("sample_weight is zero for every row: at least one must be positive.")
         groups = None if groups is None else groups[kept]
         return cls(X, y[kept], weights[kept], groups, kept, has_groups=has_groups)
+
+    @property
+    def rows(self) -> SomeRows:
+        return SomeRows(self.X, self.kept)
 
     def rows_of_X(self, rows: Array) -> Array:
         return rows if self.kept is None else self.kept[rows]

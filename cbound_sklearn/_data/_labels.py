@@ -1,14 +1,18 @@
 """The classes among checked labels, and each label's code."""
 
 from collections import Counter
-from unicodedata import normalize
+from operator import eq
+from string import ascii_lowercase
 
 import numpy as np
 
-from .._utils import Array
-from ._columns import Column
+from .._utils import Array, Table
+from ._cells import bare, holds_no_value, is_missing
+from ._columns import Column, get_columns
 from ._limits import MOST_CLASSES
-from ._notes import Note, notify, quoted
+from ._notation import parse
+from ._notes import quoted
+from ._tables import column_labels, is_numeric_matrix, take_rows
 
 
 def distinct_labels(y: Array) -> Array:
@@ -32,16 +36,59 @@ def require_classes(classes: Array) -> None:
         )
 
 
-def note_odd_labels(classes: Array) -> None:
+def refuse_odd_labels(classes: Array) -> None:
     """A reader may leave an empty label as text, and a typist may write one label in two ways."""
-    texts = [label for label in classes.tolist() if isinstance(label, str)]
-    # Single letters are often classes in which case matters.
-    plain = {text: normalize("NFKC", text).strip() for text in texts}
-    plain = {text: key.casefold() if len(text) > 1 else key for text, key in plain.items()}
-    counts = Counter(plain.values())
-    if odd := [text for text, key in plain.items() if key in ("", "?") or counts[key] > 1]:
-        cause = f"has labels that are blank or nearly alike, each a class of its own: {quoted(odd)}"
-        notify(Note("y", cause, "Drop unlabelled rows, and write labels alike", is_minor=True))
+    keys = {label: bare(label) for label in classes.tolist() if isinstance(label, str)}
+    # More single letters than an alphabet has are classes in which case matters.
+    if sum(len(text) == 1 for text in keys) > len(ascii_lowercase):
+        return
+    counts = Counter(keys.values())
+    is_punctuation = not all(key[:1].isalnum() for key in counts.keys() - {"?", ""})
+    blank = ("", "nan", "<na>", "#n/a", "" if is_punctuation else "?")
+    if odd := [text for text, key in keys.items() if key in blank or counts[key] > 1]:
+        raise ValueError(
+            f"y has labels that are blank, or differ only in case, spaces or stops: {quoted(odd)}. "
+            "Drop the unlabelled rows and write each label in one way, or number the classes."
+        )
+
+
+def refuse_headings(X: Table, y: Array, weights: Array | None) -> None:
+    """A row of names or units has a label of its own, and words where other rows have numbers."""
+    if y.dtype.kind not in "OU" or len(X.shape) != 2 or is_numeric_matrix(X):
+        return
+    codes, labels = Column("y", y).distinct
+    counts, spread = np.bincount(codes), np.linspace(0, len(y) - 1, 9, dtype=np.intp)
+    for code in np.argsort(counts, kind="stable")[:3]:
+        is_labelled = codes == code
+        rows = np.flatnonzero(is_labelled if weights is None else is_labelled & (weights > 0))
+        if 0 < len(rows) <= min(1 + len(y) // 10, len(y) - 3):
+            columns = get_columns(take_rows(X, np.r_[rows[0], spread[~is_labelled[spread]]]))
+            if _is_heading(X, columns, is_labelled):
+                raise ValueError(
+                    f"Row {rows[0]} is a header or a row of units, and no example: it holds "
+                    f"{quoted(each.data[0] for each in columns)} and the label "
+                    f"{labels[code]!r:.40}. Drop such rows, with read_csv(skiprows=...) for one."
+                )
+
+
+def _is_heading(X: Table, columns: list[Column], is_labelled: Array) -> bool:
+    """The columns have the row in question first, and then a few with other labels."""
+    cells = [each.data[0] for each in columns]
+    if 2 * sum(map(eq, map(str, cells), map(str, column_labels(X) or ()))) > len(cells):
+        return True
+    ordered = [j for j, each in enumerate(columns) if all(parse(v).readings for v in each.data[1:])]
+    filled = [j for j in ordered if not (is_missing(cells[j]) or holds_no_value(cells[j]))]
+    if any(parse(cells[j]).readings for j in filled) or not (filled or is_labelled[0]):
+        return False
+    # Among nothing but levels, only the first row is suspected, if it shares none with any other.
+    for column in get_columns(X, filled[:1] or None):
+        codes, values = column.distinct
+        is_alone = np.array_equal(codes == codes[is_labelled.argmax()], is_labelled)
+        if not is_alone or not (
+            filled or (is_labelled.sum() == 1 and len(values) < len(codes) / 20)
+        ):
+            return False
+    return True
 
 
 def encode_labels(y: Array, classes: Array, what: str = "y") -> Array:

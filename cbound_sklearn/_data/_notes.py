@@ -1,33 +1,30 @@
-"""Warnings about columns. A fit reads a column several times, perhaps on several machines, so it
-gathers them and gives one for each column."""
+"""Remarks about columns. A column may be read several times, perhaps on several machines, so they
+can be gathered and then said once."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
-_SHOWN_CELLS = 5
-_SHOWN_LENGTH = 40
+_SHOWN_CELLS, _SHOWN_LENGTH = 5, 40
+_WARN = partial(warnings.warn, stacklevel=4)
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(NamedTuple):
     column: str
     cause: str
     cure: str
-    # Those that could not be read.
-    cells: tuple[object, ...] = ()
-    # Worth telling whoever fits a new model, and ordinary from then on.
-    is_minor: bool = False
+    is_refusal: bool = False
 
     def __str__(self) -> str:
-        cells = f" These cells count as missing: {quoted(self.cells)}." if self.cells else ""
-        return f"Column {self.column!r} {self.cause}.{cells} {self.cure}."
+        return f"Column {self.column!r} {self.cause}. {self.cure}."
 
 
 def quoted(cells: Iterable[object]) -> str:
-    shown = list(dict.fromkeys(repr(cell)[:_SHOWN_LENGTH] for cell in list(cells)[:100]))
+    shown = [repr(cell)[:_SHOWN_LENGTH] for cell in islice(cells, _SHOWN_CELLS + 1)]
     return ", ".join(shown[:_SHOWN_CELLS]) + ", ..." * (len(shown) > _SHOWN_CELLS)
 
 
@@ -35,10 +32,10 @@ _GATHERED: ContextVar[list[Note] | None] = ContextVar("notes", default=None)
 
 
 def notify(*notes: Note) -> None:
-    if (gathered := _GATHERED.get()) is not None:
-        gathered.extend(replace(each, cells=each.cells[: 2 * _SHOWN_CELLS]) for each in notes)
+    if (gathered := _GATHERED.get()) is None:
+        announce(notes)
     else:
-        announce(notes, with_minor=False)
+        gathered.extend(notes)
 
 
 @contextmanager
@@ -51,16 +48,8 @@ def gathering() -> Iterator[list[Note]]:
         _GATHERED.reset(token)
 
 
-def messages(notes: Iterable[Note], *, with_minor: bool) -> list[str]:
-    """Return the first note about each column, with the cells of all the others."""
-    merged: dict[str, Note] = {}
-    for note in notes:
-        if with_minor or not note.is_minor:
-            first = merged.setdefault(note.column, note)
-            merged[note.column] = replace(first, cells=first.cells + note.cells)
-    return [str(note) for note in merged.values()]
-
-
-def announce(notes: Iterable[Note], *, with_minor: bool) -> None:
-    for message in messages(notes, with_minor=with_minor):
-        warnings.warn(message, UserWarning, stacklevel=4)
+def announce(notes: Iterable[Note], warn: Callable[..., None] = _WARN) -> None:
+    for note in {(each.column, each.is_refusal): each for each in notes}.values():
+        if note.is_refusal:
+            raise ValueError(str(note))
+        warn(str(note), UserWarning)

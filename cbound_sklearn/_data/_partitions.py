@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._utils import Array, Table
-from ._notes import gathering, messages
+from ._notes import announce, gathering
 
 _FAN_IN = 8
 
@@ -80,6 +80,5 @@ def on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
 
     with gathering() as notes:
         result = function(*arguments)
-    for message in messages(notes, with_minor=False):
-        warn(message, UserWarning)
+    announce(notes, warn)
     return result

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils import Array, Table, is_integer, saved_as
-from ._cells import CLOCK, DURATION, NUMBER, TIME
+from .._utils import Array, Table, require, saved_as
+from ._cells import NUMBER, TIME
 from ._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
 from ._fields import EMPTY, Field
 from ._inference import frequent_levels, infer_field
-from ._notes import gathering, quoted
-from ._tables import column_names, is_frame, is_numeric_matrix, is_sparse
+from ._notes import gathering
+from ._tables import column_labels, column_names, find_columns, is_numeric_matrix, is_sparse
 
 # Rows beyond these would hardly move a cut.
 SAMPLE_ROWS = 2000
@@ -42,7 +42,7 @@ class Bins:
         """`ranked` is sorted, with any NaN last."""
         present = ranked[: np.searchsorted(ranked, np.nan)].astype(np.float64, copy=False)
         is_new = present[1:] != present[:-1]
-        are_values = field.kind == NUMBER and field.is_plain and is_new.sum() < _MOST_LEVELS
+        are_values = field.kind == NUMBER and not field.origin and is_new.sum() < _MOST_LEVELS
         are_values = are_values and np.abs(present).max(initial=0) < _LARGEST_CODE
         if are_values or not len(present):
             cuts = np.concatenate([present[:1], present[1:][is_new]])
@@ -100,10 +100,8 @@ class Bins:
             return f"is {'at most ' * self.is_ordered}{level!r}"
         if code == self.n_present - 1 and not self.are_values:
             return "is present"
-        cut = self.cuts[code] + self.field.origin
-        if self.field.kind == TIME:
-            return f"is up to {np.datetime64(int(cut), 's')}"
-        return f"is at most {cut:.6g}{' seconds' * (self.field.kind in (DURATION, CLOCK))}"
+        cut = self.field.written(self.cuts[code])
+        return f"is up to {cut}" if self.field.kind == TIME else f"is at most {cut}"
 
     def counts(self, codes: Array, masses: Array | None) -> Array:
         return np.bincount(codes, masses, self.n_present + 2)
@@ -141,24 +139,18 @@ def list_bins(X: Table) -> list[Bins]:
     return found
 
 
-def subgroup_position(subgroups: Any, names: list[str] | None, n_columns: int) -> int:
-    if is_integer(subgroups) and -n_columns <= subgroups < n_columns:
-        return int(subgroups) % n_columns
-    if isinstance(subgroups, str) and names and subgroups in names:
-        return names.index(subgroups)
-    known = f"Its columns are {quoted(names)}" if names else f"It has {n_columns} unnamed columns"
-    raise ValueError(
-        f"subgroups must be the name or position of one column of X; got {subgroups!r:.100}. "
-        f"{known}. To cross two columns, join them into one."
-    )
-
-
 def subgroup_column(X: Table, subgroups: Any) -> tuple[int, Column]:
-    names = column_names(X) if is_frame(X) else None
-    position = subgroup_position(subgroups, names, X.shape[1] if len(X.shape) == 2 else 0)
+    width = X.shape[1] if len(X.shape) == 2 else 0
+    allowed = "one column of X (to cross two columns, join them into one)"
+    require(not isinstance(subgroups, list), "subgroups", subgroups, allowed)
+    (position,) = find_columns([subgroups], column_labels(X), width, "subgroups")
+    return position, column_at(X, position)
+
+
+def column_at(X: Table, position: int) -> Column:
     if is_sparse(X):
-        return position, Column(f"x{position}", X[:, [position]].toarray().ravel())
-    return position, get_columns(X, [position])[0]
+        return Column(f"x{position}", X[:, [position]].toarray().ravel())
+    return get_columns(X, [position])[0]
 
 
 def subgroup_bins(position: int, column: Column) -> Bins:

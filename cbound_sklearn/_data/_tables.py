@@ -1,6 +1,8 @@
 """Rows and names of arrays, sparse matrices and frames. Narwhals stands in for every frame."""
 
+from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +11,11 @@ import numpy as np
 from narwhals.stable.v2.selectors import string
 from scipy import sparse
 
-from .._utils import Array, Table
+from .._utils import Array, Table, is_integer
+from ._cells import saveable
+from ._notes import quoted
+
+_KEEP_NAMES = " Steps before the model keep the names after set_output(transform='pandas')."
 
 
 def is_frame(X: Table) -> bool:
@@ -102,6 +108,36 @@ def axis_labels(table: Any) -> tuple[list[str], list[str]]:
         return [], []
     index = nw.maybe_get_index(frame := as_frame(table))
     return [] if index is None else list(map(str, index)), list(map(str, frame.columns))
+
+
+def as_label(name: Any) -> Any:
+    if isinstance(name, tuple):
+        return str(tuple(map(as_label, name)))
+    return saveable(name.item() if isinstance(name, np.number) else name)
+
+
+def column_labels(X: Table) -> list[Any] | None:
+    return [*map(as_label, as_frame(X).columns)] if is_frame(X) else None
+
+
+def find_columns(keys: Any, labels: list[Any] | None, n_columns: int, setting: str) -> list[int]:
+    """Return the position of each column that a setting names, by its label or else its place."""
+    keys, labels, places = [*map(as_label, keys)], labels or [], range(-n_columns, n_columns)
+    # A ColumnTransformer puts the name of a branch before that of a column.
+    counts = Counter(ends := [str(label).partition("__")[2] for label in labels])
+    known: dict[Any, int] = {end: j for j, end in enumerate(ends) if end and counts[end] == 1}
+    for spelled in (printed_name, str, saveable):
+        known |= {spelled(label): j for j, label in enumerate(labels)}
+    are_places = labels == [*range(n_columns)] or not any(k in known for k in keys if is_integer(k))
+    known |= {k: k % n_columns for k in keys if are_places and is_integer(k) and k in places}
+    if unknown := [key for key in keys if key not in known]:
+        close = get_close_matches(str(unknown[0]), map(str, labels)) or labels
+        raise ValueError(
+            f"{setting} must be about the columns of X, but names {unknown[0]!r:.100}, which X "
+            f"does not have. It has {quoted(close) or 'no names'} among {n_columns} columns, "
+            f"numbered from 0.{_KEEP_NAMES * (not labels)}"
+        )
+    return [known[key] for key in keys]
 
 
 def column_names(X: Table) -> list[str]:

@@ -16,7 +16,7 @@ from .._certificates._certificate import Certificate, headline
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._callers import surroundings_of
 from .._certificates._target import ACCEPTED
-from .._data._inputs import Data, describe_columns
+from .._data._inputs import Data
 from .._data._labels import distinct_labels
 from .._data._notes import announce, gathering
 from .._data._pairing import in_memory
@@ -24,6 +24,7 @@ from .._fit._wrapped import fit_wrapped
 from .._fit._wrapped_setup import WrappedSetup, unrouted
 from .._model._owner import RuleOwner
 from .._model._rule import CertifiedRule
+from .._monitoring._labelling import describe_columns
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_one_of, pack, unpack
@@ -65,7 +66,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         ``cost[i][j]`` is the cost of predicting ``classes_[j]`` for a row of ``classes_[i]``. The
         certificate then bounds the mean cost. It does not change the predictions.
     subgroups : str or int, default=None
-        The name or position of a column with at most 100 values. Each value among the prior rows
+        The label or position of a column with at most 100 values. Each value among the prior rows
         gets claims of its own.
     certification_size : "auto", float or int, default="auto"
         The share or number of bound rows (of groups, if there are any). "auto" is a fifth, or four
@@ -183,14 +184,14 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
             arguments = self._arguments(sample_weight, groups, params)
             around = surroundings_of(self)
             fitted = fit_wrapped(setup, data, arguments, around, has_own_params=bool(params))
-        announce(notes, with_minor=True)
+        announce(notes)
         certificate = fitted.certificate
         # A wrapper that drops a threshold changes the predictions too, so that is always said.
         if around.is_heard or (self.target is not None and not around.is_incidental):
             warn_if_withheld(certificate)
             if certificate.target_met is False and not certificate.withheld:
                 warnings.warn(" ".join([headline(certificate), *fitted.notes]), stacklevel=2)
-        self._commit(fitted, describe_columns(data.X))
+        self._commit(fitted, describe_columns(data.X, fitted.rule.outline(data.rows, data.groups)))
         return self
 
     def _arguments(self, sample_weight: Any, groups: Any, params: dict[str, Any]) -> dict[str, Any]:
@@ -373,4 +374,5 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         fitted = state.pop("fitted", None)
         self.__dict__ = state
         if fitted is not None:
-            self._commit(unpack(migrated(fitted, version)["rule"]), fitted["columns"])
+            fitted = unpack(migrated(fitted, version))
+            self._commit(fitted["rule"], fitted["columns"])

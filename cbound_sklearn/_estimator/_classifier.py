@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from .._certificates._certificate import Certificate, is_restatement
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._callers import surroundings_of
-from .._data._inputs import Data, check_columns, check_target, describe_columns
+from .._data._inputs import Data, check_target
 from .._data._labels import distinct_labels
 from .._data._notes import announce, gathering
 from .._data._pairing import in_memory
@@ -26,6 +26,7 @@ from .._fit._setup import FitSetup
 from .._fit._streaming import Stream, advance, start_stream
 from .._matrices._layout import kl_divergence
 from .._model._vote import FittedVote
+from .._monitoring._labelling import check_columns, describe_columns
 from .._report import Report, build_report
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack, unpack
 from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
@@ -252,15 +253,18 @@ class CBoundMajorityVote(
                         "groups and fit parameters cannot be used with a Dask collection: fit in "
                         "memory."
                     )
-                columns = describe_columns(empty_like(X))
+                table = empty_like(X)
                 finished = fit_distributed(setup, X, y, sample_weight, stage)
+                columns = describe_columns(table, finished.outline)
             else:
                 given = in_memory(X, y, sample_weight, groups)
                 data = Data.check(*given, documents=setup.family.takes_documents)
-                columns = describe_columns(data.X)
                 setup = replace(setup, say=stage.say)
                 finished = fit_in_memory(setup, replace(data, params=routed), stage)
-            announce(notes, with_minor=True)
+                columns = describe_columns(
+                    data.X, finished.vote.voters.outline(data.rows, data.groups)
+                )
+            announce(notes)
             if setup.surroundings.is_heard:
                 warn_if_withheld(finished.vote.certificate)
             finished.warn_if_unfinished()
@@ -301,7 +305,6 @@ class CBoundMajorityVote(
             known = self._stream_classes(setup, classes)
             stage("voters")
             if stream is None:
-                columns = describe_columns(data.X)
                 if hasattr(self, "_vote"):
                     check_columns(self, data.X)
                     warnings.warn(
@@ -310,11 +313,12 @@ class CBoundMajorityVote(
                         stacklevel=3,
                     )
                 stream, voters = start_stream(setup, data, known)
+                columns = describe_columns(data.X, voters.outline(data.rows, data.groups))
             else:
-                check_columns(self, data.X)
+                self._checked(data.X)
                 columns, voters = self._columns(), self._vote.voters
             stream, finished = advance(setup, stream, voters, known, data, stage)
-            announce(notes, with_minor=stream.n_calls == 1)
+            announce(notes)
             if setup.surroundings.is_heard:
                 before = self._vote.certificate if stream.n_calls > 1 else None
                 warn_if_withheld(finished.vote.certificate, before)
@@ -327,8 +331,9 @@ class CBoundMajorityVote(
         if classes is None:
             if not hasattr(self, "classes_"):
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            return setup.classes(self.classes_)
-        given = setup.classes(distinct_labels(check_target(classes, len(classes))))
+            return setup.classes(self.classes_, are_new=False)
+        given = distinct_labels(check_target(classes, len(classes)))
+        given = setup.classes(given, are_new=not hasattr(self, "classes_"))
         if hasattr(self, "classes_") and not np.array_equal(given, self.classes_):
             raise ValueError(
                 f"classes={classes!r} is not the same as on the last call: {self.classes_!r}."
@@ -473,5 +478,5 @@ class CBoundMajorityVote(
         fitted = state.pop("fitted", None)
         self.__dict__ = state
         if fitted is not None:
-            fitted = migrated(fitted, version)
-            self._commit(unpack(fitted["vote"]), unpack(fitted["stream"]), fitted["columns"])
+            fitted = unpack(migrated(fitted, version))
+            self._commit(fitted["vote"], fitted["stream"], fitted["columns"])

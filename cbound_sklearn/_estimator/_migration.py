@@ -11,6 +11,8 @@ from .._data._cells import TIME
 from .._data._columns import CATEGORY
 from .._data._fields import ORDERED, Field
 from .._data._schema import Schema
+from .._monitoring._outline import Outline
+from .._utils import unpack
 
 _KEYS = "vote", "stream", "rule"
 
@@ -18,8 +20,29 @@ _KEYS = "vote", "stream", "rule"
 def migrated(fitted: dict[str, Any], version: int) -> dict[str, Any]:
     fitted = _from_format_1(fitted) if version < 2 else fitted
     if version < 3:
-        return fitted | {key: _from_format_2(key, fitted[key]) for key in _KEYS if fitted.get(key)}
+        parts = {key: _from_format_2(key, fitted[key]) for key in _KEYS if fitted.get(key)}
+        return _with_one_outline(fitted | parts)
     return fitted
+
+
+def _with_one_outline(fitted: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 had one before each of the user's estimators, and its own voters watched levels."""
+    found = []
+
+    def lifted(saved: Any) -> Any:
+        if not (isinstance(saved, dict) and saved.keys() == {"record", "fields"}):
+            return [*map(lifted, saved)] if type(saved) is list else saved
+        inside = dict(saved["fields"])
+        if outline := inside.pop("outline", None):
+            found.append(dict(enumerate(unpack(outline["fields"]["fields"]))))
+        return saved | {"fields": {name: lifted(value) for name, value in inside.items()}}
+
+    fitted = unpack({key: lifted(saved) for key, saved in fitted.items()})
+    schema = None if found else fitted["vote"].voters.schema
+    known = found[0] if found else schema.fields if schema else {}
+    names = [*fitted["columns"].get("feature_names_in_", ())] or None
+    outline = Outline(names, {j: each for j, each in known.items() if each}, bool(found))
+    return fitted | {"columns": fitted["columns"] | {"_outline": outline}}
 
 
 def _from_format_2(key: str, saved: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 
-from .._data._inputs import check_columns, check_table, check_target, check_weights
+from .._data._inputs import check_table, check_target, check_weights
 from .._data._pairing import compute_on_each, in_memory
 from .._data._partitions import empty_like, map_partitions
 from .._data._tables import is_dask
@@ -17,28 +17,34 @@ from .._matrices._matrix import leads
 from .._model._owner import VoteOwner
 from .._model._parameters import documented
 from .._model._vote import FittedVote
+from .._monitoring._labelling import check_columns
+from .._monitoring._outline import Outline
 from .._utils import Array, Table
 from ..bounds._statistics import VoteStatistics
 
 
 def _on_partition(
-    vote: FittedVote, finish: Callable[[FittedVote, Array], Array], X: Table
+    model: tuple[FittedVote, Outline], finish: Callable[[FittedVote, Array], Array], X: Table
 ) -> Array:
-    return finish(vote, vote.vote(check_table(X)))
+    (vote, outline), X = model, check_table(X)
+    outline.compare(X)
+    return finish(vote, vote.vote(X))
 
 
-def _right_and_total(vote: FittedVote, X: Table, y: Any, sample_weight: Any) -> Array:
+def _right_and_total(
+    model: tuple[FittedVote, Outline], X: Table, y: Any, sample_weight: Any
+) -> Array:
     labels, weights = check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
-    predicted = _on_partition(vote, FittedVote.labels, X)
+    predicted = _on_partition(model, FittedVote.labels, X)
     right = accuracy_score(labels, predicted, normalize=False, sample_weight=weights)
     return np.array([right, len(labels) if weights is None else weights.sum()])
 
 
 class PredictionMixin(VoteOwner):
     def _score_partitions(self, X: Any, y: Any, sample_weight: Any) -> float:
-        vote = self._fitted()
+        model = self._fitted(), self._outline
         check_columns(self, empty_like(X))
-        right, total = np.sum(compute_on_each(_right_and_total, vote, X, y, sample_weight), axis=0)
+        right, total = np.sum(compute_on_each(_right_and_total, model, X, y, sample_weight), axis=0)
         return float(right / total)
 
     def _apply(self, finish: Callable[[FittedVote, Array], Array], X: Table) -> Array:
@@ -47,7 +53,7 @@ class PredictionMixin(VoteOwner):
             return finish(vote, self._centred_vote(X))
         check_columns(self, empty_like(X))
         like = finish(vote, np.zeros((0, 1 if len(vote.classes) == 2 else len(vote.classes))))
-        lazy: Array = map_partitions(partial(_on_partition, vote, finish), X, like)
+        lazy: Array = map_partitions(partial(_on_partition, (vote, self._outline), finish), X, like)
         return lazy
 
     @documented

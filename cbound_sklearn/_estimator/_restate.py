@@ -16,7 +16,7 @@ from .._certificates._guards import HeldOut, inspect
 from .._certificates._guards._history import ADAPTIVE_SEARCH, SEARCHED_DELTA
 from .._certificates._guards._steps import has_frozen_step
 from .._certificates._guards._surroundings import Surroundings
-from .._data._profile import subgroup_position
+from .._data._tables import find_columns, printed_name
 from .._model._owner import Owner
 from .._model._record import Record
 from ._wrappers import find_owner
@@ -114,9 +114,9 @@ def _details(model: Owner, record: Record | None, details: Details, wanted: Want
 def _breakdown(
     model: Owner, record: Record | None, subgroups: Any, own: Breakdown | None
 ) -> Breakdown:
-    names = [*getattr(model, "feature_names_in_", [])]
-    position = subgroup_position(subgroups, names, getattr(model, "n_features_in_", 0))
-    if own and own.column == (names[position] if names else f"x{position}"):
+    labels, width = model._outline.labels, getattr(model, "n_features_in_", 0)
+    (position,) = find_columns([subgroups], labels, width, "subgroups")
+    if own and own.column == printed_name(labels[position] if labels else position):
         return own
     if record is None or (bins := record.subgroup_bins(position)) is None:
         raise ValueError(

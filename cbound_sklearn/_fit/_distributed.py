@@ -29,6 +29,7 @@ from .._data._sketch import NO_CUT, Sketch
 from .._data._tables import SomeRows, is_sparse, stack_rows, take_rows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._model._record import Histogram
+from .._monitoring._outline import Outline
 from .._utils import Array, Table, draw
 from .._voters._protocol import Voters
 from .._voters._traces import Trace, add_traces
@@ -131,6 +132,7 @@ class _Shared:
     voters: Voters
     weighting: Weighting
     content: Content
+    outline: Outline
     columns: list[Histogram]
     # For voters that are weighed on their sample: their votes on rows of it that they did not see.
     unseen: Rows | None = None
@@ -219,6 +221,7 @@ def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
         voted = None if all_weights is None else take_rows(all_weights, fit.unseen_rows)
         trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
     trained.voters, trained.content = fit.voters, Content.of(SomeRows(X))
+    trained.outline = fit.voters.outline(SomeRows(X), None)
     trained.columns = histograms_without_split(SomeRows(X), None, setup.rng(COLUMNS))
     return trained, _Log(list(digests), notes)
 
@@ -295,4 +298,5 @@ def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FinishedFit
     given = shared.voters, shared.classes, base, reserved, notes, held_out, sums.sketch, shown
     cast = CastVotes(*given)
     finished = finish_fit(shared.plan, cast).with_columns(shared.columns)
+    finished = replace(finished, outline=shared.outline)
     return replace(finished, warm_start=None, left_out=None, outcomes=None, distinct=None), sums.log

@@ -23,6 +23,7 @@ from .._matrices._rows import SAMPLE_ROWS, Rows
 from .._model._provenance import Provenance
 from .._model._record import Answers, Histogram, Measured, Record
 from .._model._vote import FittedVote
+from .._monitoring._outline import Outline
 from .._solvers._coding import round_to_simplex_grid, stored_code_length
 from .._solvers._pilot import WarmStart
 from .._utils import Array, require_memory
@@ -69,6 +70,8 @@ class FinishedFit:
     outcomes: tuple[Array, Array] | None = None
     # Which of those rows the vote's `distinct` is about.
     distinct: Array | None = None
+    # Set on Dask, where the estimator sees no rows.
+    outline: Outline = field(default_factory=Outline)
 
     def with_columns(self, columns: list[Histogram]) -> "FinishedFit":
         record = self.vote.record and replace(self.vote.record, columns=columns)

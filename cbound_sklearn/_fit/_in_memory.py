@@ -1,6 +1,5 @@
 """Follow the plan on data in memory: split the rows, make the voters, and let them vote."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -30,11 +29,9 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
     source = Labelled.of(data, setup.classes(distinct_labels(data.y)))
     family, n_rows, n_classes = setup.family, len(data.y), len(source.classes)
     if n_classes > max(n_rows / 2, _FEW_CLASSES):
-        warnings.warn(
+        raise ValueError(
             f"y has {n_classes:,} distinct labels in {n_rows:,} rows, too many to learn. If it is "
-            "an ID or a quantity, pass the column of classes in its place.",
-            UserWarning,
-            stacklevel=4,
+            "an ID or a quantity, pass the column of classes in its place."
         )
     units, n_units = number_units(data.groups, n_rows)
     sizes = Sizes(

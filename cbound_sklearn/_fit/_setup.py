@@ -14,7 +14,7 @@ from .._certificates._guards._steps import bends_a_scale
 from .._certificates._guards._surroundings import Surroundings
 from .._data._hashes import hashes_with_and_without, row_hashes
 from .._data._inputs import Data
-from .._data._labels import encode_labels, note_odd_labels, require_classes
+from .._data._labels import encode_labels, refuse_odd_labels, require_classes
 from .._data._notes import gathering
 from .._data._sketch import Sketch
 from .._data._tables import SomeRows, take_rows
@@ -78,12 +78,13 @@ class FitSetup:
         """Each purpose has its own stream, so that no draw depends on how many came before."""
         return np.random.default_rng([self.seed, *purpose])
 
-    def classes(self, found: Array) -> Array:
+    def classes(self, found: Array, *, are_new: bool = True) -> Array:
         """Return the labels found in y, with any more that frozen members can predict."""
         known = [as_labels([label], found)[0].item() for label in self.family.known_classes()]
         classes = with_known_classes(found, known, "voters")
         require_classes(classes)
-        note_odd_labels(classes)
+        if are_new:
+            refuse_odd_labels(classes)
         return classes
 
     def weighting(self, tally: WeightTally, classes: Array) -> Weighting:
@@ -186,7 +187,7 @@ class Labelled:
 
     @property
     def X(self) -> SomeRows:
-        return SomeRows(self.data.X, self.data.kept)
+        return self.data.rows
 
     def hashes(self, skipped: Sequence[int] = ()) -> Array:
         return np.asarray(take_rows(row_hashes(self.data.X, skipped), self.data.kept))

@@ -16,7 +16,6 @@ from .._certificates._guards import HeldOut
 from .._certificates._guards._copies import COPIES
 from .._certificates._guards._stream import ONE_LABEL, SEEN_BATCH, Watch
 from .._data._inputs import Data
-from .._data._tables import SomeRows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._model._record import Histogram
 from .._solvers._pilot import WarmStart
@@ -118,7 +117,7 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, V
     role, route = _role(setup), plan.certification
     stream = Stream(setup.settings, role, route, setup.seed, weighting, notes)
     if plan.certifies:
-        columns = histograms_without_split(SomeRows(data.X, data.kept), None, setup.rng(COLUMNS))
+        columns = histograms_without_split(data.rows, None, setup.rng(COLUMNS))
         stream = replace(stream, columns=columns)
     squares = 0.0 if setup.settings.alpha is None else None
     return replace(stream, squares=squares, constraints=setup.family.constraints()), fit.voters

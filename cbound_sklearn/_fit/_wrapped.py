@@ -16,11 +16,10 @@ from .._certificates._rates import Rate
 from .._certificates._reach import advise
 from .._certificates._target import ACCEPTED, Target
 from .._certificates._thresholds import Sweep, choose_threshold, list_thresholds, rates_at
-from .._data._fields import saveable
+from .._data._cells import saveable
 from .._data._inputs import Data
 from .._data._notes import gathering
-from .._data._profile import Bins, subgroup_bins, subgroup_column
-from .._data._schema import Outline
+from .._data._profile import Bins, column_at, subgroup_bins, subgroup_column
 from .._data._tables import take_rows
 from .._model._provenance import Provenance
 from .._model._record import CHANCE_CUTS, Answers, Measured, Record
@@ -70,7 +69,7 @@ def fit_wrapped(
         return _Part(source.X.part(rows).copy(), source.labels[rows], Units.of(groups))
 
     base = part(prior)
-    outline, listed = Outline.fit(base.X) if len(data.X.shape) == 2 else Outline([]), None
+    listed = None
     if setup.subgroups is not None:
         listed = subgroup_bins(*subgroup_column(base.X, setup.subgroups))
     rule = _train(setup, base, for_rows(params, data.rows_of_X(prior), data.X.shape[0]))
@@ -124,7 +123,6 @@ def fit_wrapped(
         records.append(record)
     return CertifiedRule(
         rule,
-        outline,
         samples[0].evidence,
         issue(samples, findings, setup.delta, notes),
         notes,
@@ -208,7 +206,6 @@ def _score_cuts(rule: Rule, expected: Sweep) -> Array:
 
 
 def _break_down(bins: Bins, record: Record, reserved: _Part, answers: Answers) -> Breakdown:
-    with gathering():  # the certificate tells of values that were not listed
-        codes = bins.codes(subgroup_column(reserved.X, bins.position)[1])
+    codes = bins.codes(column_at(reserved.X, bins.position))
     outcomes = reserved.labels, answers.predicted, reserved.units.masses
     return Breakdown.of(bins.name, bins.values or [], codes, record.confusion, *outcomes)

@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._certificates._costs import Costs
 from .._certificates._target import ACCEPTED, TARGETS
-from .._data._labels import note_odd_labels, require_classes
+from .._data._labels import refuse_odd_labels, require_classes
 from .._data._notes import quoted
 from .._utils import Array, check_delta, is_number, require, require_option
 from .._voters._training import as_labels, ends_frozen, require_classifier, weight_argument
@@ -48,7 +48,7 @@ class WrappedSetup:
         known = as_labels(estimator.classes_, found).tolist() if ends_frozen(estimator) else []
         classes = with_known_classes(found, known, "estimator")
         require_classes(classes)
-        note_odd_labels(classes)
+        refuse_odd_labels(classes)
         return cls(
             estimator,
             classes,

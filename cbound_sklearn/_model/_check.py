@@ -17,8 +17,8 @@ from .._data._inputs import check_groups, check_target
 from .._data._labels import encode_labels
 from .._data._notes import gathering
 from .._data._pairing import in_memory
-from .._data._profile import Bins, columns_of, subgroup_column
-from .._data._tables import SomeRows, column_names
+from .._data._profile import Bins, column_at, columns_of
+from .._data._tables import SomeRows, column_names, printed_name
 from .._utils import Array, Table, row_chunks
 from .._voters._traces import show_training_rows, traces
 from ._measures import Measures
@@ -77,8 +77,10 @@ def examine(
     """Half of δ goes to the labels, and a quarter each to the model's outputs and the columns."""
     fitted = model._fitted()
     X, y, groups = in_memory(X, y, groups)
-    X = model._checked(X)
-    answers, units = model._answers(X), Units.of(check_groups(groups, X.shape[0]))
+    with gathering():  # a column that has changed is a finding here, and no reason to stop
+        X = model._checked(X)
+        answers = model._answers(X)
+    units = Units.of(check_groups(groups, X.shape[0]))
     counts = measures = None
     if y is not None:
         truth = encode_labels(check_target(y, X.shape[0]), fitted.classes)
@@ -127,11 +129,10 @@ def _count(
         masses = answers.accepted * (1.0 if units.masses is None else units.masses)
         accepted = Confusion.of(labels, *outcomes, masses, units.n_groups)
     if certificate is not None and (kept := certificate._details.subgroups):
-        names = [*getattr(model, "feature_names_in_", column_names(X))]
+        names = [*map(printed_name, model._outline.labels or ())] or column_names(X)
         if kept.column in names:
             listed = Field(CATEGORY, [value for value in kept.values if value is not None], 1.0)
-            with gathering():
-                codes = listed.positions(subgroup_column(X, names.index(kept.column))[1])
+            codes = listed.positions(column_at(X, names.index(kept.column)))
             found = Breakdown.of(kept.column, kept.values, codes, whole, *outcomes, units.masses)
             parts = found.parts(whole)
     return Counts(whole, parts, accepted)

@@ -7,21 +7,24 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._data._inputs import check_columns, check_table, check_target
+from .._data._inputs import check_table, check_target
 from .._data._labels import encode_labels
 from .._data._pairing import in_memory
+from .._monitoring._labelling import check_columns
+from .._monitoring._outline import Outline
 from .._utils import Array, Table
 from ._record import Answers
 from ._rule import CertifiedRule
 from ._vote import FittedVote
 
-_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_outline")
 
 
 class Owner(BaseEstimator, ABC):
     """An estimator that holds a fitted model with a certificate, and checks rows for it."""
 
     n_features_in_: int
+    _outline: Outline
 
     @abstractmethod
     def _fitted(self) -> FittedVote | CertifiedRule: ...
@@ -40,7 +43,7 @@ class Owner(BaseEstimator, ABC):
         return {
             name: value
             for name, value in vars(self).items()
-            if not name.endswith("_") and name not in ("_vote", "_stream", "_rule")
+            if not name.endswith("_") and name not in ("_vote", "_stream", "_rule", "_outline")
         }
 
 
@@ -54,7 +57,7 @@ class RuleOwner(Owner):
     def _checked(self, X: Table) -> Table:
         X = check_table(*in_memory(X), documents="n_features_in_" not in vars(self), tensors=True)
         check_columns(self, X)
-        self._rule.outline.compare(X)
+        self._outline.compare(X)
         return X
 
     def _answers(self, X: Table) -> Answers:
@@ -78,11 +81,11 @@ class VoteOwner(Owner):
         # The usual array needs no conversion, and on one row the checks would take the longest.
         is_usual = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biufO" and len(X)
         width = vars(self).get("n_features_in_")  # a model of texts has none
-        if is_usual and X.shape[1] == width and "feature_names_in_" not in vars(self):
-            return X
-        # A result with a value for each row, or a mean over rows, needs these rows in memory.
-        X = check_table(*in_memory(X), documents=width is None)
-        check_columns(self, X)
+        if not (is_usual and X.shape[1] == width and "feature_names_in_" not in vars(self)):
+            # A result with a value for each row, or a mean over rows, needs these rows in memory.
+            X = check_table(*in_memory(X), documents=width is None)
+            check_columns(self, X)
+        self._outline.compare(X)
         return X
 
     def _centred_vote(self, X: Table) -> Array:

@@ -10,10 +10,10 @@ from .._certificates._claim import Evidence
 from .._certificates._target import ACCEPTED
 from .._certificates._thresholds import Sweep
 from .._data._labels import encode_labels
-from .._data._schema import Outline
-from .._data._tables import take_rows
+from .._data._tables import SomeRows, take_rows
+from .._monitoring._outline import Outline
 from .._utils import Array, Table, saved_as
-from .._voters._training import as_labels
+from .._voters._training import as_labels, innermost, steps_of
 from ._provenance import Provenance
 from ._record import Answers, Measured, Record
 
@@ -41,6 +41,11 @@ class Rule:
     @property
     def moves_predictions(self) -> bool:
         return self.threshold is not None and self.target != ACCEPTED
+
+    def outline(self, X: SomeRows, groups: Array | None) -> Outline:
+        watches_itself = "_outline" in vars(innermost(self.estimator))
+        is_watched = watches_itself and not steps_of(self.estimator)
+        return Outline.of_labels(X) if is_watched else Outline.fit(X, groups, None)
 
     def _codes(self, labels: Any, what: str) -> Array:
         return encode_labels(as_labels(labels, self.classes).ravel(), self.classes, what)
@@ -113,7 +118,6 @@ class CertifiedRule:
     """It has the fields of a `FittedVote` that a restatement, a check or a report reads."""
 
     rule: Rule
-    outline: Outline
     evidence: dict[str, Evidence]
     certificate: Certificate
     notes: list[str]

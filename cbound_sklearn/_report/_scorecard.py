@@ -10,6 +10,7 @@ from scipy.special import logit
 from .._certificates._target import ACCEPTED
 from .._model._rule import Rule
 from .._model._vote import FittedVote
+from .._utils import PLAIN_SIGNS
 from . import _html, _text
 from ._card_lines import card_lines
 from ._section import Section
@@ -39,6 +40,10 @@ class Scorecard:
         labels = vote.classes.tolist() if len(vote.classes) > 2 else []
         self._headings = [f"points_{label}" for label in labels] or ["points"]
         self._instructions = _instructions(vote, rule)
+        if any(" = " in line.range and not np.isnan(line.low) for line in self._lines):
+            self._instructions += (
+                " Where a column held only whole numbers, one beyond its lines takes the nearest."
+            )
         if steps or lookup.steps:
             self._instructions += " The features are the outputs of the steps before the voters."
 
@@ -80,7 +85,9 @@ class Scorecard:
     def _section(self, width: int | None) -> Section:
         grid = [["if", *self._headings, "share"]]
         for line, points in zip(self._lines, self._points, strict=True):
-            first, *rest = textwrap.wrap(line.range, width) if width else [line.range]
+            first, *rest = (
+                textwrap.wrap(line.range.translate(PLAIN_SIGNS), width) if width else [line.range]
+            )
             grid.append([first, *(f"{each:+.3f}" for each in points), f"{line.share:.1%}"])
             grid += [[f"  {more}", *[""] * (len(points) + 1)] for more in rest]
         return Section("Scorecard", paragraphs=[self._instructions], tables=[grid])

@@ -1,7 +1,7 @@
 """Turn each feature into a one-byte bin, comparing at the precision of the input."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._data._columns import RANK, as_float_matrix, get_columns, plain_numbers
 from .._data._schema import Schema
-from .._data._tables import column_names, is_frame, is_numeric_matrix, is_sparse, take_rows
+from .._data._tables import find_columns, is_numeric_matrix, is_sparse, printed_name, take_rows
 from .._matrices._bins import DenseBins, SparseBins
 from .._utils import (
     Array,
@@ -47,6 +47,10 @@ class Binning:
     thresholds: Array
     n_thresholds: Array
     has_gaps: Array
+    _: KW_ONLY
+    # For printing: the least and greatest value of each feature that held only whole numbers or
+    # whole days, and NaN for any other. None for sparse input, and before format 3.
+    whole_ends: Array | None = None
 
     @classmethod
     def fit(
@@ -76,17 +80,19 @@ class Binning:
             limits[j] = max(n_thresholds, max_levels - 1) if field.kind == RANK else n_thresholds
         limits[schema.categorical] = 0
         counts, found, owners = np.zeros(n_features, dtype=np.intp), [np.zeros(0)], [np.zeros(0)]
+        ends = np.full((n_features, 2), np.nan)
         for limit in np.unique(limits[limits > 0]).tolist():
             numeric = np.flatnonzero(limits == limit)
             read = _reader(X, numeric, schema)
             for some in row_chunks(len(numeric), _SORTED_AT_ONCE // n_rows):
                 block, features = read(slice(None), some), numeric[some]
                 has_gaps[features] = np.isnan(block).any(axis=1)
+                ends[features] = _whole_ends(block, features, schema)
                 thresholds, counts[features] = dense_thresholds(block, weights, limit, share)
                 found.append(thresholds)
                 owners.append(np.repeat(features, counts[features]))
         by_feature = np.argsort(np.concatenate(owners), kind="stable")
-        return cls(schema, np.concatenate(found)[by_feature], counts, has_gaps)
+        return cls(schema, np.concatenate(found)[by_feature], counts, has_gaps, whole_ends=ends)
 
     @cached_property
     def starts(self) -> Array:
@@ -106,8 +112,11 @@ class Binning:
         thresholds = self.thresholds[np.repeat(used, self.n_thresholds)]
         return replace(self, thresholds=thresholds, n_thresholds=self.n_thresholds * used)
 
-    def renamed(self, names: list[str]) -> Self:
-        return replace(self, schema=replace(self.schema, given_names=names))
+    def renamed(self, labels: list[Any] | None) -> Self:
+        if labels is None:
+            return self
+        names = [*map(printed_name, labels)]
+        return replace(self, schema=replace(self.schema, given_names=names, labels=labels))
 
     def cuts(self, feature: int) -> Array:
         first = self._first_thresholds[feature]
@@ -245,23 +254,26 @@ class Binning:
         return SparseBins(indicator, usual, self.starts)
 
 
-def marked_columns(chosen: Any, X: Table) -> Array:
-    marked = np.zeros(X.shape[1], dtype=bool)
+def _whole_ends(block: Array, features: Array, schema: Schema) -> Array:
+    ends = np.full((len(block), 2), np.nan)
+    for row in np.flatnonzero(~(np.floor(block[:, :8]) < block[:, :8]).any(axis=1)):
+        step = schema[features[row]].step
+        if step and not (np.floor(steps := block[row] / step) < steps).any():
+            ends[row] = np.fmin.reduce(block[row]), np.fmax.reduce(block[row])
+    return ends
+
+
+def marked_columns(chosen: Any, labels: list[Any] | None, n_columns: int) -> Array:
+    marked = np.zeros(n_columns, dtype=bool)
     if is_one_of(chosen, ["from_dtype", None]):
         return marked
-    allowed = f"'from_dtype', or names, positions or a mask of the {len(marked)} columns of X"
-    require(np.ndim(chosen) == 1, "categorical_features", chosen, allowed)
-    given = np.asarray(chosen)
-    if given.dtype.kind in "OU":
-        names = column_names(X) if is_frame(X) else []
-        require(set(given) <= set(names), "categorical_features", chosen, allowed)
-        return np.isin(names, given)
-    if given.dtype == bool:
-        require(len(given) == len(marked), "categorical_features", chosen, allowed)
-        return given
-    in_range = np.isin(given, np.arange(-len(marked), len(marked))).all()
-    require(bool(in_range), "categorical_features", chosen, allowed)
-    marked[given.astype(np.intp)] = True
+    allowed = f"'from_dtype', or labels, positions or a mask of the {n_columns} columns of X"
+    is_listed = isinstance(chosen, Iterable) and not isinstance(chosen, str)
+    require(is_listed, "categorical_features", chosen, allowed)
+    if len(given := list(chosen)) and all(isinstance(each, bool | np.bool_) for each in given):
+        require(len(given) == n_columns, "categorical_features", chosen, allowed)
+        return np.array(given)
+    marked[find_columns(given, labels, n_columns, "categorical_features")] = True
     return marked
 
 

@@ -1,7 +1,6 @@
 """Conditions on a feature's bins, in words and as data."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from itertools import compress
 from typing import Any
 
@@ -11,6 +10,8 @@ from .._data._cells import CLOCK, DURATION, TIME
 from .._data._columns import RANK
 from .._utils import Array
 from ._binning import Binning
+
+_ALL_DIGITS = 17
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,8 @@ def threshold_value(binning: Binning, feature: int, rank: int) -> Any:
 def threshold_text(binning: Binning, feature: int, rank: int) -> str:
     field, thresholds = binning.schema[feature], binning.cuts(feature)
     value = thresholds[rank]
-    if field.kind == TIME:
-        return str(np.datetime64(int(np.floor(value)), "s")).removesuffix("T00:00:00")
-    if field.kind in (DURATION, CLOCK):
-        return "-" * int(value < 0) + str(timedelta(seconds=abs(value)))
     if field.kind == RANK:
         return str((field.levels or [])[int(value)])
-    if field.origin:
-        return str(field.origin + int(np.floor(value)))
     # Six digits, or as many more as it takes to tell this feature's thresholds apart.
     digits = next(
         digits
@@ -75,11 +70,22 @@ def threshold_text(binning: Binning, feature: int, rank: int) -> str:
     )
     # A cut midway between two whole numbers must not be rounded onto one of them.
     n_whole = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
-    return f"{value:.{max(digits, n_whole + 1)}g}"
+    return field.written(value, max(digits, n_whole + 1))
 
 
-def condition(binning: Binning, feature: int, mask: Array) -> str:
-    """Say when a row is in one of the feature's bins that `mask` marks."""
+def _whole_ends(binning: Binning, feature: int) -> list[float]:
+    """Return the last whole value before the first range, and that of each range; or nothing."""
+    if binning.whole_ends is None or not np.isfinite(ends := binning.whole_ends[feature]).all():
+        return []
+    step = binning.schema[feature].step
+    return [ends[0] - step, *(binning.cuts(feature) // step * step + 0.0), ends[1]]
+
+
+def condition(binning: Binning, feature: int, mask: Array, *, whole: bool = False) -> str:
+    """Say when a row is in one of the feature's bins that `mask` marks.
+
+    With `whole`, a feature that held only whole numbers or days is described in those.
+    """
     name, has_gaps = binning.schema.names[feature], binning.has_gaps[feature]
     marked = mask[: binning.size(feature)].astype(bool)
     if marked.all() or not marked.any():
@@ -87,7 +93,7 @@ def condition(binning: Binning, feature: int, mask: Array) -> str:
     if binning.is_numeric[feature]:
         gap = int(binning.middle[feature]) + 1
         takes_gaps = has_gaps and marked[gap]
-        parts = _intervals(binning, feature, np.delete(marked, gap) if has_gaps else marked)
+        parts = _intervals(binning, feature, np.delete(marked, gap) if has_gaps else marked, whole)
     else:
         takes_gaps, takes_others = marked[-2:]
         known = binning.schema[feature].levels or []
@@ -103,13 +109,22 @@ def condition(binning: Binning, feature: int, mask: Array) -> str:
     return " or ".join(parts)
 
 
-def _intervals(binning: Binning, feature: int, marked: Array) -> list[str]:
+def _intervals(binning: Binning, feature: int, marked: Array, whole: bool) -> list[str]:
     name, parts = binning.schema.names[feature], []
+    field, ends = binning.schema[feature], _whole_ends(binning, feature) if whole else []
+
+    def text(rank: int) -> str:
+        if ends:
+            return field.written(ends[rank + 1], _ALL_DIGITS)
+        return threshold_text(binning, feature, rank)
+
     edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
     for first, stop in edges.reshape(-1, 2).tolist():
-        low = threshold_text(binning, feature, first - 1) if first else None
-        high = threshold_text(binning, feature, stop - 1) if stop < len(marked) else None
-        if high is None:
+        low = text(first - 1) if first else None
+        high = text(stop - 1) if stop < len(marked) else None
+        if ends and (low or high) and ends[stop] - ends[first] == field.step:
+            parts.append(f"{name} = {text(stop - 1)}")
+        elif high is None:
             parts.append(f"{name} is present" if low is None else f"{name} > {low}")
         else:
             parts.append(f"{name} ≤ {high}" if low is None else f"{low} < {name} ≤ {high}")

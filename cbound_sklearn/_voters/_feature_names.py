@@ -1,6 +1,7 @@
 """Follow the columns of X through preprocessing steps, by the names that the steps give out."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,25 @@ import numpy as np
 from .._utils import Array
 
 
-def names_out(steps: list[Any], names: list[str] | None) -> list[str] | None:
+def labels_out(
+    steps: list[Any], labels: list[Any] | None, names: list[str] | None, own: list[Any] | None
+) -> list[Any] | None:
+    """Return the labels of the steps' output. `own` are those that it carries, if it is a frame.
+
+    scikit-learn hands on only labels that are text, so others go through it as their `names`.
+    """
+    if own and (not labels or all(isinstance(label, str) for label in labels)):
+        return own
+    if (outputs := _names_out(steps, names)) is None:
+        return own
+    pairs = zip(names or (), labels or (), strict=False)
+    by_name = {name: label for name, label in pairs if name != label}
+    counts = Counter(ends := [name.rpartition("__")[2] for name in outputs])
+    pairs = zip(ends, outputs, strict=True)
+    return [by_name.get(end, name) if counts[end] == 1 else name for end, name in pairs]
+
+
+def _names_out(steps: list[Any], names: list[str] | None) -> list[str] | None:
     for step in steps:
         if not hasattr(step, "get_feature_names_out"):
             if type(step).__name__ != "FunctionTransformer":

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import pairwise_distances
 from sklearn.utils.extmath import row_norms
 
+from .._data._schema import Schema
 from .._data._tables import take_rows
 from .._matrices._kernels import Kernel, KernelVotes
 from .._matrices._matrix import targets
@@ -151,6 +152,10 @@ class AnchorVoters(Kernel, RuleVoters):
     @property
     def n_columns(self) -> int:
         return int(self.anchors.shape[0]) + 1
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoding.schema
 
     def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> KernelVotes:
         X = self.encoding.transform(take_rows(X, rows))

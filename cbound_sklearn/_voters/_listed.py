@@ -13,7 +13,6 @@ from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data._labels import encode_labels
-from .._data._schema import Outline
 from .._data._tables import SomeRows, take_rows
 from .._matrices._classes import member_votes
 from .._utils import Array, Table, require
@@ -135,8 +134,6 @@ class ListFamily(Family):
         found |= fit_inner_votes(families, rows, rng)
         listed = [found[entry.name] for entry in self.entries]
         members = self._members(self.entries, [each.fitted for each in listed], rows.classes)
-        if len(families) < len(listed):
-            members = replace(members, outline=Outline.fit(rows.X))
         known = reduce(np.intersect1d, (each.unseen_rows for each in listed))
         if not len(known):
             return FamilyFit(members)

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data._labels import encode_labels
-from .._data._schema import Outline
+from .._data._schema import Schema
 from .._data._tables import is_sparse, take_rows
 from .._matrices._classes import member_votes
 from .._matrices._matrix import VoteMatrix
@@ -37,7 +37,13 @@ class Members(MemberVoters):
     # Set for an ensemble's members, which take arrays. The others take X as it came.
     encoding: Encoding | None = None
     takes_arrays: bool = False
-    outline: Outline | None = None
+
+    @property
+    def schema(self) -> Schema | None:
+        if self.encoding:
+            return self.encoding.schema
+        inner = [it.voters.schema if type(it) is InnerVote else None for it in self.estimators]
+        return inner[0] if all(inner) else None
 
     def own_weights(self) -> Array:
         return np.asarray(self.weights / self.weights.sum())
@@ -84,8 +90,6 @@ class Members(MemberVoters):
         return self.takes_arrays and all(type(tree) in PLAIN_TREES for tree in self.estimators)
 
     def _prepare(self, X: Table) -> Table:
-        if self.outline:
-            self.outline.compare(X)
         if self.encoding is not None:
             X = self.encoding.transform(X)
         elif self.takes_arrays and not is_sparse(X):

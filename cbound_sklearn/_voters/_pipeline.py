@@ -12,12 +12,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from .._data._inputs import check_table
-from .._data._schema import Outline
-from .._data._tables import SomeRows, column_names, is_documents, is_frame, take_rows
+from .._data._tables import (
+    SomeRows,
+    column_labels,
+    column_names,
+    is_documents,
+    printed_name,
+    take_rows,
+)
 from .._matrices._matrix import VoteMatrix
 from .._utils import Array, Table, saved_as
 from ._conditions import Condition
-from ._feature_names import names_out, sources
+from ._feature_names import labels_out, sources
 from ._lookup import Lookup
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 from ._terms import Terms
@@ -89,17 +95,16 @@ class PipelineFamily(Family):
             steps.append(step)
         X = _checked_output(X, rows.X, documents=self.inner.takes_documents)
         inner = {n.removeprefix(_INNER): p for n, p in rows.params.items() if n.startswith(_INNER)}
-        trained = self.inner.fit(replace(rows, source=SomeRows(X), params=inner))
+        given, inputs = rows.column_labels, None if is_documents(rows.X) else column_names(rows.X)
+        inputs = [*map(printed_name, given)] if given else inputs
+        labels = labels_out(steps, given, inputs, column_labels(X))
+        trained = self.inner.fit(replace(rows, source=SomeRows(X), params=inner, labels_out=labels))
         voters, unseen = trained.voters, trained.unseen_votes
         if unseen is None and self.traits.signed:
             # fit_transform can differ from transform: a target encoder cross-fits it.
             unseen = voters.votes(X, None, rows.n_jobs)
-        inputs = None if is_documents(rows.X) else column_names(rows.X)
-        names = column_names(X) if is_frame(X) else names_out(steps, inputs)
-        if names and not is_frame(X):
-            voters = voters.renamed(names)
-        origins = sources(names, inputs) if names and inputs else None
-        fitted = Preprocessed(steps, voters, Outline.fit(rows.X), len(inputs or ()), origins)
+        origins = sources([*map(printed_name, labels)], inputs) if labels and inputs else None
+        fitted = Preprocessed(steps, voters, len(inputs or ()), origins)
         return replace(trained, voters=fitted, unseen_votes=unseen)
 
 
@@ -118,8 +123,7 @@ def _checked_output(output: Table, X: Table, *, documents: bool) -> Table:
 class Preprocessed(Voters):
     steps: list[Any]
     inner: Voters
-    # A model of format 1 has none of these.
-    outline: Outline | None = None
+    # A model of format 1 has neither of these.
     n_inputs: int | None = None
     # The column of X behind each feature, where the steps' names tell.
     sources: Array | None = None
@@ -137,8 +141,6 @@ class Preprocessed(Voters):
         return self.inner.is_calibrated
 
     def transform(self, X: Table) -> Table:
-        if self.outline:
-            self.outline.compare(X)
         output = X
         for step in self.steps:
             output = step.transform(output)

@@ -12,10 +12,18 @@ from .._data._columns import Column, get_columns
 from .._data._fields import Field
 from .._data._labels import encode_labels
 from .._data._notes import Note, notify
-from .._data._tables import column_names, is_frame, is_numeric_matrix, is_sparse, take_rows
+from .._data._tables import (
+    SomeRows,
+    column_names,
+    is_frame,
+    is_numeric_matrix,
+    is_sparse,
+    take_rows,
+)
 from .._matrices._classes import ABSTAIN, member_votes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
+from .._monitoring._outline import Outline
 from .._utils import Array, Table, is_number, is_one_of, require, require_option, saved_as
 from ._protocol import BaseRows, Family, FamilyFit, MemberVoters, Traits
 from ._silence import fit_leans, leaning_votes, one_class_labellers
@@ -146,6 +154,9 @@ class GivenVotes(MemberVoters):
     probabilities: bool = False
     # For each voter, the mass that it gives each class whatever it says.
     leans: Array | None = None
+
+    def outline(self, X: SomeRows, groups: Array | None) -> Outline:
+        return Outline.of_labels(X)
 
     def importances(self, coef: Array) -> Array:
         return np.repeat(np.abs(coef[:, 0]), len(self.classes) if self.probabilities else 1)

@@ -9,10 +9,12 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from .._data._notes import quoted
-from .._data._tables import SomeRows, take_rows
+from .._data._schema import Schema
+from .._data._tables import SomeRows, column_labels, take_rows
 from .._matrices._classes import ClassVotes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
+from .._monitoring._outline import Outline
 from .._utils import Array, Table, row_chunks
 from ._conditions import Condition
 from ._lookup import Lookup
@@ -39,6 +41,14 @@ class Voters(ABC):
     def is_calibrated(self) -> bool:
         """Say whether the vote is already a fair estimate of the probabilities."""
         return False
+
+    @property
+    def schema(self) -> Schema | None:
+        """How they read X, or None if they hand it to the user's own estimators as it came."""
+        return None
+
+    def outline(self, X: SomeRows, groups: Array | None) -> Outline:
+        return Outline.fit(X, groups, self.schema)
 
     @property
     @abstractmethod
@@ -110,10 +120,6 @@ class Voters(ABC):
         """Return the importance of each input column, up to a factor, if that has a meaning."""
         terms = self.terms(coef)
         return None if terms is None else terms.deviations()
-
-    def renamed(self, names: list[str]) -> "Voters":
-        """Return the same voters, with these names for the columns of X where they show any."""
-        return self
 
     def scorer(self, coef: Array) -> Scorer:
         """Return a function from a table to scores, which holds few votes at a time."""
@@ -196,6 +202,12 @@ class BaseRows:
     fit_vote: "Callable[[Family, BaseRows], InnerFit] | None" = None
     # An earlier step may have bent a column's scale, so that only the order of its values counts.
     cuts_low: bool = False
+    # The labels that steps give the columns of their output, where it does not carry them.
+    labels_out: list[Any] | None = None
+
+    @property
+    def column_labels(self) -> list[Any] | None:
+        return self.labels_out or column_labels(self.source.uncopied()[0])
 
     @cached_property
     def X(self) -> Table:

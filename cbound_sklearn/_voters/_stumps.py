@@ -1,6 +1,6 @@
 """Decision stumps: one voter for each threshold, category and kind of gap."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._data._limits import MOST_LEVELS
+from .._data._schema import Schema
 from .._data._tables import is_sparse
 from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
@@ -16,7 +17,7 @@ from ._binning import Binning, marked_columns
 from ._conditions import Condition, threshold_text
 from ._lookup import Lookup
 from ._monotone import Constraints, feature_directions, read_constraints
-from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits, Voters
+from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits
 from ._terms import Terms
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
@@ -40,7 +41,7 @@ class Stumps(BaseEstimator):
         and among the other values of a column that is mostly one value.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
         Columns of unordered categorical type are categorical, and so is text unless it plainly
-        holds numbers or dates. A list of names or positions, or a boolean mask, marks more:
+        holds numbers or dates. A list of labels or positions, or a boolean mask, marks more:
         integer codes, for instance.
     max_categories : int, default=254
         The most levels of one feature that get a voter, from 1 to 254. The fewer rows a level has,
@@ -48,7 +49,7 @@ class Stumps(BaseEstimator):
         voter.
     monotonic_cst : dict or array-like of shape (n_features,), default=None
         1 if the probability of ``classes_[1]`` may never fall as a feature grows, -1 if it may
-        never rise, and 0 for no constraint. A dict gives these by name or position. It is for two
+        never rise, and 0 for no constraint. A dict gives these by label or position. It is for two
         classes and ordered features. A missing value is outside the order, and gets any score.
 
     Examples
@@ -92,16 +93,15 @@ class StumpFamily(Family):
         settings = self.settings
         require_integer("n_thresholds", settings.n_thresholds, 1, MOST_LEVELS)
         require_integer("max_categories", settings.max_categories, 1, MOST_LEVELS)
-        marked = marked_columns(settings.categorical_features, rows.X)
         binning = Binning.fit(
             rows.X,
             rows.labels,
             rows.weights,
-            marked,
+            marked_columns(settings.categorical_features, rows.column_labels, rows.X.shape[1]),
             settings.n_thresholds,
             settings.max_categories,
             cuts_low=rows.cuts_low,
-        )
+        ).renamed(rows.labels_out)
         monotone = feature_directions(settings.monotonic_cst, binning.schema, rows.classes)
         some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)
         weights = np.ones(len(some)) if rows.weights is None else rows.weights[some]
@@ -214,8 +214,9 @@ class StumpVoters(RuleVoters):
     def kind(self) -> str:
         return "Stumps"
 
-    def renamed(self, names: list[str]) -> Voters:
-        return replace(self, binning=self.binning.renamed(names))
+    @property
+    def schema(self) -> Schema:
+        return self.binning.schema
 
     def term_names(self) -> list[str]:
         return self.binning.schema.names

@@ -36,7 +36,7 @@ def to_sql(
     ----------
     table : str or tuple of str
         The name of a table or view, or its parts, as in ``("schema", "table")``. Its columns have
-        the names seen in `fit`, or x0, x1 and so on for an array.
+        the labels seen in `fit`, or x0, x1 and so on for an array.
     dialect : {"sqlite", "duckdb", "postgres"}, default="sqlite"
         The database.
     keep : str or list of str, default=()

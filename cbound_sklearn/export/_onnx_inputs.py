@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from onnx import ValueInfoProto
 
-from .._data._cells import CLOCK, DURATION, TIME
+from .._data._cells import CLOCK, DURATION, NUMERAL, SPACES, TIME
 from .._data._schema import Schema
 from .._utils import Array, require
 from ._onnx_graph import ROWS, Graph, declare
 from ._program import Feature, Program
-from ._spellings import FILLERS, NUMBER_WORDS, NUMERAL, SPACES, Spellings
+from ._spellings import FILLERS, NUMBER_WORDS, Spellings
 
 MATRIX = "X"
 _TEXT, _DOUBLE = np.dtype(object), np.dtype(np.float64)
@@ -27,12 +27,12 @@ class Inputs:
         self.schema = schema
         self.types = [_input_type(schema, j, chosen, had) for j, had in enumerate(program.had_gaps)]
         for feature in self.features:
-            _require_room(feature, self.types[feature.position], schema.names[feature.position])
+            _require_room(feature, self.types[feature.position], schema.own_names[feature.position])
         is_array = isinstance(schema.types, str)
         if schema.types is None:  # in format 1, only the names tell
-            is_array = schema.names == [f"x{j}" for j in range(schema.n_columns)]
+            is_array = schema.own_names == [f"x{j}" for j in range(schema.n_columns)]
         self.is_matrix = is_array and len(set(self.types)) == 1 and self.types[0] != _TEXT
-        self.names = [MATRIX] if self.is_matrix else schema.names
+        self.names = [MATRIX] if self.is_matrix else schema.own_names
         if "" in self.names or len(set(self.names)) < len(self.names):
             raise ValueError("ONNX needs a distinct name for each column, and none may be empty.")
 
@@ -76,7 +76,7 @@ class Inputs:
         return graph("Add", graph("Mul", upper, float(base)), lower)
 
     def _level(self, graph: Graph, feature: Feature) -> str:
-        known = Spellings.of(feature, self.schema.names[feature.position])
+        known = Spellings.of(feature, self.schema.own_names[feature.position])
         column, dtype = self._column(graph, feature), self.types[feature.position]
         if dtype == _TEXT:
             return _text_level(graph, column, known)

@@ -14,11 +14,13 @@ import numpy as np
 
 from .._certificates._certificate import Certificate
 from .._certificates._target import ACCEPTED
-from .._data._fields import Field, saveable
+from .._data._cells import saveable
+from .._data._fields import Field
 from .._data._schema import Schema
 from .._matrices._layout import GRAIN_BITS
 from .._model._rule import Rule
 from .._model._vote import FittedVote
+from .._monitoring._outline import Outline
 from .._utils import Array, __version__
 from .._voters._lookup import Lookup
 from ._source import NO_STEPS, find_source
@@ -45,6 +47,8 @@ class Feature:
     # For each code: a bin of the model's that it stands for, and its points for each score.
     bins: Array
     points: Array
+    # For levels, the ways in which the rows of `fit` spelled them.
+    spellings: list[Any]
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ class Program:
 
     @classmethod
     def of(cls, model: Any, certificate: Certificate | None) -> Self:
-        vote, rule, certificate = find_source(model, certificate)
+        vote, outline, rule, certificate = find_source(model, certificate)
         if (lookup := vote.voters.lookup(vote.coef)) is None:
             raise ValueError(
                 f"A vote of {vote.voters.kind()} cannot be exported. Use voters=Stumps() or "
@@ -85,7 +89,7 @@ class Program:
             )
         if lookup.steps:
             raise ValueError(f"The steps {', '.join(lookup.steps)} cannot be exported. {NO_STEPS}")
-        features, offset = _features(lookup)
+        features, offset = _features(lookup, outline)
         labels = [saveable(label) for label in (rule or vote).classes.tolist()]
         # Centring takes the same from every class, which changes no probability.
         divisor = len(vote.classes) - 1 if vote.signed else 1
@@ -120,16 +124,16 @@ def _as_points(scores: Array) -> Array:
     return np.asarray(np.ldexp(scores, GRAIN_BITS).astype(np.int64))
 
 
-def _features(lookup: Lookup) -> tuple[list[Feature], Array]:
+def _features(lookup: Lookup, outline: Outline) -> tuple[list[Feature], Array]:
     """Return those that matter, and the offset with what the others add to every row."""
     used, starts = lookup.varying(lookup.by_bin), lookup.binning.starts[:-1]
     if lookup.trees:
         used[lookup.trees.features] = True
-    features = [_feature(lookup, position) for position in np.flatnonzero(used).tolist()]
+    features = [_feature(lookup, j, outline) for j in np.flatnonzero(used).tolist()]
     return features, lookup.offset + lookup.by_bin[starts[~used]].sum(axis=0)
 
 
-def _feature(lookup: Lookup, position: int) -> Feature:
+def _feature(lookup: Lookup, position: int, outline: Outline) -> Feature:
     binning, scores = lookup.binning, lookup.by_bin[lookup.bins_of(position)]
     field, effects = binning.schema[position], scores
     if lookup.trees:
@@ -155,6 +159,7 @@ def _feature(lookup: Lookup, position: int) -> Feature:
         len(bins) - 1 if codes is None else int(codes[-2]),
         bins,
         _as_points(scores[bins]),
+        [*field.spellings, *outline.fields.get(position, field).spellings],
     )
 
 

@@ -8,6 +8,7 @@ from .._certificates._certificate import Certificate, is_restatement
 from .._model._owner import Owner, RuleOwner, VoteOwner
 from .._model._rule import Rule
 from .._model._vote import FittedVote
+from .._monitoring._outline import Outline
 from .._voters._training import layers, predicts_as_its_best, unfreeze
 
 NO_STEPS = "Stumps and Trees need no scaling, encoding or imputing: fit them on the table itself."
@@ -15,22 +16,22 @@ NO_STEPS = "Stumps and Trees need no scaling, encoding or imputing: fit them on 
 
 def find_source(
     model: Any, given: Certificate | None
-) -> tuple[FittedVote, Rule | None, Certificate | None]:
+) -> tuple[FittedVote, Outline, Rule | None, Certificate | None]:
     model, rule = unfreeze(model)[0], None
     own: Certificate | None
     if isinstance(model, RuleOwner):
         rule, own = _unchanged(model)._fitted().rule, model._fitted().certificate
-        vote = _vote_of(_best_of(rule.estimator))
+        owner = _owner(_best_of(rule.estimator))
     else:
-        vote = _vote_of(model)
-        own = vote.certificate
+        owner = _owner(model)
+        own = owner._fitted().certificate
     if given is not None and not is_restatement(given, own):
         raise ValueError(
             "certificate must be what certify gives without X and y, for this model or for a "
             "search that ends in it. To embed one from fresh rows, fit "
             "CertifiedClassifier(FrozenEstimator(model)) on them and export that."
         )
-    return vote, rule, given or own
+    return owner._fitted(), owner._outline, rule, given or own
 
 
 def _best_of(estimator: Any) -> Any:
@@ -39,10 +40,10 @@ def _best_of(estimator: Any) -> Any:
     return next(each for each in thawed if not predicts_as_its_best(each))
 
 
-def _vote_of(model: Any) -> FittedVote:
+def _owner(model: Any) -> VoteOwner:
     if isinstance(model, VoteOwner):
-        vote: FittedVote = _unchanged(model)._fitted()
-        return vote
+        _unchanged(model)
+        return model
     name, cure = type(model).__name__, "Only a CBoundMajorityVote of Stumps or Trees can."
     if isinstance(model, Pipeline):
         name += f"({', '.join(type(step).__name__ for _, step in model.steps)})"

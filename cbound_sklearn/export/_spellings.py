@@ -1,5 +1,6 @@
 """The ways to write each level that an export knows. The model's own reader judges every one."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,19 +9,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data._cells import NUMBER, TIME, read_cell
+from .._data._cells import NUMBER, SPACES, TIME, read_cell
 from ._program import Feature
 
 # Text that is nothing but these is a gap.
 FILLERS = " ?.*_-–—"
-SPACES = " \t\n\r\xa0"
-# What is left of a number when case and outer spaces are gone. It needs no backslash.
-NUMERAL = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]+)?"
 NUMBER_WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
-_GAP_WORDS = "None NA N/A N.A. NaN NaT NULL <NA> \\N #N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL!"
+GAP_WORDS = "None NA N/A N.A. NaN NaT NULL <NA> \\N #N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL!"
 _EXACT_INTEGERS = 2.0**53
+# Times with a zone or a fraction of a second, and durations: each engine writes them its own way.
+_UNSTEADY = re.compile(
+    r"[\d :-]*\d\d:\d\d:\d\d(\.\d+|[+-][\d:]+)+|-?\d+ days?,? [+\d:.]+|\d:\d\d:[\d.]+"
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class Spellings:
                 f"Column {name!r} cannot be exported: it has a level both as a number and as text. "
                 "Give its values one type, and fit again."
             )
+        if odd := [level for level in levels if _UNSTEADY.fullmatch(str(level))]:
+            raise ValueError(
+                f"Column {name!r} cannot be exported: other engines write levels such as "
+                f"{odd[0]!r} in other ways. Make it a column of times or durations that is not "
+                "categorical, and fit again."
+            )
 
         def code(value: Any) -> int:
             return int(codes[feature.field.position(value)])
@@ -53,7 +61,9 @@ class Spellings:
         numbers = {each: code(each) for level in levels for each in _as_numbers(level)}
         numbers = {each: found for each, found in numbers.items() if found != other}
         texts = {
-            text: code(text) for each in [*levels, *_GAP_WORDS.split()] for text in _texts(each)
+            text: code(text)
+            for each in [*feature.spellings, *GAP_WORDS.split()]
+            for text in _texts(each)
         }
         # A database and ONNX have no other way to write such a level than as its text.
         texts |= {str(level): code(level) for level in levels}

@@ -44,7 +44,7 @@ def write_query(program: Program, table: Any, dialect: Any, keep: Any) -> str:
     parts, kept = _as_names("table", table), _as_names("keep", keep)
     require(1 <= len(parts) <= 3, "table", table, "a name, or a tuple of up to three")
     _require_size(program)
-    names = program.schema.names
+    names = program.schema.own_names
     cells = [Cell(each, names[each.position], dialect) for each in program.features]
     _require_distinct([cell.name for cell in cells], names, dialect)
 
@@ -200,7 +200,10 @@ def _decide(steps: _Steps, program: Program, totals: list[str]) -> dict[str, Nod
     odds = {}
     for k, score in enumerate(scores):
         behind = cast(apply(exp.Sub, score.copy(), column("most")), "DOUBLE")
-        exponent = largest([apply(exp.Mul, behind, program.scale), value(_LEAST_EXPONENT)])
+        exponent = apply(exp.Mul, behind, program.scale)
+        # GREATEST would pass over the NULL of a row that cannot be read.
+        floor = apply(exp.LT, exponent.copy(), _LEAST_EXPONENT), value(_LEAST_EXPONENT)
+        exponent = case([floor], exponent)
         odds[f"odds_{k}"] = call("EXP", exponent)
     steps.add(odds, [*totals, "most"])
     steps.add({"all_odds": joined(exp.Add, [*map(column, odds)])}, [*totals, "most", *odds])

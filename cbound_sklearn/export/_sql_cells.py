@@ -1,12 +1,17 @@
-"""Read the columns of a table in SQL as the model reads them in Python."""
+"""Read the columns of a table in SQL as the model reads them in Python.
+
+A row with a cell that the model would refuse gets no code, and so a NULL prediction.
+"""
 
 import numpy as np
 from sqlglot import exp
 
-from .._data._cells import CLOCK, DURATION, TIME
+from .._data import _cells as cells
+from .._data._cells import CLOCK, DURATION, LOCAL, NAIVE, TIME
 from ._program import Feature
-from ._spellings import FILLERS, NUMBER_WORDS, NUMERAL, SPACES, Spellings
+from ._spellings import FILLERS, GAP_WORDS, NUMBER_WORDS, Spellings
 from ._sql_parts import (
+    DUCKDB,
     POSTGRES,
     SQLITE,
     Node,
@@ -18,13 +23,22 @@ from ._sql_parts import (
     is_null,
     joined,
     look_up,
+    name,
     unbounded,
     value,
 )
 
 SOURCE = "source"
-_DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
-_ZONED = f"^{_DATE}.[0-9:.]+ ?(z|[+-][0-9:]+)$"
+_NO_VALUE = sorted({*GAP_WORDS.lower().split(), *cells.NO_VALUE.split(",")})
+# PostgreSQL stops the whole query at a date that is not in the calendar, so the pattern knows it.
+_FOURTH = "(0[48]|[2468][048]|[13579][26])"
+_DAY = (
+    "([1-9][0-9]{3}|0[1-9][0-9][0-9]|00[1-9][0-9]|000[1-9])-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])"
+    f"|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9][0-9]{_FOURTH}|{_FOURTH}00)-02-29"
+)
+_MOMENT = f"^({_DAY})([ T]{cells.ISO_CLOCK})?$"
+_ZONED = f"^({_DAY})[ T]{cells.ISO_CLOCK}{cells.ISO_ZONE}(:[0-5][0-9])?$"
+_IN_UTC = "(Z|[+-]00(:?00)?)$"
 
 
 class Cell:
@@ -43,19 +57,36 @@ class Cell:
         return column(alias)
 
     def _interval(self) -> Node:
-        feature, kind = self.feature, self.feature.field.kind
+        feature, field = self.feature, self.feature.field
         assert feature.cuts is not None
-        reading = self._seconds() if kind in (TIME, DURATION, CLOCK) else self._number()
-        if self.dialect == SQLITE and not feature.field.is_loose:
-            # Any column may hold text there. What the model would refuse makes the row's code NULL.
-            reading = call("COALESCE", reading, call("NULLIF", self._trimmed(), value("")))
+        if field.notation and field.notation.example:
+            raise ValueError(
+                f"Column {self.name!r} cannot be exported to SQL, which does not read text such as "
+                f"{field.notation.example!r}. Convert it to {field.kind}, fit again, and store it "
+                "with that type."
+            )
+        reading = self._seconds() if field.kind in (TIME, DURATION, CLOCK) else self._number()
         number = self._read("number", reading)
-        branches = [(is_null(number), value(feature.gap))]
-        if self.dialect == SQLITE and not feature.field.is_loose:
-            branches.append((apply(exp.EQ, call("TYPEOF", number.copy()), "text"), value(None)))
+        branches = [(is_null(number), self._unread())]
         for code, cut in enumerate(feature.cuts.tolist()):
             branches.append((apply(exp.LTE, number.copy(), self._real(cut)), value(code)))
         return case(branches, value(len(feature.cuts)))
+
+    def _unread(self) -> Node:
+        """The code of a cell that has no number: that of a gap, or none."""
+        field, gap = self.feature.field, value(self.feature.gap)
+        if not (field.is_loose or field.zone == LOCAL or self.dialect == SQLITE):
+            return gap
+        folded = self._read("folded", call("COALESCE", self._folded(), value("")))
+        if not field.is_loose:
+            return case([(apply(exp.EQ, folded, ""), gap)])
+        if not field.notation:  # format 2 takes any text for a gap, unless it is a time
+            is_time = exp.Like(this=folded.copy(), expression=value("____-__-___%"))
+            return case(
+                [(apply(exp.And, is_time, apply(exp.GT, folded, "0001")), value(None))], gap
+            )
+        is_word = exp.In(this=folded.copy(), expressions=[*map(value, _NO_VALUE)])
+        return case([(apply(exp.Or, is_word, apply(exp.EQ, self._trim(folded, FILLERS), "")), gap)])
 
     def _level(self) -> Node:
         known = Spellings.of(self.feature, self.name)
@@ -81,42 +112,40 @@ class Cell:
         return column(self.name, SOURCE)
 
     def _text(self) -> Node:
-        # The empty text makes SQLite forget that a column ignores case.
-        return apply(exp.DPipe, cast(self._raw(), "TEXT"), "")
+        """Without the column's collation, which may ignore case or have a Turkish I."""
+        if self.dialect == SQLITE:
+            return apply(exp.DPipe, cast(self._raw(), "TEXT"), "")
+        return exp.Collate(this=cast(self._raw(), "TEXT"), expression=name("C"))
 
     def _trim(self, text: Node, letters: str) -> Node:
         return call("BTRIM" if self.dialect == POSTGRES else "TRIM", text, value(letters))
 
     def _trimmed(self) -> Node:
-        return self._trim(self._text(), SPACES)
+        return self._trim(self._text(), cells.SPACES)
 
     def _folded(self) -> Node:
         return call("LOWER", self._trimmed())
 
     def _matches(self, pattern: str) -> Node:
-        return exp.RegexpLike(this=self._folded(), expression=value(pattern))
+        return exp.RegexpLike(this=self._trimmed(), expression=value(pattern))
 
     def _number(self) -> Node:
-        field = self.feature.field
+        field, cuts = self.feature.field, np.asarray(self.feature.cuts).tolist()
         if field.origin:
-            whole = (
-                self._raw() if self.dialect == SQLITE else exp.cast(self._raw(), "DECIMAL(38, 0)")
-            )
+            given = self._trimmed() if field.is_loose else self._raw()
+            whole = self._raw() if self.dialect == SQLITE else exp.cast(given, "DECIMAL(38, 0)")
             shifted = cast(apply(exp.Sub, whole, field.origin), "DOUBLE")
-            return case([(self._is_numeral(), shifted)]) if self.dialect == SQLITE else shifted
+            is_checked = field.is_loose or self.dialect == SQLITE
+            return case([(self._is_numeral(), shifted)]) if is_checked else shifted
         if field.is_loose or self.dialect == SQLITE:
             return self._loose_number()
-        number = cast(self._raw(), "DOUBLE")
-        if self.dialect == POSTGRES and np.array_equal(np.asarray(self.feature.cuts), [0.5]):
-            # It may be a boolean, which PostgreSQL will not turn into a float.
-            number = cast(
-                look_up(self._text(), [("true", "1"), ("false", "0")], self._text()), "DOUBLE"
-            )
-        return call("NULLIF", number, cast(value("NaN"), "DOUBLE"))
+        if self.dialect == POSTGRES and cuts in ([], [0.5]):
+            return self._loose_number()  # it will not turn a boolean into a float
+        return call("NULLIF", cast(self._raw(), "DOUBLE"), cast(value("NaN"), "DOUBLE"))
 
     def _is_numeral(self) -> Node:
         if self.dialect != SQLITE:
-            return self._matches(f"^{NUMERAL}$")
+            return self._matches(f"^{cells.NUMERAL}$")
         # The comparison turns text into a number only if all of it is one.
         numeric = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind="NUMERIC")
         return apply(exp.EQ, exp.Cast(this=self._raw(), to=numeric), self._raw())
@@ -124,6 +153,15 @@ class Cell:
     def _loose_number(self) -> Node:
         """NULL where the cell is no number."""
         number = cast(self._raw() if self.dialect == SQLITE else self._trimmed(), "DOUBLE")
+        if self.dialect == POSTGRES:  # it stops at a number that is too large or small for a float
+            exact = exp.cast(self._trimmed(), "DECIMAL")
+            size, sign = call("ABS", exact), cast(call("SIGN", exact.copy()), "DOUBLE")
+            ends = [(exp.GT, np.finfo(float).max, np.inf), (exp.LT, 5e-324, 0.0)]
+            beyond = [
+                (apply(side, size.copy(), end), apply(exp.Mul, sign.copy(), self._real(instead)))
+                for side, end, instead in ends
+            ]
+            number = case(beyond, number)
         words = ((word, self._real(each)) for word, each in NUMBER_WORDS.items())
         return case([(self._is_numeral(), number)], look_up(self._folded(), words))
 
@@ -131,12 +169,21 @@ class Cell:
         field = self.feature.field
         if self.dialect == SQLITE:
             return self._sqlite_seconds()
-        if not (field.kind == TIME and field.is_loose):
+        if field.kind == DURATION or not (field.is_loose or field.zone == LOCAL):
             return self._epoch(self._raw())
-        return case(
-            (self._matches(pattern), self._epoch(cast(self._trimmed(), kind)))
-            for pattern, kind in [(_ZONED, "TIMESTAMPTZ"), (f"^{_DATE}", "TIMESTAMP")]
-        )
+        if field.kind == CLOCK:
+            is_clock = self._matches(f"^{cells.ISO_CLOCK}$")
+            return case([(is_clock, self._epoch(cast(self._trimmed(), "TIME")))])
+        is_zoned, text = self._matches(_ZONED), self._trimmed()
+        if field.zone == NAIVE:
+            is_zoned = apply(exp.And, is_zoned, self._matches(_IN_UTC))
+        if self.dialect == DUCKDB:  # it takes a zone only right after seconds
+            for pattern, instead in [(" ([Z+-])", r"\1"), ("^(.{16})([Z+-])", r"\1:00\2")]:
+                text = call("REGEXP_REPLACE", text, value(pattern), value(instead))
+        branches = [(is_zoned, self._epoch(cast(text, "TIMESTAMPTZ")))]
+        if field.zone != LOCAL:
+            branches += [(self._matches(_MOMENT), self._epoch(cast(self._trimmed(), "TIMESTAMP")))]
+        return case(branches)
 
     def _epoch(self, moment: Node) -> Node:
         if self.dialect == POSTGRES:
@@ -149,16 +196,33 @@ class Cell:
                 f"Column {self.name!r} cannot be exported to SQLite, which has no type for "
                 "durations. Convert it to a number of seconds, and fit again."
             )
-        text = self._trimmed()
-        if self.feature.field.kind == CLOCK:
+        text, field = self._trimmed(), self.feature.field
+        if field.kind == CLOCK:
             text = apply(exp.DPipe, value("1970-01-01 "), text)
-        # Its dates stop at milliseconds, so the fraction of a second is read apart.
-        head, tail = (call("SUBSTR", text.copy(), *map(value, at)) for at in [(1, 19), (20,)])
-        has_fraction = exp.Glob(this=tail.copy(), expression=value(".*"))
-        zone = call("LTRIM", tail.copy(), value(".0123456789"))
-        moment = case([(has_fraction, apply(exp.DPipe, head, zone))], text.copy())
-        fraction = case([(has_fraction.copy(), cast(tail, "DOUBLE"))], value(0))
-        parts = [cast(call("STRFTIME", value("%s"), moment), "BIGINT"), fraction]
-        micros = joined(exp.Add, [call("ROUND", apply(exp.Mul, each, 1e6)) for each in parts])
-        is_date = exp.Glob(this=text, expression=value(f"{_DATE}*"))
-        return case([(is_date, apply(exp.Div, micros, 1e6))])
+
+        def part(whole: Node, *at: Node) -> Node:
+            return call("SUBSTR", whole.copy(), *map(value, at))
+
+        # Its own dates stop at milliseconds, know one way to write a zone, and allow 30 February.
+        day, rest, digits = part(text, 1, 10), part(text, 12), value("0123456789:.")
+        zone = call("LTRIM", rest.copy(), digits)
+        clock = part(rest, 1, apply(exp.Sub, call("LENGTH", rest), call("LENGTH", zone.copy())))
+        moment = joined(exp.DPipe, [day, value(" "), part(clock, 1, 8)])
+        signed = call("REPLACE", call("LTRIM", zone), value(":"), value(""))
+        sign = apply(exp.DPipe, part(signed, 1, 1), "1")  # in a sum, Z1 is 0
+        shifts = [apply(exp.Mul, part(signed, 2 * k + 2, 2), 60 ** (2 - k)) for k in range(3)]
+        offset = apply(exp.Mul, sign, joined(exp.Add, shifts))
+        whole = apply(exp.Sub, cast(call("STRFTIME", value("%s"), moment), "BIGINT"), offset)
+        micros = call("ROUND", apply(exp.Mul, part(clock, 9, 7), 1e6))
+        checks = [
+            apply(exp.EQ, call("DATE", day.copy(), value("+0 days")), day.copy()),
+            apply(exp.GT, day.copy(), "0001"),
+            apply(exp.LT, part(text, 12, 2), "24"),
+            exp.In(
+                this=call("RTRIM", signed.copy(), digits.copy()),
+                expressions=[*map(value, ["Z", "+", "-", *[""] * (field.zone != LOCAL)])],
+            ),
+            *[apply(exp.EQ, offset.copy(), 0)] * (field.zone == NAIVE),
+        ]
+        seconds = apply(exp.Div, apply(exp.Add, apply(exp.Mul, whole, 1e6), micros), 1e6)
+        return case([(joined(exp.And, checks), seconds)])

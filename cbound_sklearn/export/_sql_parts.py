@@ -12,8 +12,8 @@ SQLITE, DUCKDB, POSTGRES = "sqlite", "duckdb", "postgres"
 # sqlglot has renamed the base class of its nodes between versions.
 Node = Any
 
-# PostgreSQL can be set to read a backslash as an escape, and an editor may change white space.
-_UNSAFE = re.compile(r"([\\\x01-\x1f\x7f-\xa0])")
+# PostgreSQL can be set to read a backslash as an escape, and DuckDB or an editor may change spaces.
+_UNSAFE = re.compile(r"([\\\x01-\x1f\x7f-\xa0\u2000-\u200f\u2028-\u202f\u205f\u2060\u3000\ufeff])")
 _MOST_ARGUMENTS = 50
 
 

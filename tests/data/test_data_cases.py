@@ -195,7 +195,7 @@ def test_infinity_and_text_in_a_numeric_column_are_named():
     with pytest.raises(ValueError, match="Column 'c' holds infinity"):
         vote(KernelVoters()).fit(frame.assign(c=np.inf), y)
     with pytest.raises(ValueError, match=r"Column 'c' must hold numbers.*'n/a'"):
-        vote().fit(frame, y).predict(frame.assign(c="n/a"))
+        vote().fit(frame, y).predict(frame.assign(c=["n/a", *X[1:, 2]]))
 
 
 DEGENERATE = {

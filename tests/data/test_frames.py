@@ -1,9 +1,7 @@
 """One suite for pandas, polars and Arrow: every type, and every way that a column can change."""
 
 import datetime as dt
-import io
 import pickle
-import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -136,104 +134,6 @@ def test_columns_with_next_to_nothing_fit_under_every_seed(frame, voters):
     later = frame(x=RANKS, empty=["now"] * 400, text=["a", *two, "c"], number=RANKS)
     for seed in range(8):
         assert vote(voters, random_state=seed).fit(X, Y).predict(later).shape == (400,)
-
-
-CODES, FLAGS = RANKS % 5, RANKS % 2 == 0
-TOWNS = np.array(["Ay", "Bo", "Cu", "De", "El"])[CODES]
-TIMES = pa.array([START + dt.timedelta(hours=int(r)) for r in RANKS])
-ZONED = TIMES.cast(pa.timestamp("us", "Asia/Tokyo"))
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (CODES.astype(str), CODES),
-        (CODES.astype(str), CODES * 1.0),
-        (CODES, CODES.astype(str)),
-        (np.char.add("0", CODES.astype(str)), CODES),
-        (pa.array(CODES).dictionary_encode(), CODES.astype(str)),
-        (TOWNS, np.char.upper(TOWNS)),
-        (TOWNS, np.char.add(" ", TOWNS)),
-        (FLAGS, FLAGS.astype(str)),
-        (FLAGS.astype(str), FLAGS),
-        (FLAGS, FLAGS * 1),
-        (TIMES, TIMES.cast(pa.string())),
-        (TIMES, TIMES.cast(pa.timestamp("s"))),
-        (ZONED, ZONED.cast(pa.timestamp("us", "America/Lima"))),
-    ],
-)
-def test_a_change_whose_meaning_is_plain_changes_no_prediction(frame, before, after):
-    model = vote().fit(frame(it=before), Y ^ FLAGS ^ (CODES == 1))
-    expected = model.decision_function(frame(it=before))
-    assert len(set(expected)) > 1
-    assert_array_equal(model.decision_function(frame(it=after)), expected)
-    assert model.decision_function(frame(it=after[:1])) == pytest.approx(expected[0])
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (TOWNS, CODES),
-        (CODES, TOWNS),
-        (FLAGS, np.where(FLAGS, "yes", "no")),
-        (TIMES, TIMES.cast(pa.int64())),
-        (TIMES.cast(pa.int64()), TIMES),
-        (ZONED, TIMES),
-        (TIMES, ZONED),
-    ],
-)
-@pytest.mark.parametrize("n_rows", [1, 400])
-@pytest.mark.parametrize("voters", [None, RandomForestClassifier(2)], ids=["stumps", "forest"])
-def test_any_other_change_is_loud(frame, before, after, n_rows, voters):
-    model = vote(voters).fit(frame(it=before), Y)
-    with pytest.raises((ValueError, UserWarning), match="Column 'it'"):
-        model.predict(frame(it=after[:n_rows]))
-
-
-def test_a_few_new_levels_are_ordinary_and_many_are_not(frame):
-    model = vote().fit(frame(it=TOWNS), Y)
-    model.predict(frame(it=["Zed"])), model.predict(frame(it=["Zed", *TOWNS]))
-    with pytest.warns(UserWarning, match=r"Column 'it' holds '[A-Z][a-z]ville'"):
-        model.predict(frame(it=np.char.add(TOWNS, "ville")))
-
-
-READERS = {
-    "pandas": pd.read_csv,
-    "pandas, nullable": lambda file: pd.read_csv(file, dtype_backend="numpy_nullable"),
-    "polars": lambda file: pl.read_csv(file, infer_schema_length=None),
-    "Arrow": pyarrow.csv.read_csv,
-}
-
-
-def read(reader, table):
-    return READERS[reader](io.BytesIO(table.to_csv(index=False).encode()))
-
-
-@pytest.mark.parametrize("reader", READERS)
-def test_a_csv_with_an_odd_cell_or_dates_gives_the_clean_model_and_one_warning_each(reader):
-    days = pd.Timestamp(START) + pd.to_timedelta(RANKS[::-1], "D")
-    clean = pd.DataFrame({"size": np.append(np.nan, RANKS[1:] / 4), "day": days, "town": TOWNS})
-    X = read(reader, clean.assign(size=clean["size"].astype(object).fillna("?")))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        model = vote().fit(X, Y)
-    said = [str(each.message) for each in caught]
-    assert len(said) == (1 if reader == "Arrow" else 2)  # it alone reads the dates itself
-    assert "Column 'size'" in said[0] and "'?'" in said[0]
-    assert_same_vote(model, X, vote().fit(clean, Y), clean)
-
-
-@pytest.mark.parametrize("reader", READERS)
-@pytest.mark.parametrize("written", ["{},5", "${}.00", "{}/11/2020", "customer {}"])
-def test_text_that_could_mean_several_things_is_named(reader, written):
-    table = pd.DataFrame({"it": [written.format(number) for number in range(400)]})
-    with pytest.warns(UserWarning, match="Column 'it'"):
-        vote().fit(read(reader, table), Y)
-
-
-@pytest.mark.parametrize("odd", ["", "Yes", "no ", "\uff4eo"])
-def test_a_blank_or_respelled_label_is_named(odd):
-    with pytest.warns(UserWarning, match=f"Column 'y' has labels.*{odd!r}"):
-        vote().fit(RANKS[:, None], [odd, *np.where(Y, "yes", "no")[1:]])
 
 
 def random_column(rng, n_rows):

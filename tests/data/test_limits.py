@@ -33,7 +33,7 @@ def test_a_column_of_ids_as_y(ids):
     assert peak_bytes(refused) < 2e6
     with pytest.raises(ValueError, match="1,000 classes"):
         vote().partial_fit(X, ids, ids)
-    with pytest.warns(UserWarning, match="60 distinct labels in 60 rows"):
+    with pytest.raises(ValueError, match="60 distinct labels in 60 rows"):
         vote().fit(X[:60], ids[:60])
 
 

@@ -200,7 +200,7 @@ def test_an_assumption_that_visibly_fails_withholds_it(fit, message):
 @pytest.mark.parametrize(
     ("options", "y", "message"),
     [
-        ({"subgroups": "sex"}, Y, "name or position of one column"),
+        ({"subgroups": "sex"}, Y, "names 'sex', which X does not have"),
         ({"subgroups": [0, 1]}, Y, "join them into one"),
         ({"subgroups": 0}, Y, "limit is 100"),
         ({"cost": np.ones((3, 3))}, Y, r"2 × 2 matrix.*\(3, 3\)"),
@@ -245,10 +245,10 @@ def test_a_class_on_one_side_of_the_split_only():
         wrapped().fit(X, y == -1)
 
 
-def test_a_level_that_is_spelled_anew_is_withheld():
+def test_a_level_that_is_spelled_anew_is_refused():
     frame = pd.DataFrame(table())
     model = wrapped(usual_pipeline()).fit(frame, Y)
-    with pytest.warns(UserWarning, match="Column 'region' holds"):
+    with pytest.raises(ValueError, match="Column 'region' holds"):
         model.predict(frame.assign(region=frame["region"].str.upper()))
 
 

@@ -129,7 +129,7 @@ def test_a_search_inside_and_a_class_that_the_vote_never_saw(engine):
     assert not found.filter(like="probability_").iloc[:, 0].any()
 
 
-@pytest.mark.parametrize("labels", [[-5, 2**40], [False, True], [1.0, 2.0], ["a", "A"], ["", " "]])
+@pytest.mark.parametrize("labels", [[-5, 2**40], [False, True], [1.0, 2.0], ["a", "b"], ["é", "e"]])
 def test_labels_keep_their_type(engine, labels):
     X, y = blobs(100)
     assert_agrees(engine, vote(max_voters=3).fit(X, np.array(labels)[y]), X)
@@ -221,7 +221,10 @@ RESPELLED = """ab|AB|Ab| ab\t|aB |é|É|e\u0301|car|CAR| Car\xa0|cars|Café|CAF�
 @pytest.mark.parametrize("ordered", [False, True])
 def test_other_spellings_of_levels_and_gaps(engine, levels, ordered):
     model, _ = one_column(pd.Categorical(levels, levels[:-1], ordered), "stumps")
-    assert_agrees(engine, model, pd.DataFrame({"it": RESPELLED.split("|")}))
+    # Declared beside the old levels, or so many new ones would be refused.
+    cells = RESPELLED.split("|")
+    declared = pd.Categorical(cells, list(dict.fromkeys(cells + levels[:-1])))
+    assert_agrees(engine, model, pd.DataFrame({"it": declared}))
 
 
 HOSTILE = [

@@ -232,10 +232,11 @@ def test_odd_columns_give_the_in_memory_model_and_its_warnings():
             "chunks": X[:, 0],
             "flag": pd.Series(np.where(X[:, 2] > 1, None, X[:, 1] > 0), dtype=object),
             "typed": np.where(np.arange(6000) == 5, "?", X[:, 3].astype(str)),
+            "key": [f"key {row}" for row in range(6000)],
         }
     )
     lazy = dd.from_pandas(frame.assign(y=Y), npartitions=3)
-    with pytest.warns(UserWarning, match="Column 'typed'") as caught:
+    with pytest.warns(UserWarning, match="Column 'key'") as caught:
         models = vote().fit(lazy[list(frame)], lazy.y), vote().fit(frame, Y)
     assert len(caught) == 2
     assert_same_model(*models)

@@ -39,6 +39,8 @@ def meets(words, X, named=()):
             found |= column.notna() & ~column.isin(named)
         elif part.endswith("unlisted"):
             found |= column == "new"
+        elif " = " in part and name != "purpose":
+            found |= values == parse(part.split(" = ")[1])
         elif match := re.fullmatch(r"\w+ (=|≠|in) \{?(.*?)\}?", part):
             found |= column.isin(match[2].split(", ")) != (match[1] == "≠")
         else:
@@ -105,7 +107,7 @@ def test_twenty_voters_fit_on_a_page():
 def test_the_ends_of_a_range_are_the_cuts_themselves():
     X = np.repeat([1234567.0, 1234568.0], 100)[:, None]
     card = vote().fit(X, X[:, 0] > 1234567).scorecard().to_dict()
-    assert card["range"][1:] == ["x0 ≤ 1234567.5 or missing", "x0 > 1234567.5"]
+    assert card["range"][1:] == ["x0 = 1234567 or missing", "x0 = 1234568"]
     assert (card["low"][1:], card["high"][1:]) == ([-np.inf, 1234567.5], [1234567.5, np.inf])
 
 

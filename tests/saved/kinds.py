@@ -71,6 +71,18 @@ def as_frame(X):
     )
 
 
+def as_written(X):
+    frame = as_frame(X)
+    return pd.DataFrame(
+        {
+            2021: [f"${1000 * value:,.2f}" for value in X[:, 0]],
+            2022: frame["day"].dt.strftime("%d/%m/%Y"),
+            2023: frame["day"].dt.tz_localize("Asia/Tokyo"),
+            2024: frame["colour"].mask(X[:, 2] > 1, frame["colour"].str.upper()),
+        }
+    )
+
+
 def voters_and_input(kind, n_classes):
     tree = DecisionTreeClassifier(max_depth=2, random_state=0)
     pairs = [("bayes", GaussianNB()), ("tree", tree)]
@@ -109,6 +121,7 @@ def voters_and_input(kind, n_classes):
         "framed kernels": lambda: (KernelVoters(n_anchors=6), as_frame),
         "chances": lambda: (Precomputed("probabilities"), chances),
         "labellers": lambda: (Precomputed(abstain=-1), lambda X: np.where(X > 0, 1, -1)),
+        "written": lambda: (Stumps(3), as_written),
         "monotone": lambda: (Stumps(4, monotonic_cst=[1, 1, -1]), np.asarray),
     }[kind]()
 
@@ -153,6 +166,7 @@ FITS += [
     *product(["stumps"], [2], ["certified copies", "certified groups"], TARGETS[:1]),
     *product(["stumps"], [2], ["certified"], [{"target": "accepted_accuracy", "level": 0.999}]),
     *product(["stumps"], [2], ["leak"], [{}]),
+    *product(["written"], [2], ["fit", "stream"], [{}]),
 ]
 CALLS = {
     " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit

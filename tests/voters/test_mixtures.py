@@ -101,7 +101,7 @@ def test_our_voters_are_fitted_once_and_sit_beside_classifiers_and_behind_steps(
 
 def test_a_column_is_warned_of_once_though_three_families_read_it():
     X, y = blobs()
-    frame = pd.DataFrame({"x": X[:, 0], "text": ["?", *map(str, X[1:, 1])]})
+    frame = pd.DataFrame({"x": X[:, 0], "text": [f"key {row}" for row in range(len(X))]})
     with pytest.warns(UserWarning, match="'text'") as caught:
         vote(OURS, n_jobs=2).fit(frame, y)
     assert len(caught) == 1

@@ -1,6 +1,7 @@
 """All that a guard may read, and what it may charge."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -93,8 +94,9 @@ def read(column: Column) -> tuple[str, Array]:
     if column.is_ordered:
         return column.kind, column.numbers()
     try:
-        with gathering():  # the voters have had their say
-            probe = Column(column.name, column.data[:_PROBED_CELLS])
+        with gathering(), suppress(ValueError):  # the voters have had their say
+            some = np.arange(0, len(column), 1 + len(column) // _PROBED_CELLS)
+            probe = Column(column.name, column.data[some])
             found = infer_field(probe, None, 1, marked=False) if column.kind == LOOSE else None
             if found and found.kind in (NUMBER, TIME, DURATION):
                 return found.kind, found.numbers(column)

@@ -7,7 +7,7 @@ import numpy as np
 from ..._data._cells import DURATION, TIME
 from ..._data._columns import CATEGORY, RANK, get_columns
 from ..._data._hashes import row_hashes
-from ..._data._tables import SomeRows
+from ..._data._tables import SomeRows, column_labels
 from ..._utils import Array, draw
 from ..._voters._binning import marked_columns
 from ._copies import Content
@@ -32,7 +32,7 @@ def recurring_unit(held_out: HeldOut) -> str | None:
     is_declared[: len(columns)] = [column.kind in (CATEGORY, RANK) for column in columns]
     for chosen in held_out.surroundings.categories:
         with suppress(ValueError):  # it is about the columns that come out of a step
-            is_declared |= marked_columns(chosen, some)
+            is_declared |= marked_columns(chosen, column_labels(some), width)
     kinds, numbers = zip(*map(read, columns), strict=True)
     labels = held_out.labels[rows]
     order, n_rows = rng.permutation(size), max(held_out.n_rows, n_rows)

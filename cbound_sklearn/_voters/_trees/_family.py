@@ -106,9 +106,11 @@ class TreeFamily(Family):
         n_rows, n_classes = len(rows.labels), len(rows.classes)
         rng = np.random.default_rng(rows.seed)
         some = rows.part(draw(n_rows, min(n_rows, _SURVEYED_ROWS), rng))
-        marked = marked_columns(self.settings.categorical_features, some.X)
+        marked = marked_columns(
+            self.settings.categorical_features, rows.column_labels, some.X.shape[1]
+        )
         given = some.X, some.labels, some.weights, marked, _N_THRESHOLDS, MOST_LEVELS
-        binning = Binning.fit(*given, cuts_low=rows.cuts_low)
+        binning = Binning.fit(*given, cuts_low=rows.cuts_low).renamed(rows.labels_out)
         binning, columns, about = survey(binning, some, n_rows)
         del some
 

@@ -1,11 +1,12 @@
 """Fitted trees as voters: each is scaled into the range of a vote, and its scale is its weight."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..._data._schema import Schema
 from ..._data._tables import is_sparse, take_rows
 from ..._matrices._forest import Forest, WeightedForest
 from ..._matrices._trees import TreeVotes
@@ -98,8 +99,9 @@ class TreeVoters(Voters):
             for test in dict.fromkeys(forest.tests[column].tolist())
         ]
 
-    def renamed(self, names: list[str]) -> Voters:
-        return replace(self, binning=self.binning.renamed(names))
+    @property
+    def schema(self) -> Schema:
+        return self.binning.schema
 
     def _weighted(self, coef: Array) -> tuple[WeightedForest, Array]:
         """Return the trees that have weight, and their leaves' shares of the background."""

@@ -1,0 +1,1 @@
+"""What a model keeps of its rows, to hold new ones against."""
