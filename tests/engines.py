@@ -18,11 +18,15 @@ def named(X):
 
 
 class Database:
-    def run(self, model, X, table="applicants", **options):
-        """Return the result in the order of X."""
+    def run(self, model, X, table="applicants", collation=None, **options):
+        """Return the result in the order of X. Columns of text get one of the `collations`."""
         frame = named(X)
         query = to_sql(model, table, self.dialect, keep="row key", **options)
-        found = self.execute(query, frame.assign(**{"row key": np.arange(len(frame))}), table)
+        frame = frame.rename(columns=str).assign(**{"row key": np.arange(len(frame))})
+        texts = [name for name in frame if Postgres.type_of(frame[name]) == "text"]
+        found = self.execute(
+            query, frame, table, dict.fromkeys(texts if collation else [], collation)
+        )
         return found.set_index("row key").sort_index()
 
 
@@ -32,31 +36,46 @@ def as_frame(cursor):
 
 class Sqlite(Database):
     dialect = "sqlite"
+    collations = ("NOCASE", "RTRIM")
 
-    def execute(self, query, frame, table):
+    def execute(self, query, frame, table, collated=None):
+        types = {name: f"TEXT COLLATE {each}" for name, each in (collated or {}).items()}
         with closing(sqlite3.connect(":memory:")) as connection:
-            frame.to_sql(table, connection, index=False)
+            frame.to_sql(table, connection, index=False, dtype=types)
             return as_frame(connection.execute(query))
 
 
 class DuckDB(Database):
     dialect = "duckdb"
+    collations = ("NOCASE", "NOCASE.NOACCENT", "tr")
 
-    def execute(self, query, frame, table):
+    def execute(self, query, frame, table, collated=None):
         with duckdb.connect() as connection:
             connection.execute("SET TimeZone = 'Asia/Tokyo'")
             connection.register(table, frame)
+            if collated:
+                connection.unregister(table)
+                connection.from_df(frame).create(table)
+                for name, each in collated.items():
+                    connection.execute(
+                        f'ALTER TABLE {table} ALTER "{name}" TYPE TEXT COLLATE {each}'
+                    )
             return as_frame(connection.execute(query))
 
 
 class Postgres(Database):
     dialect = "postgres"
+    collations = ('"tr-x-icu"', "caseless")
 
     def __init__(self, connection):
         self.connection = connection
+        options = "provider = icu, locale = 'und-u-ks-level1', deterministic = false"
+        connection.execute(f"CREATE COLLATION caseless ({options})")
 
-    def execute(self, query, frame, table):
-        columns = (Identifier(name) + SQL(" " + self._type(frame[name])) for name in frame)
+    def execute(self, query, frame, table, collated=None):
+        types = {name: self.type_of(frame[name]) for name in frame}
+        types |= {name: f"text COLLATE {each}" for name, each in (collated or {}).items()}
+        columns = (Identifier(name) + SQL(" " + each) for name, each in types.items())
         with self.connection.transaction(force_rollback=True), self.connection.cursor() as cursor:
             cursor.execute("SET LOCAL TimeZone = 'Asia/Tokyo'")
             table = Identifier(table)
@@ -67,7 +86,7 @@ class Postgres(Database):
             return as_frame(cursor.execute(query))
 
     @staticmethod
-    def _type(column):
+    def type_of(column):
         if column.dtype == "category":
             column = column.cat.categories
         if getattr(column.dtype, "tz", None):
@@ -87,14 +106,15 @@ class Postgres(Database):
 
 class Onnx:
     dialect = "onnx"
+    collations = ()
 
-    def run(self, model, X, **options):
+    def run(self, model, X, collation=None, **options):
         graph = to_onnx(model, **options)
         onnx.checker.check_model(graph, full_check=True)
         session = onnxruntime.InferenceSession(graph.SerializeToString())
         feed = {"X": X}
         if isinstance(X, pd.DataFrame) or X.dtype == object:
-            X = named(X)
+            X = named(X).rename(columns=str)
             feed = {each.name: self._input(X[each.name], each) for each in session.get_inputs()}
         labels, chances, *accepted = session.run(None, feed)
         found = pd.DataFrame(chances).add_prefix("probability_")
