@@ -71,7 +71,8 @@ class Sketch:
         If they were such draws, each copy of a row would have fallen into either at random. So
         rows that honestly recur, as those of discrete data do, raise no alarm.
         """
-        if np.isin(self.batches, other.batches).any():
+        # Not by a table, for which NumPy 2.0.0 turns a digest into a signed integer.
+        if np.isin(self.batches, other.batches, kind="sort").any():
             return True
         (ours, our_counts), (theirs, their_counts) = self.rows(other.cut), other.rows(self.cut)
         _, which, n_tables = np.unique(
