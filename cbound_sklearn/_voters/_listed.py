@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Literal, Self
@@ -19,6 +18,7 @@ from .._utils import Array, Table, require
 from ._folds import make_folds
 from ._inner import Listed, fit_inner_votes
 from ._members import Members
+from ._nesting import copy_of
 from ._protocol import BaseRows, Family, FamilyFit, Traits
 from ._routing import for_rows
 from ._traces import Trace, traces
@@ -145,7 +145,7 @@ class ListFamily(Family):
         if not (entries := [entry for entry in self.entries if not entry.family]):
             return {}
         templates = [
-            deepcopy(entry.estimator) if entry.frozen else seeded_clone(entry.estimator, rng)
+            copy_of(entry.estimator) if entry.frozen else seeded_clone(entry.estimator, rng)
             for entry in entries
         ]
         folds = make_folds(rows, rng) if rows.cross_fit and not self.traits.fixed else []
@@ -244,4 +244,4 @@ def _fit_member(
     X, labels = take_rows(rows.X, subset), take_rows(rows.labels, subset)
     weights = None if rows.weights is None else take_rows(rows.weights, subset)
     params = for_rows(rows.params.get(_VOTER + name, {}), subset, len(rows.labels))
-    return fit_classifier(deepcopy(template), repr(name), X, labels, rows.classes, weights, params)
+    return fit_classifier(copy_of(template), repr(name), X, labels, rows.classes, weights, params)

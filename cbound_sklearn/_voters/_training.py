@@ -3,7 +3,6 @@
 import inspect
 import re
 import warnings
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._utils import Array, Table
+from ._nesting import copy_of, parts
 
 
 def unfreeze(estimator: Any) -> tuple[Any, bool]:
@@ -49,7 +49,7 @@ def _parts(estimator: Any) -> list[Any]:
 
 
 def has_frozen_part(estimator: Any) -> bool:
-    return any(isinstance(part, FrozenEstimator) for part in _parts(estimator))
+    return not all(part.is_trained for part in parts(estimator))
 
 
 def final_step(estimator: Any) -> Any:
@@ -109,11 +109,11 @@ def warn_if_fitted(estimator: Any, name: str) -> None:
 def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     """Clone an estimator, sharing nothing with it, and seed whatever the user left unseeded."""
     try:
-        copy = deepcopy(clone(estimator))
+        copy = copy_of(clone(estimator))
     except RuntimeError:  # it copies its parameters, as CatBoost does with `cat_features`
         if _has_classes(final_step(estimator)):
             raise
-        copy = deepcopy(estimator)
+        copy = copy_of(estimator)
     unseeded = [
         name
         for name, value in sorted(copy.get_params(deep=True).items())

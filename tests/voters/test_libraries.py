@@ -8,7 +8,7 @@ import pytest
 from helpers import blobs, outputs, vote, wrapped
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import BaggingClassifier
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
@@ -88,6 +88,30 @@ def test_frozen(name, dtype):
     model = vote(FrozenEstimator(fitted)).fit(X_NEW, y[300:])
     assert_allclose(model.decision_function(X_NEW), fitted.predict_proba(X_NEW), atol=1e-6)
     assert model.certificate_.bound == pytest.approx(certify(fitted, X_NEW, y[300:]).bound)
+
+
+AROUND_FROZEN = {
+    "alone": lambda frozen: frozen,
+    "piped": lambda frozen: make_pipeline("passthrough", frozen),
+    "searched": lambda frozen: GridSearchCV(make_pipeline("passthrough", frozen), {}, cv=2),
+    "in a grid": lambda frozen: GridSearchCV(
+        make_pipeline(GaussianNB()), {"gaussiannb": [frozen]}, cv=2
+    ),
+    "voting": lambda frozen: VotingClassifier([("it", frozen)], voting="soft"),
+}
+
+
+@pytest.mark.parametrize("around", AROUND_FROZEN)
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_what_is_frozen_is_not_trained_again(name, around):
+    fitted = make(name).fit(X, CODES[:300])
+    given = AROUND_FROZEN[around](FrozenEstimator(fitted))
+    certified, listed = (
+        model.fit(X_NEW, CODES[300:]) for model in (wrapped(given), vote([("it", given)]))
+    )
+    assert_allclose(certified.predict_proba(X), fitted.predict_proba(X), atol=1e-6)
+    assert_allclose(outputs(listed, X)[0], fitted.predict_proba(X), atol=1e-6)
+    assert "frozen" in str(certified.certificate_)
 
 
 @pytest.mark.parametrize("name", BALANCED[:3])
