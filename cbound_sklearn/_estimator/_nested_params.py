@@ -38,7 +38,8 @@ def with_params(voters: Any, params: dict[str, Any]) -> Any:
             return None
         return Stumps().set_params(**params)
     if hasattr(voters, "set_params"):
-        return voters.set_params(**params)
+        voters.set_params(**params)  # that of a FrozenEstimator returns nothing
+        return voters
     members = dict(_named(voters))
     for key in sorted(params, key=lambda key: "__" in key):  # replace members before tuning them
         name, _, rest = key.partition("__")
@@ -46,5 +47,8 @@ def with_params(voters: Any, params: dict[str, Any]) -> Any:
             raise ValueError(
                 f"Invalid parameter 'voters__{key}'. The voters' names are {list(members)}."
             )
-        members[name] = members[name].set_params(**{rest: params[key]}) if rest else params[key]
+        if rest:
+            members[name].set_params(**{rest: params[key]})
+        else:
+            members[name] = params[key]
     return list(members.items()) if any("__" not in key for key in params) else voters

@@ -134,6 +134,15 @@ def test_a_frozen_voting_classifier_whose_pipeline_ends_frozen():
     assert_allclose(outputs(model, X).mean(axis=0), container.predict_proba(X))
 
 
+def test_the_model_inside_a_frozen_voter_can_be_replaced():
+    first, second = GaussianNB().fit(X, Y), LogisticRegression().fit(X, Y)
+    alone = vote(FrozenEstimator(first)).set_params(voters__estimator=second)
+    listed = vote([("a", FrozenEstimator(first)), ("b", "drop")])
+    listed.set_params(a__estimator=second, b="drop")
+    for model in (alone, listed):
+        assert_allclose(outputs(model.fit(-X, Y), X)[0], second.predict_proba(X))
+
+
 class Listener(ClassifierMixin, BaseEstimator):
     def fit(self, X, y, marks=None, note=None, **others):
         assert marks is None or (np.asarray(marks) == X[:, 0]).all()
