@@ -21,7 +21,7 @@ from .._data._labels import distinct_labels
 from .._data._notes import announce, gathering
 from .._data._pairing import in_memory
 from .._fit._wrapped import fit_wrapped
-from .._fit._wrapped_setup import WrappedSetup, unrouted
+from .._fit._wrapped_setup import WrappedSetup, needs_no_request, unrouted
 from .._model._owner import RuleOwner
 from .._model._rule import CertifiedRule
 from .._monitoring._labelling import describe_columns
@@ -79,7 +79,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
     Attributes
     ----------
     estimator_ : classifier
-        The estimator, fitted on the prior rows.
+        The estimator, fitted on the prior rows. XGBoost is given codes for the labels, and
+        predicts those: 0, 1, 2... for the classes of the prior rows, in order.
     certificate_ : Certificate
         The guarantees. Print it.
     threshold_ : float or None
@@ -199,7 +200,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
             return params | unrouted(self._estimator(), sample_weight, groups)
         ours = {"sample_weight": sample_weight, "groups": groups}
         given = params | {name: value for name, value in ours.items() if value is not None}
-        return dict(process_routing(self, "fit", **given)["estimator"]["fit"])
+        is_unasked = sample_weight is not None and needs_no_request(self.estimator)
+        weights = {"sample_weight": given.pop("sample_weight")} if is_unasked else {}
+        return dict(process_routing(self, "fit", **given)["estimator"]["fit"]) | weights
 
     def _commit(self, fitted: CertifiedRule, columns: dict[str, Any]) -> None:
         """Replace all fitted state in one assignment, which not even Ctrl-C can split."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 
 from .._certificates import _wording as wording
 from .._certificates._certifier import Sample, issue
@@ -27,12 +28,13 @@ from .._model._rule import CertifiedRule, Rule
 from .._utils import Array, Table, draw
 from .._voters._routing import for_rows
 from .._voters._traces import traces
-from .._voters._training import ends_frozen, has_frozen_part, seeded_clone
+from .._voters._training import ends_frozen, fit_on_labels, has_frozen_part, seeded_clone
+from .._voters._weights import route_weights
 from ._histograms import with_histograms
 from ._plan import Sizes, count_reserved
 from ._setup import COLUMNS, SAMPLE, SPLIT, VOTERS, Labelled
 from ._split import number_units, split_rows
-from ._wrapped_setup import WrappedSetup
+from ._wrapped_setup import WrappedSetup, needs_no_request
 
 _SCORED_BASE_ROWS = 50_000
 _N_SCORE_CUTS = 30
@@ -159,8 +161,14 @@ def _train(setup: WrappedSetup, base: _Part, params: dict[str, Any]) -> Rule:
             "more of them."
         )
     estimator = seeded_clone(setup.estimator, setup.rng(VOTERS))
-    estimator.fit(base.X, setup.classes[base.labels], **params)
-    rule = Rule(estimator, setup.classes, setup.target, setup.positive)
+    is_routed = get_config()["enable_metadata_routing"]
+    if is_routed and "sample_weight" in params and needs_no_request(estimator):
+        others = {name: value for name, value in params.items() if name != "sample_weight"}
+        name = type(estimator).__name__
+        params, is_routed = route_weights(estimator, name, others, params["sample_weight"])
+    with config_context(enable_metadata_routing=is_routed):
+        labels = fit_on_labels(estimator, base.X, base.labels, setup.classes, params)
+    rule = Rule(estimator, setup.classes, setup.target, setup.positive, labels=labels)
     if setup.target is not None and not rule.has_scores:
         raise ValueError(
             f"target={setup.target!r} needs scores to put a threshold on, but "

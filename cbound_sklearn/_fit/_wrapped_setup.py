@@ -1,20 +1,18 @@
 """The parameters of `CertifiedClassifier`, checked before anything is fitted."""
 
-import inspect
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._certificates._costs import Costs
 from .._certificates._target import ACCEPTED, TARGETS
 from .._data._labels import refuse_odd_labels, require_classes
 from .._data._notes import quoted
 from .._utils import Array, check_delta, is_number, require, require_option
-from .._voters._training import as_labels, ends_frozen, require_classifier, weight_argument
+from .._voters._training import as_labels, ends_frozen, require_classifier
+from .._voters._weights import declines_weights, groups_argument, weight_argument
 from ._settings import check_size
 from ._setup import draw_seed, with_known_classes
 
@@ -82,6 +80,12 @@ def _positive(target: str | None, pos_label: Any, classes: Array) -> int | None:
     return 1 if pos_label is None else labels.index(pos_label)
 
 
+def needs_no_request(estimator: Any) -> bool:
+    """Say whether weights are handed to the estimator, under metadata routing, unasked."""
+    takes_weights = not ends_frozen(estimator) and weight_argument(estimator) is not None
+    return takes_weights and not declines_weights(estimator)
+
+
 def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
     """Return the arguments under which the estimator takes these two, without metadata routing."""
     arguments = {}
@@ -92,15 +96,6 @@ def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
                 "weights out, or pass them by metadata routing."
             )
         arguments[name] = sample_weight
-    if groups is not None and (name := _groups_argument(estimator)):
+    if groups is not None and (name := groups_argument(estimator)):
         arguments[name] = groups
     return arguments
-
-
-def _groups_argument(estimator: Any) -> str | None:
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return (inner := _groups_argument(last)) and f"{name}__{inner}"
-    splitter = get_routing_for_object(getattr(estimator, "cv", None))
-    is_named = "groups" in inspect.signature(estimator.fit).parameters
-    return "groups" if is_named or splitter.consumes("split", ["groups"]) else None

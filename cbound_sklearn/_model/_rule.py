@@ -29,6 +29,8 @@ class Rule:
     # The position of the positive class. None if the strength is the confidence in the prediction.
     positive: int | None
     threshold: float | None = None
+    # Set if the estimator predicts positions in this array and not labels.
+    labels: Array | None = None
 
     @property
     def has_chances(self) -> bool:
@@ -48,6 +50,8 @@ class Rule:
         return Outline.of_labels(X) if is_watched else Outline.fit(X, groups, None)
 
     def _codes(self, labels: Any, what: str) -> Array:
+        if self.labels is not None:
+            labels = self.labels[np.asarray(labels, dtype=np.intp)]
         return encode_labels(as_labels(labels, self.classes).ravel(), self.classes, what)
 
     def own_columns(self) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from functools import partial
 from inspect import isroutine
 from typing import Any
 
@@ -15,6 +16,7 @@ from sklearn.ensemble import (
 )
 from sklearn.utils import get_tags
 
+from .._data._inputs import check_table
 from .._data._labels import encode_labels
 from .._data._tables import column_names, is_frame
 from .._matrices._classes import ABSTAIN, member_votes
@@ -31,6 +33,7 @@ from ._training import (
     seeded_clone,
     warn_if_fitted,
 )
+from ._validation_sets import with_tables
 
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 _NOT_COLUMNS = (
@@ -130,7 +133,9 @@ class EnsembleFamily(Family):
         in_place = _may_name_columns(ensemble)
         encoding = Encoding.fit(rows.X, rows.weights, fill_gaps=not takes_gaps, in_place=in_place)
         name, X = type(ensemble).__name__, encoding.transform(rows.X)
-        given = rows.labels, rows.classes, rows.weights, rows.params.get("ensemble", {})
+        encode = partial(_encoded_like, rows.X, encoding)
+        params = with_tables(ensemble, rows.params.get("ensemble", {}), encode)
+        given = rows.labels, rows.classes, rows.weights, params
         fitted, labels = fit_classifier(ensemble, name, X, *given)
         members = _members(fitted, rows.classes, encoding, labels)
         if not (rows.cross_fit and self._has_bags() and fitted is ensemble):
@@ -140,6 +145,14 @@ class EnsembleFamily(Family):
         for member, bag in enumerate(ensemble.estimators_samples_):
             codes[bag, member] = ABSTAIN
         return FamilyFit(members, member_votes(codes, len(rows.classes)), codes)
+
+
+def _encoded_like(X: Table, encoding: Encoding, other: Table) -> Table:
+    other = check_table(other)
+    is_renamed = is_frame(X) and is_frame(other) and column_names(X) != column_names(other)
+    if is_renamed or other.shape[1] != X.shape[1]:
+        raise ValueError("A validation set must have the columns of X, in the same order.")
+    return encoding.transform(other)
 
 
 def _may_name_columns(ensemble: Any) -> bool:

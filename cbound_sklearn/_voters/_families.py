@@ -38,7 +38,9 @@ def choose_family(voters: Any, *, keep_own_rule: bool = False, frozen: bool = Fa
         steps = [(name, step) for name, step in steps if not is_one_of(step, _NO_STEP)]
         if not is_one_of(last, _NO_STEP):
             inner = choose_family(last, **options)
-            return PipelineFamily(steps, inner, frozen=options["frozen"]) if steps else inner
+            inputs = getattr(voters, "transform_input", None) or ()
+            piped = PipelineFamily(steps, inner, inputs, frozen=options["frozen"])
+            return piped if steps else inner
     else:
         found = (kind.of(voters, choose=choose_family, **options) for kind in FAMILIES)
         if family := next(filter(None, found), None):

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.ensemble import AdaBoostClassifier, StackingClassifier, VotingClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -110,7 +110,9 @@ class ListFamily(Family):
 
     def consumers(self) -> dict[str, Any]:
         trained = [each for each in self.entries if not (each.frozen or each.family)]
-        return {_VOTER + each.name: each.estimator for each in trained}
+        # AdaBoost raises if it is so much as asked for its requests.
+        asked = [each for each in trained if not isinstance(each.estimator, AdaBoostClassifier)]
+        return {_VOTER + each.name: each.estimator for each in asked}
 
     def known_classes(self) -> list[Any]:
         frozen = [entry for entry in self.entries if entry.frozen]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 _OURS = __name__.split(".")[0]
 
@@ -49,6 +50,15 @@ def parts(value: Any, wrappers: tuple[Any, ...] = ()) -> Iterator[Part]:
     elif hasattr(value, "get_params") and not isinstance(value, type):
         yield Part(value, wrappers)
         yield from parts(value.get_params(deep=False), (*wrappers, value))
+
+
+def own_requests(estimator: Any, method: str) -> dict[str, Any]:
+    """Return what a method requests for itself, and not for the estimators inside."""
+    routing = get_routing_for_object(estimator)
+    if isinstance(routing, MetadataRouter):
+        own = [pair.router for name, pair in routing if name == "$self_request"]
+        routing = own[0] if own else get_routing_for_object(None)
+    return dict(getattr(routing, method).requests)
 
 
 def copy_of(estimator: Any) -> Any:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -25,10 +26,12 @@ from .._utils import Array, Table, saved_as
 from ._conditions import Condition
 from ._feature_names import labels_out, sources
 from ._lookup import Lookup
+from ._nesting import own_requests
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
 from ._terms import Terms
 from ._traces import Trace
-from ._training import has_frozen_part, seeded_clone, unfreeze
+from ._training import has_frozen_part, seeded_clone, through, unfreeze
+from ._validation_sets import with_tables
 
 _INNER = "after the steps, "
 
@@ -36,7 +39,15 @@ _INNER = "after the steps, "
 class PipelineFamily(Family):
     takes_documents = True
 
-    def __init__(self, steps: Sequence[tuple[str, Any]], inner: Family, *, frozen: bool) -> None:
+    def __init__(
+        self,
+        steps: Sequence[tuple[str, Any]],
+        inner: Family,
+        inputs: Sequence[str],
+        *,
+        frozen: bool,
+    ) -> None:
+        """`inputs` are the fit parameters that go through the steps, as `transform_input` says."""
         for name, step in steps:
             if not hasattr(step, "transform"):
                 raise ValueError(
@@ -44,7 +55,7 @@ class PipelineFamily(Family):
                     "use class_weight and not a resampler."
                 )
         self.steps, self.inner, self.frozen = [step for _, step in steps], inner, frozen
-        self.is_built_in = inner.is_built_in
+        self.inputs, self.is_built_in = inputs, inner.is_built_in
         steps_are_fixed = frozen or all(unfreeze(step)[1] for step in self.steps)
         has_frozen_steps = frozen or any(map(has_frozen_part, self.steps))
         self.traits = replace(
@@ -95,6 +106,7 @@ class PipelineFamily(Family):
             steps.append(step)
         X = _checked_output(X, rows.X, documents=self.inner.takes_documents)
         inner = {n.removeprefix(_INNER): p for n, p in rows.params.items() if n.startswith(_INNER)}
+        inner = {name: self._transformed(name, given, steps) for name, given in inner.items()}
         given, inputs = rows.column_labels, None if is_documents(rows.X) else column_names(rows.X)
         inputs = [*map(printed_name, given)] if given else inputs
         labels = labels_out(steps, given, inputs, column_labels(X))
@@ -106,6 +118,13 @@ class PipelineFamily(Family):
         origins = sources([*map(printed_name, labels)], inputs) if labels and inputs else None
         fitted = Preprocessed(steps, voters, len(inputs or ()), origins)
         return replace(trained, voters=fitted, unseen_votes=unseen)
+
+    def _transformed(self, name: str, params: dict[str, Any], steps: list[Any]) -> dict[str, Any]:
+        consumer, transform = self.inner.consumers()[name], partial(through, [*enumerate(steps)])
+        # A voter that takes a parameter itself is given it under its own name, and not its alias.
+        aliases = own_requests(consumer, "fit")
+        listed = {k: v for k, v in params.items() if {k, aliases.get(k)} & {*self.inputs}}
+        return params | with_tables(consumer, listed, transform, all_are_tables=True)
 
 
 def _checked_output(output: Table, X: Table, *, documents: bool) -> Table:

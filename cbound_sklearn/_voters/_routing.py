@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import (
 
 from .._data._tables import take_rows
 from .._utils import Array
+from ._nesting import is_from
 
 # For each name that `Family.consumers` gives, the arguments of its `fit`.
 Params = dict[str, dict[str, Any]]
@@ -63,6 +64,8 @@ def for_rows(params: dict[str, Any], rows: Array | None, n_rows: int) -> dict[st
     """Cut down each value that has an entry for every row, as cross-validation does."""
 
     def cut(value: Any) -> Any:
+        if is_from(value, "catboost"):  # a Pool has a shape, and is always a set of its own
+            return value
         if isinstance(value, list | tuple):
             return [value[row] for row in np.asarray(rows)] if len(value) == n_rows else value
         return take_rows(value, rows) if getattr(value, "shape", ())[:1] == (n_rows,) else value

@@ -1,21 +1,21 @@
 """Fit the user's estimators on our rows, as they would be fitted alone."""
 
-import inspect
 import re
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._utils import Array, Table
-from ._nesting import copy_of, parts
+from ._nesting import copy_of, is_from, is_ours, parts
+from ._validation_sets import ENCODERS, are_codes, with_labels
+from ._weights import route_weights, weight_argument
 
 
 def unfreeze(estimator: Any) -> tuple[Any, bool]:
@@ -41,11 +41,6 @@ def require_classifier(estimator: Any, what: str, *, fitted: bool) -> None:
         raise ValueError(f"{what} must be a scikit-learn classifier instance; got {estimator!r}.")
     if fitted and not _has_classes(estimator):
         raise ValueError(f"{what} is inside FrozenEstimator but has not been fitted.")
-
-
-def _parts(estimator: Any) -> list[Any]:
-    """Return it and all that it holds."""
-    return [estimator, *estimator.get_params(deep=True).values()]
 
 
 def has_frozen_part(estimator: Any) -> bool:
@@ -77,7 +72,7 @@ def steps_of(model: Any) -> list[tuple[str, Any]]:
     return [step for pipeline in pipelines for step in pipeline.steps[:-1]]
 
 
-def through(steps: list[tuple[str, Any]], X: Table) -> Table:
+def through(steps: list[tuple[Any, Any]], X: Table) -> Table:
     for _, step in steps:
         X = step.transform(X) if hasattr(step, "transform") else X
     return X
@@ -123,30 +118,36 @@ def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     return copy
 
 
-def weight_argument(estimator: Any) -> str | None:
-    """Return the name under which `fit` takes sample weights, if it is known to use them."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        inner = weight_argument(last)
-        return inner and f"{name}__{inner}"
-    if "sample_weight" in inspect.signature(estimator.fit).parameters:
-        return "sample_weight"
-    # scikit-learn's wrappers hand on what they are given, or raise. Others may drop it unread.
-    if isinstance(estimator, VotingClassifier | StackingClassifier):
-        members = [member for _, member in estimator.estimators if not isinstance(member, str)]
-        is_used = all(weight_argument(member) == "sample_weight" for member in members)
-    elif type(estimator).__module__.startswith("sklearn.") and hasattr(estimator, "estimator"):
-        return weight_argument(estimator.estimator)
-    else:
-        is_used = bool(get_routing_for_object(estimator).consumes("fit", ["sample_weight"]))
-    return "sample_weight" if is_used else None
+def fit_on_labels(
+    estimator: Any, X: Table, labels: Array, classes: Array, params: dict[str, Any]
+) -> Array | None:
+    """Fit our own copy of a classifier. If it was given codes, return the label behind each."""
+    present, codes = np.unique(labels, return_inverse=True)
+    own = classes[present]
+    reached = [
+        part.estimator
+        for part in parts(estimator)
+        if part.is_trained
+        and not (part.is_in_ours or any(isinstance(each, ENCODERS) for each in part.wrappers))
+    ]
+    # XGBoost takes only the labels 0, 1, 2..., also from inside a wrapper.
+    is_coded = any(is_from(each, "xgboost") for each in reached)
+    # A frozen classifier keeps its labels, and one of ours shows them in its scorecard.
+    is_coded &= not (ends_frozen(estimator) or any(map(is_ours, reached)))
+    for each in reached if is_coded else ():
+        _rename_classes(each, {label: code for code, label in enumerate(own.tolist())})
+    params = with_labels(estimator, params, X, own, is_coded=is_coded)
+    estimator.fit(X, codes if is_coded else classes[labels], **params)
+    return own if is_coded and not are_codes(own) else None
 
 
-def _wants_codes(estimator: Any) -> bool:
-    """XGBoost takes only the labels 0, 1, 2..., also from inside a wrapper."""
-    parts = _parts(estimator)
-    frozen = [id(each) for p in parts if unfreeze(p)[1] for each in _parts(unfreeze(p)[0])]
-    return any(type(p).__module__.startswith("xgboost") and id(p) not in frozen for p in parts)
+def _rename_classes(estimator: Any, codes: dict[Any, int]) -> None:
+    """Among the labels 1 and 2, a parameter that names 1 would otherwise mean the other class."""
+    given = estimator.get_params(deep=False)
+    if isinstance(weights := given.get("class_weight"), Mapping):
+        estimator.set_params(class_weight={codes.get(k, k): w for k, w in weights.items()})
+    if (label := given.get("pos_label")) in codes:
+        estimator.set_params(pos_label=codes[label])
 
 
 def fit_classifier(
@@ -159,22 +160,21 @@ def fit_classifier(
     params: dict[str, Any],
 ) -> tuple[Any, Array | None]:
     """Fit a classifier. Return it and, if it was given codes, the label behind each code."""
-    options = dict(params)
+    is_routed = bool(params)
     if weights is not None and not ends_frozen(estimator):
         if (argument := weight_argument(estimator)) is None:
             raise TypeError(
                 f"{name} does not accept sample_weight by name, so it cannot vote in a fit with "
                 "sample_weight or class_weight."
             )
-        options["sample_weight" if params else argument] = weights
-    present, compact = np.unique(labels, return_inverse=True)
-    if len(present) == 1:  # most classifiers refuse one class, and none could learn more from it
+        if is_routed:
+            params, is_routed = route_weights(estimator, name, params, weights)
+        else:  # whatever requests the user has or has not set
+            params = {argument: weights}
+    if len(present := np.unique(labels)) == 1:  # most refuse one class, and none could learn more
         return DummyClassifier().fit(np.zeros((1, 1)), classes[present]), None
-    wants_codes = _wants_codes(estimator)
-    # Weights alone go to the argument named above, whatever requests the user has or has not set.
-    with config_context(enable_metadata_routing=bool(params)):
-        estimator.fit(X, compact if wants_codes else classes[labels], **options)
-    return estimator, classes[present] if wants_codes else None
+    with config_context(enable_metadata_routing=is_routed):
+        return estimator, fit_on_labels(estimator, X, labels, classes, params)
 
 
 def as_labels(own: Any, classes: Array) -> Array:

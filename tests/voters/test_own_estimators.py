@@ -8,18 +8,24 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn
-from helpers import blobs, outputs, reserved_rows, vote
+from helpers import blobs, outputs, reserved_rows, vote, wrapped
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import RFECV, SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss, make_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -202,6 +208,65 @@ def test_members_need_no_request_for_the_weights_and_do_not_overrule_ours(reques
         fitted = cross_validate(model, X, Y, params=weights, return_estimator=True)["estimator"][0]
         shares.append(fitted.predict(X).mean())
     assert shares[0] > 0.8 and shares[1] < 0.6
+
+
+def searched(estimator, **options):
+    return GridSearchCV(estimator, {}, cv=GroupKFold(2), **options)
+
+
+LINEAR = LogisticRegression()
+SEARCHES = {
+    "plain": searched(LINEAR),
+    "named score": searched(LINEAR, scoring="neg_log_loss"),
+    "own score": searched(LINEAR, scoring=make_scorer(brier_score_loss)),
+    "function": searched(LINEAR, scoring=lambda model, X, y, sample_weight=None: 0),
+    "scores": searched(LINEAR, scoring=["accuracy", "f1"], refit="f1"),
+    "of steps": searched(make_pipeline(StandardScaler(), LINEAR), scoring="f1"),
+    "of steps, by their score": searched(make_pipeline(StandardScaler(), LINEAR)),
+    "of a vote": searched(VotingClassifier([("a", LINEAR), ("b", GaussianNB())], voting="soft")),
+    "of bags": searched(BaggingClassifier(LINEAR, 2), scoring="f1"),
+    "of columns": RFECV(LINEAR, cv=GroupKFold(2)),
+    "after steps": make_pipeline(StandardScaler(), searched(LINEAR)),
+    "calibrated": CalibratedClassifierCV(LINEAR, cv=GroupKFold(2)),
+}
+
+
+@pytest.mark.usefixtures("routing")
+@pytest.mark.parametrize("search", SEARCHES)
+def test_weights_need_no_request_beside_routed_groups(search):
+    given, groups = SEARCHES[search], np.arange(300) // 2
+    for model, weights in [
+        (vote([("it", given)], class_weight={1: 1000}), None),
+        (vote(given), 1 + 999 * Y),
+        (wrapped(given), 1 + 999 * Y),
+    ]:
+        model.fit(X, Y, sample_weight=weights, groups=groups)
+        own = outputs(model, X)[0] if hasattr(model, "voters_") else model.predict_proba(X)
+        assert own.argmax(axis=1).mean() > 0.75
+    assert LINEAR.get_metadata_routing().fit.requests == (
+        LogisticRegression().get_metadata_routing().fit.requests
+    )
+
+
+@pytest.mark.usefixtures("routing")
+def test_a_member_that_knows_no_routing_does_not_keep_groups_from_the_others():
+    members = [("boost", AdaBoostClassifier(n_estimators=3)), ("search", searched(LINEAR))]
+    assert vote(members).fit(X, Y, groups=np.arange(300) // 2).score(X, Y) > 0.8
+
+
+def test_routing_does_not_change_who_gets_the_weights():
+    search = searched(make_pipeline(StandardScaler(), LogisticRegression(C=0.01)))
+    given = {"sample_weight": 1 + 9 * Y, "groups": np.arange(300) // 2}
+    expected = wrapped(search).fit(X, Y, **given).predict_proba(X)
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert_allclose(wrapped(search).fit(X, Y, **given).predict_proba(X), expected)
+
+
+@pytest.mark.usefixtures("routing")
+def test_a_member_s_own_weights_are_not_overwritten():
+    member = LogisticRegression().set_fit_request(sample_weight="own")
+    with pytest.raises(ValueError, match="their product"):
+        vote(member, class_weight={1: 2}).fit(X, Y, own=1 + Y)
 
 
 def test_without_routing_the_cure_is_named():
