@@ -2,15 +2,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 PINS ?=
+OLDEST ?= $(VENV)/oldest
 RUN := $(VENV)/bin/python
+MINIMA = $(shell sed '1,/^\[project\]/d' pyproject.toml | grep -oE '[^" ]+>=[0-9.]+' | sed 's/>=/==/')
 
-.PHONY: demo test test-slow test-libraries test-postgres test-all faults lint docs bench figures
+.PHONY: demo test test-oldest test-slow test-libraries test-postgres test-all faults lint docs bench figures
 
 demo: $(VENV)/.has-core
 	$(RUN) examples/demo.py
 
 test: $(VENV)/.has-test
 	$(RUN) -m pytest -q -n 2
+
+# Exact pins, so that a minimum which cannot be installed is an error. They have wheels up to Python 3.12.
+test-oldest:
+	$(MAKE) test VENV="$(OLDEST)" PINS="$(MINIMA:%='%')"
 
 test-slow: $(VENV)/.has-test
 	$(RUN) -m pytest -q -n 2 -m "slow and not exhaustive and not postgres"

@@ -18,7 +18,7 @@ X = RNG.choice([0.0, -0.0, 1.0, 2.0, 3.0, np.nan, 2.0**-30], (20_000, 6))
 
 
 def test_hashes_are_equal_exactly_where_rows_are():
-    plain = np.unique(np.nan_to_num(X, nan=9) + 0.0, axis=0, return_inverse=True)[1]
+    plain = np.unique(np.nan_to_num(X, nan=9) + 0.0, axis=0, return_inverse=True)[1].ravel()
     pairs = set(zip(plain.tolist(), row_hashes(X).tolist(), strict=True))
     assert len(pairs) == len(set(plain.tolist())) == len(set(row_hashes(X).tolist()))
 
