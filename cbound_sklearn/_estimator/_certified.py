@@ -202,7 +202,10 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         given = params | {name: value for name, value in ours.items() if value is not None}
         is_unasked = sample_weight is not None and needs_no_request(self.estimator)
         weights = {"sample_weight": given.pop("sample_weight")} if is_unasked else {}
-        return dict(process_routing(self, "fit", **given)["estimator"]["fit"]) | weights
+        routed = dict(process_routing(self, "fit", **given)["estimator"]["fit"]) | weights
+        if "sample_weight" not in routed:
+            unrouted(self.estimator, sample_weight, None)  # raises if it takes no weights at all
+        return routed
 
     def _commit(self, fitted: CertifiedRule, columns: dict[str, Any]) -> None:
         """Replace all fitted state in one assignment, which not even Ctrl-C can split."""

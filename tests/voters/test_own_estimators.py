@@ -269,6 +269,14 @@ def test_a_member_s_own_weights_are_not_overwritten():
         vote(member, class_weight={1: 2}).fit(X, Y, own=1 + Y)
 
 
+@pytest.mark.usefixtures("routing")
+def test_weights_that_nothing_takes_are_refused_under_routing_too():
+    with pytest.raises(TypeError, match="does not accept sample_weight"):
+        wrapped(Listener()).fit(X, Y, sample_weight=1 + Y)
+    declines = wrapped(LogisticRegression().set_fit_request(sample_weight=False))
+    assert declines.fit(X, Y, sample_weight=1 + 999 * Y).predict(X).mean() < 0.6
+
+
 def test_without_routing_the_cure_is_named():
     with pytest.raises(TypeError, match="enable_metadata_routing"):
         vote(Listener()).fit(X, Y, note="hello")
