@@ -144,6 +144,13 @@ def fit_on_labels(
 def _rename_classes(estimator: Any, codes: dict[Any, int]) -> None:
     """Among the labels 1 and 2, a parameter that names 1 would otherwise mean the other class."""
     given = estimator.get_params(deep=False)
+    searched = repr([given.get(name) for name in ("scoring", "param_grid", "param_distributions")])
+    is_confusing = any(label != code and label in codes.values() for label, code in codes.items())
+    if is_confusing and (named := re.search(r"pos_label|labels=|class_weight", searched)):
+        raise ValueError(
+            f"XGBoost is fitted on codes for the labels {list(codes)[:20]}, so {named[0]} in "
+            f"{type(estimator).__name__} would name another class. Use the labels 0, 1, 2..."
+        )
     if isinstance(weights := given.get("class_weight"), Mapping):
         estimator.set_params(class_weight={codes.get(k, k): w for k, w in weights.items()})
     if (label := given.get("pos_label")) in codes:

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, GroupKFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -331,3 +332,10 @@ def test_weights_arrive_beside_routed_groups(name):
             for w in (0, 30)
         )
         assert weighted > plain + 0.1
+
+
+def test_a_scorer_may_not_name_a_label_that_is_the_code_of_another():
+    scoring = make_scorer(f1_score, pos_label=1)
+    search = GridSearchCV(make("xgboost"), {"max_depth": [1]}, scoring=scoring, cv=2)
+    with pytest.raises(ValueError, match="pos_label in GridSearchCV would name another class"):
+        wrapped(search).fit(X, 1 + (CODES[:300] == 0))
