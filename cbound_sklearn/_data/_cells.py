@@ -100,8 +100,9 @@ def _read_text(text: str) -> Reading | None:
             return read_cell(datetime.datetime.fromisoformat(text))
         if text.lower() in _TRUTHS:
             return Reading(NUMBER, _TRUTHS[text.lower()])
-        if "_" not in text and not marks_a_gap(text):  # Python alone reads 1_0 as ten
-            return Reading(NUMBER, float(text))
+        # Python alone reads 1_0 as ten, and NaN is a gap.
+        if "_" not in text and (number := float(text)) == number:
+            return Reading(NUMBER, number)
     return None
 
 

@@ -19,7 +19,7 @@ from ._notes import Note, notify, quoted
 
 # Up to this many distinct numerals may well be codes, which the user made text on purpose.
 _FEW_VALUES = 20
-# Numbers with more suffixes than this, as 12A to 12F, are names.
+# Whole numbers with more suffixes than this are names, as are those with a letter that is no unit.
 _FEW_UNITS = 5
 _NEARLY_ALL, _PROBED = 0.9, 200
 _LARGEST_EXACT_INTEGER = 1 << 53
@@ -28,8 +28,11 @@ _STANDARD = re.compile(
     rf"|\d{{4}}-\d\d-\d\d([ T]{cells.ISO_CLOCK}{cells.ISO_ZONE}?)?",
     re.ASCII,
 )
-# With a time of day, or in three parts, but in no notation that we read.
-_DATE_LIKE = re.compile(r".{0,24}\d:\d\d.{0,24}|\d\d?\W+(\d\d?|[^\W\d]+)\W+(19|20)?\d\d")
+# With a time of day, in three parts, or a week, but in no notation that we read.
+_DATE_LIKE = re.compile(
+    r".{0,24}\d:[0-5]\d(:\d\d|[^:\d]|$).{0,24}|\d\d?[-/. ]+(\d\d?|[^\W\d]+)[-/. ]+(19|20)?\d\d"
+    r"|(19|20)\d\d\W?W\d\d"
+)
 
 
 def infer_field(column: Column, weights: Array | None, max_levels: int, *, marked: bool) -> Field:
@@ -105,7 +108,9 @@ def _written_field(column: Column) -> Field | None:
     unit = max(units, key=lambda u: (bool(CURRENCY.fullmatch(u)), units[u], u), default="")
     usual = next((each for each in parsed.values() if each.unit == unit), Parsed({}))
     is_worded = usual.prefix and not CURRENCY.fullmatch(usual.prefix.strip().casefold())
-    if (is_worded or len(units) > _FEW_UNITS) and not (is_telling and not usual.prefix.isalpha()):
+    is_lettered = len(units) > 1 and any(re.fullmatch("[ac-fh-jn-z]", each) for each in units)
+    are_names = is_worded or is_lettered or len(units) > _FEW_UNITS
+    if are_names and (usual.prefix.isalpha() or not is_telling):
         return None
     votes = Counter((r.kind, way) for each in parsed.values() for way, r in each.readings.items())
     (kind, _), most = max(votes.items(), key=lambda each: each[1], default=((TIME, ""), 0))
@@ -122,8 +127,9 @@ def _written_field(column: Column) -> Field | None:
     if odd:
         raise ValueError(
             f"Column {column.name!r} looks like {kind}, but no one notation reads {quoted(odd)}"
-            f"{f' as well as {quoted(read)}' * bool(read)}. Write its cells alike, and those "
-            f"without a value as missing, or convert it to {kind}. {AS_NAMES}."
+            f"{f' as well as {quoted(read)}' * bool(read)}. Write its cells alike, "
+            f"{'years with four digits, ' * (kind == TIME)}and those without a value as missing; "
+            f"or convert it to {kind}. {AS_NAMES}."
         )
     ways = _settled(column.name, ways, [*parsed.items()], unit)
     example = example or (texts[0] if kind == NUMBER and "." not in ways else "")

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from .._utils import saved_as
@@ -59,9 +59,11 @@ def parse(value: Any) -> Parsed:
     reading, text = read_cell(value), value.strip() if isinstance(value, str) else None
     if text is None or (reading and (reading.kind != NUMBER or "." not in text)):
         return Parsed(dict.fromkeys(WAYS, reading) if reading else {})
-    if reading and not re.fullmatch(r"[-+]?\d+\.\d\d\d", text):  # the point cannot mark thousands
+    if reading and not (
+        text[-4:-3] == "." and text[:-4].lstrip("+-") and text[-3:].isdecimal()
+    ):  # the point cannot mark thousands
         return Parsed({".": reading})
-    if not reading and (moments := _moments(text.lower())):
+    if not reading and text[:1].isalnum() and (moments := _moments(text.lower())):
         return Parsed(moments)
     return _quantity(text.replace("−", "-"))
 
@@ -88,8 +90,9 @@ def _moments(text: str) -> dict[str, Reading]:
         since = read_cell(f"1970-01-01 {clock}")
         kind, whole = (DURATION, 86400 * int(days[1])) if day else (CLOCK, 0)
         return dict.fromkeys(WAYS, Reading(kind, whole + since.value)) if since else {}
-    moments = {order: read_cell(f"{date} {clock}") for order, date in _dates(day).items()}
-    return {order: moment for order, moment in moments.items() if moment}
+    dates = _dates(day)
+    moments = {date: read_cell(f"{date} {clock}") for date in {*dates.values()}}
+    return {order: moment for order, date in dates.items() if (moment := moments[date])}
 
 
 @lru_cache(1 << 14)
@@ -99,9 +102,15 @@ def _dates(text: str) -> dict[str, str]:
     if len(parts) == 2 and _TWO_PARTS.fullmatch(text):
         parts = [*(parts if parts[0].isdigit() and len(parts[0]) == 4 else parts[::-1]), "1"]
         parts[0] = str(_YEARS.get(parts[0], parts[0]))
-    if len(parts) != 3:
-        return {}
     dates, is_named = {}, not all(map(str.isdecimal, parts))
+    # Without a month's name and a full year, 2:3:10 or "May 20-26" would pass for a date.
+    is_spelled_out = is_named and 4 in map(len, filter(str.isdecimal, parts))
+    if (
+        len(parts) != 3
+        or ":" in text
+        or not (is_spelled_out or len({*re.findall(r"\W+", text)}) < 2)
+    ):
+        return {}
     for order in ("dmy", "mdy", "ymd"):
         year, month, day = (parts[order.index(each)] for each in "ymd")
         if len(year) == 2 and not (is_named and order == "ymd"):  # a spreadsheet writes 29-Jun-23
@@ -124,7 +133,7 @@ class Notation:
     # A cell as no database writes its numbers and dates, if there was one.
     example: str = ""
 
-    @property
+    @cached_property
     def unit(self) -> str:
         return Parsed({}, self.prefix, self.suffix).unit
 
@@ -133,5 +142,7 @@ class Notation:
         if len(found) != 1:
             return None
         (reading,), unit = found, self.unit
+        if parsed[1:] == (self.prefix, self.suffix):
+            return reading
         is_optional = not reading.value or (CURRENCY.fullmatch(unit) and not SCALE.fullmatch(unit))
         return reading if parsed.unit == unit or (is_optional and not parsed.unit) else None

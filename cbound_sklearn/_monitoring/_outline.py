@@ -11,13 +11,21 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import bdtrc
 
-from .._data._cells import LOCAL, NAIVE, UTC, folded, marks_a_gap, meaning, read_cell
+from .._data._cells import LOCAL, NAIVE, UTC, folded, is_missing, marks_a_gap, meaning, read_cell
 from .._data._columns import CATEGORY, LOOSE, Column, as_float_matrix, get_columns
 from .._data._fields import Field
 from .._data._inference import declared_field, frequent_levels, infer_field
 from .._data._notes import Note, gathering, notify, quoted
 from .._data._schema import Schema
-from .._data._tables import SomeRows, column_labels, is_numeric_matrix, is_sparse, take_rows
+from .._data._tables import (
+    SomeRows,
+    as_frame,
+    column_labels,
+    is_frame,
+    is_numeric_matrix,
+    is_sparse,
+    take_rows,
+)
 from .._utils import Array, Table, saved_as
 
 _FITTED_ROWS, _FITTED_VALUES, _COMPARED_ROWS, _FEW_ROWS = 100_000, 1_000_000, 2000, 20
@@ -91,8 +99,12 @@ class Outline:
         notify(Note(column.name, cause, cure, bool(is_wrong and self.n_rows)))
 
     def _compare_gaps(self, X: Table, shares: Array) -> None:
-        n_rows, probed = X.shape[0], _gap_shares(take_rows(X, _spread(X, _FEW_ROWS)))
-        suspects = np.flatnonzero((probed == 1) & (shares < _NO_CHANCE ** (1 / n_rows))).tolist()
+        n_rows, first = X.shape[0], as_frame(X).row(0) if is_frame(X) else X[0]
+        if is_numeric_matrix(X):
+            is_gap = np.isnan(first)
+        else:
+            is_gap = np.array([is_missing(cell) or marks_a_gap(cell) for cell in first])
+        suspects = np.flatnonzero(is_gap & (shares < _NO_CHANCE ** (1 / n_rows))).tolist()
         for j, column in zip(suspects, get_columns(X, suspects), strict=True):
             if (self.fields.get(j, Field()).unlisted or 0) < 0.5 and _gaps(column).all():
                 cause = (

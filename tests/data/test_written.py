@@ -159,6 +159,7 @@ EARLY = DAYS.map(lambda day: day.replace(day=day.day % 12 + 1))
         ([f"{x}" if x > 0 else f"{x:.0f} to {x + 9:.0f}" for x in AMOUNTS], "no one notation"),
         ([f"{'$€£¥₹₩₪'[int(x) % 7]}{x}" for x in AMOUNTS], "no one notation"),
         (DAYS.dt.strftime("%d. März %Y"), "looks like dates.*März"),
+        (DAYS.dt.strftime("%Y W%W"), "looks like dates"),
         (DAYS.dt.strftime("%F %T EST"), "looks like dates.*EST"),
         ((DAYS - pd.DateOffset(years=55)).dt.strftime("%m/%d/%y"), "looks like dates"),
         (np.where(Y, TIMES.dt.strftime("%F %T+09:00"), TIMES.astype(str)), "time zone"),
@@ -183,6 +184,12 @@ def test_codes_stay_categories(written):
     codes = RNG.integers(100, size=2000)
     X, y = table(written.format(97 * code, code) for code in codes), RNG.random(100)[codes] < 0.5
     assert vote().fit(X, y).score(X, y) == 1
+
+
+def test_so_do_numbers_of_which_some_have_a_letter():
+    codes = RNG.integers(60, size=2000)
+    X = table(f"{code // 3}{['', 'a', 'b'][code % 3]}" for code in codes)
+    assert vote().fit(X, codes % 2).score(X, codes % 2) == 1
 
 
 @pytest.mark.parametrize("written", ["customer {}", "555-{:04}", "{:x}@example.org", "L{:06}"])
