@@ -10,7 +10,7 @@ import pytest
 import sklearn
 from engines import DuckDB, Onnx, Sqlite, assert_agrees
 from numpy.testing import assert_allclose
-from saved import kinds
+from saved import kinds, texts
 
 from cbound_sklearn._utils._persistence import _BY_NAME, FORMAT_VERSION
 
@@ -100,3 +100,17 @@ def test_a_saved_stream_goes_on_to_the_same_vote_and_no_looser_a_certificate(num
     if "pac_bound" in expected:
         assert found["certificate_/n_calls"] == expected["certificate_/n_calls"]
         assert found["certificate_/bound"] <= expected["certificate_/bound"] + tolerance
+
+
+def test_a_model_of_format_2_reads_text_as_it_did_but_refuses_another_notation():
+    (model, scores), X = pickle.loads(texts.PATH.read_bytes()), texts.table()[0]
+    model = pickle.loads(pickle.dumps(model))
+    with pytest.warns(UserWarning, match="count as missing, as they did in fit"):
+        assert_allclose(model.decision_function(X), scores, atol=1e-12)
+    for engine in (Sqlite(), DuckDB()):
+        assert_agrees(engine, model, X.add_prefix("x"))
+    with pytest.warns(UserWarning, match="Column 'x3' holds 'Y'"):
+        model.predict(X.replace({"yes": "Y", "Yes": "Y"}))
+    X[2] = "15/02/2021"
+    with pytest.raises(ValueError, match="Column 'x2' must hold dates"):
+        model.predict(X)
