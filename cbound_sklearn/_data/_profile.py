@@ -131,6 +131,8 @@ def list_bins(X: Table) -> list[Bins]:
         with gathering(), suppress(TypeError, ValueError):
             (column,) = get_columns(X, [position])
             field = infer_field(column, None, _MOST_LEVELS, marked=False)
+            if field.notation and field.notation.example and len(column.distinct[1]) < _MOST_LEVELS:
+                field = frequent_levels(column, None, _MOST_LEVELS)  # for the subgroups' names
             if field.kind not in (CATEGORY, RANK, EMPTY):
                 ranked = np.sort(field.numbers(column))
                 found.append(Bins.of_numbers(column.name, position, field, ranked))

@@ -1,12 +1,12 @@
 """A vote as data: a baseline, and a table of scores for each feature and some pairs of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from .._data._cells import TIME
+from .._data._cells import LOCAL, TIME
 from .._utils import Array, Table, require_memory
 from ._binning import Binning
 from ._conditions import condition
@@ -31,6 +31,8 @@ class Term:
     order: list[object] | None = None
     # The share of the base rows for each row of `scores`.
     shares: Array | None = None
+    # Its dates are in UTC, and those of the column in another zone.
+    is_zoned: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ class Terms:
         gap = int(binning.middle[feature]) + 1
         scores, missing = (np.delete(bins, gap, axis=0), bins[gap]) if has_gaps else (bins, None)
         shares = np.delete(shares, gap) if has_gaps else shares
-        return Term(name, scores, missing, cuts, column.origin, order=column.levels, shares=shares)
+        term = Term(name, scores, missing, cuts, column.origin, order=column.levels, shares=shares)
+        return replace(term, is_zoned=column.zone == LOCAL)
 
     def deviations(self) -> Array:
         """Return each term's standard deviation."""

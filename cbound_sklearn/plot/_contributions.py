@@ -85,7 +85,7 @@ class ContributionDisplay:
         estimator : CBoundMajorityVote
             A fitted model.
         features : list of str, int or pairs of them, default=None
-            Names or positions; by default the six most important that have any weight, and three
+            Labels or positions; by default the six most important that have any weight, and three
             pairs. With a Pipeline as `voters`, they are the features that come out of its steps.
         n_voters : int, default=8
             How many of the heaviest voters to show, constant ones apart. 0 leaves their panel out.

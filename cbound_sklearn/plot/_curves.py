@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data._tables import find_columns
 from .._model._vote import FittedVote
-from .._utils import is_integer, require
+from .._utils import require
 from .._voters._terms import Pair, Term, Terms
 
 Curve = dict[str, Any]
@@ -33,13 +34,13 @@ def contribution_curves(vote: FittedVote, features: Sequence[Any] | None) -> lis
     return [
         _table(terms, _pair(each, terms))
         if isinstance(each, list | tuple)
-        else _curve(terms[_position(each, terms.names)])
+        else _curve(terms[_position(each, terms)])
         for each in features
     ]
 
 
 def _pair(features: Sequence[Any], terms: Terms) -> Pair:
-    positions = tuple(sorted(_position(each, terms.names) for each in features))
+    positions = tuple(sorted(_position(each, terms) for each in features))
     found = [pair for pair in terms.pairs if pair.features == positions]
     allowed = "two features that some tree asks about together, as pair_tables() lists them"
     require(bool(found), "A pair in features", features, allowed)
@@ -50,12 +51,9 @@ def _table(terms: Terms, pair: Pair) -> Curve:
     return {"name": " × ".join(terms.names_of(pair))} | terms.as_table(pair)
 
 
-def _position(feature: Any, names: list[str]) -> int:
-    if is_integer(feature) and -len(names) <= feature < len(names):
-        return int(feature) % len(names)
-    allowed = f"the name or position of one of the {len(names)} columns that the voters see"
-    require(isinstance(feature, str) and feature in names, "Each of features", feature, allowed)
-    return names.index(feature)
+def _position(feature: Any, terms: Terms) -> int:
+    labels = terms.binning.schema.labels or terms.names
+    return find_columns([feature], labels, len(labels), "features")[0]
 
 
 def _curve(term: Term) -> Curve:
@@ -80,6 +78,8 @@ def _curve(term: Term) -> Curve:
         }
     if term.origin:  # adding it back would merge the thresholds
         curve["name"] = f"{term.name} {'−' if term.origin > 0 else '+'} {abs(term.origin)}"
+    if term.is_zoned:
+        curve["name"] = f"{term.name} (UTC)"
     return curve | {"thresholds": term.cuts}
 
 

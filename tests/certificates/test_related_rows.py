@@ -109,7 +109,8 @@ def test_drift_along_a_date_withholds_it_and_the_order_alone_does_not(route):
 
 
 def test_dates_may_be_text_or_run_backwards_and_the_latest_period_is_the_cure():
-    for X, y in (DATED.astype({"day": str}), Y_DATED), (DATED[::-1], Y_DATED[::-1]):
+    texts = (DATED.assign(day=DATED["day"].dt.strftime(each)) for each in ("%F %T", "%d/%m/%Y"))
+    for X, y in [*((each, Y_DATED) for each in texts), (DATED[::-1], Y_DATED[::-1])]:
         with pytest.warns(UserWarning, match="in the order of 'day'"):
             vote().fit(X, y)
     model = vote(certification=None).fit(DATED[:2700], Y_DATED[:2700])

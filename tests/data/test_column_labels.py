@@ -14,6 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 from cbound_sklearn import Stumps, Trees, certify
+from cbound_sklearn.plot import ContributionDisplay
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 VALUES = np.random.default_rng(0).integers(8, size=(600, 3))
@@ -54,6 +55,9 @@ def test_settings_name_a_column_by_its_label(labels):
         model = vote(family(categorical_features=[first])).fit(X, Y)
         named = {c.column for voter in model.voters_ for c in voter.conditions if c.levels}
         assert named == {model.term_names_[0]}
+    if not isinstance(first, tuple):  # which asks for a pair
+        (curve,) = ContributionDisplay.from_estimator(model := vote().fit(X, Y), [first]).curves
+        assert curve["name"] == model.term_names_[0]
     X[first] %= 2
     assert list(wrapped(subgroups=first).fit(X, Y).certificate_.subgroups) == [0, 1]
     assert list(certify(vote().fit(X, Y), subgroups=first).subgroups) == [0, 1]
@@ -101,6 +105,13 @@ def test_cuts_print_in_the_unit_and_zone_of_the_column(cells, low, high):
     model = vote(max_voters=1).fit(pd.DataFrame({"it": cells}), VALUES[:, 0] > 3)
     lines = [each.removesuffix(" or missing") for each in model.scorecard().to_dict()["range"]]
     assert lines[1:] == [f"it {low}", f"it {high or low.replace('≤', '>')}"]
+
+
+def test_a_picture_marks_utc_and_subgroups_keep_their_spelling():
+    terms = np.where(VALUES[:, 1] > 3, "60 months", "36 months")
+    model = vote().fit(pd.DataFrame({"at": HOURS.tz_localize("Asia/Tokyo"), "term": terms}), Y)
+    assert ContributionDisplay.from_estimator(model, ["at"]).curves[0]["name"] == "at (UTC)"
+    assert list(certify(model, subgroups="term").subgroups) == ["36 months", "60 months"]
 
 
 def test_everything_prints_on_a_windows_console():

@@ -300,8 +300,8 @@ def test_mistakes_are_named_and_leave_no_figure(model):
         (ValueError, "both X and y", BoundsDisplay, (model, X)),
         (ValueError, "not in classes_", BoundsDisplay, (model, X, y + 5)),
         (ValueError, "a list of names", ContributionDisplay, (model, "x0")),
-        (ValueError, "got 'age'", ContributionDisplay, (model, ["age"])),
-        (ValueError, "got 6", ContributionDisplay, (model, [6])),
+        (ValueError, "names 'age'", ContributionDisplay, (model, ["age"])),
+        (ValueError, "names 6", ContributionDisplay, (model, [6])),
     ]:
         with pytest.raises(error, match=message):
             display.from_estimator(*arguments)
