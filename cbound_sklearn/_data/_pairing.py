@@ -1,31 +1,50 @@
-"""Put each partition of a Dask X beside its own labels and weights, or say why that is unsafe."""
+"""Put each partition of a Dask X beside its own labels and weights, or say why that is unsafe.
 
-import re
+Rows are matched by position if the same steps set the order of both, or none did. Otherwise the
+vector must turn out to be a column of X's frame, or an index must show that the rows agree.
+"""
+
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._utils import Table
 from ._inputs import as_vector
-from ._partitions import blocks, known_lengths, on_worker
+from ._partitions import (
+    blocks,
+    blocks_in_order,
+    is_lazy_frame,
+    known_lengths,
+    lineage,
+    on_worker,
+    reorderings,
+    tasks_in,
+)
 from ._tables import is_dask, stack_rows
 
 ONE_FRAME = (
     "Keep them in one Dask frame, call .persist() on it after any shuffle, sort or merge, and "
     "only then select X and y from it"
 )
-# These tasks hand rows on in the order in which they happened to arrive.
-_UNSTABLE = re.compile("diskshuffle|p2p")
+_RESORTED = "from_pandas"
 
 
-def _task_names(parts: list[Any]) -> set[str]:
-    return {str(key[0] if isinstance(key, tuple) else key) for key in parts[0].dask}
-
-
-def _unstable(names: set[str]) -> set[str]:
-    return set(filter(_UNSTABLE.search, names))
+def _refusal(steps: set[str], reason: str = "") -> ValueError:
+    if _RESORTED in steps:
+        reason = "from_pandas sorted one of them by its index, which sort=False would prevent"
+    elif any(step.startswith("persisted") for step in steps):
+        reason = "they were not persisted as one frame, and what was done to them before is lost"
+    elif steps:
+        reason = (
+            "they do not come from one run of a shuffle, sort, merge or sample, whose order "
+            "depends on the columns selected. An array, such as y.values, has a run of its own"
+        )
+    return ValueError(
+        f"The rows of X cannot be matched with those of y, sample_weight or groups: {reason}. "
+        f"{ONE_FRAME}."
+    )
 
 
 def _length(block: Table) -> int:
@@ -36,20 +55,67 @@ def paired(X: Any, *vectors: Any) -> list[Any]:
     """Return, for each partition of X, a lazy tuple of it and the same rows of each vector."""
     import dask
 
-    parts, lengths = blocks(X), known_lengths(X)
-    tasks, columns, needs_index = _task_names(parts), [], []
-    for vector in vectors:
-        own = blocks(vector) if is_dask(vector) else []
-        own_tasks = _task_names(own) if own else set()
-        needs_index.append(_unstable(own_tasks) != _unstable(tasks))
+    optimised, doubts = _plan(X, vectors)
+    if any(doubts):
+        vectors = tuple(_column(X, v) if d else v for v, d in zip(vectors, doubts, strict=True))
+        optimised, doubts = _plan(X, vectors)
+    # A merge numbers its rows afresh, which proves nothing, but gives no name and no divisions.
+    is_sorted = is_lazy_frame(X) and X.known_divisions
+    is_keyed = is_sorted or (is_lazy_frame(X) and X.index.name is not None)
+    parts, lengths, columns = blocks(X, optimised), known_lengths(X), []
+    for vector, doubt in zip(vectors, doubts, strict=True):
+        own = blocks(vector, optimised) if is_dask(vector) else []
+        is_cut_alike = len(own) == len(parts) and not (doubt or known_lengths(vector))
         if vector is None:
             columns.append([None] * len(parts))
-        elif len(own) == len(parts) and tasks & own_tasks and not known_lengths(vector):
+        elif is_cut_alike and not parts[0].dask.keys().isdisjoint(own[0].dask):
             columns.append(own)  # cut from one source, and each pair checks its own lengths
         else:
             lengths = lengths or dask.compute(*map(dask.delayed(_length), parts))
             columns.append(_recut(vector, own, lengths))
-    return [dask.delayed(_pair)(needs_index, *row) for row in zip(parts, *columns, strict=True)]
+    pair = dask.delayed(partial(_pair, doubts, is_sorted, is_keyed))
+    return [pair(*row) for row in zip(parts, *columns, strict=True)]
+
+
+def _plan(X: Any, vectors: Sequence[Any]) -> tuple[bool, list[set[str]]]:
+    """Say whether to optimise, and for each vector the reorderings that it and X do not share."""
+    # The optimiser gives X and y each its own shuffle, but not beneath these steps. Their rows
+    # depend on its cuts, so there we follow it to get the rows that Dask itself would give.
+    follows = any(lineage(each, "Sample", "Split", "MapPartitions") for each in (X, *vectors))
+    for optimised in (True, False) if follows else (False,):
+        ours = reorderings(X, optimised)
+        doubts = [_doubts(X, ours, vector, optimised) for vector in vectors]
+        if not any(doubts):
+            break
+    return optimised, doubts
+
+
+def _doubts(X: Any, ours: set[str], vector: Any, optimised: bool) -> set[str]:
+    if vector is None or np.isscalar(vector):
+        return set()
+    doubts = ours ^ reorderings(vector, optimised) if is_dask(vector) else ours
+    is_one_sorted = {_is_resorted(X), _is_resorted(vector)} == {True, False}
+    return doubts | {_RESORTED} if is_one_sorted else doubts
+
+
+def _is_resorted(values: Any) -> bool | None:
+    """Say whether `from_pandas` sorted the rows by their index. An array of them cannot tell."""
+    if is_lazy_frame(values) or not is_dask(values):
+        return any(f.expr.frame is not f.expr.operands[0] for f in lineage(values, "FromPandas"))
+    return None if any("frompandas" in name for name, _ in tasks_in(values.dask)) else False
+
+
+def _column(X: Any, vector: Any) -> Any:
+    """Return the column of X's frame that computes to these very values, or else the vector."""
+    frames = [each for each in lineage(X) if each.ndim == 2]
+    own = list(X.columns) if frames and X.ndim == 2 else []
+    for frame in [each for each in frames if set(each.columns) - set(own)][:1]:
+        values = as_vector(vector.compute() if is_dask(vector) else vector)
+        for name, dtype in frame.dtypes.drop(own, errors="ignore").items():
+            is_alike = dtype.kind == values.dtype.kind or "O" in (dtype.kind, values.dtype.kind)
+            if is_alike and np.array_equal(as_vector(frame[name].compute()), values):
+                return frame[name]
+    return vector
 
 
 def _recut(vector: Any, own: list[Any], lengths: Sequence[int]) -> list[Any]:
@@ -76,6 +142,8 @@ def _recut(vector: Any, own: list[Any], lengths: Sequence[int]) -> list[Any]:
 
 
 def _rows(pieces: list[Any], start: int, end: int) -> Any:
+    if len(pieces) == 1 and end - start == len(pieces[0]):
+        return pieces[0]
     if _index(pieces[0]) is None:
         return np.concatenate(pieces)[start:end] if len(pieces) > 1 else pieces[0][start:end]
     import pandas
@@ -84,53 +152,54 @@ def _rows(pieces: list[Any], start: int, end: int) -> Any:
 
 
 def _index(block: Any) -> Any:
-    is_pandas = nw.dependencies.is_pandas_dataframe(block) or nw.dependencies.is_pandas_series(
-        block
-    )
-    return block.index if is_pandas else None
+    return block.index if hasattr(type(block), "iloc") else None
 
 
-def _pair(needs_index: list[bool], X: Table, *vectors: Any) -> tuple[Any, ...]:
-    for vector, needs_proof in zip(vectors, needs_index, strict=True):
-        if vector is not None and (reason := _mismatch(X, vector, needs_proof)):
-            raise ValueError(
-                f"The rows of X cannot be matched with those of y or sample_weight: {reason}. "
-                f"{ONE_FRAME}."
-            )
+def _pair(doubts: list[set[str]], is_sorted: bool, is_keyed: bool, X: Table, *vectors: Any) -> Any:
+    for vector, steps in zip(vectors, doubts, strict=True):
+        if vector is not None and X.shape[0] != len(vector):
+            raise _refusal(steps, f"a partition has {len(vector)} for {X.shape[0]} rows")
+        ours, theirs = _index(X), _index(vector)
+        if ours is None or theirs is None:
+            # Whatever happened before they were persisted, a sorted index without ties undid it.
+            is_shown = not steps or (is_sorted and _all(steps, "persisted") and ours.is_unique)
+        elif not ours.equals(theirs):
+            is_shown = not steps and ours.is_monotonic_increasing and theirs.is_monotonic_increasing
+        else:
+            # Views of one index come from one frame. Files that were cut alike are ordered alike.
+            is_one = ours.is_(theirs) or _all(steps, "persisted read")
+            # Rows that were sorted by their index say nothing to a vector that is merely numbered.
+            is_numbered = _RESORTED in steps and type(ours) is not type(theirs)
+            is_shown = is_one or (is_keyed and ours.is_unique and not is_numbered)
+        if not is_shown and X.shape[0]:
+            raise _refusal(steps, "their indexes are in different orders")
     return X, *vectors
 
 
-def _mismatch(X: Table, vector: Any, needs_proof: bool) -> str | None:
-    if X.shape[0] != len(vector):
-        return f"a partition has {X.shape[0]} of the one and {len(vector)} of the other"
-    ours, theirs = _index(X), _index(vector)
-    are_indexed = ours is not None and theirs is not None
-    if are_indexed and ours.equals(theirs):
-        # A merge numbers the rows of each partition afresh, which proves nothing.
-        if ours.is_unique and not np.array_equal(ours, np.arange(len(ours))):
-            return None
-    elif are_indexed and not (ours.is_monotonic_increasing and theirs.is_monotonic_increasing):
-        return "their indexes are in different orders (if the rows do agree, pass y as an array)"
-    if needs_proof and len(vector):
-        return "they did not go through the same shuffle, whose order differs from run to run"
-    return None
+def _all(steps: set[str], start: str) -> bool:
+    return all(step.startswith(start) for step in steps)
 
 
 def in_memory(X: Table, *vectors: Any) -> tuple[Any, ...]:
-    """Return X and the vectors, loaded together if they are on Dask."""
+    """Return X and the vectors, loaded together if they are on Dask. X alone keeps its order."""
     if is_dask(X):
         import dask
 
-        parts = dask.compute(*paired(X, *vectors))
+        parts = dask.compute(*(paired(X, *vectors) if vectors else zip(blocks_in_order(X))))
         tables, *columns = zip(*([p for p in parts if p[0].shape[0]] or parts[:1]), strict=True)
         whole = (None if c[0] is None else np.concatenate([*map(as_vector, c)]) for c in columns)
         return stack_rows(tables), *whole
-    if any(is_dask(vector) and _unstable(_task_names(blocks(vector))) for vector in vectors):
-        raise ValueError(
-            "X is in memory, but y or sample_weight comes from a Dask shuffle, whose order differs "
-            f"from run to run. {ONE_FRAME}."
-        )
-    return X, *(vector.compute() if is_dask(vector) else vector for vector in vectors)
+    return X, *(_loaded(X, vector) if is_dask(vector) else vector for vector in vectors)
+
+
+def _loaded(X: Table, vector: Any) -> Any:
+    """Load a vector for an X in memory, as after the steps of a Pipeline."""
+    steps, tasks = _doubts(X, set(), vector, False), tasks_in(vector.dask)
+    # A column of a persisted frame has the order of all its other columns.
+    is_column = any(name.startswith("getitem") and hasattr(type(t), "func") for name, t in tasks)
+    if steps and not (is_column and _all(steps, "persisted")):
+        raise _refusal(steps)
+    return vector.compute()
 
 
 def compute_on_each(function: Callable[..., Any], model: Any, X: Any, *vectors: Any) -> list[Any]:

@@ -24,7 +24,7 @@ from .._data._inputs import Data, check_target, check_weights
 from .._data._labels import distinct_labels, encode_labels
 from .._data._notes import Note, gathering, notify
 from .._data._pairing import ONE_FRAME, paired
-from .._data._partitions import known_lengths, reduce_in_order
+from .._data._partitions import known_lengths
 from .._data._sketch import NO_CUT, Sketch
 from .._data._tables import SomeRows, is_sparse, stack_rows, take_rows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
@@ -43,6 +43,7 @@ from ._weighting import Weighting, WeightTally
 Partition = tuple[Table, Any, Any]
 # The guards get the hashes of about so many rows, and about so many values of the bound rows.
 _MOST_KEYS, _SHOWN_VALUES = 2_000_000, 3_000_000
+_FAN_IN = 8
 _CHANGED = (
     "A partition of the Dask collection held other rows each time that it was computed, so the "
     f"bound rows could not be kept apart from the rest. {ONE_FRAME}."
@@ -99,7 +100,7 @@ def fit_distributed(
         if not sorts:
             stage("votes")
         shared = dask.delayed(trained, traverse=False)
-        sums = reduce_in_order(_Sums.merge, on_each(_summarise, shared, reserved, for_calibration))
+        sums = _merged(on_each(_summarise, shared, reserved, for_calibration))
         finished: FinishedFit
         finished, second = dask.delayed(_finish)(shared, sums, notes).compute()
         if first.digests == second.digests:
@@ -166,6 +167,16 @@ class _Shared:
             Digest.of(hashes[order]),
             of_X[order],
         )
+
+
+def _merged(sums: list[Any]) -> Any:
+    """Merge in a fixed tree, so that the result does not depend on which worker did what."""
+    import dask
+
+    merge = dask.delayed(_Sums.merge)
+    while len(sums) > 1:
+        sums = [merge(sums[i : i + _FAN_IN]) for i in range(0, len(sums), _FAN_IN)]
+    return sums[0]
 
 
 def _within(rows: Array, start: int, stop: int) -> Array:
