@@ -310,6 +310,25 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
             )
         return np.asarray(rule.estimator.decision_function(self._checked(X)))
 
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows that `predict` gets right.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Rows like those seen in `fit`.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights for the mean.
+
+        Returns
+        -------
+        float
+            The accuracy.
+        """
+        return float(super().score(*in_memory(X, y, sample_weight)))
+
     def report(self, X: Table | None = None, y: Any = None, *, groups: Any = None) -> Report:
         """Give the verdict, the claims, and the measurements that a validator would ask for.
 

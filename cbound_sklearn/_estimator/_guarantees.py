@@ -13,6 +13,7 @@ from .._certificates._guards._history import TRAINING_ROWS
 from .._certificates._moments import MOMENT_CLAIMS, MomentEvidence
 from .._certificates._wording import UNCERTIFIED
 from .._data._hashes import row_hashes
+from .._data._pairing import in_memory
 from .._data._tables import SomeRows
 from .._model._owner import VoteOwner
 from .._model._parameters import documented
@@ -39,6 +40,7 @@ class GuaranteeMixin(VoteOwner):
             raise ValueError(
                 "X_unlabeled cannot be used after a fit with groups: its rows have none."
             )
+        X, _ = in_memory(X, None)  # in any order
         unlabeled = None if X is None else self._unlabeled(self._checked(X), calibrated)
         return certificate._budget(delta), unlabeled
 

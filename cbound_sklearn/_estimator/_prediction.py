@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 
 from .._data._inputs import check_table, check_target, check_weights
-from .._data._pairing import compute_on_each, in_memory
+from .._data._pairing import ONE_FRAME, compute_on_each, in_memory
 from .._data._partitions import empty_like, map_partitions
 from .._data._tables import is_dask
 from .._matrices._layout import gap_sums, statistics_from_sums
@@ -144,7 +144,10 @@ class PredictionMixin(VoteOwner):
         ndarray of shape (n_rows,)
             Numbers in [-1, 1], positive where the vote is right. For two classes, 1 - 2W.
         """
-        return np.asarray(leads(*self._with_labels(X, y)).min(axis=1))
+        vote, labels = self._with_labels(X, y)
+        if is_dask(X) and not np.allclose(vote, self._centred_vote(X)):
+            raise ValueError(f"Dask orders X differently when it comes with y. {ONE_FRAME}.")
+        return np.asarray(leads(vote, labels).min(axis=1))
 
     @documented
     def statistics(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._certificates._certificate import Certificate
+from .._data._pairing import in_memory
 from .._model._check import Examined, examine
 from .._model._owner import Owner, VoteOwner
 from .._utils import Table
@@ -86,6 +87,7 @@ def build_report(
         )
     record, given = model._fitted().record, Examined(None, None, None)
     if X is not None:
+        X, y, groups = in_memory(X, y, groups)
         given = examine(model, certificate, X, y, groups)
     summary = summarise(model, certificate, given, inner)
     if isinstance(model, VoteOwner) and y is not None:

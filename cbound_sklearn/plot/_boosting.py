@@ -15,6 +15,7 @@ from .._certificates._guards._history import TRAINING_ROWS
 from .._certificates._wording import confidence
 from .._data._inputs import check_target
 from .._data._labels import encode_labels
+from .._data._pairing import in_memory
 from .._matrices._layout import gap_sums, label_gaps, statistics_from_sums
 from .._matrices._matrix import leads
 from .._model._parameters import documented
@@ -96,6 +97,7 @@ class BoostingCurveDisplay:
             )
         check_is_fitted(estimator)
         check_delta(delta)
+        X, y = in_memory(X, y)
         X = validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=None)
         labels = encode_labels(check_target(y, X.shape[0]), estimator.classes_)
         points = [_measure(totals, labels, delta) for totals in _staged_totals(estimator, X)]

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data._pairing import in_memory
 from .._model._parameters import documented
 from .._utils import Table
 from ..bounds._statistics import VoteStatistics
@@ -53,6 +54,7 @@ class MarginDisplay:
             The display, drawn.
         """
         fitted_vote(estimator)
+        X, y = in_memory(X, y)
         return cls(estimator.margins(X, y), estimator.statistics(X, y)).plot(ax)
 
     @documented
