@@ -5,6 +5,7 @@ vector must turn out to be a column of X's frame, or an index must show that the
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -113,8 +114,9 @@ def _column(X: Any, vector: Any) -> Any:
         values = as_vector(vector.compute() if is_dask(vector) else vector)
         for name, dtype in frame.dtypes.drop(own, errors="ignore").items():
             is_alike = dtype.kind == values.dtype.kind or "O" in (dtype.kind, values.dtype.kind)
-            if is_alike and np.array_equal(as_vector(frame[name].compute()), values):
-                return frame[name]
+            with suppress(TypeError):  # pandas.NA cannot be compared
+                if is_alike and np.array_equal(as_vector(frame[name].compute()), values):
+                    return frame[name]
     return vector
 
 
@@ -162,7 +164,8 @@ def _pair(doubts: list[set[str]], is_sorted: bool, is_keyed: bool, X: Table, *ve
         ours, theirs = _index(X), _index(vector)
         if ours is None or theirs is None:
             # Whatever happened before they were persisted, a sorted index without ties undid it.
-            is_shown = not steps or (is_sorted and _all(steps, "persisted") and ours.is_unique)
+            is_past = steps and is_sorted and _all(steps, "persisted")
+            is_shown = not steps or (is_past and ours.is_unique and ours.is_monotonic_increasing)
         elif not ours.equals(theirs):
             is_shown = not steps and ours.is_monotonic_increasing and theirs.is_monotonic_increasing
         else:

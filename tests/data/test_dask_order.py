@@ -34,6 +34,12 @@ def keys(n_parts):
     return dd.from_pandas(KEYS, npartitions=n_parts)
 
 
+def kept(lazy):
+    """Persist and wait: on Python 3.11, Dask can deadlock if it plans in two threads at once."""
+    (lazy := lazy.persist()).compute()
+    return lazy
+
+
 STEPS = {
     "filter": lambda d: d[d.a > -1],
     "repartition": lambda d: d.repartition(npartitions=3),
@@ -70,9 +76,9 @@ DOUBTFUL = {
     "X an array": lambda d: (d[FEATURES].values, d.tag),
     "y in memory": lambda d: (d[FEATURES], d.tag.compute().to_numpy()),
     "X in memory": lambda d: (d[FEATURES].compute(), d.tag),
-    "persisted apart": lambda d: (d[FEATURES].persist(), d.tag.persist()),
-    "arrays persisted apart": lambda d: (d[FEATURES].values.persist(), d.tag.values.persist()),
-    "X persisted": lambda d: (d[FEATURES].persist(), d.tag.compute().to_numpy()),
+    "persisted apart": lambda d: (kept(d[FEATURES]), kept(d.tag)),
+    "arrays persisted apart": lambda d: (kept(d[FEATURES].values), kept(d.tag.values)),
+    "X persisted": lambda d: (kept(d[FEATURES]), d.tag.compute().to_numpy()),
 }
 
 
@@ -159,8 +165,8 @@ def test_predictions_after_a_broadcast_merge_of_parquet_files(files, models, any
 @pytest.mark.parametrize("step", ["broadcast merge", "outer merge, filter"])
 def test_x_and_y_persisted_apart_after_a_merge_are_refused(step, files, anywhere):
     d = STEPS[step](files)
-    X, y = d[FEATURES].persist(), d.y.persist()
-    for given in [(X, y), (X, y.compute().to_numpy()), (X.values.persist(), y.values.persist())]:
+    X, y = kept(d[FEATURES]), kept(d.y)
+    for given in [(X, y), (X, y.compute().to_numpy()), (kept(X.values), kept(y.values))]:
         with pytest.raises(ValueError, match="not persisted as one frame"):
             vote().fit(*given)
     assert_paired(*HONEST["persisted frame"](d))
@@ -197,7 +203,7 @@ def test_an_order_that_differs_in_each_run_is_refused_where_it_matters(step, fil
     for model in models:
         with pytest.raises(ValueError, match=r"X = X\.persist\(\)"):
             model.predict(d[FEATURES])
-        assert_in_order(model, d[FEATURES].persist())
+        assert_in_order(model, kept(d[FEATURES]))
         assert model.score(d[FEATURES], d.y) == model.score(TABLE[FEATURES], TABLE.y)
     assert models[0].pac_bounds(X_unlabeled=d[FEATURES].assign(a=d.a + 1))
 
@@ -237,6 +243,18 @@ def test_rows_that_never_moved_may_come_in_any_form(folder, files):
     assert_paired(dd.from_delayed(table.to_delayed(), meta=TABLE[:0]), TABLE.tag.to_numpy())
     centred = text[FEATURES].assign(a=text.a - text.groupby("key").a.mean().max())
     assert_paired(centred, text.tag.values)
+
+
+def test_known_divisions_do_not_vouch_for_rows_that_moved_within_them():
+    X = dd.from_pandas(TABLE[FEATURES], npartitions=3).sample(frac=1, random_state=0).persist()
+    with pytest.raises(ValueError, match=CURE):
+        in_memory(X, TABLE.tag.to_numpy())
+
+
+def test_a_column_with_gaps_is_passed_over_in_the_search_for_y():
+    gaps = pd.Series(["x", None] * (N_ROWS // 2), dtype="string", name="gaps")
+    d = STEPS["broadcast merge"](dd.from_pandas(pd.concat([gaps, TABLE], axis=1), npartitions=3))
+    assert_paired(d[FEATURES], d.tag.values)
 
 
 def test_predictions_can_be_assigned_to_their_frame(models):
