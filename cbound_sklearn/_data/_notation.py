@@ -63,7 +63,7 @@ def parse(value: Any) -> Parsed:
         text[-4:-3] == "." and text[:-4].lstrip("+-") and text[-3:].isdecimal()
     ):  # the point cannot mark thousands
         return Parsed({".": reading})
-    if not reading and text[:1].isalnum() and (moments := _moments(text.lower())):
+    if not reading and text.lstrip("-")[:1].isalnum() and (moments := _moments(text.lower())):
         return Parsed(moments)
     return _quantity(text.replace("−", "-"))
 

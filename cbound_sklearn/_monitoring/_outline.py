@@ -99,7 +99,7 @@ class Outline:
         notify(Note(column.name, cause, cure, bool(is_wrong and self.n_rows)))
 
     def _compare_gaps(self, X: Table, shares: Array) -> None:
-        n_rows, first = X.shape[0], as_frame(X).row(0) if is_frame(X) else X[0]
+        n_rows, first = X.shape[0], as_frame(X).head(1).rows()[0] if is_frame(X) else X[0]
         if is_numeric_matrix(X):
             is_gap = np.isnan(first)
         else:

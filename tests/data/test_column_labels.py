@@ -16,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 from cbound_sklearn import Stumps, Trees, certify
 from cbound_sklearn.plot import ContributionDisplay
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+# The oldest matplotlib calls pyparsing by names that it has deprecated.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:'.*' deprecated - use")
 VALUES = np.random.default_rng(0).integers(8, size=(600, 3))
 # It falls with every column, so a rising constraint leaves its column with no effect.
 Y = VALUES.sum(axis=1) < 11
@@ -58,7 +59,7 @@ def test_settings_name_a_column_by_its_label(labels):
     if not isinstance(first, tuple):  # which asks for a pair
         (curve,) = ContributionDisplay.from_estimator(model := vote().fit(X, Y), [first]).curves
         assert curve["name"] == model.term_names_[0]
-    X[first] %= 2
+    X[first] = X[first] % 2
     assert list(wrapped(subgroups=first).fit(X, Y).certificate_.subgroups) == [0, 1]
     assert list(certify(vote().fit(X, Y), subgroups=first).subgroups) == [0, 1]
     assert list(

@@ -17,7 +17,8 @@ from sklearn.ensemble import RandomForestClassifier
 from cbound_sklearn import KernelVoters, Stumps
 from cbound_sklearn.plot import ContributionDisplay
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+# The oldest matplotlib calls pyparsing by names that it has deprecated.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:'.*' deprecated - use")
 LIBRARIES = {
     "pandas": lambda table: table.to_pandas(),
     "pandas on Arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
