@@ -24,11 +24,11 @@ from .._data._inputs import Data, as_vector, check_groups, check_table, check_ta
 from .._data._labels import distinct_labels, encode_labels
 from .._data._notes import gathering
 from .._data._pairing import compute_on_each, in_memory
-from .._data._profile import subgroup_bins, subgroup_column
-from .._data._sketch import Sketch
 from .._data._tables import is_dask
 from .._fit._setup import Labelled
 from .._model._owner import Owner
+from .._monitoring._profile import subgroup_bins, subgroup_column
+from .._monitoring._sketch import Sketch
 from .._utils import Array, Table
 from .._voters._traces import Trace, add_traces, traces
 from .._voters._training import as_labels, innermost

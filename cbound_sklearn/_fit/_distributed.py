@@ -25,11 +25,11 @@ from .._data._labels import distinct_labels, encode_labels
 from .._data._notes import Note, gathering, notify
 from .._data._pairing import ONE_FRAME, paired
 from .._data._partitions import known_lengths
-from .._data._sketch import NO_CUT, Sketch
 from .._data._tables import SomeRows, is_sparse, stack_rows, take_rows
 from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._model._record import Histogram
 from .._monitoring._outline import Outline
+from .._monitoring._sketch import NO_CUT, Sketch
 from .._utils import Array, Table, draw
 from .._voters._protocol import Voters
 from .._voters._traces import Trace, add_traces

@@ -14,7 +14,6 @@ from .._certificates._details import Details
 from .._certificates._groups import Units
 from .._certificates._guards import HeldOut, inspect
 from .._certificates._moments import MomentEvidence
-from .._data._sketch import Sketch
 from .._data._tables import take_rows
 from .._matrices._layout import Layout, gap_sums, kl_divergence, statistics_from_sums
 from .._matrices._matrix import require_scores
@@ -24,6 +23,7 @@ from .._model._provenance import Provenance
 from .._model._record import Answers, Histogram, Measured, Record
 from .._model._vote import FittedVote
 from .._monitoring._outline import Outline
+from .._monitoring._sketch import Sketch
 from .._solvers._coding import round_to_simplex_grid, stored_code_length
 from .._solvers._pilot import WarmStart
 from .._utils import Array, require_memory

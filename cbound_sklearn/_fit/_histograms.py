@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from .._certificates._groups import Units
-from .._data._profile import SAMPLE_ROWS, has_few_columns, list_bins
 from .._data._tables import SomeRows
 from .._model._record import Histogram, Record, count_columns
+from .._monitoring._profile import SAMPLE_ROWS, has_few_columns, list_bins
 from .._utils import Array, draw
 from ._split import number_units, split_rows
 

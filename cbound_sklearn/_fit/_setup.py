@@ -16,9 +16,9 @@ from .._data._hashes import hashes_with_and_without, row_hashes
 from .._data._inputs import Data
 from .._data._labels import encode_labels, refuse_odd_labels, require_classes
 from .._data._notes import gathering
-from .._data._sketch import Sketch
 from .._data._tables import SomeRows, take_rows
 from .._matrices._rows import Rows
+from .._monitoring._sketch import Sketch
 from .._utils import Array, Table
 from .._voters._families import choose_family
 from .._voters._protocol import BaseRows, Family, FamilyFit, Voters

@@ -20,11 +20,11 @@ from .._certificates._thresholds import Sweep, choose_threshold, list_thresholds
 from .._data._cells import saveable
 from .._data._inputs import Data
 from .._data._notes import gathering
-from .._data._profile import Bins, column_at, subgroup_bins, subgroup_column
 from .._data._tables import take_rows
 from .._model._provenance import Provenance
 from .._model._record import CHANCE_CUTS, Answers, Measured, Record
 from .._model._rule import CertifiedRule, Rule
+from .._monitoring._profile import Bins, column_at, subgroup_bins, subgroup_column
 from .._utils import Array, Table, draw
 from .._voters._routing import for_rows
 from .._voters._traces import traces

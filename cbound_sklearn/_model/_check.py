@@ -17,8 +17,8 @@ from .._data._inputs import check_groups, check_target
 from .._data._labels import encode_labels
 from .._data._notes import gathering
 from .._data._pairing import in_memory
-from .._data._profile import Bins, column_at, columns_of
 from .._data._tables import SomeRows, column_names, printed_name
+from .._monitoring._profile import Bins, column_at, columns_of
 from .._utils import Array, Table, row_chunks
 from .._voters._traces import show_training_rows, traces
 from ._measures import Measures

@@ -5,7 +5,7 @@ from typing import Self
 
 from .._certificates._guards import HeldOut
 from .._certificates._guards._steps import digests
-from .._data._sketch import Sketch
+from .._monitoring._sketch import Sketch
 from .._utils import saved_as
 from .._voters._traces import sketch_of
 

@@ -13,7 +13,7 @@ from .._certificates._groups import Units
 from .._certificates._moments import MomentEvidence
 from .._certificates._thresholds import Sweep
 from .._data._notes import gathering
-from .._data._profile import Bins, columns_of
+from .._monitoring._profile import Bins, columns_of
 from .._utils import Array, Table, saved_as
 from ._measures import Measures
 

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 
 from .._data._hashes import row_hashes
 from .._data._inputs import check_table
-from .._data._sketch import Sketch
+from .._monitoring._sketch import Sketch
 from .._utils import Array, Table
 from ._training import innermost, steps_of, through
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..._data._columns import CATEGORY, NUMBER, RANK, Column, get_columns
 from ..._data._hashes import column_words, mixed, row_hashes
-from ..._data._sketch import NO_CUT, Sketch
 from ..._data._tables import SomeRows, is_documents, is_sparse
+from ..._monitoring._sketch import NO_CUT, Sketch
 from ..._utils import Array, Table, draw
 from ._held_out import HeldOut, Price
 

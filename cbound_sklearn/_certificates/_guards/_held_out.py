@@ -12,8 +12,8 @@ from ..._data._cells import DURATION, NUMBER, TIME
 from ..._data._columns import LOOSE, Column
 from ..._data._inference import infer_field
 from ..._data._notes import gathering
-from ..._data._sketch import NO_CUT, Sketch
 from ..._data._tables import SomeRows, is_sparse
+from ..._monitoring._sketch import NO_CUT, Sketch
 from ..._utils import Array, Table
 from ..._voters._traces import Trace
 from ._surroundings import Surroundings

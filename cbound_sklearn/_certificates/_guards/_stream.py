@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from ..._data._hashes import row_hashes
-from ..._data._sketch import Sketch
 from ..._data._tables import SomeRows, take_rows
+from ..._monitoring._sketch import Sketch
 from ..._utils import Array, saved_as
 from ._copies import COPIES, Content, are_copied
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._data._hashes import Digest
 from .._utils import Array, saved_as
-from ._hashes import Digest
 
 _SIZE = 1024
 _RECENT_BATCHES = 1024

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data._cells import NUMBER, TIME
+from .._data._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
+from .._data._fields import EMPTY, Field
+from .._data._inference import frequent_levels, infer_field
+from .._data._notes import gathering
+from .._data._tables import column_labels, column_names, find_columns, is_numeric_matrix, is_sparse
 from .._utils import Array, Table, require, saved_as
-from ._cells import NUMBER, TIME
-from ._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
-from ._fields import EMPTY, Field
-from ._inference import frequent_levels, infer_field
-from ._notes import gathering
-from ._tables import column_labels, column_names, find_columns, is_numeric_matrix, is_sparse
 
 # Rows beyond these would hardly move a cut.
 SAMPLE_ROWS = 2000
