@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+from sklearn.utils.metadata_routing import MetadataRouter
 
 _OURS = __name__.split(".")[0]
 
@@ -53,12 +53,12 @@ def parts(value: Any, wrappers: tuple[Any, ...] = ()) -> Iterator[Part]:
 
 
 def own_requests(estimator: Any, method: str) -> dict[str, Any]:
-    """Return what a method requests for itself, and not for the estimators inside."""
-    routing = get_routing_for_object(estimator)
+    """Return what a method was told to request for itself, and not for the estimators inside."""
+    # get_routing_for_object would add the requests that scikit-learn 1.10 makes unasked.
+    routing = getattr(estimator, "get_metadata_routing", lambda: None)()
     if isinstance(routing, MetadataRouter):
-        own = [pair.router for name, pair in routing if name == "$self_request"]
-        routing = own[0] if own else get_routing_for_object(None)
-    return dict(getattr(routing, method).requests)
+        routing = next((pair.router for name, pair in routing if name == "$self_request"), None)
+    return {} if routing is None else dict(getattr(routing, method).requests)
 
 
 def copy_of(estimator: Any) -> Any:

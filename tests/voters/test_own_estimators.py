@@ -243,9 +243,7 @@ def test_weights_need_no_request_beside_routed_groups(search):
         model.fit(X, Y, sample_weight=weights, groups=groups)
         own = outputs(model, X)[0] if hasattr(model, "voters_") else model.predict_proba(X)
         assert own.argmax(axis=1).mean() > 0.75
-    assert LINEAR.get_metadata_routing().fit.requests == (
-        LogisticRegression().get_metadata_routing().fit.requests
-    )
+    assert str(LINEAR.get_metadata_routing()) == str(LogisticRegression().get_metadata_routing())
 
 
 @pytest.mark.usefixtures("routing")
