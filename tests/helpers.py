@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.datasets import make_classification
 
@@ -18,6 +19,13 @@ WORLDS = {n_classes: World(n_classes, 1.5) for n_classes in (2, 3)}
 VOTERS = {n_classes: world.voters() for n_classes, world in WORLDS.items()}
 KINDS = [(kind, n_classes) for n_classes, voters in VOTERS.items() for kind in voters]
 FEATURE_KINDS = ("stumps", "kernels", "selection")
+# Each makes a frame of its kind from an Arrow table.
+FRAMES = {
+    "pandas": lambda table: table.to_pandas(),
+    "pandas on Arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
+    "polars": pl.from_arrow,
+    "Arrow": lambda table: table,
+}
 
 
 def blobs(n_rows=300, n_features=5, n_classes=2, seed=0, **options):

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pytest
-from helpers import assert_same_model, vote
+from helpers import FRAMES, assert_same_model, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 
@@ -19,12 +19,6 @@ from cbound_sklearn.plot import ContributionDisplay
 
 # The oldest matplotlib calls pyparsing by names that it has deprecated.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:'.*' deprecated - use")
-LIBRARIES = {
-    "pandas": lambda table: table.to_pandas(),
-    "pandas on Arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
-    "polars": pl.from_arrow,
-    "Arrow": lambda table: table,
-}
 RANKS = np.random.default_rng(0).integers(40, size=400)
 Y = RANKS > 23
 START = dt.datetime(2024, 1, 1)
@@ -44,9 +38,9 @@ ORDERED = {
 }
 
 
-@pytest.fixture(params=LIBRARIES)
+@pytest.fixture(params=FRAMES)
 def frame(request):
-    return lambda **columns: LIBRARIES[request.param](pa.table(columns))
+    return lambda **columns: FRAMES[request.param](pa.table(columns))
 
 
 def with_gaps(values, every=9):
@@ -166,7 +160,7 @@ def test_any_mix_of_types_gaps_and_sizes_gives_one_model_in_every_library(seed):
     table, y = pa.table(columns, list("abcdef")[: len(columns)]), rng.permutation(n_rows) % 3
     options = {"alpha": 0.1, "certification": None}
     expected = vote(**options).fit(cells := np.column_stack(plain), y).decision_function(cells)
-    frames = [convert(table) for convert in LIBRARIES.values()]
+    frames = [convert(table) for convert in FRAMES.values()]
     for fitted_on, asked in zip(frames, frames[1:] + frames[:1], strict=True):
         model = vote(**options).fit(fitted_on, y)
         assert_allclose(model.decision_function(asked), expected, atol=1e-9)

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import vote, wrapped
+from helpers import FRAMES, vote, wrapped
 from numpy.testing import assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -20,12 +20,6 @@ from sklearn.preprocessing import OneHotEncoder
 from cbound_sklearn import Stumps, Trees, check_certificate
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-LIBRARIES = {
-    "pandas": lambda table: table.to_pandas(),
-    "pandas on Arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
-    "polars": pl.from_arrow,
-    "Arrow": lambda table: table,
-}
 RANKS = np.random.default_rng(0).integers(40, size=400)
 RANKS[0] = 39
 Y, CODES, FLAGS = RANKS > 23, RANKS % 5, RANKS % 2 == 0
@@ -51,9 +45,9 @@ MODELS = {
 each_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
 
-@pytest.fixture(params=LIBRARIES)
+@pytest.fixture(params=FRAMES)
 def frame(request):
-    return lambda **columns: LIBRARIES[request.param](pa.table(columns))
+    return lambda **columns: FRAMES[request.param](pa.table(columns))
 
 
 def table(cells):
