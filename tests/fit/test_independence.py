@@ -129,6 +129,23 @@ def test_categories_gaps_weights_and_groups(givens, voters, certification):
     )
 
 
+@pytest.mark.parametrize("voters", [None, KernelVoters(), VOTERS[2]["trees"][0]], ids=str)
+@BOTH
+def test_the_reserved_rows_have_no_say_in_how_text_is_read(givens, voters, certification):
+    rng, model = np.random.default_rng(0), vote(voters, certification=certification)
+    amounts, rows = rng.normal(size=200).round(2), reserved_rows(model, 200)
+    days = pd.Timestamp("2020-01-13") + pd.to_timedelta(rng.integers(15, size=200), "D")
+    written = {"amount": [f"${x}" for x in amounts], "day": days.strftime("%d/%m/%Y")}
+    X, y = pd.DataFrame(written | {"town": rng.choice(["Ayr", "Bath"], 200)}), amounts > 0
+    X2 = X.copy()
+    X2.loc[rows] = ["9,000.5", "03/04/1999", "AYR"]
+    assert givens(model, X2, lambda m: m.fit(X, y)) == givens(model, X2, lambda m: m.fit(X2, y))
+    # Only the reserved rows show that the day comes first.
+    X2["day"] = np.where(np.isin(np.arange(200), rows), "25/04/2020", "03/04/2020")
+    with pytest.raises(ValueError, match="the day first or with the month first"):
+        model.fit(X2, y)
+
+
 @pytest.mark.parametrize(
     ("shape", "container"), [((120, 200), np.asarray), ((6000, 70), sparse.csr_array)]
 )
