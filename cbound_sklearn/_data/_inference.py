@@ -33,6 +33,8 @@ _DATE_LIKE = re.compile(
     r".{0,24}\d:[0-5]\d(:\d\d|[^:\d]|$).{0,24}|\d\d?[-/. ]+(\d\d?|[^\W\d]+)[-/. ]+(19|20)?\d\d"
     r"|(19|20)\d\d\W?W\d\d"
 )
+# Such as 5 3/4 or 2h 30m.
+_IN_PARTS = re.compile(r"\d+ \d+/\d+|\d+ ?[a-z]+(,? \d+ ?[a-z]+)+")
 
 
 def infer_field(column: Column, weights: Array | None, max_levels: int, *, marked: bool) -> Field:
@@ -52,6 +54,12 @@ def infer_field(column: Column, weights: Array | None, max_levels: int, *, marke
     n_values, n_rows = len(counts := _counts(column)), counts.sum()
     is_useless = (counts == 1).sum() > n_rows / 2 or (is_loose and (field.unlisted or 0) > 0.5)
     if is_useless and n_values > _FEW_VALUES and not marked:
+        probed = column.distinct[1][:_PROBED] if is_loose else []
+        if 2 * len(in_parts := [v for v in probed if _IN_PARTS.fullmatch(str(v))]) > len(probed):
+            raise ValueError(
+                f"Column {column.name!r} looks like quantities in several parts, such as "
+                f"{quoted(in_parts)}. Convert each to one number. {AS_NAMES}."
+            )
         cause = (
             f"has {n_values:,} distinct values in {n_rows:,} rows, such as "
             f"{quoted(column.distinct[1])}: too many to be of use as categories"

@@ -13,6 +13,8 @@ WAYS = {".": "a decimal point", ",": "a decimal comma"}
 WAYS |= {"dmy": "the day first", "mdy": "the month first", "ymd": "the year first"}
 
 _SYMBOLS, _LETTER = "$¢-¥฿₠-₿", r"[^\W\d_]"
+# Feet and inches, or what a spreadsheet puts around a number to keep it as text.
+_QUOTES = "'\"′″"
 CURRENCY = re.compile(
     rf".*[{_SYMBOLS}].*|r[mps]?\.|rs|kr|zł|aed|aud|brl|cad|chf|cny|czk|dkk|eur|gbp|hkd|huf|idr|ils"
     r"|inr|jpy|krw|mxn|ngn|nok|nzd|pln|rub|sar|sek|sgd|thb|try|usd|zar"
@@ -20,9 +22,9 @@ CURRENCY = re.compile(
 # A number without one of these may be on another scale: is 0.5 half, or half a per cent?
 SCALE = re.compile(r".*[%‰].*|.*(?<![a-z])(k|m|mm|mn|mio|b|bn|bp|pct|percent|thousand|.*illion)\.?")
 _QUANTITY = re.compile(
-    rf"([-+(]*)((?:{_LETTER}{{1,8}}\.?)?[{_SYMBOLS}]?\s*)([-+(]*)"
+    rf"([-+(]*)((?:{_LETTER}{{1,8}}\.?|[~≈={_QUOTES}]{{1,2}})?[{_SYMBOLS}]?\s*)([-+(]*)"
     r"([.,]?\d(?:[\d.,'’\s]*\d)?(?:[eE][-+]?\d+)?)([-)]?)"
-    rf"(\s*(?:{_LETTER}|[%‰°{_SYMBOLS}])[^\d(),+-]{{0,15}})?(\)?)"
+    rf"(\s*(?:{_LETTER}|[%‰°{_SYMBOLS}{_QUOTES}])[^\d(),+-]{{0,15}})?(\)?)"
 )
 _NUMERALS = {
     mark: re.compile(

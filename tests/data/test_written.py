@@ -66,6 +66,10 @@ NUMBERS = {
     "unlisted currency": lambda x: f"KES {x:,.2f}",
     "per cent": lambda x: f"{x}%",
     "unit": lambda x: f"{x} kg",
+    "inches": lambda x: f'{x}"',
+    "roughly": lambda x: f"~{x}",
+    "kept as text": lambda x: f"'{x}",
+    "as a formula": lambda x: f'="{x}"',
     "exponent": lambda x: european(f"{x:.12E}"),
     "some with a symbol": lambda x: f"{'$' * (x % 2 < 1)}{x}",
     "some as numbers": lambda x: f"{x:,.2f}" if abs(x) > 999 else x,
@@ -158,6 +162,8 @@ EARLY = DAYS.map(lambda day: day.replace(day=day.day % 12 + 1))
         ([f"{x / 1000:.1f}K" if x > 999 else f"{x}" for x in AMOUNTS], "no one notation"),
         ([f"{x}" if x > 0 else f"{x:.0f} to {x + 9:.0f}" for x in AMOUNTS], "no one notation"),
         ([f"{'$€£¥₹₩₪'[int(x) % 7]}{x}" for x in AMOUNTS], "no one notation"),
+        ([f"{n} {n % 3 + 1}/4" for n in range(400)], "several parts, such as '0 1/4'"),
+        ([f"{n // 12}yrs {n % 12}mon" for n in range(400)], "several parts"),
         (DAYS.dt.strftime("%d. März %Y"), "looks like dates.*März"),
         (DAYS.dt.strftime("%Y W%W"), "looks like dates"),
         (DAYS.dt.strftime("%F %T EST"), "looks like dates.*EST"),
@@ -179,7 +185,9 @@ def test_a_stray_cell_is_refused_among_prior_and_bound_rows_alike(usual, odd, se
         vote(random_state=seed).fit(table([odd, *usual.astype(str)[1:]]), Y)
 
 
-@pytest.mark.parametrize("written", ["{:05}", "store {}", "A{}", "{}-B{}", "10.0.0.{}", "E{}.{}"])
+@pytest.mark.parametrize(
+    "written", ["{:05}", "store {}", "A{}", "{}-B{}", "10.0.0.{}", "E{}.{}", '="{:05}"']
+)
 def test_codes_stay_categories(written):
     codes = RNG.integers(100, size=2000)
     X, y = table(written.format(97 * code, code) for code in codes), RNG.random(100)[codes] < 0.5
