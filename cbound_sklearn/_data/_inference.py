@@ -33,8 +33,12 @@ _DATE_LIKE = re.compile(
     r".{0,24}\d:[0-5]\d(:\d\d|[^:\d]|$).{0,24}|\d\d?[-/. ]+(\d\d?|[^\W\d]+)[-/. ]+(19|20)?\d\d"
     r"|(19|20)\d\d\W?W\d\d"
 )
-# Such as 5 3/4 or 2h 30m.
-_IN_PARTS = re.compile(r"\d+ \d+/\d+|\d+ ?[a-z]+(,? \d+ ?[a-z]+)+")
+# Such as 5 3/4, 2h 30m, 5'11", 10 to 20 or <5. A bare 10-20 or 10/20 is as often an ID.
+_AMOUNT = r"[$£€]?\d[\d.,]*[kKM%]?"
+_IN_PARTS = re.compile(
+    r"\d+ \d+/\d+|\d+ ?[a-z]+(,? \d+ ?[a-z]+)+|\d+['′] ?\d+[\"″]?"
+    rf"|({_AMOUNT}( - | to | ?[–±] ?|-(?=[$£€]))|[<>≤≥]=? ?){_AMOUNT}"
+)
 
 
 def infer_field(column: Column, weights: Array | None, max_levels: int, *, marked: bool) -> Field:
@@ -57,7 +61,7 @@ def infer_field(column: Column, weights: Array | None, max_levels: int, *, marke
         probed = column.distinct[1][:_PROBED] if is_loose else []
         if 2 * len(in_parts := [v for v in probed if _IN_PARTS.fullmatch(str(v))]) > len(probed):
             raise ValueError(
-                f"Column {column.name!r} looks like quantities in several parts, such as "
+                f"Column {column.name!r} looks like ranges or quantities in several parts, such as "
                 f"{quoted(in_parts)}. Convert each to one number. {AS_NAMES}."
             )
         cause = (
