@@ -9,7 +9,7 @@ from ._checks import (
     require_integer,
     require_option,
 )
-from ._chunks import count_threads, draw, map_on_threads, row_chunks
+from ._chunks import count_threads, draw, map_on_threads, row_chunks, threads
 from ._console import PLAIN_SIGNS, printable
 from ._docstrings import shared_parameters
 from ._memory import require_memory

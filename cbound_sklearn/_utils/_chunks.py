@@ -1,11 +1,13 @@
 """Take rows in pieces: random draws, or chunks that fit in a cache, on threads if asked."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from ._types import Array
 
@@ -33,12 +35,34 @@ def count_threads(n_jobs: int | None) -> int:
     return max(int(n_cores) + 1 + n_jobs, 1)
 
 
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[Callable[..., Iterator[Any]]]:
+    """Give a `map` that runs on threads. No pool outlives it, so a later fork finds none."""
+    if (n_threads := count_threads(n_jobs)) == 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        yield pool.map
+        pool.shutdown()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C need not wait for them
+
+
 def map_on_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> Iterator[Result]:
     """Yield the results in the order of `items`, so that sums do not depend on `n_jobs`."""
-    items = list(items)
-    if len(items) < 2 or (n_threads := count_threads(n_jobs)) == 1:
+    if n_jobs in (None, 1) or len(items) < 2:
         return map(function, items)
-    parallel = Parallel(n_threads, backend="threading", return_as="generator")
-    return iter(parallel(delayed(function)(item) for item in items))
+    return _on_threads(function, items, n_jobs)
+
+
+def _on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    # Handing over a task costs as much as a short one takes, so many go in batches.
+    batches = row_chunks(len(items), min(len(items) // 8, 16))
+    with threads(n_jobs) as run:
+        for results in run(lambda some: [*map(function, some)], [items[b] for b in batches]):
+            yield from results
