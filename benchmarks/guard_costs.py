@@ -11,8 +11,7 @@ import pandas as pd
 
 from cbound_sklearn import CBoundMajorityVote
 from cbound_sklearn._certificates import _guards
-from cbound_sklearn._certificates._guards._copies import Content
-from cbound_sklearn._fit import _in_memory
+from cbound_sklearn._fit import _in_memory, _setup
 
 from .suite import MESSY, MULTICLASS, SEEDS, TWO_CLASS, load
 from .tables import publish
@@ -48,7 +47,7 @@ def seconds(X, y, *, guarded):
     with ExitStack() as stack:
         if not guarded:
             stack.enter_context(patch.object(_guards, "GUARDS", ()))
-            stack.enter_context(patch.object(Content, "of", lambda X: Content([], 0.0)))
+            stack.enter_context(patch.object(_setup, "row_numbers", lambda X: []))
             stack.enter_context(patch.object(_in_memory, "_twins", lambda *_: None))
         start = time.perf_counter()
         CBoundMajorityVote(random_state=0).fit(X, y)

@@ -1,6 +1,6 @@
 """One column of a dense table: the kind that it is declared with, and its values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from numbers import Complex, Real
@@ -11,7 +11,7 @@ import numpy as np
 
 from .._utils import Array, Table
 from ._cells import DURATION, LOCAL, NAIVE, NUMBER, TIME, UTC, is_missing, seconds
-from ._tables import as_frame, is_frame, printed_name
+from ._tables import Frame, as_frame, is_frame, printed_name, read_once
 
 CATEGORY, RANK = "categories", "ordered categories"
 # Text and objects, whose type says nothing of what they hold.
@@ -19,6 +19,7 @@ LOOSE = "text"
 
 # With fewer rows than this, a Python loop beats the set-up of a frame library's operations.
 _FEW_ROWS = 2000
+_LARGEST_PLAIN_INTEGER = 1 << 51
 _PLAIN_NUMBERS = {float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32}
 _KINDS = dict.fromkeys("biuf", NUMBER) | {"M": TIME, "m": DURATION}
 _NUMBER_TYPES = {"Boolean": "bool"} | {
@@ -32,15 +33,46 @@ class Column:
     """`data` is a 1-D array or a narwhals Series."""
 
     def __init__(self, name: str, data: Any) -> None:
-        self.name, self.data, self.dtype = name, data, data.dtype
+        self.name, self._data, self.dtype = name, data, data.dtype
         if not isinstance(data, np.ndarray) and self.dtype in (nw.Unknown, nw.Object):
-            self.data = data.to_numpy()
+            self._data = data.to_numpy()
             self.dtype = self.data.dtype
         self._is_array = isinstance(self.data, np.ndarray)
         self.kind = self._declared_kind()
 
     def __len__(self) -> int:
         return len(self.data)
+
+    @property
+    def data(self) -> Any:
+        return self._data
+
+    def take(self, rows: Array) -> "Column":
+        """Return just what a column of these rows alone would be."""
+        if not self.is_ordered and self.boxed_numbers is None:
+            with suppress(TypeError):
+                codes, values = self.distinct
+                # Of equal objects, such as 1 and True, the one that came first stands for all.
+                if self.kind != LOOSE or all(type(value) is str for value in values):
+                    return _Coded(
+                        self.name,
+                        self.kind,
+                        codes.take(rows),
+                        values,
+                        self.order,
+                        lambda: self._cells(rows),
+                    )
+        return Column(self.name, self.data[rows])
+
+    def _cells(self, rows: Array) -> Any:
+        is_text = not isinstance(self.data, np.ndarray) and self.data.dtype == nw.String
+        # Arrow cannot pick rows from views of strings.
+        return (self.data.cast(nw.String) if is_text else self.data)[rows]
+
+    @property
+    def plain(self) -> Array | None:
+        """Its array, if that holds NumPy's own numbers."""
+        return self._data if self._is_array and self.kind == NUMBER else None
 
     def _declared_kind(self) -> str:
         dtype = self.dtype
@@ -65,7 +97,7 @@ class Column:
         try:
             return nw.is_ordered_categorical(self.data)
         except AttributeError:  # an Arrow dictionary inside pandas
-            self.data = as_frame(self.data.alias("it").to_frame().to_arrow()).get_column("it")
+            self._data = as_frame(self.data.alias("it").to_frame().to_arrow()).get_column("it")
             return nw.is_ordered_categorical(self.data)
 
     @property
@@ -101,8 +133,9 @@ class Column:
             return np.asarray(seconds(data))
         return np.asarray(data if data.dtype == np.float32 else data.astype(np.float64, copy=False))
 
+    @cached_property
     def boxed_numbers(self) -> Array | None:
-        """Return floats if the column holds only number objects, which need no look one by one."""
+        """Floats, if the column holds only number objects, which need no look one by one."""
         if self._is_array and self.dtype == object and set(map(type, self.data)) <= _PLAIN_NUMBERS:
             return np.asarray(self.data.astype(np.float64))
         return None
@@ -110,7 +143,7 @@ class Column:
     @cached_property
     def distinct(self) -> tuple[Array, list[Any]]:
         """Each row's index among the distinct values, or -1 where it is missing; and the values."""
-        if not self._is_array and self.dtype.is_nested():
+        if isinstance(self.dtype, nw.List | nw.Array | nw.Struct):
             raise TypeError(f"Column {self.name!r} holds nested values of type {self.dtype}.")
         try:
             codes, values = self._factorize()
@@ -144,6 +177,46 @@ class Column:
         return np.fromiter(map(index.__getitem__, cells), np.intp, len(cells)), list(index)
 
 
+class _Coded(Column):
+    """Positions in a list of levels, with -1 for a gap. The frame library is asked for no more."""
+
+    dtype, _is_array = None, False
+
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        codes: Array,
+        levels: list[Any],
+        order: Callable[[], list[Any]],
+        cells: Callable[[], Any],
+    ) -> None:
+        self.name, self.kind, self._codes, self._levels = name, kind, codes, levels
+        self._order, self._fetch = order, cells
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    @cached_property
+    def data(self) -> Any:
+        return self._fetch()
+
+    def order(self) -> list[Any]:
+        return self._order()
+
+    def _factorize(self) -> tuple[Array, list[Any]]:
+        """List the levels that occur, in the order in which they first do."""
+        codes, n_rows, n_levels = self._codes, len(self._codes), len(self._levels)
+        used = [code for code in dict.fromkeys(codes[:100].tolist()) if code >= 0]
+        if n_rows > 100 and len(used) < n_levels:
+            firsts = np.full(n_levels + 1, n_rows)
+            np.minimum.at(firsts, codes, np.arange(n_rows))
+            used = np.argsort(firsts[:-1])[: np.count_nonzero(firsts[:-1] < n_rows)].tolist()
+        renumbered = np.full(n_levels + 1, -1, np.int32)
+        renumbered.put(used, range(len(used)))
+        return renumbered.take(codes), [self._levels[code] for code in used]
+
+
 def _replace_by_codes(series: Any) -> tuple[Array, list[Any]]:
     values = series.drop_nulls().unique(maintain_order=True).to_list()
     if not values:
@@ -161,23 +234,70 @@ def _plain(values: list[Any]) -> list[Any]:
 
 
 def get_columns(X: Table, positions: Sequence[int] | Array | None = None) -> list[Column]:
-    wanted = range(X.shape[1]) if positions is None else positions
+    wanted = range(X.shape[1]) if positions is None else [*map(int, positions)]
     if not is_frame(X):
         return [Column(f"x{position}", X[:, position]) for position in wanted]
-    frame = as_frame(X)
-    names = frame.columns
-    return [Column(printed_name(names[j]), frame.get_column(names[j])) for j in wanted]
+    frame = read_once(X)
+    if unread := [j for j in wanted if j not in frame.columns]:
+        # All will be asked for, and they are cheaper together.
+        unread = [*range(X.shape[1])] if frame is X and not frame.whole else unread
+        frame.columns.update(zip(unread, _read(frame, unread), strict=True))
+    return [frame.columns[j] for j in wanted]
+
+
+def _read(frame: Frame, positions: list[int]) -> list[Column]:
+    native, names = frame.native, [frame.names[j] for j in positions]
+    if frame.whole:
+        return [column.take(frame.rows) for column in get_columns(frame.whole, positions)]
+    if not nw.dependencies.is_pandas_dataframe(native):
+        table = as_frame(native)
+        return [_from_series(printed_name(name), table.get_column(name)) for name in names]
+    if 2 * len(names) < frame.shape[1]:
+        return [_from_pandas(printed_name(name), native[name]) for name in names]
+    series = [each for _, each in native.items()]  # twice as fast for each
+    return [_from_pandas(printed_name(frame.names[j]), series[j]) for j in positions]
+
+
+def _from_series(name: str, series: Any) -> Column:
+    is_plain = str(series.dtype) in _NUMBER_TYPES and not series.null_count()
+    return Column(
+        name, array if is_plain and (array := series.to_numpy()).dtype != object else series
+    )
+
+
+def _from_pandas(name: str, series: Any) -> Column:
+    """Read the usual types directly, in a fifth of the time that narwhals takes to name them."""
+
+    def wrapped() -> Any:
+        return nw.from_native(series, series_only=True)
+
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return Column(name, series.values)
+    if dtype.name == "category" and len(dtype.categories) <= max(len(series), 300):
+        kind, levels = RANK if dtype.ordered else CATEGORY, dtype.categories.tolist()
+        return _Coded(name, kind, series.array.codes, levels, lambda: _plain(levels), wrapped)
+    if dtype.name in ("object", "str", "string") and len(series) <= _FEW_ROWS:
+        return Column(name, series.to_numpy(object))
+    return Column(name, wrapped())
 
 
 def number_types(X: Table) -> str | list[str]:
     """Return what `Schema.types` holds."""
-    if is_frame(X):
-        return [_NUMBER_TYPES.get(str(dtype), "") for dtype in as_frame(X).schema.values()]
-    return str(X.dtype.name) if X.dtype.name in _NUMBER_TYPES.values() else [""] * X.shape[1]
+    if not is_frame(X):
+        return str(X.dtype.name) if X.dtype.name in _NUMBER_TYPES.values() else [""] * X.shape[1]
+    names = (str(column.dtype) for column in get_columns(X))
+    return [
+        name if name in _NUMBER_TYPES.values() else _NUMBER_TYPES.get(name, "") for name in names
+    ]
 
 
 def as_float_matrix(X: Table) -> Table:
-    """Spare a frame of plain floats the cost of being read one column at a time."""
+    """Spare a frame of plain numbers the cost of being read one column at a time."""
+    if isinstance(X, Frame):
+        if X.matrix is None:
+            X.matrix = _small_matrix(X)
+        return X if X.matrix is False else X.matrix
     if not is_frame(X):
         return X
     frame = as_frame(X)
@@ -185,6 +305,24 @@ def as_float_matrix(X: Table) -> Table:
         return X
     is_plain = all(dtype.is_float() for dtype in frame.schema.values())
     return matrix if is_plain and (matrix := frame.to_numpy()).dtype.kind == "f" else X
+
+
+def _small_matrix(frame: Frame) -> Array | bool:
+    """Return False unless floats hold all its cells exactly, and in little memory."""
+    if not frame.is_small:
+        return False
+    if frame.whole and (whole := as_float_matrix(frame.whole)) is not frame.whole:
+        return np.asarray(whole.T.take(frame.rows, axis=1).T)
+    if not frame.whole and nw.dependencies.is_pandas_dataframe(frame.native):
+        dtypes = {*frame.native.dtypes.tolist()} if not frame.columns else None
+        if dtypes and all(isinstance(each, np.dtype) and each.kind == "f" for each in dtypes):
+            return np.asarray(frame.native.to_numpy(np.float64))
+    arrays = [column.plain for column in get_columns(frame)]
+    if any(array is None for array in arrays):
+        return False
+    matrix = np.array(arrays, dtype=np.float64)
+    are_integers = [array is not None and array.dtype.kind in "iu" for array in arrays]
+    return bool(np.abs(matrix[are_integers]).max(initial=0) < _LARGEST_PLAIN_INTEGER) and matrix.T
 
 
 def plain_numbers(X: Table) -> Array | None:

@@ -92,7 +92,7 @@ class Field:
         if self.kind == RANK:
             ranks = self.positions(column)
             return np.where(ranks < len(self.levels or ()), ranks, np.nan)
-        if (numbers := column.numbers() if column.is_ordered else column.boxed_numbers()) is None:
+        if (numbers := column.numbers() if column.is_ordered else column.boxed_numbers) is None:
             numbers = self._read_cells(column)
         elif not self.is_plain or column.kind != NUMBER:
             self._require_kind(column, numbers, column.kind if column.is_ordered else NUMBER)
@@ -184,4 +184,4 @@ class Field:
 
     def positions(self, column: Column) -> Array:
         codes, values = column.distinct
-        return np.array([*map(self.position, values), len(self.levels or ())])[codes]
+        return np.array([*map(self.position, values), len(self.levels or ())]).take(codes)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils import Array, Table, row_chunks
+from .._utils import Array, Table, map_on_threads, row_chunks
 from ._columns import Column, as_float_matrix, get_columns, plain_numbers
 from ._tables import is_documents, is_numeric_matrix, is_sparse
 
@@ -37,18 +37,20 @@ def column_words(column: Column) -> Array:
     """Return a word for each cell, equal where the cells are."""
     if column.is_ordered:
         return _words(column.numbers())
-    if (boxed := column.boxed_numbers()) is not None:
+    if (boxed := column.boxed_numbers) is not None:
         return _words(boxed)
     try:
         codes, values = column.distinct
     except TypeError:  # lists and dicts, which the user's own steps may understand
         codes, values = np.arange(len(column)), list(column.data)
-    words = _words(np.array([*(v if isinstance(v, Real) else 0 for v in values), np.nan], float))
+    are_numbers = [type(value) is not str and isinstance(value, Real) for value in values]
+    numbers = [v if is_number else 0 for v, is_number in zip(values, are_numbers, strict=True)]
+    words = _words(np.array([*numbers, np.nan], float))
     for code, value in enumerate(values):
-        if not isinstance(value, Real):
+        if not are_numbers[code]:
             text = str(value).encode(errors="surrogatepass")
             words[code] = int.from_bytes(blake2b(text, digest_size=8).digest())
-    return np.asarray(words[codes])
+    return np.asarray(words.take(codes))
 
 
 def row_hashes(X: Table, skipped: Sequence[int] = ()) -> Array:
@@ -56,7 +58,7 @@ def row_hashes(X: Table, skipped: Sequence[int] = ()) -> Array:
     return hashes_with_and_without(X, skipped)[-1]
 
 
-def hashes_with_and_without(X: Table, skipped: Sequence[int]) -> Array:
+def hashes_with_and_without(X: Table, skipped: Sequence[int], n_jobs: int | None = None) -> Array:
     """Return the hashes of whole rows and, in the same pass, of the rows without any `skipped`."""
     if is_documents(X):
         return mixed(column_words(Column("X", np.asarray(X))))[None]
@@ -68,14 +70,19 @@ def hashes_with_and_without(X: Table, skipped: Sequence[int]) -> Array:
     sums = np.zeros((1 + bool(skipped), n_rows), dtype=np.uint64)
     chunks = row_chunks(n_rows, _BLOCK_ENTRIES // 2)  # so that each step finds them in the cache
     if (numbers := X if is_numeric_matrix(X) else plain_numbers(X)) is not None:
-        blocks = row_chunks(n_rows, _BLOCK_ENTRIES // n_columns)
-        # Dask's workers return freed memory to the system at once, so fresh arrays are slow there.
-        space = np.empty((2, blocks[0].stop, n_columns))
-        for rows in blocks:
-            words = _words(numbers[rows], space)
-            np.einsum("ij,j->i", words, keys, out=sums[0, rows])
-            if skipped:
-                sums[1, rows] = words[:, skipped] @ keys[skipped]
+        size = max(_BLOCK_ENTRIES // n_columns, 1)
+
+        def add(part: slice) -> None:
+            # Dask's workers return freed memory to the system at once, so fresh arrays are slow.
+            space = np.empty((2, min(size, n_rows), n_columns))
+            for start in range(part.start, part.stop, size):
+                rows = slice(start, start + size)
+                words = _words(numbers[rows], space)
+                np.einsum("ij,j->i", words, keys, out=sums[0, rows])
+                if skipped:
+                    sums[1, rows] = words[:, skipped] @ keys[skipped]
+
+        list(map_on_threads(add, row_chunks(n_rows, 64 * size), n_jobs))
         sums[1:] = sums[0] - sums[1:]
     else:
         for position, column in enumerate(get_columns(X)):

@@ -2,9 +2,9 @@
 
 import datetime
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
-from numbers import Real
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def infer_field(column: Column, weights: Array | None, max_levels: int, *, marke
     if column.kind == RANK and not marked:
         return Field(RANK, [saveable(level) for level in column.order()], unlisted=0.0)
     is_loose = column.kind == LOOSE and not marked
-    if is_loose and (numbers := column.boxed_numbers()) is not None:
+    if is_loose and (numbers := column.boxed_numbers) is not None:
         return _ordered_field(column, Field(is_loose=True, notation=Notation([".", ","])), numbers)
     if not column.distinct[1]:
         return Field(EMPTY)
@@ -193,28 +193,32 @@ def frequent_levels(
     """
     codes, values = column.distinct
     masses = np.bincount(codes + 1, weights, len(values) + 1)[1:]
-    spellings: dict[Any, Counter[Any]] = {}
-    counts: Counter[Any] = Counter()
+    spellings: defaultdict[Any, defaultdict[Any, float]] = defaultdict(partial(defaultdict, float))
+    counts: defaultdict[Any, int] = defaultdict(int)
     for value, mass, count in zip(values, masses.tolist(), _counts(column).tolist(), strict=True):
         key = level = saveable(value.strip(SPACES) if trim and isinstance(value, str) else value)
         # Single letters are often codes in which case matters.
         if fold and isinstance(level, str):
             key = (bare(level),) if len(level.strip()) > 1 else level.strip()
         if key != "" or not trim:
-            spellings.setdefault(key, Counter())[level] += mass
+            spellings[key][level] += mass
             counts[key] += count
 
     def by_value(value: Any) -> tuple[bool, Any]:
-        return not isinstance(value, Real), value
+        return isinstance(value, str), value
 
     def by_mass(mass: float, value: Any) -> tuple[float, Any]:
         # Rounding makes a tie a tie whatever order the weights were added in.
         return -round(mass, 9), by_value(value)
 
     names = {key: min(map(by_mass, s.values(), s))[1][1] for key, s in spellings.items()}
-    listed = sorted(names, key=lambda key: by_mass(spellings[key].total(), names[key]))[:limit]
+    listed = sorted(names, key=lambda key: by_mass(sum(spellings[key].values()), names[key]))[
+        :limit
+    ]
     aliases = {each: names[key] for key in listed for each in spellings[key] if each != names[key]}
     # A level that was seen once stands for those not yet seen (Good and Turing).
-    unlisted = 1 - sum(counts[key] for key in listed if counts[key] > 1) / (counts.total() or 1)
+    unlisted = 1 - sum(counts[key] for key in listed if counts[key] > 1) / (
+        sum(counts.values()) or 1
+    )
     levels = sorted(map(names.__getitem__, listed), key=by_value)
     return Field(CATEGORY, levels, unlisted, aliases=aliases or None)

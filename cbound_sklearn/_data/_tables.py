@@ -15,11 +15,59 @@ from .._utils import Array, Table, is_integer
 from ._cells import saveable
 from ._notes import quoted
 
+_FEW_ENTRIES = 1 << 20
 _KEEP_NAMES = " Steps before the model keep the names after set_output(transform='pandas')."
 
 
+class Frame:
+    """Rows of a user's frame that remember what has been read, and pass it on to their parts.
+
+    A fit looks at each column about ten times. On a small table, a frame library takes longer to
+    hand over a column than the trees take to learn from it. Only our own code may be given one.
+    """
+
+    def __init__(self, native: Table, whole: "Frame | None" = None, rows: Any = None) -> None:
+        self.native, self.whole, self.rows = native, whole, rows
+        self.names: list[Any] = whole.names if whole else _names(native)
+        self.shape = native.shape[0] if rows is None else len(rows), len(self.names)
+        # For `_columns` to fill.
+        self.columns: dict[int, Any] = {}
+        self.matrix: Any = None
+        self.columns_of_parts: dict[bytes, dict[int, Any]] = {}
+
+    def take(self, rows: Array | slice) -> "Frame":
+        own = np.arange(self.shape[0]) if self.rows is None else self.rows
+        whole = self.whole or self
+        part = Frame(self.native, whole, own[rows])
+        # Of a small table, step after step of a fit takes all the rows or all the prior rows.
+        if whole.is_small:
+            if (key := part.rows.tobytes()) == np.arange(whole.shape[0]).tobytes():
+                return whole
+            part.columns = whole.columns_of_parts.setdefault(key, {})
+        return part
+
+    @property
+    def is_small(self) -> bool:
+        """Say whether a few copies of it take no memory to speak of."""
+        return self.shape[0] * self.shape[1] <= _FEW_ENTRIES
+
+
+def read_once(X: Table) -> Table:
+    return Frame(X) if not isinstance(X, Frame) and is_frame(X) else X
+
+
+def _names(X: Table) -> list[Any]:
+    if isinstance(X, Frame):
+        return X.names
+    if nw.dependencies.is_pandas_dataframe(X) and X.columns.is_unique:  # else narwhals refuses it
+        return list(X.columns.tolist())
+    return as_frame(X).columns
+
+
 def is_frame(X: Table) -> bool:
-    return type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X)
+    if isinstance(X, Frame | np.ndarray):
+        return isinstance(X, Frame)
+    return nw.dependencies.is_pandas_dataframe(X) or nw.dependencies.is_into_dataframe(X)
 
 
 def is_series(X: Table) -> bool:
@@ -27,6 +75,7 @@ def is_series(X: Table) -> bool:
 
 
 def as_frame(X: Table) -> nw.DataFrame[Any]:
+    X = take_rows(X.native, X.rows) if isinstance(X, Frame) else X
     frame: nw.DataFrame[Any] = nw.from_native(X, eager_only=True)
     return frame
 
@@ -53,6 +102,8 @@ def take_rows(X: Table, rows: Array | slice | None) -> Table:
         return X
     if isinstance(X, np.ndarray) and X.flags.c_contiguous and not isinstance(rows, slice):
         return X.take(rows, axis=0)  # much faster than indexing, unless it must copy X first
+    if isinstance(X, Frame):
+        return X.take(rows)
     if is_series(X):
         return nw.from_native(X, series_only=True)[rows].to_native()
     if not is_frame(X):
@@ -99,7 +150,7 @@ def stack_rows(parts: Sequence[Table]) -> Table:
 
 def printed_name(name: object) -> str:
     """A bare number gets an x, or "4 > 2" would read as nonsense."""
-    return f"x{name}" if isinstance(name, Integral) else str(name)
+    return f"x{name}" if type(name) is not str and isinstance(name, Integral) else str(name)
 
 
 def axis_labels(table: Any) -> tuple[list[str], list[str]]:
@@ -111,13 +162,15 @@ def axis_labels(table: Any) -> tuple[list[str], list[str]]:
 
 
 def as_label(name: Any) -> Any:
+    if type(name) is str:
+        return name
     if isinstance(name, tuple):
         return str(tuple(map(as_label, name)))
     return saveable(name.item() if isinstance(name, np.number) else name)
 
 
 def column_labels(X: Table) -> list[Any] | None:
-    return [*map(as_label, as_frame(X).columns)] if is_frame(X) else None
+    return [*map(as_label, _names(X))] if is_frame(X) else None
 
 
 def find_columns(keys: Any, labels: list[Any] | None, n_columns: int, setting: str) -> list[int]:
@@ -142,5 +195,5 @@ def find_columns(keys: Any, labels: list[Any] | None, n_columns: int, setting: s
 
 def column_names(X: Table) -> list[str]:
     if is_frame(X):
-        return [printed_name(name) for name in as_frame(X).columns]
+        return [printed_name(name) for name in _names(X)]
     return [f"x{position}" for position in range(X.shape[1])]

@@ -193,4 +193,4 @@ def _tally_partition(shared: tuple[Any, Surroundings], X: Table, y: Any) -> _Tal
     marks = row_hashes(labels.astype(object)) % np.uint64(1 << 15)
     reasons = inspect(replace(held_out, keys=None, traces=())).reasons
     sketch = Sketch.of(keys.hashes, marks[truth])
-    return _Tally(counts, [sketch], keys.variety, list(held_out.traces), reasons)
+    return _Tally(counts, [sketch], keys.variety(), list(held_out.traces), reasons)

@@ -1,6 +1,7 @@
 """The estimator's methods that state bounds, from stored evidence and without the training data."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from .. import bounds
 from .._certificates._certificate import Certificate
 from .._certificates._claim import Evidence, Unlabeled
 from .._certificates._claims import CLAIMS
-from .._certificates._guards._copies import COPIES, MANY, Content, has_copies
+from .._certificates._guards._copies import COPIES, MANY, has_copies, row_numbers, variety_of
 from .._certificates._guards._history import TRAINING_ROWS
 from .._certificates._moments import MOMENT_CLAIMS, MomentEvidence
 from .._certificates._wording import UNCERTIFIED
@@ -45,7 +46,7 @@ class GuaranteeMixin(VoteOwner):
         return certificate._budget(delta), unlabeled
 
     def _unlabeled(self, X: Table, calibrated: bool) -> Unlabeled:
-        skipped, variety = Content.of(SomeRows(X))
+        variety = partial(variety_of, SomeRows(X), skipped := row_numbers(SomeRows(X)))
         is_copied = has_copies(row_hashes(X, skipped), np.zeros(X.shape[0]), variety, MANY)
         if not (is_copied or show_training_rows(traces(self, X))):
             return self._vote.unlabeled(X, self.n_jobs, calibrated=calibrated)

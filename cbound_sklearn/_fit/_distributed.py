@@ -303,7 +303,7 @@ def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FinishedFit
         labels=sums.reserved.labels[shown],
         n_rows=shared.plan.sizes.n_units or 0,
         bound=np.arange(len(shown)),
-        keys=Keys(hashes, labels, is_bound, shared.content.variety, shared.cut),
+        keys=Keys(hashes, labels, is_bound, lambda: shared.content.variety, shared.cut),
         traces=sums.traces,
     )
     given = shared.voters, shared.classes, base, reserved, notes, held_out, sums.sketch, shown

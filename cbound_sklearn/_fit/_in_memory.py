@@ -49,7 +49,7 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
 
     stage("voters")
     bound = base_rows if plan.out_of_bag else reserved_rows
-    held_out, sketch = source.held_out(setup.surroundings, base_rows, bound)
+    held_out, sketch = source.held_out(setup.surroundings, base_rows, bound, setup.n_jobs)
     folded = data.groups if held_out.keys is None else _twins(held_out.keys, base_rows)
     fit, weighting = source.fit_voters(setup, plan, base_rows, reserved_rows, folded)
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._certificates._guards._copies import Content
+from .._certificates._guards._copies import row_numbers, variety_of
 from .._certificates._guards._held_out import HeldOut, Keys
 from .._certificates._guards._steps import bends_a_scale
 from .._certificates._guards._surroundings import Surroundings
@@ -137,15 +137,17 @@ class Labelled:
         return None if self.data.sample_weight is None else self.data.sample_weight[rows]
 
     def held_out(
-        self, surroundings: Surroundings, prior: Array, bound: Array
+        self, surroundings: Surroundings, prior: Array, bound: Array, n_jobs: int | None = None
     ) -> tuple[HeldOut, Sketch | None]:
         """Return what the guards read of the rows, and a sketch of them if they are no images."""
         X, data, keys, sketch = self.X, self.data, None, None
         if len(X.shape) < 3:
             # The prior rows alone decide, since their folds follow the keys.
-            skipped, variety = Content.of(X.part(prior) if len(prior) else X)
+            some = X.part(prior) if len(prior) else X
+            variety = cache(partial(variety_of, some, skipped := row_numbers(some)))
             hashes = [
-                take_rows(each, data.kept) for each in hashes_with_and_without(data.X, skipped)
+                take_rows(each, data.kept)
+                for each in hashes_with_and_without(data.X, skipped, n_jobs)
             ]
             sketch, is_bound = Sketch.of(hashes[0], self.labels), np.zeros(X.shape[0], dtype=bool)
             is_bound[bound] = True

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._data._inputs import check_table, check_target
 from .._data._labels import encode_labels
 from .._data._pairing import in_memory
+from .._data._tables import read_once
 from .._monitoring._labelling import check_columns
 from .._monitoring._outline import Outline
 from .._utils import Array, Table
@@ -89,7 +90,9 @@ class VoteOwner(Owner):
         return X
 
     def _centred_vote(self, X: Table) -> Array:
-        return self._fitted().vote(self._checked(X), self.n_jobs)
+        vote = self._fitted()
+        X = read_once(X) if vote.voters.reads_columns else X
+        return vote.vote(self._checked(X), self.n_jobs)
 
     def _with_labels(self, X: Table, y: Any) -> tuple[Array, Array]:
         X, y = in_memory(X, y)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from .._data._tables import as_frame, column_labels, is_documents, is_frame
+from .._data._tables import column_labels, is_documents, is_frame, read_once
 from .._utils import Table
 from ._outline import Outline
 
@@ -14,7 +14,7 @@ from ._outline import Outline
 def describe_columns(X: Table, outline: Outline) -> dict[str, Any]:
     """Return the fitted attributes that are about the columns."""
     found = {"_outline": outline} | ({} if is_documents(X) else {"n_features_in_": X.shape[1]})
-    names = as_frame(X).columns if is_frame(X) else []
+    names = read_once(X).names if is_frame(X) else []
     if names and all(isinstance(name, str) for name in names):
         found["feature_names_in_"] = np.array(names, dtype=object)
     return found

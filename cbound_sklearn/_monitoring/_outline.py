@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import bdtrc
 
-from .._data._cells import LOCAL, NAIVE, UTC, folded, is_missing, marks_a_gap, meaning, read_cell
+from .._data._cells import LOCAL, NAIVE, UTC, folded, marks_a_gap, meaning, read_cell
 from .._data._columns import CATEGORY, LOOSE, Column, as_float_matrix, get_columns
 from .._data._fields import Field
 from .._data._inference import declared_field, frequent_levels, infer_field
@@ -19,9 +19,7 @@ from .._data._notes import Note, gathering, notify, quoted
 from .._data._schema import Schema
 from .._data._tables import (
     SomeRows,
-    as_frame,
     column_labels,
-    is_frame,
     is_numeric_matrix,
     is_sparse,
     take_rows,
@@ -99,11 +97,11 @@ class Outline:
         notify(Note(column.name, cause, cure, bool(is_wrong and self.n_rows)))
 
     def _compare_gaps(self, X: Table, shares: Array) -> None:
-        n_rows, first = X.shape[0], as_frame(X).head(1).rows()[0] if is_frame(X) else X[0]
-        if is_numeric_matrix(X):
-            is_gap = np.isnan(first)
+        n_rows, first = X.shape[0], as_float_matrix(take_rows(X, slice(1)))
+        if is_numeric_matrix(first):
+            is_gap = np.isnan(first[0])
         else:
-            is_gap = np.array([is_missing(cell) or marks_a_gap(cell) for cell in first])
+            is_gap = np.array([_gaps(column)[0] for column in get_columns(first)])
         suspects = np.flatnonzero(is_gap & (shares < _NO_CHANCE ** (1 / n_rows))).tolist()
         for j, column in zip(suspects, get_columns(X, suspects), strict=True):
             if (self.fields.get(j, Field()).unlisted or 0) < 0.5 and _gaps(column).all():
@@ -167,7 +165,7 @@ def _tally(column: Column, known: Field, as_given: bool) -> tuple[list[Any], Arr
 
 
 def _gaps(column: Column) -> Array:
-    if (numbers := column.numbers() if column.is_ordered else column.boxed_numbers()) is not None:
+    if (numbers := column.numbers() if column.is_ordered else column.boxed_numbers) is not None:
         return np.asarray(np.isnan(numbers))
     with suppress(TypeError):  # lists and dicts are for the user's steps to understand
         codes, values = column.distinct
@@ -196,7 +194,7 @@ def _as_it_is(column: Column) -> Field | None:
 def _holds_names(column: Column) -> bool:
     """Numbers and dates that a step of the user's parses will have new values."""
     with gathering(), suppress(ValueError):
-        probe = Column(column.name, column.data[:_COMPARED_ROWS])
+        probe = column.take(np.arange(min(len(column), _COMPARED_ROWS)))
         return infer_field(probe, None, 1, marked=False).levels is not None
     return False
 

@@ -31,6 +31,8 @@ class Voters(ABC):
 
     # Shifting or stretching a column of X gives the same voters.
     ignores_scale: ClassVar[bool] = False
+    # As for their `Family`.
+    reads_columns: ClassVar[bool] = False
 
     @property
     def has_constant(self) -> bool:
@@ -80,6 +82,10 @@ class Voters(ABC):
 
     def members(self) -> list[tuple[str, Any]] | None:
         """Return each column's name, if it has one, with its fitted classifier or None."""
+        return None
+
+    def held_out_losses(self) -> Array | None:
+        """Return the loss before the first round of growth and after each, if they were grown."""
         return None
 
     def own_weights(self) -> Array:
@@ -283,6 +289,8 @@ class Family(ABC):
     takes_documents = False
     # It is Stumps, Trees or KernelVoters, perhaps behind steps: no classifier until it is weighed.
     is_built_in = False
+    # No code but ours sees X, so it may come as a `Frame`.
+    reads_columns = False
 
     @classmethod
     def of(cls, voters: Any, **options: Any) -> "Family | None":

@@ -1,6 +1,6 @@
 """Tell copied rows from rows that recur because the data is discrete, and pay for the copies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,32 +39,42 @@ class Content(NamedTuple):
 
     @classmethod
     def of(cls, X: SomeRows) -> Self:
-        n_rows, rng = X.shape[0], np.random.default_rng(0)
-        some = X.part(draw(n_rows, min(n_rows, _INSPECTED_ROWS), rng)).copy()
-        if is_documents(some):
-            is_long = np.median([len(str(text)) for text in some]) > _LONG_TEXT
-            return cls([], np.inf if is_long else 0.0)
-        if is_sparse(some):
-            filled = np.bincount(some.indices, minlength=some.shape[1])
-            chosen = np.sort(np.argsort(-filled, kind="stable")[:_INSPECTED_COLUMNS])
-            return cls([], _variety(some[:, chosen].toarray(), []))
-        ends = np.arange(some.shape[1])
-        ends = np.union1d(ends[: _INSPECTED_COLUMNS // 2], ends[-_INSPECTED_COLUMNS // 2 :])
-        skipped = [
-            j
-            for j, c in zip(ends.tolist(), get_columns(some, ends), strict=True)
-            if _numbers_rows(c)
-        ]
-        if skipped and n_rows > _INSPECTED_ROWS:  # so few rows seldom hold both of two twins
-            more = get_columns(X.part(_enough_to_meet_twins(n_rows)).copy(), skipped)
-            skipped = [j for j, column in zip(skipped, more, strict=True) if _numbers_rows(column)]
-        skipped = skipped if len(skipped) < some.shape[1] else []
-        return cls(skipped, _variety(some, skipped))
+        skipped = row_numbers(X)
+        return cls(skipped, variety_of(X, skipped))
+
+
+def _inspected(X: SomeRows) -> Table:
+    n_rows = X.shape[0]
+    return X.part(draw(n_rows, min(n_rows, _INSPECTED_ROWS), np.random.default_rng(0))).copy()
+
+
+def variety_of(X: SomeRows, skipped: list[int]) -> float:
+    if is_documents(some := _inspected(X)):
+        return np.inf if np.median([len(str(text)) for text in some]) > _LONG_TEXT else 0.0
+    if is_sparse(some):
+        filled = np.bincount(some.indices, minlength=some.shape[1])
+        some = some[:, np.sort(np.argsort(-filled, kind="stable")[:_INSPECTED_COLUMNS])].toarray()
+    return _variety(some, skipped)
+
+
+def row_numbers(X: SomeRows) -> list[int]:
+    """Return the columns that only number the rows."""
+    if len(X.shape) < 2 or is_sparse(X.uncopied()[0]):
+        return []
+    some, (n_rows, width) = _inspected(X), X.shape
+    ends = [j for j in range(width) if min(j, width - 1 - j) < _INSPECTED_COLUMNS // 2]
+    found = [j for j, c in zip(ends, get_columns(some, ends), strict=True) if _numbers_rows(c)]
+    if found and n_rows > _INSPECTED_ROWS:  # so few rows seldom hold both of two twins
+        more = get_columns(X.part(_enough_to_meet_twins(n_rows)).copy(), found)
+        found = [j for j, column in zip(found, more, strict=True) if _numbers_rows(column)]
+    return found if len(found) < width else []
 
 
 def _enough_to_meet_twins(n_rows: int) -> Array:
     """If even a few rows are copies, expect a dozen pairs among these."""
     share = min(np.sqrt(12 / _FEW / max(n_rows, 1)), 1.0)
+    if share == 1:
+        return np.arange(n_rows)
     rows = np.random.default_rng(0).geometric(share, int(share * n_rows)).cumsum() - 1
     return np.asarray(rows[rows < n_rows])
 
@@ -78,7 +88,7 @@ def _numbers_rows(column: Column) -> bool:
     """A serial number, a key or a time of entry may; a measurement does not."""
     if len(column) < _FEWEST_PATTERNS or column.kind in (CATEGORY, RANK):
         return False
-    numbers = column.numbers() if column.kind == NUMBER else column.boxed_numbers()
+    numbers = column.numbers() if column.kind == NUMBER else column.boxed_numbers
     is_whole = numbers is None or bool((numbers == np.floor(numbers)).all())
     return is_whole and not _count_surplus(column_words(column))
 
@@ -111,7 +121,10 @@ def _variety(some: Table, skipped: list[int]) -> float:
 
 def _agreeing(words: Array) -> tuple[int, int]:
     """Return the number of equal pairs, and of distinct values."""
-    counts = np.unique(words, return_counts=True)[1]
+    ordered, is_edge = np.sort(words), np.ones(len(words) + 1, dtype=bool)
+    is_edge[1:-1] = ordered[1:] != ordered[:-1]
+    edges = is_edge.nonzero()[0]
+    counts = edges[1:] - edges[:-1]
     return int(counts @ (counts - 1)) // 2, len(counts)
 
 
@@ -144,12 +157,14 @@ def _too_even(sketch: Sketch) -> bool:
     return bool(least > 1 and least * at_least**2 > 30 * (least + 1) * (above + 3))
 
 
-def has_copies(hashes: Array, labels: Array, variety: float, least_share: float = _FEW) -> bool:
+def has_copies(
+    hashes: Array, labels: Array, measure_variety: Callable[[], float], least_share: float = _FEW
+) -> bool:
     """Count every row, since a sketch could miss one that has very many copies."""
     n_rows = len(hashes)
-    if not _is_rich(variety, n_rows, n_rows) or not _count_surplus(
-        hashes[_enough_to_meet_twins(n_rows)]
-    ):
+    if not _count_surplus(hashes[_enough_to_meet_twins(n_rows)]):
+        return False
+    if not _is_rich(variety := measure_variety(), n_rows, n_rows):
         return False
     n_surplus = _count_surplus(hashes)
     is_suspect = n_surplus >= least_share * n_rows and _is_rich(variety, n_rows, n_surplus)

@@ -33,7 +33,8 @@ class Keys(NamedTuple):
     hashes: Array
     labels: Array
     is_bound: Array
-    variety: float
+    # Most tables repeat no row, and never need to measure it.
+    variety: Callable[[], float]
     cut: int = NO_CUT
     # Of these very hashes, if it is at hand.
     sketch: Sketch | None = None
@@ -95,9 +96,9 @@ def read(column: Column) -> tuple[str, Array]:
         return column.kind, column.numbers()
     try:
         with gathering(), suppress(ValueError):  # the voters have had their say
-            some = np.arange(0, len(column), 1 + len(column) // _PROBED_CELLS)
-            probe = Column(column.name, column.data[some])
-            found = infer_field(probe, None, 1, marked=False) if column.kind == LOOSE else None
+            some, found = np.arange(0, len(column), 1 + len(column) // _PROBED_CELLS), None
+            if column.kind == LOOSE:
+                found = infer_field(column.take(some), None, 1, marked=False)
             if found and found.kind in (NUMBER, TIME, DURATION):
                 return found.kind, found.numbers(column)
         codes, values = column.distinct
@@ -108,5 +109,6 @@ def read(column: Column) -> tuple[str, Array]:
 
 
 def centred_ranks(numbers: Array) -> Array:
-    _, which, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    values, counts = np.unique(numbers, return_counts=True)
+    which = np.searchsorted(values, numbers)  # sorting positions is slow among many ties
     return np.asarray((counts.cumsum() - counts / 2)[which] / len(numbers) - 0.5)

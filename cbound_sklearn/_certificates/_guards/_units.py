@@ -1,6 +1,8 @@
 """Find a column that names a patient, a customer or a device with several rows."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
@@ -10,10 +12,11 @@ from ..._data._hashes import row_hashes
 from ..._data._tables import SomeRows, column_labels
 from ..._utils import Array, draw
 from ..._voters._binning import marked_columns
-from ._copies import Content
+from ._copies import row_numbers
 from ._held_out import HeldOut, centred_ranks, read
 
 _SAMPLED_ROWS, _SAMPLED_VALUES, _MOST_COLUMNS, _COMPARED_COLUMNS = 12_000, 1_000_000, 500, 60
+_FEWEST_UNITS = 20
 
 
 def recurring_unit(held_out: HeldOut) -> str | None:
@@ -33,27 +36,27 @@ def recurring_unit(held_out: HeldOut) -> str | None:
     for chosen in held_out.surroundings.categories:
         with suppress(ValueError):  # it is about the columns that come out of a step
             is_declared |= marked_columns(chosen, column_labels(some), width)
-    kinds, numbers = zip(*map(read, columns), strict=True)
-    labels = held_out.labels[rows]
-    order, n_rows = rng.permutation(size), max(held_out.n_rows, n_rows)
-    names = [
-        j
-        for j, kind in enumerate(kinds)
-        if kind not in (TIME, DURATION) and _could_name(numbers[j], n_rows)
-    ]
-    suspects = [j for j in names if not is_declared[j] and _pairs(numbers[j], labels, order)]
+    labels, order = held_out.labels[rows], rng.permutation(size)
+    n_rows, reading = max(held_out.n_rows, n_rows), cache(lambda j: read(columns[j]))
+
+    def names(among: Array) -> Iterator[tuple[int, Array]]:
+        for j in np.flatnonzero(among[: len(columns)]).tolist():
+            if reading(j)[0] not in (TIME, DURATION) and _could_name(reading(j)[1], n_rows):
+                yield j, reading(j)[1]
+
+    suspects = {j: values for j, values in names(~is_declared) if _pairs(values, labels, order)}
     # A trait of a unit, such as a patient's postcode, would pass for its name.
-    for known in (numbers[k] for k in names if is_declared[k]):
-        suspects = [j for j in suspects if not _is_a_trait(numbers[j], known)]
+    for _, known in names(is_declared) if suspects else ():
+        suspects = {j: values for j, values in suspects.items() if not _is_a_trait(values, known)}
     if not suspects:
         return None
     # Copies of a row share every value, and are paid for as copies.
-    hashes = row_hashes(some, Content.of(SomeRows(some)).skipped)
+    hashes = row_hashes(some, row_numbers(SomeRows(some)))
     order = rng.permutation(np.sort(np.unique(hashes, return_index=True)[1]))
     compared = range(0, len(columns), 1 + len(columns) // _COMPARED_COLUMNS)
-    ranks = {k: centred_ranks(numbers[k]) for k in compared}
-    for j in sorted(suspects, key=lambda j: -len(np.unique(numbers[j]))):
-        pairs = _pairs(numbers[j], labels, order)
+    ranks = {k: centred_ranks(reading(k)[1]) for k in compared}
+    for j in sorted(suspects, key=lambda j: -len(np.unique(suspects[j]))):
+        pairs = _pairs(suspects[j], labels, order)
         if pairs and _columns_go_together(
             [ranks[k][pairs[0]] for k in compared if k != j], pairs[1]
         ):
@@ -76,8 +79,10 @@ def _could_name(values: Array, n_rows: int) -> bool:
     values = values[~np.isnan(values)]
     if not len(values) or (values != np.floor(values)).any():
         return False
+    if values.max() < values.min() + _FEWEST_UNITS - 1:  # it spares a sort
+        return False
     counts, share = np.unique(values, return_counts=True)[1], len(values) / n_rows
-    has_enough = len(counts) >= max(20, np.sqrt(n_rows))
+    has_enough = len(counts) >= max(_FEWEST_UNITS, np.sqrt(n_rows))
     do_recur = len(values) - len(counts) >= 0.1 * share * len(values)
     return bool(has_enough and do_recur and counts.max() <= max(30, 0.05 * len(values)))
 
