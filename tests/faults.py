@@ -20,6 +20,7 @@ COPIES = "certificates/test_copies.py"
 COVERAGE = "certificates/test_coverage.py"
 DASK = "fit/test_distributed.py"
 DETAILS = "certificates/test_details.py"
+KERNELS = "compiled/test_kernels.py"
 EXPORTS = "export/test_agreement.py"
 GROUPS = "certificates/test_groups.py"
 GUARDS = "estimator/test_guards.py"
@@ -177,8 +178,8 @@ FAULTS = {
     ],
     "_voters/_precomputed.py": [("if rows.may_learn:", "if True:", f"{LEAKS} -k labellers")],
     # A `predict` that is not the vote that was certified.
-    "_voters/_trees/_pruning.py": [
-        ("return self.old_middle", "return self.old_middle // 2", "voters/test_trees.py -k exact"),
+    "_compiled/_trees.py": [
+        ("bitwise_count(flips).sum(axis=1) == 1", "bitwise_count(flips).sum(axis=1) <= 3", KERNELS),
     ],
     # Roundings to the wrong side.
     "_certificates/_wording.py": [
@@ -207,7 +208,7 @@ FAULTS = {
     "export/_sql_cells.py": [("exp.LTE", "exp.LT", f"{EXPORTS} -k precision_of_fit")],
     "export/_sql_parts.py": [("{given:.17e}", "{given:.14e}", f"{EXPORTS} -k precision_of_fit")],
     "export/_onnx_inputs.py": [('"Greater"', '"GreaterOrEqual"', f"{EXPORTS} -k precision_of_fit")],
-    "_voters/_binning.py": [("nearest > self.padded", "nearest > np.inf", "voters/test_stumps.py")],
+    "_compiled/_bins.py": [("= -thresholds", "= -thresholds.astype(np.float32)", KERNELS)],
     "bounds/_binomial.py": [("high * (1 + 1e-12)", "high * (1 - 1e-12)", "bounds")],
     "bounds/_higher_order.py": [
         ("np.ceil(wrong", "np.floor(wrong", "bounds/test_higher_order.py"),
@@ -226,7 +227,9 @@ def is_caught(fault):
     name, right, wrong, tests = fault
     with tempfile.TemporaryDirectory() as folder:
         for part in ("cbound_sklearn", "tests", "benchmarks", "docs"):
-            skipped = shutil.ignore_patterns("__pycache__", "_build", "images")
+            skipped = shutil.ignore_patterns(
+                "*.pyc", "_build", "images"
+            )  # not the compiled kernels
             shutil.copytree(ROOT / part, Path(folder, part), ignore=skipped)
         shutil.copy(ROOT / "pyproject.toml", folder)
         path = Path(folder, "cbound_sklearn", name)

@@ -26,7 +26,7 @@ LAYERS = [
     ["_matrices"],
     ["_monitoring"],
     ["_data"],
-    ["bounds"],
+    ["bounds", "_compiled"],
     ["_utils"],
 ]
 DEPTH = {folder: depth for depth, line in enumerate(LAYERS) for folder in line}

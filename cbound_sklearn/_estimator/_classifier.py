@@ -1,7 +1,8 @@
 """The estimator: its parameters, its two ways to fit, and its saved form."""
 
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,12 +14,13 @@ from sklearn.utils.metaestimators import available_if
 from .._certificates._certificate import Certificate, is_restatement
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._callers import surroundings_of
+from .._compiled._kernel import announcing_compilation
 from .._data._inputs import Data, check_target
 from .._data._labels import distinct_labels
 from .._data._notes import announce, gathering
 from .._data._pairing import in_memory
 from .._data._partitions import empty_like
-from .._data._tables import is_dask
+from .._data._tables import is_dask, read_once
 from .._fit._distributed import fit_distributed
 from .._fit._in_memory import fit_in_memory
 from .._fit._plan import find_objective, obstacle_to_batches
@@ -29,7 +31,7 @@ from .._model._vote import FittedVote
 from .._monitoring._labelling import check_columns, describe_columns
 from .._report import Report, build_report
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack, unpack
-from .._utils._progress import CallbackSupportMixin, report_progress, with_callbacks
+from .._utils._progress import CallbackSupportMixin, Progress, report_progress, with_callbacks
 from .._voters._families import choose_family
 from .._voters._routing import route, router
 from ._explanation import ExplanationMixin
@@ -47,6 +49,15 @@ def _can_stream(model: "CBoundMajorityVote") -> bool:
     if reason := obstacle_to_batches(family.traits, model.objective, model.certification):
         raise AttributeError(f"partial_fit is not available: {reason}.")
     return True
+
+
+@contextmanager
+def _progress(model: "CBoundMajorityVote", X: Table, y: Any) -> Iterator[Progress]:
+    with (
+        report_progress(model, X, y) as stage,
+        announcing_compilation(stage.say) if model.verbose else nullcontext(),
+    ):
+        yield stage
 
 
 class CBoundMajorityVote(
@@ -117,7 +128,7 @@ class CBoundMajorityVote(
         Seeds the split, the anchors, and members that have no seed of their own. Trying several
         seeds is a search like any other, and must be paid for in `certify`.
     verbose : int, default=0
-        If positive, print each stage of a fit, and the rounds of `Trees`.
+        If positive, print each stage of a fit, the rounds of `Trees`, and any compiling.
 
     Attributes
     ----------
@@ -147,7 +158,8 @@ class CBoundMajorityVote(
     alpha_ : float
         The penalty's weight; 0 for objectives that have none.
     n_iter_ : int
-        The solver's iterations; 1 for a direct solve.
+        For `Trees` the rounds that were kept, each of which adds a tree to every model. Otherwise
+        the solver's iterations; 1 for a direct solve.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -246,7 +258,7 @@ class CBoundMajorityVote(
         """
         setup = replace(FitSetup.check(self), surroundings=surroundings_of(self))
         routed = route(self, setup.family.consumers(), params, groups)
-        with report_progress(self, X, y) as stage, gathering() as notes:
+        with _progress(self, X, y) as stage, gathering() as notes:
             if is_dask(X):
                 if groups is not None or routed:
                     raise ValueError(
@@ -257,6 +269,7 @@ class CBoundMajorityVote(
                 finished = fit_distributed(setup, X, y, sample_weight, stage)
                 columns = describe_columns(table, finished.outline)
             else:
+                X = read_once(X) if setup.family.reads_columns else X
                 given = in_memory(X, y, sample_weight, groups)
                 data = Data.check(*given, documents=setup.family.takes_documents)
                 setup = replace(setup, say=stage.say)
@@ -301,7 +314,7 @@ class CBoundMajorityVote(
         setup = FitSetup.check(self, None if stream is None else stream.seed)
         setup = replace(setup, surroundings=surroundings_of(self))
         data = Data.check(*in_memory(X, y, sample_weight), documents=setup.family.takes_documents)
-        with report_progress(self, X, y) as stage, gathering() as notes:
+        with _progress(self, X, y) as stage, gathering() as notes:
             known = self._stream_classes(setup, classes)
             stage("voters")
             if stream is None:

@@ -82,6 +82,16 @@ class ExplanationMixin(VoteOwner):
         return np.asarray(importances / (importances.sum() or 1.0))
 
     @property
+    def validation_score_(self) -> Array:
+        """For `Trees`, minus the mean one-sided loss on the rows that were held out of growth.
+
+        It has ``n_iter_ + 1`` entries: one before the first round, and one after each.
+        """
+        if (losses := self._fitted().voters.held_out_losses()) is None:
+            raise AttributeError("validation_score_ needs Trees as voters.")
+        return -losses
+
+    @property
     def term_names_(self) -> Array:
         """The names of the features after any steps, as in `contributions`."""
         if (names := self._fitted().voters.term_names()) is None:

@@ -57,7 +57,7 @@ def blind_sharpness(
 
 
 def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> VoteStatistics:
-    sums = np.asarray(sum(_gap_sums(p, layout, coef / p.votes.reach(coef)) for p in parts))
+    sums = np.asarray(sum(_gap_sums(p, layout, coef) for p in parts))
     if layout.n_classes > 2:
         # In a stream the last sum is an estimate, which must not contradict the exact ones.
         kappa, (gap, agreement) = 1 - 1 / layout.n_classes, sums[1:3] / sums[0]
@@ -72,10 +72,10 @@ def _gap_sums(rows: Rows, layout: Layout, coef: Array) -> Array:
     if layout.n_classes == 2 and rows.has_moments:
         agreement = (coef * rows.gram_product(coef)).sum() / 2
         return np.array([rows.total, (coef * rows.cross).sum() / 2, agreement, agreement / 2])
-    chunks = (rows.take(some) for some in row_chunks(len(rows), 1 << 17))
-    sums = np.asarray(
-        sum(gap_sums(layout.centred(c.votes.product(coef)), c.labels, c.weights) for c in chunks)
-    )
+    spans, reach = row_chunks(len(rows), 1 << 17), rows.votes.reach(coef)
+    chunks = map(rows.take, spans) if len(spans) > 1 else [rows]
+    votes = ((layout.centred(each.votes.product(coef)) / reach, each) for each in chunks)
+    sums = np.asarray(sum(gap_sums(vote, each.labels, each.weights) for vote, each in votes))
     if rows.summary is None:
         return sums
     centred = layout.centred(coef)

@@ -127,6 +127,7 @@ def finish_fit(
             gaussian,
             statistics if plan.out_of_bag else None,
         )
+    losses = cast.voters.held_out_losses()
     vote = FittedVote(
         cast.voters,
         cast.classes,
@@ -135,7 +136,7 @@ def finish_fit(
         prior,
         sharpness,
         posterior.alpha,
-        solution.n_iter,
+        solution.n_iter if losses is None else len(losses) - 1,
         statistics,
         None if gaussian is None else gaussian.pilot_coefficients(layout),
         {},

@@ -35,12 +35,16 @@ class BinnedVotes(FeatureMatrix):
         return np.vstack([total, 2 * self._range_sums(counts) - total])
 
     def product(self, coef: Array) -> Array:
-        scores = self.bins.lookup(2 * self._spread(coef[1:]))
-        scores += coef[0] - coef[1:].sum(axis=0)
-        return scores
+        table, offset = 2 * self._spread(coef[1:]), coef[0] - coef[1:].sum(axis=0)
+        if not len(table):
+            return np.tile(offset, (self.n_rows, 1))
+        table[: self.bins.starts[1]] += offset  # every row is in one bin of the first feature
+        return self.bins.lookup(table)
 
     def transposed_product(self, values: Array) -> Array:
-        return self._from_histogram(self.bins.histogram(values), values.sum(axis=0))
+        counts = self.bins.histogram(values)
+        total = (counts[: self.bins.starts[1]] if len(counts) else values).sum(axis=0)
+        return self._from_histogram(counts, total)
 
     def label_products(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
         counts = self.bins.class_histogram(labels, n_classes, weights)

@@ -4,123 +4,90 @@ The bins of all features are numbered in one sequence: those of feature j start 
 and `starts[-1]` is their number. Every row is in exactly one bin of each feature.
 """
 
-from collections.abc import Sequence
-from functools import cached_property, lru_cache, reduce
-from itertools import chain, combinations
-from math import prod
-from operator import iadd
+from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
+from .._compiled._bins import count_classes, count_pairs, look_up, sum_by_bin
+from .._compiled._lanes import aligned_zeros, padded, widened
 from .._utils import Array, map_on_threads, row_chunks
 
-_CHUNK_ROWS = 1 << 16
-# Teams that are counted together share their work space. Dask's workers return freed memory to the
-# system at once, and there fresh arrays would take as long as the counting.
-_TEAM_CHUNK_ROWS, _TEAMS_AT_ONCE = 1 << 18, 12
-# Three features share one histogram if its cells can be numbered in 16 bits and stay in cache.
-_TRIPLE_BINS = 40
-_INDICATOR_ENTRIES = 1 << 23
-_BLOCK_ENTRIES = 1 << 18
-_FEW_OUTPUTS = 3
+# The scores of a tile of rows stay in the processor's cache while the features go by.
+_TILE_SCORES = 1 << 14
+# A thread takes so many rows at a time.
+_CHUNK_ROWS = 1 << 15
 
 
 class DenseBins:
     """One byte for each feature and row, a feature's rows together."""
 
     def __init__(self, codes: Array, starts: Array, n_jobs: int | None = None) -> None:
-        self.codes, self.starts, self.n_jobs = codes, starts, n_jobs
-        self.n_rows, self._n_passes = codes.shape[1], 0
+        self.codes, self.starts, self.n_jobs = np.ascontiguousarray(codes), starts, n_jobs
+        self.n_rows = codes.shape[1]
+
+    def _summed(self, add: Callable[[slice, Array], None], shape: tuple[int, int]) -> Array:
+        """Let `add` fill an array of this shape, one tile of rows after another."""
+
+        def on_chunk(rows: slice) -> Array:
+            total, size = aligned_zeros(shape), max(_TILE_SCORES // shape[1], 1)
+            for start in range(rows.start, rows.stop, size):
+                add(slice(start, min(start + size, rows.stop)), total)
+            return total
+
+        chunks = row_chunks(self.n_rows, max(_CHUNK_ROWS, shape[0]))
+        return np.asarray(sum(map_on_threads(on_chunk, chunks, self.n_jobs)))
 
     def lookup(self, table: Array) -> Array:
         """Return, for each row, the sum of `table` (n_bins, n_outputs) over its bins."""
-        result = np.zeros((self.n_rows, table.shape[1]))
-        if self._prefers_indicator():
-            return result + self._indicator @ table
-        flat = np.ascontiguousarray(table[:, 0] if table.shape[1] == 1 else table)
+        wide = widened(table)
+        totals, size = aligned_zeros((self.n_rows, wide.shape[1])), _TILE_SCORES // wide.shape[1]
 
-        def add(rows: slice) -> None:
-            total = result[rows, 0] if flat.ndim == 1 else result[rows]
-            for start, codes in zip(self.starts, self.codes[:, rows], strict=False):
-                total += flat[start:].take(codes, axis=0)
+        def fill(rows: slice) -> None:
+            for start in range(rows.start, rows.stop, size):
+                look_up(
+                    self.codes,
+                    start,
+                    self.starts,
+                    wide,
+                    totals[start : min(start + size, rows.stop)],
+                )
 
-        list(map_on_threads(add, row_chunks(self.n_rows, _CHUNK_ROWS // 4), self.n_jobs))
-        return result
+        list(map_on_threads(fill, row_chunks(self.n_rows, _CHUNK_ROWS), self.n_jobs))
+        return totals[:, : table.shape[1]]
 
     def histogram(self, values: Array) -> Array:
         """Return the sums of `values` (n_rows, n_outputs) in each bin."""
-        if self._prefers_indicator():
-            return np.asarray(self._indicator.T @ values)
-        if values.shape[1] > _FEW_OUTPUTS:  # one pass for them all, a block of rows at a time
 
-            def count(rows: slice) -> Array:
-                return np.asarray(self.take(rows)._indicator.T @ values[rows])
+        def add(rows: slice, sums: Array) -> None:
+            sum_by_bin(self.codes, rows.start, self.starts, widened(values[rows]), sums)
 
-            chunks = row_chunks(self.n_rows, max(_BLOCK_ENTRIES // max(len(self.codes), 1), 500))
-            return np.asarray(sum(map_on_threads(count, chunks, self.n_jobs)))
-        return np.column_stack([self._counts(None, 1, column)[:, 0] for column in values.T])
+        return self._summed(add, (self.starts[-1], padded(values.shape[1])))[:, : values.shape[1]]
 
     def class_histogram(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
         """Return the weight of each class in each bin."""
-        if self._prefers_indicator():
-            return self.histogram(_class_weights(labels, n_classes, weights))
-        return self._counts(labels, n_classes, weights)
 
-    def _counts(self, labels: Array | None, n_classes: int, weights: Array | None) -> Array:
-        def count(rows: slice) -> Array:
-            counts = np.empty((self.starts[-1], n_classes))
-            chunk_weights = None if weights is None else np.ascontiguousarray(weights[rows])
-            shift = 0 if labels is None else labels[rows].astype(np.int32) << 8
-            # bincount would widen them itself, in fresh memory each time.
-            cells = np.empty(rows.stop - rows.start, dtype=np.intp)
-            for feature, codes in enumerate(self.codes[:, rows]):
-                start, stop = self.starts[feature : feature + 2]
-                np.add(codes, shift, out=cells)
-                found = np.bincount(cells, chunk_weights, minlength=n_classes << 8)
-                counts[start:stop] = found.reshape(n_classes, -1)[:, : stop - start].T
-            return counts
+        def add(rows: slice, counts: Array) -> None:
+            some = labels[rows].astype(np.intp)
+            masses = np.ones(len(some)) if weights is None else widened(weights[rows, None])[:, 0]
+            count_classes(self.codes, rows.start, self.starts, some, masses, counts)
 
-        chunks = row_chunks(self.n_rows, _CHUNK_ROWS)
-        return np.asarray(sum(map_on_threads(count, chunks, self.n_jobs)))
+        return self._summed(add, (self.starts[-1], n_classes))
 
     def joint_histogram(self, weights: Array | None) -> Array:
         """Return the weight of the rows in each pair of bins."""
-        sizes = np.diff(self.starts)
-        use_triples = self.n_rows >= 50_000 and sizes.max(initial=0) <= _TRIPLE_BINS
-        teams = _teams(len(sizes), 3 if use_triples else 2)
-        if not teams:
-            return np.diag(self._counts(None, 1, weights)[:, 0])
+        weights = np.ones(self.n_rows) if weights is None else np.ascontiguousarray(weights, float)
         joint = np.zeros((self.starts[-1], self.starts[-1]))
-        spans = [slice(*self.starts[j : j + 2]) for j in range(len(sizes))]
-        chunks = row_chunks(len(teams), _TEAMS_AT_ONCE)
-        found = map_on_threads(lambda c: self._team_counts(teams[c], weights), chunks, self.n_jobs)
-        for team, counts in zip(teams, chain.from_iterable(found), strict=True):
-            for a, b in combinations(range(len(team)), 2):
-                block = counts.sum(axis=3 - a - b) if len(team) == 3 else counts
-                joint[spans[team[a]], spans[team[b]]] = block
-                joint[spans[team[b]], spans[team[a]]] = block.T
-        # A bin's own weight is its joint weight with all the bins of any other feature.
-        own = joint[:, spans[0]].sum(axis=1)
-        own[spans[0]] = joint[spans[0], spans[1]].sum(axis=1)
-        np.fill_diagonal(joint, own)
+
+        def count(feature: int) -> None:
+            count_pairs(self.codes, feature, self.starts, weights, joint)
+
+        list(map_on_threads(count, range(len(self.codes)), self.n_jobs))
+        joint += joint.T
+        np.fill_diagonal(joint, self.histogram(weights[:, None])[:, 0])
         return joint
-
-    def _team_counts(self, teams: list[tuple[int, ...]], weights: Array | None) -> list[Array]:
-        chunks, sizes = row_chunks(self.n_rows, _TEAM_CHUNK_ROWS), np.diff(self.starts).tolist()
-        narrow, wide = (np.empty(chunks[0].stop, dtype) for dtype in (np.uint16, np.intp))
-
-        def count(team: tuple[int, ...], rows: slice) -> Array:
-            cells, shape = narrow[: rows.stop - rows.start], [sizes[j] for j in team]
-            cells[:] = self.codes[team[0], rows]
-            for feature in team[1:]:
-                cells *= sizes[feature]
-                cells += self.codes[feature, rows]
-            wide[: len(cells)], some = cells, None if weights is None else weights[rows]
-            return np.bincount(wide[: len(cells)], some, prod(shape)).reshape(shape)
-
-        return [reduce(iadd, (count(team, rows) for rows in chunks)) for team in teams]
 
     def pair_lookup(self, table: Array) -> Array:
         """Return, for each row, the sum of a symmetric table over all pairs of its bins."""
@@ -144,23 +111,6 @@ class DenseBins:
     def to_codes(self) -> Array:
         """Return each row's bin within each feature, of shape (n_features, n_rows)."""
         return self.codes
-
-    def _prefers_indicator(self) -> bool:
-        """Say whether to go through a sparse matrix, which is faster but takes time and memory.
-
-        It pays with few rows, where a loop over the features is mostly overhead, and for a solver
-        that keeps coming back.
-        """
-        self._n_passes += 1
-        return bool(
-            self.n_rows < 4000 or (self._n_passes > 3 and self.codes.size < _INDICATOR_ENTRIES)
-        )
-
-    @cached_property
-    def _indicator(self) -> sparse.csr_array:
-        bins = (np.ascontiguousarray(self.codes.T) + self.starts[:-1].astype(np.int32)).ravel()
-        ends = np.arange(self.n_rows + 1, dtype=np.int32) * len(self.codes)
-        return sparse.csr_array((np.ones(len(bins)), bins, ends), (self.n_rows, self.starts[-1]))
 
 
 class SparseBins:
@@ -239,29 +189,3 @@ def _starts_of(starts: Array, features: Array) -> Array:
 def _class_weights(labels: Array, n_classes: int, weights: Array | None) -> Array:
     onehot = np.eye(n_classes)[labels]
     return onehot if weights is None else onehot * weights[:, None]
-
-
-@lru_cache(maxsize=8)
-def _teams(n_features: int, size: int) -> list[tuple[int, ...]]:
-    """Return pairs or triples of features such that every pair is inside one of them.
-
-    One pass over a triple counts three pairs, so triples need about a third of the passes.
-    """
-    if size == 2:
-        return list(combinations(range(n_features), 2))
-    # Triples that sum to 0 modulo the number of features share no pair, and miss only a few.
-    teams: list[tuple[int, ...]] = []
-    unmet = [set(range(n_features)) - {feature} for feature in range(n_features)]
-
-    def add(*team: int) -> None:
-        for feature in team:
-            unmet[feature] -= set(team)
-        teams.append(team)
-
-    for a, b in combinations(range(n_features), 2):
-        if (c := -(a + b) % n_features) > b:
-            add(a, b, c)
-    for a, b in combinations(range(n_features), 2):
-        if b in unmet[a]:
-            add(a, b, *sorted((unmet[a] | unmet[b]) - {a, b})[:1])
-    return teams

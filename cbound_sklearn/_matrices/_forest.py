@@ -1,19 +1,21 @@
 """Oblivious trees over binned features. Each level asks all its rows one question."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from .._compiled._bins import look_up, sum_by_bin
+from .._compiled._lanes import aligned_zeros, padded, widened
+from .._compiled._trees import as_words, find_leaves
 from .._utils import Array, map_on_threads, row_chunks, saved_as
 from ._layout import on_grain
 
-# The answers of all tests on a chunk of rows, and the leaves of a block of trees, stay in cache.
-_ANSWERS_AT_ONCE = 1 << 23
-_LEAVES_AT_ONCE = 1 << 19
-# With fewer, a loop over the trees would be mostly overhead.
-_FEW_SCORES = 2048
+# The leaves of so many trees and rows, with their tables and scores, stay in the processor's cache.
+_TREES_AT_ONCE, _ROWS_AT_ONCE, _SCORES_AT_ONCE = 128, 4096, 1 << 15
+# NumPy takes five times as long to convert half precision as to look it up.
+with np.errstate(invalid="ignore"):
+    _HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float64)
 
 
 @saved_as("forest")
@@ -30,13 +32,13 @@ class Forest:
     steps: Array
 
     @classmethod
-    def of(cls, features: Array, masks: Array, steps: Array) -> "Forest":
+    def of(cls, features: Array, packed_masks: Array, steps: Array) -> "Forest":
         """Take a feature and a mask for each tree and level, and keep each distinct test once."""
-        packed = np.packbits(masks, axis=-1).reshape(-1, 32)
-        keys = np.column_stack([features.ravel().astype(np.uint64), packed.view(np.uint64)])
-        _, firsts, tests = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        tests = tests.reshape(features.shape).astype(np.int32)
-        return cls(features.ravel()[firsts], packed[firsts], tests, steps)
+        flat, masks = features.ravel().astype(np.intp), packed_masks.reshape(-1, 32)
+        keys = np.column_stack([flat, masks.view(np.intp)]).view("V40").ravel().tolist()
+        places = dict(zip(keys, range(len(keys)), strict=True))
+        kept, tests = np.unique(np.fromiter(map(places.get, keys), np.intp), return_inverse=True)
+        return cls(flat[kept], masks[kept], tests.reshape(features.shape).astype(np.int32), steps)
 
     def __len__(self) -> int:
         return len(self.tests)
@@ -50,63 +52,62 @@ class Forest:
         return np.unpackbits(self.packed_masks, axis=1)
 
     @cached_property
-    def _cuts(self) -> tuple[Array, Array]:
-        """Most tests are "above this bin", which needs no look-up. Also list the others."""
-        cuts = np.maximum(255 - self.masks.sum(axis=1, dtype=np.intp), 0).astype(np.uint8)
-        return cuts[:, None], np.flatnonzero(
-            (self.masks != (cuts[:, None] < np.arange(256))).any(axis=1)
-        )
-
-    def _centred_steps(self) -> Array:
-        steps = self.steps.astype(np.float64)
-        return steps if steps.shape[2] == 1 else steps - steps.mean(axis=2, keepdims=True)
+    def words(self) -> Array:
+        """The tests of each tree, as the kernels read them."""
+        return as_words(self.features, np.ascontiguousarray(self.packed_masks)).take(self.tests, 0)
 
     @cached_property
+    def _votes_and_scales(self) -> tuple[Array, Array]:
+        is_half = self.steps.dtype == np.float16
+        steps = (
+            _HALVES.take(self.steps.view(np.uint16)) if is_half else self.steps.astype(np.float64)
+        )
+        if (n_scores := steps.shape[2]) == 1:
+            sizes = np.abs(steps).max(axis=(1, 2))
+        else:
+            steps -= steps.mean(axis=2, keepdims=True)
+            sizes = -steps.min(axis=(1, 2)) * n_scores
+        scales = np.maximum(sizes, 1e-9)
+        steps /= scales[:, None, None]
+        return steps, scales
+
+    @property
+    def outputs(self) -> Array:
+        """Each leaf's vote: a number in [-1, 1], or a distribution minus the uniform one."""
+        return self._votes_and_scales[0]
+
+    @property
     def scales(self) -> Array:
         """The least factor that brings each tree's steps into the range of a vote."""
-        steps = self._centred_steps()
-        sizes = np.abs(steps) if steps.shape[2] == 1 else -steps * steps.shape[2]
-        return np.asarray(np.maximum(sizes.max(axis=(1, 2)), 1e-9))
-
-    def outputs(self) -> Array:
-        """Return each leaf's vote: a number in [-1, 1], or a distribution minus the uniform one."""
-        return np.asarray(self._centred_steps() / self.scales[:, None, None])
+        return self._votes_and_scales[1]
 
     def select(self, trees: Array) -> "Forest":
         used, tests = np.unique(self.tests[trees], return_inverse=True)
         tests = tests.reshape(len(trees), self.depth)
         return Forest(self.features[used], self.packed_masks[used], tests, self.steps[trees])
 
-    def leaves(self, codes: Array) -> Iterator[tuple[slice, Array]]:
-        """Yield blocks of trees with their leaves (n_trees, n_rows), for one of `chunks`."""
-        (cuts, others), asked = self._cuts, codes[self.features]
-        answers = (asked > cuts).view(np.uint8)
-        answers[others] = self.masks.take(asked[others] + 256 * others[:, None])
-        n_at_once = _LEAVES_AT_ONCE // max(codes.shape[1] * self.steps.shape[2], 1)
-        for trees in row_chunks(len(self), n_at_once):
-            first, *rest = self.tests[trees].T
-            leaves = answers[first]
-            for tests in rest:
-                leaves += leaves
-                leaves += answers[tests]
-            yield trees, leaves
+    def leaves(self, codes: Array) -> Array:
+        """Return each row's leaf in each tree, of shape (n_trees, n_rows)."""
+        return _leaves(np.ascontiguousarray(codes), slice(0, codes.shape[1]), self.words)
 
-    def chunks(self, n_rows: int) -> list[slice]:
-        return row_chunks(n_rows, max(_ANSWERS_AT_ONCE // max(len(self.features), 64), 1024))
+    def leaf_sums(self, codes: Array, values: Array, n_jobs: int | None = None) -> Array:
+        """Return the sums of `values` (n_rows, n_scores) in each leaf of each tree."""
+        codes, words, n_scores = np.ascontiguousarray(codes), self.words, values.shape[1]
+        wide, starts = widened(values), np.arange(len(self)) << self.depth
+        sums = aligned_zeros((len(self) << self.depth, wide.shape[1]))
 
-    def cells(self, leaves: Array) -> Array:
-        """Number the leaves of a block of trees in one sequence."""
-        return np.asarray(leaves + (np.arange(len(leaves)) << self.depth)[:, None])
+        def add(trees: slice) -> None:
+            for rows in row_chunks(len(values), _ROWS_AT_ONCE):
+                sum_by_bin(_leaves(codes, rows, words[trees]), 0, starts[trees], wide[rows], sums)
 
-    def leaf_sums(self, codes: Array, values: Array) -> Array:
-        """Return the sums of `values` (n_rows, n_outputs) in each leaf of each tree."""
-        sums = np.zeros((len(self), 1 << self.depth, values.shape[1]))
-        for rows in self.chunks(codes.shape[1]):
-            for trees, leaves in self.leaves(codes[:, rows]):
-                cells, block = self.cells(leaves).ravel(), sums[trees].reshape(-1, values.shape[1])
-                for output, column in enumerate(values[rows].T):
-                    block[:, output] += np.bincount(cells, np.tile(column, len(leaves)), len(block))
-        return sums
+        list(map_on_threads(add, row_chunks(len(self), _TREES_AT_ONCE), n_jobs))
+        return sums[:, :n_scores].reshape(len(self), -1, n_scores)
+
+
+def _leaves(codes: Array, rows: slice, words: Array) -> Array:
+    leaves = np.empty((len(words), rows.stop - rows.start), np.uint8)
+    find_leaves(codes, rows.start, words, leaves)
+    return leaves
 
 
 class WeightedForest:
@@ -117,21 +118,29 @@ class WeightedForest:
 
     def __init__(self, forest: Forest, coef: Array) -> None:
         self.trees = np.flatnonzero(coef[:, 0]) if coef.any() else np.arange(1)
-        self.forest = forest.select(self.trees)
-        self.tables = on_grain(self.forest.outputs() * coef[self.trees, :, None])
+        self._all, self._words = forest, forest.words[self.trees]
+        n_leaves, n_scores = forest.steps.shape[1:]
+        self._wide = aligned_zeros((len(self.trees), n_leaves, padded(n_scores)))
+        self.tables = self._wide[:, :, :n_scores]
+        for some in row_chunks(len(self.trees), _SCORES_AT_ONCE // (n_leaves * n_scores)):
+            trees = self.trees[some]
+            self.tables[some] = on_grain(forest.outputs[trees] * coef[trees, :, None])
+
+    @cached_property
+    def forest(self) -> Forest:
+        return self._all.select(self.trees)
 
     def scores(self, codes: Array, n_jobs: int | None = None) -> Array:
-        forest, n_scores = self.forest, self.tables.shape[2]
-        scores = np.zeros((codes.shape[1], n_scores))
+        codes, (n_trees, n_leaves, width) = np.ascontiguousarray(codes), self._wide.shape
+        scores, table = aligned_zeros((codes.shape[1], width)), self._wide.reshape(-1, width)
+        starts = np.arange(0, len(table), n_leaves)
 
         def add(rows: slice) -> None:
-            for trees, leaves in forest.leaves(codes[:, rows]):
-                tables, total = self.tables[trees], scores[rows]
-                if total.size < _FEW_SCORES:
-                    total += tables.reshape(-1, n_scores).take(forest.cells(leaves), 0).sum(axis=0)
-                    continue
-                for table, own in zip(tables, leaves, strict=True):
-                    total += table.take(own, axis=0, mode="clip")
+            for trees in row_chunks(n_trees, _TREES_AT_ONCE * _ROWS_AT_ONCE // len(scores[rows])):
+                leaves = _leaves(codes, rows, self._words[trees])
+                look_up(leaves, 0, starts[trees], table, scores[rows])
 
-        list(map_on_threads(add, forest.chunks(codes.shape[1]), n_jobs))
-        return scores
+        list(
+            map_on_threads(add, row_chunks(len(scores), _ROWS_AT_ONCE) * bool(len(scores)), n_jobs)
+        )
+        return np.ascontiguousarray(scores[:, : self.tables.shape[2]])

@@ -78,7 +78,8 @@ class Layout:
 
 
 def on_grain(values: Array) -> Array:
-    return np.asarray(np.round(values / _GRAIN) * _GRAIN)
+    counts = np.asarray(values / _GRAIN)
+    return np.asarray(np.multiply(np.rint(counts, out=counts), _GRAIN, out=counts))
 
 
 def kl_divergence(q: Array, prior: Array) -> float:

@@ -31,23 +31,26 @@ class TreeVotes(VoteMatrix):
 
     def __post_init__(self) -> None:
         self.n_rows, self.n_columns = self.codes.shape[1], len(self.forest)
+        self._last: tuple[Array, Array] | None = None
 
     @classmethod
     def on_new_rows(cls, forest: Forest, codes: Array) -> Self:
         return cls(forest, codes, np.zeros(codes.shape[1], np.int8), np.zeros(len(forest), np.int8))
 
-    def _folds(self) -> Iterator[tuple[Array, Array, Array]]:
+    def _folds(self) -> Iterator[tuple[Array | slice, Array, Array]]:
         """Yield each fold's rows, their codes, and how many times each tree counts on them."""
-        for fold in np.unique(self.row_folds):
-            rows = np.flatnonzero(self.row_folds == fold)
-            counts = self.n_folds * (self.tree_folds == fold)[:, None]
-            yield rows, self.codes.take(rows, axis=1), counts
+        for fold in range(self.n_folds):
+            rows = np.flatnonzero(self.row_folds == fold) if self.n_folds > 1 else slice(None)
+            yield rows, self.codes[:, rows], self.n_folds * (self.tree_folds == fold)[:, None]
 
     def product(self, coef: Array) -> Array:
-        scores = np.zeros((self.n_rows, self.forest.steps.shape[2]))
-        for rows, codes, counts in self._folds():
-            scores[rows] = WeightedForest(self.forest, counts * coef).scores(codes)
-        return scores
+        # A fit asks twice for the same scores: for the temperature, and for the statistics.
+        if self._last is None or not np.array_equal(self._last[0], coef):
+            scores = np.zeros((self.n_rows, self.forest.steps.shape[2]))
+            for rows, codes, counts in self._folds():
+                scores[rows] = WeightedForest(self.forest, counts * coef).scores(codes)
+            self._last = coef.copy(), scores
+        return self._last[1].copy()
 
     def transposed_product(self, values: Array) -> Array:
         total = np.zeros((self.n_columns, 1))
@@ -55,17 +58,17 @@ class TreeVotes(VoteMatrix):
             forest = self.forest.select(trees := np.flatnonzero(counts))
             if len(trees):
                 sums = forest.leaf_sums(codes, values[rows])
-                total[trees, 0] = self.n_folds * np.einsum("tlk,tlk->t", sums, forest.outputs())
+                total[trees, 0] = self.n_folds * np.einsum("tlk,tlk->t", sums, forest.outputs)
         return total
 
     def reach(self, coef: Array) -> float:
         return max(self.n_folds * float(np.bincount(self.tree_folds, np.abs(coef[:, 0])).max()), 1)
 
     def blocks(self) -> Iterator[tuple[slice, VoteMatrix]]:
-        forest, outputs = self.forest, self.forest.outputs()
+        forest, outputs = self.forest, self.forest.outputs
         n_scores = outputs.shape[2]
         for rows in row_chunks(self.n_rows, _BLOCK_ENTRIES // (self.n_columns * n_scores)):
-            leaves = np.vstack([each for _, each in forest.leaves(self.codes[:, rows])]).T
+            leaves = forest.leaves(self.codes[:, rows]).T
             entries = outputs[np.arange(self.n_columns), leaves]
             entries *= self.n_folds * (self.row_folds[rows, None] == self.tree_folds)[:, :, None]
             if n_scores == 1:

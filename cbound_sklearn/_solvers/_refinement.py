@@ -6,6 +6,8 @@ pilot's spectrum preconditions conjugate gradients, and all classes share each p
 
 import numpy as np
 
+from .._compiled._one_sided import charge
+from .._matrices._matrix import targets
 from .._matrices._rows import Rows
 from .._utils import Array, row_chunks
 from ._pilot import Pilot
@@ -15,7 +17,9 @@ _LINE_STEPS = 3
 # The share of charged rows is measured again after so many steps.
 _RESTART = 10
 # Rows are worked on in blocks of about this many scores, which stay in the processor's cache.
-_BLOCK_SCORES = 1 << 15
+_BLOCK_SCORES = 1 << 18
+# So many rows tell how the slope changes along a direction. Its first value is from all of them.
+_LINE_ROWS = 20_000
 
 
 def refine_one_sided(
@@ -24,11 +28,19 @@ def refine_one_sided(
     """Return the solution, and about the leverage of a charged row for each score."""
     problem, basis, values = pilot.problem, pilot.spectrum.basis, pilot.spectrum.eigenvalues
     ridges, coef = ridge * pilot.penalty[:, None], start
-    slack = _Slack(rows, coef)
+    sample = rows.thinned(_LINE_ROWS)
+    scores, chunks = (
+        sample.votes.product(coef),
+        row_chunks(len(rows), _BLOCK_SCORES // coef.shape[1]),
+    )
+    blocks = [rows.take(some) for some in chunks] if len(rows) > len(sample) else []
     direction = guided = np.zeros_like(coef)
     size, value, progress, n_iter = np.ones(coef.shape[1]), np.inf, np.inf, 0
     while True:
-        loss, totals, descent = slack.measure()
+        parts = [_measure(each, each.votes.product(coef)) for each in blocks]
+        parts = parts or [_measure(sample, scores)]
+        loss, totals, descent = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+        totals = np.maximum(totals, 1.0)
         value, previous = loss + np.vdot(ridges * coef, coef), value
         progress = 1 - value / previous if value > 1e-12 * rows.total else 0.0
         if progress < effort.tol or n_iter == effort.max_iter:
@@ -48,8 +60,10 @@ def refine_one_sided(
         direction = guided + direction * np.maximum(size - overlap, 0) / last * bool(
             n_iter % _RESTART
         )
-        pull, stiffness = _dots(ridges * coef, direction), _dots(ridges * direction, direction)
-        coef, n_iter = coef + slack.advance(direction, pull, stiffness) * direction, n_iter + 1
+        gains, stiffness = sample.votes.product(direction), _dots(ridges * direction, direction)
+        factor = rows.total / (sample.total or 1.0)
+        step = _line_search(sample, factor, scores, gains, -_dots(descent, direction), stiffness)
+        coef, scores, n_iter = coef + step * direction, scores + step * gains, n_iter + 1
 
     # The charged rows can fit fewer parameters than the spectrum of all rows would say.
     degrees = 1 + np.array([pilot.spectrum.degrees(ridge * problem.total / t) for t in totals])
@@ -61,41 +75,35 @@ def _dots(first: Array, second: Array) -> Array:
     return np.asarray(np.einsum("ik,ik->k", first, second))
 
 
-class _Slack:
-    """How far each score falls short of its target. It is charged for where that is positive."""
+def _charged(rows: Rows, scores: Array) -> tuple[Array, Array]:
+    """Return each score's weighted shortfall and, for each column, its loss and charged weight."""
+    pulls, sums = np.empty(scores.shape), np.zeros((2, scores.shape[1]))
+    weights, aims = (
+        np.ascontiguousarray(rows.row_weights, float),
+        targets(np.arange(rows.n_classes), rows.n_classes),
+    )
+    charge(scores, rows.labels.astype(np.intp), weights, aims, pulls, sums)
+    return pulls, sums
 
-    def __init__(self, rows: Rows, coef: Array) -> None:
-        self.votes, self.weights = rows.votes, rows.row_weights
-        self.signs = np.where(rows.targets > 0, np.int8(1), np.int8(-1))
-        self.values = rows.targets - self.votes.product(coef)
-        self.values *= self.signs
-        self.blocks = row_chunks(len(rows), _BLOCK_SCORES // coef.shape[1])
 
-    def measure(self) -> tuple[float, Array, Array]:
-        """Return the loss, and for each score the charged weight and half the downhill slope."""
-        loss, totals, pulls = 0.0, np.zeros(self.values.shape[1]), np.empty_like(self.values)
-        for block in self.blocks:
-            slack, weights = self.values[block], self.weights[block]
-            pull = np.maximum(slack, 0, out=pulls[block])
-            totals += weights @ (slack > 0)
-            pull *= weights[:, None]
-            loss += float(np.einsum("ik,ik", pull, slack))
-            pull *= self.signs[block]
-        return loss, np.maximum(totals, 1.0), self.votes.transposed_product(pulls)
+def _measure(rows: Rows, scores: Array) -> tuple[float, Array, Array]:
+    """Return the loss, and for each score the charged weight and half the downhill slope."""
+    pulls, sums = _charged(rows, scores)
+    return sums[0].sum(), sums[1], rows.votes.transposed_product(pulls)
 
-    def advance(self, direction: Array, pull: Array, stiffness: Array) -> Array:
-        """Move each score toward the least loss along its direction, and return how far."""
-        gains, step = self.votes.product(direction), np.zeros_like(pull)
-        gains *= self.signs
-        for _ in range(_LINE_STEPS):  # by Newton's method
-            slope, curvature = pull + step * stiffness, stiffness + 1e-300
-            for block in self.blocks:
-                gain, weights = gains[block], self.weights[block]
-                left = self.values[block] - step * gain
-                charged = gain * (left > 0)
-                slope -= weights @ (charged * left)
-                curvature += weights @ (charged * gain)
-            step = step - slope / curvature
-        gains *= step
-        self.values -= gains
-        return step
+
+def _line_search(
+    sample: Rows, factor: float, scores: Array, gains: Array, slope: Array, stiffness: Array
+) -> Array:
+    """Return how far each score should move, by Newton's method from this slope at the start.
+
+    A row of the sample stands for `factor` rows, and `stiffness` is the penalty's curvature.
+    """
+    step, start = np.zeros_like(slope), None
+    for _ in range(_LINE_STEPS):
+        pulls = _charged(sample, scores + step * gains)[0]
+        pull = factor * _dots(pulls, gains)
+        start = pull if start is None else start
+        curvature = factor * sample.row_weights @ np.square(gains * (pulls != 0))
+        step = step - (slope + step * stiffness + start - pull) / (curvature + stiffness + 1e-300)
+    return step

@@ -1,4 +1,4 @@
-"""Turn each feature into a one-byte bin, comparing at the precision of the input."""
+"""Turn each feature into a one-byte bin."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from .._compiled._bins import bin_values, search_table
 from .._data._columns import RANK, as_float_matrix, get_columns, plain_numbers
 from .._data._schema import Schema
 from .._data._tables import find_columns, is_numeric_matrix, is_sparse, printed_name, take_rows
@@ -24,7 +25,7 @@ from .._utils import (
 )
 from ._thresholds import dense_thresholds, sparse_thresholds, with_rare_classes_raised
 
-# A block is compared with every threshold in turn, so it must stay in the second-level cache.
+# A block of floats stays in the second-level cache.
 _BLOCK_ENTRIES = 1 << 16
 _SORTED_AT_ONCE = 1 << 19
 # Of the way from one value to the next: just enough to keep the lower one safe from rounding.
@@ -85,7 +86,7 @@ class Binning:
             numeric = np.flatnonzero(limits == limit)
             read = _reader(X, numeric, schema)
             for some in row_chunks(len(numeric), _SORTED_AT_ONCE // n_rows):
-                block, features = read(slice(None), some), numeric[some]
+                block, features = np.ascontiguousarray(read(slice(None), some)), numeric[some]
                 has_gaps[features] = np.isnan(block).any(axis=1)
                 ends[features] = _whole_ends(block, features, schema)
                 thresholds, counts[features] = dense_thresholds(block, weights, limit, share)
@@ -127,19 +128,16 @@ class Binning:
         return np.asarray(np.cumsum(self.n_thresholds) - self.n_thresholds)
 
     @cached_property
-    def padded(self) -> Array:
-        """The thresholds, a row for each feature, filled up with infinity."""
-        width = self.n_thresholds.max()
-        padded = np.full((self.schema.n_columns, width), np.inf)
-        padded[np.arange(width) < self.n_thresholds[:, None]] = self.thresholds
-        return padded
+    def _about(self) -> Array:
+        return np.column_stack([self.n_thresholds, self.middle, self.has_gaps]).astype(np.intp)
 
     @cached_property
-    def _padded32(self) -> Array:
-        # A float32 exceeds a threshold exactly when it exceeds the threshold rounded down.
-        with np.errstate(over="ignore"):
-            nearest = self.padded.astype(np.float32)
-            return np.where(nearest > self.padded, np.nextafter(nearest, -np.inf), nearest)
+    def _table(self) -> Array:
+        return search_table(self.thresholds, self.n_thresholds)
+
+    @cached_property
+    def _numeric(self) -> Array:
+        return np.flatnonzero(self.is_numeric)
 
     @cached_property
     def middle(self) -> Array:
@@ -160,32 +158,11 @@ class Binning:
         is_shared = self.is_numeric[feature] and not self.has_gaps[feature]
         return bins if is_shared else np.delete(bins, self.gap_bin(feature))
 
-    def _with_gaps(self, below: Array, values: Array, features: Array) -> Array:
-        """Turn counts of thresholds below the values into bins. `features` broadcasts to both."""
-        middle, has_gaps = self.middle[features], self.has_gaps[features]
-        if has_gaps.any():
-            below += (below > middle) & has_gaps
-        gaps = np.isnan(values)
-        return np.where(gaps, middle + has_gaps, below) if gaps.any() else below
-
-    def few_rows(self, X: Table) -> Array:
-        """Return the numbers of the bins, (n_rows, n_features), for a small dense table."""
-        schema, values = self.schema, plain_numbers(X) if self.schema.is_plain else None
-        if values is None:
-            values = np.empty(X.shape)
-            for j, column in enumerate(get_columns(X)):
-                field = schema[j]
-                values[:, j] = (field.numbers if self.is_numeric[j] else field.positions)(column)
-        below = (values[:, :, None] > self.padded).sum(axis=2)
-        bins = self._with_gaps(below, values, np.arange(X.shape[1]))
-        if len(schema.categorical):
-            bins[:, schema.categorical] = values[:, schema.categorical]
-        return np.asarray(bins + self.starts[:-1])
-
     def transform(self, X: Table, rows: Array | None, n_jobs: int | None) -> DenseBins | SparseBins:
+        if X.shape[1] != (schema := self.schema).n_columns:  # the kernels check no index
+            raise ValueError(f"X has {X.shape[1]} features, and the voters {schema.n_columns}.")
         if is_sparse(X):
             return self._transform_sparse(take_rows(X, rows))
-        schema = self.schema
         shape = schema.n_columns, X.shape[0] if rows is None else len(rows)
         require_memory(
             float(shape[0]) * shape[1],
@@ -198,32 +175,16 @@ class Binning:
         for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
             codes[j] = take_rows(schema[j].positions(column), rows)
 
-        numeric = np.flatnonzero(self.is_numeric)
-        read = _reader(X, numeric, schema)
-        n_at_once = min(max(len(numeric), 1), max(32, _BLOCK_ENTRIES // max(shape[1], 1)))
+        if len(numeric := self._numeric):
+            read = _reader(X, numeric, schema)
 
-        def fill(span: slice) -> None:
-            for some in row_chunks(len(numeric), n_at_once):
-                block, features = read(span if rows is None else rows[span], some), numeric[some]
-                codes[features, span] = self._bin_block(block, features)
+            def fill(span: slice) -> None:
+                block = read(span if rows is None else rows[span], slice(None))
+                bin_values(block.T, numeric, self._table, self._about, span.start, codes)
 
-        if len(numeric):
-            spans = row_chunks(shape[1], 4 * _BLOCK_ENTRIES // n_at_once)
+            spans = row_chunks(shape[1], max(2 * _BLOCK_ENTRIES // len(numeric), 256))
             list(map_on_threads(fill, spans, n_jobs))
         return DenseBins(codes, self.starts, n_jobs)
-
-    def _bin_block(self, block: Array, features: Array) -> Array:
-        # Comparing with every threshold is branch-free and several times faster than bisection.
-        padded = (self._padded32 if block.dtype == np.float32 else self.padded)[features]
-        below = np.empty(block.shape, dtype=np.uint8)
-        chunks = row_chunks(len(block), _BLOCK_ENTRIES // 8 // max(block.shape[1], 1))
-        space = np.empty((padded.shape[1], chunks[0].stop, block.shape[1]), dtype=bool)
-        for some in chunks:
-            width = self.n_thresholds[features[some]].max()
-            above = space[:width, : some.stop - some.start]
-            np.greater(block[some], padded[some, :width].T[:, :, None], out=above)
-            above.view(np.uint8).sum(axis=0, dtype=np.uint8, out=below[some])
-        return self._with_gaps(below, block, features[:, None])
 
     def _bisect(self, values: Array, features: Array) -> Array:
         first = self._first_thresholds[features]
@@ -237,7 +198,9 @@ class Binning:
             below[open_] = low = np.where(exceeds, middle + 1, low)
             above[open_] = high = np.where(exceeds, high, middle)
             open_ = open_[low < high]
-        return np.asarray(self._with_gaps(below, values, features) + self.starts[features])
+        middle, has_gaps = self.middle[features], self.has_gaps[features]
+        bins = np.where(np.isnan(values), middle + has_gaps, below + ((below > middle) & has_gaps))
+        return np.asarray(bins + self.starts[features])
 
     def _transform_sparse(self, X: sparse.csr_array) -> SparseBins:
         self.schema.require_plain()
@@ -284,17 +247,19 @@ def _reader(X: Table, numeric: Array, schema: Schema) -> Reader:
     if not is_numeric_matrix(X) and schema.is_plain and (floats := plain_numbers(X)) is not None:
         X = floats
     if not (is_numeric_matrix(X) and is_plain):
-        columns = zip(numeric, get_columns(X, numeric), strict=True)
-        arrays = [schema[j].numbers(column) for j, column in columns]
-        return lambda rows, some: np.stack([array[rows] for array in arrays[some]])
-
-    dtype = np.float32 if X.dtype == np.float32 else np.float64
+        arrays = [
+            column.plain if column.plain is not None and field.is_plain else field.numbers(column)
+            for field, column in zip(
+                map(schema.__getitem__, numeric.tolist()), get_columns(X, numeric), strict=True
+            )
+        ]
+        return lambda rows, some: np.array([each[rows] for each in arrays[some]], dtype=np.float64)
 
     def read(rows: Array | slice, some: slice) -> Array:
         if len(numeric) < X.shape[1]:
             block = X[rows][:, numeric[some]]
         else:
-            block = take_rows(X, rows) if some == slice(0, X.shape[1]) else X[rows, some]
-        return np.ascontiguousarray(block.T, dtype=dtype)
+            block = take_rows(X[:, some], rows)
+        return np.asarray(block.T, dtype=np.float64)
 
     return read

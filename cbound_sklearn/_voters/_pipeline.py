@@ -222,6 +222,9 @@ class Preprocessed(Voters):
             )
         return inner
 
+    def held_out_losses(self) -> Array | None:
+        return self.inner.held_out_losses()
+
     def own_weights(self) -> Array:
         return self.inner.own_weights()
 

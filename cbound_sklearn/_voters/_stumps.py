@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator
 
 from .._data._limits import MOST_LEVELS
 from .._data._schema import Schema
-from .._data._tables import is_sparse
 from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
 from .._utils import Array, Table, require_integer, saved_as
@@ -22,7 +21,6 @@ from ._terms import Terms
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4
-_FEW_ENTRIES = 1024
 
 
 class Stumps(BaseEstimator):
@@ -79,7 +77,7 @@ class Stumps(BaseEstimator):
 class StumpFamily(Family):
     settings: Stumps
     traits = Traits(signed=True, streams=True, needs_only_a_sample=True)
-    is_built_in = True
+    is_built_in = reads_columns = True
 
     @classmethod
     def of(cls, voters: Any, **_: Any) -> Family | None:
@@ -129,6 +127,7 @@ class StumpVoters(RuleVoters):
     # The way that the vote must move with each feature, if any is constrained.
     monotone: Array | None = None
     ignores_scale = True  # their thresholds are quantiles
+    reads_columns = True
 
     @cached_property
     def _ranges(self) -> _Ranges:
@@ -232,8 +231,6 @@ class StumpVoters(RuleVoters):
         lean_table = table[np.arange(sizes.sum()) + shifts]
 
         def score(X: Table, n_jobs: int | None) -> Array:
-            if X.shape[0] * X.shape[1] <= _FEW_ENTRIES and not is_sparse(X):
-                return np.asarray(lean_table[lean.few_rows(X)].sum(axis=1) + offset)
             scores = lean.transform(X, None, n_jobs).lookup(lean_table)
             scores += offset
             return scores

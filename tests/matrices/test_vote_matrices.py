@@ -1,7 +1,5 @@
 """Each vote matrix against the plain array that it stands for."""
 
-from itertools import combinations
-
 import numpy as np
 import pytest
 from helpers import vote
@@ -11,7 +9,6 @@ from scipy import sparse
 from cbound_sklearn import KernelVoters, Stumps
 from cbound_sklearn._matrices import _dense, _kernels
 from cbound_sklearn._matrices._binned import BinnedVotes
-from cbound_sklearn._matrices._bins import _teams
 from cbound_sklearn._matrices._classes import ClassVotes
 from cbound_sklearn._matrices._matrix import targets
 
@@ -24,16 +21,16 @@ def plain_stumps(binning, X):
     for j, count in enumerate(binning.n_thresholds):
         gaps = np.isnan(X[:, j])
         for rank in range(count):
-            columns.append(np.where(gaps, rank < count // 2, X[:, j] > binning.padded[j, rank]))
+            columns.append(np.where(gaps, rank < count // 2, X[:, j] > binning.cuts(j)[rank]))
         if binning.has_gaps[j]:
             columns.append(gaps)
     return 2.0 * np.column_stack(columns) - 1
 
 
-@pytest.fixture(params=["short", "pairs", "triples", "sparse", "kernels", "recomputed kernels"])
+@pytest.fixture(params=["short", "pairs", "chunks", "sparse", "kernels", "recomputed kernels"])
 def matrices(request, monkeypatch):
     kind = request.param
-    n_rows = {"pairs": 5000, "triples": 140_000}.get(kind, 300)
+    n_rows = {"pairs": 5000, "chunks": 70_000}.get(kind, 300)
     X = np.random.default_rng(1).normal(size=(n_rows, 7))
     X[X < -0.3] = 0
     X[::7, 0], X[:, 5], X[:, 6] = np.nan, 4.0, -X[:, 6]
@@ -108,12 +105,6 @@ def test_class_matrix_operations(hard):
     labels, rows = rng.integers(4, size=50), np.arange(50)
     expected = plain[rows, :, labels] - plain[rows, :, (labels + 3) % 4]
     assert_allclose(votes.contrast(labels, 3).to_array(), expected, atol=1e-12)
-
-
-@pytest.mark.parametrize("n_features", [2, 3, 4, 9, 20, 41])
-def test_triples_cover_every_pair(n_features):
-    met = {frozenset(pair) for team in _teams(n_features, 3) for pair in combinations(team, 2)}
-    assert met == set(map(frozenset, combinations(range(n_features), 2)))
 
 
 def test_threads_change_nothing():

@@ -1,4 +1,4 @@
-"""Trees: each fast step against a plain one, what they can learn, and how they are read."""
+"""Trees: their vote against a plain one, what they can learn, and how they are read."""
 
 import pickle
 import re
@@ -18,8 +18,6 @@ from cbound_sklearn import Trees, certify
 from cbound_sklearn._matrices._forest import Forest
 from cbound_sklearn._matrices._trees import TreeVotes
 from cbound_sklearn._voters._trees import _family, _features
-from cbound_sklearn._voters._trees._growing import choose_tests, leaf_steps
-from cbound_sklearn._voters._trees._loss import newton_sums, shortfalls
 
 RNG = np.random.default_rng
 
@@ -41,48 +39,6 @@ def large(monkeypatch):
     monkeypatch.setattr(_family, "_BLOCK_ROWS", 700)
 
 
-@pytest.mark.parametrize("width", [2, 5])
-def test_the_search_takes_the_best_proposal_at_each_level(width):
-    rng = RNG(width)
-    answers, sums = rng.random((4 * 7, 300)) < 0.4, rng.normal(size=(300, width))
-    sums[rng.random(sums.shape) < 0.3], sums[:, -1] = 0, rng.uniform(0.5, 2, 300)
-    nodes, expected = np.zeros(300, dtype=int), []
-
-    def gain(test):
-        children = 2 * nodes + answers[test]
-        totals = [sums[children == child].sum(axis=0) for child in set(children)]
-        return sum(each[:-1] @ each[:-1] / (each[-1] + 5) for each in totals)
-
-    for level in range(4):
-        expected.append(max(range(7 * level, 7 * level + 7), key=gain))
-        nodes = 2 * nodes + answers[expected[-1]]
-    assert choose_tests(answers, sums.astype(np.float32), 4).tolist() == expected
-
-
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_residuals_are_the_slope_of_the_one_sided_loss_and_leaves_step_toward_them(n_classes):
-    rng, n_scores = RNG(0), 1 if n_classes == 2 else n_classes
-    scores, labels = rng.normal(size=(60, n_scores)), rng.integers(n_classes, size=60)
-    weights, leaves = rng.uniform(1, 2, 60), rng.integers(4, size=60).astype(np.uint8)
-
-    def loss(scores):
-        both = np.hstack([-scores, scores]) if n_scores == 1 else scores
-        leads = both[np.arange(60), labels, None] - both
-        return weights * ((np.maximum(1 - leads / 2, 0) ** 2).sum(axis=1) - 1)
-
-    short = shortfalls(scores, labels)
-    assert_allclose(weights * (short**2).sum(axis=1), loss(scores), atol=1e-12)
-    residuals, curvatures = newton_sums(short, labels, weights)
-    slopes = np.array([(loss(scores + 1e-7 * e) - loss(scores)) / 1e-7 for e in np.eye(n_scores)])
-    assert_allclose(residuals, -slopes.T / (2 if n_scores == 1 else 1), atol=1e-5)
-
-    def step(rows, parent):
-        return (residuals[rows].sum(axis=0) + 9 * parent) / (curvatures[rows].sum(axis=0) + 9)
-
-    expected = [step(leaves == leaf, step(leaves // 2 == leaf // 2, 0)) for leaf in range(4)]
-    assert_allclose(leaf_steps(leaves, residuals, curvatures, 2, 9), expected)
-
-
 @pytest.mark.parametrize(("n_scores", "n_folds"), [(1, 1), (1, 3), (3, 1), (3, 3)])
 @pytest.mark.parametrize("n_rows", [40, 7000])
 def test_the_vote_matrix_against_walking_each_tree(n_scores, n_folds, n_rows):
@@ -94,8 +50,11 @@ def test_the_vote_matrix_against_walking_each_tree(n_scores, n_folds, n_rows):
     masks = np.arange(256) > rng.integers(-1, 9, size=(6, 3, 1))
     masks[::2, 1] = rng.random((3, 256)) < 0.5
     steps = rng.normal(size=(6, 8, n_scores)).astype(np.float16)
-    forest, row_folds = Forest.of(features, masks, steps), rng.integers(n_folds, size=n_rows)
-    tree_folds, outputs = np.arange(6) % n_folds, forest.outputs()
+    forest, row_folds = (
+        Forest.of(features, np.packbits(masks, axis=2), steps),
+        rng.integers(n_folds, size=n_rows),
+    )
+    tree_folds, outputs = np.arange(6) % n_folds, forest.outputs
     assert_allclose(
         np.abs(outputs if n_scores == 1 else outputs.clip(max=0)).max((1, 2)), 1 / n_scores
     )
@@ -150,11 +109,13 @@ def test_groups_are_held_out_whole(large, n_rows):
     assert model.c_bound_ == model.fit(X, y, groups=0 * groups).c_bound_
 
 
-def test_large_data_gets_one_model_that_sees_every_block_and_no_reserved_row(large):
+def test_large_data_gets_two_models_that_see_every_block_and_no_reserved_row(large):
     X, y = messy(3000)
     X, y = X.iloc[np.argsort(y)], np.sort(y)
     model = vote(Trees(n_estimators=60)).fit(X, y)
-    assert len(model.weights_) <= 60 and model.score(*messy(2000, seed=1)) > 0.94
+    assert (
+        len(model.weights_) == 2 * model.n_iter_ <= 120 and model.score(*messy(2000, seed=1)) > 0.94
+    )
     rows, changed = reserved_rows(model, 3000), X.copy()
     changed.iloc[rows, 0], y[rows] = np.nan, 1 - y[rows]
     assert_array_equal(

@@ -1,26 +1,30 @@
 """Greedy descent: each tree steps toward what the vote still lacks, on the rows that lack it."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ..._utils import Array, row_chunks
-from ._growing import choose_tests, find_leaves, leaf_steps
-from ._loss import newton_sums, shortfalls
-from ._proposals import Features, Proposer, Sample
+from ..._compiled._boosting import follow_trees, grow_trees, work_space
+from ..._compiled._lanes import aligned_zeros, padded
+from ..._compiled._trees import TEST_WORDS, find_leaves
+from ..._utils import Array, row_chunks, threads
+from ._features import Features
 
-# A tree's tests are chosen on this share of the charged rows, and on no more than so many.
-_SEARCH_SHARE, _SEARCH_ROWS = 0.7, 12_000
 # Growth stops when the held-out loss has not fallen by this share of its first value for so many
 # rounds.
-_PROGRESS, _PATIENCE = 2e-4, 20
-# An average of several models overfits later than each of them does.
+_PROGRESS, _PATIENCE = 5e-4, 20
+# The held-out rows are few, and an average of several models overfits later than each of them.
 _EXTRA_ROUNDS = 1.3
-_ROUNDS_AT_ONCE = 10
-_SCORES_AT_ONCE = 1 << 17
+# A turn has so many rounds, unless they would update so many scores that Ctrl-C had to wait.
+_ROUNDS_AT_ONCE, _SCORES_AT_ONCE = 10, 1 << 25
+# With fewer scores than this, a turn is over before a thread has woken.
+_FEW_SCORES = 1500
+# The scores of a run of rows stay in the cache while many trees are added to them.
+_FOLLOWED_SCORES = 1 << 13
+_NO_RIVAL, _NO_LOSSES = -1e30, np.zeros(0)
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,8 @@ class Recipe:
     depth: int
     rate: float
     most_rounds: int
-    # Proposals for each level.
-    n_tried: int
+    # Each level tries seven tests for each of these.
+    n_bytes: int
     # A node moves as its parent does, unless it has more rows than about this to say otherwise.
     parent_rows: float
     # The share of the proposals that are made from earlier winners.
@@ -38,97 +42,86 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Problem:
+    """The rows in random order: their bins (n_features, n_rows), uint32 labels, float32 weights."""
+
     codes: Array
-    about: Features
+    features: Features
     labels: Array
     n_classes: int
     weights: Array
 
 
-class Tree(NamedTuple):
-    features: Array
-    masks: Array
-    steps: Array
-
-
 class Booster:
-    """One model. It never learns from the `held` rows, and each tree sees one of the `blocks`."""
+    """One model. It never learns from the `held` rows, and each turn takes one of the `blocks`."""
 
     def __init__(
         self, problem: Problem, recipe: Recipe, held: slice, blocks: list[slice], seed: int
     ) -> None:
         self.problem, self.recipe, self.held, self.blocks = problem, recipe, held, blocks
-        self.rng, self.weights = np.random.default_rng(seed), problem.weights.copy()
+        self.seed, self.weights = seed, problem.weights.copy()
         self.weights[held] = 0
-        self.proposer = Proposer(problem.codes, problem.about, recipe.reuse, self.rng)
         totals = np.bincount(problem.labels, self.weights, problem.n_classes)
         # The best constant for two classes, and near it for more.
         self.start = (2 * totals / (totals.sum() or 1.0) - 1)[int(problem.n_classes == 2) :]
-        self.scores = np.tile(self.start.astype(np.float32), (len(self.weights), 1))
-        self.trees: list[Tree] = []
+        most, depth, width = recipe.most_rounds, recipe.depth, padded(len(self.start))
+        self.tests = np.zeros((most, depth, TEST_WORDS), np.uint32)
+        self.steps = aligned_zeros((most, 1 << depth, width), np.float32)
+        self.held_scores = self._first_scores(held)
+        # For each block that has had a turn: its scores, and the number of trees that are in them.
+        self.scores: dict[int, tuple[Array, int]] = {}
+        self.n_rows = max(block.stop - block.start for block in blocks)
+        self.space = work_space(self.n_rows, len(self.start), depth, recipe.n_bytes)
 
-    def grow(self, n_rounds: int) -> list[float]:
-        """Add trees, and return the held-out loss after each."""
-        problem, held, losses = self.problem, self.held, []
-        for _ in range(n_rounds):
-            block = self.blocks[len(self.trees) % len(self.blocks)]
-            tree, leaves = self._next_tree(block)
-            self.trees.append(tree)
-            steps = tree.steps.astype(np.float32)
-            self.scores[block] += steps.take(leaves, axis=0, mode="clip")
-            for rows in self._outside(block):
-                leaves = find_leaves(problem.codes[:, rows], tree.features, tree.masks)
-                self.scores[rows] += steps.take(leaves, axis=0, mode="clip")
-            short = shortfalls(self.scores[held], problem.labels[held])
-            losses.append(float(np.einsum("i,ik,ik->", problem.weights[held], short, short)))
+    def _first_scores(self, rows: slice) -> Array:
+        scores = aligned_zeros((rows.stop - rows.start, self.steps.shape[2]), np.float32)
+        scores[:, : len(self.start)], scores[:, len(self.start) :] = self.start, _NO_RIVAL
+        return scores
+
+    def _follow(self, rows: slice, trees: slice, scores: Array, losses: Array) -> Array:
+        problem, tests, steps = self.problem, self.tests[trees], self.steps[trees]
+        labels, weights = problem.labels[rows], problem.weights[rows]
+        for some in row_chunks(len(scores), max(_FOLLOWED_SCORES // scores.shape[1], 1024)):
+            leaves = np.empty((len(tests), some.stop - some.start), np.uint8)
+            find_leaves(problem.codes, rows.start + some.start, tests, leaves)
+            follow_trees(leaves, steps, labels[some], weights[some], scores[some], losses)
         return losses
 
-    def _outside(self, block: slice) -> list[slice]:
-        (n_rows, n_scores), spans = self.scores.shape, []
-        for start, stop in ((0, block.start), (block.stop, n_rows)):
-            chunks = row_chunks(stop - start, _SCORES_AT_ONCE // n_scores) if start < stop else []
-            spans += [slice(start + chunk.start, start + chunk.stop) for chunk in chunks]
-        return spans
+    def first_loss(self) -> float:
+        """Return the held-out loss before any tree: their steps are still zero."""
+        return float(self._follow(self.held, slice(1), self.held_scores, np.zeros(1))[0])
 
-    def _next_tree(self, block: slice) -> tuple[Tree, Array]:
-        """Return a tree, and its leaves on the block."""
-        recipe, labels, weights = self.recipe, self.problem.labels[block], self.weights[block]
-        short = shortfalls(self.scores[block], labels)
-        charged = np.flatnonzero(np.einsum("i,ik->i", weights, short) > 0)
-        weights = weights.take(charged)
-        residuals, curvatures = newton_sums(short.take(charged, 0), labels.take(charged), weights)
-
-        features, masks = np.zeros(recipe.depth, np.intp), np.zeros((recipe.depth, 256), bool)
-        if n_searched := min(int(np.ceil(_SEARCH_SHARE * len(charged))), _SEARCH_ROWS):
-            drawn = self.rng.choice(len(charged), min(2 * n_searched, len(charged)), replace=False)
-            rows, sums = charged.take(drawn) + block.start, residuals.take(drawn, axis=0)
-            sums = np.concatenate([sums, weights.take(drawn)[:, None]], axis=1)
-            sample = Sample(rows[:n_searched], sums[:n_searched])
-            spare = Sample(rows[n_searched:], sums[n_searched:])
-            proposals = self.proposer.propose(recipe.depth * recipe.n_tried, sample, spare)
-            chosen = choose_tests(proposals.answers, sample.sums, recipe.depth)
-            features, masks = self.proposer.accept(proposals, chosen)
-
-        leaves = find_leaves(self.problem.codes[:, block], features, masks)
-        steps = leaf_steps(
-            leaves.take(charged), residuals, curvatures, recipe.depth, recipe.parent_rows
-        )
-        # Half precision is ample for a step, and halves the saved model.
-        return Tree(features, masks, (recipe.rate * steps).astype(np.float16)), leaves
+    def grow(self, turn: int, trees: slice) -> Array:
+        """Add these trees, and return the held-out loss after each."""
+        problem, recipe = self.problem, self.recipe
+        block = self.blocks[index := turn % len(self.blocks)]
+        scores, n_added = self.scores.get(index) or (self._first_scores(block), 0)
+        if n_added < trees.start:
+            self._follow(block, slice(n_added, trees.start), scores, _NO_LOSSES)
+        rows = problem.codes, block.start, problem.labels[block], self.weights[block], scores
+        about = problem.features.about, problem.features.deck, len(self.start)
+        settings = recipe.rate, recipe.parent_rows, recipe.reuse, self.seed
+        new = self.tests, self.steps, trees.start, trees.stop
+        given: tuple[Any, ...] = *rows, *about, *settings, *new, *self.space
+        grow_trees(*given)
+        self.scores[index] = scores, trees.stop
+        return self._follow(self.held, trees, self.held_scores, np.zeros(trees.stop - trees.start))
 
 
-def boost(boosters: list[Booster], n_threads: int, say: Callable[[str], None]) -> int:
-    """Grow the models in step, and return the number of rounds to keep."""
-    most_rounds, n_best, n_kept = boosters[0].recipe.most_rounds, 1, 1
-    losses: list[float] = []
-    with ThreadPoolExecutor(n_threads) as pool:
-        run = map if min(n_threads, len(boosters)) == 1 else pool.map
-        while len(losses) < min(most_rounds, max(n_best + _PATIENCE, n_kept)):
-            n_rounds = [min(_ROUNDS_AT_ONCE, most_rounds - len(losses))] * len(boosters)
-            for loss in np.sum(list(run(Booster.grow, boosters, n_rounds)), axis=0):
+def boost(boosters: list[Booster], n_jobs: int | None, say: Callable[[str], None]) -> Array:
+    """Grow the models in step. Return the held-out loss at first, and after each round to keep."""
+    first, n_best, turn = boosters[0], 1, 0
+    most_rounds, n_scores = first.recipe.most_rounds, first.n_rows * first.steps.shape[2]
+    at_once = min(max(_SCORES_AT_ONCE // n_scores, 1), _ROUNDS_AT_ONCE)
+    losses = [sum(each.first_loss() for each in boosters)]
+    with threads(n_jobs if n_scores >= _FEW_SCORES else 1) as run:
+        while len(losses) <= min(most_rounds, max(n_best + _PATIENCE, int(n_best * _EXTRA_ROUNDS))):
+            trees = slice(len(losses) - 1, min(len(losses) - 1 + at_once, most_rounds))
+            grow = partial(Booster.grow, turn=turn, trees=trees)
+            for loss in np.sum(list(run(grow, boosters)), axis=0).tolist():
                 losses.append(loss)
-                if loss < losses[n_best - 1] - _PROGRESS * losses[0]:
-                    n_best = len(losses)
-            n_kept = int(n_best * _EXTRA_ROUNDS) if len(boosters) > 1 else n_best
-            say(f"round {len(losses)} of at most {most_rounds}; the best so far is {n_best}")
-    return min(n_kept, most_rounds)
+                if loss < losses[n_best] - _PROGRESS * losses[1]:
+                    n_best = len(losses) - 1
+            turn += 1
+            say(f"round {trees.stop} of at most {most_rounds}; the best so far is {n_best}")
+    held_weight = sum(float(first.problem.weights[each.held].sum()) for each in boosters)
+    return np.array(losses[: 1 + int(n_best * _EXTRA_ROUNDS)]) / (held_weight or 1.0)

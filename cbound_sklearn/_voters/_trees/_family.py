@@ -7,20 +7,23 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from ..._compiled._trees import FEATURE, as_packed_masks
 from ..._data._limits import MOST_LEVELS
+from ..._matrices._bins import DenseBins
 from ..._matrices._forest import Forest
 from ..._matrices._matrix import require_scores
 from ..._matrices._trees import TreeVotes
 from ..._utils import (
     Array,
-    count_threads,
     draw,
     is_integer,
     is_number,
     is_one_of,
+    map_on_threads,
     require,
     require_integer,
     require_memory,
+    row_chunks,
 )
 from .._binning import Binning, marked_columns
 from .._folds import hold_out, make_folds
@@ -31,13 +34,18 @@ from ._voters import TreeVoters, read_codes
 
 # A leaf is numbered in a byte.
 _DEEPEST = 8
-_N_THRESHOLDS = 63
-# Up to here there are five models, each checked on the fold that it leaves out. Beyond, one.
-_FOLDED_ROWS = 20_000
+_N_THRESHOLDS = 254
+# Up to here there are five models, each checked on the fold that it leaves out. Beyond, there are
+# two, one for each of two threads, and each leaves out a tenth at most.
+_FOLDED_ROWS = 6000
+# From the first number of rows to ten times as many, the trees get fewer and stiffer.
+_MANY_ROWS = 20_000
+# For five models and for two; with two classes and with more.
+_RATES = (0.2, 0.25), (0.25, 0.35)
 # So many rows place the bins, and so many are the background of `contributions`.
 _SURVEYED_ROWS, _BACKGROUND_ROWS = 20_000, 10_000
 # The leaves of one tree are fitted on about so many rows.
-_BLOCK_ROWS = 1 << 17
+_BLOCK_ROWS = 1 << 16
 
 
 class Trees(BaseEstimator):
@@ -45,8 +53,8 @@ class Trees(BaseEstimator):
 
     Each level of a tree asks all its rows the same question: whether a feature is above a
     threshold, is missing, or is in a set of levels. Growth stops when rows that are held out of it
-    no longer gain. On up to 20,000 rows five such models are averaged, each with its own fifth
-    held out; on more there is one.
+    no longer gain. On up to 6,000 rows five such models are averaged, each with its own fifth
+    held out; on more there are two.
 
     Parameters
     ----------
@@ -54,11 +62,12 @@ class Trees(BaseEstimator):
         The number of questions in a tree, from 1 to 8. At 2 the vote is a sum of tables over one
         or two features, which `CBoundMajorityVote.pair_tables` shows.
     n_estimators : "auto" or int, default="auto"
-        The most trees in each model. "auto" is 1,000, and falls to 200 on large data, where a
-        larger number buys accuracy with time. Trees of depth 1 or 2 get twice as many.
+        The most trees in each model. "auto" is 1,000 for five models. For two it falls from 500 to
+        200 on large data, where a larger number buys accuracy with time. Trees of depth 1 or 2 get
+        twice as many.
     learning_rate : "auto" or float, default="auto"
-        The share of its step that each tree takes, in (0, 1]. "auto" is 0.2 for five models, and
-        more for shallow trees and on large data.
+        The share of its step that each tree takes, in (0, 1]. "auto" is 0.2 on small data with two
+        classes, and up to 0.4 on large data with more. Shallow trees take half as much again.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
         As in `Stumps`. The 254 commonest levels of each feature are told apart.
 
@@ -86,7 +95,7 @@ class Trees(BaseEstimator):
 class TreeFamily(Family):
     settings: Trees
     traits = Traits(memorises=True, grown=True, learns_from_sample=True)
-    is_built_in = True
+    is_built_in = reads_columns = True
 
     @classmethod
     def of(cls, voters: Any, **_: Any) -> Family | None:
@@ -111,28 +120,33 @@ class TreeFamily(Family):
         )
         given = some.X, some.labels, some.weights, marked, _N_THRESHOLDS, MOST_LEVELS
         binning = Binning.fit(*given, cuts_low=rows.cuts_low).renamed(rows.labels_out)
-        binning, columns, about = survey(binning, some, n_rows)
+        binning, columns, features = survey(binning, some, n_rows)
         del some
 
         parts, n_held = _parts(rows, rng)
         order, edges = np.concatenate(parts), np.cumsum([0, *map(len, parts)]).tolist()
         spans = [slice(*each) for each in pairwise(edges)]
-        recipe = _recipe(self.settings, n_rows, len(columns))
+        recipe = _recipe(self.settings, n_rows, len(columns), n_classes)
         _require_room(n_rows, n_classes, n_held, recipe)
-        codes = read_codes(binning, columns, *rows.source.part(order).uncopied(), rows.n_jobs)
+        codes = read_codes(binning, columns, *rows.source.uncopied(), rows.n_jobs)
+        _reorder(codes, order, rows.n_jobs)
         weights = np.ones(n_rows, np.float32)
         if rows.weights is not None:
             weights[:] = rows.weights[order] / (rows.weights.mean() or 1.0)
-        problem = Problem(codes, about, rows.labels[order], n_classes, weights)
-        blocks = spans[1:] if n_held == 1 else [slice(0, n_rows)]
+        problem = Problem(codes, features, rows.labels[order].astype(np.uint32), n_classes, weights)
+        blocks = row_chunks(n_rows, -(-n_rows // max(round(n_rows / _BLOCK_ROWS), 1)))
+        # Two models start at opposite ends.
         boosters = [
-            Booster(problem, recipe, held, blocks, int(rng.integers(1 << 62)))
-            for held in spans[:n_held] or [slice(0)]
+            Booster(problem, recipe, held, blocks[:: (-1) ** model], int(rng.integers(1 << 62)))
+            for model, held in enumerate(spans[:n_held] or [slice(0, 0)])
         ]
-        n_rounds = boost(boosters, count_threads(rows.n_jobs), rows.say)
+        losses = boost(boosters, rows.n_jobs, rows.say)
 
+        n_rounds = len(losses) - 1
         forest = _as_forest(boosters, n_rounds)
-        voters = _with_background(binning, columns, forest, problem, rng)
+        del boosters
+        background = _background(binning, columns, forest, problem, rng, rows.n_jobs)
+        voters = TreeVoters(binning, columns, forest, *background, losses)
         if not (rows.cross_fit and n_held):
             return FamilyFit(voters)
         row_folds = np.repeat(np.arange(n_held), np.diff(edges)[:n_held])
@@ -141,46 +155,52 @@ class TreeFamily(Family):
         return FamilyFit(voters, unseen, unseen_rows=order[held])
 
 
-def _recipe(settings: Trees, n_rows: int, n_features: int) -> Recipe:
+def _recipe(settings: Trees, n_rows: int, n_features: int, n_classes: int) -> Recipe:
     """Few rows need a random search, or it overfits. Many need few trees, or it takes too long."""
-    growth = min(max(n_rows / _FOLDED_ROWS, 1), 10)
-    is_large, is_shallow = growth > 1, settings.max_depth <= 2
+    growth = min(max(n_rows / _MANY_ROWS, 1), 10)
+    is_paired, is_shallow = n_rows > _FOLDED_ROWS, settings.max_depth <= 2
     most: Any = settings.n_estimators
     rate: Any = settings.learning_rate
     if isinstance(most, str):
-        most = round(1000 / growth**0.7) * (2 if is_shallow else 1)
+        most = round(500 / growth**0.4 if is_paired else 1000) * (2 if is_shallow else 1)
     if isinstance(rate, str):
-        rate = (0.2 + 0.1 * np.log10(growth)) * (1.5 if is_shallow else 1)
-    fewest, most_tried = (12, 14) if is_large else (8, 32)
+        rate = _RATES[is_paired][n_classes > 2] + 0.05 * np.log10(growth)
+        rate *= 1.5 if is_shallow else 1
+    n_bytes = 2 if is_paired else min(max(round(n_features / 16), 1), 4)
     return Recipe(
         depth=int(settings.max_depth),
         rate=float(rate),
         most_rounds=int(most),
-        n_tried=min(max(n_features // 2, fewest), most_tried) * (3 if is_shallow else 1),
+        n_bytes=n_bytes * (3 if is_shallow else 1),
         parent_rows=15 * growth**1.3,
-        reuse=0.6 if is_large else 0.2,
+        reuse=0.6 if growth > 1 else 0.2,
     )
 
 
 def _parts(rows: BaseRows, rng: np.random.Generator) -> tuple[list[Array], int]:
-    """Divide the rows at random. Each of the first so many parts is held out from one model."""
+    """Divide and shuffle the rows. Each of the first so many parts is held out from one model."""
     if rows.groups is not None and (rows.groups == rows.groups[0]).all():
         rows = replace(rows, groups=None)  # or nothing could say when to stop
-    if len(rows.labels) <= _FOLDED_ROWS:
+    if (n_rows := len(rows.labels)) <= _FOLDED_ROWS:
         folds = make_folds(rows, rng, by_class=True)
-        return folds or [np.arange(len(rows.labels))], len(folds)
-    kept, held = hold_out(rows, 1 / 10, rng)
-    n_blocks = max(round(len(kept) / _BLOCK_ROWS), 1)
-    places = rng.integers(n_blocks, size=len(kept), dtype=np.uint16)
-    blocks = np.split(kept[np.argsort(places, kind="stable")], np.cumsum(np.bincount(places))[:-1])
-    return [held, *blocks], 1
+        return [*map(rng.permutation, folds)] or [np.arange(n_rows)], len(folds)
+    kept, held = hold_out(rows, 1 / 5, rng)
+    halves = [held[half] for half in make_folds(rows.part(held), rng, 2, by_class=True)] or [held]
+    return [*map(rng.permutation, (*halves, kept))], len(halves)
+
+
+def _reorder(codes: Array, order: Array, n_jobs: int | None) -> None:
+    def reorder(some: slice) -> None:
+        codes[some] = codes[some].take(order, axis=1)
+
+    list(map_on_threads(reorder, row_chunks(len(codes), (1 << 20) // len(order)), n_jobs))
 
 
 def _require_room(n_rows: int, n_classes: int, n_models: int, recipe: Recipe) -> None:
     require_scores(n_rows, n_classes, 1 + n_models)
     n_trees = recipe.most_rounds * max(n_models, 1)
     require_memory(
-        20.0 * n_trees * n_classes * 2**recipe.depth,
+        32.0 * n_trees * n_classes * 2**recipe.depth,
         f"Up to {n_trees:,} trees for {n_classes:,} classes",
         "Lower n_estimators or max_depth, or merge rare classes.",
     )
@@ -188,23 +208,38 @@ def _require_room(n_rows: int, n_classes: int, n_models: int, recipe: Recipe) ->
 
 def _as_forest(boosters: list[Booster], n_rounds: int) -> Forest:
     """Put the trees in the order of their rounds. Each model's first takes its constant too."""
-    trees = [booster.trees[index] for index in range(n_rounds) for booster in boosters]
-    features, masks, steps = map(np.array, zip(*trees, strict=True))
-    steps[: len(boosters)] += np.array([booster.start for booster in boosters])[:, None]
+    n_scores = len(boosters[0].start)
+    tests = np.stack([each.tests[:n_rounds] for each in boosters], axis=1)
+    steps = np.stack([each.steps[:n_rounds, :, :n_scores] for each in boosters], axis=1)
+    steps[0] += np.array([booster.start for booster in boosters])[:, None]
+    features, masks = (
+        tests[..., FEATURE].ravel(),
+        as_packed_masks(tests.reshape(-1, tests.shape[3])),
+    )
     # A third level, or a gap, is likelier to be like the commoner of two levels than the later.
-    usual = boosters[0].problem.about.usual_levels[features]
-    masks[usual >= 0, 2:] = masks[usual >= 0, usual[usual >= 0]][:, None]
-    return Forest.of(features, masks, steps)
+    usual = boosters[0].problem.features.usual_levels[features]
+    firsts = masks[usual >= 0, 0]
+    answers = 255 * (firsts >> 7 - usual[usual >= 0] & 1)
+    masks[usual >= 0] = answers[:, None]
+    masks[usual >= 0, 0] = firsts & 0b11000000 | answers & 0b00111111
+    # Half precision is ample for a step, and halves the saved model.
+    steps = steps.reshape(-1, *steps.shape[2:]).astype(np.float16)
+    return Forest.of(features.reshape(len(steps), -1), masks, steps)
 
 
-def _with_background(
-    binning: Binning, columns: Array, forest: Forest, problem: Problem, rng: np.random.Generator
-) -> TreeVoters:
+def _background(
+    binning: Binning,
+    columns: Array,
+    forest: Forest,
+    problem: Problem,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> tuple[Array, Array]:
+    """Return the weight of a sample of the rows in each leaf, and its share in each bin."""
     n_rows = len(problem.weights)
     rows = draw(n_rows, min(n_rows, _BACKGROUND_ROWS), rng)
-    codes, weights = problem.codes.take(rows, axis=1), problem.weights[rows].astype(np.float64)
+    codes, weights = problem.codes.take(rows, axis=1), problem.weights[rows, None].astype(float)
     weights = weights if weights.any() else weights + 1
-    bins = codes + binning.starts[columns, None]
-    shares = np.bincount(bins.ravel(), np.tile(weights, len(codes)), binning.starts[-1])
-    leaf_weights = forest.leaf_sums(codes, weights[:, None])[:, :, 0].astype(np.float32)
-    return TreeVoters(binning, columns, forest, leaf_weights, shares / weights.sum())
+    shares = DenseBins(codes, binning.starts[np.append(columns, -1)]).histogram(weights)[:, 0]
+    leaf_weights = forest.leaf_sums(codes, weights, n_jobs)[:, :, 0].astype(np.float32)
+    return leaf_weights, shares / weights.sum()

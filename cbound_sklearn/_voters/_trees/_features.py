@@ -1,15 +1,30 @@
 """Which columns the trees may ask about, and how much each promises."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..._utils import Array
 from .._binning import Binning
 from .._protocol import BaseRows
-from ._proposals import Features
 
 # The trees hold a byte for each row of each column that they use, even if X is sparse.
 _MOST_BYTES = 1 << 28
 _FEWEST_COLUMNS, _MOST_COLUMNS = 500, 4000
+_CARDS = 8
+
+
+@dataclass(frozen=True)
+class Features:
+    """What the search needs to know about each row of the codes."""
+
+    # A line for each: its number of bins; 1 if they have no order; and the bin of its missing
+    # values if it is ordered and has any, or else 0.
+    about: Array
+    # To draw features from. Those that say more about the labels on their own come more often.
+    deck: Array
+    # For a category of two levels, which is cut as a number is, the commoner. Otherwise -1.
+    usual_levels: Array
 
 
 def survey(binning: Binning, some: BaseRows, n_rows: int) -> tuple[Binning, Array, Features]:
@@ -28,14 +43,14 @@ def survey(binning: Binning, some: BaseRows, n_rows: int) -> tuple[Binning, Arra
     is_numeric = binning.is_numeric[columns]
     totals = np.append(counts.sum(axis=1), 0).round(6)
     is_second_commoner = totals[starts[columns] + 1] > totals[starts[columns]]
-    about = Features(
-        n_bins,
-        is_nominal=~is_numeric & (n_bins > 2),
-        usual_levels=np.where(~is_numeric & (n_bins <= 2), is_second_commoner, -1),
-        gap_bins=(binning.middle[columns] + 1) * (is_numeric & binning.has_gaps[columns]),
-        promise=promise[columns] / promise[columns].mean(),
+    gap_bins = (binning.middle[columns] + 1) * (is_numeric & binning.has_gaps[columns])
+    n_cards = np.rint(_CARDS * (1 + promise[columns] / promise[columns].mean())).astype(np.intp)
+    features = Features(
+        np.column_stack([n_bins, ~is_numeric & (n_bins > 2), gap_bins]).astype(np.intp),
+        np.repeat(np.arange(len(columns)), n_cards),
+        np.where(~is_numeric & (n_bins <= 2), is_second_commoner, -1),
     )
-    return binning.only(np.isin(np.arange(len(promise)), columns)), columns, about
+    return binning.only(np.bincount(columns, minlength=len(promise)) > 0), columns, features
 
 
 def _best_cut_gains(counts: Array, binning: Binning) -> Array:

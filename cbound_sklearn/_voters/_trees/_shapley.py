@@ -24,11 +24,11 @@ def shapley_values(model: WeightedForest, shares: Array, codes: Array) -> Array:
         worth = _worth(model.tables[some], shares[some], forest.depth)
         by_level = _coalition_weights(features) @ worth.reshape(len(worth), n_leaves, -1)
         by_level = by_level.reshape(*features.shape, n_leaves, n_scores)
-        for rows in forest.chunks(codes.shape[1]):
-            for trees, leaves in forest.leaves(codes[:, rows]):
-                for own, tables, leaf in zip(features[trees], by_level[trees], leaves, strict=True):
-                    for feature, added in zip(own, tables.take(leaf, axis=1), strict=True):
-                        values[feature, rows] += added
+        for rows in row_chunks(codes.shape[1], _ENTRIES_AT_ONCE // len(forest)):
+            leaves = forest.leaves(codes[:, rows])
+            for own, tables, leaf in zip(features, by_level, leaves, strict=True):
+                for feature, added in zip(own, tables.take(leaf, axis=1), strict=True):
+                    values[feature, rows] += added
     return values
 
 

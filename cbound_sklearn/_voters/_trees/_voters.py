@@ -1,13 +1,12 @@
 """Fitted trees as voters: each is scaled into the range of a vote, and its scale is its weight."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..._data._schema import Schema
-from ..._data._tables import is_sparse, take_rows
+from ..._data._tables import take_rows
 from ..._matrices._forest import Forest, WeightedForest
 from ..._matrices._trees import TreeVotes
 from ..._utils import Array, Table, row_chunks, saved_as
@@ -16,11 +15,9 @@ from .._conditions import Condition, condition
 from .._lookup import Lookup, TreeTables
 from .._protocol import Scorer, Voters
 from .._terms import Terms, empty_contributions
-from ._pruning import pruned
 from ._shapley import shapley_values
 from ._tables import as_terms
 
-_FEW_ENTRIES = 1024
 _CODES_AT_ONCE = 1 << 26
 
 
@@ -28,8 +25,6 @@ def read_codes(
     binning: Binning, columns: Array, X: Table, rows: Array | None, n_jobs: int | None
 ) -> Array:
     """Return the bins of these columns, of shape (n_columns, n_rows)."""
-    if rows is None and X.shape[0] * X.shape[1] <= _FEW_ENTRIES and not is_sparse(X):
-        return (binning.few_rows(X) - binning.starts[:-1]).T[columns].astype(np.uint8)
     bins = binning.transform(X, rows, n_jobs)
     return (bins if len(columns) == X.shape[1] else bins.select(columns)).to_codes()
 
@@ -44,11 +39,17 @@ class TreeVoters(Voters):
     # The weight of the background, a sample of the base rows, in each leaf and in each bin.
     leaf_weights: Array
     bin_shares: Array
+    # On the rows held out of growth, before the first round and after each. Format 2 has none.
+    losses: Array = field(default_factory=lambda: np.zeros(0))
     ignores_scale = True  # their cuts depend on ranks alone
+    reads_columns = True
 
     @property
     def n_columns(self) -> int:
         return len(self.forest)
+
+    def held_out_losses(self) -> Array:
+        return self.losses
 
     def own_weights(self) -> Array:
         return np.asarray(self.forest.scales / self.forest.scales.sum())
@@ -68,13 +69,8 @@ class TreeVoters(Voters):
     def single(self, X: Table, column: int) -> Array:
         return self.scorer(1.0 * (np.arange(self.n_columns) == column)[:, None])(X, None)
 
-    @cached_property
-    def _pruned(self) -> tuple[Binning, Forest]:
-        return pruned(self.binning, self.columns, self.forest)
-
     def scorer(self, coef: Array) -> Scorer:
-        binning, forest = self._pruned
-        model = WeightedForest(forest, coef)
+        binning, model = self.binning, WeightedForest(self.forest, coef)
 
         def score(X: Table, n_jobs: int | None) -> Array:
             chunks = row_chunks(X.shape[0], _CODES_AT_ONCE // len(self.columns))

@@ -1,0 +1,321 @@
+"""Grow oblivious trees on the one-sided C-bound.
+
+As a loss it is the square of how far the label's lead falls short of 2, summed over the rival
+classes. Two classes need one score, and its lead is twice y·score. A row is *charged* if its loss
+is not zero. Rows are in random order, so any run of them is a sample.
+
+`scores` (n_rows, width) and `steps` (n_trees, n_leaves, width) have a `padded` width. The spare
+scores are so low that they are no rivals.
+"""
+
+import numpy as np
+
+from .._utils import Array
+from ._kernel import (
+    Bytes2,
+    Indices,
+    Indices2,
+    OutBytes2,
+    OutDoubles,
+    OutSingles,
+    OutSingles2,
+    OutSingles3,
+    OutWords,
+    OutWords2,
+    OutWords3,
+    Singles,
+    Words,
+    kernel,
+    subroutine,
+)
+from ._lanes import (
+    LANES,
+    add,
+    aligned_zeros,
+    bits_above,
+    is_positive,
+    load,
+    padded,
+    positive_part,
+    store,
+    total,
+)
+from ._search import (
+    COPIES,
+    IS_NOMINAL,
+    LEVEL_ROWS,
+    N_BINS,
+    SINGLE_LEVEL_TESTS,
+    best_test,
+    propose,
+    uniform,
+    widen_to_set,
+)
+from ._trees import BIN, CUT, FEATURE, FLIPPED, KIND, TEST_WORDS, ask
+
+# A tree's tests are chosen on this share of the charged rows, and on no more than so many.
+_SEARCH_SHARE, _SEARCH_ROWS = 0.8, 12_000
+# The search takes about so many of a row's rivals, and so many other rows to rank levels by.
+_RIVALS, _SPARE_ROWS = 3, 4096
+_ZEROS = np.zeros(LANES, np.float32)
+_ONE, _TWO, _HALF = np.array([1, 2, 0.5], np.float32)
+_LOWEST_BIT = np.array([max((bits & -bits).bit_length() - 1, 0) for bits in range(256)], np.uint8)
+
+
+@subroutine
+def _own_slopes(labels: Array, weights: Array, scores: Array, slopes: Array) -> float:
+    """Fill `slopes` (2, n_rows) with the residual and curvature of the score of each row's label.
+
+    Return the number of charged rivals.
+    """
+    n_runs, n_rivals = scores.shape[1] // LANES, 0.0
+    if scores.shape[1] == 1:
+        for i in range(len(labels)):
+            sign = _ONE if labels[i] else -_ONE
+            short, weight = _ONE - sign * scores[i, 0], weights[i]
+            slopes[0, i], slopes[1, i] = sign * short * weight, weight * np.float32(short > 0)
+        return n_rivals
+    for i in range(len(labels)):
+        floor = scores[i, labels[i]] - _TWO
+        shorts = positive_part(load(scores, i * n_runs) - floor)
+        counts = is_positive(shorts)
+        for run in range(i * n_runs + 1, (i + 1) * n_runs):
+            more = positive_part(load(scores, run) - floor)
+            shorts, counts = shorts + more, counts + is_positive(more)
+        count = total(counts) - _ONE  # the label is no rival to itself
+        slopes[0, i], slopes[1, i] = (total(shorts) * _HALF - _ONE) * weights[i], count * weights[i]
+        n_rivals += count
+    return n_rivals
+
+
+@subroutine
+def _list_charged(
+    labels: Array, slopes: Array, is_binary: bool, pivot: int, own: int, places: Array, pulls: Array
+) -> int:
+    """Make entries from `own` on for the charged rows, round from `pivot`. Return their end."""
+    end = np.uintp(own)
+    for low, high in ((pivot, len(labels)), (np.intp(0), pivot)):
+        for i in range(np.uintp(low), np.uintp(high)):
+            places[0, end] = i
+            end += np.uintp(slopes[1, i] > 0)
+    for entry in range(np.uintp(own), end):
+        i = places[0, entry]
+        places[1, entry] = np.uint32(entry & 1) if is_binary else labels[i]
+        pulls[0, entry], pulls[1, entry] = slopes[0, i], slopes[1, i]
+    return np.intp(end)
+
+
+@subroutine
+def _list_rivals(
+    weights: Array, scores: Array, stride: int, own: int, last: int, places: Array, pulls: Array
+) -> int:
+    """Make entries below `own` for one in `stride` of its charged rivals. Return the lowest."""
+    first, n_runs = own, scores.shape[1] // LANES
+    for entry in range(np.uintp(own), np.uintp(last)):
+        i, label = places[0, entry], places[1, entry]
+        weight, floor = weights[i] * np.float32(stride), scores[i, label] - _TWO
+        for run in range(n_runs):
+            bits = bits_above(load(scores, i * n_runs + run), floor)
+            while bits and first:
+                rival, at = np.uintp(run * LANES + _LOWEST_BIT[np.uintp(bits)]), np.uintp(first - 1)
+                places[0, at], places[1, at] = i, rival
+                pulls[0, at], pulls[1, at] = (floor - scores[i, rival]) * _HALF * weight, weight
+                first -= (rival != label) & (np.intp(rival + entry) & stride - 1 == 0)
+                bits &= bits - 1
+    return first
+
+
+@subroutine
+def _take_steps(
+    weights: Array,
+    scores: Array,
+    own: int,
+    end: int,
+    places: Array,
+    pulls: Array,
+    leaves: Array,
+    n_leaves: int,
+    parent_rows: float,
+    tree: Array,
+) -> None:
+    """Give each leaf its Newton step, shrunk toward its parent's, and so on up to 0.
+
+    Node i has the children 2i and 2i + 1. Line 2i of `tree` holds its residuals and in the end its
+    step, and the next line its curvatures.
+    """
+    n_runs, n_rival_runs = tree.shape[1] // LANES, scores.shape[1] // LANES
+    for run in range(len(tree) * n_runs):
+        store(tree, run, load(_ZEROS, 0))
+    for entry in range(np.uintp(own), np.uintp(end)):
+        i = places[0, entry]
+        at = np.uintp(2 * (n_leaves + leaves[0, i]))
+        # The next loop takes the label for a rival of its own, which is undone here.
+        k = np.uintp(places[1, entry] * (n_rival_runs > 0))
+        itself = weights[i] * np.float32(n_rival_runs > 0)
+        tree[at, k] += pulls[0, entry] + itself
+        tree[at + np.uintp(1), k] += pulls[1, entry] - itself
+    for run in range(n_rival_runs):
+        for entry in range(np.uintp(own), np.uintp(end)):
+            i = places[0, entry]
+            floor, weight = scores[i, places[1, entry]] - _TWO, weights[i]
+            shorts = positive_part(load(scores, i * n_runs + run) - floor)
+            at = 2 * (n_leaves + leaves[0, i]) * n_runs + run
+            add(tree, at, shorts * (-_HALF * weight))
+            add(tree, at + n_runs, is_positive(shorts) * weight)
+    for node in range(2 * n_leaves - 1, 3, -1):
+        for run in range(2 * n_runs):
+            add(tree, (node & ~1) * n_runs + run, load(tree, 2 * node * n_runs + run))
+    for node in range(2, 2 * n_leaves):
+        for run in range(n_runs):
+            at = 2 * node * n_runs + run
+            pull = load(tree, at) + load(tree, (node & ~1) * n_runs + run) * parent_rows
+            store(tree, at, pull / (load(tree, at + n_runs) + parent_rows))
+
+
+@subroutine
+def _add_steps(leaves: Array, line: int, steps: Array, tree: int, scores: Array) -> None:
+    n_runs = scores.shape[1] // LANES
+    if scores.shape[1] == 1 and steps.shape[2] == 1:
+        for i in range(len(scores)):
+            scores[i, 0] += steps[tree, leaves[line, i], 0]
+    for run in range(n_runs):
+        for i in range(len(scores)):
+            leaf = tree * steps.shape[1] + leaves[line, i]
+            add(scores, i * n_runs + run, load(steps, leaf * n_runs + run))
+
+
+def work_space(n_rows: int, n_scores: int, depth: int, n_bytes: int) -> tuple[Array, ...]:
+    """Return the last arguments of `grow_trees`, for blocks of up to so many rows."""
+    n_rivals = 2 * _RIVALS * min(n_rows, _SEARCH_ROWS) * (n_scores > 1)
+    n_runs = (max(n_scores, COPIES) * n_bytes << depth) + 1
+    return (
+        np.empty((2, n_rivals + n_rows + 1), np.uint32),
+        np.empty((2, n_rivals + n_rows + 1), np.float32),
+        np.empty((2, n_rows), np.float32),
+        np.empty(_SPARE_ROWS, np.uint32),
+        np.empty((1 + n_bytes, n_rows), np.uint8),
+        np.zeros((n_bytes, LANES - 1, TEST_WORDS), np.uint32),
+        np.zeros((256, 2), np.float32),
+        aligned_zeros((n_runs * LANES,), np.float32),
+        aligned_zeros((4 << depth, max(padded(n_scores), LANES)), np.float32),
+    )
+
+
+@kernel
+def grow_trees(
+    codes: Bytes2,
+    start: int,
+    labels: Words,
+    weights: Singles,
+    scores: OutSingles2,
+    about: Indices2,
+    deck: Indices,
+    n_scores: int,
+    rate: float,
+    parent_rows: float,
+    reuse: float,
+    seed: int,
+    tests: OutWords3,
+    steps: OutSingles3,
+    first_tree: int,
+    last_tree: int,
+    places: OutWords2,
+    pulls: OutSingles2,
+    slopes: OutSingles2,
+    spare_rows: OutWords,
+    planes: OutBytes2,
+    proposals: OutWords3,
+    means: OutSingles2,
+    sums: OutSingles,
+    tree: OutSingles2,
+) -> None:
+    """Fill `tests` and `steps` for these trees, and add them to the scores.
+
+    `labels`, `weights` and `scores` are those of the rows of `codes` from `start` on. The entries
+    from `first` to `own` are for rivals, and from there to `end` for the labels of the charged
+    rows. The search stops at `last`.
+    """
+    n_rows, n_leaves, is_binary, zero = len(labels), steps.shape[1], n_scores == 1, np.intp(0)
+    own, n_ranking = places.shape[1] - n_rows - 1, 0
+    for feature in range(len(about)):
+        n_ranking = max(n_ranking, LEVEL_ROWS * about[feature, N_BINS] * about[feature, IS_NOMINAL])
+    n_ranking = min(n_ranking, len(spare_rows))
+    for number in range(first_tree, last_tree):
+        key = seed + (number << 32)
+        n_rivals = _own_slopes(labels, weights, scores, slopes)
+        pivot = int(uniform(key) * n_rows)
+        end = _list_charged(labels, slopes, is_binary, pivot, own, places, pulls)
+        last = own + int(min(_SEARCH_SHARE * (end - own) + 0.99, _SEARCH_ROWS))
+        first, stride = own, 1
+        while n_rivals > stride * _RIVALS * (end - own + 1):
+            stride *= 2
+        if not is_binary:
+            first = _list_rivals(weights, scores, stride, own, last, places, pulls)
+        # The rows that the search leaves out rank levels, by their residuals for one class.
+        n_spare, chosen = min(end - last, n_ranking), int(uniform(key + 1) * n_scores)
+        for j in range(n_spare):
+            i, label = places[0, last + j], places[1, last + j]
+            spare_rows[j], slopes[0, j], slopes[1, j] = start + i, pulls[0, last + j], weights[i]
+            if not is_binary and label != chosen:
+                lead = scores[i, label] - scores[i, chosen]
+                slopes[0, j] = min(lead - _TWO, 0.0) * _HALF * weights[i]
+        low, high = 0, n_rows  # the rows of the search, unless they go round the end
+        if own < last and places[0, own] <= places[0, last - 1]:
+            low, high = places[0, own], places[0, last - 1] + 1
+        for i in range(np.uintp(low), np.uintp(high)):
+            planes[0, i] = 0
+        for level in range(tests.shape[1] * (own < last)):
+            for byte in range(len(proposals)):
+                for lane in range(LANES - 1):
+                    key += 8
+                    feature, above, flipped = propose(about, deck, tests, number, reuse, key)
+                    if about[feature, IS_NOMINAL]:
+                        row = places[0, own + int(uniform(key + 5) * (last - own))]
+                        above, flipped = 255, codes[feature, start + row]  # the level of a row
+                    proposals[byte, lane, FEATURE], proposals[byte, lane, KIND] = feature, CUT
+                    proposals[byte, lane, BIN], proposals[byte, lane, FLIPPED] = above, flipped
+                    n_bins = about[feature, N_BINS] * about[feature, IS_NOMINAL]
+                    if 3 < n_bins > flipped and uniform(key + 6) > SINGLE_LEVEL_TESTS:
+                        widen_to_set(
+                            codes, n_bins, spare_rows, slopes, n_spare, means, proposals, byte, lane
+                        )
+                ask(codes, start + low, start + high, proposals, byte, planes, byte + 1, low)
+            byte, lane = best_test(places, pulls, first, last, planes, 1 << level, n_scores, sums)
+            for word in range(TEST_WORDS):
+                tests[number, level, word] = proposals[byte, lane - 1, word]
+            bit = np.uint8(128 >> lane)
+            for i in range(np.uintp(low), np.uintp(high)):
+                planes[0, i] = 2 * planes[0, i] + (planes[np.uintp(byte + 1), i] & bit != 0)
+
+        ask(codes, start, start + n_rows, tests, number, planes, zero, zero)
+        _take_steps(weights, scores, own, end, places, pulls, planes, n_leaves, parent_rows, tree)
+        for k in range(n_scores):
+            for leaf in range(n_leaves):
+                steps[number, leaf, k] = rate * tree[2 * (n_leaves + leaf), k]
+        _add_steps(planes, zero, steps, number, scores)
+
+
+@kernel
+def follow_trees(
+    leaves: OutBytes2,
+    steps: OutSingles3,
+    labels: Words,
+    weights: Singles,
+    scores: OutSingles2,
+    losses: OutDoubles,
+) -> None:
+    """Add trees to the scores of other rows and, as far as `losses` has room, note the loss."""
+    n_runs = scores.shape[1] // LANES
+    for tree in range(len(steps)):
+        _add_steps(leaves, tree, steps, tree, scores)
+        if tree < len(losses):
+            loss = 0.0
+            for i in range(len(scores)):
+                short = max(_ONE - (_ONE if labels[i] else -_ONE) * scores[i, 0], np.float32(0))
+                square = -_ONE if n_runs else short * short
+                for run in range(i * n_runs, (i + 1) * n_runs):
+                    floor = scores[i, labels[i]] - _TWO
+                    shorts = positive_part(load(scores, run) - floor) * _HALF
+                    square += total(shorts * shorts)
+                loss += weights[i] * square
+            losses[tree] += loss

@@ -1,0 +1,136 @@
+"""The kernels in the places where users run them: other processes, threads and installs."""
+
+import multiprocessing
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+from helpers import blobs, vote
+from joblib import Parallel, delayed
+from numpy.testing import assert_array_equal
+
+import cbound_sklearn
+from cbound_sklearn import Trees
+from cbound_sklearn._compiled._trees import find_leaves
+
+PACKAGE = Path(cbound_sklearn.__file__).parent
+FIT = """
+import numpy as np
+from cbound_sklearn import CBoundMajorityVote, Trees
+X = np.random.default_rng(0).normal(size=(300, 3))
+print("score", CBoundMajorityVote(verbose=1).fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.9)
+"""
+
+
+def run(code, folder, **variables):
+    env = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    env |= {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path]), **variables}
+    return subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=env, text=True)
+
+
+def chances(X, y, n_jobs=2):
+    model = vote(Trees(n_estimators=12), n_jobs=n_jobs).fit(X, y)
+    return model.predict_proba(X)
+
+
+@pytest.fixture(scope="module")
+def problem():
+    X, y = blobs(9000)
+    return X, y, chances(X, y, None)
+
+
+def test_joblibs_processes_get_the_same_model_from_a_read_only_map(problem):
+    X, y, expected = problem
+    for found in Parallel(2, max_nbytes=1000)(delayed(chances)(X, y) for _ in range(2)):
+        assert_array_equal(found, expected)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is the custom on Linux alone")
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_a_fork_after_a_fit_on_threads_fits_on_threads(problem):
+    X, y, expected = problem
+    chances(X, y)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        model = pool.apply_async(vote(Trees(n_estimators=12), n_jobs=2).fit, (X, y)).get(60)
+    assert_array_equal(model.predict_proba(X), expected)
+
+
+def test_fits_on_dasks_threads_do_not_disturb_each_other(problem):
+    dask, (X, y, expected) = pytest.importorskip("dask"), problem
+    fits = [dask.delayed(chances, pure=False)(X, y) for _ in range(4)]
+    for found in dask.compute(*fits, scheduler="threads", num_workers=4):
+        assert_array_equal(found, expected)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there the signal ends the process")
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_ctrl_c_stops_a_fit_and_its_threads(n_jobs, monkeypatch, problem):
+    """Without the signal this fit would take minutes."""
+    monkeypatch.setattr("cbound_sklearn._voters._trees._boosting._PATIENCE", 10**6)
+    model, before = (
+        vote(Trees(n_estimators=10**6, max_depth=3), n_jobs=n_jobs),
+        threading.enumerate(),
+    )
+    monkeypatch.setattr("cbound_sklearn._voters._trees._family._require_room", lambda *_: None)
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*problem[:2])
+    assert not hasattr(model, "weights_")
+    for thread in set(threading.enumerate()) - set(before):
+        thread.join(30)
+        assert not thread.is_alive()
+
+
+@pytest.mark.slow
+def test_compiling_is_announced_once_and_a_changed_subroutine_is_noticed(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
+    assert "compiling bin_values" in run(FIT, tmp_path)
+    assert "compiling" not in run(FIT, tmp_path)
+    with (tmp_path / PACKAGE.name / "_compiled" / "_lanes.py").open("a") as file:
+        file.write("\n")
+    assert "compiling bin_values" in run(FIT, tmp_path)
+
+
+@pytest.mark.slow
+def test_it_runs_where_no_cache_can_be_written(tmp_path):
+    """A file stands where each folder would be, which stops the superuser too."""
+    shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / PACKAGE.name / "_compiled" / "__pycache__").touch()
+    (home := tmp_path / "home").touch()
+    output = run(FIT, tmp_path, HOME=str(home), XDG_CACHE_HOME=str(home))
+    assert "compiling bin_values" in output and "score True" in output
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.slow
+def test_no_kernel_leaves_its_arrays(tmp_path):
+    code = """
+import numpy as np, pandas as pd
+from cbound_sklearn import CBoundMajorityVote, Trees
+rng = np.random.default_rng(0)
+cases = (2, 2, 6), (9, 3, 8), (700, 2, 1), (900, 19, 8), (8000, 9, 2), (130_001, 3, 3)
+for n_rows, n_classes, depth in cases:
+    X = pd.DataFrame(rng.normal(size=(n_rows, 5))).mask(lambda X: X > 2)
+    X["many"], X["few"] = (pd.Categorical(rng.integers(n, size=n_rows)) for n in (400, 5))
+    y = np.arange(n_rows) % n_classes
+    for voters in None, Trees(depth, n_estimators=25):
+        model = CBoundMajorityVote(voters, n_jobs=2).fit(X, y, rng.random(n_rows) ** 9)
+        model.predict(X[:1]), model.predict(X), model.contributions(X[:3])
+print("done")
+"""
+    assert "done" in run(code, tmp_path, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
+
+
+def test_a_test_is_put_to_many_rows_at_once():
+    """It reads LLVM's optimised code, from which each processor's assembly is made."""
+    loop = numba.njit(find_leaves.__wrapped__)
+    loop(np.zeros((1, 9), np.uint8), 0, np.zeros((1, 1, 12), np.uint32), np.empty((1, 9), np.uint8))
+    assert re.search(r"icmp \w+ <\d\d x i8>", loop.inspect_llvm(loop.signatures[0]))
