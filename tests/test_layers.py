@@ -23,6 +23,7 @@ LAYERS = [
     ["_model"],
     ["_certificates"],
     ["_voters", "_solvers"],
+    ["_tables"],
     ["_matrices"],
     ["_monitoring"],
     ["_data"],

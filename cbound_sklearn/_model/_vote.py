@@ -11,9 +11,9 @@ from .._certificates._claim import Evidence, Unlabeled
 from .._certificates._moments import MomentEvidence
 from .._matrices._layout import Layout, agreement_gaps
 from .._matrices._matrix import FeatureMatrix, as_logits, losses, require_scores, winners
+from .._tables._terms import Terms
 from .._utils import Array, Table, require_memory, saved_as
 from .._voters._protocol import Scorer, Voters
-from .._voters._terms import Terms
 from ..bounds._statistics import VoteStatistics
 from ._provenance import Provenance
 from ._record import Answers, Measured, Record

@@ -6,8 +6,8 @@ from typing import Any, overload
 import numpy as np
 
 from .._data._inputs import check_table
+from .._tables._conditions import Condition
 from .._utils import Array, Table, printable
-from .._voters._conditions import Condition
 from ._vote import FittedVote
 
 

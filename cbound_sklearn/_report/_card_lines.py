@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data._cells import NUMBER
+from .._tables._binning import Binning
+from .._tables._conditions import condition
+from .._tables._lookup import Lookup, TreeTables
 from .._utils import Array
-from .._voters._binning import Binning
-from .._voters._conditions import condition
-from .._voters._lookup import Lookup, TreeTables
 
 BASELINE = "baseline"
 

@@ -22,13 +22,13 @@ from .._data._tables import (
     take_rows,
 )
 from .._matrices._matrix import VoteMatrix
+from .._tables._conditions import Condition
+from .._tables._lookup import Lookup
+from .._tables._terms import Terms
 from .._utils import Array, Table, saved_as
-from ._conditions import Condition
 from ._feature_names import labels_out, sources
-from ._lookup import Lookup
 from ._nesting import own_requests
 from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
-from ._terms import Terms
 from ._traces import Trace
 from ._training import has_frozen_part, seeded_clone, through, unfreeze
 from ._validation_sets import with_tables

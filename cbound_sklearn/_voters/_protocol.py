@@ -15,11 +15,11 @@ from .._matrices._classes import ClassVotes
 from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
 from .._monitoring._outline import Outline
+from .._tables._conditions import Condition
+from .._tables._lookup import Lookup
+from .._tables._terms import Terms
 from .._utils import Array, Table, row_chunks
-from ._conditions import Condition
-from ._lookup import Lookup
 from ._routing import for_rows
-from ._terms import Terms
 from ._traces import Trace
 
 Scorer = Callable[[Table, int | None], Array]

@@ -11,13 +11,13 @@ from .._data._limits import MOST_LEVELS
 from .._data._schema import Schema
 from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
+from .._tables._binning import Binning, marked_columns
+from .._tables._conditions import Condition, threshold_text
+from .._tables._lookup import Lookup
+from .._tables._terms import Terms
 from .._utils import Array, Table, require_integer, saved_as
-from ._binning import Binning, marked_columns
-from ._conditions import Condition, threshold_text
-from ._lookup import Lookup
 from ._monotone import Constraints, feature_directions, read_constraints
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits
-from ._terms import Terms
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4

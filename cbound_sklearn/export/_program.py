@@ -21,8 +21,8 @@ from .._matrices._layout import GRAIN_BITS
 from .._model._rule import Rule
 from .._model._vote import FittedVote
 from .._monitoring._outline import Outline
+from .._tables._lookup import Lookup
 from .._utils import Array, __version__
-from .._voters._lookup import Lookup
 from ._source import NO_STEPS, find_source
 
 # More than any total, and still exact as a float.

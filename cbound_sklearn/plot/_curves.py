@@ -7,8 +7,8 @@ import numpy as np
 
 from .._data._tables import find_columns
 from .._model._vote import FittedVote
+from .._tables._terms import Pair, Term, Terms
 from .._utils import require
-from .._voters._terms import Pair, Term, Terms
 
 Curve = dict[str, Any]
 

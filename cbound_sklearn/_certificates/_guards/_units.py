@@ -10,8 +10,8 @@ from ..._data._cells import DURATION, TIME
 from ..._data._columns import CATEGORY, RANK, get_columns
 from ..._data._hashes import row_hashes
 from ..._data._tables import SomeRows, column_labels
+from ..._tables._binning import marked_columns
 from ..._utils import Array, draw
-from ..._voters._binning import marked_columns
 from ._copies import row_numbers
 from ._held_out import HeldOut, centred_ranks, read
 

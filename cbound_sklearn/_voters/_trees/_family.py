@@ -13,6 +13,7 @@ from ..._matrices._bins import DenseBins
 from ..._matrices._forest import Forest
 from ..._matrices._matrix import require_scores
 from ..._matrices._trees import TreeVotes
+from ..._tables._binning import Binning, marked_columns
 from ..._utils import (
     Array,
     draw,
@@ -25,7 +26,6 @@ from ..._utils import (
     require_memory,
     row_chunks,
 )
-from .._binning import Binning, marked_columns
 from .._folds import hold_out, make_folds
 from .._protocol import BaseRows, Family, FamilyFit, Traits
 from ._boosting import Booster, Problem, Recipe, boost

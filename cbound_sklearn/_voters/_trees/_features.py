@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._tables._binning import Binning
 from ..._utils import Array
-from .._binning import Binning
 from .._protocol import BaseRows
 
 # The trees hold a byte for each row of each column that they use, even if X is sparse.

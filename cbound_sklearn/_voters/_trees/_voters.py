@@ -9,14 +9,14 @@ from ..._data._schema import Schema
 from ..._data._tables import take_rows
 from ..._matrices._forest import Forest, WeightedForest
 from ..._matrices._trees import TreeVotes
+from ..._tables._binning import Binning
+from ..._tables._conditions import Condition, condition
+from ..._tables._lookup import Lookup, TreeTables
+from ..._tables._pairs import as_terms
+from ..._tables._shapley import shapley_values
+from ..._tables._terms import Terms, empty_contributions
 from ..._utils import Array, Table, row_chunks, saved_as
-from .._binning import Binning
-from .._conditions import Condition, condition
-from .._lookup import Lookup, TreeTables
 from .._protocol import Scorer, Voters
-from .._terms import Terms, empty_contributions
-from ._shapley import shapley_values
-from ._tables import as_terms
 
 _CODES_AT_ONCE = 1 << 26
 

@@ -8,10 +8,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..._matrices._forest import WeightedForest
-from ..._utils import Array
-from .._binning import Binning
-from .._terms import Pair, Terms
+from .._matrices._forest import WeightedForest
+from .._utils import Array
+from ._binning import Binning
+from ._terms import Pair, Terms
 
 
 def as_terms(

@@ -8,8 +8,8 @@ leaf, so each leaf's share of the background is all that is needed.
 import numpy as np
 from scipy.special import beta
 
-from ..._matrices._forest import WeightedForest
-from ..._utils import Array, row_chunks
+from .._matrices._forest import WeightedForest
+from .._utils import Array, row_chunks
 
 _ENTRIES_AT_ONCE = 1 << 22
 

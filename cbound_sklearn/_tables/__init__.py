@@ -1,0 +1,1 @@
+"""A vote of stumps or trees as tables over binned features, which all its readers share."""
