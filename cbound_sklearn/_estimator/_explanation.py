@@ -10,6 +10,8 @@ from .._model._owner import VoteOwner
 from .._model._parameters import documented
 from .._model._voter_list import Voter, VoterList
 from .._report._scorecard import Scorecard
+from .._tables._pairs import curves_and_pairs, in_words
+from .._tables._tables import Tables
 from .._utils import Array, Table
 
 
@@ -98,6 +100,49 @@ class ExplanationMixin(VoteOwner):
             raise AttributeError("term_names_ needs Stumps or Trees as voters.")
         return np.array(names, dtype=object)
 
+    def _tables(self, name: str) -> Tables:
+        if (tables := self._fitted().tables()) is None:
+            raise AttributeError(f"{name} needs Stumps or Trees as voters.")
+        return tables
+
+    @property
+    def bins_(self) -> list[Array | list[Any]]:
+        """For each of `term_names_`, an array of its cuts or a list of its levels.
+
+        A number x is in bin ``np.searchsorted(cuts, x)``, and a level in that of its position. Any
+        other level is in the last bin but one, and a missing value is in the last.
+        """
+        tables = self._tables("bins_")
+        return [*map(tables.cuts_or_levels, range(tables.binning.schema.n_columns))]
+
+    @property
+    def term_features_(self) -> list[tuple[int, ...]]:
+        """For each term, the feature on each axis of its table.
+
+        `Stumps` have a term for each feature. `Trees` have one for each tree, with an axis for each
+        of its questions.
+        """
+        return [term.features for term in self._tables("term_features_").terms()]
+
+    @property
+    def term_bins_(self) -> list[tuple[Array, ...]]:
+        """For each axis of each term, the index on that axis of each of the feature's bins."""
+        return [term.places for term in self._tables("term_bins_").terms()]
+
+    @property
+    def term_scores_(self) -> list[Array]:
+        """Each term's table. A row's entries and `intercept_` add up to `decision_function`.
+
+        With more than two classes, a last axis has a score for each.
+        """
+        scores = (term.scores for term in self._tables("term_scores_").terms())
+        return [each[..., 0] if each.shape[-1] == 1 else each for each in scores]
+
+    @property
+    def intercept_(self) -> Array:
+        """What every row gets beside its terms: one number for two classes, else one for each."""
+        return self._tables("intercept_").offset
+
     @documented
     def contributions(self, X: Table) -> Array:
         """Split a vote of `Stumps` or `Trees` exactly into a part for each feature, and a baseline.
@@ -145,6 +190,6 @@ class ExplanationMixin(VoteOwner):
             which are conditions on the first and second feature, and "values", of shape
             (n_rows, n_columns) or (n_rows, n_columns, n_classes). Stumps have no pairs.
         """
-        if (terms := self._fitted().terms()) is None:
+        if (tables := self._fitted().tables()) is None or tables.depth > 2:
             raise ValueError("pair_tables needs Trees(max_depth=2) as voters.")
-        return {terms.names_of(pair): terms.as_table(pair) for pair in terms.ranked_pairs()}
+        return dict(in_words(tables.binning, pair) for pair in curves_and_pairs(tables)[1])

@@ -11,7 +11,7 @@ from .._certificates._claim import Evidence, Unlabeled
 from .._certificates._moments import MomentEvidence
 from .._matrices._layout import Layout, agreement_gaps
 from .._matrices._matrix import FeatureMatrix, as_logits, losses, require_scores, winners
-from .._tables._terms import Terms
+from .._tables._tables import Tables
 from .._utils import Array, Table, require_memory, saved_as
 from .._voters._protocol import Scorer, Voters
 from ..bounds._statistics import VoteStatistics
@@ -93,12 +93,12 @@ class FittedVote:
         outputs = self.decision(scores.reshape(n_rows * n_voters, -1))
         return outputs.reshape(n_rows, n_voters, *outputs.shape[1:])
 
-    def terms(self) -> Terms | None:
-        """Return the additive parts of `decision`, if it splits by feature."""
-        if (terms := self.voters.terms(self.coef)) is None:
+    def tables(self) -> Tables | None:
+        """Return them in the units of `decision`, with each feature's mean in the offset."""
+        if (tables := self.voters.tables(self.coef)) is None:
             return None
-        baseline = np.ravel(self.decision(self.layout.centred(terms.baseline[None])))
-        return replace(terms, scores=self.layout.centred(terms.scores), baseline=baseline)
+        offset = np.ravel(self.decision(self.layout.centred(tables.offset[None])))
+        return replace(tables, offset=offset, by_bin=self.layout.centred(tables.by_bin)).centred()
 
     def contributions(self, X: Table, n_jobs: int | None) -> Array:
         values = self.layout.centred(self.voters.contributions(self.coef, X, n_jobs))

@@ -1,6 +1,5 @@
 """The lines of a scorecard: conditions on one feature or two, and what each adds to the scores."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 from .._data._cells import NUMBER
 from .._tables._binning import Binning
 from .._tables._conditions import condition
-from .._tables._lookup import Lookup, TreeTables
+from .._tables._pairs import Product, split
+from .._tables._tables import Tables
 from .._utils import Array
 
 BASELINE = "baseline"
@@ -24,19 +24,23 @@ class Line(NamedTuple):
     high: float = np.nan
 
 
-def card_lines(lookup: Lookup) -> list[Line]:
+def card_lines(tables: Tables) -> list[Line]:
     """Return the baseline, the features from the most telling down, and then the pairs.
 
-    A feature's lines cover every value once, and average 0 over the base rows.
+    A feature's lines cover every value once, and average 0 over the prior rows. What two questions
+    do together goes to their rarest pair of answers, so that the features' own lines tell the whole
+    story for most rows.
     """
-    baseline, by_bin = lookup.offset.copy(), lookup.by_bin.copy()
-    pairs = _share_out(lookup, lookup.trees, baseline, by_bin) if lookup.trees else []
-    varies, features = lookup.varying(by_bin), []
-    baseline += by_bin[lookup.binning.starts[:-1][~varies]].sum(axis=0)
-    for feature in np.flatnonzero(varies).tolist():
-        scores, shares = (each[lookup.bins_of(feature)] for each in (by_bin, lookup.bin_shares))
+    tables, products = split(tables, lambda shares: 1 - np.array(divmod(shares.argmin(), 2)))
+    binning, by_bin, features = tables.binning, tables.by_bin, []
+    pairs = [
+        _pair_line(binning, p) for p in products if p.scores.any() and all(map(np.any, p.factors))
+    ]
+    baseline = tables.offset + by_bin[binning.starts[:-1][~tables.varies]].sum(axis=0)
+    for feature in np.flatnonzero(tables.varies).tolist():
+        scores, shares = (each[tables.bins_of(feature)] for each in (by_bin, tables.bin_shares))
         baseline += (mean := shares @ scores)
-        lines = _feature_lines(lookup.binning, feature, scores, shares)
+        lines = _feature_lines(binning, feature, scores, shares)
         features.append([line._replace(scores=line.scores - mean) for line in lines])
     ranked = sorted(features, key=_mean_square, reverse=True)
     pairs.sort(key=lambda line: _mean_square([line]), reverse=True)
@@ -86,37 +90,11 @@ def _in_words(binning: Binning, feature: int, mask: Array) -> str:
     return condition(binning, feature, mask, whole=True) + " or missing" * takes_gaps
 
 
-def _share_out(lookup: Lookup, trees: TreeTables, baseline: Array, by_bin: Array) -> list[Line]:
-    """Add to the baseline and the bins what they can hold of each tree, and return the rest.
-
-    That is one number for each two questions. It goes to their rarest pair of answers, so that the
-    features' own lines tell the whole story for most rows.
-    """
-    forest, binning = trees.model.forest, lookup.binning
-    masks = [mask[: binning.size(j)] for mask, j in zip(forest.masks, trees.features, strict=True)]
-    by_tests = defaultdict(list)
-    for tree, tests in enumerate(forest.tests.tolist()):
-        table, shares = trees.model.tables[tree], trees.leaf_shares[tree]
-        if trees.features[tests[0]] == trees.features[tests[-1]]:
-            leaves = sum(masks[test] << level for level, test in enumerate(reversed(tests)))
-            by_bin[lookup.bins_of(trees.features[tests[0]])] += table[leaves]
-        else:
-            order = [0, 1, 2, 3] if tests[0] < tests[1] else [0, 2, 1, 3]
-            by_tests[min(tests), max(tests)].append((table[order], shares[order]))
-    lines = []
-    for pair, alike in by_tests.items():
-        table, shares = np.sum([each for each, _ in alike], axis=0), alike[0][1]
-        rarest, features = int(shares.argmin()), trees.features[list(pair)]
-        neither, second, first, both = table[rarest ^ np.array([3, 2, 1, 0])]
-        sides = [
-            masks[test] == answer for test, answer in zip(pair, divmod(rarest, 2), strict=True)
-        ]
-        baseline += neither
-        for feature, side, alone in zip(features, sides, (first, second), strict=True):
-            by_bin[lookup.bins_of(feature)] += np.outer(side, alone - neither)
-        if (joint := both - first - second + neither).any() and all(map(np.any, sides)):
-            words = [_in_words(binning, j, side) for j, side in zip(features, sides, strict=True)]
-            text = " and ".join(f"({each})" if " or " in each else each for each in words)
-            names = " & ".join(binning.schema.names[j] for j in features)
-            lines.append(Line(names, text, joint, float(shares[rarest])))
-    return lines
+def _pair_line(binning: Binning, product: Product) -> Line:
+    """Each factor is 0, or else always 1 or always -1."""
+    sides = zip(product.features, product.factors, strict=True)
+    words = [_in_words(binning, j, factor != 0) for j, factor in sides]
+    text = " and ".join(f"({each})" if " or " in each else each for each in words)
+    names = " & ".join(binning.schema.names[j] for j in product.features)
+    sign = np.sign(product.factors[0].sum() * product.factors[1].sum())
+    return Line(names, text, sign * product.scores, float(product.shares.min()))

@@ -28,13 +28,13 @@ class Scorecard:
     """
 
     def __init__(self, vote: FittedVote, rule: Rule | None = None, steps: bool = False) -> None:
-        lookup = vote.voters.lookup(vote.coef)
-        if lookup is None or (lookup.trees and lookup.trees.model.forest.depth > _MOST_QUESTIONS):
+        tables = vote.voters.tables(vote.coef)
+        if tables is None or tables.depth > _MOST_QUESTIONS:
             raise ValueError(
                 "scorecard needs Stumps or Trees(max_depth=2) as voters: no other vote is a short "
                 f"sum of points. This one has {vote.voters.kind()}."
             )
-        self._lines = card_lines(lookup)
+        self._lines = card_lines(tables)
         scores = np.array([line.scores for line in self._lines])
         self._points = vote.sharpness * vote.layout.centred(scores)
         labels = vote.classes.tolist() if len(vote.classes) > 2 else []
@@ -44,7 +44,7 @@ class Scorecard:
             self._instructions += (
                 " Where a column held only whole numbers, one beyond its lines takes the nearest."
             )
-        if steps or lookup.steps:
+        if steps or tables.steps:
             self._instructions += " The features are the outputs of the steps before the voters."
 
     def __len__(self) -> int:

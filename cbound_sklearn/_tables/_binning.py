@@ -158,6 +158,19 @@ class Binning:
         is_shared = self.is_numeric[feature] and not self.has_gaps[feature]
         return bins if is_shared else np.delete(bins, self.gap_bin(feature))
 
+    def listed_bins(self, feature: int) -> Array:
+        """Return the same with each level of an ordered category, and last the bin for a gap."""
+        bins, gap = self.value_bins(feature), self.gap_bin(feature)
+        levels = self.schema[feature].levels
+        if levels is not None and self.is_numeric[feature]:  # its unknown levels are gaps
+            bins = np.append(bins[np.searchsorted(self.cuts(feature), np.arange(len(levels)))], gap)
+        return np.append(bins, gap)
+
+    def codes(self, X: Table, rows: Array | None, columns: Array, n_jobs: int | None) -> Array:
+        """Return the bins of these columns, of shape (n_columns, n_rows)."""
+        bins = self.transform(X, rows, n_jobs)
+        return (bins if len(columns) == X.shape[1] else bins.select(columns)).to_codes()
+
     def transform(self, X: Table, rows: Array | None, n_jobs: int | None) -> DenseBins | SparseBins:
         if X.shape[1] != (schema := self.schema).n_columns:  # the kernels check no index
             raise ValueError(f"X has {X.shape[1]} features, and the voters {schema.n_columns}.")

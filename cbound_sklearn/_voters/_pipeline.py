@@ -23,8 +23,7 @@ from .._data._tables import (
 )
 from .._matrices._matrix import VoteMatrix
 from .._tables._conditions import Condition
-from .._tables._lookup import Lookup
-from .._tables._terms import Terms
+from .._tables._tables import Tables
 from .._utils import Array, Table, saved_as
 from ._feature_names import labels_out, sources
 from ._nesting import own_requests
@@ -188,16 +187,11 @@ class Preprocessed(Voters):
     def members(self) -> list[tuple[str, Any]] | None:
         return self.inner.members()
 
-    def terms(self, coef: Array) -> Terms | None:
-        if (terms := self.inner.terms(coef)) is None:
-            return None
-        return replace(terms, prepare=lambda X: terms.prepare(self.transform(X)))
-
-    def lookup(self, coef: Array) -> Lookup | None:
-        if (lookup := self.inner.lookup(coef)) is None:
+    def tables(self, coef: Array) -> Tables | None:
+        if (tables := self.inner.tables(coef)) is None:
             return None
         names = (type(unfreeze(step)[0]).__name__ for step in self.steps)
-        return replace(lookup, steps=(*names, *lookup.steps))
+        return replace(tables, steps=(*names, *tables.steps))
 
     def kind(self) -> str:
         return self.inner.kind()

@@ -16,8 +16,7 @@ from .._matrices._dense import DenseVotes
 from .._matrices._matrix import VoteMatrix
 from .._monitoring._outline import Outline
 from .._tables._conditions import Condition
-from .._tables._lookup import Lookup
-from .._tables._terms import Terms
+from .._tables._tables import Tables
 from .._utils import Array, Table, row_chunks
 from ._routing import for_rows
 from ._traces import Trace
@@ -100,11 +99,7 @@ class Voters(ABC):
         """Return the sign that each signed column's weight must have, if any has one."""
         return None
 
-    def terms(self, coef: Array) -> Terms | None:
-        """Return the additive parts of the scores, if they split by feature or pair of them."""
-        return None
-
-    def lookup(self, coef: Array) -> Lookup | None:
+    def tables(self, coef: Array) -> Tables | None:
         """Return the scores as tables over bins and leaves, if that is all that they are."""
         return None
 
@@ -118,17 +113,19 @@ class Voters(ABC):
 
     def contributions(self, coef: Array, X: Table, n_jobs: int | None) -> Array:
         """Share them out: (n_rows, n_features + 1, n_scores), with the baseline last."""
-        terms = self.terms(coef)
-        assert terms is not None
-        return terms.on_rows(X, n_jobs)
+        tables = self.tables(coef)
+        assert tables is not None
+        return tables.contributions(X, n_jobs)
 
     def importances(self, coef: Array) -> Array | None:
         """Return the importance of each input column, up to a factor, if that has a meaning."""
-        terms = self.terms(coef)
-        return None if terms is None else terms.deviations()
+        tables = self.tables(coef)
+        return tables.importances() if tables else None
 
     def scorer(self, coef: Array) -> Scorer:
         """Return a function from a table to scores, which holds few votes at a time."""
+        if tables := self.tables(coef):
+            return tables.scores
 
         def score(X: Table, n_jobs: int | None) -> Array:
             chunks = row_chunks(X.shape[0], _SCORED_AT_ONCE)

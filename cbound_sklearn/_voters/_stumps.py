@@ -13,11 +13,10 @@ from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
 from .._tables._binning import Binning, marked_columns
 from .._tables._conditions import Condition, threshold_text
-from .._tables._lookup import Lookup
-from .._tables._terms import Terms
+from .._tables._tables import Tables
 from .._utils import Array, Table, require_integer, saved_as
 from ._monotone import Constraints, feature_directions, read_constraints
-from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Scorer, Traits
+from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4
@@ -194,21 +193,10 @@ class StumpVoters(RuleVoters):
         mask = (ranges.low[column - 1] <= bins) & (bins < ranges.high[column - 1])
         return [Condition.of(self.binning, feature, mask)]
 
-    def _table(self, coef: Array) -> tuple[Array, Array]:
-        """Return each bin's score and the score that every row gets."""
+    def tables(self, coef: Array) -> Tables:
         ranges = self._ranges
-        table = 2 * spread_over_bins(coef[1:], ranges.low, ranges.high, len(self.bin_shares))
-        return table, coef[0] - coef[1:].sum(axis=0)
-
-    def terms(self, coef: Array) -> Terms:
-        (table, offset), starts = self._table(coef), self.binning.starts
-        means = np.add.reduceat(table * self.bin_shares[:, None], starts[:-1], axis=0)
-        centred = table - np.repeat(means, np.diff(starts), axis=0)
-        return Terms(self.binning, centred, self.bin_shares, offset + means.sum(axis=0))
-
-    def lookup(self, coef: Array) -> Lookup:
-        table, offset = self._table(coef)
-        return Lookup(self.binning, self.bin_shares, offset, table)
+        by_bin = 2 * spread_over_bins(coef[1:], ranges.low, ranges.high, len(self.bin_shares))
+        return Tables(self.binning, self.bin_shares, coef[0] - coef[1:].sum(axis=0), by_bin)
 
     def kind(self) -> str:
         return "Stumps"
@@ -219,20 +207,3 @@ class StumpVoters(RuleVoters):
 
     def term_names(self) -> list[str]:
         return self.binning.schema.names
-
-    def scorer(self, coef: Array) -> Scorer:
-        binning, (table, offset) = self.binning, self._table(coef)
-        used = np.zeros(binning.schema.n_columns, dtype=bool)
-        used[self._ranges.feature[coef[1:].any(axis=1)]] = True
-        # A feature with no weight needs no thresholds: it has one effect in every bin.
-        lean = binning.only(used)
-        sizes = np.diff(lean.starts)
-        shifts = np.repeat(binning.starts[:-1] - lean.starts[:-1], sizes)
-        lean_table = table[np.arange(sizes.sum()) + shifts]
-
-        def score(X: Table, n_jobs: int | None) -> Array:
-            scores = lean.transform(X, None, n_jobs).lookup(lean_table)
-            scores += offset
-            return scores
-
-        return score

@@ -21,7 +21,7 @@ from .._matrices._layout import GRAIN_BITS
 from .._model._rule import Rule
 from .._model._vote import FittedVote
 from .._monitoring._outline import Outline
-from .._tables._lookup import Lookup
+from .._tables._tables import Tables
 from .._utils import Array, __version__
 from ._source import NO_STEPS, find_source
 
@@ -82,22 +82,22 @@ class Program:
     @classmethod
     def of(cls, model: Any, certificate: Certificate | None) -> Self:
         vote, outline, rule, certificate = find_source(model, certificate)
-        if (lookup := vote.voters.lookup(vote.coef)) is None:
+        if (tables := vote.voters.tables(vote.coef)) is None:
             raise ValueError(
                 f"A vote of {vote.voters.kind()} cannot be exported. Use voters=Stumps() or "
                 "voters=Trees()."
             )
-        if lookup.steps:
-            raise ValueError(f"The steps {', '.join(lookup.steps)} cannot be exported. {NO_STEPS}")
-        features, offset = _features(lookup, outline)
+        if tables.steps:
+            raise ValueError(f"The steps {', '.join(tables.steps)} cannot be exported. {NO_STEPS}")
+        features, offset = _features(tables, outline)
         labels = [saveable(label) for label in (rule or vote).classes.tolist()]
         # Centring takes the same from every class, which changes no probability.
         divisor = len(vote.classes) - 1 if vote.signed else 1
         return cls(
-            lookup.binning.schema,
-            lookup.binning.has_gaps,
+            tables.binning.schema,
+            tables.binning.has_gaps,
             features,
-            _trees(lookup, features),
+            _trees(tables, features),
             _as_points(offset),
             vote.sharpness / divisor * 2.0**-GRAIN_BITS,
             [labels[column] for column in rule.own_columns()] if rule else labels,
@@ -124,20 +124,20 @@ def _as_points(scores: Array) -> Array:
     return np.asarray(np.ldexp(scores, GRAIN_BITS).astype(np.int64))
 
 
-def _features(lookup: Lookup, outline: Outline) -> tuple[list[Feature], Array]:
+def _features(tables: Tables, outline: Outline) -> tuple[list[Feature], Array]:
     """Return those that matter, and the offset with what the others add to every row."""
-    used, starts = lookup.varying(lookup.by_bin), lookup.binning.starts[:-1]
-    if lookup.trees:
-        used[lookup.trees.features] = True
-    features = [_feature(lookup, j, outline) for j in np.flatnonzero(used).tolist()]
-    return features, lookup.offset + lookup.by_bin[starts[~used]].sum(axis=0)
+    used, starts = tables.varies.copy(), tables.binning.starts[:-1]
+    if tables.trees:
+        used[tables.trees.features] = True
+    features = [_feature(tables, j, outline) for j in np.flatnonzero(used).tolist()]
+    return features, tables.offset + tables.by_bin[starts[~used]].sum(axis=0)
 
 
-def _feature(lookup: Lookup, position: int, outline: Outline) -> Feature:
-    binning, scores = lookup.binning, lookup.by_bin[lookup.bins_of(position)]
+def _feature(tables: Tables, position: int, outline: Outline) -> Feature:
+    binning, scores = tables.binning, tables.by_bin[tables.bins_of(position)]
     field, effects = binning.schema[position], scores
-    if lookup.trees:
-        masks = lookup.trees.model.forest.masks[lookup.trees.features == position]
+    if tables.trees:
+        masks = tables.trees.model.forest.masks[tables.trees.features == position]
         effects = np.column_stack([scores, masks[:, : len(scores)].T])
     values, gap = binning.value_bins(position), binning.gap_bin(position)
     cuts = codes = None
@@ -145,10 +145,8 @@ def _feature(lookup: Lookup, position: int, outline: Outline) -> Feature:
         matters = np.diff(effects[values], axis=0).any(axis=1)
         cuts, bins = binning.cuts(position)[matters], np.r_[values[np.r_[True, matters]], gap]
     else:
-        by_position = np.arange(len(scores))
-        if binning.is_numeric[position]:  # an ordered category, whose unknown levels are gaps
-            ranks = np.searchsorted(binning.cuts(position), np.arange(len(field.levels)))
-            by_position = np.r_[values[ranks], gap, gap]
+        *levels, other, _ = binning.listed_bins(position)
+        by_position = np.array([*levels, gap, other])
         _, firsts, codes = np.unique(effects[by_position], True, True, axis=0)
         codes, bins = codes.ravel(), by_position[firsts]
     return Feature(
@@ -163,11 +161,11 @@ def _feature(lookup: Lookup, position: int, outline: Outline) -> Feature:
     )
 
 
-def _trees(lookup: Lookup, features: list[Feature]) -> Trees | None:
-    if lookup.trees is None:
+def _trees(tables: Tables, features: list[Feature]) -> Trees | None:
+    if tables.trees is None:
         return None
-    model = lookup.trees.model
-    owners = np.searchsorted([each.position for each in features], lookup.trees.features)
+    model = tables.trees.model
+    owners = np.searchsorted([each.position for each in features], tables.trees.features)
     tests = zip(model.forest.masks, owners, strict=True)
     answers = [mask[features[owner].bins].astype(bool) for mask, owner in tests]
     return Trees(owners, answers, model.forest.tests, _as_points(model.tables))

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._data._cells import LOCAL, TIME
 from .._data._tables import find_columns
 from .._model._vote import FittedVote
-from .._tables._terms import Pair, Term, Terms
+from .._tables._pairs import curves_and_pairs, in_words
+from .._tables._tables import Tables, Term
 from .._utils import require
 
 Curve = dict[str, Any]
@@ -17,70 +19,67 @@ _N_DEFAULT_FEATURES, _N_DEFAULT_PAIRS = 6, 3
 
 def contribution_curves(vote: FittedVote, features: Sequence[Any] | None) -> list[Curve]:
     """Return the curves that `ContributionDisplay` describes; none if the vote has no terms."""
-    if (terms := vote.terms()) is None:
+    if (tables := vote.tables()) is None or tables.depth > 2:
         if features is not None:
             raise ValueError(
                 "features needs Stumps or Trees(max_depth=2) as voters: other votes do not split "
                 "into curves."
             )
         return []
+    tables, pairs = curves_and_pairs(tables)
     if features is None:
-        importances = terms.deviations()
+        importances = tables.importances()
         ranked = np.argsort(-importances, kind="stable")[:_N_DEFAULT_FEATURES]
-        curves = [_curve(terms[feature]) for feature in ranked[importances[ranked] > 0]]
-        return curves + [_table(terms, pair) for pair in terms.ranked_pairs()[:_N_DEFAULT_PAIRS]]
+        curves = [_curve(tables, feature) for feature in ranked[importances[ranked] > 0]]
+        return curves + [_table(tables, pair) for pair in pairs[:_N_DEFAULT_PAIRS]]
     is_list = isinstance(features, list | tuple) or np.ndim(features) == 1
     require(is_list, "features", features, "a list of names or positions")
     return [
-        _table(terms, _pair(each, terms))
+        _table(tables, _pair(each, tables, pairs))
         if isinstance(each, list | tuple)
-        else _curve(terms[_position(each, terms)])
+        else _curve(tables, _position(each, tables))
         for each in features
     ]
 
 
-def _pair(features: Sequence[Any], terms: Terms) -> Pair:
-    positions = tuple(sorted(_position(each, terms) for each in features))
-    found = [pair for pair in terms.pairs if pair.features == positions]
+def _pair(features: Sequence[Any], tables: Tables, pairs: list[Term]) -> Term:
+    positions = tuple(sorted(_position(each, tables) for each in features))
+    found = [pair for pair in pairs if pair.features == positions]
     allowed = "two features that some tree asks about together, as pair_tables() lists them"
     require(bool(found), "A pair in features", features, allowed)
     return found[0]
 
 
-def _table(terms: Terms, pair: Pair) -> Curve:
-    return {"name": " × ".join(terms.names_of(pair))} | terms.as_table(pair)
+def _table(tables: Tables, pair: Term) -> Curve:
+    names, table = in_words(tables.binning, pair)
+    return {"name": " × ".join(names)} | table
 
 
-def _position(feature: Any, terms: Terms) -> int:
-    labels = terms.binning.schema.labels or terms.names
+def _position(feature: Any, tables: Tables) -> int:
+    labels = tables.binning.schema.labels or tables.binning.schema.names
     return find_columns([feature], labels, len(labels), "features")[0]
 
 
-def _curve(term: Term) -> Curve:
+def _curve(tables: Tables, feature: int) -> Curve:
+    binning, own = tables.binning, tables.bins_of(feature)
+    field, name = binning.schema[feature], binning.schema.names[feature]
+    scores, listed = tables.by_bin[own], binning.listed_bins(feature)
+    bins = listed[: -1 if field.levels is None else -2]
     curve = {
-        "name": term.name,
-        "values": term.scores,
-        "missing": term.missing,
-        "shares": term.shares,
-    }
-    if term.levels is not None:
-        return curve | {"levels": term.levels, "other": term.other}
-    if term.order is not None and term.cuts is not None:
-        bins = np.searchsorted(term.cuts, np.arange(len(term.order)))
+        "name": name,
+        "values": scores[bins],
+        "missing": scores[listed[-1]] if binning.has_gaps[feature] else None,
         # Levels that share a bin share its rows equally, since no more is known.
-        shares = None if term.shares is None else term.shares[bins] / np.bincount(bins)[bins]
-        other = term.scores[len(term.cuts) // 2] if term.missing is None else term.missing
-        return curve | {
-            "values": term.scores[bins],
-            "levels": term.order,
-            "other": other,
-            "shares": shares,
-        }
-    if term.origin:  # adding it back would merge the thresholds
-        curve["name"] = f"{term.name} {'−' if term.origin > 0 else '+'} {abs(term.origin)}"
-    if term.is_zoned:
-        curve["name"] = f"{term.name} (UTC)"
-    return curve | {"thresholds": term.cuts}
+        "shares": tables.bin_shares[own][bins] / np.bincount(bins)[bins],
+    }
+    if field.levels is not None:
+        return curve | {"levels": list(field.levels), "other": scores[listed[-2]]}
+    if field.origin:  # adding it back would merge the thresholds
+        curve["name"] = f"{name} {'−' if field.origin > 0 else '+'} {abs(field.origin)}"
+    if field.zone == LOCAL:
+        curve["name"] = f"{name} (UTC)"
+    cuts = tables.cuts_or_levels(feature) if field.kind == TIME else binning.cuts(feature).copy()
+    return curve | {"thresholds": cuts}
 
 
 def scaled(curve: Curve, factor: float) -> Curve:

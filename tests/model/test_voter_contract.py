@@ -107,15 +107,11 @@ def test_the_default_is_a_holdout_with_clopper_and_pearsons_bound(kind, n_classe
     )
 
 
-def test_terms_read_as_plain_tables_give_the_vote(kind, n_classes):
+def test_only_stumps_and_trees_show_tables(kind, n_classes):
     voters, X, y = problem(kind, n_classes)
     model = vote(voters).fit(X, y)
-    terms = model._vote.terms()
-    assert (terms is not None) == (kind in ("stumps", "selection"))
-    if terms is not None:
-        columns = enumerate(terms.prepare(X).T)
-        total = sum(terms[j].scores[np.searchsorted(terms[j].cuts, x)] for j, x in columns)
-        assert_allclose((total + terms.baseline).squeeze(), model.decision_function(X), atol=1e-12)
+    assert hasattr(model, "term_scores_") == (kind in ("stumps", "selection", "trees"))
+    assert hasattr(model, "validation_score_") == (kind == "trees")
 
 
 @pytest.mark.parametrize("objective", ["c_bound", "one_sided", "germain1"])

@@ -214,6 +214,10 @@ def fit(name):
     return model.fit(X, y, weights, np.arange(size) // 2 if how.endswith("groups") else None)
 
 
+# Ragged and long. `decision_function` answers for them.
+TABLES = "bins_", "term_bins_", "term_features_", "term_scores_"
+
+
 def flattened(name, value):
     """Yield a path and a plain value for each leaf of nested dicts."""
     if hasattr(value, "to_dict"):
@@ -249,7 +253,7 @@ def answers(name, model):
         "has": lambda: {each: True for each in dir(model) if is_offered(model, each)},
     }
     for each in dir(model):
-        if each.endswith("_") and not each.startswith("_"):
+        if each.endswith("_") and not each.startswith("_") and each not in TABLES:
             questions.setdefault(each, lambda each=each: getattr(model, each))
     for each in ("predict", "predict_proba", "decision_function", "contributions", "accepts"):
         questions[each] = lambda each=each: getattr(model, each)(X)

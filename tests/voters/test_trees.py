@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from cbound_sklearn import Trees, certify
 from cbound_sklearn._matrices._forest import Forest
 from cbound_sklearn._matrices._trees import TreeVotes
+from cbound_sklearn._tables._pairs import curves_and_pairs
 from cbound_sklearn._voters._trees import _family, _features
 
 RNG = np.random.default_rng
@@ -209,8 +210,8 @@ def holds(condition, name, value):
 def test_shallow_trees_are_a_sum_of_curves_and_pair_tables_read_by_their_words(depth, n_classes):
     X, y = messy(500, n_classes)
     model = vote(Trees(depth, n_estimators=25), certification=None).fit(X, y)
-    terms, tables = model._vote.terms(), model.pair_tables()
-    curves = terms.on_rows(X, None).squeeze()
+    tables = model.pair_tables()
+    curves = curves_and_pairs(model._vote.tables())[0].contributions(X, None).squeeze()
     assert_allclose(curves[:, :-1].mean(axis=0), 0, atol=1e-9)
     total = curves.sum(axis=1)[:40]
     for (first, second), table in tables.items():

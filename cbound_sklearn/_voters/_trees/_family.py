@@ -30,11 +30,12 @@ from .._folds import hold_out, make_folds
 from .._protocol import BaseRows, Family, FamilyFit, Traits
 from ._boosting import Booster, Problem, Recipe, boost
 from ._features import survey
-from ._voters import TreeVoters, read_codes
+from ._voters import TreeVoters
 
 # A leaf is numbered in a byte.
 _DEEPEST = 8
-_N_THRESHOLDS = 254
+# Shallow trees are read as curves and scorecards, which have a line for each threshold.
+_N_THRESHOLDS, _SHALLOW_THRESHOLDS = 254, 63
 # Up to here there are five models, each checked on the fold that it leaves out. Beyond, there are
 # two, one for each of two threads, and each leaves out a tenth at most.
 _FOLDED_ROWS = 6000
@@ -118,7 +119,8 @@ class TreeFamily(Family):
         marked = marked_columns(
             self.settings.categorical_features, rows.column_labels, some.X.shape[1]
         )
-        given = some.X, some.labels, some.weights, marked, _N_THRESHOLDS, MOST_LEVELS
+        n_thresholds = _N_THRESHOLDS if self.settings.max_depth > 2 else _SHALLOW_THRESHOLDS
+        given = some.X, some.labels, some.weights, marked, n_thresholds, MOST_LEVELS
         binning = Binning.fit(*given, cuts_low=rows.cuts_low).renamed(rows.labels_out)
         binning, columns, features = survey(binning, some, n_rows)
         del some
@@ -128,7 +130,7 @@ class TreeFamily(Family):
         spans = [slice(*each) for each in pairwise(edges)]
         recipe = _recipe(self.settings, n_rows, len(columns), n_classes)
         _require_room(n_rows, n_classes, n_held, recipe)
-        codes = read_codes(binning, columns, *rows.source.uncopied(), rows.n_jobs)
+        codes = binning.codes(*rows.source.uncopied(), columns, rows.n_jobs)
         _reorder(codes, order, rows.n_jobs)
         weights = np.ones(n_rows, np.float32)
         if rows.weights is not None:

@@ -1,0 +1,103 @@
+"""The public arrays, read as the manual says, are the model."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs, vote
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from cbound_sklearn import Stumps, Trees
+
+SIZES = pd.CategoricalDtype(["small", "medium", "large"], ordered=True)
+
+
+def table(n_rows, n_classes, towns="pqrst"):
+    rng = np.random.default_rng(n_rows)
+    X = pd.DataFrame(
+        {
+            "plain": rng.normal(size=n_rows),
+            "gappy": np.where(rng.random(n_rows) < 0.2, np.nan, rng.integers(9, size=n_rows)),
+            "town": rng.choice([*towns, None], n_rows),
+            "size": pd.Categorical.from_codes(rng.integers(-1, 3, n_rows), dtype=SIZES),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(90, size=n_rows), "D"),
+            "huge": 2**60 + rng.integers(50, size=n_rows),
+            "constant": 1.0,
+        }
+    )
+    signal = X.plain + (X.gappy > 4) + (X.town == "q") + X["size"].cat.codes + X.day.dt.month
+    return X, pd.qcut(signal + (X.huge > 2**60 + 20), n_classes, labels=False)
+
+
+def bins_of(column, bins):
+    if isinstance(bins, list):
+        found = [bins.index(level) if level in bins else -2 for level in column.fillna(bins[0])]
+    else:
+        found = np.searchsorted(bins, column.to_numpy())
+    return np.where(column.isna(), -1, found)
+
+
+def rebuilt(model, X):
+    bins = [bins_of(X[name], own) for name, own in zip(X, model.bins_, strict=True)]
+    terms = zip(model.term_features_, model.term_bins_, model.term_scores_, strict=True)
+    return model.intercept_ + sum(
+        scores[tuple(index[bins[j]] for j, index in zip(features, indices, strict=True))]
+        for features, indices, scores in terms
+    )
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("voters", [Stumps(), Trees(1), Trees(2), Trees(n_estimators=9)], ids=repr)
+def test_the_terms_add_up_to_the_vote(voters, n_classes):
+    model, X = vote(voters).fit(*table(500, n_classes)), table(300, 2, "pqrstu")[0]
+    X.loc[::9, "plain"] = np.nan
+    with pytest.warns(UserWarning, match="'town' holds 'u'"):
+        expected = model.decision_function(X)
+    assert_allclose(rebuilt(model, X), expected, atol=1e-12)
+
+
+def test_the_terms_of_stumps_are_their_contributions_and_changing_them_changes_no_model():
+    X, y = table(500, 2)
+    model = vote().fit(X, y)
+    expected = model.contributions(X)
+    assert model.term_features_ == [(j,) for j in range(len(model.term_names_))]
+    assert_allclose(model.term_scores_[1][bins_of(X.gappy, model.bins_[1])], expected[:, 1])
+    model.term_scores_[0][:], model.bins_[0][:], model.intercept_[:] = 0, 0, 9
+    assert_array_equal(model.contributions(X), expected)
+
+
+def test_behind_steps_the_bins_are_those_of_their_outputs():
+    X, y = blobs()
+    model = vote(make_pipeline(StandardScaler(), Trees(3, n_estimators=5)), certification=None)
+    model.fit(X, y)
+    scaled = pd.DataFrame(StandardScaler().fit_transform(X))
+    assert_allclose(rebuilt(model, scaled), model.decision_function(X), atol=1e-12)
+    assert model.n_iter_ == 5 == len(model.validation_score_) - 1
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_held_out_curve_is_the_loss_of_the_votes_on_rows_that_they_did_not_see(n_classes):
+    X, y = table(9000, n_classes)
+    model = vote(Trees(), certification=None).fit(X[:4000], y[:4000])
+    curve, start = model.validation_score_, n_classes - 1
+    assert len(curve) == model.n_iter_ + 1 == len(model.weights_) // 5 + 1
+    assert curve[0] == pytest.approx(-start, abs=0.01) and curve.argmax() > model.n_iter_ / 2
+    # On new rows, the average of five models does a little better than each.
+    X, y, scale = X[4000:], y[4000:], model._vote.voters.forest.scales.sum() / 5
+    scores = scale * model.decision_function(X)
+    scores = np.column_stack([-scores, scores]) if n_classes == 2 else scores
+    leads = scores[np.arange(5000), y.to_numpy(), None] - scores
+    fresh = (np.maximum(1 - leads / 2, 0) ** 2).sum(axis=1).mean() - 1
+    assert 0.6 < fresh / -curve[-1] < 1.1
+    assert_array_equal(pickle.loads(pickle.dumps(model)).validation_score_, curve)
+
+
+def test_trees_of_format_2_show_their_tables_and_an_empty_curve():
+    model = pickle.loads((Path(__file__).parents[1] / "saved/format_2/trees.pickle").read_bytes())
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)))
+    assert_allclose(rebuilt(model, X), model.decision_function(X.to_numpy()), atol=1e-12)
+    assert not len(model.validation_score_)
