@@ -54,7 +54,7 @@ from ._search import (
 from ._trees import BIN, CUT, FEATURE, FLIPPED, KIND, TEST_WORDS, ask
 
 # A tree's tests are chosen on this share of the charged rows, and on no more than so many.
-_SEARCH_SHARE, _SEARCH_ROWS = 0.8, 12_000
+_SEARCH_SHARE, _SEARCH_ROWS = 0.7, 12_000
 # The search takes about so many of a row's rivals, and so many other rows to rank levels by.
 _RIVALS, _SPARE_ROWS = 3, 4096
 _ZEROS = np.zeros(LANES, np.float32)

@@ -1,5 +1,6 @@
 """How a function becomes a kernel, and the types of array that it may take."""
 
+import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache, wraps
@@ -69,10 +70,15 @@ def kernel(function: Function) -> Function:
         function.__qualname__ = (
             f"{function.__name__}_{crc32(b''.join(map(Path.read_bytes, sources))):x}"
         )
+        was_collecting = gc.isenabled()
+        gc.disable()  # it would take a sixth of the time, to look at the compiler's many objects
         try:
             return numba.njit(signature, nogil=True, cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # there is no folder for the cache, or no room in it
             return numba.njit(signature, nogil=True, **_OPTIONS)(function)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     return cast(Function, wraps(function)(lambda *arguments: compiled()(*arguments)))
 

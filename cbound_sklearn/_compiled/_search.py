@@ -105,7 +105,7 @@ def best_test(
     n_scores: int,
     sums: Array,
 ) -> tuple[int, int]:
-    """Return the byte and lane of the test whose Newton steps on both sides lower the loss most.
+    """Return the byte and lane of the test whose steps on both sides would lower the loss most.
 
     `planes` has each row's node, and then its bytes of answers.
     """
@@ -125,17 +125,20 @@ def best_test(
                 yes = load(_ANSWERS, planes[np.uintp(byte + 2), row])
                 add(sums, at + 2, yes * residual)
                 add(sums, at + 3, yes * curvature)
-    best, best_byte, best_lane = -1.0, 0, 1
+    best, best_byte, best_lane, zeros = -1.0, 0, 1, load(sums, n_nodes * n_slots * cell)
     for byte in range(n_bytes):
-        gains = load(sums, n_nodes * n_slots * cell)  # zeros
-        for at in range(2 * byte, n_nodes * n_slots * cell, cell * n_slots // n_scores):
-            pull, stiffness = load(sums, at), load(sums, at + 1)
-            if n_scores == 1:
-                pull = pull + load(sums, at + cell)
-                stiffness = stiffness + load(sums, at + cell + 1)
-            gains = gains + pull * pull / (stiffness + _RIDGE)
-            pull, stiffness = pull - lane_of(pull, 0), stiffness * -1 + lane_of(stiffness, 0)
-            gains = gains + pull * pull / (stiffness + _RIDGE)  # of the rows that say no
+        gains = zeros
+        for node in range(n_nodes):
+            yes = no = stiffness = pull = zeros
+            for slot in range(n_slots):
+                at = (node * n_slots + slot) * cell + 2 * byte
+                pull, stiffness = pull + load(sums, at), stiffness + load(sums, at + 1)
+                if n_scores > 1 or slot == n_slots - 1:
+                    rest = pull - lane_of(pull, 0)
+                    yes, no, pull = yes + pull * pull, no + rest * rest, zeros
+            # The classes share one curvature. With its own, a class of few rows would decide.
+            others = stiffness * -1 + lane_of(stiffness, 0)
+            gains = gains + yes / (stiffness + _RIDGE) + no / (others + _RIDGE)
         for lane in range(1, LANES):
             if lane_of(gains, lane) > best:
                 best, best_byte, best_lane = lane_of(gains, lane), byte, lane

@@ -34,17 +34,34 @@ class BinnedVotes(FeatureMatrix):
     def _from_histogram(self, counts: Array, total: Array) -> Array:
         return np.vstack([total, 2 * self._range_sums(counts) - total])
 
+    def _table(self, coef: Array) -> Array:
+        """Return the scores of each bin. Every row is in one bin of the first feature."""
+        table = 2 * self._spread(coef[1:])
+        table[: self.bins.starts[1]] += coef[0] - coef[1:].sum(axis=0)
+        return table
+
+    def _from_sums(self, sums: Array) -> Array:
+        return self._from_histogram(sums, sums[: self.bins.starts[1]].sum(axis=0))
+
     def product(self, coef: Array) -> Array:
-        table, offset = 2 * self._spread(coef[1:]), coef[0] - coef[1:].sum(axis=0)
-        if not len(table):
-            return np.tile(offset, (self.n_rows, 1))
-        table[: self.bins.starts[1]] += offset  # every row is in one bin of the first feature
-        return self.bins.lookup(table)
+        if self.n_columns == 1:  # there may be no feature
+            return np.tile(coef, (self.n_rows, 1))
+        return self.bins.lookup(self._table(coef))
 
     def transposed_product(self, values: Array) -> Array:
-        counts = self.bins.histogram(values)
-        total = (counts[: self.bins.starts[1]] if len(counts) else values).sum(axis=0)
-        return self._from_histogram(counts, total)
+        if self.n_columns == 1:
+            return np.asarray(values.sum(axis=0, keepdims=True))
+        return self._from_sums(self.bins.histogram(values))
+
+    def one_sided_pass(self, coef: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+        if 1 in coef.shape or not isinstance(self.bins, DenseBins):
+            return super().one_sided_pass(coef, labels, weights)
+        aims, weights = (
+            targets(np.arange(n := coef.shape[1]), n),
+            np.ascontiguousarray(weights, float),
+        )
+        sums = self.bins.one_sided_sums(self._table(coef), labels, aims, weights)
+        return sums[-2:], self._from_sums(sums[:-2])
 
     def label_products(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
         counts = self.bins.class_histogram(labels, n_classes, weights)
@@ -114,8 +131,7 @@ class BinnedVotes(FeatureMatrix):
         n_features = len(self.bins.starts) - 1
         if not n_features or self.n_rows < 2 * self.bins.starts[-1]:
             return np.square(self.to_array() @ directions).sum(axis=1)
-        table = 2 * self._spread(directions[1:])
-        table[: self.bins.starts[1]] += directions[0] - directions[1:].sum(axis=0)
+        table = self._table(directions)
         return self.bins.pair_lookup(table @ table.T)
 
     def take(self, rows: Array | slice) -> Self:

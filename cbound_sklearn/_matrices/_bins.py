@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from .._compiled._bins import count_classes, count_pairs, look_up, sum_by_bin
-from .._compiled._lanes import aligned_zeros, padded, widened
+from .._compiled._lanes import LANES, aligned_zeros, padded, widened
+from .._compiled._one_sided import charge_bins
 from .._utils import Array, map_on_threads, row_chunks
 
 # The scores of a tile of rows stay in the processor's cache while the features go by.
@@ -75,6 +76,28 @@ class DenseBins:
             count_classes(self.codes, rows.start, self.starts, some, masses, counts)
 
         return self._summed(add, (self.starts[-1], n_classes))
+
+    def one_sided_sums(self, table: Array, labels: Array, targets: Array, weights: Array) -> Array:
+        """Return what `charge_bins` sums, for all scores. Single precision halves the time."""
+
+        def in_runs(values: Array) -> Array:
+            runs = widened(values).reshape(len(values), -1, LANES).transpose(1, 0, 2)
+            singles = aligned_zeros(runs.shape, np.float32)
+            singles[:] = runs
+            return singles
+
+        tables, aims = in_runs(table), in_runs(targets)
+
+        def on_chunk(rows: slice) -> Array:
+            sums = aligned_zeros((len(tables), len(table) + 2, LANES), np.float32)
+            given = self.codes, rows.start, self.starts, labels[rows].astype(np.intp), weights[rows]
+            for run in zip(tables, aims, sums, strict=True):
+                charge_bins(*given, *run)
+            return sums.astype(np.float64)
+
+        chunks = row_chunks(self.n_rows, max(_CHUNK_ROWS // 4, len(table)))
+        sums = np.asarray(sum(map_on_threads(on_chunk, chunks, self.n_jobs)))
+        return np.hstack(list(sums))[:, : table.shape[1]]
 
     def joint_histogram(self, weights: Array | None) -> Array:
         """Return the weight of the rows in each pair of bins."""

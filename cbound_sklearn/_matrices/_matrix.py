@@ -12,10 +12,12 @@ from typing import Self
 
 import numpy as np
 
-from .._utils import Array, require_memory
+from .._compiled._one_sided import charge
+from .._utils import Array, require_memory, row_chunks
 
 # Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
 _TIE = 2e-12
+_SCORES_AT_ONCE = 1 << 19
 
 
 class VoteMatrix(ABC):
@@ -61,6 +63,15 @@ class VoteMatrix(ABC):
         values = targets(labels, n_classes)
         return self.transposed_product(values if weights is None else values * weights[:, None])
 
+    def one_sided_pass(self, coef: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+        """Return the sums of `charged`, and the transposed product with its pulls."""
+        sums, descent = np.zeros((2, coef.shape[1])), np.zeros_like(coef)
+        for rows in row_chunks(self.n_rows, _SCORES_AT_ONCE // coef.shape[1]):
+            block = self if rows == slice(0, self.n_rows) else self.take(rows)
+            pulls, own = charged(block.product(coef), labels[rows], weights[rows])
+            sums, descent = sums + own, descent + block.transposed_product(pulls)
+        return sums, descent
+
 
 class FeatureMatrix(VoteMatrix):
     """A vote matrix with one number in [-1, 1] for each row and column."""
@@ -99,6 +110,18 @@ def targets(labels: Array, n_classes: int) -> Array:
         return np.where(labels, 1.0, -1.0)[:, None]
     require_scores(len(labels), n_classes, 4)
     return (np.eye(n_classes) - 1 / n_classes)[labels]
+
+
+def charged(scores: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+    """Return each score's weighted shortfall and, for each column, its loss and charged weight."""
+    pulls, sums, n_classes = (
+        np.empty(scores.shape),
+        np.zeros((2, scores.shape[1])),
+        max(scores.shape[1], 2),
+    )
+    aims, weights = targets(np.arange(n_classes), n_classes), np.ascontiguousarray(weights, float)
+    charge(scores, labels.astype(np.intp), weights, aims, pulls, sums)
+    return pulls, sums
 
 
 def as_logits(scores: Array) -> Array:

@@ -172,15 +172,16 @@ def test_a_level_takes_the_best_of_its_proposals_on_the_rows_that_it_searched(n_
     residuals, curvatures = grown.slopes(scores.astype(np.float64))
     charged, listed = np.flatnonzero(curvatures.max(axis=1) > 0.1), grown.space[0][0, -401:]
     assert sorted(listed[: len(charged)]) == charged.tolist()
-    rows, proposals = listed[: int(np.ceil(0.8 * len(charged)))], np.vstack(grown.space[5])
+    rows, proposals = listed[: int(np.ceil(0.7 * len(charged)))], np.vstack(grown.space[5])
 
     def gain(test):
         leaves = plain_leaves(grown.codes[:, 7:], np.vstack([grown.tests[1, :2], test]))
         members = np.eye(8)[leaves[rows]].T
-        return ((members @ residuals[rows]) ** 2 / (members @ curvatures[rows] + 5)).sum()
+        stiffness = members @ curvatures[rows].sum(axis=1) + 5
+        return (((members @ residuals[rows]) ** 2).sum(axis=1) / stiffness).sum()
 
     gains = [*map(gain, proposals)]
-    assert gain(grown.tests[1, 2]) == pytest.approx(max(gains), rel=1e-4) and np.ptp(gains) > 0.5
+    assert gain(grown.tests[1, 2]) == pytest.approx(max(gains), rel=1e-4) and np.ptp(gains) > 0.1
 
 
 def test_a_set_holds_the_levels_whose_residuals_lie_beyond_those_of_its_first():

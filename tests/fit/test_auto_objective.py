@@ -6,6 +6,7 @@ from helpers import assert_same_model, blobs, vote
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from sklearn.datasets import make_classification
 
 from benchmarks import awkward
 from cbound_sklearn import Stumps
@@ -26,8 +27,7 @@ def test_it_goes_on_where_that_helps_and_reaches_the_one_sided_optimum():
     assert_allclose(model.weights_, vote(objective="one_sided").fit(X, y).weights_, atol=1e-4)
 
 
-def test_blocks_of_rows_reach_the_one_sided_optimum_of_weighted_classes(monkeypatch):
-    monkeypatch.setattr(_refinement, "_BLOCK_SCORES", 700)
+def test_it_reaches_the_one_sided_optimum_of_weighted_classes(monkeypatch):
     monkeypatch.setattr(_features, "MOST_CLASSES", 2)  # "one_sided" never remixes
     X, y = separable(1500)
     y, weights = y + X[:, 7] * X[:, 6], np.random.default_rng(0).integers(4, size=1500)
@@ -96,3 +96,16 @@ def test_a_ridge_from_a_few_thresholds_gives_nearly_the_vote_of_the_whole_spectr
     whole = vote(Stumps(), objective="c_bound").fit(X, y)
     assert quick.alpha_ == pytest.approx(whole.alpha_, rel=0.6)
     assert 0 < np.abs(quick.predict_proba(X) - whole.predict_proba(X)).mean() < 0.01
+
+
+@pytest.mark.parametrize("n_classes", [2, 10])
+def test_on_many_rows_samples_guide_the_one_sided_loss_to_the_same_vote(n_classes, monkeypatch):
+    X, y = make_classification(
+        26_000, 9, n_informative=7, n_classes=n_classes, class_sep=2.5, flip_y=0, random_state=0
+    )
+    whole = vote(Stumps(8), certification=None).fit(X, y)
+    monkeypatch.setattr(_refinement, "_LINE_ROWS", 1500)
+    guided = vote(Stumps(8), certification=None).fit(X, y)
+    plain = vote(Stumps(8), certification=None, objective="c_bound").fit(X, y)
+    gaps = [np.abs(m.predict_proba(X) - whole.predict_proba(X)).mean() for m in (guided, plain)]
+    assert guided.objective_ == "one_sided" and 0 < gaps[0] < gaps[1] / 4

@@ -69,6 +69,12 @@ def test_feature_matrix_operations(matrices, weighted):
         )
         assert_allclose(votes.product(coef), plain @ coef, atol=1e-9)
         assert_allclose(votes.transposed_product(wanted), plain.T @ wanted, atol=1e-6)
+        masses, small = np.ones(n_rows) if weights is None else weights, coef / 10
+        errors = wanted - plain @ small
+        errors *= errors * wanted > 0
+        sums, descent = votes.one_sided_pass(small, labels, masses)
+        assert_allclose(sums, [masses @ errors**2, masses @ (errors != 0)], rtol=1e-3)
+        assert_allclose(descent, scaled.T @ errors, atol=1e-4 * n_rows)
         assert_allclose(votes.projected_norms(coef), np.square(plain @ coef).sum(axis=1), atol=1e-9)
     assert_allclose(votes.squared_product(coef[:, 0]), plain**2 @ coef[:, 0], atol=1e-9)
     covered = []

@@ -42,7 +42,7 @@ _FOLDED_ROWS = 6000
 # From the first number of rows to ten times as many, the trees get fewer and stiffer.
 _MANY_ROWS = 20_000
 # For five models and for two; with two classes and with more.
-_RATES = (0.2, 0.25), (0.25, 0.35)
+_RATES = (0.2, 0.25), (0.25, 0.3)
 # So many rows place the bins, and so many are the background of `contributions`.
 _SURVEYED_ROWS, _BACKGROUND_ROWS = 20_000, 10_000
 # The leaves of one tree are fitted on about so many rows.
@@ -63,12 +63,12 @@ class Trees(BaseEstimator):
         The number of questions in a tree, from 1 to 8. At 2 the vote is a sum of tables over one
         or two features, which `CBoundMajorityVote.pair_tables` shows.
     n_estimators : "auto" or int, default="auto"
-        The most trees in each model. "auto" is 1,000 for five models. For two it falls from 500 to
-        200 on large data, where a larger number buys accuracy with time. Trees of depth 1 or 2 get
-        twice as many.
+        The most trees in each model. "auto" is 1,000 on up to 6,000 rows. On more it is less
+        for few features, and falls to 200 on large data, where a larger number buys accuracy with
+        time. Trees of depth 1 or 2 get twice as many.
     learning_rate : "auto" or float, default="auto"
         The share of its step that each tree takes, in (0, 1]. "auto" is 0.2 on small data with two
-        classes, and up to 0.4 on large data with more. Shallow trees take half as much again.
+        classes, and up to 0.35 on large data with more. Shallow trees take half as much again.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
         As in `Stumps`. The 254 commonest levels of each feature are told apart.
 
@@ -161,21 +161,22 @@ def _recipe(settings: Trees, n_rows: int, n_features: int, n_classes: int) -> Re
     """Few rows need a random search, or it overfits. Many need few trees, or it takes too long."""
     growth = min(max(n_rows / _MANY_ROWS, 1), 10)
     is_paired, is_shallow = n_rows > _FOLDED_ROWS, settings.max_depth <= 2
+    n_bytes = min(max(round(n_features / 16), 1 + is_paired), 4)
     most: Any = settings.n_estimators
     rate: Any = settings.learning_rate
     if isinstance(most, str):
-        most = round(500 / growth**0.4 if is_paired else 1000) * (2 if is_shallow else 1)
+        most = min(round(1000 / growth**0.7), 300 * n_bytes if is_paired else 1000)
+        most *= 2 if is_shallow else 1
     if isinstance(rate, str):
         rate = _RATES[is_paired][n_classes > 2] + 0.05 * np.log10(growth)
         rate *= 1.5 if is_shallow else 1
-    n_bytes = 2 if is_paired else min(max(round(n_features / 16), 1), 4)
     return Recipe(
         depth=int(settings.max_depth),
         rate=float(rate),
         most_rounds=int(most),
         n_bytes=n_bytes * (3 if is_shallow else 1),
         parent_rows=15 * growth**1.3,
-        reuse=0.6 if growth > 1 else 0.2,
+        reuse=0.6 if is_paired else 0.2,
     )
 
 
