@@ -80,6 +80,8 @@ def _as_array(values: list[Any] | tuple[Any, ...]) -> Array:
 
 
 def as_vector(values: Any) -> Array:
+    if type(values) is np.ndarray:
+        return values
     series = nw.from_native(values, series_only=True, pass_through=True)
     # Arrow's own conversion fills the gaps of a dictionary column with one of its levels.
     if isinstance(series, nw.Series) and series.dtype == nw.Categorical and series.null_count():

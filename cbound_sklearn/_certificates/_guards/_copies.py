@@ -44,8 +44,9 @@ class Content(NamedTuple):
 
 
 def _inspected(X: SomeRows) -> Table:
-    n_rows = X.shape[0]
-    return X.part(draw(n_rows, min(n_rows, _INSPECTED_ROWS), np.random.default_rng(0))).copy()
+    if (n_rows := X.shape[0]) > _INSPECTED_ROWS:
+        X = X.part(draw(n_rows, _INSPECTED_ROWS, np.random.default_rng(0)))
+    return X.copy()
 
 
 def variety_of(X: SomeRows, skipped: list[int]) -> float:

@@ -50,9 +50,11 @@ def _date_in_order(table: SomeRows) -> int | None:
     if is_numeric_matrix(table.uncopied()[0]):
         return None
     n_rows, width = table.shape
+    columns = get_columns(table.uncopied()[0], range(min(width, _MOST_COLUMNS)))
+    suspects = [j for j, column in enumerate(columns) if column.kind in (TIME, LOOSE)]
     some = table.part(np.arange(0, n_rows, 1 + n_rows // _PROBED_ROWS)).copy()
-    for position, column in enumerate(get_columns(some, range(min(width, _MOST_COLUMNS)))):
-        if column.kind in (TIME, LOOSE) and (found := read(column))[0] == TIME:
+    for position, column in zip(suspects, get_columns(some, suspects), strict=True):
+        if (found := read(column))[0] == TIME:
             ranks = centred_ranks(found[1][~np.isnan(found[1])])
             if _follow(ranks, np.sort(ranks)) or _follow(ranks, np.sort(ranks)[::-1]):
                 return position

@@ -13,10 +13,9 @@ from ..._compiled._trees import TEST_WORDS, find_leaves
 from ..._utils import Array, row_chunks, threads
 from ._features import Features
 
-# Growth stops when the held-out loss has not fallen by this share of its first value for so many
-# rounds.
-_PROGRESS, _PATIENCE = 5e-4, 20
-# The held-out rows are few, and an average of several models overfits later than each of them.
+# Growth stops after so many rounds without progress, or the extra ones if those are more.
+_PATIENCE = 20
+# Rounds beyond the best are kept up to this factor: an average overfits later than each model.
 _EXTRA_ROUNDS = 1.3
 # A turn has so many rounds, unless they would update so many scores that Ctrl-C had to wait.
 _ROUNDS_AT_ONCE, _SCORES_AT_ONCE = 10, 1 << 25
@@ -38,6 +37,8 @@ class Recipe:
     parent_rows: float
     # The share of the proposals that are made from earlier winners.
     reuse: float
+    # The share of its first value by which the held-out loss must fall to count as progress.
+    progress: float
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def boost(boosters: list[Booster], n_jobs: int | None, say: Callable[[str], None
             grow = partial(Booster.grow, turn=turn, trees=trees)
             for loss in np.sum(list(run(grow, boosters)), axis=0).tolist():
                 losses.append(loss)
-                if loss < losses[n_best] - _PROGRESS * losses[1]:
+                if loss < losses[n_best] - first.recipe.progress * losses[1]:
                     n_best = len(losses) - 1
             turn += 1
             say(f"round {trees.stop} of at most {most_rounds}; the best so far is {n_best}")

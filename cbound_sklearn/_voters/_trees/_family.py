@@ -115,7 +115,7 @@ class TreeFamily(Family):
         self._check()
         n_rows, n_classes = len(rows.labels), len(rows.classes)
         rng = np.random.default_rng(rows.seed)
-        some = rows.part(draw(n_rows, min(n_rows, _SURVEYED_ROWS), rng))
+        some = rows.part(draw(n_rows, _SURVEYED_ROWS, rng)) if n_rows > _SURVEYED_ROWS else rows
         marked = marked_columns(
             self.settings.categorical_features, rows.column_labels, some.X.shape[1]
         )
@@ -162,6 +162,7 @@ def _recipe(settings: Trees, n_rows: int, n_features: int, n_classes: int) -> Re
     growth = min(max(n_rows / _MANY_ROWS, 1), 10)
     is_paired, is_shallow = n_rows > _FOLDED_ROWS, settings.max_depth <= 2
     n_bytes = min(max(round(n_features / 16), 1 + is_paired), 4)
+    is_easy = n_classes == 2 and n_bytes < 4 and not (is_paired or is_shallow)
     most: Any = settings.n_estimators
     rate: Any = settings.learning_rate
     if isinstance(most, str):
@@ -177,6 +178,8 @@ def _recipe(settings: Trees, n_rows: int, n_features: int, n_classes: int) -> Re
         n_bytes=n_bytes * (3 if is_shallow else 1),
         parent_rows=15 * growth**1.3,
         reuse=0.6 if is_paired else 0.2,
+        # An easy problem is soon learnt, and more rounds would only widen its margins.
+        progress=1.5e-3 if is_easy else 6e-4,
     )
 
 
@@ -240,7 +243,7 @@ def _background(
 ) -> tuple[Array, Array]:
     """Return the weight of a sample of the rows in each leaf, and its share in each bin."""
     n_rows = len(problem.weights)
-    rows = draw(n_rows, min(n_rows, _BACKGROUND_ROWS), rng)
+    rows = draw(n_rows, _BACKGROUND_ROWS, rng) if n_rows > _BACKGROUND_ROWS else np.arange(n_rows)
     codes, weights = problem.codes.take(rows, axis=1), problem.weights[rows, None].astype(float)
     weights = weights if weights.any() else weights + 1
     shares = DenseBins(codes, binning.starts[np.append(columns, -1)]).histogram(weights)[:, 0]
