@@ -59,19 +59,25 @@ class Booster:
         self, problem: Problem, recipe: Recipe, held: slice, blocks: list[slice], seed: int
     ) -> None:
         self.problem, self.recipe, self.held, self.blocks = problem, recipe, held, blocks
-        self.seed, self.weights = seed, problem.weights.copy()
-        self.weights[held] = 0
-        totals = np.bincount(problem.labels, self.weights, problem.n_classes)
+        self.seed = seed
+        totals = np.zeros(problem.n_classes)
+        for block in blocks:
+            totals += np.bincount(problem.labels[block], self._weights(block), len(totals))
         # The best constant for two classes, and near it for more.
         self.start = (2 * totals / (totals.sum() or 1.0) - 1)[int(problem.n_classes == 2) :]
         most, depth, width = recipe.most_rounds, recipe.depth, padded(len(self.start))
         self.tests = np.zeros((most, depth, TEST_WORDS), np.uint32)
         self.steps = aligned_zeros((most, 1 << depth, width), np.float32)
         self.held_scores = self._first_scores(held)
-        # For each block that has had a turn: its scores, and the number of trees that are in them.
+        # For each block between two turns: its scores, and the number of trees that are in them.
         self.scores: dict[int, tuple[Array, int]] = {}
         self.n_rows = max(block.stop - block.start for block in blocks)
         self.space = work_space(self.n_rows, len(self.start), depth, recipe.n_bytes)
+
+    def _weights(self, block: slice) -> Array:
+        weights = self.problem.weights[block].copy()
+        weights[max(self.held.start - block.start, 0) : max(self.held.stop - block.start, 0)] = 0
+        return weights
 
     def _first_scores(self, rows: slice) -> Array:
         scores = aligned_zeros((rows.stop - rows.start, self.steps.shape[2]), np.float32)
@@ -95,16 +101,17 @@ class Booster:
         """Add these trees, and return the held-out loss after each."""
         problem, recipe = self.problem, self.recipe
         block = self.blocks[index := turn % len(self.blocks)]
-        scores, n_added = self.scores.get(index) or (self._first_scores(block), 0)
+        scores, n_added = self.scores.pop(index, None) or (self._first_scores(block), 0)
         if n_added < trees.start:
             self._follow(block, slice(n_added, trees.start), scores, _NO_LOSSES)
-        rows = problem.codes, block.start, problem.labels[block], self.weights[block], scores
+        rows = problem.codes, block.start, problem.labels[block], self._weights(block), scores
         about = problem.features.about, problem.features.deck, len(self.start)
         settings = recipe.rate, recipe.parent_rows, recipe.reuse, self.seed
         new = self.tests, self.steps, trees.start, trees.stop
         given: tuple[Any, ...] = *rows, *about, *settings, *new, *self.space
         grow_trees(*given)
-        self.scores[index] = scores, trees.stop
+        if trees.start + len(self.blocks) * (trees.stop - trees.start) < recipe.most_rounds:
+            self.scores[index] = scores, trees.stop
         return self._follow(self.held, trees, self.held_scores, np.zeros(trees.stop - trees.start))
 
 

@@ -128,6 +128,7 @@ class TreeFamily(Family):
         parts, n_held = _parts(rows, rng)
         order, edges = np.concatenate(parts), np.cumsum([0, *map(len, parts)]).tolist()
         spans = [slice(*each) for each in pairwise(edges)]
+        del parts
         recipe = _recipe(self.settings, n_rows, len(columns), n_classes)
         _require_room(n_rows, n_classes, n_held, recipe)
         codes = binning.codes(*rows.source.uncopied(), columns, rows.n_jobs)
@@ -135,7 +136,7 @@ class TreeFamily(Family):
         weights = np.ones(n_rows, np.float32)
         if rows.weights is not None:
             weights[:] = rows.weights[order] / (rows.weights.mean() or 1.0)
-        problem = Problem(codes, features, rows.labels[order].astype(np.uint32), n_classes, weights)
+        problem = Problem(codes, features, rows.labels.astype(np.uint32)[order], n_classes, weights)
         blocks = row_chunks(n_rows, -(-n_rows // max(round(n_rows / _BLOCK_ROWS), 1)))
         # Two models start at opposite ends.
         boosters = [
