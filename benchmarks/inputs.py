@@ -10,7 +10,7 @@ from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 
-from cbound_sklearn import CBoundMajorityVote, KernelVoters
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Trees
 
 from .synthetic import seconds
 from .tables import publish
@@ -39,6 +39,8 @@ def timings():
         "Arrow": pa.table,
     }.items():
         yield f"Predict one row of {name}", one_row(model, convert(frame)), "LightGBM, pandas", peer
+    trees = one_row(CBoundMajorityVote(Trees(), random_state=0), frame)
+    yield "Predict one row of pandas, `Trees()`", trees, "LightGBM, pandas", peer
     floats = frame.iloc[:, :8]
     mixed = floats.assign(x7=frame.x8)
     yield (

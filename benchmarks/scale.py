@@ -44,6 +44,7 @@ def run(shape, ours):
         if ours
         else lightgbm_stumps(force_row_wise=kind == "sparse")
     )
+    model.fit(X[:400, :20], y[:400])  # to load its code, which is no part of a fit
     with PeakMemory() as memory:
         elapsed = seconds(lambda: model.fit(X, y))
     if elapsed < 10:

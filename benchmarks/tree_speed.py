@@ -1,4 +1,4 @@
-"""`Trees()` with its certificate beside LightGBM with its defaults, on large data and all cores."""
+"""`Trees()` with its certificate beside LightGBM with its defaults, on large generated data."""
 
 from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
@@ -13,19 +13,22 @@ SOURCES = {
     "clusters": lambda *shape: make_classification(*shape, n_informative=10, random_state=0),
     "curves": lambda *shape: dense(*shape, seed=0),
 }
-CASES = [(source, *shape) for shape in ((1_000_000, 20), (200_000, 100)) for source in SOURCES]
+SHAPES = (1_000_000, 20, 2), (200_000, 100, 2)
+CASES = [(source, *shape) for shape in SHAPES for source in SOURCES]
+CASES.insert(2, ("curves", 1_000_000, 20, 1))
 
 
-def run(source, n_rows, n_features, ours):
+def run(source, n_rows, n_features, n_jobs, ours):
     X, y = SOURCES[source](n_rows + N_TEST, n_features)
     X, y, test = X[:n_rows], y[:n_rows], (X[n_rows:], y[n_rows:])
-    model = LGBMClassifier(n_jobs=-1, verbose=-1)
+    model = LGBMClassifier(n_jobs=n_jobs, verbose=-1)
     if ours:
-        model = CBoundMajorityVote(Trees(), n_jobs=-1, random_state=0)
+        model = CBoundMajorityVote(Trees(), n_jobs=n_jobs, random_state=0)
+    model.fit(X[:1000], y[:1000]).predict(X[:9])  # to load its code, which is no part of a fit
     with PeakMemory() as memory:
         model.fit(X, y)
     return (
-        f"{seconds(lambda: model.fit(X, y), 3):.1f}",
+        f"{seconds(lambda: model.fit(X, y), 3):.2f}",
         f"{seconds(lambda: model.predict(X), 3):.2f}",
         f"{1 - model.score(*test):.4f}",
         f"{(memory.peak - memory.before) / X.nbytes:.2f}",
@@ -35,7 +38,7 @@ def run(source, n_rows, n_features, ours):
 def line(source, *shape):
     ours, theirs = (in_fresh_process(run, source, *shape, ours) for ours in (True, False))
     return [
-        f"{source}, {shape[0]:,} × {shape[1]}",
+        f"{source}, {shape[0]:,} × {shape[1]}{', one thread' * (shape[2] == 1)}",
         *map(" / ".join, zip(ours, theirs, strict=True)),
     ]
 
