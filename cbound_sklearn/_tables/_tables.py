@@ -75,8 +75,9 @@ class Tables:
     def varies(self) -> Array:
         """Marks the features whose bins do not all have the same scores."""
         by_bin, starts = self.by_bin, self.binning.starts[:-1]
-        spreads = np.maximum.reduceat(by_bin, starts) - np.minimum.reduceat(by_bin, starts)
-        return np.asarray(spreads.any(axis=1))
+        is_step = np.append(False, (by_bin[1:] != by_bin[:-1]).any(axis=1))
+        is_step[starts] = False
+        return np.asarray(np.logical_or.reduceat(is_step, starts))
 
     @cached_property
     def _lean(self) -> tuple[Binning, Array]:
