@@ -47,7 +47,7 @@ def run(name, objective):
         X, y = table(**size | {"rows": size["rows"] + NEW_ROWS})
     new, X, y = (X[:NEW_ROWS], y[:NEW_ROWS]), X[NEW_ROWS:], y[NEW_ROWS:]
     model = CBoundMajorityVote(Stumps(max_categories=254), objective=objective, random_state=0)
-    model.fit(X[:300], y[:300] % 3)  # to load its code, which is no part of a fit
+    model.fit(X[:300], y[:300] % 3).predict(X[:9])  # to load its code, which is no part of a fit
     with PeakMemory() as memory:
         fitting = seconds(lambda: model.fit(X, y))
     predicting, extra = seconds(lambda: model.predict(X)), (memory.peak - memory.before) / 1e6

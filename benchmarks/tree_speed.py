@@ -1,5 +1,6 @@
-"""`Trees()` with its certificate beside LightGBM with its defaults, on large generated data."""
+"""`Trees()` with its certificate beside LightGBM with its defaults, on large data and all cores."""
 
+import numpy as np
 from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
 
@@ -13,17 +14,15 @@ SOURCES = {
     "clusters": lambda *shape: make_classification(*shape, n_informative=10, random_state=0),
     "curves": lambda *shape: dense(*shape, seed=0),
 }
-SHAPES = (1_000_000, 20, 2), (200_000, 100, 2)
-CASES = [(source, *shape) for shape in SHAPES for source in SOURCES]
-CASES.insert(2, ("curves", 1_000_000, 20, 1))
+CASES = [(source, *shape) for shape in ((1_000_000, 20), (200_000, 100)) for source in SOURCES]
 
 
-def run(source, n_rows, n_features, n_jobs, ours):
+def run(source, n_rows, n_features, ours):
     X, y = SOURCES[source](n_rows + N_TEST, n_features)
     X, y, test = X[:n_rows], y[:n_rows], (X[n_rows:], y[n_rows:])
-    model = LGBMClassifier(n_jobs=n_jobs, verbose=-1)
+    model = LGBMClassifier(n_jobs=-1, verbose=-1)
     if ours:
-        model = CBoundMajorityVote(Trees(), n_jobs=n_jobs, random_state=0)
+        model = CBoundMajorityVote(Trees(), n_jobs=-1, random_state=0)
     model.fit(X[:1000], y[:1000]).predict(X[:9])  # to load its code, which is no part of a fit
     with PeakMemory() as memory:
         model.fit(X, y)
@@ -38,12 +37,24 @@ def run(source, n_rows, n_features, n_jobs, ours):
 def line(source, *shape):
     ours, theirs = (in_fresh_process(run, source, *shape, ours) for ours in (True, False))
     return [
-        f"{source}, {shape[0]:,} × {shape[1]}{', one thread' * (shape[2] == 1)}",
+        f"{source}, {shape[0]:,} × {shape[1]}",
         *map(" / ".join, zip(ours, theirs, strict=True)),
     ]
 
 
+def by_threads():
+    """One and two threads take turns, since the machine's own speed drifts by as much."""
+    X, y = dense(1_000_000, 20, seed=0)
+    models = [CBoundMajorityVote(Trees(), n_jobs=n_jobs, random_state=0) for n_jobs in (1, 2)]
+    times = [
+        [(seconds(lambda m=m: m.fit(X, y)), seconds(lambda m=m: m.predict(X))) for m in models]
+        for _ in range(15)
+    ]
+    return [[n, *map("{:.2f}".format, each)] for n, each in enumerate(np.median(times, axis=0), 1)]
+
+
 def main():
+    publish("threads", ["threads", "fit, s", "predict, s"], in_fresh_process(by_threads))
     header = ["ours / LightGBM's", "fit, s", "predict, s", "error", "extra memory, in sizes of X"]
     lines = with_progress((line(*case) for case in CASES), len(CASES), "tree speed")
     publish("tree_speed", header, list(lines))
