@@ -101,7 +101,8 @@ class Booster:
         """Add these trees, and return the held-out loss after each."""
         problem, recipe = self.problem, self.recipe
         block = self.blocks[index := turn % len(self.blocks)]
-        scores, n_added = self.scores.pop(index, None) or (self._first_scores(block), 0)
+        earlier = self.scores.pop(index, None)
+        scores, n_added = earlier or (self._first_scores(block), 0)
         if n_added < trees.start:
             self._follow(block, slice(n_added, trees.start), scores, _NO_LOSSES)
         rows = problem.codes, block.start, problem.labels[block], self._weights(block), scores
