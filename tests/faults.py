@@ -138,7 +138,7 @@ FAULTS = {
         ("rows.take(_others(source, reserved)).moments", "rows.moments", f"{LEAKS} -k dask"),
     ],
     "_data/_tables.py": [
-        ("some if self._rows is None else self._rows[some]", "some", f"{LEAKS} -k trees"),
+        ("some if self._rows is None else self._rows[some]", "some", f"{LEAKS} -k large_data"),
     ],
     "_voters/_ensembles.py": [("codes[bag, member]", "codes[bag[1:], member]", "voters -k loop")],
     # Guards that are taken away.
@@ -208,7 +208,7 @@ FAULTS = {
     "export/_sql_cells.py": [("exp.LTE", "exp.LT", f"{EXPORTS} -k precision_of_fit")],
     "export/_sql_parts.py": [("{given:.17e}", "{given:.14e}", f"{EXPORTS} -k precision_of_fit")],
     "export/_onnx_inputs.py": [('"Greater"', '"GreaterOrEqual"', f"{EXPORTS} -k precision_of_fit")],
-    "_compiled/_bins.py": [("= -thresholds", "= -thresholds.astype(np.float32)", KERNELS)],
+    "_compiled/_bins.py": [("= -thresholds", "= -thresholds * (1 + 2e-16)", KERNELS)],
     "bounds/_binomial.py": [("high * (1 + 1e-12)", "high * (1 - 1e-12)", "bounds")],
     "bounds/_higher_order.py": [
         ("np.ceil(wrong", "np.floor(wrong", "bounds/test_higher_order.py"),

@@ -20,7 +20,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 
 from benchmarks.known_risk import GRID
-from cbound_sklearn import KernelVoters
+from cbound_sklearn import KernelVoters, Trees
 from cbound_sklearn._certificates import _margin
 from cbound_sklearn._fit._setup import FitSetup
 
@@ -159,6 +159,15 @@ def test_wide_data(givens, shape, container, options):
     assert givens(model, X, lambda m: m.fit(container(X), y)) == givens(
         model, X, lambda m: m.fit(container(X2), y2)
     )
+
+
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(9000, 3), (120_000, 2)])
+def test_large_data_that_is_sampled_and_cut_into_blocks(givens, n_rows, n_classes):
+    X, y = blobs(n_rows, n_classes=n_classes)
+    model = vote(Trees(n_estimators=25))
+    changed = tampered(X, y, reserved_rows(model, n_rows), X[::-1] * 3)
+    first, second = (givens(model, X[:500], lambda m, d=d: m.fit(*d)) for d in ((X, y), changed))
+    assert first == second
 
 
 @pytest.mark.parametrize("kind", ["stumps", "kernels", "selection", "frozen"])
