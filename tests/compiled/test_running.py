@@ -72,8 +72,12 @@ def test_fits_on_dasks_threads_do_not_disturb_each_other(problem):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there the signal ends the process")
 @pytest.mark.parametrize("n_jobs", [None, 2])
-def test_ctrl_c_stops_a_fit_and_its_threads(n_jobs, monkeypatch, problem):
+def test_ctrl_c_stops_a_fit_and_its_threads(n_jobs, monkeypatch, problem, request):
     """Without the signal this fit would take minutes."""
+    inherited = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.setattr("cbound_sklearn._voters._trees._boosting._PATIENCE", 10**6)
     model, before = (
         vote(Trees(n_estimators=10**6, max_depth=3), n_jobs=n_jobs),
