@@ -69,16 +69,18 @@ def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> Vote
 
 def _gap_sums(rows: Rows, layout: Layout, coef: Array) -> Array:
     """Use the moments if they suffice or are all there is, and a pass over the rows otherwise."""
+    reach = rows.votes.reach(coef)
     if layout.n_classes == 2 and rows.has_moments:
+        coef = coef / reach
         agreement = (coef * rows.gram_product(coef)).sum() / 2
         return np.array([rows.total, (coef * rows.cross).sum() / 2, agreement, agreement / 2])
-    spans, reach = row_chunks(len(rows), 1 << 17), rows.votes.reach(coef)
+    spans = row_chunks(len(rows), 1 << 17)
     chunks = map(rows.take, spans) if len(spans) > 1 else [rows]
     votes = ((layout.centred(each.votes.product(coef)) / reach, each) for each in chunks)
     sums = np.asarray(sum(gap_sums(vote, each.labels, each.weights) for vote, each in votes))
     if rows.summary is None:
         return sums
-    centred = layout.centred(coef)
+    centred = layout.centred(coef / reach)
     agreement = (centred * rows.gram_product(centred)).sum()
     squared_gap = agreement * sums[3] / (sums[2] or 1.0)
     return np.array([rows.total, (centred * rows.cross).sum(), agreement, squared_gap])

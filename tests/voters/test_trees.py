@@ -247,3 +247,11 @@ def test_what_they_cannot_do_is_refused():
     assert not hasattr(model, "partial_fit")
     with pytest.raises(ValueError, match="max_depth=2"):
         model.pair_tables()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_statistics_stay_in_range_when_one_fold_holds_most_of_the_weight(seed):
+    """Out of fold a tree counts five times, which is more than a true vote could."""
+    X, y = blobs(200, class_sep=3, seed=seed)
+    model = vote(Trees(n_estimators=3), objective="one_sided", max_voters=1).fit(X, y)
+    assert 0 <= model.disagreement_ <= 0.5 and 0 <= model.gibbs_risk_ <= 0.5
