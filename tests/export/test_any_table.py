@@ -10,7 +10,7 @@ from engines import assert_agrees
 from helpers import vote
 
 from cbound_sklearn import Stumps, Trees
-from cbound_sklearn.export import to_onnx
+from cbound_sklearn.export import to_onnx, to_sql
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 N_ROWS, START = 240, pd.Timestamp("2020-02-28 20:00")
@@ -105,13 +105,20 @@ def assert_equal_or_refused(engine, rng, kinds, voters, labels):
     y = rng.random(N_ROWS) < rng.random(40)[ranks].mean(axis=0)
     model = vote(voters, alpha=0.1).fit(X, y)
     assert np.ptp(model.decision_function(X)) > 0
-    used = {c.column for voter in model.voters_ for c in voter.conditions}
-    if any(
-        engine.dialect in each.refused_by and name in used
-        for name, each in zip(model.term_names_, columns, strict=True)
-    ):
+    weighted = np.flatnonzero(model.weights_)
+    used = {c.column for index in weighted for c in model.voters_[index].conditions}
+    barred = {
+        name: label
+        for name, label, each in zip(model.term_names_, X, columns, strict=True)
+        if engine.dialect in each.refused_by
+    }
+    if used & set(barred):
         with pytest.raises(ValueError, match=r"Column '.' cannot be exported.* fit again"):
             engine.run(model, X)
+    elif barred:  # no engine could load such a column, and the export does without it
+        is_graph = engine.dialect == "onnx"
+        text = str(to_onnx(model).graph.node) if is_graph else to_sql(model, "t", engine.dialect)
+        assert [f'"{label}"' in text for label in X] == [n in used for n in model.term_names_]
     elif engine.dialect == "onnx":
         given = [each.cells if each.values is None else each.values for each in columns]
         found = engine.run(model, pd.DataFrame(dict(zip(labels, given, strict=False))))
