@@ -146,6 +146,19 @@ def test_the_reserved_rows_have_no_say_in_how_text_is_read(givens, voters, certi
         model.fit(X2, y)
 
 
+@pytest.mark.parametrize("voters", [None, Trees(n_estimators=3)], ids=str)
+@pytest.mark.parametrize("own", [["b", "a", None], [1, 2, 0], [True, False]], ids=str)
+@pytest.mark.parametrize("other", [[None], [1.0, 0.0], [False, True]], ids=str)
+def test_a_column_that_is_read_once_shows_nothing_of_the_reserved_rows(givens, voters, own, other):
+    rng, model = np.random.default_rng(0), vote(voters)
+    codes, rows = rng.integers(len(own), size=300), reserved_rows(model, 300)
+    cells, y = np.array(own, object)[codes], rng.random(300) < 0.2 + 0.6 * (codes == 0)
+    changed = cells.copy()
+    changed[rows] = np.resize(np.array(other, object), len(rows))
+    X, X2 = (pd.DataFrame({"it": pd.Series(each, dtype=object)}) for each in (cells, changed))
+    assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(X2, y))
+
+
 @pytest.mark.parametrize(
     ("shape", "container"), [((120, 200), np.asarray), ((6000, 70), sparse.csr_array)]
 )
