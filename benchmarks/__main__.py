@@ -11,6 +11,7 @@ SECTIONS = (
     "accuracy",
     "awkward",
     "rare",
+    "calibration",
     "monotone",
     "certificates",
     "tightness",

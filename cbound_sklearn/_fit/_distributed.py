@@ -26,7 +26,7 @@ from .._data._notes import Note, gathering, notify
 from .._data._pairing import ONE_FRAME, paired
 from .._data._partitions import known_lengths
 from .._data._tables import SomeRows, is_sparse, stack_rows, take_rows
-from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
+from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
 from .._model._record import Histogram
 from .._monitoring._outline import Outline
 from .._monitoring._sketch import NO_CUT, Sketch
@@ -86,7 +86,10 @@ def fit_distributed(
         """Call it on each partition that has rows, with its own part of each set of row numbers."""
         return [
             dask.delayed(function)(
-                shared, part, n, *(_within(rows, end - n, end) for rows in drawn)
+                shared,
+                part,
+                _Place(n, int(end - n - np.searchsorted(reserved, end - n))),
+                *(_within(rows, end - n, end) for rows in drawn),
             )
             for part, n, end in zip(parts, counts, ends, strict=True)
             if n
@@ -125,6 +128,13 @@ class _Log:
         return _Log(self.digests + other.digests, notes)
 
 
+class _Place(NamedTuple):
+    """Of one partition."""
+
+    n_rows: int
+    n_earlier_base_rows: int
+
+
 class _Shared:
     """Not a dataclass, which Dask would take apart and rebuild in every task."""
 
@@ -132,6 +142,8 @@ class _Shared:
     classes: Array
     voters: Voters
     weighting: Weighting
+    # The number of base rows in each class.
+    counts: Array
     content: Content
     outline: Outline
     columns: list[Histogram]
@@ -204,9 +216,9 @@ class _Sample(NamedTuple):
 
 
 def _sample(
-    shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
+    shared: _Shared, part: Partition, place: _Place, reserved: Array, drawn: Array
 ) -> _Sample:
-    source, digest, _ = shared.load(part, n_rows, None)
+    source, digest, _ = shared.load(part, place.n_rows, None)
     base = _others(source, reserved)
     tally = WeightTally.of(source.labels[base], len(source.classes), source.sample_weight(base))
     labels, weights = source.labels[drawn], source.sample_weight(drawn)
@@ -222,6 +234,7 @@ def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
         trained.plan = plan = make_plan(setup.settings, shared.plan.traits, sizes)
         codes = [encode_labels(own, classes) for own in found]
         tally = reduce(add, (t.among(c, len(classes)) for t, c in zip(tallies, codes, strict=True)))
+        trained.counts = tally.counts
         trained.weighting = weighting = setup.weighting(tally, classes)
         all_labels = np.concatenate(list(map(np.take, codes, labels)))
         all_weights = weighting(all_labels, None if weights[0] is None else np.concatenate(weights))
@@ -270,13 +283,19 @@ class _Sums:
 
 
 def _summarise(
-    shared: _Shared, part: Partition, n_rows: int, reserved: Array, drawn: Array
+    shared: _Shared, part: Partition, place: _Place, reserved: Array, drawn: Array
 ) -> _Sums:
+    n_rows, n_earlier = place
     source, digest, hashes = shared.load(part, n_rows, shared.classes)
     with gathering() as notes:
         if shared.plan.traits.streams:
             rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
-            moments, sample = rows.take(_others(source, reserved)).moments, rows.take(drawn)
+            base = rows.take(_others(source, reserved))
+            if shared.plan.may_balance:
+                sample = base.take(calibration_rows(base.labels, shared.counts, n_earlier))
+                moments = base.class_moments()
+            else:
+                moments, sample = base.moments, rows.take(drawn)
             rows = rows.take(reserved)
         else:
             rows = source.voted(shared.voters, reserved, shared.weighting, None)

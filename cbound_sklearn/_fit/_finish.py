@@ -236,4 +236,5 @@ def _weighing_problem(plan: Plan, cast: CastVotes) -> WeighingProblem:
         in_sample=cast.in_sample,
         warm_start=cast.warm_start,
         is_calibrated=voters.is_calibrated,
+        own_sharpness=voters.own_sharpness(),
     )

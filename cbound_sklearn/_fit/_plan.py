@@ -95,6 +95,11 @@ class Plan:
         return not (self.traits.memorises and self.weighs_on_reserved)
 
     @property
+    def may_balance(self) -> bool:
+        """If so, sums over batches keep the classes apart, and a sample favours the rarer."""
+        return self.traits.signed and self.objective.is_penalised and self.sizes.n_classes == 2
+
+    @property
     def trains_members(self) -> bool:
         """If so, their plain votes on the base rows flatter them."""
         return not self.traits.signed and not self.traits.fixed

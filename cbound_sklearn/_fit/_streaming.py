@@ -45,13 +45,23 @@ class Reservoir:
 
 
 def _refill(
-    reservoir: Reservoir | None, voters: Voters, rows: Rows, keys: Array, capacity: int
+    reservoir: Reservoir | None,
+    voters: Voters,
+    rows: Rows,
+    keys: Array,
+    capacity: int,
+    *,
+    by_class: bool = False,
 ) -> tuple[Reservoir | None, Rows]:
     """Offer rows to a reservoir. Return the new one, and the rows for which it has no room."""
     if reservoir is not None:
         rows = stack([reservoir.rows(voters, rows.n_classes), rows])
         keys = np.concatenate([reservoir.keys, keys])
     order = np.argsort(keys, kind="stable")
+    if by_class:  # two classes take turns, until one has no more rows
+        is_second = rows.labels[order] == 1
+        turns = np.where(is_second, np.cumsum(is_second), np.cumsum(~is_second))
+        order = order[np.argsort(turns, kind="stable")]
     stay, leave = np.sort(order[:capacity]), np.sort(order[capacity:])
     kept = rows.take(stay)
     refilled = Reservoir(voters.keep(kept.votes), kept.labels, kept.weights, keys[stay])
@@ -165,11 +175,17 @@ def advance(
     summed = stack([batch.take(np.flatnonzero(~offered)), pushed_out])
     moments, sample, squares = stream.moments, stream.sample, stream.squares
     if len(summed):
-        moments = summed.moments if moments is None else moments + summed.moments
+        by_class = plan.may_balance
+        new = summed.class_moments() if by_class else summed.moments
+        moments = new if moments is None else moments + new
         squares = None if squares is None else squares + float((summed.row_weights**2).sum())
         keys = rng.random(len(summed))
-        offered = np.flatnonzero(_contenders(keys, keys < 1, SAMPLE_ROWS))
-        sample, _ = _refill(sample, voters, summed.take(offered), keys[offered], SAMPLE_ROWS)
+        is_apart = by_class & (summed.labels == 1)
+        offered = np.flatnonzero(
+            _contenders(keys, is_apart, SAMPLE_ROWS) | _contenders(keys, ~is_apart, SAMPLE_ROWS)
+        )
+        rows, keys = summed.take(offered), keys[offered]
+        sample, _ = _refill(sample, voters, rows, keys, SAMPLE_ROWS, by_class=by_class)
 
     watch, found = (stream.watch or Watch.start(n_classes)).see(source.X, source.labels)
     if SEEN_BATCH in stream.reasons:  # then its rows are copies too, and one reason is enough

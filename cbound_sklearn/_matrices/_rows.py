@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import Self
 
 import numpy as np
 
 from .._utils import Array, draw, require_memory, saved_as
-from ._matrix import VoteMatrix, targets
+from ._matrix import VoteMatrix, as_logits, targets
 
 # An eigendecomposition holds this many square matrices at its peak.
 _SQUARE_COPIES = 6
@@ -25,12 +24,25 @@ class Moments:
     gram: Array
     cross: Array
     total: float
+    # The part of `gram` that is from the second of two classes, if they may have to be reweighed.
+    # Column 0 is then constant. A stream that began before format 3 has none.
+    second_gram: Array | None = None
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(self.gram + other.gram, self.cross + other.cross, self.total + other.total)
+        ours, theirs = self.second_gram, other.second_gram
+        second = None if ours is None or theirs is None else ours + theirs
+        return Moments(
+            self.gram + other.gram, self.cross + other.cross, self.total + other.total, second
+        )
 
-    def select(self, columns: Array) -> Self:
-        return replace(self, gram=self.gram[np.ix_(columns, columns)], cross=self.cross[columns])
+    def select(self, columns: Array) -> "Moments":
+        both = np.ix_(columns, columns)
+        second = None if self.second_gram is None else self.second_gram[both]
+        return Moments(self.gram[both], self.cross[columns], self.total, second)
+
+    def scaled(self, factor: float) -> "Moments":
+        second = None if self.second_gram is None else factor * self.second_gram
+        return Moments(factor * self.gram, factor * self.cross, factor * self.total, second)
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,14 @@ class Rows:
         return float(len(self) if self.weights is None else self.weights.sum())
 
     @cached_property
+    def class_totals(self) -> Array:
+        """The weight of each class. Given a summary, column 0 must be constant."""
+        if self.summary is None:
+            return np.bincount(self.labels, self.weights, self.n_classes).astype(np.float64)
+        totals = as_logits(self.summary.cross[:1])[0] + self.total / self.n_classes
+        return np.asarray(totals * (totals > 1e-12 * self.total))
+
+    @cached_property
     def cross(self) -> Array:
         """The weighted sum of each column times the targets."""
         if self.summary is not None:
@@ -89,6 +109,11 @@ class Rows:
             "Use fewer voters: lower n_thresholds, n_anchors or n_estimators, or drop columns.",
         )
         return Moments(self.votes.gram(self.weights), self.cross, self.total)
+
+    def class_moments(self) -> Moments:
+        """Return the moments of two classes in a form that `reweighed` can use."""
+        first, second = (self.take(np.flatnonzero(self.labels == k)).moments for k in (0, 1))
+        return replace(first + second, second_gram=second.gram)
 
     @property
     def has_moments(self) -> bool:
@@ -112,10 +137,28 @@ class Rows:
 
     def scaled(self, factor: float) -> "Rows":
         """Multiply every weight."""
-        summary = self.summary and Moments(
-            factor * self.summary.gram, factor * self.summary.cross, factor * self.summary.total
-        )
+        summary = self.summary and self.summary.scaled(factor)
         return replace(self, weights=factor * self.row_weights, summary=summary)
+
+    def reweighed(self, factors: Array) -> "Rows":
+        """Multiply the weights of each of two classes."""
+        if (factors == 1).all():
+            return self
+        if summary := self.summary:
+            second = summary.second_gram
+            assert second is not None
+            first, second = factors[0] * (summary.gram - second), factors[1] * second
+            total = float(first[0, 0] + second[0, 0])
+            summary = Moments(first + second, second[:, :1] - first[:, :1], total)
+        return replace(self, weights=factors[self.labels] * self.row_weights, summary=summary)
+
+    def for_calibration(self) -> "Rows":
+        """Return about `SAMPLE_ROWS` of the rows. Of two classes, the rarer loses the fewest."""
+        if self.summary is not None:  # they are such a sample already
+            return replace(self, summary=None)
+        if self.n_classes > 2 or len(self) <= SAMPLE_ROWS:
+            return self.thinned(SAMPLE_ROWS)
+        return self.take(calibration_rows(self.labels, np.bincount(self.labels, minlength=2)))
 
     def thinned(self, limit: int) -> "Rows":
         """Return at most `limit` of the rows, spread over all of them."""
@@ -123,6 +166,14 @@ class Rows:
             return replace(self, summary=None)
         # A fixed stride could keep step with a pattern in the order of the rows.
         return self.take(draw(len(self), limit, np.random.default_rng(0)))
+
+
+def calibration_rows(labels: Array, counts: Array, first: int = 0) -> Array:
+    """Pick from the rows that start at `first` in a table with these counts of two classes."""
+    wanted = np.maximum(SAMPLE_ROWS - counts[::-1], SAMPLE_ROWS / 2)
+    # Multiples of the golden ratio spread evenly over the rows, and keep step with no pattern.
+    keys = np.arange(first, first + len(labels), dtype=np.uint32) * np.uint32(0x9E3779B9)
+    return np.flatnonzero(keys < (2.0**32 * wanted / np.maximum(counts, 1))[labels])
 
 
 def stack(parts: Sequence[Rows]) -> Rows:

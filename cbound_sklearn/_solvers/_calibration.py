@@ -28,16 +28,24 @@ def left_out_scores(
 
 
 def fit_softmax(
-    scores: Array, labels: Array, weights: Array, *, with_offsets: bool
+    scores: Array,
+    labels: Array,
+    weights: Array,
+    *,
+    with_offsets: bool,
+    factors: Array | None = None,
 ) -> tuple[float, Array]:
     """Return the slope and offsets for which softmax(slope·(scores + offsets)) fits best.
 
+    The scores may have been learnt with each class weighed by its `factors`.
     Newton's method solves it to rounding, so that repeating a row and weighting it agree.
     """
     inputs = np.ascontiguousarray(as_logits(scores).T)  # sums over a short last axis are slow
     n_classes, n_rows = inputs.shape
     usual_slope = 2.0 if n_classes == 2 else 4.0
     theta = np.append(usual_slope, np.zeros(n_classes))
+    if with_offsets and factors is not None:
+        theta[1:] = np.log(factors).mean() - np.log(factors)
     centre = theta.copy()
     offset_precision = _OFFSET_PRECISION * (2 if n_classes == 2 else 1)
     precision = np.append(_SLOPE_PRECISION, np.full(n_classes, offset_precision))
@@ -68,7 +76,12 @@ def fit_softmax(
         step[free] = np.linalg.solve(hessian[free, free], gradient[free])
         if np.abs(step).max() < 1e-5:
             theta = theta - step
-            break
+            if theta[0] >= _LEAST_SLOPE or not with_offsets:
+                break
+            # The scores say nothing, and the offsets must not make up for a slope that we refuse.
+            theta[0], free = _LEAST_SLOPE, slice(1, None)
+            value, mass = evaluate(theta)
+            continue
         while (trial := evaluate(theta - step))[0] > value + 1e-12 * abs(value):
             step /= 2
         theta, (value, mass) = theta - step, trial

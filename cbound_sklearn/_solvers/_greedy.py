@@ -32,7 +32,9 @@ def _gram_diagonal(rows: Rows, layout: Layout) -> Array:
     return diagonal if n_scores == 1 else np.repeat(diagonal, n_scores) * (1 - 1 / n_scores)
 
 
-def select_voters(rows: Rows, layout: Layout, ridges: Array, limit: int) -> Array:
+def select_voters(
+    rows: Rows, layout: Layout, ridges: Array, limit: int, *, with_constant: bool = False
+) -> Array:
     """Return a mask, in the shape of the coefficients, of at most `limit` voters.
 
     Each step takes the voter that lowers the penalised loss most once all the weights are refitted.
@@ -48,6 +50,8 @@ def select_voters(rows: Rows, layout: Layout, ridges: Array, limit: int) -> Arra
     for step in range(len(factor)):
         usable = ~chosen & (norms > 1e-9 * diagonal) & (signs * fits >= 0)
         gains = np.divide(fits**2, norms, out=np.zeros_like(fits), where=usable)
+        if with_constant and not step:
+            gains[0] = np.inf
         if gains.max() <= 1e-12 * rows.total:
             break
         entry = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))  # the first, despite rounding

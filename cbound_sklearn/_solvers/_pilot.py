@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from .._matrices._gaussian import GaussianPrior
-from .._matrices._rows import SAMPLE_ROWS, Rows
+from .._matrices._rows import Rows
 from .._utils import Array, saved_as
 from ._calibration import left_out_scores
 from ._centred import FACTORED_SIZE, CentredProblem, choose_method
@@ -113,7 +113,7 @@ def fit_pilot(
 def _left_out(
     rows: Rows, solution: Solution, spectrum: Spectrum, ridge: float, *, by_weight: bool
 ) -> tuple[Rows, Array]:
-    sample, degrees = rows.thinned(SAMPLE_ROWS), 1 + spectrum.degrees(ridge)
+    sample, degrees = rows.for_calibration(), 1 + spectrum.degrees(ridge)
     # Blocks ignore how features overlap, so on wide data their degrees can exceed the rows.
     leverage = degrees / (rows.total + (0 if isinstance(spectrum.basis, np.ndarray) else degrees))
     scores = sample.votes.product(solution.coef)

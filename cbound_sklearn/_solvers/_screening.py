@@ -21,7 +21,7 @@ _GROWTH = 2.5
 _RIDGE_STEP = 4.0
 _TIE = 1e-10
 _N_FOLDS = 5
-# From this many rows on, one held-out fold is precise enough.
+# From this many rows on, one held-out fold is precise enough. Uneven weights make them fewer.
 _MANY_ROWS = 4000
 _MOST_HELD_OUT = 10_000
 
@@ -83,8 +83,8 @@ def screen(rows: Rows, penalty: Array, features: Array) -> Screened:
     features = np.unique(features, return_inverse=True)[1]
     order = np.random.default_rng(0).permutation(len(rows))
     folds = np.array_split(order, min(_N_FOLDS, len(rows)))
-    if len(rows) >= _MANY_ROWS:
-        folds = [folds[0][:_MOST_HELD_OUT]]
+    if rows.total >= _MANY_ROWS:
+        folds = [folds[0][: round(_MOST_HELD_OUT * max(len(rows) / rows.total, 1))]]
     parts = [rows.take(np.sort(fold)) for fold in folds]
     growers = [_Grower(rows.take(np.setdiff1d(order, fold)), penalty, features) for fold in folds]
     held_out = stack(parts)
@@ -130,14 +130,16 @@ def screen(rows: Rows, penalty: Array, features: Array) -> Screened:
         if strikes >= 2:
             break
 
+    # With a ridge that grows as the rows do, the final scores are on the scale of those held out.
+    growth = rows.total / float(np.mean([grower.rows.total for grower in growers]))
+    trial, ridge = path[best][1], growth * path[best][1].ridge
     if len(folds) == 1:  # the few rows that were held out would not change the choice
-        trial = path[best][1]
-        return Screened(trial.columns, trial.ridge, trial.coefs[0], held_out, trial.scores)
+        return Screened(trial.columns, ridge, trial.coefs[0], held_out, trial.scores)
     final = _Grower(rows, penalty, features)
     for size, trial in path[: best + 1]:
         final.grow(size)
-        final.coef[final.columns] = final.solve(trial.ridge)
-    return Screened(final.columns, trial.ridge, final.coef[final.columns], held_out, trial.scores)
+        final.coef[final.columns] = final.solve(growth * trial.ridge)
+    return Screened(final.columns, ridge, final.coef[final.columns], held_out, trial.scores)
 
 
 def _sizes(n_features: int) -> list[int]:

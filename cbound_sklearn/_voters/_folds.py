@@ -7,6 +7,8 @@ from ._protocol import BaseRows
 
 # Enough to tell when to stop, or whom to trust, to within a fraction of a percent.
 _MOST_HELD_OUT = 16_000
+# There are more if it takes more to have so many of the rarer of two classes.
+_RARER_HELD_OUT = 500
 
 
 def _ranks(rows: BaseRows, rng: np.random.Generator) -> Array:
@@ -34,7 +36,9 @@ def hold_out(rows: BaseRows, share: float, rng: np.random.Generator) -> tuple[Ar
     units = (
         np.arange(n_rows) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
     )
-    n_units, share = int(units.max()) + 1, min(share, _MOST_HELD_OUT / n_rows)
+    n_rarer = np.count_nonzero(rows.labels) if len(rows.classes) == 2 else n_rows / 2
+    enough = max(_MOST_HELD_OUT / n_rows, _RARER_HELD_OUT / max(min(n_rarer, n_rows - n_rarer), 1))
+    n_units, share = int(units.max()) + 1, min(share, enough)
     is_held = np.zeros(n_units, dtype=bool)
     is_held[draw(n_units, min(int(np.ceil(share * n_units)), n_units - 1), rng)] = True
     is_held = is_held[units]

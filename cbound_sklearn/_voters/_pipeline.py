@@ -222,6 +222,9 @@ class Preprocessed(Voters):
     def own_weights(self) -> Array:
         return self.inner.own_weights()
 
+    def own_sharpness(self) -> float | None:
+        return self.inner.own_sharpness()
+
     def penalty(self) -> tuple[Array, Array] | None:
         return self.inner.penalty()
 

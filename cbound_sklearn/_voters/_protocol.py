@@ -91,6 +91,10 @@ class Voters(ABC):
         """Return the prior over members."""
         return np.full(self.n_columns, 1 / self.n_columns)
 
+    def own_sharpness(self) -> float | None:
+        """Return the temperature that goes with their own weights, if they come with one."""
+        return None
+
     def penalty(self) -> tuple[Array, Array] | None:
         """Return, for signed voters, each column's penalty and the feature that it is made of."""
         return None

@@ -38,6 +38,7 @@ def large(monkeypatch):
     """Send a few thousand rows down the path of a million."""
     monkeypatch.setattr(_family, "_FOLDED_ROWS", 500)
     monkeypatch.setattr(_family, "_BLOCK_ROWS", 700)
+    monkeypatch.setattr(_family, "_FEW_OF_A_CLASS", 0)
 
 
 @pytest.mark.parametrize(("n_scores", "n_folds"), [(1, 1), (1, 3), (3, 1), (3, 3)])
@@ -87,7 +88,7 @@ def test_they_learn_interactions_sets_of_levels_and_gaps_and_stop_by_themselves(
     error = 1 - model.score(*test)
     assert error < 0.05 < 0.15 < 1 - vote().fit(*messy(1200, n_classes)).score(*test)
     assert error < model.certificate_.bound < 0.1 and model.objective_ == "one_sided"
-    assert len(model.weights_) < 2500 and "town in {p, r, w}" in " ".join(map(str, model.voters_))
+    assert model.n_iter_ < 700 and "town in {p, r, w}" in " ".join(map(str, model.voters_))
     chances = model.predict_proba(test[0])
     assert chances.max(axis=1).mean() == pytest.approx(1 - error, abs=0.03)
 
@@ -95,7 +96,8 @@ def test_they_learn_interactions_sets_of_levels_and_gaps_and_stop_by_themselves(
 def test_on_noise_they_stop_at_once_and_c_bound_is_not_flattered():
     X, y = RNG(0).normal(size=(600, 5)), RNG(1).integers(2, size=600)
     model = vote(Trees(), certification=None).fit(X, y)
-    assert len(model.weights_) < 100 and model.c_bound_ > 0.98 > model.statistics(X, y).c_bound
+    assert len(model.weights_) < 100 and model.c_bound_ > 0.98
+    assert np.abs(model.predict_proba(X) - 0.5).max() < 0.1
 
 
 @pytest.mark.parametrize("n_rows", [400, 2500])

@@ -11,7 +11,8 @@ from scipy.special import log_softmax
 
 from ..._matrices._layout import Layout
 from ..._matrices._matrix import as_logits
-from ..._matrices._rows import SAMPLE_ROWS, Rows, pool
+from ..._matrices._rows import Rows, pool
+from ..._solvers._balance import balancing_factors, restored_weights
 from ..._solvers._calibration import fit_softmax, left_out_scores
 from ..._solvers._greedy import select_voters, solve_on_support
 from ..._solvers._nonnegative import Shrinkage
@@ -27,12 +28,11 @@ from ._objective import Posterior, WeighingProblem
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
 _ONE_SIDED_RIDGE = 0.5
-# Below this share a class is rare. alpha="auto" then always uses the one-sided loss, which charges
-# fewer rows still.
-_RARE_SHARE = 1 / 6
-_RARE_RIDGE = 0.25
+# A rare class may need all of the ridge or, if it is easy to tell, little. These are tried in turn.
+_BALANCED_RIDGES = [1.0, 0.25, 0.06]
 # A sparse vote is regularised by its size. This ridge, worth a few rows, only steadies it.
-_SPARSE_RIDGE = 25.0
+# The second is for classes that had to be balanced.
+_SPARSE_RIDGES = 25.0, 100.0
 # objective="auto" tries the one-sided loss if overshooting is this share of the squared loss. For
 # two classes and a vote matrix of more entries, it is worth the time only at the larger share.
 _OVERSHOOT, _CHEAP_ENTRIES, _LARGE_OVERSHOOT = 0.005, 2e6, 0.05
@@ -49,8 +49,14 @@ class _PenalisedLoss:
     ridge: float
     support: Array | None
     is_one_sided: bool
+    # The weights of each class are multiplied by these.
+    factors: Array
     # It goes on from the pilot's solution and spectrum, which is faster and less exact.
     refines: bool = False
+
+    @property
+    def is_balanced(self) -> bool:
+        return bool((self.factors != 1).any())
 
     @property
     def layout(self) -> Layout:
@@ -100,7 +106,7 @@ class _PenalisedLoss:
         """Return some of the rows, with about the scores that they would get if left out."""
         if coef is self.pilot.solution.coef:
             return self.pilot.sample, self.pilot.unseen_scores
-        sample = rows.thinned(SAMPLE_ROWS)
+        sample = rows.for_calibration()
         scores = self.scores(sample, coef)
         if self.is_one_sided:  # leaving out a row that costs nothing changes nothing
             leverage = leverage * (shortfalls(sample, scores) != 0)
@@ -117,6 +123,8 @@ class _BaseFit:
     leverage: float | Array
     sample: Rows
     unseen: Array
+    # With which the sample stands for the base rows as they were given.
+    weights: Array
     # The log-odds are slope·(scores·remix + offsets).
     slope: float
     offsets: Array
@@ -129,12 +137,21 @@ class _BaseFit:
         sample, unseen = loss.unseen_scores(pilot.rows, solution.coef, leverage)
         # Least squares puts the boundary too far from a rare class; a logistic fit moves it back.
         is_free = loss.problem.settings.alpha is None
-        shifts = is_free and not loss.is_one_sided and loss.support is None
-        slope, offsets = fit_softmax(unseen, sample.labels, sample.row_weights, with_offsets=shifts)
-        return cls(loss, solution, leverage, sample, unseen, slope, offsets, np.eye(len(offsets)))
+        if sample.n_classes > 2:
+            shifts = is_free and not loss.is_one_sided and loss.support is None
+        else:
+            has_constant = loss.support is None or bool(loss.support[0].all())
+            shifts = has_constant and (is_free or loss.is_balanced)
+        totals = pilot.rows.class_totals / loss.factors
+        weights = restored_weights(sample.labels, sample.row_weights, loss.factors, totals)
+        slope, offsets = fit_softmax(
+            unseen, sample.labels, weights, with_offsets=shifts, factors=loss.factors
+        )
+        remix = np.eye(len(offsets))
+        return cls(loss, solution, leverage, sample, unseen, weights, slope, offsets, remix)
 
     def remixed(self) -> "_BaseFit":
-        given = self.unseen, self.sample.labels, self.sample.row_weights, self.slope, self.offsets
+        given = self.unseen, self.sample.labels, self.weights, self.slope, self.offsets
         remix = fit_remix(*given) / self.slope
         # The prior on the remix shrinks it, which should not make the probabilities timid.
         slope, _ = fit_softmax(self.unseen @ remix[1:] + remix[0], *given[1:3], with_offsets=False)
@@ -151,21 +168,27 @@ class _BaseFit:
 
     def log_loss(self) -> float:
         logs, sample = log_softmax(as_logits(self.logits), axis=1), self.sample
-        return -float(sample.row_weights @ logs[np.arange(len(sample)), sample.labels])
+        return -float(self.weights @ logs[np.arange(len(sample)), sample.labels])
 
 
 def _better_loss(plain: _BaseFit) -> _BaseFit:
     """Try the one-sided loss if much of the squared loss is a charge for being more than right."""
     loss, sample, pilot = plain.loss, plain.sample, plain.loss.pilot
     errors = sample.targets - plain.unseen, shortfalls(sample, plain.unseen)
-    whole, fair = (sample.row_weights @ np.square(each).sum(axis=1) for each in errors)
+    whole, fair = (plain.weights @ np.square(each).sum(axis=1) for each in errors)
     is_cheap = len(pilot.rows) * len(pilot.columns) < _CHEAP_ENTRIES or sample.n_classes > 2
     least_share = _OVERSHOOT if is_cheap else _LARGE_OVERSHOOT
     if pilot.rows.summary is not None or fair >= whole * (1 - least_share):
         return plain
-    ridge = loss.ridge * _ONE_SIDED_RIDGE
-    other = _BaseFit.of(replace(loss, ridge=ridge, is_one_sided=True, refines=True))
-    return other if other.log_loss() < plain.log_loss() * _BENEFIT_OF_DOUBT else plain
+    best, doubt = plain, 1.0 if loss.is_balanced else _BENEFIT_OF_DOUBT
+    doubt = doubt if loss.support is None else 1 / _BENEFIT_OF_DOUBT  # their estimates flatter it
+    for share in _BALANCED_RIDGES if loss.is_balanced else [_ONE_SIDED_RIDGE]:
+        ridge = loss.ridge * share
+        other = _BaseFit.of(replace(loss, ridge=ridge, is_one_sided=True, refines=True))
+        if other.log_loss() >= best.log_loss() * doubt:
+            break
+        best = other
+    return best
 
 
 def weigh_features(
@@ -173,12 +196,12 @@ def weigh_features(
 ) -> Posterior:
     """With `one_sided` None, left-out scores choose the loss, and may remix the classes."""
     alpha = problem.settings.alpha
-    loss, warm_start = _prepare(problem, penalty, features, bool(one_sided))
+    loss, warm_start = _prepare(problem, penalty, features, one_sided)
     fit, pilot = _BaseFit.of(loss), loss.pilot
-    if one_sided is None and alpha is None and loss.support is None and fit.sample.total:
-        if not loss.is_one_sided and not pilot.is_screened:
+    if one_sided is None and alpha is None and fit.sample.total:
+        if not pilot.is_screened and (loss.support is None or loss.is_balanced):
             fit = _better_loss(fit)
-        if 2 < problem.layout.n_classes <= MOST_CLASSES:
+        if loss.support is None and 2 < problem.layout.n_classes <= MOST_CLASSES:
             fit = fit.remixed()
     loss, solution, slope, sample = fit.loss, fit.solution, fit.slope, fit.sample
     total, gaussian = pilot.rows.total, None
@@ -191,9 +214,10 @@ def weigh_features(
         slope, _ = fit_softmax(
             np.vstack([fit.unseen, loss.scores(reserved, solution.coef)]) @ fit.remix + fit.offsets,
             np.concatenate([sample.labels, reserved.labels]),
-            np.concatenate([sample.row_weights, reserved.row_weights]),
+            np.concatenate([fit.weights, reserved.row_weights]),
             with_offsets=False,
         )
+        reserved = reserved.reweighed(loss.factors)
         total += reserved.total
         loss = loss if alpha is None else replace(loss, ridge=alpha * total)
         rows = pool([pilot.rows, reserved], keep_rows=loss.is_one_sided)
@@ -216,32 +240,32 @@ def weigh_features(
     )
 
 
-def _has_rare_class(rows: Rows) -> bool:
-    """Say whether the loss would be spent on a large, easy class, where that can be avoided."""
-    if rows.n_classes > 2 or rows.summary is not None:
-        return False
-    return bool(np.bincount(rows.labels, rows.weights, 2).min() < _RARE_SHARE * rows.total)
-
-
 def _prepare(
-    problem: WeighingProblem, penalty: Array, features: Array, one_sided: bool
+    problem: WeighingProblem, penalty: Array, features: Array, asked: bool | None
 ) -> tuple[_PenalisedLoss, WarmStart | None]:
     """Fix the columns, the penalty and the ridge from the base rows."""
     settings, rows = problem.settings, problem.base
     assert rows is not None
+    # A named loss with a given penalty, and any loss with none, is for the rows as they are.
+    is_free = settings.alpha is None or (asked is None and settings.alpha > 0)
+    is_possible = rows.summary is None or rows.summary.second_gram is not None
+    factors, one_sided = np.ones(rows.n_classes), bool(asked)
+    if is_free and is_possible and settings.max_voters != 1:
+        rows = rows.reweighed(factors := balancing_factors(rows.class_totals))
     given = None if settings.alpha is None else settings.alpha * rows.total
-    is_rare = given is None and _has_rare_class(rows)
-    is_one_sided = one_sided or is_rare
     if settings.max_voters is not None:
         if given is None:
             penalty = np.minimum(penalty, min(penalty.max(), 1.0))
-        ridge = _SPARSE_RIDGE if given is None else given
-        support = select_voters(rows, problem.layout, ridge * penalty, settings.max_voters)
+        has_offset = bool((factors != 1).any())
+        ridge = _SPARSE_RIDGES[has_offset] if given is None else given
+        support = select_voters(
+            rows, problem.layout, ridge * penalty, settings.max_voters, with_constant=has_offset
+        )
         columns = np.union1d([0], np.flatnonzero(support.any(axis=1)))
         chosen = rows.select(columns), penalty[columns], features[columns]
         pilot = fit_pilot(*chosen, settings.effort, adapt=False, least_ridge=ridge)
         pilot = replace(pilot, columns=columns)
-        return _PenalisedLoss(problem, pilot, ridge, support[columns], is_one_sided), None
+        return _PenalisedLoss(problem, pilot, ridge, support[columns], one_sided, factors), None
 
     warm_start = problem.warm_start
     if warm_start is not None and warm_start.serves(rows):
@@ -252,5 +276,5 @@ def _prepare(
         )
         warm_start = None if rows.summary is None else WarmStart.of(pilot)
     if given is None:
-        given = pilot.ridge * (_RARE_RIDGE if is_rare else _ONE_SIDED_RIDGE if is_one_sided else 1)
-    return _PenalisedLoss(problem, pilot, given, None, is_one_sided), warm_start
+        given = pilot.ridge * (_ONE_SIDED_RIDGE if one_sided else 1)
+    return _PenalisedLoss(problem, pilot, given, None, one_sided, factors), warm_start

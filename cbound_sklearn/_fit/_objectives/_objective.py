@@ -37,6 +37,8 @@ class WeighingProblem:
     warm_start: WarmStart | None
     # Each voter is a whole vote of our own.
     is_calibrated: bool
+    # The temperature of the prior's vote, if the voters come with one.
+    own_sharpness: float | None = None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ class OwnWeights(Objective):
     learns = False
 
     def weigh(self, problem: WeighingProblem) -> Posterior:
-        return Posterior(problem.prior, Solution(problem.prior))
+        return Posterior(problem.prior, Solution(problem.prior), sharpness=problem.own_sharpness)
 
     def objection(self, settings: Settings, traits: Traits, n_classes: int) -> str | None:
         if traits.signed:

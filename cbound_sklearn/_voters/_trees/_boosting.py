@@ -59,7 +59,7 @@ class Booster:
         self, problem: Problem, recipe: Recipe, held: slice, blocks: list[slice], seed: int
     ) -> None:
         self.problem, self.recipe, self.held, self.blocks = problem, recipe, held, blocks
-        self.seed = seed
+        self.seed, self.n_grown = seed, 0
         totals = np.zeros(problem.n_classes)
         for block in blocks:
             totals += np.bincount(problem.labels[block], self._weights(block), len(totals))
@@ -97,6 +97,14 @@ class Booster:
         """Return the held-out loss before any tree: their steps are still zero."""
         return float(self._follow(self.held, slice(1), self.held_scores, np.zeros(1))[0])
 
+    def unseen_scores(self, n_rounds: int) -> Array:
+        """Return the scores of the held-out rows, without the trees past so many."""
+        scores, trees = self.held_scores.copy(), slice(n_rounds, self.n_grown)
+        self.steps[trees] *= -1
+        self._follow(self.held, trees, scores, _NO_LOSSES)
+        self.steps[trees] *= -1
+        return scores[:, : len(self.start)].astype(np.float64)
+
     def grow(self, turn: int, trees: slice) -> Array:
         """Add these trees, and return the held-out loss after each."""
         problem, recipe = self.problem, self.recipe
@@ -111,6 +119,7 @@ class Booster:
         new = self.tests, self.steps, trees.start, trees.stop
         given: tuple[Any, ...] = *rows, *about, *settings, *new, *self.space
         grow_trees(*given)
+        self.n_grown = trees.stop
         if trees.start + len(self.blocks) * (trees.stop - trees.start) < recipe.most_rounds:
             self.scores[index] = scores, trees.stop
         return self._follow(self.held, trees, self.held_scores, np.zeros(trees.stop - trees.start))

@@ -13,6 +13,8 @@ from ..._matrices._bins import DenseBins
 from ..._matrices._forest import Forest
 from ..._matrices._matrix import require_scores
 from ..._matrices._trees import TreeVotes
+from ..._solvers._balance import balancing_factors, restored_weights
+from ..._solvers._calibration import fit_softmax
 from ..._tables._binning import Binning, marked_columns
 from ..._utils import (
     Array,
@@ -39,6 +41,15 @@ _N_THRESHOLDS, _SHALLOW_THRESHOLDS = 254, 63
 # Up to here there are five models, each checked on the fold that it leaves out. Beyond, there are
 # two, one for each of two threads, and each leaves out a tenth at most.
 _FOLDED_ROWS = 6000
+# There are five also if one of two classes is rare and has fewer rows than this. A fifth of those
+# could not say when to stop, or set the probabilities.
+_FEW_OF_A_CLASS = 1000
+# Equal classes would leave the trees blind to where a rare class takes the lead.
+_BALANCING_POWER = 0.8
+# A rare class makes a node's step noisier, so that it follows its parent more, up to this factor.
+_MOST_STIFFENING = 12
+# The mean of the models is less noisy than each, and its log-odds are steeper by so much a model.
+_GAIN_OF_A_MODEL = 0.01
 # From the first number of rows to ten times as many, the trees get fewer and stiffer.
 _MANY_ROWS = 20_000
 # For five models and for two; with two classes and with more.
@@ -125,18 +136,24 @@ class TreeFamily(Family):
         binning, columns, features = survey(binning, some, n_rows)
         del some
 
-        parts, n_held = _parts(rows, rng)
+        totals = np.bincount(rows.labels, rows.weights, n_classes).astype(np.float64)
+        totals *= n_rows / (totals.sum() or 1.0)
+        factors = balancing_factors(totals, _BALANCING_POWER)
+        is_folded = n_rows <= _FOLDED_ROWS or (factors.max() > 1 and totals.min() < _FEW_OF_A_CLASS)
+        parts, n_held = _parts(rows, is_folded, rng)
         order, edges = np.concatenate(parts), np.cumsum([0, *map(len, parts)]).tolist()
         spans = [slice(*each) for each in pairwise(edges)]
         del parts
-        recipe = _recipe(self.settings, n_rows, len(columns), n_classes)
+        size = min(n_rows, _FOLDED_ROWS) if is_folded else n_rows
+        recipe = _recipe(self.settings, size, len(columns), factors)
         _require_room(n_rows, n_classes, n_held, recipe)
         codes = binning.codes(*rows.source.uncopied(), columns, rows.n_jobs)
         _reorder(codes, order, rows.n_jobs)
-        weights = np.ones(n_rows, np.float32)
+        labels = rows.labels.astype(np.uint32)[order]
+        weights = factors.astype(np.float32)[labels]
         if rows.weights is not None:
-            weights[:] = rows.weights[order] / (rows.weights.mean() or 1.0)
-        problem = Problem(codes, features, rows.labels.astype(np.uint32)[order], n_classes, weights)
+            weights *= rows.weights[order] / (rows.weights.mean() or 1.0)
+        problem = Problem(codes, features, labels, n_classes, weights)
         blocks = row_chunks(n_rows, -(-n_rows // max(round(n_rows / _BLOCK_ROWS), 1)))
         # Two models start at opposite ends.
         boosters = [
@@ -146,10 +163,11 @@ class TreeFamily(Family):
         losses = boost(boosters, rows.n_jobs, rows.say)
 
         n_rounds = len(losses) - 1
-        forest = _as_forest(boosters, n_rounds)
+        slope, offsets = _calibration(boosters, n_rounds, totals, factors)
+        forest = _as_forest(boosters, n_rounds, offsets)
         del boosters
-        background = _background(binning, columns, forest, problem, rng, rows.n_jobs)
-        voters = TreeVoters(binning, columns, forest, *background, losses)
+        background = _background(binning, columns, forest, problem, factors, rng, rows.n_jobs)
+        voters = TreeVoters(binning, columns, forest, *background, losses, slope / max(n_held, 1))
         if not (rows.cross_fit and n_held):
             return FamilyFit(voters)
         row_folds = np.repeat(np.arange(n_held), np.diff(edges)[:n_held])
@@ -158,8 +176,9 @@ class TreeFamily(Family):
         return FamilyFit(voters, unseen, unseen_rows=order[held])
 
 
-def _recipe(settings: Trees, n_rows: int, n_features: int, n_classes: int) -> Recipe:
+def _recipe(settings: Trees, n_rows: int, n_features: int, factors: Array) -> Recipe:
     """Few rows need a random search, or it overfits. Many need few trees, or it takes too long."""
+    n_classes, imbalance = len(factors), float(factors.max() / factors.min())
     growth = min(max(n_rows / _MANY_ROWS, 1), 10)
     is_paired, is_shallow = n_rows > _FOLDED_ROWS, settings.max_depth <= 2
     n_bytes = min(max(round(n_features / 16), 1 + is_paired), 4)
@@ -177,20 +196,20 @@ def _recipe(settings: Trees, n_rows: int, n_features: int, n_classes: int) -> Re
         rate=float(rate),
         most_rounds=int(most),
         n_bytes=n_bytes * (3 if is_shallow else 1),
-        parent_rows=15 * growth**1.3,
+        parent_rows=15 * max(growth**1.3, min(imbalance, _MOST_STIFFENING)),
         reuse=0.6 if is_paired else 0.2,
         # An easy problem is soon learnt, and more rounds would only widen its margins.
         progress=1.5e-3 if is_easy else 6e-4,
     )
 
 
-def _parts(rows: BaseRows, rng: np.random.Generator) -> tuple[list[Array], int]:
+def _parts(rows: BaseRows, is_folded: bool, rng: np.random.Generator) -> tuple[list[Array], int]:
     """Divide and shuffle the rows. Each of the first so many parts is held out from one model."""
     if rows.groups is not None and (rows.groups == rows.groups[0]).all():
         rows = replace(rows, groups=None)  # or nothing could say when to stop
-    if (n_rows := len(rows.labels)) <= _FOLDED_ROWS:
+    if is_folded:
         folds = make_folds(rows, rng, by_class=True)
-        return [*map(rng.permutation, folds)] or [np.arange(n_rows)], len(folds)
+        return [*map(rng.permutation, folds)] or [np.arange(len(rows.labels))], len(folds)
     kept, held = hold_out(rows, 1 / 5, rng)
     halves = [held[half] for half in make_folds(rows.part(held), rng, 2, by_class=True)] or [held]
     return [*map(rng.permutation, (*halves, kept))], len(halves)
@@ -213,12 +232,26 @@ def _require_room(n_rows: int, n_classes: int, n_models: int, recipe: Recipe) ->
     )
 
 
-def _as_forest(boosters: list[Booster], n_rounds: int) -> Forest:
+def _calibration(
+    boosters: list[Booster], n_rounds: int, totals: Array, factors: Array
+) -> tuple[float, Array]:
+    """Return the slope and the offsets that make the models' mean score the log-odds."""
+    problem, held = boosters[0].problem, slice(boosters[-1].held.stop)
+    scores = np.vstack([booster.unseen_scores(n_rounds) for booster in boosters])
+    labels = problem.labels[held]
+    weights = restored_weights(labels, problem.weights[held].astype(np.float64), factors, totals)
+    slope, offsets = fit_softmax(scores, labels, weights, with_offsets=True, factors=factors)
+    gain, usual = 1 + _GAIN_OF_A_MODEL * (len(boosters) - 1), np.log(totals + 1)
+    usual = np.diff(usual) if len(totals) == 2 else usual - usual.mean()
+    return slope * gain, offsets - usual / slope * (1 - 1 / gain)
+
+
+def _as_forest(boosters: list[Booster], n_rounds: int, offsets: Array) -> Forest:
     """Put the trees in the order of their rounds. Each model's first takes its constant too."""
     n_scores = len(boosters[0].start)
     tests = np.stack([each.tests[:n_rounds] for each in boosters], axis=1)
     steps = np.stack([each.steps[:n_rounds, :, :n_scores] for each in boosters], axis=1)
-    steps[0] += np.array([booster.start for booster in boosters])[:, None]
+    steps[0] += np.array([booster.start for booster in boosters])[:, None] + offsets
     features, masks = (
         tests[..., FEATURE].ravel(),
         as_packed_masks(tests.reshape(-1, tests.shape[3])),
@@ -239,14 +272,18 @@ def _background(
     columns: Array,
     forest: Forest,
     problem: Problem,
+    factors: Array,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> tuple[Array, Array]:
     """Return the weight of a sample of the rows in each leaf, and its share in each bin."""
     n_rows = len(problem.weights)
     rows = draw(n_rows, _BACKGROUND_ROWS, rng) if n_rows > _BACKGROUND_ROWS else np.arange(n_rows)
-    codes, weights = problem.codes.take(rows, axis=1), problem.weights[rows, None].astype(float)
-    weights = weights if weights.any() else weights + 1
+    codes, weights = (
+        problem.codes.take(rows, axis=1),
+        problem.weights[rows] / np.float32(factors)[problem.labels[rows]],
+    )
+    weights = (weights if weights.any() else weights + 1).astype(float)[:, None]
     shares = DenseBins(codes, binning.starts[np.append(columns, -1)]).histogram(weights)[:, 0]
     leaf_weights = forest.leaf_sums(codes, weights, n_jobs)[:, :, 0].astype(np.float32)
     return leaf_weights, shares / weights.sum()

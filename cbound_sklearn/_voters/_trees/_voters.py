@@ -27,6 +27,8 @@ class TreeVoters(Voters):
     bin_shares: Array
     # On the rows held out of growth, before the first round and after each. Format 2 has none.
     losses: Array = field(default_factory=lambda: np.zeros(0))
+    # The log-odds that a step of 1 is worth in the mean of the models. Format 2 has none.
+    slope: float | None = None
     ignores_scale = True  # their cuts depend on ranks alone
     reads_columns = True
 
@@ -36,6 +38,9 @@ class TreeVoters(Voters):
 
     def held_out_losses(self) -> Array:
         return self.losses
+
+    def own_sharpness(self) -> float | None:
+        return self.slope and self.slope * float(self.forest.scales.sum())
 
     def own_weights(self) -> Array:
         return np.asarray(self.forest.scales / self.forest.scales.sum())
