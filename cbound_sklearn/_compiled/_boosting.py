@@ -42,6 +42,7 @@ from ._lanes import (
 )
 from ._search import (
     COPIES,
+    DIRECTION,
     IS_NOMINAL,
     LEVEL_ROWS,
     N_BINS,
@@ -57,6 +58,7 @@ from ._trees import BIN, CUT, FEATURE, FLIPPED, KIND, TEST_WORDS, ask
 _SEARCH_SHARE, _SEARCH_ROWS = 0.7, 12_000
 # The search takes about so many of a row's rivals, and so many other rows to rank levels by.
 _RIVALS, _SPARE_ROWS = 3, 4096
+_POOLING_SWEEPS = 8
 _ZEROS = np.zeros(LANES, np.float32)
 _ONE, _TWO, _HALF = np.array([1, 2, 0.5], np.float32)
 _LOWEST_BIT = np.array([max((bits & -bits).bit_length() - 1, 0) for bits in range(256)], np.uint8)
@@ -173,6 +175,40 @@ def _take_steps(
 
 
 @subroutine
+def _keep_order(about: Array, tests: Array, number: int, n_leaves: int, tree: Array) -> None:
+    """Move the steps of two classes as little as it takes to obey each constrained cut.
+
+    Pooling the pairs of leaves that are out of order comes near. The least steps in order above
+    those, and the greatest below, are then exact, and so is their mean.
+    """
+    depth = tests.shape[1]
+    for sweep in range(_POOLING_SWEEPS + 1):
+        for leaf in range(2 * n_leaves, 4 * n_leaves, 2):
+            tree[leaf, 1] = tree[leaf, 2] = tree[leaf, 0]
+        for level in range(depth):
+            direction = about[tests[number, level, FEATURE], DIRECTION]
+            # A test for one bin is about gaps or a code, unless that bin is the last.
+            if direction == 0 or tests[number, level, BIN] == 255 != tests[number, level, FLIPPED]:
+                continue
+            bit = 2 << depth - 1 - level
+            for low in range(2 * n_leaves, 4 * n_leaves, 2):
+                high = low ^ bit
+                if (low & bit == 0) != (direction > 0):
+                    continue
+                if sweep == _POOLING_SWEEPS:
+                    tree[high, 1] = max(tree[high, 1], tree[low, 1])
+                    tree[low, 2] = min(tree[low, 2], tree[high, 2])
+                elif tree[low, 0] > tree[high, 0]:
+                    share = (tree[low + 1, 0] + _ONE) / (
+                        tree[low + 1, 0] + tree[high + 1, 0] + _TWO
+                    )
+                    tree[high, 0] += share * (tree[low, 0] - tree[high, 0])
+                    tree[low, 0] = tree[high, 0]
+    for leaf in range(2 * n_leaves, 4 * n_leaves, 2):
+        tree[leaf, 0] = (tree[leaf, 1] + tree[leaf, 2]) * _HALF
+
+
+@subroutine
 def _add_steps(leaves: Array, line: int, steps: Array, tree: int, scores: Array) -> None:
     n_runs = scores.shape[1] // LANES
     if scores.shape[1] == 1 and steps.shape[2] == 1:
@@ -236,8 +272,9 @@ def grow_trees(
     rows. The search stops at `last`.
     """
     n_rows, n_leaves, is_binary, zero = len(labels), steps.shape[1], n_scores == 1, np.intp(0)
-    own, n_ranking = places.shape[1] - n_rows - 1, 0
+    own, n_ranking, n_constrained = places.shape[1] - n_rows - 1, 0, 0
     for feature in range(len(about)):
+        n_constrained += about[feature, DIRECTION] != 0
         n_ranking = max(n_ranking, LEVEL_ROWS * about[feature, N_BINS] * about[feature, IS_NOMINAL])
     n_ranking = min(n_ranking, len(spare_rows))
     for number in range(first_tree, last_tree):
@@ -289,6 +326,8 @@ def grow_trees(
 
         ask(codes, start, start + n_rows, tests, number, planes, zero, zero)
         _take_steps(weights, scores, own, end, places, pulls, planes, n_leaves, parent_rows, tree)
+        if n_constrained:
+            _keep_order(about, tests, number, n_leaves, tree)
         for k in range(n_scores):
             for leaf in range(n_leaves):
                 steps[number, leaf, k] = rate * tree[2 * (n_leaves + leaf), k]

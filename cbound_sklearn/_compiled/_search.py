@@ -14,8 +14,9 @@ from ._kernel import subroutine
 from ._lanes import LANES, add, lane_of, load
 from ._trees import BIN, BITS, FEATURE, FLIPPED, KIND, LARGE_SET, SMALL_SET, TEST_WORDS
 
-# The columns of `about`, which has a row for each feature.
-N_BINS, IS_NOMINAL, GAP_BIN = range(3)
+# The columns of `about`, which has a row for each feature. From SPECIAL on come the bin and the
+# flipped bin of the test for each of its special values.
+N_BINS, IS_NOMINAL, GAP_BIN, DIRECTION, N_SPECIAL, SPECIAL = range(6)
 # With one score, entries take turns between two slots, so that one need not wait for the last.
 COPIES = 2
 # In rows. It keeps a test from winning by a few rows that it sets apart.
@@ -27,6 +28,8 @@ _FEW_WINNERS, _JITTER = 60, 0.05
 LEVEL_ROWS, _LEVEL_RIDGE = 32, 10.0
 # The shares of tests that ask only whether a value is missing, or about only one level.
 _GAP_TESTS, SINGLE_LEVEL_TESTS = 0.2, 0.4
+# The share of a feature's tests that ask for one of its special values grows so with each, to half.
+_SPECIAL_TESTS = 0.125
 # For each byte of answers, a 1 for the totals and then its seven bits.
 _ANSWERS = np.unpackbits(np.arange(128, 256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
 
@@ -55,6 +58,10 @@ def propose(
         cut = above - (above == won[tree, level, FLIPPED]) + uniform(key + 4)
         cut = abs(cut + _JITTER * n_cuts * (2 * place - 1))
         cut = cut if cut < n_cuts else place * n_cuts
+    n_special = about[feature, N_SPECIAL]
+    if uniform(key + 7) < min(_SPECIAL_TESTS * n_special, 0.5):
+        at = SPECIAL + 2 * int(place * n_special)
+        return feature, about[feature, at], about[feature, at + 1]
     gap = about[feature, GAP_BIN]
     if gap and kind < (1 + _GAP_TESTS) / 2:
         return feature, 255 if kind < _GAP_TESTS else int(cut), gap

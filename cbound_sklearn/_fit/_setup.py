@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from .._certificates._guards._copies import row_numbers, variety_of
 from .._certificates._guards._held_out import HeldOut, Keys
-from .._certificates._guards._steps import bends_a_scale
+from .._certificates._guards._steps import bends_a_scale, learns_a_scale
 from .._certificates._guards._surroundings import Surroundings
 from .._data._hashes import hashes_with_and_without, row_hashes
 from .._data._inputs import Data
@@ -115,9 +115,9 @@ class FitSetup:
             weights = rounded(weights / (weights.mean() or 1.0))  # members expect 1 a row
         given = source, labels, classes, weights, groups, seed, self.n_jobs, plan.weighs_on_base
         fit_vote = partial(fit_inner_vote, self.settings)
-        cuts_low = bends_a_scale(self.surroundings.steps)
+        scales = bends_a_scale(steps := self.surroundings.steps), learns_a_scale(steps)
         return self.family.fit(
-            BaseRows(*given, params or {}, not plan.reserves_all, self.say, fit_vote, cuts_low)
+            BaseRows(*given, params or {}, not plan.reserves_all, self.say, fit_vote, *scales)
         )
 
 

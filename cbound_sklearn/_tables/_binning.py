@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._compiled._bins import bin_values, search_table
+from .._data._cells import NUMBER
 from .._data._columns import RANK, as_float_matrix, get_columns, plain_numbers
 from .._data._schema import Schema
 from .._data._tables import find_columns, is_numeric_matrix, is_sparse, printed_name, take_rows
@@ -23,6 +24,7 @@ from .._utils import (
     row_chunks,
     saved_as,
 )
+from ._special import NO_SPECIAL_VALUES, Runs, SpecialValues, set_apart
 from ._thresholds import dense_thresholds, sparse_thresholds, with_rare_classes_raised
 
 # A block of floats stays in the second-level cache.
@@ -52,6 +54,8 @@ class Binning:
     # For printing: the least and greatest value of each feature that held only whole numbers or
     # whole days, and NaN for any other. None for sparse input, and before format 3.
     whole_ends: Array | None = None
+    # Each has a bin to itself, between two of the thresholds or at an end.
+    special: SpecialValues = NO_SPECIAL_VALUES
 
     @classmethod
     def fit(
@@ -64,6 +68,7 @@ class Binning:
         max_levels: int,
         *,
         cuts_low: bool = False,
+        finds_codes: bool = True,
     ) -> Self:
         """Place the bins. Columns that are `marked` are categorical whatever their type."""
         schema, (n_rows, n_features) = Schema.fit(X, weights, max_levels, marked), X.shape
@@ -71,7 +76,8 @@ class Binning:
         weights, share = with_rare_classes_raised(labels, weights), _LOW if cuts_low else 0.5
         if is_sparse(X):
             has_gaps[X.indices[np.isnan(X.data)]] = True
-            return cls(schema, *sparse_thresholds(X, weights, n_thresholds, share), has_gaps)
+            thresholds, counts, runs = sparse_thresholds(X, weights, n_thresholds, share)
+            return cls(schema, thresholds, counts, has_gaps)._with_special(runs, finds_codes)
 
         for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
             has_gaps[j] = (schema[j].positions(column) == len(schema[j].levels or ())).any()
@@ -81,7 +87,10 @@ class Binning:
             limits[j] = max(n_thresholds, max_levels - 1) if field.kind == RANK else n_thresholds
         limits[schema.categorical] = 0
         counts, found, owners = np.zeros(n_features, dtype=np.intp), [np.zeros(0)], [np.zeros(0)]
-        ends = np.full((n_features, 2), np.nan)
+        ends, parts, plain = np.full((n_features, 2), np.nan), [], np.arange(n_features)
+        plain[
+            [j for j, field in schema.fields.items() if field.kind != NUMBER or field.origin]
+        ] = -1
         for limit in np.unique(limits[limits > 0]).tolist():
             numeric = np.flatnonzero(limits == limit)
             read = _reader(X, numeric, schema)
@@ -89,11 +98,47 @@ class Binning:
                 block, features = np.ascontiguousarray(read(slice(None), some)), numeric[some]
                 has_gaps[features] = np.isnan(block).any(axis=1)
                 ends[features] = _whole_ends(block, features, schema)
-                thresholds, counts[features] = dense_thresholds(block, weights, limit, share)
+                thresholds, counts[features], runs = dense_thresholds(block, weights, limit, share)
+                parts.append((plain[features], runs))
                 found.append(thresholds)
                 owners.append(np.repeat(features, counts[features]))
         by_feature = np.argsort(np.concatenate(owners), kind="stable")
-        return cls(schema, np.concatenate(found)[by_feature], counts, has_gaps, whole_ends=ends)
+        binning = cls(schema, np.concatenate(found)[by_feature], counts, has_gaps, whole_ends=ends)
+        return binning._with_special(Runs.joined(parts), finds_codes) if parts else binning
+
+    def _with_special(self, runs: Runs, finds_codes: bool) -> Self:
+        if not len(runs.values):
+            return self
+        owners = np.repeat(np.arange(n_features := self.schema.n_columns), self.n_thresholds)
+        special, owners, cuts = set_apart(runs, owners, self.thresholds, finds_codes=finds_codes)
+        counts = np.bincount(owners, minlength=n_features)
+        return replace(self, thresholds=cuts, n_thresholds=counts, special=special)
+
+    @cached_property
+    def special_bins(self) -> Array:
+        """The bin of each special value, among those of its feature."""
+        features = self.special.features
+        return np.asarray(self._bisect(self.special.values, features) - self.starts[features])
+
+    @cached_property
+    def special_ranks(self) -> Array:
+        """The number of its feature's thresholds that lie below each special value."""
+        features, bins = self.special.features, self.special_bins
+        return np.asarray(bins - ((bins > self.middle[features]) & self.has_gaps[features]))
+
+    def singled_out(self, monotone: Array | None) -> Array:
+        """Mark the special values that get a test for equality. At an end, a threshold is one."""
+        special, ranks = self.special, self.special_ranks
+        is_inside = (ranks > 0) & (ranks < self.n_thresholds[special.features])
+        is_free = True if monotone is None else monotone[special.features] == 0
+        return np.asarray(is_inside & (special.is_code | is_free))
+
+    def special_of(self, feature: int) -> dict[int, float]:
+        """Return the feature's special values, by the number of thresholds below each."""
+        own = slice(*np.searchsorted(self.special.features, [feature, feature + 1]))
+        return dict(
+            zip(self.special_ranks[own].tolist(), self.special.values[own].tolist(), strict=True)
+        )
 
     @cached_property
     def starts(self) -> Array:
@@ -111,7 +156,8 @@ class Binning:
     def only(self, used: Array) -> Self:
         """Drop the thresholds of the features that are not `used`, which are then quick to read."""
         thresholds = self.thresholds[np.repeat(used, self.n_thresholds)]
-        return replace(self, thresholds=thresholds, n_thresholds=self.n_thresholds * used)
+        counts, special = self.n_thresholds * used, self.special.select(used[self.special.features])
+        return replace(self, thresholds=thresholds, n_thresholds=counts, special=special)
 
     def renamed(self, labels: list[Any] | None) -> Self:
         if labels is None:

@@ -38,10 +38,18 @@ class Condition:
         is_ranked = field.kind == RANK
         if not len(above):
             return cls(name, None, (), missing, missing and is_ranked)
+        if _is_one_value(binning, feature, above[0], above[-1] + 1):
+            return cls(name, None, (binning.special_of(feature)[above[0]],), missing, False)
         rank = int(above[0]) - 1
         cut = threshold_value(binning, feature, rank) if rank >= 0 else -np.inf
         first = int(binning.cuts(feature)[rank]) + 1 if is_ranked and rank >= 0 else 0
         return cls(name, cut, tuple(known[first:]), missing, missing and is_ranked)
+
+
+def _is_one_value(binning: Binning, feature: int, first: int, stop: int) -> bool:
+    """Say whether these intervals are just that of a special value, with a cut on each side."""
+    is_inside = 0 < first == stop - 1 < binning.n_thresholds[feature]
+    return bool(is_inside and first in binning.special_of(feature))
 
 
 def threshold_value(binning: Binning, feature: int, rank: int) -> Any:
@@ -57,8 +65,20 @@ def threshold_value(binning: Binning, feature: int, rank: int) -> Any:
     return field.origin + int(np.floor(value)) if field.origin else value
 
 
-def threshold_text(binning: Binning, feature: int, rank: int) -> str:
-    field, thresholds = binning.schema[feature], binning.cuts(feature)
+def _is_just_below(special: dict[int, float], rank: int) -> bool:
+    """Such a threshold is printed as the special value above it, with the other inequality."""
+    return rank + 1 in special and rank not in special
+
+
+def above_text(binning: Binning, feature: int, rank: int) -> str:
+    sign = "≥" if _is_just_below(binning.special_of(feature), rank) else ">"
+    return f"{binning.schema.names[feature]} {sign} {_threshold_text(binning, feature, rank)}"
+
+
+def _threshold_text(binning: Binning, feature: int, rank: int) -> str:
+    field, thresholds = binning.schema[feature], binning.cuts(feature).copy()
+    for above, value in reversed(binning.special_of(feature).items()):
+        thresholds[max(above - 1, 0) : above + 1] = value
     value = thresholds[rank]
     if field.kind == RANK:
         return str((field.levels or [])[int(value)])
@@ -66,7 +86,7 @@ def threshold_text(binning: Binning, feature: int, rank: int) -> str:
     digits = next(
         digits
         for digits in range(6, 18)
-        if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len(thresholds)
+        if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len({*thresholds})
     )
     # A cut midway between two whole numbers must not be rounded onto one of them.
     n_whole = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
@@ -78,7 +98,10 @@ def _whole_ends(binning: Binning, feature: int) -> list[float]:
     if binning.whole_ends is None or not np.isfinite(ends := binning.whole_ends[feature]).all():
         return []
     step = binning.schema[feature].step
-    return [ends[0] - step, *(binning.cuts(feature) // step * step + 0.0), ends[1]]
+    lasts = [ends[0] - step, *(binning.cuts(feature) // step * step + 0.0), ends[1]]
+    for rank, value in reversed(binning.special_of(feature).items()):
+        lasts[rank : rank + 2] = value - 1, value + 0.0
+    return lasts
 
 
 def condition(binning: Binning, feature: int, mask: Array, *, whole: bool = False) -> str:
@@ -116,16 +139,20 @@ def _intervals(binning: Binning, feature: int, marked: Array, whole: bool) -> li
     def text(rank: int) -> str:
         if ends:
             return field.written(ends[rank + 1], _ALL_DIGITS)
-        return threshold_text(binning, feature, rank)
+        return _threshold_text(binning, feature, rank)
 
+    special = {} if ends else binning.special_of(feature)
     edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
     for first, stop in edges.reshape(-1, 2).tolist():
         low = text(first - 1) if first else None
         high = text(stop - 1) if stop < len(marked) else None
-        if ends and (low or high) and ends[stop] - ends[first] == field.step:
+        over, under = (">", "<") if not _is_just_below(special, first - 1) else ("≥", "≤")
+        upto = "<" if _is_just_below(special, stop - 1) else "≤"
+        is_one_step = ends and (low or high) and ends[stop] - ends[first] == field.step
+        if is_one_step or _is_one_value(binning, feature, first, stop):
             parts.append(f"{name} = {text(stop - 1)}")
         elif high is None:
-            parts.append(f"{name} is present" if low is None else f"{name} > {low}")
+            parts.append(f"{name} is present" if low is None else f"{name} {over} {low}")
         else:
-            parts.append(f"{name} ≤ {high}" if low is None else f"{low} < {name} ≤ {high}")
+            parts.append(f"{low} {under} " * bool(low) + f"{name} {upto} {high}")
     return parts

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._utils import Array
+from ._special import Runs
 
 # So much of the spacing follows the square root of a row's distance from the nearer end.
 _TAIL_SHARE = 0.5
@@ -33,16 +34,14 @@ def with_rare_classes_raised(labels: Array, weights: Array | None) -> Array | No
 
 def dense_thresholds(
     columns: Array, weights: Array | None, limit: int, share: float = 0.5
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Runs]:
     """Return all thresholds of an (n_columns, n_rows) array in order, and each column's count.
 
-    Each lies this share of the way from one value to the next.
+    Each lies this share of the way from one value to the next. Last come the columns with ties.
     """
     if weights is not None:
-        order = np.argsort(columns, axis=1)
-        return _of_columns(
-            np.take_along_axis(columns, order, 1), weights[order].ravel(), limit, share
-        )
+        values = np.take_along_axis(columns, order := np.argsort(columns, axis=1), 1)
+        return *_of_columns(values, weights[order].ravel(), limit, share), Runs.of_sorted(values)
     # All columns with no gap, and no tie at a cut, are cut at the same ranks.
     values = np.sort(columns, axis=1)
     ranks = _of_columns(np.arange(values.shape[1])[None] * 1.0, None, limit, 0)[0].astype(np.intp)
@@ -53,7 +52,7 @@ def dense_thresholds(
     thresholds, are_plain = np.empty(counts.sum()), np.repeat(is_plain, counts)
     thresholds[are_plain] = _between(low[is_plain], high[is_plain], share).ravel()
     thresholds[~are_plain] = others
-    return thresholds, counts
+    return thresholds, counts, Runs.of_sorted(values)
 
 
 def _of_columns(
@@ -65,12 +64,12 @@ def _of_columns(
 
 def sparse_thresholds(
     X: sparse.csr_array, weights: Array | None, limit: int, share: float = 0.5
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Runs]:
     """Return the same for a sparse matrix, with one weighted entry for each column's zeros."""
     n_rows, n_columns = X.shape
     weights = np.ones(n_rows) if weights is None else weights
     stored_weights = np.repeat(weights, np.diff(X.indptr))
-    with_zeros = np.flatnonzero(np.bincount(X.indices, minlength=n_columns) < n_rows)
+    with_zeros = np.flatnonzero(n_zeros := n_rows - np.bincount(X.indices, minlength=n_columns))
     zero_weights = weights.sum() - np.bincount(X.indices, stored_weights, n_columns)[with_zeros]
     values = np.concatenate([X.data.astype(np.float64), np.zeros(len(with_zeros))])
     owners = np.concatenate([X.indices, with_zeros])
@@ -79,7 +78,9 @@ def sparse_thresholds(
     entries = by_value, owners[by_value], np.arange(len(values) + 1)
     order = sparse.csr_array(entries, shape=(len(values), n_columns)).tocsc().data
     entry_weights = np.concatenate([stored_weights, zero_weights])[order]
-    return _from_sorted(values[order], owners[order], entry_weights, n_columns, limit, share)
+    values, owners = values[order], owners[order]
+    runs = Runs.of(owners, values, np.append(np.ones(X.nnz, np.intp), n_zeros[with_zeros])[order])
+    return *_from_sorted(values, owners, entry_weights, n_columns, limit, share), runs
 
 
 def _from_sorted(

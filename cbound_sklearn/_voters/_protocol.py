@@ -209,6 +209,8 @@ class BaseRows:
     fit_vote: "Callable[[Family, BaseRows], InnerFit] | None" = None
     # An earlier step may have bent a column's scale, so that only the order of its values counts.
     cuts_low: bool = False
+    # An earlier step may have scaled a column, so that a value's digits depend on the bound rows.
+    is_rescaled: bool = False
     # The labels that steps give the columns of their output, where it does not carry them.
     labels_out: list[Any] | None = None
 

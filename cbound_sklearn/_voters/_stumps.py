@@ -12,7 +12,7 @@ from .._data._schema import Schema
 from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
 from .._tables._binning import Binning, marked_columns
-from .._tables._conditions import Condition, threshold_text
+from .._tables._conditions import Condition, above_text, condition
 from .._tables._tables import Tables
 from .._utils import Array, Table, require_integer, saved_as
 from ._monotone import Constraints, feature_directions, read_constraints
@@ -20,6 +20,9 @@ from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4
+# A spike may differ from the values beside it, and a code has nothing to do with them.
+
+_SPIKE_PENALTY, _CODE_PENALTY = 4.0, 0.1
 
 
 class Stumps(BaseEstimator):
@@ -98,6 +101,7 @@ class StumpFamily(Family):
             settings.n_thresholds,
             settings.max_categories,
             cuts_low=rows.cuts_low,
+            finds_codes=not rows.is_rescaled,
         ).renamed(rows.labels_out)
         monotone = feature_directions(settings.monotonic_cst, binning.schema, rows.classes)
         some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)
@@ -116,6 +120,8 @@ class _Ranges:
     low: Array
     high: Array
     is_threshold: Array
+    # Its place among the special values if it asks for one of them, and otherwise -1.
+    special: Array
 
 
 @saved_as("stumps")
@@ -133,15 +139,20 @@ class StumpVoters(RuleVoters):
         binning = self.binning
         is_numeric = binning.is_numeric
         n_main = np.where(is_numeric, binning.n_thresholds, np.diff(binning.starts) - 2)
-        counts = n_main + binning.has_gaps
+        singled_out = np.flatnonzero(binning.singled_out(self.monotone))
+        n_usual = n_main + binning.has_gaps
+        counts = n_usual + np.bincount(binning.special.features[singled_out], None, len(n_usual))
         feature = np.repeat(np.arange(len(counts)), counts)
         rank = np.arange(len(feature)) - np.repeat(np.cumsum(counts) - counts, counts)
         middle, start = binning.middle[feature].astype(np.intp), binning.starts[feature]
         is_threshold = is_numeric[feature] & (rank < n_main[feature])
         above = rank + 1 + (binning.has_gaps[feature] & (rank >= middle))
         low = start + np.where(is_threshold, above, np.where(is_numeric[feature], middle + 1, rank))
+        is_special, special = rank >= n_usual[feature], np.full(len(rank), -1)
+        low[is_special] = start[is_special] + binning.special_bins[singled_out]
+        special[is_special] = singled_out
         high = np.where(is_threshold, binning.starts[feature + 1], low + 1)
-        return _Ranges(feature, rank, low, high, is_threshold)
+        return _Ranges(feature, rank, low, high, is_threshold, special)
 
     @property
     def n_columns(self) -> int:
@@ -162,9 +173,16 @@ class StumpVoters(RuleVoters):
 
     def penalty(self) -> tuple[Array, Array]:
         # In proportion to the count, a finer grid of thresholds is no freer than a coarse one.
-        ranges = self._ranges
-        counts = np.bincount(ranges.feature)[ranges.feature]
+        ranges, binning = self._ranges, self.binning
+        counts = np.bincount(ranges.feature, ranges.special < 0)[ranges.feature]
         weights = np.where(ranges.is_threshold, counts, np.minimum(counts, _LEVEL_PENALTY_CAP))
+        own = np.where(binning.special.is_code, _CODE_PENALTY, _SPIKE_PENALTY)
+        weights[ranges.special >= 0] = own[ranges.special[ranges.special >= 0]]
+        # For a spike at an end, the first or last threshold is the question that it needs.
+        features, ranks = binning.special.features, binning.special_ranks
+        is_end = (ranks == 0) | (ranks == binning.n_thresholds[features])
+        cuts = (np.searchsorted(ranges.feature, features) + np.maximum(ranks - 1, 0))[is_end]
+        weights[cuts] = np.minimum(weights[cuts], _SPIKE_PENALTY)
         return np.append(0.0, weights), np.append(-1, ranges.feature)
 
     def directions(self) -> Array | None:
@@ -178,20 +196,23 @@ class StumpVoters(RuleVoters):
         name, levels = binning.schema.names[feature], binning.schema[feature].levels or []
         if not binning.is_numeric[feature] and rank < len(levels):
             return f"{name} = {levels[rank]}"
+        if ranges.special[column - 1] >= 0:
+            return condition(binning, feature, self._mask(column))
         if not ranges.is_threshold[column - 1]:
             return f"{name} is missing"
         gaps_above = binning.has_gaps[feature] and rank < binning.middle[feature]
-        return (
-            f"{name} > {threshold_text(binning, feature, rank)}{' or missing' * bool(gaps_above)}"
-        )
+        return above_text(binning, feature, rank) + " or missing" * bool(gaps_above)
+
+    def _mask(self, column: int) -> Array:
+        """Mark the bins of its feature in which a voter says yes."""
+        ranges, feature = self._ranges, self._ranges.feature[column - 1]
+        bins = np.arange(*self.binning.starts[feature : feature + 2])
+        return np.asarray((ranges.low[column - 1] <= bins) & (bins < ranges.high[column - 1]))
 
     def conditions(self, column: int) -> list[Condition]:
         if not column:
             return []
-        ranges, feature = self._ranges, self._ranges.feature[column - 1]
-        bins = np.arange(*self.binning.starts[feature : feature + 2])
-        mask = (ranges.low[column - 1] <= bins) & (bins < ranges.high[column - 1])
-        return [Condition.of(self.binning, feature, mask)]
+        return [Condition.of(self.binning, self._ranges.feature[column - 1], self._mask(column))]
 
     def tables(self, coef: Array) -> Tables:
         ranges = self._ranges

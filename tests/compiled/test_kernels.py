@@ -126,6 +126,7 @@ class Grown:
         self.steps = np.zeros((2, 8, self.scores.shape[1]), np.float32)
         self.space = _boosting.work_space(n_rows + 30, self.n_scores, 3, n_bytes)
         rows = self.codes, 7, self.labels, self.weights, self.scores
+        about = np.pad(about, [(0, 0), (0, 2)])  # no direction, and no special value
         settings = about, np.arange(4), self.n_scores, 0.3, 9.0, 0.5, 1
         _boosting.grow_trees(*rows, *settings, self.tests, self.steps, 0, 2, *self.space)
         self.leaves = np.array([plain_leaves(self.codes[:, 7:], each) for each in self.tests])

@@ -24,6 +24,8 @@ def plain_stumps(binning, X):
             columns.append(np.where(gaps, rank < count // 2, X[:, j] > binning.cuts(j)[rank]))
         if binning.has_gaps[j]:
             columns.append(gaps)
+        ranks = np.searchsorted(binning.cuts(j), X[:, j])
+        columns += [ranks == rank for rank in binning.special_of(j) if 0 < rank < count]
     return 2.0 * np.column_stack(columns) - 1
 
 

@@ -16,13 +16,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.monotone import sample
-from cbound_sklearn import Stumps
+from cbound_sklearn import Stumps, Trees
 from cbound_sklearn._fit._objectives import OBJECTIVES
 from cbound_sklearn._matrices._dense import DenseVotes
 from cbound_sklearn._matrices._rows import Rows
 from cbound_sklearn._solvers._result import Effort
 from cbound_sklearn._solvers._sign_constrained import solve_with_signs
 
+RNG = np.random.default_rng
 DIRECTIONS = [1, -1, 0, 1]
 GRID = np.linspace(-4, 4, 161)
 
@@ -188,3 +189,61 @@ def test_the_solver_agrees_with_bounded_least_squares(seed):
     limits = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
     expected = lsq_linear(stacked, np.append(2 * labels - 1, np.zeros(25)), limits, "bvls")
     assert_allclose(found.coef[:, 0], expected.x, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("trees", "options"),
+    [
+        ({}, {}),
+        ({"max_depth": 1}, {}),
+        ({"max_depth": 8, "learning_rate": 1.0}, {}),
+        ({}, {"max_voters": 5}),
+        ({}, {"certification": "self"}),
+        ({"n_estimators": 10}, {"objective": "mincq"}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(("n_rows", "shift"), [(600, 0), (9000, 0), (3000, -4)])
+def test_trees(trees, options, n_rows, shift):
+    X, y = wavy(n_rows, shift)
+    model = vote(Trees(monotonic_cst=DIRECTIONS, **trees), **options)
+    model.fit(X, y, RNG(1).exponential(size=n_rows))
+    assert_monotone(model)
+    assert_monotone(pickle.loads(pickle.dumps(model)))
+
+
+def test_each_tree_obeys_on_every_bin_and_a_free_one_does_not():
+    X, y = wavy(9000)
+    rows = np.repeat(X[:20], 500, axis=0)
+    rows[:, 3] = np.tile(np.linspace(-5, 5, 500), 20)
+
+    def falls(constraint):
+        model = vote(Trees(n_estimators=20, monotonic_cst=constraint)).fit(X, y)
+        return any((np.diff(tree(rows).reshape(20, -1)) < 0).any() for tree in model.voters_)
+
+    assert falls(None) and not falls({3: 1})
+
+
+def test_true_constraints_cost_trees_nothing():
+    X, y, directions = sample(23_000, 20, 1, 0)
+    free, held = (
+        vote(Trees(monotonic_cst=each)).fit(X[:3000], y[:3000]).decision_function(X[3000:])
+        for each in (None, directions)
+    )
+    assert roc_auc_score(y[3000:], held) > roc_auc_score(y[3000:], free)
+
+
+def test_trees_take_names_and_refuse_what_stumps_refuse():
+    X, y = wavy()
+    frame = pd.DataFrame(X, columns=[*"abcd"]).assign(kind=np.where(X[:, 2] > 0, "p", "q"))
+    by_name, by_place = ({"a": 1, "b": -1}, [1, -1, 0, 0, 0])
+    both = [vote(Trees(monotonic_cst=c)).fit(frame, y) for c in (by_name, by_place)]
+    assert_array_equal(*(model.decision_function(frame) for model in both))
+    for constraint, labels, words in [
+        ({"kind": 1}, y, "categorical"),
+        ({"z": 1}, y, "monotonic_cst"),
+        ([1, 0], y, "2 entries"),
+        (by_name, np.arange(600) % 3, "binary"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            vote(Trees(monotonic_cst=constraint)).fit(frame, labels)

@@ -187,6 +187,11 @@ def bends_a_scale(steps: Steps) -> bool:
     return any(type(part) in _INCREASING_MAPS for part in _parts(steps))
 
 
+def learns_a_scale(steps: Steps) -> bool:
+    """If so, whether a value looks like a code, such as -9, could depend on the bound rows."""
+    return any(type(part) in (*_AFFINE_SCALERS, *_INCREASING_MAPS) for part in _parts(steps))
+
+
 def digests(steps: Steps) -> list[str]:
     """Return a digest of each step's settings and state that saving and loading do not change.
 

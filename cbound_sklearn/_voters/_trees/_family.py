@@ -29,6 +29,7 @@ from ..._utils import (
     row_chunks,
 )
 from .._folds import hold_out, make_folds
+from .._monotone import feature_directions
 from .._protocol import BaseRows, Family, FamilyFit, Traits
 from ._boosting import Booster, Problem, Recipe, boost
 from ._features import survey
@@ -81,13 +82,19 @@ class Trees(BaseEstimator):
         The share of its step that each tree takes, in (0, 1]. "auto" is 0.2 on small data with two
         classes, and up to 0.35 on large data with more. Shallow trees take half as much again.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
-        As in `Stumps`. The 254 commonest levels of each feature are told apart.
+        As in `Stumps`.
+    monotonic_cst : dict or array-like of shape (n_features,), default=None
+        As in `Stumps`: 1 if the probability of ``classes_[1]`` may never fall as a feature grows,
+        and -1 if it may never rise. Every tree obeys it, so it holds exactly on every row.
 
     Examples
     --------
     >>> from cbound_sklearn import CBoundMajorityVote, Trees
     >>> model = CBoundMajorityVote(Trees(), n_jobs=-1)
+    >>> model = CBoundMajorityVote(Trees(monotonic_cst={"debt": 1, "income": -1}))
     """
+
+    monotonic_cst: Any = None  # for settings that were saved in format 2
 
     def __init__(
         self,
@@ -96,11 +103,13 @@ class Trees(BaseEstimator):
         n_estimators: str | int = "auto",
         learning_rate: str | float = "auto",
         categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
     ) -> None:
         self.max_depth = max_depth
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
 
 
 @dataclass(frozen=True)
@@ -132,8 +141,10 @@ class TreeFamily(Family):
         )
         n_thresholds = _N_THRESHOLDS if self.settings.max_depth > 2 else _SHALLOW_THRESHOLDS
         given = some.X, some.labels, some.weights, marked, n_thresholds, MOST_LEVELS
-        binning = Binning.fit(*given, cuts_low=rows.cuts_low).renamed(rows.labels_out)
-        binning, columns, features = survey(binning, some, n_rows)
+        binning = Binning.fit(*given, cuts_low=rows.cuts_low, finds_codes=not rows.is_rescaled)
+        binning = binning.renamed(rows.labels_out)
+        monotone = feature_directions(self.settings.monotonic_cst, binning.schema, rows.classes)
+        binning, columns, features = survey(binning, some, n_rows, monotone)
         del some
 
         totals = np.bincount(rows.labels, rows.weights, n_classes).astype(np.float64)
@@ -167,7 +178,9 @@ class TreeFamily(Family):
         forest = _as_forest(boosters, n_rounds, offsets)
         del boosters
         background = _background(binning, columns, forest, problem, factors, rng, rows.n_jobs)
-        voters = TreeVoters(binning, columns, forest, *background, losses, slope / max(n_held, 1))
+        voters = TreeVoters(
+            binning, columns, forest, *background, losses, slope / max(n_held, 1), monotone
+        )
         if not (rows.cross_fit and n_held):
             return FamilyFit(voters)
         row_folds = np.repeat(np.arange(n_held), np.diff(edges)[:n_held])
@@ -281,7 +294,7 @@ def _background(
     rows = draw(n_rows, _BACKGROUND_ROWS, rng) if n_rows > _BACKGROUND_ROWS else np.arange(n_rows)
     codes, weights = (
         problem.codes.take(rows, axis=1),
-        problem.weights[rows] / np.float32(factors)[problem.labels[rows]],
+        problem.weights[rows] / factors.astype(np.float32)[problem.labels[rows]],
     )
     weights = (weights if weights.any() else weights + 1).astype(float)[:, None]
     shares = DenseBins(codes, binning.starts[np.append(columns, -1)]).histogram(weights)[:, 0]

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._compiled._search import N_SPECIAL, SPECIAL
 from ..._tables._binning import Binning
+from ..._tables._special import MOST_SPECIAL
 from ..._utils import Array
 from .._protocol import BaseRows
 
@@ -18,8 +20,8 @@ _CARDS = 8
 class Features:
     """What the search needs to know about each row of the codes."""
 
-    # A line for each: its number of bins; 1 if they have no order; and the bin of its missing
-    # values if it is ordered and has any, or else 0.
+    # A line for each: its number of bins; 1 if they have no order; the bin of its missing
+    # values if it is ordered and has any, or else 0; its direction; and its special values.
     about: Array
     # To draw features from. Those that say more about the labels on their own come more often.
     deck: Array
@@ -27,7 +29,9 @@ class Features:
     usual_levels: Array
 
 
-def survey(binning: Binning, some: BaseRows, n_rows: int) -> tuple[Binning, Array, Features]:
+def survey(
+    binning: Binning, some: BaseRows, n_rows: int, monotone: Array | None
+) -> tuple[Binning, Array, Features]:
     """Keep the columns that vary in `some` rows; of very many, those that say most on their own."""
     starts, bins = binning.starts, binning.transform(some.X, None, some.n_jobs)
     counts = bins.class_histogram(some.labels, len(some.classes), some.weights)
@@ -45,12 +49,39 @@ def survey(binning: Binning, some: BaseRows, n_rows: int) -> tuple[Binning, Arra
     is_second_commoner = totals[starts[columns] + 1] > totals[starts[columns]]
     gap_bins = (binning.middle[columns] + 1) * (is_numeric & binning.has_gaps[columns])
     n_cards = np.rint(_CARDS * (1 + promise[columns] / promise[columns].mean())).astype(np.intp)
+    directions = 0 * columns if monotone is None else monotone[columns]
+    about = np.zeros((len(columns), SPECIAL + 2 * MOST_SPECIAL), dtype=np.intp)
+    about[:, :N_SPECIAL] = np.column_stack(
+        [n_bins, ~is_numeric & (n_bins > 2), gap_bins, directions]
+    )
+    _list_special_tests(binning, columns, monotone, about)
     features = Features(
-        np.column_stack([n_bins, ~is_numeric & (n_bins > 2), gap_bins]).astype(np.intp),
+        about,
         np.repeat(np.arange(len(columns)), n_cards),
         np.where(~is_numeric & (n_bins <= 2), is_second_commoner, -1),
     )
     return binning.only(np.bincount(columns, minlength=len(promise)) > 0), columns, features
+
+
+def _list_special_tests(
+    binning: Binning, columns: Array, monotone: Array | None, about: Array
+) -> None:
+    """A value is asked for by itself or, at an end of its feature, by the cut beside it."""
+    if not len(features := binning.special.features):
+        return
+    ranks, bins, is_alone = (
+        binning.special_ranks,
+        binning.special_bins,
+        binning.singled_out(monotone),
+    )
+    is_end = (ranks == 0) | (ranks == binning.n_thresholds[features])
+    flipped = np.maximum(bins, 1)
+    tests = np.column_stack([np.where(is_alone, 255, flipped), flipped])
+    kept = (is_alone | is_end) & np.isin(features, columns)
+    lines = np.searchsorted(columns, features[kept])
+    places = SPECIAL + 2 * (np.arange(len(lines)) - np.searchsorted(lines, lines))
+    about[lines, places], about[lines, places + 1] = tests[kept].T
+    about[:, N_SPECIAL] = np.bincount(lines, minlength=len(columns))
 
 
 def _best_cut_gains(counts: Array, binning: Binning) -> Array:

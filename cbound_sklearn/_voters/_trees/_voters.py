@@ -29,6 +29,8 @@ class TreeVoters(Voters):
     losses: Array = field(default_factory=lambda: np.zeros(0))
     # The log-odds that a step of 1 is worth in the mean of the models. Format 2 has none.
     slope: float | None = None
+    # The way that each tree moves with each feature, if any is constrained.
+    monotone: Array | None = None
     ignores_scale = True  # their cuts depend on ranks alone
     reads_columns = True
 
@@ -41,6 +43,10 @@ class TreeVoters(Voters):
 
     def own_sharpness(self) -> float | None:
         return self.slope and self.slope * float(self.forest.scales.sum())
+
+    def directions(self) -> Array | None:
+        """The opposite of a tree would go the wrong way."""
+        return None if self.monotone is None else np.ones(self.n_columns, dtype=np.int8)
 
     def own_weights(self) -> Array:
         return np.asarray(self.forest.scales / self.forest.scales.sum())

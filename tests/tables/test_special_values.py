@@ -1,0 +1,113 @@
+"""Codes such as -9 and 999, and other values that many rows share, keep their own risks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import vote
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import expit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+
+from cbound_sklearn import Stumps, Trees
+from cbound_sklearn._tables._binning import Binning
+
+RNG = np.random.default_rng
+RISKS = [0.9, 0.05, 0.9]
+SMOOTH = RNG(0).uniform(0, 100, 3000)
+
+
+def coded(codes, *, whole=False, n_rows=20_000):
+    """Return a table whose risk rises with x, its labels, and the rows of each code."""
+    rng = RNG(0)
+    X = pd.DataFrame({"x": rng.uniform(0, 100, n_rows), "noise": rng.normal(size=n_rows)})
+    X["x"] = X.x.round() if whole else X.x
+    risk, rows = expit(X.x.to_numpy() / 30 - 2), rng.permutation(n_rows)[:450].reshape(3, -1)
+    for some, code, own in zip(rows, codes, RISKS, strict=True):
+        X.loc[some, "x"], risk[some] = code, own
+    return X, rng.random(n_rows) < risk, rows
+
+
+def bins(X, n_thresholds=32):
+    n_rows, n_columns = X.shape
+    return Binning.fit(X, np.arange(n_rows) % 2, None, np.zeros(n_columns, bool), n_thresholds, 254)
+
+
+@pytest.mark.parametrize(
+    ("ordinary", "extra", "codes", "spikes"),
+    [
+        (SMOOTH, {-9: 9, -8: 2, -7: 9}, [-9, -8, -7], []),
+        (SMOOTH.round(), {-999: 30, -1: 400, 999: 30}, [-999, -1, 999], []),
+        (SMOOTH // 20, {9: 20}, [9], []),
+        (SMOOTH // 8, {96: 5, 98: 200}, [96, 98], []),
+        (SMOOTH + 300, {0: 500, 350: 40}, [], [0, 350]),
+        (SMOOTH.clip(0, 99).round(), {99: 500}, [], [99]),  # a ceiling
+        (SMOOTH // 20 - 2, {}, [], []),  # a scale from -2 to 2
+        (SMOOTH.round() - 50, {-50: 500}, [], [-50]),  # a floor
+        (2 ** (SMOOTH // 20), {5000: 100}, [], []),
+        (SMOOTH, {-9: 2, np.inf: 50, np.nan: 50}, [], []),
+    ],
+)
+def test_which_values_are_special_in_dense_and_sparse_columns(ordinary, extra, codes, spikes):
+    column = np.append(ordinary, np.repeat([*extra], [*extra.values()]) if extra else [])
+    X = np.column_stack([np.arange(len(column)), column])
+    dense, other = bins(X), bins(sparse.csr_array(X))
+    assert_array_equal(dense.thresholds, other.thresholds)
+    for special in (dense.special, other.special):
+        assert special.values[special.is_code].tolist() == codes
+        assert special.values[~special.is_code].tolist() == spikes
+    found = dense.transform(X, None, None).codes[1]
+    for value in codes + spikes:
+        assert_array_equal(found == found[column == value][0], column == value)
+
+
+def test_there_is_room_in_a_byte_for_the_most_special_values():
+    column = np.r_[RNG(0).uniform(0, 100, 20_000), np.repeat(np.arange(5, 100, 7), 40), np.nan]
+    binning = bins(column[:, None], 254)
+    assert len(binning.special.values) == 8 and binning.size(0) == 256
+    assert (np.diff(binning.cuts(0)) > 0).all()
+
+
+@pytest.mark.parametrize("constraint", [None, {"x": 1}], ids=["free", "monotone"])
+@pytest.mark.parametrize("kind", [Stumps, Trees])
+@pytest.mark.parametrize(("codes", "whole"), [([-9, -8, -7], False), ([997, 998, 999], True)])
+def test_each_code_keeps_its_risk_and_all_other_values_their_order(codes, whole, kind, constraint):
+    X, y, rows = coded(codes, whole=whole)
+    model = vote(kind(monotonic_cst=constraint)).fit(X, y)
+    assert_allclose(model.predict_proba(X)[:, 1][rows].mean(axis=1), RISKS, atol=0.11)
+    grid = np.r_[-50, -9.5, -6.5, np.linspace(0, 100, 300), 600, 996.5, 999.5, 5000]
+    votes = model.decision_function(pd.DataFrame({"x": grid, "noise": 0.0}))
+    assert constraint is None or (np.diff(votes) >= 0).all()
+
+
+@pytest.mark.parametrize("kind", [Stumps, Trees])
+def test_a_spike_among_the_values_has_its_own_risk_unless_they_are_constrained(kind):
+    X, y, rows = coded([10, 80, 30])
+    free, held = (vote(kind(monotonic_cst=each)).fit(X, y) for each in (None, {"x": 1}))
+    assert_allclose(free.predict_proba(X)[:, 1][rows].mean(axis=1), RISKS, atol=0.15)
+    assert (np.diff(held.decision_function(X.assign(noise=0.0).sort_values("x"))) >= 0).all()
+
+
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("voters", [Stumps(), Trees(max_depth=1)], ids=repr)
+def test_codes_have_their_own_lines_and_rules(voters, whole):
+    X, y, _ = coded([-9, -8, 999], whole=whole)
+    model = vote(voters).fit(X, y)
+    card = model.scorecard().to_frame().query("feature == 'x'")
+    assert {"x = -9", "x = -8", "x = 999"} <= {*card.range}
+    assert not card.range.str.contains(r"9999|0002").any()
+    for value in (-20, -9, -8, -3, 50, 998, 999, 2000):
+        assert ((card.low < value) & (value <= card.high)).sum() == 1
+    voter = next(each for each in model.voters_ if each.levels == [-8])
+    assert "x = -8" in repr(voter) and voter.cut is None
+    assert len({*voter(X)[X.x == -8]} | {*voter(X)[X.x != -8]}) == 2
+
+
+def test_behind_a_scaler_that_saw_the_bound_rows_no_value_counts_as_a_code():
+    """This scaler changes nothing here, but one bound row could have made it do so."""
+    X = np.append(RNG(0).uniform(0, 1, 2000), np.full(20, -1))[:, None]
+    y = RNG(1).random(len(X)) < 0.5
+    alone, scaled = vote().fit(X, y), make_pipeline(MaxAbsScaler(), vote()).fit(X, y)[-1]
+    assert any(each.levels for each in alone.voters_)
+    assert not any(each.levels for each in scaled.voters_)
