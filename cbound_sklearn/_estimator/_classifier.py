@@ -33,6 +33,7 @@ from .._report import Report, build_report
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack, unpack
 from .._utils._progress import CallbackSupportMixin, Progress, report_progress, with_callbacks
 from .._voters._families import choose_family
+from .._voters._protocol import FamilyFit
 from .._voters._routing import route, router
 from ._explanation import ExplanationMixin
 from ._guarantees import GuaranteeMixin
@@ -325,12 +326,12 @@ class CBoundMajorityVote(
                         UserWarning,
                         stacklevel=3,
                     )
-                stream, voters = start_stream(setup, data, known)
-                columns = describe_columns(data.X, voters.outline(data.rows, data.groups))
+                stream, fit = start_stream(setup, data, known)
+                columns = describe_columns(data.X, fit.voters.outline(data.rows, data.groups))
             else:
                 self._checked(data.X)
-                columns, voters = self._columns(), self._vote.voters
-            stream, finished = advance(setup, stream, voters, known, data, stage)
+                columns, fit = self._columns(), FamilyFit(self._vote.voters)
+            stream, finished = advance(setup, stream, fit, known, data, stage)
             announce(notes)
             if setup.surroundings.is_heard:
                 before = self._vote.certificate if stream.n_calls > 1 else None

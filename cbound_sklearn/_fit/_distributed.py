@@ -77,10 +77,7 @@ def fit_distributed(
     notes = setup.family.notes()
     reserved = draw(n_rows, plan.n_reserved, setup.rng(SPLIT))
     hidden = reserved[:0] if plan.reserves_all else reserved
-    for_voters = setup.voter_sample(n_rows, X.shape[1], hidden)
     for_calibration = draw_among_rest(n_rows, reserved, SAMPLE_ROWS, np.random.default_rng(0))
-    if traits.learns_from_sample and len(for_voters) < n_rows - len(reserved):
-        notes.append(f"The model learned from a random {len(for_voters):,} of {n_rows:,} rows.")
 
     def on_each(function: Callable[..., Any], shared: Any, *drawn: Array) -> list[Any]:
         """Call it on each partition that has rows, with its own part of each set of row numbers."""
@@ -95,17 +92,23 @@ def fit_distributed(
             if n
         ]
 
-    # After a shuffle a partition has the same rows in any order, and we must give them one.
-    for sorts in (False, True):
+    def train(sorts: bool, *, is_large: bool) -> tuple[_Shared, _Log]:
+        for_voters = setup.voter_sample(n_rows, X.shape[1], hidden, is_large=is_large)
+        is_sample = not is_large and len(for_voters) < n_rows - len(hidden)
         shared = dask.delayed(_Shared(setup, plan, sorts), traverse=False)
         samples = on_each(_sample, shared, hidden, for_voters)
-        trained, first = dask.delayed(_train)(shared, samples).compute()
+        trained, log = dask.delayed(_train)(shared, samples, is_sample).compute()
+        return train(sorts, is_large=True) if trained is None else (trained, log)
+
+    # After a shuffle a partition has the same rows in any order, and we must give them one.
+    for sorts in (False, True):
+        trained, first = train(sorts, is_large=traits.learns_from_sample)
         if not sorts:
             stage("votes")
         shared = dask.delayed(trained, traverse=False)
         sums = _merged(on_each(_summarise, shared, reserved, for_calibration))
         finished: FinishedFit
-        finished, second = dask.delayed(_finish)(shared, sums, notes).compute()
+        finished, second = dask.delayed(_finish)(shared, sums, notes + trained.notes).compute()
         if first.digests == second.digests:
             notify(*first.notes, *second.notes)
             stage("weights")
@@ -149,9 +152,12 @@ class _Shared:
     columns: list[Histogram]
     # For voters that are weighed on their sample: their votes on rows of it that they did not see.
     unseen: Rows | None = None
+    # If not, the weights come from the sample too.
+    is_summed: bool
 
     def __init__(self, setup: FitSetup, plan: Plan, sorts: bool) -> None:
         self.setup, self.plan, self.sorts = setup, plan, sorts
+        self.notes: list[str] = []
 
     @property
     def cut(self) -> int:
@@ -225,7 +231,8 @@ def _sample(
     return _Sample(source.classes, tally, source.X_in(drawn), labels, weights, digest)
 
 
-def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
+def _train(shared: _Shared, samples: list[_Sample], may_grow: bool) -> tuple[_Shared | None, _Log]:
+    """Return None if the voters ask for a larger sample, and one can be had."""
     found, tallies, tables, labels, weights, digests = zip(*samples, strict=True)
     setup, trained = shared.setup, copy(shared)
     with gathering() as notes:
@@ -239,8 +246,15 @@ def _train(shared: _Shared, samples: list[_Sample]) -> tuple[_Shared, _Log]:
         all_labels = np.concatenate(list(map(np.take, codes, labels)))
         all_weights = weighting(all_labels, None if weights[0] is None else np.concatenate(weights))
         X = stack_rows(tables)
-        fit = setup.train(plan, SomeRows(X), all_labels, classes, all_weights)
-    if not plan.traits.streams and plan.weighs_on_base:
+        fit = setup.train(plan, SomeRows(X), all_labels, classes, all_weights, is_sample=may_grow)
+    if fit.wants_all_rows:
+        return None, _Log([], [])
+    # The sums would count the rows of the sample with votes that their own labels have shaped.
+    trained.is_summed = plan.traits.streams and (may_grow or fit.unseen_votes is None)
+    if not trained.is_summed and len(all_labels) < tally.counts.sum():
+        n_rows = plan.sizes.n_units
+        trained.notes = [f"The model learned from a random {len(all_labels):,} of {n_rows:,} rows."]
+    if not trained.is_summed and plan.weighs_on_base:
         votes = fit.voters.votes(X) if fit.unseen_votes is None else fit.unseen_votes
         voted = None if all_weights is None else take_rows(all_weights, fit.unseen_rows)
         trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
@@ -288,7 +302,7 @@ def _summarise(
     n_rows, n_earlier = place
     source, digest, hashes = shared.load(part, n_rows, shared.classes)
     with gathering() as notes:
-        if shared.plan.traits.streams:
+        if shared.is_summed:
             rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
             base = rows.take(_others(source, reserved))
             if shared.plan.may_balance:

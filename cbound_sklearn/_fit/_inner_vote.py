@@ -18,12 +18,12 @@ def fit_inner_vote(outer: Settings, family: Family, rows: BaseRows) -> InnerFit:
     settings = replace(outer, objective="auto", alpha=None, max_voters=None, certification=None)
     n_rows, n_classes, weights = len(rows.labels), len(rows.classes), rows.weights
     plan = make_plan(settings, family.traits, Sizes(n_rows, n_classes, in_memory=True))
-    some = rows
-    if plan.samples_for_voters and n_rows > (
-        size := sample_size(plan.traits, rows.source.shape[1])
-    ):
+    rows, fit = replace(rows, cross_fit=True), None
+    if plan.samples_for_voters and n_rows > (size := sample_size(rows.source.shape[1])):
         some = rows.part(draw(n_rows, size, np.random.default_rng(rows.seed)))
-    fit = family.fit(replace(some, cross_fit=True))
+        fit = family.fit(replace(some, is_sample=True))
+    if fit is None or fit.wants_all_rows:
+        fit = family.fit(rows)
 
     votes, ids = fit.unseen_votes, take_rows(np.arange(n_rows), fit.unseen_rows)
     if votes is None:

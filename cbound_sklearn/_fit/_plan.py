@@ -209,9 +209,9 @@ def count_reserved(share: float, size: str | float, sizes: Sizes) -> int:
     return wanted
 
 
-def sample_size(traits: Traits, n_features: int) -> int:
+def sample_size(n_features: int, *, is_large: bool = False) -> int:
     """Return the most rows that make the voters, when they are made from a sample."""
-    if traits.learns_from_sample:
+    if is_large:
         return min(max(_SAMPLED_VALUES // n_features, 20_000), 1_000_000)
     # Very wide tables tend to be sparse, and a rare column needs more rows to show its values.
     return 20_000 if n_features <= 5000 else 50_000

@@ -1,7 +1,7 @@
 """The steps that all three drivers take, from the estimator's parameters to a matrix of votes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, Self
 
@@ -95,9 +95,11 @@ class FitSetup:
             as_counts=self.settings.alpha is not None,
         )
 
-    def voter_sample(self, n_rows: int, n_features: int, reserved: Array) -> Array:
+    def voter_sample(
+        self, n_rows: int, n_features: int, reserved: Array, *, is_large: bool = False
+    ) -> Array:
         """Draw the base rows from which the voters are made, where they cannot have them all."""
-        limit = sample_size(self.family.traits, n_features)
+        limit = sample_size(n_features, is_large=is_large or self.family.traits.learns_from_sample)
         return draw_among_rest(n_rows, reserved, limit, self.rng(SAMPLE))
 
     def train(
@@ -109,6 +111,8 @@ class FitSetup:
         weights: Array | None,
         groups: Array | None = None,
         params: Params | None = None,
+        *,
+        is_sample: bool = False,
     ) -> FamilyFit:
         seed = int(self.rng(VOTERS).integers(1 << 62))
         if weights is not None and self.settings.alpha is None:
@@ -116,9 +120,8 @@ class FitSetup:
         given = source, labels, classes, weights, groups, seed, self.n_jobs, plan.weighs_on_base
         fit_vote = partial(fit_inner_vote, self.settings)
         scales = bends_a_scale(steps := self.surroundings.steps), learns_a_scale(steps)
-        return self.family.fit(
-            BaseRows(*given, params or {}, not plan.reserves_all, self.say, fit_vote, *scales)
-        )
+        rows = BaseRows(*given, params or {}, not plan.reserves_all, self.say, fit_vote, *scales)
+        return self.family.fit(replace(rows, is_sample=is_sample))
 
 
 @dataclass(frozen=True)
@@ -177,15 +180,20 @@ class Labelled:
         rows, classes = base if len(base) else reserved, self.classes
         tally = WeightTally.of(self.labels[rows], len(classes), self.sample_weight(rows))
         weighting = setup.weighting(tally, classes)
-        if plan.samples_for_voters:
-            rows = setup.voter_sample(len(self.labels), self.data.X.shape[1], reserved)
-        labels = self.labels[rows]
-        weights = weighting(labels, self.sample_weight(rows))
-        chosen, n_rows = self.data.rows_of_X(rows), self.data.X.shape[0]
-        X = SomeRows(self.data.X, None if len(rows) == n_rows else chosen)
-        groups = None if groups is None else groups[rows]
-        params = {name: for_rows(each, chosen, n_rows) for name, each in self.data.params.items()}
-        return setup.train(plan, X, labels, classes, weights, groups, params), weighting
+
+        def train(some: Array) -> FamilyFit:
+            labels = self.labels[some]
+            weights = weighting(labels, self.sample_weight(some))
+            chosen, n_rows = self.data.rows_of_X(some), self.data.X.shape[0]
+            X = SomeRows(self.data.X, None if len(some) == n_rows else chosen)
+            params = {name: for_rows(it, chosen, n_rows) for name, it in self.data.params.items()}
+            given = X, labels, classes, weights, None if groups is None else groups[some], params
+            return setup.train(plan, *given, is_sample=len(some) < len(rows))
+
+        if not plan.samples_for_voters:
+            return train(rows), weighting
+        fit = train(setup.voter_sample(len(self.labels), self.data.X.shape[1], reserved))
+        return train(rows) if fit.wants_all_rows else fit, weighting
 
     @property
     def X(self) -> SomeRows:

@@ -20,7 +20,7 @@ from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._model._record import Histogram
 from .._solvers._pilot import WarmStart
 from .._utils import Array, saved_as
-from .._voters._protocol import Voters
+from .._voters._protocol import FamilyFit, Voters
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._histograms import histograms_without_split
 from ._plan import Plan, Sizes, make_plan
@@ -110,7 +110,7 @@ def _role(setup: FitSetup) -> list[bool]:
     return [setup.family.traits.signed, setup.family.traits.fixed]
 
 
-def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, Voters]:
+def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, FamilyFit]:
     """Fix the voters and the class weights from the base rows of the first batch."""
     plan = make_plan(setup.settings, setup.family.traits, Sizes(None, len(classes)))
     notes = setup.family.notes()
@@ -130,7 +130,7 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, V
         columns = histograms_without_split(data.rows, None, setup.rng(COLUMNS))
         stream = replace(stream, columns=columns)
     squares = 0.0 if setup.settings.alpha is None else None
-    return replace(stream, squares=squares, constraints=setup.family.constraints()), fit.voters
+    return replace(stream, squares=squares, constraints=setup.family.constraints()), fit
 
 
 def _offered(plan: Plan, keys: Array, *, is_first: bool) -> Array:
@@ -143,7 +143,7 @@ def _offered(plan: Plan, keys: Array, *, is_first: bool) -> Array:
 def advance(
     setup: FitSetup,
     stream: Stream,
-    voters: Voters,
+    fit: FamilyFit,
     classes: Array,
     data: Data,
     stage: Callable[[str], None],
@@ -165,7 +165,10 @@ def advance(
 
     stage("votes")
     source, rng = Labelled.of(data, classes), setup.rng(RESERVOIR, stream.n_calls)
+    voters = fit.voters
     batch = source.voted(voters, np.arange(len(data.y)), stream.weighting, setup.n_jobs)
+    if fit.unseen_votes is not None and plan.traits.signed:  # they were made from all this batch
+        batch = replace(batch, votes=fit.unseen_votes)
     keys, capacity = rng.random(len(batch)), plan.n_reserved
     offered = _contenders(keys, _offered(plan, keys, is_first=not stream.n_calls), capacity)
     reserved, pushed_out = _refill(

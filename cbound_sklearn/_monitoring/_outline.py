@@ -15,6 +15,7 @@ from .._data._cells import LOCAL, NAIVE, UTC, folded, marks_a_gap, meaning, read
 from .._data._columns import CATEGORY, LOOSE, Column, as_float_matrix, get_columns
 from .._data._fields import Field
 from .._data._inference import declared_field, frequent_levels, infer_field
+from .._data._limits import MOST_BINS
 from .._data._notes import Note, gathering, notify, quoted
 from .._data._schema import Schema
 from .._data._tables import (
@@ -118,6 +119,8 @@ class Outline:
         n_gaps, n_new, is_absent = counts[-2], counts[-1], counts[:-2] == 0
         if not (n_gaps or n_new):
             return
+        # Of very many levels, the first show as well as all how they are written.
+        levels = levels[: _MOST_SPELLINGS + MOST_BINS]
         absent, shares = [*compress(levels, is_absent)], self.shares.get(j, 0 * counts[1:])
         chance = self._chance(n_gaps, len(column), shares[-1])
         marks = [*filter(marks_a_gap, absent)]
@@ -201,10 +204,13 @@ def _holds_names(column: Column) -> bool:
 
 def _spellings(column: Column, groups: Array | None, own: Field | None) -> Field:
     """`own` is how the model reads the column. It may list levels that these rows lack."""
-    found = frequent_levels(column, None, _MOST_SPELLINGS, trim=bool(own), fold=bool(own))
-    levels = found.levels or []
-    others = [each for each in (own and own.levels) or () if found.position(each) > len(levels)]
-    found = replace(found, levels=levels + others)
+    if own and len(own.levels or ()) > _MOST_SPELLINGS:  # it was made from all the prior rows
+        found = own
+    else:
+        found = frequent_levels(column, None, _MOST_SPELLINGS, trim=bool(own), fold=bool(own))
+        levels = found.levels or []
+        others = [each for each in (own and own.levels) or () if found.position(each) > len(levels)]
+        found = replace(found, levels=levels + others)
     if groups is not None:  # a new group brings new levels as often as one group has its own
         codes = column.distinct[0] + 1
         n_groups = np.bincount(np.unique(np.c_[codes, groups], axis=0)[:, 0])

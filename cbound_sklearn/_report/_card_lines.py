@@ -87,7 +87,7 @@ def _in_words(binning: Binning, feature: int, mask: Array) -> str:
     """Place a gap even if no base row had one: a reader must be able to score any row."""
     is_unsaid = binning.is_numeric[feature] and not binning.has_gaps[feature]
     takes_gaps = bool(is_unsaid and mask[binning.gap_bin(feature)])
-    return condition(binning, feature, mask, whole=True) + " or missing" * takes_gaps
+    return condition(binning, feature, mask, in_full=True) + " or missing" * takes_gaps
 
 
 def _pair_line(binning: Binning, product: Product) -> Line:

@@ -1,7 +1,7 @@
 """Turn each feature into a one-byte bin."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from scipy import sparse
 from .._compiled._bins import bin_values, search_table
 from .._data._cells import NUMBER
 from .._data._columns import RANK, as_float_matrix, get_columns, plain_numbers
+from .._data._limits import MOST_BINS
 from .._data._schema import Schema
 from .._data._tables import find_columns, is_numeric_matrix, is_sparse, printed_name, take_rows
 from .._matrices._bins import DenseBins, SparseBins
@@ -43,7 +44,8 @@ class Binning:
 
     A numeric feature has a bin between each two thresholds. A gap counts as a middling value: it
     gets its own bin after the middle one if `has_gaps`, and joins the middle one otherwise. A
-    categorical feature has a bin for each level, then one for gaps and one for all other values.
+    categorical feature has a bin for each level or group of levels, then one for gaps and one for
+    all other values.
     """
 
     schema: Schema
@@ -56,22 +58,22 @@ class Binning:
     whole_ends: Array | None = None
     # Each has a bin to itself, between two of the thresholds or at an end.
     special: SpecialValues = NO_SPECIAL_VALUES
+    # For each feature with more levels than bins, the bin of each level.
+    level_bins: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
     def fit(
         cls,
+        schema: Schema,
         X: Table,
         labels: Array,
         weights: Array | None,
-        marked: Array,
         n_thresholds: int,
-        max_levels: int,
         *,
         cuts_low: bool = False,
         finds_codes: bool = True,
     ) -> Self:
-        """Place the bins. Columns that are `marked` are categorical whatever their type."""
-        schema, (n_rows, n_features) = Schema.fit(X, weights, max_levels, marked), X.shape
+        n_rows, n_features = X.shape
         has_gaps = np.zeros(n_features, dtype=bool)
         weights, share = with_rare_classes_raised(labels, weights), _LOW if cuts_low else 0.5
         if is_sparse(X):
@@ -83,14 +85,11 @@ class Binning:
             has_gaps[j] = (schema[j].positions(column) == len(schema[j].levels or ())).any()
         # Ordered levels are kept apart as far as unordered ones would be.
         limits = np.full(n_features, n_thresholds)
-        for j, field in schema.fields.items():
-            limits[j] = max(n_thresholds, max_levels - 1) if field.kind == RANK else n_thresholds
+        limits[[j for j, each in schema.fields.items() if each.kind == RANK]] = MOST_BINS
         limits[schema.categorical] = 0
         counts, found, owners = np.zeros(n_features, dtype=np.intp), [np.zeros(0)], [np.zeros(0)]
         ends, parts, plain = np.full((n_features, 2), np.nan), [], np.arange(n_features)
-        plain[
-            [j for j, field in schema.fields.items() if field.kind != NUMBER or field.origin]
-        ] = -1
+        plain[[j for j, each in schema.fields.items() if each.kind != NUMBER or each.origin]] = -1
         for limit in np.unique(limits[limits > 0]).tolist():
             numeric = np.flatnonzero(limits == limit)
             read = _reader(X, numeric, schema)
@@ -144,7 +143,10 @@ class Binning:
     def starts(self) -> Array:
         sizes = self.n_thresholds + 1 + self.has_gaps
         for j in self.schema.categorical:
-            sizes[j] = len(self.schema[j].levels or ()) + 2
+            grouped = self.level_bins.get(j)
+            sizes[j] = 2 + (
+                len(self.schema[j].levels or ()) if grouped is None else int(grouped.max()) + 1
+            )
         return np.concatenate([[0], np.cumsum(sizes)])
 
     @cached_property
@@ -182,6 +184,17 @@ class Binning:
         return search_table(self.thresholds, self.n_thresholds)
 
     @cached_property
+    def _grouped(self) -> dict[int, Array]:
+        """The bin for each of `Field.positions`."""
+        pairs = self.level_bins.items()
+        return {j: np.append(bins, self.size(j) - np.array([2, 1])) for j, bins in pairs}
+
+    def levels_in(self, feature: int, mask: Array) -> list[Any]:
+        """Return the levels of a categorical feature that are in the marked bins."""
+        levels = self.schema[feature].levels or []
+        return [levels[at] for at in np.flatnonzero(mask[self.listed_bins(feature)[:-2]]).tolist()]
+
+    @cached_property
     def _numeric(self) -> Array:
         return np.flatnonzero(self.is_numeric)
 
@@ -205,11 +218,13 @@ class Binning:
         return bins if is_shared else np.delete(bins, self.gap_bin(feature))
 
     def listed_bins(self, feature: int) -> Array:
-        """Return the same with each level of an ordered category, and last the bin for a gap."""
+        """Return the same with each level that shares a bin, and last the bin for a gap."""
         bins, gap = self.value_bins(feature), self.gap_bin(feature)
         levels = self.schema[feature].levels
         if levels is not None and self.is_numeric[feature]:  # its unknown levels are gaps
             bins = np.append(bins[np.searchsorted(self.cuts(feature), np.arange(len(levels)))], gap)
+        if feature in self.level_bins:
+            bins = np.append(self.level_bins[feature], bins[-1])
         return np.append(bins, gap)
 
     def codes(self, X: Table, rows: Array | None, columns: Array, n_jobs: int | None) -> Array:
@@ -232,7 +247,8 @@ class Binning:
         if rows is not None and not is_numeric_matrix(X) and len(rows) < X.shape[0] / 2:
             X, rows = take_rows(X, rows), None  # cheaper than reading every row
         for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
-            codes[j] = take_rows(schema[j].positions(column), rows)
+            positions = take_rows(schema[j].positions(column), rows)
+            codes[j] = self._grouped[j].take(positions) if j in self.level_bins else positions
 
         if len(numeric := self._numeric):
             read = _reader(X, numeric, schema)

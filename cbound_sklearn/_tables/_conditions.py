@@ -1,17 +1,18 @@
 """Conditions on a feature's bins, in words and as data."""
 
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from .._data._cells import CLOCK, DURATION, TIME
 from .._data._columns import RANK
+from .._data._limits import MOST_BINS
 from .._utils import Array
 from ._binning import Binning
 
 _ALL_DIGITS = 17
+_SHOWN_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class Condition:
         marked, known = mask[: binning.size(feature)].astype(bool), field.levels or []
         missing = bool(marked[binning.gap_bin(feature)])
         if not binning.is_numeric[feature]:
-            return cls(name, None, tuple(compress(known, marked)), missing, bool(marked[-1]))
+            return cls(
+                name, None, tuple(binning.levels_in(feature, marked)), missing, bool(marked[-1])
+            )
         above = np.flatnonzero(marked[binning.value_bins(feature)])
         is_ranked = field.kind == RANK
         if not len(above):
@@ -104,10 +107,11 @@ def _whole_ends(binning: Binning, feature: int) -> list[float]:
     return lasts
 
 
-def condition(binning: Binning, feature: int, mask: Array, *, whole: bool = False) -> str:
+def condition(binning: Binning, feature: int, mask: Array, *, in_full: bool = False) -> str:
     """Say when a row is in one of the feature's bins that `mask` marks.
 
-    With `whole`, a feature that held only whole numbers or days is described in those.
+    `in_full` is for a scorecard. Every level is then listed, and a feature that held only whole
+    numbers or days is described in those.
     """
     name, has_gaps = binning.schema.names[feature], binning.has_gaps[feature]
     marked = mask[: binning.size(feature)].astype(bool)
@@ -116,13 +120,17 @@ def condition(binning: Binning, feature: int, mask: Array, *, whole: bool = Fals
     if binning.is_numeric[feature]:
         gap = int(binning.middle[feature]) + 1
         takes_gaps = has_gaps and marked[gap]
-        parts = _intervals(binning, feature, np.delete(marked, gap) if has_gaps else marked, whole)
+        parts = _intervals(
+            binning, feature, np.delete(marked, gap) if has_gaps else marked, in_full
+        )
     else:
         takes_gaps, takes_others = marked[-2:]
-        known = binning.schema[feature].levels or []
-        if takes_gaps and takes_others and (~marked).sum() == 1:
-            return f"{name} ≠ {known[marked.argmin()]}"
-        levels = [*map(str, compress(known, marked))]
+        is_all_but_one = takes_gaps and takes_others and (~marked).sum() == 1
+        if is_all_but_one and len(left_out := binning.levels_in(feature, ~marked)) == 1:
+            return f"{name} ≠ {left_out[0]}"
+        known = binning.levels_in(feature, marked)
+        levels = [*map(str, known if in_full or len(known) <= MOST_BINS else known[:_SHOWN_LEVELS])]
+        levels += [f"and {len(known) - len(levels):,} more"] * (len(levels) < len(known))
         listed = f"= {levels[0]}" if len(levels) == 1 else f"in {{{', '.join(levels)}}}"
         parts = [f"{name} {listed}"] * bool(levels)
         if takes_others:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from .._data._limits import MOST_LEVELS
+from .._data._limits import MOST_BINS
 from .._utils import Array, saved_as
 
 # Of each column. Its codes come first, and then the spikes with the most rows.
@@ -113,7 +113,7 @@ def set_apart(
 
     # A bin is numbered in a byte, so some of the lowest thresholds may have to make room.
     owners, n_features = keys.real.astype(np.intp), features[-1] + 1
-    excess = np.bincount(np.r_[owners, cuts.real.astype(np.intp)], None, n_features) - MOST_LEVELS
+    excess = np.bincount(np.r_[owners, cuts.real.astype(np.intp)], None, n_features) - MOST_BINS
     ranks = _ranks(owners)
     keys = np.sort(np.r_[keys[(ranks % 4 != 1) | (ranks // 4 >= excess[owners])], cuts])
     return special, keys.real.astype(np.intp), keys.imag.copy()

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._data._columns import CATEGORY, RANK, as_float_matrix, get_columns
-from .._data._limits import MOST_LEVELS
+from .._data._limits import MOST_BINS
 from .._data._schema import Schema
 from .._data._tables import is_frame, is_numeric_matrix, is_sparse
 from .._utils import Array, Table, require_memory, saved_as
@@ -38,7 +38,7 @@ class Encoding:
     def fit(
         cls, X: Table, weights: Array | None, *, fill_gaps: bool, in_place: bool = False
     ) -> Self:
-        schema = Schema.fit(X, weights, MOST_LEVELS - 1 if in_place else _MOST_LEVELS)
+        schema = Schema.fit(X, weights, MOST_BINS - 1 if in_place else _MOST_LEVELS)
         # An origin is learned from every row, and a member may depend on its own bag alone.
         fields = {j: replace(field, origin=0) for j, field in schema.fields.items()}
         schema = replace(schema, fields=fields)

@@ -11,7 +11,7 @@ _MOST_HELD_OUT = 16_000
 _RARER_HELD_OUT = 500
 
 
-def _ranks(rows: BaseRows, rng: np.random.Generator) -> Array:
+def random_ranks(rows: BaseRows, rng: np.random.Generator) -> Array:
     """Number the rows, or their groups, in a random order."""
     if rows.groups is None:
         return rng.permutation(len(rows.labels))
@@ -23,7 +23,7 @@ def make_folds(
     rows: BaseRows, rng: np.random.Generator, n_folds: int = 5, *, by_class: bool = False
 ) -> list[Array]:
     """Return the rows of each fold, or no folds for a single row or group."""
-    ranks = _ranks(rows, rng)
+    ranks = random_ranks(rows, rng)
     if by_class and rows.groups is None:
         ranks = np.argsort(np.lexsort((ranks, rows.labels)))
     n_folds = min(n_folds, int(ranks.max()) + 1)

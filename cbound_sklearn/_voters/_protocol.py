@@ -211,6 +211,8 @@ class BaseRows:
     cuts_low: bool = False
     # An earlier step may have scaled a column, so that a value's digits depend on the bound rows.
     is_rescaled: bool = False
+    # They were drawn from more, which the family may ask for.
+    is_sample: bool = False
     # The labels that steps give the columns of their output, where it does not carry them.
     labels_out: list[Any] | None = None
 
@@ -243,6 +245,8 @@ class FamilyFit:
     bag_codes: Array | None = None
     # Which of the base rows those votes are on, if not all of them in order.
     unseen_rows: Array | None = None
+    # They were made from a sample, and must be made again from as many rows as can be had.
+    wants_all_rows: bool = False
 
 
 @dataclass(frozen=True)

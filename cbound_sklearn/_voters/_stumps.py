@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._data._limits import MOST_LEVELS
+from .._data._limits import MOST_BINS, MOST_LEVELS
 from .._data._schema import Schema
+from .._data._tables import is_sparse
 from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
-from .._tables._binning import Binning, marked_columns
+from .._tables._binning import Binning
 from .._tables._conditions import Condition, above_text, condition
 from .._tables._tables import Tables
-from .._utils import Array, Table, require_integer, saved_as
+from .._utils import Array, Table, draw, require_integer, saved_as
+from ._binned import fit_bins
 from ._monotone import Constraints, feature_directions, read_constraints
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
 
@@ -23,15 +25,17 @@ _LEVEL_PENALTY_CAP = 4
 # A spike may differ from the values beside it, and a code has nothing to do with them.
 
 _SPIKE_PENALTY, _CODE_PENALTY = 4.0, 0.1
+# More would hardly move a threshold. Sparse columns may need them all to show their values.
+_SURVEYED_ROWS = 50_000
 
 
 class Stumps(BaseEstimator):
     """Voters that each ask one question about one feature.
 
     An ordered feature (numbers, times, durations, ordered categories) gets a voter for each
-    threshold, and a categorical one gets a voter for each frequent level. A feature with missing
-    values also gets a voter for being missing. Every voter comes with its complement, and there
-    is one constant voter.
+    threshold, and a categorical one gets a voter for each frequent level. There are also voters for
+    being missing, and for special values such as -9 or 999. Every voter comes with its complement,
+    and there is one constant voter.
 
     Parameters
     ----------
@@ -43,14 +47,16 @@ class Stumps(BaseEstimator):
         Columns of unordered categorical type are categorical, and so is text unless it plainly
         holds numbers or dates. A list of labels or positions, or a boolean mask, marks more:
         integer codes, for instance.
-    max_categories : int, default=254
-        The most levels of one feature that get a voter, from 1 to 254. The fewer rows a level has,
-        the more its weight is shrunk. Other levels, and those first seen after `fit`, match no
-        voter.
+    max_categories : int, default=100000
+        The most levels of one feature that are used, the commonest first, from 1 to 100,000. Up
+        to 254 each get a voter, whose weight is shrunk the more the fewer rows it has. If there are
+        more, levels with like rates of each class share one. Other levels, and those first seen
+        after `fit`, match no voter.
     monotonic_cst : dict or array-like of shape (n_features,), default=None
         1 if the probability of ``classes_[1]`` may never fall as a feature grows, -1 if it may
         never rise, and 0 for no constraint. A dict gives these by label or position. It is for two
-        classes and ordered features. A missing value is outside the order, and gets any score.
+        classes and ordered features. Missing values are outside the order and get any score, and so
+        do codes such as -9 or 999 that lie well beyond all other values.
 
     Examples
     --------
@@ -91,24 +97,25 @@ class StumpFamily(Family):
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         settings = self.settings
-        require_integer("n_thresholds", settings.n_thresholds, 1, MOST_LEVELS)
+        require_integer("n_thresholds", settings.n_thresholds, 1, MOST_BINS)
         require_integer("max_categories", settings.max_categories, 1, MOST_LEVELS)
-        binning = Binning.fit(
-            rows.X,
-            rows.labels,
-            rows.weights,
-            marked_columns(settings.categorical_features, rows.column_labels, rows.X.shape[1]),
-            settings.n_thresholds,
-            settings.max_categories,
-            cuts_low=rows.cuts_low,
-            finds_codes=not rows.is_rescaled,
-        ).renamed(rows.labels_out)
+        n_rows, surveyed = len(rows.labels), rows
+        if n_rows > _SURVEYED_ROWS and not is_sparse(rows.source.uncopied()[0]):
+            surveyed = rows.part(draw(n_rows, _SURVEYED_ROWS, np.random.default_rng(rows.seed)))
+        limits = settings.n_thresholds, settings.max_categories
+        binned = fit_bins(rows, surveyed, settings.categorical_features, *limits)
+        binning = binned.binning
         monotone = feature_directions(settings.monotonic_cst, binning.schema, rows.classes)
         some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)
         weights = np.ones(len(some)) if rows.weights is None else rows.weights[some]
-        bins = binning.transform(rows.X, some, None)
+        bins = binning.transform(*rows.source.part(some).uncopied(), None)
         shares = bins.histogram(weights[:, None])[:, 0] / weights.sum()
-        return FamilyFit(StumpVoters(binning, shares, monotone))
+        voters = StumpVoters(binning, shares, monotone)
+        if not binned.unseen_bins:
+            return FamilyFit(voters, wants_all_rows=binned.wants_all_rows)
+        unseen = voters.votes(*rows.source.uncopied(), rows.n_jobs)
+        unseen.bins.to_codes()[[*binned.unseen_bins]] = [*binned.unseen_bins.values()]
+        return FamilyFit(voters, unseen)
 
 
 @dataclass(frozen=True)
@@ -193,13 +200,8 @@ class StumpVoters(RuleVoters):
     def condition(self, column: int) -> str:
         binning, ranges = self.binning, self._ranges
         feature, rank = ranges.feature[column - 1], ranges.rank[column - 1]
-        name, levels = binning.schema.names[feature], binning.schema[feature].levels or []
-        if not binning.is_numeric[feature] and rank < len(levels):
-            return f"{name} = {levels[rank]}"
-        if ranges.special[column - 1] >= 0:
-            return condition(binning, feature, self._mask(column))
         if not ranges.is_threshold[column - 1]:
-            return f"{name} is missing"
+            return condition(binning, feature, self._mask(column))
         gaps_above = binning.has_gaps[feature] and rank < binning.middle[feature]
         return above_text(binning, feature, rank) + " or missing" * bool(gaps_above)
 

@@ -1,6 +1,7 @@
 """The inputs of the graph, and the code of each feature on each row."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from onnx import ValueInfoProto
 
 from .._data._cells import CLOCK, DURATION, NUMERAL, SPACES, TIME
 from .._data._schema import Schema
-from .._utils import Array, require
+from .._utils import Array, require, row_chunks
 from ._onnx_graph import ROWS, Graph, declare
 from ._program import Feature, Program
 from ._spellings import FILLERS, NUMBER_WORDS, Spellings
@@ -16,6 +17,7 @@ from ._spellings import FILLERS, NUMBER_WORDS, Spellings
 MATRIX = "X"
 _TEXT, _DOUBLE = np.dtype(object), np.dtype(np.float64)
 _EXACT_INTEGERS = 1 << 53
+_MOST_IN_A_PATTERN = 2000
 
 
 class Inputs:
@@ -150,6 +152,13 @@ def _text_level(graph: Graph, text: str, known: Spellings) -> str:
     def look_up(codes: dict[str, int], template: str, default: str) -> str:
         """ONNX cannot trim or fold text, so match a pattern for each bit of the code."""
         if not codes:
+            return default
+        if len(codes) > _MOST_IN_A_PATTERN:  # the engine would refuse to compile it
+            keys = sorted(codes, key=codes.__getitem__)
+            for code, alike in groupby(keys, codes.__getitem__):
+                for some in row_chunks(len(texts := list(alike)), _MOST_IN_A_PATTERN):
+                    is_among = matches(template.replace("…", _any_of(texts[some])))
+                    default = graph("Where", is_among, code, default)
             return default
         found = graph.constant(0)
         for bit in (1 << place for place in range(max(codes.values()).bit_length())):

@@ -1,6 +1,7 @@
 """Small SQL expressions. Every name and value becomes SQL here, through sqlglot."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -14,6 +15,7 @@ Node = Any
 
 # PostgreSQL can be set to read a backslash as an escape, and DuckDB or an editor may change spaces.
 _UNSAFE = re.compile(r"([\\\x01-\x1f\x7f-\xa0\u2000-\u200f\u2028-\u202f\u205f\u2060\u3000\ufeff])")
+_MOST_BRANCHES = 1000
 _MOST_ARGUMENTS = 50
 
 
@@ -95,7 +97,14 @@ def case(branches: Iterable[tuple[Node, Node]], default: Node = None, on: Node =
 
 
 def look_up(key: Node, pairs: Iterable[tuple[Any, Any]], default: Node = None) -> Node:
-    return case(((value(when), value(then)) for when, then in pairs), default, key)
+    if len(pairs := list(pairs)) <= _MOST_BRANCHES:
+        return case(((value(when), value(then)) for when, then in pairs), default, key)
+    # An engine tries the branches one by one, and looks a list up in an index.
+    lists = defaultdict(list)
+    for when, then in pairs:
+        lists[then].append(value(when))
+    tests = ((exp.In(this=key.copy(), expressions=each), then) for then, each in lists.items())
+    return case(((test, value(then)) for test, then in tests), default)
 
 
 def is_null(node: Node) -> Node:

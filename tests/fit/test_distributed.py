@@ -87,7 +87,7 @@ def test_trees_are_those_of_a_fit_in_memory_and_predict_on_the_workers(kind, cer
 
 
 def test_trees_say_what_sample_they_learned_from_and_are_certified_on_all_partitions(monkeypatch):
-    monkeypatch.setattr(_setup, "sample_size", lambda *_: 700)
+    monkeypatch.setattr(_setup, "sample_size", lambda *_, **__: 700)
     order = np.argsort(Y, kind="stable")
     model = vote(Trees(n_estimators=10)).fit(only_on_workers(X[order]), Y[order])
     assert "learned from a random 700 of 6,000 rows" in str(model.certificate_)

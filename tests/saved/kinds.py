@@ -58,6 +58,10 @@ def with_text_and_gaps(X):
     return mixed
 
 
+def with_codes(X):
+    return np.where(X < -1.5, -9, X)
+
+
 def as_frame(X):
     grades = pd.cut(X[:, 1], [-9, -0.5, 0.5, 9], labels=["low", "mid", "high"])
     return pd.DataFrame(
@@ -122,6 +126,8 @@ def voters_and_input(kind, n_classes):
         "chances": lambda: (Precomputed("probabilities"), chances),
         "labellers": lambda: (Precomputed(abstain=-1), lambda X: np.where(X > 0, 1, -1)),
         "written": lambda: (Stumps(3), as_written),
+        "coded": lambda: (Stumps(3), with_codes),
+        "monotone trees": lambda: (Trees(2, n_estimators=4, monotonic_cst=[1, 1, -1]), with_codes),
         "monotone": lambda: (Stumps(4, monotonic_cst=[1, 1, -1]), np.asarray),
     }[kind]()
 
@@ -166,7 +172,8 @@ FITS += [
     *product(["stumps"], [2], ["certified copies", "certified groups"], TARGETS[:1]),
     *product(["stumps"], [2], ["certified"], [{"target": "accepted_accuracy", "level": 0.999}]),
     *product(["stumps"], [2], ["leak"], [{}]),
-    *product(["written"], [2], ["fit", "stream"], [{}]),
+    *product(["written", "coded"], [2], ["fit", "stream"], [{}]),
+    *product(["monotone trees"], [2], ["fit"], [{}]),
 ]
 CALLS = {
     " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit

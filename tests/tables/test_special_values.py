@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from cbound_sklearn import Stumps, Trees
+from cbound_sklearn._data._schema import Schema
 from cbound_sklearn._tables._binning import Binning
 
 RNG = np.random.default_rng
@@ -30,8 +31,7 @@ def coded(codes, *, whole=False, n_rows=20_000):
 
 
 def bins(X, n_thresholds=32):
-    n_rows, n_columns = X.shape
-    return Binning.fit(X, np.arange(n_rows) % 2, None, np.zeros(n_columns, bool), n_thresholds, 254)
+    return Binning.fit(Schema.fit(X, None, 254), X, np.arange(X.shape[0]) % 2, None, n_thresholds)
 
 
 @pytest.mark.parametrize(

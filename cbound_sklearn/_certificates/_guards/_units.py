@@ -7,8 +7,9 @@ from functools import cache
 import numpy as np
 
 from ..._data._cells import DURATION, TIME
-from ..._data._columns import CATEGORY, RANK, get_columns
+from ..._data._columns import CATEGORY, LOOSE, RANK, get_columns
 from ..._data._hashes import row_hashes
+from ..._data._limits import MOST_BINS
 from ..._data._tables import SomeRows, column_labels
 from ..._tables._binning import marked_columns
 from ..._utils import Array, draw
@@ -57,8 +58,9 @@ def recurring_unit(held_out: HeldOut) -> str | None:
     ranks = {k: centred_ranks(reading(k)[1]) for k in compared}
     for j in sorted(suspects, key=lambda j: -len(np.unique(suspects[j]))):
         pairs = _pairs(suspects[j], labels, order)
-        if pairs and _columns_go_together(
-            [ranks[k][pairs[0]] for k in compared if k != j], pairs[1]
+        if pairs and (
+            _columns_go_together([ranks[k][pairs[0]] for k in compared if k != j], pairs[1])
+            or (columns[j].kind == LOOSE and _fixes_the_label(labels[pairs[0]], pairs[1]))
         ):
             return (
                 f"Column {columns[j].name!r} seems to name a patient, customer or device that has "
@@ -98,6 +100,13 @@ def _pairs(values: Array, labels: Array, shuffled: Array) -> tuple[Array, Array]
     same, other = n_differ / n_same, (np.count_nonzero(differ) - n_differ) / n_other
     noise = np.sqrt(differ.var() * (1 / n_same + 1 / n_other))
     return (by_value, is_same) if same < min(0.85 * other, other - 2 * noise) else None
+
+
+def _fixes_the_label(labels: Array, is_same: Array) -> bool:
+    """The model would learn hundreds of such names by heart, whatever the other columns do."""
+    differ, by_chance = np.diff(labels) != 0, 1 - np.square(np.bincount(labels) / len(labels)).sum()
+    same, other = differ[is_same].mean(), differ[~is_same].mean()
+    return bool(np.count_nonzero(~is_same) > MOST_BINS and other > by_chance / 2 > 10 * same)
 
 
 def _columns_go_together(columns: list[Array], is_same: Array) -> bool:

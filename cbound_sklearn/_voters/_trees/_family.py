@@ -9,13 +9,14 @@ from sklearn.base import BaseEstimator
 
 from ..._compiled._trees import FEATURE, as_packed_masks
 from ..._data._limits import MOST_LEVELS
+from ..._data._tables import take_rows
 from ..._matrices._bins import DenseBins
 from ..._matrices._forest import Forest
 from ..._matrices._matrix import require_scores
 from ..._matrices._trees import TreeVotes
 from ..._solvers._balance import balancing_factors, restored_weights
 from ..._solvers._calibration import fit_softmax
-from ..._tables._binning import Binning, marked_columns
+from ..._tables._binning import Binning
 from ..._utils import (
     Array,
     draw,
@@ -28,6 +29,7 @@ from ..._utils import (
     require_memory,
     row_chunks,
 )
+from .._binned import fit_bins
 from .._folds import hold_out, make_folds
 from .._monotone import feature_directions
 from .._protocol import BaseRows, Family, FamilyFit, Traits
@@ -135,17 +137,18 @@ class TreeFamily(Family):
         self._check()
         n_rows, n_classes = len(rows.labels), len(rows.classes)
         rng = np.random.default_rng(rows.seed)
-        some = rows.part(draw(n_rows, _SURVEYED_ROWS, rng)) if n_rows > _SURVEYED_ROWS else rows
-        marked = marked_columns(
-            self.settings.categorical_features, rows.column_labels, some.X.shape[1]
-        )
+        drawn = draw(n_rows, _SURVEYED_ROWS, rng) if n_rows > _SURVEYED_ROWS else None
+        some = rows if drawn is None else rows.part(drawn)
         n_thresholds = _N_THRESHOLDS if self.settings.max_depth > 2 else _SHALLOW_THRESHOLDS
-        given = some.X, some.labels, some.weights, marked, n_thresholds, MOST_LEVELS
-        binning = Binning.fit(*given, cuts_low=rows.cuts_low, finds_codes=not rows.is_rescaled)
-        binning = binning.renamed(rows.labels_out)
-        monotone = feature_directions(self.settings.monotonic_cst, binning.schema, rows.classes)
-        binning, columns, features = survey(binning, some, n_rows, monotone)
-        del some
+        binned = fit_bins(rows, some, self.settings.categorical_features, n_thresholds, MOST_LEVELS)
+        monotone = feature_directions(
+            self.settings.monotonic_cst, binned.binning.schema, rows.classes
+        )
+        bins = binned.binning.transform(some.X, None, some.n_jobs)
+        for j, unseen_bins in binned.unseen_bins.items():
+            bins.to_codes()[j] = take_rows(unseen_bins, drawn)
+        binning, columns, features = survey(binned.binning, bins, some, n_rows, monotone)
+        del some, bins
 
         totals = np.bincount(rows.labels, rows.weights, n_classes).astype(np.float64)
         totals *= n_rows / (totals.sum() or 1.0)
@@ -159,6 +162,8 @@ class TreeFamily(Family):
         recipe = _recipe(self.settings, size, len(columns), factors)
         _require_room(n_rows, n_classes, n_held, recipe)
         codes = binning.codes(*rows.source.uncopied(), columns, rows.n_jobs)
+        for j in {*binned.unseen_bins} & {*columns.tolist()}:
+            codes[np.searchsorted(columns, j)] = binned.unseen_bins[j]
         _reorder(codes, order, rows.n_jobs)
         labels = rows.labels.astype(np.uint32)[order]
         weights = factors.astype(np.float32)[labels]

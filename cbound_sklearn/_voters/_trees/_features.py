@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._compiled._search import N_SPECIAL, SPECIAL
+from ..._matrices._bins import DenseBins, SparseBins
 from ..._tables._binning import Binning
 from ..._tables._special import MOST_SPECIAL
 from ..._utils import Array
@@ -30,10 +31,14 @@ class Features:
 
 
 def survey(
-    binning: Binning, some: BaseRows, n_rows: int, monotone: Array | None
+    binning: Binning,
+    bins: DenseBins | SparseBins,
+    some: BaseRows,
+    n_rows: int,
+    monotone: Array | None,
 ) -> tuple[Binning, Array, Features]:
     """Keep the columns that vary in `some` rows; of very many, those that say most on their own."""
-    starts, bins = binning.starts, binning.transform(some.X, None, some.n_jobs)
+    starts = binning.starts
     counts = bins.class_histogram(some.labels, len(some.classes), some.weights)
     is_filled = counts.any(axis=1)
     promise = _best_cut_gains(counts, binning)
