@@ -83,7 +83,7 @@ def test_ctrl_c_stops_a_fit_and_its_threads(n_jobs, monkeypatch, problem, reques
         vote(Trees(n_estimators=10**6, max_depth=3), n_jobs=n_jobs),
         threading.enumerate(),
     )
-    monkeypatch.setattr("cbound_sklearn._voters._trees._family._require_room", lambda *_: None)
+    monkeypatch.setattr("cbound_sklearn._voters._trees._growth._require_room", lambda *_: None)
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(*problem[:2])

@@ -18,7 +18,7 @@ from cbound_sklearn import Trees, certify
 from cbound_sklearn._matrices._forest import Forest
 from cbound_sklearn._matrices._trees import TreeVotes
 from cbound_sklearn._tables._pairs import curves_and_pairs
-from cbound_sklearn._voters._trees import _family, _features
+from cbound_sklearn._voters._trees import _features, _growth, _recipe
 
 RNG = np.random.default_rng
 
@@ -36,9 +36,9 @@ def messy(n_rows, n_classes=2, seed=0):
 @pytest.fixture
 def large(monkeypatch):
     """Send a few thousand rows down the path of a million."""
-    monkeypatch.setattr(_family, "_FOLDED_ROWS", 500)
-    monkeypatch.setattr(_family, "_BLOCK_ROWS", 700)
-    monkeypatch.setattr(_family, "_FEW_OF_A_CLASS", 0)
+    monkeypatch.setattr(_recipe, "_FOLDED_ROWS", 500)
+    monkeypatch.setattr(_growth, "_BLOCK_ROWS", 700)
+    monkeypatch.setattr(_recipe, "_FEW_OF_A_CLASS", 0)
 
 
 @pytest.mark.parametrize(("n_scores", "n_folds"), [(1, 1), (1, 3), (3, 1), (3, 3)])

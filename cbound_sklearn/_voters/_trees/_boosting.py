@@ -12,6 +12,7 @@ from ..._compiled._lanes import aligned_zeros, padded
 from ..._compiled._trees import TEST_WORDS, find_leaves
 from ..._utils import Array, row_chunks, threads
 from ._features import Features
+from ._recipe import Recipe
 
 # Growth stops after so many rounds without progress, or the extra ones if those are more.
 _PATIENCE = 20
@@ -24,21 +25,6 @@ _FEW_SCORES = 1500
 # The scores of a run of rows stay in the cache while many trees are added to them.
 _FOLLOWED_SCORES = 1 << 13
 _NO_RIVAL, _NO_LOSSES = -1e30, np.zeros(0)
-
-
-@dataclass(frozen=True)
-class Recipe:
-    depth: int
-    rate: float
-    most_rounds: int
-    # Each level tries seven tests for each of these.
-    n_bytes: int
-    # A node moves as its parent does, unless it has more rows than about this to say otherwise.
-    parent_rows: float
-    # The share of the proposals that are made from earlier winners.
-    reuse: float
-    # The share of its first value by which the held-out loss must fall to count as progress.
-    progress: float
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,29 @@
-"""Which columns the trees may ask about, and how much each promises."""
+"""The rows as bins: which columns the trees may ask about, and how much each promises."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..._compiled._search import N_SPECIAL, SPECIAL
+from ..._data._limits import MOST_LEVELS
+from ..._data._tables import take_rows
 from ..._matrices._bins import DenseBins, SparseBins
 from ..._tables._binning import Binning
 from ..._tables._special import MOST_SPECIAL
-from ..._utils import Array
+from ..._utils import Array, draw
+from .._binned import fit_bins
+from .._monotone import feature_directions
 from .._protocol import BaseRows
 
 # The trees hold a byte for each row of each column that they use, even if X is sparse.
 _MOST_BYTES = 1 << 28
 _FEWEST_COLUMNS, _MOST_COLUMNS = 500, 4000
 _CARDS = 8
+# Shallow trees are read as curves and scorecards, which have a line for each threshold.
+_N_THRESHOLDS, _SHALLOW_THRESHOLDS = 254, 63
+# So many rows place the bins.
+_SURVEYED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,37 @@ class Features:
     usual_levels: Array
 
 
-def survey(
+@dataclass(frozen=True)
+class Coded:
+    binning: Binning
+    # The column of X behind each row of the codes.
+    columns: Array
+    features: Features
+    codes: Array
+    monotone: Array | None
+
+
+def code_rows(
+    rows: BaseRows, depth: int, categorical: Any, constraints: Any, rng: np.random.Generator
+) -> Coded:
+    n_rows = len(rows.labels)
+    drawn = draw(n_rows, _SURVEYED_ROWS, rng) if n_rows > _SURVEYED_ROWS else None
+    some = rows if drawn is None else rows.part(drawn)
+    n_thresholds = _N_THRESHOLDS if depth > 2 else _SHALLOW_THRESHOLDS
+    binned = fit_bins(rows, some, categorical, n_thresholds, MOST_LEVELS)
+    monotone = feature_directions(constraints, binned.binning.schema, rows.classes)
+    bins = binned.binning.transform(some.X, None, some.n_jobs)
+    for j, unseen_bins in binned.unseen_bins.items():
+        bins.to_codes()[j] = take_rows(unseen_bins, drawn)
+    binning, columns, features = _survey(binned.binning, bins, some, n_rows, monotone)
+    del some, bins
+    codes = binning.codes(*rows.source.uncopied(), columns, rows.n_jobs)
+    for j in {*binned.unseen_bins} & {*columns.tolist()}:
+        codes[np.searchsorted(columns, j)] = binned.unseen_bins[j]
+    return Coded(binning, columns, features, codes, monotone)
+
+
+def _survey(
     binning: Binning,
     bins: DenseBins | SparseBins,
     some: BaseRows,
