@@ -5,17 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from .._data._tables import take_rows
-from .._matrices._rows import Rows
+from .._matrices._rows import Rows, in_their_true_shares
 from .._utils import draw
 from .._voters._protocol import BaseRows, Family, InnerFit
 from ._finish import CastVotes, finish_fit
 from ._plan import Sizes, make_plan, sample_size
 from ._settings import Settings
 
+# Kernels on an easy problem go on for hundreds more, which the other members make up for.
+_MOST_ITERATIONS = 30
+
 
 def fit_inner_vote(outer: Settings, family: Family, rows: BaseRows) -> InnerFit:
     """It has the default settings and no certificate. It sees only base rows."""
     settings = replace(outer, objective="auto", alpha=None, max_voters=None, certification=None)
+    settings = replace(settings, max_iter=min(settings.max_iter, _MOST_ITERATIONS))
     n_rows, n_classes, weights = len(rows.labels), len(rows.classes), rows.weights
     plan = make_plan(settings, family.traits, Sizes(n_rows, n_classes, in_memory=True))
     rows, fit = replace(rows, cross_fit=True), None
@@ -35,4 +39,8 @@ def fit_inner_vote(outer: Settings, family: Family, rows: BaseRows) -> InnerFit:
     vote = finished.vote
     sample, logits = finished.left_out or (base, vote.sharpness * votes.product(vote.coef))
     assert sample.ids is not None
-    return InnerFit(vote.voters, vote.coef, vote.signed, vote.sharpness, sample.ids, logits)
+    ids = sample.ids
+    if n_classes == 2 and len(sample) < len(base):
+        kept = in_their_true_shares(ids, np.bincount(rows.labels, minlength=2))
+        ids, logits = ids[kept], logits[kept]
+    return InnerFit(vote.voters, vote.coef, vote.signed, vote.sharpness, ids, logits)

@@ -170,10 +170,23 @@ class Rows:
 
 def calibration_rows(labels: Array, counts: Array, first: int = 0) -> Array:
     """Pick from the rows that start at `first` in a table with these counts of two classes."""
+    keys = _spread_keys(np.arange(first, first + len(labels), dtype=np.uint32))
+    return np.flatnonzero(keys < _key_limits(counts)[labels])
+
+
+def in_their_true_shares(rows: Array, counts: Array) -> Array:
+    """Mark those of the `calibration_rows` that would have been picked with either label."""
+    return np.asarray(_spread_keys(rows.astype(np.uint32)) < _key_limits(counts).min())
+
+
+def _spread_keys(rows: Array) -> Array:
+    """Multiples of the golden ratio spread evenly over the rows, and keep step with no pattern."""
+    return np.asarray(rows * np.uint32(0x9E3779B9))
+
+
+def _key_limits(counts: Array) -> Array:
     wanted = np.maximum(SAMPLE_ROWS - counts[::-1], SAMPLE_ROWS / 2)
-    # Multiples of the golden ratio spread evenly over the rows, and keep step with no pattern.
-    keys = np.arange(first, first + len(labels), dtype=np.uint32) * np.uint32(0x9E3779B9)
-    return np.flatnonzero(keys < (2.0**32 * wanted / np.maximum(counts, 1))[labels])
+    return np.asarray(2.0**32 * wanted / np.maximum(counts, 1))
 
 
 def stack(parts: Sequence[Rows]) -> Rows:

@@ -9,10 +9,12 @@ from scipy.special import softmax
 
 from .._matrices._layout import Layout
 from .._matrices._matrix import as_logits
-from .._matrices._rows import SAMPLE_ROWS
 from .._utils import Array, Table, saved_as
 from ._folds import hold_out
 from ._protocol import BaseRows, Family, InnerFit, Scorer, Voters
+
+# Up to here each member learns from every row, and says how it would vote had it left one out.
+LEFT_OUT_ROWS = 100_000
 
 
 class Listed(NamedTuple):
@@ -51,10 +53,10 @@ def fit_inner_votes(
 ) -> dict[str, Listed]:
     """Each family can say how it would vote on rows that it had not seen, so it is fitted once.
 
-    On many rows each says so for a sample of its own, and leaving out one row tells nothing about
-    a new group. Then the same rows are held out from all of them.
+    On very many rows their samples would hardly overlap, and leaving out one row tells nothing
+    about a new group. Then the same rows are held out from all of them.
     """
-    is_large, held = len(rows.labels) > SAMPLE_ROWS, np.arange(0)
+    is_large, held = len(rows.labels) > LEFT_OUT_ROWS, np.arange(0)
     if families and rows.cross_fit and (is_large or rows.groups is not None):
         kept, held = hold_out(rows, 1 / 10 if is_large else 1 / 4, rng)
 

@@ -83,6 +83,10 @@ class ListFamily(Family):
         return cls(_entries([(type(voters).__name__, voters)], None, frozen))
 
     @classmethod
+    def of_our_own(cls, families: dict[str, Family]) -> Self:
+        return cls([_Entry(name, None, False, family=each) for name, each in families.items()])
+
+    @classmethod
     def _of_container(cls, container: Any, frozen: bool, keep_own_rule: bool) -> Self:
         entries = _entries(container.estimators, getattr(container, "weights", None), frozen)
         if frozen:

@@ -40,7 +40,7 @@ def test_a_column_of_ids_as_y(ids):
 def test_too_many_columns_or_levels():
     with pytest.raises(ValueError, match="limit is 20,000,000"):
         vote().fit(sparse.csr_array((3000, 1 << 30)), Y)
-    with pytest.raises(ValueError, match="from 1 to 100,?000"):
+    with pytest.raises(ValueError, match=r"from 1 to 100,?000"):
         vote(Stumps(max_categories=100_001)).fit(X, Y)
 
 

@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.calibration import sample
 from cbound_sklearn import KernelVoters, Stumps, Trees
 from cbound_sklearn._voters import _auto, _inner, _kernel_tuning, _stumps
 
@@ -69,8 +70,26 @@ def test_auto_leans_on_the_family_that_suits_and_its_probabilities_are_their_mea
     assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(X)[:, 1], mean, atol=1e-12)
 
 
+def test_the_trees_of_auto_follow_a_ratio_that_plain_trees_cannot():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.lognormal(size=(6000, 9)), columns=[*"abcdefghi"])
+    X["b"] = X.a * rng.uniform(0.97, 1.03, 6000)
+    y = (X.a > X.b) ^ (rng.random(6000) < 0.05) | (X.a > 4)
+    X = X.assign(kind=np.where(X.c > 1, "p", "q"), a=X.a.mask(X.d > 8), b=X.b.mask(X.e > 20, 0))
+    X = X.drop(columns=[*"fghi"])
+    auto, plain = (vote(voters).fit(X[:2000], y[:2000]) for voters in ("auto", Trees()))
+    assert auto.score(X[2000:], y[2000:]) > 0.9 > 0.8 > plain.score(X[2000:], y[2000:])
+    one_by_one = [auto.predict_proba(X[row : row + 1])[0] for row in range(5)]
+    assert_allclose(pickle.loads(pickle.dumps(auto)).predict_proba(X[:5]), one_by_one, atol=1e-12)
+
+
+def test_a_list_is_weighed_on_rows_with_the_true_share_of_a_rare_class():
+    X, y, _ = sample(0.03, 24_000)
+    model = vote([("fine", Stumps()), ("coarse", Stumps(4))], certification=None).fit(X, y)
+    assert model.gibbs_risk_ == pytest.approx(model.statistics(X, y).gibbs_risk, rel=0.15)
+
+
 def test_auto_leaves_kernels_out_of_sparse_and_large_data(monkeypatch):
-    monkeypatch.setattr(_auto, "Trees", lambda: Trees(n_estimators=2))
     X, y = blobs()
     assert len(vote("auto").fit(sparse.csr_array(X), y).voters_) == 2
     monkeypatch.setattr(_auto, "_KERNEL_ROWS", 100)
@@ -82,7 +101,7 @@ def test_a_list_is_weighed_on_votes_that_did_not_see_the_row(route, monkeypatch)
     """On noise, any vote that had seen it would lower the C-bound."""
     rng, groups = np.random.default_rng(0), np.arange(900) // (5 if route == "groups" else 1)
     X, y = rng.normal(size=(900, 4))[groups], rng.integers(2, size=900)[groups]
-    monkeypatch.setattr(_inner, "SAMPLE_ROWS", 500 if route == "large" else 10_000)
+    monkeypatch.setattr(_inner, "LEFT_OUT_ROWS", 500 if route == "large" else 10_000)
     model = vote(OURS, certification=None).fit(X, y, groups=groups if route == "groups" else None)
     assert model.c_bound_ > 0.93 and model.statistics(X, y).c_bound < model.c_bound_
 
