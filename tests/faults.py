@@ -205,6 +205,20 @@ FAULTS = {
             f"{EXPORTS} -k exactly_at",
         ),
     ],
+    "_tables/_level_groups.py": [
+        (
+            "total - counts.sums(rows), 0",
+            "total, 0",
+            "tables/test_many_levels.py -k without_the_labels",
+        )
+    ],
+    "_compiled/_boosting.py": [
+        (
+            "(tree[leaf, 1] + tree[leaf, 2]) * _HALF",
+            "tree[leaf, 0]",
+            "voters/test_monotone.py -k tree",
+        )
+    ],
     "export/_sql_cells.py": [("exp.LTE", "exp.LT", f"{EXPORTS} -k precision_of_fit")],
     "export/_sql_parts.py": [("{given:.17e}", "{given:.14e}", f"{EXPORTS} -k precision_of_fit")],
     "export/_onnx_inputs.py": [('"Greater"', '"GreaterOrEqual"', f"{EXPORTS} -k precision_of_fit")],

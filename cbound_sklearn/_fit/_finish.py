@@ -237,4 +237,5 @@ def _weighing_problem(plan: Plan, cast: CastVotes) -> WeighingProblem:
         warm_start=cast.warm_start,
         is_calibrated=voters.is_calibrated,
         own_sharpness=voters.own_sharpness(),
+        constant=voters.constant(),
     )

@@ -141,7 +141,7 @@ class Rows:
         return replace(self, weights=factor * self.row_weights, summary=summary)
 
     def reweighed(self, factors: Array) -> "Rows":
-        """Multiply the weights of each of two classes."""
+        """Multiply the weights of each class. Given a summary, there must be two."""
         if (factors == 1).all():
             return self
         if summary := self.summary:

@@ -20,7 +20,8 @@ class TreeVotes(VoteMatrix):
     """Rows and trees each belong to a fold, and a tree votes only on the rows of its own.
 
     It then stands in for the absent trees, and counts `n_folds` times. For new rows there is one
-    fold. For the base rows, a tree's fold is the one that it was not grown on.
+    fold. For the base rows, a tree's fold is the one that it was not grown on. A constant tree is
+    in the fold -1, and counts once on every row.
     """
 
     forest: Forest
@@ -41,7 +42,12 @@ class TreeVotes(VoteMatrix):
         """Yield each fold's rows, their codes, and how many times each tree counts on them."""
         for fold in range(self.n_folds):
             rows = np.flatnonzero(self.row_folds == fold) if self.n_folds > 1 else slice(None)
-            yield rows, self.codes[:, rows], self.n_folds * (self.tree_folds == fold)[:, None]
+            yield rows, self.codes[:, rows], self._counts(np.array([fold])).T
+
+    def _counts(self, folds: Array) -> Array:
+        return np.asarray(
+            self.n_folds * (folds[:, None] == self.tree_folds) + (self.tree_folds < 0)
+        )
 
     def product(self, coef: Array) -> Array:
         # A fit asks twice for the same scores: for the temperature, and for the statistics.
@@ -58,11 +64,11 @@ class TreeVotes(VoteMatrix):
             forest = self.forest.select(trees := np.flatnonzero(counts))
             if len(trees):
                 sums = forest.leaf_sums(codes, values[rows])
-                total[trees, 0] = self.n_folds * np.einsum("tlk,tlk->t", sums, forest.outputs)
+                total[trees, 0] += counts[trees, 0] * np.einsum("tlk,tlk->t", sums, forest.outputs)
         return total
 
     def reach(self, coef: Array) -> float:
-        return max(self.n_folds * float(np.bincount(self.tree_folds, np.abs(coef[:, 0])).max()), 1)
+        return max(float((self._counts(np.arange(self.n_folds)) @ np.abs(coef[:, 0])).max()), 1)
 
     def blocks(self) -> Iterator[tuple[slice, VoteMatrix]]:
         forest, outputs = self.forest, self.forest.outputs
@@ -70,7 +76,7 @@ class TreeVotes(VoteMatrix):
         for rows in row_chunks(self.n_rows, _BLOCK_ENTRIES // (self.n_columns * n_scores)):
             leaves = forest.leaves(self.codes[:, rows]).T
             entries = outputs[np.arange(self.n_columns), leaves]
-            entries *= self.n_folds * (self.row_folds[rows, None] == self.tree_folds)[:, :, None]
+            entries *= self._counts(self.row_folds[rows])[:, :, None]
             if n_scores == 1:
                 yield rows, DenseVotes(entries[:, :, 0])
             else:

@@ -8,16 +8,25 @@ import numpy as np
 
 from .._utils import Array
 
+# Of more than two classes, only one with under this part of the commonest's weight is raised, and
+# by no more than its rows over the second: a heavy, noisy class would blur the others' boundaries.
+_RARE_PART, _ROWS_FOR_A_FACTOR = 1 / 12, 10
+
 
 def balancing_factors(totals: Array, power: float = 1.0) -> Array:
-    """Return a factor for each class, given their weights. Only two classes are balanced.
+    """Return a factor for each class, given their weights in rows.
 
-    The rarer is raised by the ratio of the two less one, so up to 2 to 1 nothing changes. The new
+    The rarer of two is raised by their ratio less one, so up to 2 to 1 nothing changes. The new
     weights add up to the effective number of rows, as `Weighting` makes them.
     """
-    if len(totals) > 2 or not 0 < 2 * totals.min() < totals.max():
+    ratios = np.divide(totals.max(), totals, out=np.ones(len(totals)), where=totals > 0)
+    if len(totals) == 2:
+        factors = np.maximum(ratios - 1, 1) ** power
+    else:
+        wanted = 1 + (ratios - 1 / _RARE_PART) / 3  # it tends to a third of the commonest's weight
+        factors = np.maximum(np.minimum(wanted, totals / _ROWS_FOR_A_FACTOR), 1)
+    if (factors == 1).all():
         return np.ones(len(totals))
-    factors = np.where(totals < totals.max(), totals.max() / totals.min() - 1, 1.0) ** power
     return np.asarray(factors * (factors @ totals) / (factors**2 @ totals))
 
 

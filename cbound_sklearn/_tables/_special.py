@@ -15,8 +15,9 @@ from .._utils import Array, saved_as
 # Of each column. Its codes come first, and then the spikes with the most rows.
 MOST_SPECIAL = 8
 _MOST_CODES, _CODE_ROWS, _SPIKE_ROWS = 5, 5, 30
-# A spike has so many times the median count of so many values around it.
-_SPIKE_FACTOR, _NEIGHBOURS = 5, 12
+# A spike has so many times the median count of so many values around it, and so many times that of
+# one next to it.
+_SPIKE_FACTOR, _NEIGHBOURS, _STEEPNESS = 5, 12, 4
 # A code is so many times as far from the ordinary values as the nearest few are from each other.
 _GAP_FACTOR, _SPACINGS = 2.5, 5
 _HIGH_CODES = [9] + [
@@ -135,7 +136,13 @@ def _spikes(runs: Runs, at: Array, first: Array, stop: Array) -> Array:
     starts = np.clip(at - _NEIGHBOURS // 2, first, stop - _NEIGHBOURS - 1)
     around = runs.counts[starts[:, None] + np.arange(_NEIGHBOURS + 1)]
     is_dwarfed = _SPIKE_FACTOR * around <= runs.counts[at, None]
-    return np.asarray(at[is_dwarfed.sum(axis=1) > _NEIGHBOURS // 2])
+    # The peak of a narrow hump dwarfs its tails, and not the values next to it.
+    beside = (
+        runs.counts[np.where(at > first, at - 1, at + 1)],
+        runs.counts[np.where(at < stop - 1, at + 1, at - 1)],
+    )
+    is_steep = runs.counts[at] >= _STEEPNESS * np.minimum(*beside)
+    return np.asarray(at[is_steep & (is_dwarfed.sum(axis=1) > _NEIGHBOURS // 2)])
 
 
 def _codes(runs: Runs, at: Array, end: Array, far: Array, inward: int, is_spike: Array) -> Array:

@@ -225,6 +225,9 @@ class Preprocessed(Voters):
     def own_sharpness(self) -> float | None:
         return self.inner.own_sharpness()
 
+    def constant(self) -> float:
+        return self.inner.constant()
+
     def penalty(self) -> tuple[Array, Array] | None:
         return self.inner.penalty()
 

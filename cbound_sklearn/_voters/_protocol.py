@@ -95,6 +95,10 @@ class Voters(ABC):
         """Return the temperature that goes with their own weights, if they come with one."""
         return None
 
+    def constant(self) -> float:
+        """Return what the last member votes on every row, if it is there to shift the others."""
+        return 0.0
+
     def penalty(self) -> tuple[Array, Array] | None:
         """Return, for signed voters, each column's penalty and the feature that it is made of."""
         return None

@@ -32,6 +32,25 @@ def test_the_riskiest_tenth_and_the_log_loss_are_near_the_truth(name, share, n):
     assert_array_equal(model.predict(X[n:]), chances > 0.5)
 
 
+@pytest.mark.parametrize("options", [{"max_voters": 60}, {"certification": "self"}], ids=str)
+def test_trees_that_are_weighed_again_keep_the_offset(options):
+    X, y, truth = sample(0.02, 45_000)
+    model = vote(Trees(), **options).fit(X[:25_000], y[:25_000])
+    riskiest, log_loss = against_truth(model.predict_proba(X[25_000:])[:, 1], truth[25_000:])
+    assert 0.75 < riskiest < 1.25 and log_loss < 1.04
+    assert np.count_nonzero(model.weights_) <= options.get("max_voters", np.inf)
+    assert str(model.voters_[-1]).endswith("always") and np.ptp(model.voters_[-1](X)) == 0
+
+
+@pytest.mark.parametrize("voters", [Stumps(), Trees()], ids=repr)
+def test_a_rare_class_beside_two_common_ones(voters):
+    X, is_rare, truth = sample(0.02, 50_000)
+    y = np.where(is_rare, 2, X[:, 7] > RNG(1).logistic(size=len(X)))
+    chances = vote(voters).fit(X[:30_000], y[:30_000]).predict_proba(X[30_000:])[:, 2]
+    riskiest, log_loss = against_truth(chances, truth[30_000:])
+    assert 0.75 < riskiest < 1.25 and log_loss < 1.05
+
+
 def test_dask_picks_the_same_rows_to_calibrate_on():
     X, y, _ = sample(0.02, 16_000)
     tables = (X, y), (da.from_array(X, (3000, -1)), da.from_array(y, 3000))

@@ -173,7 +173,7 @@ FITS += [
     *product(["stumps"], [2], ["certified"], [{"target": "accepted_accuracy", "level": 0.999}]),
     *product(["stumps"], [2], ["leak"], [{}]),
     *product(["written", "coded"], [2], ["fit", "stream"], [{}]),
-    *product(["monotone trees"], [2], ["fit"], [{}]),
+    *product(["monotone trees"], [2], ["fit", "rare"], [{}]),
 ]
 CALLS = {
     " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit
@@ -206,6 +206,8 @@ def fit(name):
     X, y = X[:size], y[:size]
     if how.endswith("copies"):
         X, y = (np.concatenate([each, each[:60]]) for each in (X, y))
+    if how == "rare":
+        y = y * (np.arange(size) % 3 == 0)
     if how == "leak":
         return make_pipeline(SelectKBest(k="all"), model).fit(X, y)[-1]
     if how in ("stream", "one batch"):

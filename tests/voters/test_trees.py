@@ -117,7 +117,7 @@ def test_large_data_gets_two_models_that_see_every_block_and_no_reserved_row(lar
     X, y = X.iloc[np.argsort(y)], np.sort(y)
     model = vote(Trees(n_estimators=60)).fit(X, y)
     assert (
-        len(model.weights_) == 2 * model.n_iter_ <= 120 and model.score(*messy(2000, seed=1)) > 0.94
+        len(model.weights_) // 2 == model.n_iter_ <= 60 and model.score(*messy(2000, seed=1)) > 0.94
     )
     rows, changed = reserved_rows(model, 3000), X.copy()
     changed.iloc[rows, 0], y[rows] = np.nan, 1 - y[rows]

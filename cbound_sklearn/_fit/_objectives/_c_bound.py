@@ -13,7 +13,7 @@ class CBound(Objective):
 
     def weigh(self, problem: WeighingProblem) -> Posterior:
         if problem.penalty is None:
-            return weigh_members(problem, one_sided=bool(self.one_sided))
+            return weigh_members(problem, one_sided=self.one_sided)
         return weigh_features(problem, *problem.penalty, one_sided=self.one_sided)
 
 

@@ -24,7 +24,7 @@ from ..._solvers._result import Solution
 from ..._solvers._ridge import solve_ridge
 from ..._solvers._sign_constrained import solve_with_signs
 from ..._utils import Array
-from ._objective import Posterior, WeighingProblem
+from ._objective import Posterior, WeighingProblem, may_balance
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
 _ONE_SIDED_RIDGE = 0.5
@@ -138,7 +138,9 @@ class _BaseFit:
         # Least squares puts the boundary too far from a rare class; a logistic fit moves it back.
         is_free = loss.problem.settings.alpha is None
         if sample.n_classes > 2:
-            shifts = is_free and not loss.is_one_sided and loss.support is None
+            shifts = loss.is_balanced or (
+                is_free and not loss.is_one_sided and loss.support is None
+            )
         else:
             has_constant = loss.support is None or bool(loss.support[0].all())
             shifts = has_constant and (is_free or loss.is_balanced)
@@ -246,11 +248,11 @@ def _prepare(
     """Fix the columns, the penalty and the ridge from the base rows."""
     settings, rows = problem.settings, problem.base
     assert rows is not None
-    # A named loss with a given penalty, and any loss with none, is for the rows as they are.
-    is_free = settings.alpha is None or (asked is None and settings.alpha > 0)
     is_possible = rows.summary is None or rows.summary.second_gram is not None
     factors, one_sided = np.ones(rows.n_classes), bool(asked)
-    if is_free and is_possible and settings.max_voters != 1:
+    # The offset takes one of a few voters, and for more classes would take one for each.
+    has_room = settings.max_voters is None or (settings.max_voters > 1 and rows.n_classes == 2)
+    if may_balance(settings, asked) and is_possible and has_room:
         rows = rows.reweighed(factors := balancing_factors(rows.class_totals))
     given = None if settings.alpha is None else settings.alpha * rows.total
     if settings.max_voters is not None:

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..._matrices._rows import pool
+from ..._solvers._balance import balancing_factors
+from ..._solvers._calibration import fit_softmax, left_out_scores
 from ..._solvers._greedy import select_voters, solve_on_support
 from ..._solvers._nonnegative import MemberProblem, Shrinkage
 from ..._solvers._one_sided import one_sided_few
 from ..._solvers._result import Solution
-from ._objective import Posterior, WeighingProblem
+from ._objective import Posterior, WeighingProblem, may_balance
 
 # Out of bag, each weight is judged on a third of the rows and among absent neighbours. This ridge,
 # for each pair of voters, keeps the weights within about a tenth of uniform unless rows abound.
@@ -19,7 +21,33 @@ _OUT_OF_BAG_RIDGE = 1.0
 _MIXTURE_PRECISION = 100.0
 
 
-def weigh_members(problem: WeighingProblem, *, one_sided: bool) -> Posterior:
+def weigh_members(problem: WeighingProblem, *, one_sided: bool | None) -> Posterior:
+    """Given a constant member, weigh the others on balanced classes and let it be the offset."""
+    settings = problem.settings
+    if not (problem.constant and may_balance(settings, one_sided) and settings.max_voters != 1):
+        return _weigh(problem, one_sided=bool(one_sided))
+    rows, others = pool(problem.parts, keep_rows=True), np.arange(problem.layout.n_columns - 1)
+    rows, factors = rows.select(others), balancing_factors(rows.class_totals)
+    fewer = replace(
+        problem,
+        settings=replace(settings, max_voters=settings.max_voters and settings.max_voters - 1),
+        layout=problem.layout.select(others),
+        prior=problem.prior[:-1] / problem.prior[:-1].sum(),
+        parts=[rows.reweighed(factors)],
+    )
+    found = _weigh(fewer, one_sided=bool(one_sided))
+    coef = found.solution.coef if found.solution.coef.sum() > 1e-12 else found.q[:, None]
+    balanced = fewer.parts[0]
+    leverage = found.solution.degrees / (balanced.total or 1.0)
+    scores = left_out_scores(balanced, rows.votes.product(coef), leverage, by_weight=True)
+    slope, offsets = fit_softmax(
+        scores, rows.labels, rows.row_weights, with_offsets=True, factors=factors
+    )
+    coef = np.append(coef, max(offsets[0] / problem.constant, 0.0))
+    return replace(found, q=coef / coef.sum(), sharpness=slope * float(coef.sum()))
+
+
+def _weigh(problem: WeighingProblem, *, one_sided: bool) -> Posterior:
     settings, layout = problem.settings, problem.layout
     rows = pool(problem.parts, keep_rows=one_sided)
     squares = MemberProblem(

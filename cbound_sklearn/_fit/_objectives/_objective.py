@@ -39,6 +39,8 @@ class WeighingProblem:
     is_calibrated: bool
     # The temperature of the prior's vote, if the voters come with one.
     own_sharpness: float | None = None
+    # What the last member votes on every row, if it is there to shift the others.
+    constant: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,11 @@ class Posterior:
     is_one_sided: bool | None = None
     # Some base rows, with about the log-odds that they would get if each were left out.
     left_out: tuple[Rows, Array] | None = None
+
+
+def may_balance(settings: Settings, one_sided: bool | None) -> bool:
+    """A named loss with a given penalty, and any loss with none, is for the rows as they are."""
+    return settings.alpha is None or (one_sided is None and settings.alpha > 0)
 
 
 class Objective(ABC):

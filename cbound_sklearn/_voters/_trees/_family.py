@@ -99,7 +99,9 @@ class TreeFamily(Family):
         grown = grow(rows, coded.codes, coded.features, recipe, rng)
         background = _background(coded, grown, recipe.factors, rng, rows.n_jobs)
         given = coded.binning, coded.columns, grown.forest, *background
-        voters = TreeVoters(*given, grown.losses, grown.slope, coded.monotone)
+        voters = TreeVoters(
+            *given, grown.losses, grown.slope, coded.monotone, grown.ends_in_constant
+        )
         return FamilyFit(voters, grown.unseen_votes, unseen_rows=grown.unseen_rows)
 
 

@@ -30,6 +30,7 @@ class Grown:
     # As `TreeVoters` keeps them.
     losses: Array
     slope: float
+    ends_in_constant: bool
     # The rows as they were shuffled.
     problem: Problem
     # If they were asked for: the votes on the held-out rows, and which rows those are.
@@ -63,13 +64,18 @@ def grow(
 
     n_rounds = len(losses) - 1
     slope, offsets = _calibration(boosters, n_rounds, recipe.totals, recipe.factors)
-    forest = _as_forest(boosters, n_rounds, offsets)
+    # If the trees are weighed again, the offset of a rare class must still be free to move.
+    has_constant = n_classes == 2 and bool((recipe.factors != 1).any())
+    forest = _as_forest(boosters, n_rounds, offsets * (not has_constant))
+    if has_constant:
+        forest = _with_constant(forest, len(boosters) * offsets[0])
     del boosters
-    grown = Grown(forest, losses, slope / max(n_held, 1), problem)
+    grown = Grown(forest, losses, slope / max(n_held, 1), has_constant, problem)
     if not (rows.cross_fit and n_held):
         return grown
     row_folds = np.repeat(np.arange(n_held), np.diff(edges)[:n_held])
     tree_folds, held = np.tile(np.arange(n_held), n_rounds), slice(edges[n_held])
+    tree_folds = np.append(tree_folds, np.full(int(has_constant), -1))
     unseen = TreeVotes(forest, codes[:, held].copy(), row_folds, tree_folds, n_held)
     return replace(grown, unseen_votes=unseen, unseen_rows=order[held])
 
@@ -115,6 +121,12 @@ def _calibration(
     gain, usual = 1 + _GAIN_OF_A_MODEL * (len(boosters) - 1), np.log(totals + 1)
     usual = np.diff(usual) if len(totals) == 2 else usual - usual.mean()
     return slope * gain, offsets - usual / slope * (1 - 1 / gain)
+
+
+def _with_constant(forest: Forest, score: float) -> Forest:
+    """Add a tree that asks what the first does, and gives every row the same score."""
+    steps = np.concatenate([forest.steps, np.full_like(forest.steps[:1], score)])
+    return replace(forest, tests=np.vstack([forest.tests, forest.tests[:1]]), steps=steps)
 
 
 def _as_forest(boosters: list[Booster], n_rounds: int, offsets: Array) -> Forest:

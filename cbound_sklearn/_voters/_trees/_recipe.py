@@ -51,7 +51,9 @@ class Recipe:
         totals = np.bincount(rows.labels, rows.weights, n_classes).astype(np.float64)
         totals *= n_rows / (totals.sum() or 1.0)
         factors = balancing_factors(totals, _BALANCING_POWER)
-        imbalance = float(factors.max() / factors.min())
+        # More classes have mostly common ones, whose rows should count as they would have.
+        factors = factors / (factors.min() if n_classes > 2 else 1)
+        imbalance = float(factors.max() / factors.min()) if n_classes == 2 else 1
         is_paired = n_rows > _FOLDED_ROWS and (imbalance == 1 or totals.min() >= _FEW_OF_A_CLASS)
         growth, is_shallow = min(max(is_paired * n_rows / _MANY_ROWS, 1), 10), depth <= 2
         n_bytes = min(max(round(n_features / 16), 1 + is_paired), 4)

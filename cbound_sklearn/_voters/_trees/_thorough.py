@@ -32,8 +32,10 @@ _SCOUTING_ROWS, _SCOUTING_ROUNDS = 20_000, 50
 _PAIR_PROPOSALS = 0.3
 # The steps are so many times smaller, and more, than those of `Trees()`.
 _PATIENCE, _MOST_ROUNDS = 2.5, 1500
-# Past the first, the trees ask one more question. Past the second, more would not fit in memory.
-_DEEPER_ROWS, _FEW_CLASSES = 6000, 30
+# With more rows and no more classes than these, the trees ask one more question.
+_DEEPER_ROWS, _DEEPER_CLASSES = 6000, 10
+# With more classes, there is no room for more trees than `Trees()` has.
+_FEW_CLASSES = 30
 _SCORED_AT_ONCE = 1 << 16
 
 
@@ -51,7 +53,8 @@ class ColumnPairs:
         numbers = _numbers(schema, X, columns)
         known = [each[np.isfinite(each)] for each in numbers]
         scales = [np.ptp(np.quantile(each, [0.05, 0.95])) if len(each) else 0 for each in known]
-        return cls(columns, np.where(np.array(scales) > 0, scales, 1.0), ~(numbers < 0).any(axis=1))
+        are_positive = np.array([each.min(initial=0) == 0 for each in known])
+        return cls(columns, np.where(np.array(scales) > 0, scales, 1.0), are_positive)
 
     def transform(self, schema: Schema, X: Table) -> Array:
         numbers, made = _numbers(schema, X, self.columns), []
@@ -103,7 +106,7 @@ class ThoroughTreeFamily(Family):
     def fit(self, rows: BaseRows) -> FamilyFit:
         rng, n_rows = np.random.default_rng(rows.seed), len(rows.labels)
         has_room = len(rows.classes) <= _FEW_CLASSES
-        depth = 7 if n_rows > _DEEPER_ROWS and has_room else 6
+        depth = 7 if n_rows > _DEEPER_ROWS and len(rows.classes) <= _DEEPER_CLASSES else 6
         coded = code_rows(rows, depth, None, None, rng)
         codes, features, paired = coded.codes, coded.features, None
         if len(columns := _telling_columns(rows, coded, rng)) > 1:

@@ -31,6 +31,8 @@ class TreeVoters(Voters):
     slope: float | None = None
     # The way that each tree moves with each feature, if any is constrained.
     monotone: Array | None = None
+    # The last tree is then the offset of a rare class.
+    ends_in_constant: bool = False
     ignores_scale = True  # their cuts depend on ranks alone
     reads_columns = True
 
@@ -47,6 +49,9 @@ class TreeVoters(Voters):
     def directions(self) -> Array | None:
         """The opposite of a tree would go the wrong way."""
         return None if self.monotone is None else np.ones(self.n_columns, dtype=np.int8)
+
+    def constant(self) -> float:
+        return float(self.forest.outputs[-1, 0, 0]) if self.ends_in_constant else 0.0
 
     def own_weights(self) -> Array:
         return np.asarray(self.forest.scales / self.forest.scales.sum())
@@ -65,6 +70,8 @@ class TreeVoters(Voters):
 
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
         forest = self.forest
+        if self.ends_in_constant and column == len(forest) - 1:
+            return f"{'opposite of ' * complement}tree {column}: always"
         questions = dict.fromkeys(
             condition(self.binning, self.columns[forest.features[test]], forest.masks[test])
             for test in forest.tests[column]
