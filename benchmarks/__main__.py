@@ -7,11 +7,13 @@ from .tables import refresh_docs
 
 SECTIONS = (
     "peers",
+    "whole_tables",
     "glass_boxes",
     "accuracy",
     "awkward",
     "rare",
     "calibration",
+    "levels",
     "monotone",
     "certificates",
     "tightness",

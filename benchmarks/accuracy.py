@@ -2,11 +2,11 @@
 
 import time
 
-import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
 from . import suite
+from .metrics import judge
 from .models import one_hot_models, stump_votes
 from .tables import OUTPUT, publish, with_progress
 
@@ -28,8 +28,7 @@ def score(model, X, y, X_test, y_test, weights=None):
     record = {"seconds": time.perf_counter() - start}
     record["error"] = 1 - model.score(X_test, y_test, sample_weight=weights)
     if hasattr(model, "predict_proba"):
-        right = (model.predict_proba(X_test) * (y_test[:, None] == model.classes_)).sum(axis=1)
-        record["log-loss"] = -np.average(np.log(np.maximum(right, 1e-15)), weights=weights)
+        record |= judge(model.predict_proba(X_test), y_test[:, None] == model.classes_, weights)
     if getattr(model, "certificate_", None):
         record["certificate"] = model.certificate_.bound
     return record
@@ -67,7 +66,8 @@ def on_each_split(measure, names, title):
 
 
 def means(table):
-    return table.drop(columns="set").groupby("model", sort=False).mean()
+    by_model = table.drop(columns="set").groupby("model", sort=False)
+    return by_model.mean().assign(**{"slope": by_model.slope.median()} if "slope" in table else {})
 
 
 def cell(value):
@@ -97,7 +97,7 @@ def publish_sets(title, table, column, models):
 def main():
     two = on_each_split(measure, suite.TWO_CLASS, "two_classes")
     more = on_each_split(measure, suite.MULTICLASS, "more_classes")
-    columns = means(two)[["error", "log-loss", "certificate", "seconds"]].join(
+    columns = means(two)[["error", "log-loss", "AUC", "slope", "certificate", "seconds"]].join(
         means(more)[["error", "certificate"]], rsuffix=", more classes"
     )
     rows = [[model, *map(cell, values)] for model, values in columns.iterrows()]

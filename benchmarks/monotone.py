@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import log_loss, roc_auc_score
 
-from cbound_sklearn import CBoundMajorityVote, Stumps
+from cbound_sklearn import CBoundMajorityVote, Stumps, Trees
 
 from .synthetic import seconds
 from .tables import publish, with_progress
@@ -30,6 +30,9 @@ CASES = {
     "1,000,000 × 20": (1_000_000, 20, 20, 1, 0, {}),
     "1,000,000 × 20, nearly separable": (1_000_000, 20, 20, 5, 0, {}),
 }
+TREE_CASES = [
+    name for name, (n, width, *_, options) in CASES.items() if n * width <= 2e6 and not options
+]
 
 
 def sample(n_rows, n_columns, strength, shift):
@@ -45,12 +48,12 @@ def sample(n_rows, n_columns, strength, shift):
     return X, y, directions
 
 
-def measure(name):
+def measure(kind, name):
     n_rows, n_columns, n_constrained, strength, shift, options = CASES[name]
     X, y, directions = sample(n_rows + N_TEST, n_columns, strength, shift)
     found = []
     for constraint in (None, dict(enumerate(directions[:n_constrained]))):
-        model = CBoundMajorityVote(Stumps(monotonic_cst=constraint), random_state=0, **options)
+        model = CBoundMajorityVote(kind(monotonic_cst=constraint), random_state=0, **options)
         time = seconds(partial(model.fit, X[:n_rows], y[:n_rows]), 3)
         chances, truth = model.predict_proba(X[n_rows:])[:, 1], y[n_rows:]
         found.append((roc_auc_score(truth, chances), log_loss(truth, chances), time))
@@ -61,5 +64,6 @@ def measure(name):
 
 
 def main():
-    rows = list(with_progress(map(measure, CASES), len(CASES), "monotone"))
-    publish("monotone", ["rows × columns", "AUC", "log-loss", "seconds", "times as long"], rows)
+    for title, kind, names in (("monotone", Stumps, CASES), ("monotone_trees", Trees, TREE_CASES)):
+        rows = list(with_progress(map(partial(measure, kind), names), len(names), title))
+        publish(title, ["rows × columns", "AUC", "log-loss", "seconds", "times as long"], rows)

@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -23,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from cbound_sklearn import CBoundMajorityVote, KernelVoters, Trees
 
 from . import suite
+from .metrics import judge
 from .tables import DOCS, OUTPUT, publish, with_progress
 
 SUITES = {"two classes": suite.TWO_CLASS, "more classes": suite.MULTICLASS, "messy": suite.MESSY}
@@ -37,13 +37,14 @@ VOTERS = {
 CERTIFIED = ", certified"
 COMPARED = [*VOTERS, "AdaBoost", "LightGBM", "CatBoost"]
 PRICED = ["stumps", "`Trees()`", '`"auto"`']
+RARE = [*PRICED, "LightGBM", "CatBoost"]
 GLASS_BOXES = ["stumps", "`Trees(max_depth=2)`", "EBM"]
 
 
-def split(name, seed):
+def split(name, seed, most_rows=MOST_ROWS):
     X, y = suite.load(name)
-    rows = np.random.default_rng(seed).permutation(len(y))[:MOST_ROWS]
-    rows = rows if len(y) > MOST_ROWS else np.arange(len(y))
+    rows = np.random.default_rng(seed).permutation(len(y))[:most_rows]
+    rows = rows if len(y) > most_rows else np.arange(len(y))
     return train_test_split(X.iloc[rows], y.to_numpy(str)[rows], test_size=0.3, random_state=seed)
 
 
@@ -74,8 +75,8 @@ def make(label, seed, categories):
     return CBoundMajorityVote(voters, certification=certification, random_state=seed)
 
 
-def measure(label, name, seed):
-    X, X_test, y, y_test = split(name, seed)
+def measure(label, name, seed, most_rows=MOST_ROWS):
+    X, X_test, y, y_test = split(name, seed, most_rows)
     categories = list(X.select_dtypes("category"))
     if label == "CatBoost":  # it takes no gap in a category
         X, X_test = (
@@ -88,30 +89,29 @@ def measure(label, name, seed):
         model.fit(X, y)
         seconds = time.perf_counter() - start
         chances, is_label = model.predict_proba(X_test), y_test[:, None] == model.classes_
-    present = is_label.any(axis=0)
     certificate = getattr(model, "certificate_", None)
     return {"model": label, "set": name, "seed": seed} | {
         "error": np.mean(np.ravel(model.predict(X_test)) != y_test),
-        "log-loss": -np.log(np.maximum((chances * is_label).sum(axis=1), 1e-15)).mean(),
-        "AUC": roc_auc_score(is_label[:, present], chances[:, present]),
+        **judge(chances, is_label),
         "seconds": seconds,
         "certificate": certificate and certificate.bound,
     }
 
 
-def run(title, labels, seeds):
+def run(title, labels, seeds, suites=SUITES, most_rows=MOST_ROWS):
     """Return a frame with a line for each fit."""
     OUTPUT.mkdir(exist_ok=True)
     log = OUTPUT / f"{title}.unfinished"
     records = list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
     done = {(each["model"], each["set"], each["seed"]) for each in records}
-    suite_of = {name: key for key, names in SUITES.items() for name in names}
+    suite_of = {name: key for key, names in suites.items() for name in names}
     jobs = [(label, name, seed) for seed in seeds for name in suite_of for label in labels]
     jobs = [job for job in jobs if job not in done]
     suite.load("wine"), suite.load("cells")  # fetch once, before the workers need them
     parallel = Parallel(-1, return_as="generator_unordered", batch_size=1)
     with log.open("a") as file:
-        for record in with_progress(parallel(delayed(measure)(*j) for j in jobs), len(jobs), title):
+        results = parallel(delayed(measure)(*job, most_rows) for job in jobs)
+        for record in with_progress(results, len(jobs), title):
             records.append(record)
             print(json.dumps(record), file=file, flush=True)
     log.replace(log.with_suffix(".jsonl"))
@@ -119,8 +119,10 @@ def run(title, labels, seeds):
 
 
 def by_suite(table, column, labels):
-    means = table.pivot_table(column, "model", "suite").reindex(index=labels, columns=SUITES)
-    return means.map("{:.2f}".format if column == "seconds" else "{:.4f}".format)
+    # On a set that is learnt perfectly the slope has no limit.
+    means = table.pivot_table(column, "model", "suite", "median" if column == "slope" else "mean")
+    means = means.reindex(index=labels, columns=SUITES)
+    return means.map("{:.2f}".format if column in ("seconds", "slope") else "{:.4f}".format)
 
 
 def publish_columns(title, table, labels, columns):
@@ -170,7 +172,11 @@ def draw(table):
 def main():
     certified = [label + CERTIFIED for label in PRICED]
     table = run("peers", COMPARED + certified, range(3))
-    publish_columns("peers", table, COMPARED, ["error", "log-loss", "AUC", "seconds"])
+    publish_columns("peers", table, COMPARED, ["error", "log-loss", "AUC", "slope", "seconds"])
+    is_rare = table.set.map(
+        lambda name: suite.load(name)[1].value_counts(normalize=True).min() < 0.15
+    )
+    publish_columns("peers_rare", table[is_rare], RARE, ["error", "log-loss", "AUC", "slope"])
     publish_columns("peers_certified", table, certified, ["error", "certificate"])
     errors = table.pivot_table("error", "set", "model")[COMPARED]
     rows = [[n, *map("{:.3f}".format, errors.loc[n])] for names in SUITES.values() for n in names]

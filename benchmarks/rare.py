@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from .accuracy import SHOWN, contenders, on_each_split, publish_sets, score
 
@@ -32,8 +31,7 @@ def measure(name, seed, *, thinned):
             # Weighing the test rows gives the same share with less noise than dropping them.
             share = y_test.mean()
             weights = np.where(y_test, THINNED_SHARE / share, (1 - THINNED_SHARE) / (1 - share))
-        record = {"model": label} | score(model, X, y, X_test, y_test, weights)
-        records.append(record | {"AUC": roc_auc_score(y_test, model.predict_proba(X_test)[:, 1])})
+        records.append({"model": label} | score(model, X, y, X_test, y_test, weights))
     return records
 
 
