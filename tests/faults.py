@@ -106,7 +106,7 @@ FAULTS = {
         ),
     ],
     "_fit/_setup.py": [
-        ("bends_a_scale(self.surroundings.steps)", "False", f"{SURROUNDINGS} -k harmless_step"),
+        ("bends_a_scale(steps := self.surroundings.steps)", "not [steps := self.surroundings.steps]", f"{SURROUNDINGS} -k harmless_step"),
         ("self.data.X.shape[1], reserved)", "self.data.X.shape[1], reserved[:0])", LEAKS),
         (
             "self.labels[rows], len(classes), self.sample_weight(rows)",
@@ -135,7 +135,7 @@ FAULTS = {
     "_fit/_distributed.py": [
         ("reserved[:0] if plan.reserves_all else reserved", "reserved[:0]", f"{LEAKS} -k dask"),
         ("if first.digests == second.digests:", "if True:", f"{DASK} -k leaks_no_row"),
-        ("rows.take(_others(source, reserved)).moments", "rows.moments", f"{LEAKS} -k dask"),
+        ("base.class_moments()", "rows.class_moments()", f"{LEAKS} -k dask"),
     ],
     "_data/_tables.py": [
         ("some if self._rows is None else self._rows[some]", "some", f"{LEAKS} -k large_data"),
