@@ -106,7 +106,11 @@ FAULTS = {
         ),
     ],
     "_fit/_setup.py": [
-        ("bends_a_scale(steps := self.surroundings.steps)", "not [steps := self.surroundings.steps]", f"{SURROUNDINGS} -k harmless_step"),
+        (
+            "bends_a_scale(steps := self.surroundings.steps)",
+            "not [steps := self.surroundings.steps]",
+            f"{SURROUNDINGS} -k harmless_step",
+        ),
         ("self.data.X.shape[1], reserved)", "self.data.X.shape[1], reserved[:0])", LEAKS),
         (
             "self.labels[rows], len(classes), self.sample_weight(rows)",

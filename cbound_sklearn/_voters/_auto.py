@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .._data._limits import MOST_BINS
+from .._data._notes import gathering, notify
 from .._data._tables import is_sparse
 from .._utils import is_one_of
 from ._kernels import KernelFamily, KernelVoters
@@ -26,4 +28,13 @@ class AutoFamily(Family):
         n_rows, n_columns = rows.source.shape
         if n_rows <= _KERNEL_ROWS and n_columns <= _KERNEL_COLUMNS and not is_sparse(rows.X):
             families["kernels"] = KernelFamily(KernelVoters(gamma="tuned", n_anchors=700))
-        return ListFamily.of_our_own(families).fit(rows)
+        with gathering() as notes:
+            fit = ListFamily.of_our_own(families).fit(rows)
+        # A column may have too many levels for the kernels, and still be of use to the trees.
+        schema = fit.voters.schema
+        assert schema is not None
+        used = {
+            schema.names[j] for j, it in schema.fields.items() if len(it.levels or ()) > MOST_BINS
+        }
+        notify(*(note for note in notes if note.column not in used))
+        return fit

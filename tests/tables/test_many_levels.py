@@ -48,6 +48,13 @@ def test_every_level_is_used_and_the_probabilities_are_not_flattered(voters, n_c
     )
 
 
+@pytest.mark.slow
+def test_auto_uses_them_and_does_not_call_them_useless():
+    with warnings.catch_warnings(action="error"):
+        model = vote("auto").fit(*shops(12_000))
+    assert model.score(*shops(3000, seed=1)) > 0.87
+
+
 def test_a_stream_and_dask_use_them_too():
     (X, y), test = shops(30_000), shops(5000, seed=1)
     stream = vote().partial_fit(X[:9000], y[:9000], [0, 1]).partial_fit(X[9000:], y[9000:])
