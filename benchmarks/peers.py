@@ -122,7 +122,8 @@ def by_suite(table, column, labels):
     # On a set that is learnt perfectly the slope has no limit.
     means = table.pivot_table(column, "model", "suite", "median" if column == "slope" else "mean")
     means = means.reindex(index=labels, columns=SUITES)
-    return means.map("{:.2f}".format if column in ("seconds", "slope") else "{:.4f}".format)
+    digits = 2 if column in ("seconds", "slope") else 4
+    return means.dropna(axis=1).map(f"{{:.{digits}f}}".format)
 
 
 def publish_columns(title, table, labels, columns):

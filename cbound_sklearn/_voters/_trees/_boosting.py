@@ -36,6 +36,8 @@ class Problem:
     labels: Array
     n_classes: int
     weights: Array
+    # Those of the held-out loss.
+    judging_weights: Array
 
 
 class Booster:
@@ -72,7 +74,7 @@ class Booster:
 
     def _follow(self, rows: slice, trees: slice, scores: Array, losses: Array) -> Array:
         problem, tests, steps = self.problem, self.tests[trees], self.steps[trees]
-        labels, weights = problem.labels[rows], problem.weights[rows]
+        labels, weights = problem.labels[rows], problem.judging_weights[rows]
         for some in row_chunks(len(scores), max(_FOLLOWED_SCORES // scores.shape[1], 1024)):
             leaves = np.empty((len(tests), some.stop - some.start), np.uint8)
             find_leaves(problem.codes, rows.start + some.start, tests, leaves)
@@ -127,5 +129,5 @@ def boost(boosters: list[Booster], n_jobs: int | None, say: Callable[[str], None
                     n_best = len(losses) - 1
             turn += 1
             say(f"round {trees.stop} of at most {most_rounds}; the best so far is {n_best}")
-    held_weight = sum(float(first.problem.weights[each.held].sum()) for each in boosters)
+    held_weight = sum(float(first.problem.judging_weights[each.held].sum()) for each in boosters)
     return np.array(losses[: 1 + int(n_best * _EXTRA_ROUNDS)]) / (held_weight or 1.0)

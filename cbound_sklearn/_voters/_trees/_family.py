@@ -36,10 +36,11 @@ class Trees(BaseEstimator):
     n_estimators : "auto" or int, default="auto"
         The most trees in each model. "auto" is 1,000 on up to 6,000 rows. On more it is less
         for few features, and falls to 200 on large data, where a larger number buys accuracy with
-        time. Trees of depth 1 or 2 get twice as many.
+        time. Trees of depth 1 or 2 get twice as many, and monotone ones three times.
     learning_rate : "auto" or float, default="auto"
         The share of its step that each tree takes, in (0, 1]. "auto" is 0.2 on small data with two
-        classes, and up to 0.35 on large data with more. Shallow trees take half as much again.
+        classes, and up to 0.35 on large data with more. Shallow trees take half as much again,
+        and monotone ones a third as much.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
         As in `Stumps`.
     monotonic_cst : dict or array-like of shape (n_features,), default=None
@@ -95,7 +96,9 @@ class TreeFamily(Family):
         settings, rng = self.settings, np.random.default_rng(rows.seed)
         depth, limits = settings.max_depth, (settings.n_estimators, settings.learning_rate)
         coded = code_rows(rows, depth, settings.categorical_features, settings.monotonic_cst, rng)
-        recipe = Recipe.of(rows, len(coded.columns), depth, *limits)
+        recipe = Recipe.of(
+            rows, len(coded.columns), depth, *limits, is_monotone=coded.monotone is not None
+        )
         grown = grow(rows, coded.codes, coded.features, recipe, rng)
         background = _background(coded, grown, recipe.factors, rng, rows.n_jobs)
         given = coded.binning, coded.columns, grown.forest, *background

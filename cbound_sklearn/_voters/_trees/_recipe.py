@@ -19,6 +19,8 @@ _FEW_OF_A_CLASS = 1000
 _BALANCING_POWER = 0.8
 # A rare class makes a node's step noisier, so that it follows its parent more, up to this factor.
 _MOST_STIFFENING = 12
+# A monotone tree cannot undo a step that went too far, so steps are this many times smaller.
+_MONOTONE_CAUTION = 3
 # From the first number of rows to ten times as many, the trees get fewer and stiffer.
 _MANY_ROWS = 20_000
 # For five models and for two; with two classes and with more.
@@ -45,7 +47,16 @@ class Recipe:
     factors: Array
 
     @classmethod
-    def of(cls, rows: BaseRows, n_features: int, depth: int, most: Any, rate: Any) -> Self:
+    def of(
+        cls,
+        rows: BaseRows,
+        n_features: int,
+        depth: int,
+        most: Any,
+        rate: Any,
+        *,
+        is_monotone: bool = False,
+    ) -> Self:
         """Few rows need a random search, or it overfits. Many need few trees, or it is too slow."""
         n_rows, n_classes = len(rows.labels), len(rows.classes)
         totals = np.bincount(rows.labels, rows.weights, n_classes).astype(np.float64)
@@ -58,12 +69,13 @@ class Recipe:
         growth, is_shallow = min(max(is_paired * n_rows / _MANY_ROWS, 1), 10), depth <= 2
         n_bytes = min(max(round(n_features / 16), 1 + is_paired), 4)
         is_easy = n_classes == 2 and n_bytes < 4 and not (is_paired or is_shallow)
+        caution = _MONOTONE_CAUTION if is_monotone else 1
         if isinstance(most, str):
             most = min(round(1000 / growth**0.7), 300 * n_bytes if is_paired else 1000)
-            most *= 2 if is_shallow else 1
+            most *= (2 if is_shallow else 1) * caution
         if isinstance(rate, str):
             rate = _RATES[bool(is_paired)][n_classes > 2] + 0.05 * np.log10(growth)
-            rate *= 1.5 if is_shallow else 1
+            rate *= (1.5 if is_shallow else 1) / caution
         return cls(
             depth=int(depth),
             rate=float(rate),
@@ -72,7 +84,7 @@ class Recipe:
             parent_rows=15 * max(growth**1.3, min(imbalance, _MOST_STIFFENING)),
             reuse=0.6 if is_paired else 0.2,
             # An easy problem is soon learnt, and more rounds would only widen its margins.
-            progress=1.5e-3 if is_easy else 6e-4,
+            progress=(1.5e-3 if is_easy else 6e-4) / caution,
             is_folded=not is_paired,
             totals=totals,
             factors=factors,
