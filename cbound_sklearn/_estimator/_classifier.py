@@ -99,12 +99,13 @@ class CBoundMajorityVote(
     alpha : "auto" or float, default="auto"
         The weight of a ridge penalty beside the mean squared loss; 0 gives the exact minimiser.
         "auto" chooses it from the data, and regularises in other ways that a number does not: it
-        shrinks or drops features of little relevance, moves the boundary for unbalanced classes,
-        and uses the one-sided loss if one of two classes is under 1/6.
+        shrinks or drops features of little relevance. A rare class is weighed up during the fit
+        and given its true odds afterwards, unless alpha is 0, or a number with a named objective.
     mu : "auto" or float, default="auto"
         For "mincq", the mean margin. "auto" is a fifth of the largest that is feasible.
     max_voters : int, default=None
-        The most voters with non-zero weight, chosen greedily.
+        The most voters with non-zero weight, chosen greedily. If one of two classes is rare, one
+        of them is the constant that sets its odds.
     certification : {"auto", "holdout", "self"} or None, default="auto"
         "holdout" keeps the bound rows from the voters and their weights, and gives the exact
         binomial bound. "self" fits the weights on them too, and pays for that with a looser,
