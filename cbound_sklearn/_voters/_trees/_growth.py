@@ -54,8 +54,9 @@ def grow(
     if rows.weights is not None:
         weights *= rows.weights[order] / (rows.weights.mean() or 1.0)
     # Among several classes, the few heavy rows of a rare one would stop the others by chance.
+    # At their true weight it would be left half learnt.
     is_plain = n_classes == 2 or (recipe.factors == 1).all()
-    judging = weights if is_plain else weights / recipe.factors.astype(np.float32)[labels]
+    judging = weights if is_plain else weights / np.sqrt(recipe.factors, dtype=np.float32)[labels]
     problem = Problem(codes, features, labels, n_classes, weights, judging)
     blocks = row_chunks(n_rows, -(-n_rows // max(round(n_rows / _BLOCK_ROWS), 1)))
     # Two models start at opposite ends.
