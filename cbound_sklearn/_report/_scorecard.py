@@ -10,9 +10,9 @@ from scipy.special import logit
 from .._certificates._target import ACCEPTED
 from .._model._rule import Rule
 from .._model._vote import FittedVote
+from .._tables._card import card_lines
 from .._utils import PLAIN_SIGNS
 from . import _html, _text
-from ._card_lines import card_lines
 from ._section import Section
 
 _CONDITION_WIDTH = 64

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data._cells import NUMBER
-from .._tables._binning import Binning
-from .._tables._conditions import condition
-from .._tables._pairs import Product, split
-from .._tables._tables import Tables
 from .._utils import Array
+from ._binning import Binning
+from ._conditions import condition
+from ._pairs import Product, split
+from ._tables import Tables
 
 BASELINE = "baseline"
 
