@@ -6,6 +6,7 @@ from ._estimator._certified import CertifiedClassifier
 from ._estimator._certify import certify
 from ._estimator._check import check_certificate
 from ._estimator._classifier import CBoundMajorityVote
+from ._model._points import PointScale
 from ._utils import __version__ as __version__
 from ._utils import _address
 from ._voters._kernels import KernelVoters
@@ -19,6 +20,7 @@ __all__ = [
     "Certificate",
     "CertifiedClassifier",
     "KernelVoters",
+    "PointScale",
     "Precomputed",
     "Stumps",
     "Trees",
@@ -34,6 +36,7 @@ for _public in (
     Certificate,
     CertifiedClassifier,
     KernelVoters,
+    PointScale,
     Precomputed,
     Stumps,
     Trees,

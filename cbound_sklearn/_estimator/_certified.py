@@ -23,12 +23,13 @@ from .._data._pairing import in_memory
 from .._fit._wrapped import fit_wrapped
 from .._fit._wrapped_setup import WrappedSetup, needs_no_request, unrouted
 from .._model._owner import RuleOwner
+from .._model._parameters import documented
 from .._model._rule import CertifiedRule
 from .._monitoring._labelling import describe_columns
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_one_of, pack, unpack
-from .._voters._training import innermost, is_classifier, unfreeze
+from .._voters._training import innermost, is_classifier, steps_of, through
 from ._classifier import CBoundMajorityVote
 from ._migration import migrated
 
@@ -359,13 +360,57 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
             Print it, display it in a notebook, or call its ``to_frame`` or ``to_dict``.
         """
         rule = self._fitted().rule
-        if not isinstance(last := innermost(rule.estimator), CBoundMajorityVote):
+        return Scorecard(
+            self._vote_for("scorecard")._fitted(), rule, bool(steps_of(rule.estimator))
+        )
+
+    def _vote_for(self, method: str) -> CBoundMajorityVote:
+        if not isinstance(last := innermost(self._fitted().rule.estimator), CBoundMajorityVote):
             raise ValueError(
-                f"scorecard needs a CBoundMajorityVote as the estimator, not {type(last).__name__}."
+                f"{method} needs a CBoundMajorityVote as the estimator, not {type(last).__name__}."
             )
-        outer = unfreeze(rule.estimator)[0]
-        has_steps = getattr(outer, "best_estimator_", outer) is not last
-        return Scorecard(last._fitted(), rule, has_steps)
+        return last
+
+    def _features(self, X: Table) -> Table:
+        return through(steps_of(self.estimator_), self._checked(X))
+
+    @documented
+    def points(self, X: Table) -> Array:
+        """Return each row's total on the scorecard of the `CBoundMajorityVote` inside.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            As from `CBoundMajorityVote.points`. The `scorecard` gives the threshold in these units.
+        """
+        return self._vote_for("points").points(self._features(X))
+
+    @documented
+    def reasons(self, X: Table, n: int = 4) -> Array:
+        """Name the features on which each row loses most points, after any steps.
+
+        Parameters
+        ----------
+        n : int, default=4
+            The most reasons for a row.
+
+        Returns
+        -------
+        ndarray of objects of shape (n_rows, n)
+            As from `CBoundMajorityVote.reasons`.
+        """
+        return self._vote_for("reasons").reasons(self._features(X), n)
+
+    @documented
+    def contributions(self, X: Table) -> Array:
+        """Split the vote inside into a part for each feature, after any steps, and a baseline.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features + 1) or (n_rows, n_features + 1, n_classes)
+            As from `CBoundMajorityVote.contributions`: with its `scaling`, they sum to `points`.
+        """
+        return self._vote_for("contributions").contributions(self._features(X))
 
     def get_metadata_routing(self) -> Any:
         """Return what this estimator requests, and what the one inside it does."""

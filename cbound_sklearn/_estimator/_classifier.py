@@ -27,6 +27,7 @@ from .._fit._plan import find_objective, obstacle_to_batches
 from .._fit._setup import FitSetup
 from .._fit._streaming import Stream, advance, start_stream
 from .._matrices._layout import kl_divergence
+from .._model._points import PointScale
 from .._model._vote import FittedVote
 from .._monitoring._labelling import check_columns, describe_columns
 from .._report import Report, build_report
@@ -50,6 +51,21 @@ def _can_stream(model: "CBoundMajorityVote") -> bool:
     if reason := obstacle_to_batches(family.traits, model.objective, model.certification):
         raise AttributeError(f"partial_fit is not available: {reason}.")
     return True
+
+
+def _warn_if_backwards(vote: FittedVote) -> None:
+    """In sorted order "good" follows "bad" and "paid" follows "default"."""
+    usual, other = vote.classes.tolist()[:-3:-1]
+    if not vote.scale or vote.scale.pos_label is not None or not isinstance(usual, str):
+        return
+    tables = vote.voters.tables(vote.coef)
+    if tables and (counts := tables.bin_counts) is not None and np.divide(*counts.sum(0)) < 2 / 3:
+        warnings.warn(
+            f"The points count against {usual!r}, the commoner class, so such rows score low and "
+            f"reasons say why a row is {usual!r}. Name the event: PointScale(pos_label={other!r}).",
+            UserWarning,
+            stacklevel=4,
+        )
 
 
 @contextmanager
@@ -106,6 +122,9 @@ class CBoundMajorityVote(
     max_voters : int, default=None
         The most voters with non-zero weight, chosen greedily. If one of two classes is rare, one
         of them is the constant that sets its odds.
+    scaling : PointScale, default=None
+        Counts the scorecard in points on this scale. Each line is rounded to whole points before
+        the vote is certified. It is for `Stumps` or `Trees`, and two classes.
     certification : {"auto", "holdout", "self"} or None, default="auto"
         "holdout" keeps the bound rows from the voters and their weights, and gives the exact
         binomial bound. "self" fits the weights on them too, and pays for that with a looser,
@@ -205,6 +224,7 @@ class CBoundMajorityVote(
         alpha: str | float = "auto",
         mu: str | float = "auto",
         max_voters: int | None = None,
+        scaling: PointScale | None = None,
         certification: str | None = "auto",
         certification_size: str | float = "auto",
         delta: float = 0.05,
@@ -220,6 +240,7 @@ class CBoundMajorityVote(
         self.alpha = alpha
         self.mu = mu
         self.max_voters = max_voters
+        self.scaling = scaling
         self.certification = certification
         self.certification_size = certification_size
         self.delta = delta
@@ -282,6 +303,7 @@ class CBoundMajorityVote(
             announce(notes)
             if setup.surroundings.is_heard:
                 warn_if_withheld(finished.vote.certificate)
+            _warn_if_backwards(finished.vote)
             finished.warn_if_unfinished()
             stage.end_stage()
             self._commit(finished.vote, None, columns)
@@ -477,6 +499,7 @@ class CBoundMajorityVote(
             tags.input_tags.allow_nan = family.accepts("allow_nan")
             tags.input_tags.sparse = family.accepts("sparse")
             is_binary = family.traits.binary_only or objective.binary_only
+            is_binary = is_binary or self.scaling is not None
             tags.classifier_tags.multi_class = not is_binary
         return tags
 
@@ -491,7 +514,7 @@ class CBoundMajorityVote(
         state = dict(state)
         check_format(version := state.pop("format_version", None), "model")
         fitted = state.pop("fitted", None)
-        self.__dict__ = state
+        self.__dict__ = {"scaling": None} | state
         if fitted is not None:
             fitted = unpack(migrated(fitted, version))
             self._commit(fitted["vote"], fitted["stream"], fitted["columns"])

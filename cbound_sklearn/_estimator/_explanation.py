@@ -8,11 +8,14 @@ from sklearn.utils import Bunch
 
 from .._model._owner import VoteOwner
 from .._model._parameters import documented
+from .._model._vote import FittedVote
 from .._model._voter_list import Voter, VoterList
 from .._report._scorecard import Scorecard
 from .._tables._pairs import curves_and_pairs, in_words
 from .._tables._tables import Tables
-from .._utils import Array, Table
+from .._utils import Array, Table, require_integer
+
+_MOST_REASONS = 1000
 
 
 class ExplanationMixin(VoteOwner):
@@ -155,15 +158,54 @@ class ExplanationMixin(VoteOwner):
         ndarray of shape (n_rows, n_features + 1) or (n_rows, n_features + 1, n_classes)
             Summed over axis 1 it is `decision_function`. A feature's part is 0 on average over
             those rows, and the last part is the baseline. With a Pipeline as `voters`, the
-            features are those that come out of its steps, which `term_names_` lists.
+            features are those that come out of its steps, which `term_names_` lists. With
+            `scaling` the parts are in points, and sum to `points`.
         """
-        vote, X = self._fitted(), self._checked(X)
-        if vote.voters.term_names() is None:
+        return self._additive("contributions").contributions(self._checked(X), self.n_jobs)
+
+    def _additive(self, method: str) -> FittedVote:
+        if (vote := self._fitted()).voters.term_names() is None:
             raise ValueError(
-                "contributions needs Stumps or Trees as voters: other votes do not split by "
-                "feature."
+                f"{method} needs Stumps or Trees as voters: other votes do not split by feature."
             )
-        return vote.contributions(X, self.n_jobs)
+        return vote
+
+    @documented
+    def points(self, X: Table) -> Array:
+        """Return each row's total on the scorecard, for a vote of `Stumps` or `Trees`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With `scaling`, points on that scale, which are whole numbers if there is a scorecard.
+            Without it the log-odds of ``classes_[1]``, or a total for each of more classes.
+        """
+        return self._additive("points").points(self._centred_vote(X))
+
+    @documented
+    def reasons(self, X: Table, n: int = 4) -> Array:
+        """Name the features on which each row loses most points against the feature's mean.
+
+        These are the `contributions` that push most toward the event: ``classes_[1]``, unless the
+        `PointScale` names the other of the two classes.
+
+        Parameters
+        ----------
+        n : int, default=4
+            The most reasons for a row.
+
+        Returns
+        -------
+        ndarray of objects of shape (n_rows, n)
+            Names from `term_names_`, the worst first, and then None if fewer features lose points.
+        """
+        require_integer("n", n, 1, _MOST_REASONS)
+        if (n_classes := len((vote := self._additive("reasons")).classes)) > 2:
+            raise ValueError(
+                f"reasons needs two classes, and the model has {n_classes}. Use contributions, "
+                "which has a part for each."
+            )
+        return vote.reasons(self._checked(X), n, self.n_jobs)
 
     def scorecard(self) -> Scorecard:
         """Return a vote of `Stumps` or ``Trees(max_depth=2)`` as a table of points.

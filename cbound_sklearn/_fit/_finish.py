@@ -32,6 +32,7 @@ from ._empirical import blind_sharpness, empirical_statistics, fit_sharpness
 from ._objectives._objective import WeighingProblem
 from ._plan import Plan, Proof
 from ._priors import gaussian_prior
+from ._rounding import in_whole_points, revoted
 from ._split import unit_shares
 
 # About so many arrays of scores, or of weights, are alive at the peak of a fit.
@@ -97,10 +98,24 @@ def finish_fit(
     q, solution = posterior.q, posterior.solution
     if proof.rounds:
         q, code_length = round_to_simplex_grid(q, problem.n_reserved)
-    coef, prior = layout.coefficients(q), q if proof.unseen and plan.certifies else problem.prior
+    coef, blind = layout.coefficients(q), None
+    sharpness = fit_sharpness(problem, cast.reserved, posterior, coef)
+    if proof.unseen and plan.certifies and problem.n_reserved:
+        blind = blind_sharpness(problem, posterior, coef, sharpness)
+    if scale := plan.settings.scale and plan.settings.scale.among(cast.classes):
+        # The temperature sets the points, and so may not have seen a holdout's bound rows.
+        sharpness = blind or sharpness
+        if card := in_whole_points(cast.voters, coef, sharpness, scale):
+            voters, coef, sharpness = card
+            parts = (revoted(rows, cast.voters, voters) for rows in (cast.base, cast.reserved))
+            cast = replace(cast, voters=voters, base=next(parts), reserved=next(parts))
+            problem, blind = _weighing_problem(plan, cast), blind and sharpness
+            layout, posterior = problem.layout, replace(posterior, fitted_on=None)
+            q = np.maximum(layout.by_voter(coef), 0) if coef.any() else problem.prior
+            coef = layout.coefficients(q)
+    prior = q if proof.unseen and plan.certifies else problem.prior
     if not proof.rounds:
         code_length = 0.0 if proof.unseen else stored_code_length(coef)
-    sharpness = fit_sharpness(problem, cast.reserved, posterior, coef)
     if cast.out_of_bag is not None and not layout.signed:
         statistics = cast.out_of_bag.statistics(q)
     else:
@@ -144,14 +159,14 @@ def finish_fit(
         cast.notes,
         Provenance(),
         _LOSSES.get(posterior.is_one_sided, plan.objective.name),
+        blind_sharpness=blind,
+        scale=scale,
     )
     finished = FinishedFit(vote, posterior.warm_start, solution.shortfall, posterior.left_out)
     if reserved is None:
         provenance = Provenance.of(cast.sketch, cast.held_out, None)
         return replace(finished, vote=replace(vote, provenance=provenance))
-    if reserved.n_samples and proof.unseen:
-        vote = replace(vote, blind_sharpness=blind_sharpness(problem, posterior, coef, sharpness))
-    return _certified(replace(finished, vote=vote), plan, proof, cast, reserved)
+    return _certified(finished, plan, proof, cast, reserved)
 
 
 def _certified(

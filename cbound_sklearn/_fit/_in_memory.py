@@ -16,7 +16,7 @@ from .._model._record import Record
 from .._utils import Array
 from ._finish import CastVotes, FinishedFit, finish_fit
 from ._histograms import with_histograms
-from ._plan import Sizes, make_plan
+from ._plan import Sizes, make_plan, sample_size
 from ._setup import COLUMNS, SPLIT, FitSetup, Labelled
 from ._split import number_units, split_rows
 
@@ -52,6 +52,7 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
     held_out, sketch = source.held_out(setup.surroundings, base_rows, bound, setup.n_jobs)
     folded = data.groups if held_out.keys is None else _twins(held_out.keys, base_rows)
     fit, weighting = source.fit_voters(setup, plan, base_rows, reserved_rows, folded)
+    voters = fit.voters
 
     stage("votes")
     base = reserved = out_of_bag = None
@@ -63,13 +64,16 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
         if fit.bag_codes is not None:
             out_of_bag = OutOfBag.measure(fit.bag_codes, labels, n_classes, weights)
     elif plan.weighs_on_base and len(base_rows):
-        base = source.voted(fit.voters, base_rows, weighting, setup.n_jobs)
+        base = source.voted(voters, base_rows, weighting, setup.n_jobs)
+        was_sampled = plan.samples_for_voters and len(base) > sample_size(data.X.shape[1])
+        if was_sampled and n_classes == 2:
+            voters = voters.counted(base.votes, base.labels)
     if len(reserved_rows):
-        reserved = source.voted(fit.voters, reserved_rows, weighting, setup.n_jobs)
+        reserved = source.voted(voters, reserved_rows, weighting, setup.n_jobs)
         if base is None and not reserved.total:
             reserved = replace(reserved, weights=None)
     cast = CastVotes(
-        fit.voters,
+        voters,
         source.classes,
         base,
         reserved,

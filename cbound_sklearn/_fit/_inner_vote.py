@@ -19,7 +19,7 @@ _MOST_ITERATIONS = 30
 def fit_inner_vote(outer: Settings, family: Family, rows: BaseRows) -> InnerFit:
     """It has the default settings and no certificate. It sees only base rows."""
     settings = replace(outer, objective="auto", alpha=None, max_voters=None, certification=None)
-    settings = replace(settings, max_iter=min(settings.max_iter, _MOST_ITERATIONS))
+    settings = replace(settings, max_iter=min(settings.max_iter, _MOST_ITERATIONS), scale=None)
     n_rows, n_classes, weights = len(rows.labels), len(rows.classes), rows.weights
     plan = make_plan(settings, family.traits, Sizes(n_rows, n_classes, in_memory=True))
     rows, fit = replace(rows, cross_fit=True), None

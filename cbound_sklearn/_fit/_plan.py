@@ -153,6 +153,8 @@ def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
         raise ValueError(f"objective={objective.name!r} cannot be used here: {reason}.")
 
     certification = _certification(settings.certification, objective, traits)
+    if settings.scale and (reason := _obstacle_to_points(traits, certification, sizes.n_classes)):
+        raise ValueError(reason)
     is_plain = sizes.has_bags and not sizes.weighted and not sizes.grouped
     out_of_bag = certification == "self" and is_plain and objective.holds_out_of_bag
     if certification is None or out_of_bag:
@@ -164,6 +166,19 @@ def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
         share = size if isinstance(size, float) else _usual_share(certification, traits, tunes)
     n_reserved = count_reserved(share, size, sizes) if share else 0
     return Plan(settings, objective, traits, sizes, certification, share, n_reserved, out_of_bag)
+
+
+def _obstacle_to_points(traits: Traits, certification: str | None, n_classes: int) -> str | None:
+    if traits.table_depth is None:
+        return "scaling needs Stumps or Trees as voters: no other vote is a sum of points."
+    if n_classes > 2:
+        return f"Only binary classification is supported with scaling: y has {n_classes} classes."
+    if certification == "self" and not traits.signed:
+        return (
+            "scaling cannot be used with Trees whose weights are fitted on the bound rows, since "
+            "rounding makes new trees. Use certification='holdout'."
+        )
+    return None
 
 
 def _objective(settings: Settings, traits: Traits) -> Objective:
@@ -220,6 +235,11 @@ def sample_size(n_features: int, *, is_large: bool = False) -> int:
 def find_objective(name: object) -> Objective:
     """Answer for parameters that are not checked yet: a wrong one is for `fit` to report."""
     return OBJECTIVES[str(name) if is_one_of(name, list(OBJECTIVES)) else "auto"]
+
+
+def holds_out_unasked(name: object, certification: object) -> bool:
+    """Say whether only the default certificate would keep rows from the fit."""
+    return is_one_of(certification, ["auto"]) and not find_objective(name).claim
 
 
 def obstacle_to_batches(traits: Traits, name: object, certification: object) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from .._model._points import Scale
 from .._solvers._result import Effort
 from .._utils import (
     check_delta,
@@ -31,6 +32,7 @@ class Settings:
     delta: float
     tol: float
     max_iter: int
+    scale: Scale | None = None
 
     @classmethod
     def check(cls, model: Any, objectives: list[str]) -> Self:
@@ -64,6 +66,7 @@ class Settings:
             float(model.delta),
             float(model.tol),
             int(model.max_iter),
+            None if model.scaling is None else Scale.check(model.scaling),
         )
 
     @property

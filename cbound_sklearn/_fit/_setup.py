@@ -71,6 +71,11 @@ class FitSetup:
         settings = Settings.check(model, list(OBJECTIVES))
         keep_own_rule = not OBJECTIVES[settings.objective].learns
         family = choose_family(model.voters, keep_own_rule=keep_own_rule)
+        if settings.scale and family.traits.table_depth == 2 and family.constraints():
+            raise ValueError(
+                "scaling cannot be used with monotone Trees(max_depth=2): rounding the points of "
+                "a pair could break the order. Use Stumps or Trees(max_depth=1)."
+            )
         seed = draw_seed(model.random_state) if seed is None else seed
         return cls(settings, family, model.class_weight, model.n_jobs, seed)
 
@@ -83,6 +88,8 @@ class FitSetup:
         known = [as_labels([label], found)[0].item() for label in self.family.known_classes()]
         classes = with_known_classes(found, known, "voters")
         require_classes(classes)
+        if self.settings.scale and len(classes) == 2:
+            self.settings.scale.among(classes)
         if are_new:
             refuse_odd_labels(classes)
         return classes
@@ -121,7 +128,8 @@ class FitSetup:
         fit_vote = partial(fit_inner_vote, self.settings)
         scales = bends_a_scale(steps := self.surroundings.steps), learns_a_scale(steps)
         rows = BaseRows(*given, params or {}, not plan.reserves_all, self.say, fit_vote, *scales)
-        return self.family.fit(replace(rows, is_sample=is_sample))
+        rounds_cuts = self.settings.scale is not None and not steps
+        return self.family.fit(replace(rows, is_sample=is_sample, rounds_cuts=rounds_cuts))
 
 
 @dataclass(frozen=True)

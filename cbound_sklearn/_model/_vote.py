@@ -9,14 +9,18 @@ from scipy.special import softmax
 from .._certificates._certificate import Certificate
 from .._certificates._claim import Evidence, Unlabeled
 from .._certificates._moments import MomentEvidence
-from .._matrices._layout import Layout, agreement_gaps
+from .._matrices._layout import Layout, agreement_gaps, on_grain
 from .._matrices._matrix import FeatureMatrix, as_logits, losses, require_scores, winners
+from .._tables._card import MOST_QUESTIONS
 from .._tables._tables import Tables
 from .._utils import Array, Table, require_memory, saved_as
 from .._voters._protocol import Scorer, Voters
 from ..bounds._statistics import VoteStatistics
+from ._points import Scale
 from ._provenance import Provenance
 from ._record import Answers, Measured, Record
+
+LOSS_DIGITS, LEAST_LOSS = 6, 1e-4
 
 
 @saved_as("vote")
@@ -50,6 +54,7 @@ class FittedVote:
     calibrated_evidence: MomentEvidence | None = None
     # If rows were copied: the same of the bound rows that have no twin among the prior rows.
     distinct: Measured | None = None
+    scale: Scale | None = None
 
     @property
     def is_grouped(self) -> bool:
@@ -102,10 +107,42 @@ class FittedVote:
 
     def contributions(self, X: Table, n_jobs: int | None) -> Array:
         values = self.layout.centred(self.voters.contributions(self.coef, X, n_jobs))
+        if self.scale:
+            values = self.scale.per_log_odds * self.sharpness * values
+            values[:, -1] += self.scale.even
         if values.shape[2] == 1:
             return values[:, :, 0]
         values[:, -1] = self.decision(values[:, -1])
         return values
+
+    @cached_property
+    def point(self) -> float | None:
+        """What one whole point adds to the vote, if the vote was rounded to them."""
+        if not self.scale or (tables := self.voters.tables(self.coef)) is None:
+            return None
+        if tables.depth > MOST_QUESTIONS:
+            return None
+        return float(on_grain(np.array(1 / (self.scale.per_log_odds * self.sharpness))))
+
+    def points(self, vote: Array) -> Array:
+        """Return the scorecard's total: the log-odds, unless there is a scale."""
+        log_odds = self.sharpness * (vote[:, 0] if vote.shape[1] == 1 else vote)
+        if not self.scale:
+            return np.asarray(log_odds)
+        total = self.scale.even + self.scale.per_log_odds * log_odds
+        return np.asarray(np.rint(total).astype(np.int64) if self.point else total)
+
+    def reasons(self, X: Table, n: int, n_jobs: int | None) -> Array:
+        """Return the names of the features that cost each row most, and None where none is left."""
+        parts = self.contributions(X, n_jobs)[:, :-1]
+        # Rounded, so that a tie goes to the first of the columns here as it does in SQL.
+        losses = np.round(-parts if self.scale else self.sharpness * parts, LOSS_DIGITS)
+        worst = np.argsort(-losses, axis=1, kind="stable")[:, :n]
+        is_lost = np.take_along_axis(losses, worst, axis=1) > LEAST_LOSS
+        names = np.array(self.voters.term_names(), dtype=object)
+        found = np.full((len(worst), n), None)
+        found[:, : worst.shape[1]] = np.where(is_lost, names[worst], None)  # type: ignore[call-overload]
+        return found
 
     def labels(self, vote: Array) -> Array:
         return np.asarray(self.classes[winners(vote)])

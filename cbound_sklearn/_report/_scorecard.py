@@ -1,6 +1,5 @@
 """A vote as a table of points that a reviewer can add up by hand."""
 
-import textwrap
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,36 +9,44 @@ from scipy.special import logit
 from .._certificates._target import ACCEPTED
 from .._model._rule import Rule
 from .._model._vote import FittedVote
-from .._tables._card import card_lines
-from .._utils import PLAIN_SIGNS
+from .._tables._card import MOST_QUESTIONS, Line, card_lines
+from ..export._program import Card
 from . import _html, _text
 from ._section import Section
 
-_CONDITION_WIDTH = 64
-_MOST_QUESTIONS = 2
-
 
 class Scorecard:
-    """For each feature its ranges or levels, their points, and their share of the prior rows.
+    """For each feature its ranges or levels, their points, and what the prior rows show there.
 
     Get one from a model's ``scorecard``. Print it, display it in a notebook, or call `to_frame`.
-    The points of the lines that a row meets add up to the log-odds of ``predict_proba``. For more
-    than two classes each has its own total, and the probabilities are their softmax.
+    The points of the lines that a row meets add up to the model's ``points``: a total on its
+    `PointScale`, or else the log-odds of ``predict_proba``. For more than two classes each has its
+    own total, and the probabilities are their softmax.
     """
 
     def __init__(self, vote: FittedVote, rule: Rule | None = None, steps: bool = False) -> None:
         tables = vote.voters.tables(vote.coef)
-        if tables is None or tables.depth > _MOST_QUESTIONS:
+        if tables is None or tables.depth > MOST_QUESTIONS:
             raise ValueError(
                 "scorecard needs Stumps or Trees(max_depth=2) as voters: no other vote is a short "
                 f"sum of points. This one has {vote.voters.kind()}."
             )
-        self._lines = card_lines(tables)
+        card = Card.of(vote, rule)
+        self._lines = card.lines if card else card_lines(tables)
         scores = np.array([line.scores for line in self._lines])
         self._points = vote.sharpness * vote.layout.centred(scores)
+        self._points = np.array(card.points)[:, None] if card else self._points
         labels = vote.classes.tolist() if len(vote.classes) > 2 else []
         self._headings = [f"points_{label}" for label in labels] or ["points"]
-        self._instructions = _instructions(vote, rule)
+        self._instructions = _instructions(vote, rule, card)
+        self._evidence: dict[str, list[Any]] = {}
+        if self._lines[0].counts is not None:
+            event = 1 if rule is None or rule.positive is None else rule.positive
+            event = vote.scale.event if vote.scale else event
+            self._evidence = _evidence(self._lines, event)
+            self._instructions += (
+                f" The rate is that of {vote.classes.tolist()[event]!r} among the prior rows."
+            )
         if any(" = " in line.range and not np.isnan(line.low) for line in self._lines):
             self._instructions += (
                 " Where a column held only whole numbers, one beyond its lines takes the nearest."
@@ -58,14 +65,17 @@ class Scorecard:
         dict
             "feature"; "range", a condition in words; "points", or "points_<label>" for each of
             more than two classes; "share"; and "low" and "high", which give a range of numbers as
-            low < x ≤ high and are NaN on any other line. The first line is the baseline.
+            low < x ≤ high and are NaN on any other line. The first line is the baseline. For
+            two classes there follow "rows" and "events", counted on the prior rows; "event_rate";
+            "woe", the weight of evidence; and "iv", the information value of the line's feature.
         """
 
         def columns(*names: str) -> dict[str, list[Any]]:
             return {name: [getattr(line, name) for line in self._lines] for name in names}
 
         points = dict(zip(self._headings, self._points.T.tolist(), strict=True))
-        return columns("feature", "range") | points | columns("share", "low", "high")
+        evidence = {name: list(values) for name, values in self._evidence.items()}
+        return columns("feature", "range") | points | columns("share", "low", "high") | evidence
 
     def to_frame(self, backend: Any = "pandas") -> Any:
         """Return the columns of `to_dict` as a data frame.
@@ -82,26 +92,71 @@ class Scorecard:
         """
         return nw.from_dict(self.to_dict(), backend=backend).to_native()
 
-    def _section(self, width: int | None) -> Section:
-        grid = [["if", *self._headings, "share"]]
-        for line, points in zip(self._lines, self._points, strict=True):
-            first, *rest = (
-                textwrap.wrap(line.range.translate(PLAIN_SIGNS), width) if width else [line.range]
-            )
-            grid.append([first, *(f"{each:+.3f}" for each in points), f"{line.share:.1%}"])
-            grid += [[f"  {more}", *[""] * (len(points) + 1)] for more in rest]
-        return Section("Scorecard", paragraphs=[self._instructions], tables=[grid])
+    def _section(self, most_lines: int | None = None) -> Section:
+        measures = ["rows", "rate", "WoE", "IV"] * bool(self._evidence)
+        grid = [["if", *self._headings, "share", *measures]]
+        form = "+d" if self._points.dtype.kind == "i" else "+.3f"
+        for index, line in enumerate(self._lines[:most_lines]):
+            points = (format(each, form) for each in self._points[index])
+            grid.append([line.range, *points, f"{line.share:.1%}", *self._evidence_cells(index)])
+        n_left = len(self) + 1 - len(grid)
+        rest = f"The model's scorecard() has {n_left:,} more lines. max_voters makes it shorter."
+        parts = [self._instructions], (), [grid], rest * bool(n_left)
+        return Section("Scorecard", "", *parts, wraps=True)
+
+    def _evidence_cells(self, index: int) -> list[str]:
+        if not self._evidence:
+            return []
+        forms = {"rows": ",d", "event_rate": ".1%", "woe": "+.2f", "iv": ".3f"}
+        found = {name: self._evidence[name][index] for name in forms}
+        if self._lines[index - 1].feature == self._lines[index].feature:
+            found["iv"] = np.nan  # once for each feature
+        return ["" if np.isnan(each) else format(each, forms[name]) for name, each in found.items()]
 
     def __repr__(self) -> str:
-        return _text.render([self._section(_CONDITION_WIDTH)])
+        return _text.render([self._section()])
 
     def _repr_html_(self) -> str:
-        return _html.fragment([self._section(None)], {})
+        return _html.fragment([self._section()], {})
 
 
-def _instructions(vote: FittedVote, rule: Rule | None) -> str:
+def _evidence(lines: list[Line], event: int) -> dict[str, list[Any]]:
+    """The weight of evidence is the log of a line's share of the others over that of the events."""
+    counts = np.array([line.counts for line in lines])[:, [1 - event, event]]
+    rows, is_feature = counts.sum(axis=1), np.array([len(line.masks) == 1 for line in lines])
+    # Half a row of each class keeps it finite on a line that lacks one.
+    shares = (counts + 0.5 * (counts.min(axis=1) == 0)[:, None]) / np.maximum(counts[0], 1)
+    woe = np.where(rows > 0, np.log(shares[:, 0] / shares[:, 1]), np.nan)
+    owners = np.array([min(line.masks, default=0) for line in lines])
+    parts = np.nan_to_num((shares[:, 0] - shares[:, 1]) * woe) * is_feature
+    found = {
+        "rows": rows,
+        "events": counts[:, 1],
+        "event_rate": counts[:, 1] / np.where(rows, rows, np.nan),
+        "woe": np.append(np.nan, woe[1:]),
+        "iv": np.where(is_feature, np.bincount(owners, parts)[owners], np.nan),
+    }
+    return {name: values.tolist() for name, values in found.items()}
+
+
+def _in_whole_points(card: Card, labels: list[Any], rule: Rule | None) -> str:
+    scale, event = card.scale, repr(labels[card.scale.event])
+    text = (
+        f"A total of {scale.points:g} stands for odds of {scale.odds:g} to 1 against {event}, and "
+        f"{scale.pdo:g} more double them. If it is at most {card.cutoff}, predict {event}."
+    )
+    if card.unsure is None:
+        return text
+    if rule and rule.threshold == np.inf:
+        return f"{text} No row is accepted."
+    return f"{text} A row is accepted if it is at most {card.unsure[0]} or above {card.unsure[1]}."
+
+
+def _instructions(vote: FittedVote, rule: Rule | None, card: Card | None) -> str:
     threshold = rule.threshold if rule else None
     start = "Add up the points of every line that a row meets."
+    if card:
+        return f"{start} {_in_whole_points(card, vote.classes.tolist(), rule)}"
     if len(vote.classes) > 2:
         text = f"{start} The class with the most is predicted; their softmax is the probabilities."
     else:

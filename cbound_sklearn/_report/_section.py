@@ -20,6 +20,10 @@ class Section:
     picture: str = ""
     # The lead is a reason not to rely on the model.
     is_alarm: bool = False
+    # Its table is to be filled in by hand.
+    is_form: bool = False
+    # In text, a first cell goes on in the next line, and is never cut short.
+    wraps: bool = False
 
 
 def without_empty_columns(grid: Grid) -> Grid:

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from .._utils import printable
+from .._utils import PLAIN_SIGNS, printable
 from ..plot._drawing import one_line
 from ._section import Grid, Section
 
@@ -18,11 +18,21 @@ def _lines(section: Section) -> list[str]:
     lines = [section.title, "-" * len(section.title)]
     lines += [textwrap.fill(text, _WIDTH) for text in (section.lead, *section.paragraphs) if text]
     lines += [textwrap.fill(f"- {text}", _WIDTH, subsequent_indent="  ") for text in section.items]
-    lines += [line for table in section.tables for line in ("", *_table(table))]
+    lines += [
+        line for table in section.tables for line in ("", *_table(table, wraps=section.wraps))
+    ]
     return [*lines, "", textwrap.fill(section.footnote, _WIDTH)] if section.footnote else lines
 
 
-def _table(table: Grid) -> list[str]:
+def _wrapped(row: Sequence[str], width: int) -> Grid:
+    first, *rest = textwrap.wrap(row[0].translate(PLAIN_SIGNS), width) or [""]
+    return [[first, *row[1:]], *([f"  {more}", *[""] * (len(row) - 1)] for more in rest)]
+
+
+def _table(table: Grid, *, wraps: bool) -> list[str]:
+    if wraps:
+        taken = sum(2 + max(map(len, column)) for column in [*zip(*table, strict=True)][1:])
+        table = [line for row in table for line in _wrapped(row, max(_WIDTH - 4 - taken, 30))]
     rows = [[one_line(printable(cell), 2 * _WIDTH) for cell in row] for row in table]
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     return [

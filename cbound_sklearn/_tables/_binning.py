@@ -60,6 +60,8 @@ class Binning:
     special: SpecialValues = NO_SPECIAL_VALUES
     # For each feature with more levels than bins, the bin of each level.
     level_bins: dict[int, Array] = field(default_factory=dict)
+    # The order of a column's values alone placed its cuts, so rescaling it would change nothing.
+    is_by_rank: bool = True
 
     @classmethod
     def fit(
@@ -160,6 +162,11 @@ class Binning:
         thresholds = self.thresholds[np.repeat(used, self.n_thresholds)]
         counts, special = self.n_thresholds * used, self.special.select(used[self.special.features])
         return replace(self, thresholds=thresholds, n_thresholds=counts, special=special)
+
+    def with_cuts(self, cuts: dict[int, Array]) -> Self:
+        every = [cuts[j] if j in cuts else self.cuts(j) for j in range(self.schema.n_columns)]
+        counts = np.array([*map(len, every)], dtype=np.intp)
+        return replace(self, thresholds=np.concatenate(every), n_thresholds=counts)
 
     def renamed(self, labels: list[Any] | None) -> Self:
         if labels is None:

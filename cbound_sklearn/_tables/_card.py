@@ -12,6 +12,7 @@ from ._pairs import Product, split
 from ._tables import Tables
 
 BASELINE = "baseline"
+MOST_QUESTIONS = 2
 
 
 class Line(NamedTuple):
@@ -19,17 +20,25 @@ class Line(NamedTuple):
     range: str
     scores: Array
     share: float
+    # The features that it asks about, each with the bins that meet it.
+    masks: dict[int, Array]
+    # The prior rows of each of two classes that meet it, if they were counted.
+    counts: Array | None
+    # For a pair: the shares and the counts of the rows that meet neither condition, the second
+    # alone, the first alone, and both.
+    joint: tuple[Array, Array | None] | None = None
     # The ends of a range of plain numbers, the low one left out.
     low: float = np.nan
     high: float = np.nan
 
 
-def card_lines(tables: Tables) -> list[Line]:
+def card_lines(tables: Tables, point: float | None = None) -> list[Line]:
     """Return the baseline, the features from the most telling down, and then the pairs.
 
     A feature's lines cover every value once, and average 0 over the prior rows. What two questions
     do together goes to their rarest pair of answers, so that the features' own lines tell the whole
-    story for most rows.
+    story for most rows. If the scores are multiples of a `point`, they stay so, and average 0 to
+    the nearest point.
     """
     tables, products = split(tables, lambda shares: 1 - np.array(divmod(shares.argmin(), 2)))
     binning, by_bin, features = tables.binning, tables.by_bin, []
@@ -39,12 +48,15 @@ def card_lines(tables: Tables) -> list[Line]:
     baseline = tables.offset + by_bin[binning.starts[:-1][~tables.varies]].sum(axis=0)
     for feature in np.flatnonzero(tables.varies).tolist():
         scores, shares = (each[tables.bins_of(feature)] for each in (by_bin, tables.bin_shares))
-        baseline += (mean := shares @ scores)
-        lines = _feature_lines(binning, feature, scores, shares)
+        mean = shares @ scores
+        baseline += (mean := np.rint(mean / point) * point if point else mean)
+        lines = _feature_lines(tables, feature)
         features.append([line._replace(scores=line.scores - mean) for line in lines])
     ranked = sorted(features, key=_mean_square, reverse=True)
     pairs.sort(key=lambda line: _mean_square([line]), reverse=True)
-    first = Line(BASELINE, "every row", baseline, 1.0)
+    if (counts := tables.bin_counts) is not None:  # trees count only the features that they read
+        counts = np.add.reduceat(counts, binning.starts[:-1]).max(axis=0)
+    first = Line(BASELINE, "every row", baseline, 1.0, {}, counts)
     return [first, *(line for lines in ranked for line in lines), *pairs]
 
 
@@ -52,7 +64,9 @@ def _mean_square(lines: list[Line]) -> float:
     return float(sum(line.share * np.square(line.scores).sum() for line in lines))
 
 
-def _feature_lines(binning: Binning, feature: int, scores: Array, shares: Array) -> list[Line]:
+def _feature_lines(tables: Tables, feature: int) -> list[Line]:
+    binning, own, counts = tables.binning, tables.bins_of(feature), tables.bin_counts
+    scores, shares = tables.by_bin[own], tables.bin_shares[own]
     name, groups = binning.schema.names[feature], _groups(binning, feature, scores)
     field, gap, lines = binning.schema[feature], binning.gap_bin(feature), []
     edges = np.concatenate([[-np.inf], binning.cuts(feature), [np.inf]])
@@ -64,7 +78,8 @@ def _feature_lines(binning: Binning, feature: int, scores: Array, shares: Array)
             words = f"{name} is anything else{' or missing' * bool(mask[gap])}"
         elif field.kind == NUMBER and not field.origin and len(inside):
             ends = edges[[inside[0], inside[-1] + 1]].tolist()
-        lines.append(Line(name, words, scores[mask][0], float(shares[mask].sum()), *ends))
+        share, rows = float(shares[mask].sum()), None if counts is None else mask @ counts[own]
+        lines.append(Line(name, words, scores[mask][0], share, {feature: mask}, rows, None, *ends))
     return lines
 
 
@@ -92,9 +107,15 @@ def _in_words(binning: Binning, feature: int, mask: Array) -> str:
 
 def _pair_line(binning: Binning, product: Product) -> Line:
     """Each factor is 0, or else always 1 or always -1."""
-    sides = zip(product.features, product.factors, strict=True)
-    words = [_in_words(binning, j, factor != 0) for j, factor in sides]
+    masks = {j: factor != 0 for j, factor in zip(product.features, product.factors, strict=True)}
+    words = [_in_words(binning, j, mask) for j, mask in masks.items()]
     text = " and ".join(f"({each})" if " or " in each else each for each in words)
     names = " & ".join(binning.schema.names[j] for j in product.features)
     sign = np.sign(product.factors[0].sum() * product.factors[1].sum())
-    return Line(names, text, sign * product.scores, float(product.shares.min()))
+    order = np.arange(4) ^ 3 ^ product.shares.argmin()
+    shares, counts = (
+        product.shares[order],
+        None if product.counts is None else product.counts[order],
+    )
+    own = None if counts is None else counts[3]
+    return Line(names, text, sign * product.scores, float(shares[3]), masks, own, (shares, counts))

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data._cells import CLOCK, DURATION, TIME
+from .._data._cells import CLOCK, DURATION, NUMBER, TIME
 from .._data._columns import RANK
 from .._data._limits import MOST_BINS
 from .._utils import Array
 from ._binning import Binning
 
-_ALL_DIGITS = 17
+_ALL_DIGITS, _SHORT = 17, 15
 _SHOWN_LEVELS = 10
 
 
@@ -93,6 +93,8 @@ def _threshold_text(binning: Binning, feature: int, rank: int) -> str:
     )
     # A cut midway between two whole numbers must not be rounded onto one of them.
     n_whole = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
+    if field.kind == NUMBER and float(f"{value:.{_SHORT}g}") == value and not binning.is_by_rank:
+        digits = _SHORT  # a cut that was given or made round is printed in full
     return field.written(value, max(digits, n_whole + 1))
 
 

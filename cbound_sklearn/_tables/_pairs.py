@@ -28,6 +28,7 @@ class Product(NamedTuple):
     scores: Array
     # Of the prior rows, for each pair of answers.
     shares: Array
+    counts: Array | None
 
 
 def split(tables: Tables, anchor: Callable[[Array], Array]) -> tuple[Tables, list[Product]]:
@@ -41,12 +42,12 @@ def split(tables: Tables, anchor: Callable[[Array], Array]) -> tuple[Tables, lis
     for tree, (first, last) in enumerate(forest.tests[:, [0, -1]].tolist()):
         order = [0, 1, 2, 3] if first <= last else [0, 2, 1, 3]
         by_tests[min(first, last), max(first, last)].append(
-            (leaves[tree, order], shares[tree, order])
+            (leaves[tree, order], shares[tree, order], (trees.model.trees[tree], order))
         )
 
     offset, by_bin, products = tables.offset.copy(), tables.by_bin.copy(), []
     for tests, alike in by_tests.items():
-        no_no, no_yes, yes_no, yes_yes = np.sum([each for each, _ in alike], axis=0)
+        no_no, no_yes, yes_no, yes_yes = np.sum([each[0] for each in alike], axis=0)
         (alpha, beta), features = anchor(alike[0][1]), trees.features[list(tests)].tolist()
         spans, both = [*map(tables.bins_of, features)], yes_yes - yes_no - no_yes + no_no
         a, b = (forest.masks[t, : s.stop - s.start] for t, s in zip(tests, spans, strict=True))
@@ -57,7 +58,8 @@ def split(tables: Tables, anchor: Callable[[Array], Array]) -> tuple[Tables, lis
         if features[0] == features[1]:
             by_bin[spans[0]] += np.outer(factors[0] * factors[1], both)
         else:
-            products.append(Product(features, factors, both, alike[0][1]))
+            counts = None if trees.leaf_counts is None else trees.leaf_counts[alike[0][2]]
+            products.append(Product(features, factors, both, alike[0][1], counts))
     return replace(tables, offset=offset, by_bin=by_bin, trees=None), products
 
 

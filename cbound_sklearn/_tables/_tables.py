@@ -24,6 +24,8 @@ class TreeTables:
     columns: Array
     # The weight of a sample of the prior rows in each leaf, also of the trees that have none.
     leaf_weights: Array
+    # As `Tables.bin_counts`, for each of those leaves.
+    leaf_counts: Array | None = None
 
     @cached_property
     def features(self) -> Array:
@@ -62,6 +64,8 @@ class Tables:
     trees: TreeTables | None = None
     # The names of the steps that make the features.
     steps: tuple[str, ...] = ()
+    # The prior rows of each of two classes in each bin, if they were counted.
+    bin_counts: Array | None = None
 
     @property
     def depth(self) -> int:

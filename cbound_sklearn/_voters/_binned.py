@@ -11,7 +11,9 @@ from .._data._inference import frequent_levels
 from .._data._limits import MOST_BINS
 from .._data._notes import gathering, notify
 from .._data._schema import Schema
+from .._data._tables import is_sparse
 from .._tables._binning import Binning, marked_columns
+from .._tables._coarse import with_round_cuts
 from .._tables._level_groups import N_FOLDS, LevelCounts, group_levels
 from .._utils import Array
 from ._folds import random_ranks
@@ -53,6 +55,8 @@ def fit_bins(
     given = replace(schema, fields=fields), some.X, some.labels, some.weights, n_thresholds
     binning = Binning.fit(*given, cuts_low=rows.cuts_low, finds_codes=not rows.is_rescaled)
     binning = replace(binning, level_bins=level_bins).renamed(rows.labels_out)
+    if rows.rounds_cuts and not is_sparse(some.X):
+        binning = with_round_cuts(binning, some.X)
     return Binned(binning, unseen_bins, wants_all_rows)
 
 

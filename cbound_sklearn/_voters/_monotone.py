@@ -28,6 +28,10 @@ def read_constraints(given: Any) -> Constraints:
     return {as_label(key): int(way) for key, way in pairs}
 
 
+def nonzero_constraints(given: Any) -> Constraints:
+    return {key: direction for key, direction in read_constraints(given).items() if direction}
+
+
 def feature_directions(given: Any, schema: Schema, classes: Array) -> Array | None:
     """Return -1, 0 or 1 for each feature, or None if none is constrained."""
     constraints, n_columns = read_constraints(given), schema.n_columns

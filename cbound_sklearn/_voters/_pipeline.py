@@ -193,6 +193,11 @@ class Preprocessed(Voters):
         names = (type(unfreeze(step)[0]).__name__ for step in self.steps)
         return replace(tables, steps=(*names, *tables.steps))
 
+    def rounded(self, coef: Array, phase: float) -> tuple[Voters, Array] | None:
+        if (found := self.inner.rounded(coef, phase)) is None:
+            return None
+        return self if found[0] is self.inner else replace(self, inner=found[0]), found[1]
+
     def kind(self) -> str:
         return self.inner.kind()
 

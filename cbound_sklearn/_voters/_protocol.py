@@ -28,10 +28,13 @@ _SCORED_AT_ONCE = 1 << 17
 class Voters(ABC):
     """Fitted voters: fixed functions of one row, each a column of a vote matrix."""
 
-    # Shifting or stretching a column of X gives the same voters.
-    ignores_scale: ClassVar[bool] = False
     # As for their `Family`.
     reads_columns: ClassVar[bool] = False
+
+    @property
+    def ignores_scale(self) -> bool:
+        """Say whether shifting or stretching a column of X gives the same voters."""
+        return False
 
     @property
     def has_constant(self) -> bool:
@@ -109,6 +112,17 @@ class Voters(ABC):
 
     def tables(self, coef: Array) -> Tables | None:
         """Return the scores as tables over bins and leaves, if that is all that they are."""
+        return None
+
+    def counted(self, votes: Any, labels: Array) -> "Voters":
+        """Return them with these rows of two classes counted for a scorecard, if they make one."""
+        return self
+
+    def rounded(self, coef: Array, phase: float) -> "tuple[Voters, Array] | None":
+        """Return voters and coefficients for the scorecard of these in whole numbers, if any.
+
+        Every score is then a whole number plus `phase`.
+        """
         return None
 
     @abstractmethod
@@ -215,6 +229,8 @@ class BaseRows:
     cuts_low: bool = False
     # An earlier step may have scaled a column, so that a value's digits depend on the bound rows.
     is_rescaled: bool = False
+    # The cuts will be printed on a card, and no earlier step has seen the bound rows.
+    rounds_cuts: bool = False
     # They were drawn from more, which the family may ask for.
     is_sample: bool = False
     # The labels that steps give the columns of their output, where it does not carry them.
@@ -287,6 +303,8 @@ class Traits:
     has_outside_training: bool = False
     # Fixed as they are, base rows may still settle how they are read.
     is_tuned: bool = False
+    # The vote is a sum of tables, each of which asks at most so many questions.
+    table_depth: int | None = None
     # There is one voter, and so nothing to weigh.
     is_single: bool = False
     binary_only: bool = False

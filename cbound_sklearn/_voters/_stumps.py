@@ -1,6 +1,6 @@
 """Decision stumps: one voter for each threshold, category and kind of gap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +13,22 @@ from .._data._tables import is_sparse
 from .._matrices._binned import BinnedVotes, spread_over_bins
 from .._matrices._bins import DenseBins, SparseBins
 from .._tables._binning import Binning
+from .._tables._coarse import with_given_cuts, with_least_rows
 from .._tables._conditions import Condition, above_text, condition
 from .._tables._tables import Tables
-from .._utils import Array, Table, draw, require_integer, saved_as
+from .._utils import Array, Table, draw, is_number, require, require_integer, saved_as
 from ._binned import fit_bins
-from ._monotone import Constraints, feature_directions, read_constraints
+from ._monotone import Constraints, feature_directions, nonzero_constraints
 from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4
 # A spike may differ from the values beside it, and a code has nothing to do with them.
-
 _SPIKE_PENALTY, _CODE_PENALTY = 4.0, 0.1
 # More would hardly move a threshold. Sparse columns may need them all to show their values.
 _SURVEYED_ROWS = 50_000
+# A model with more bins has no scorecard to speak of, and is saved without their counts.
+_MOST_COUNTED_BINS = 50_000
 
 
 class Stumps(BaseEstimator):
@@ -57,6 +59,13 @@ class Stumps(BaseEstimator):
         never rise, and 0 for no constraint. A dict gives these by label or position. It is for two
         classes and ordered features. Missing values are outside the order and get any score, and so
         do codes such as -9 or 999 that lie well beyond all other values.
+    cuts : dict, default=None
+        Your own thresholds for some ordered columns, by label or position. ``{"age": [25, 35]}``
+        gives the bins age ≤ 25, 25 < age ≤ 35 and age > 35, and no others but one for gaps.
+    min_bin_share : float, default=None
+        The least share of the prior rows on a line of the scorecard, up to 0.5. Smaller intervals
+        join a neighbour, rarer levels join those with the nearest rates, and rarer gaps count as a
+        middling value. Your own `cuts` are kept as they are.
 
     Examples
     --------
@@ -65,7 +74,10 @@ class Stumps(BaseEstimator):
     >>> model = CBoundMajorityVote(Stumps(monotonic_cst={"debt": 1, "income": -1}))
     """
 
-    monotonic_cst: Any = None  # for settings that were saved in format 1
+    # For settings that were saved before these existed.
+    monotonic_cst: Any = None
+    cuts: Any = None
+    min_bin_share: float | None = None
 
     def __init__(
         self,
@@ -74,48 +86,66 @@ class Stumps(BaseEstimator):
         categorical_features: Any = "from_dtype",
         max_categories: int = MOST_LEVELS,
         monotonic_cst: Any = None,
+        cuts: Any = None,
+        min_bin_share: float | None = None,
     ) -> None:
         self.n_thresholds = n_thresholds
         self.categorical_features = categorical_features
         self.max_categories = max_categories
         self.monotonic_cst = monotonic_cst
+        self.cuts = cuts
+        self.min_bin_share = min_bin_share
 
 
 @dataclass(frozen=True)
 class StumpFamily(Family):
     settings: Stumps
-    traits = Traits(signed=True, streams=True, needs_only_a_sample=True)
     is_built_in = reads_columns = True
+
+    @cached_property
+    def traits(self) -> Traits:  # type: ignore[override]
+        is_sampled = self.settings.min_bin_share is None
+        return Traits(signed=True, streams=True, needs_only_a_sample=is_sampled, table_depth=1)
 
     @classmethod
     def of(cls, voters: Any, **_: Any) -> Family | None:
         return cls(voters or Stumps()) if isinstance(voters, Stumps | None) else None
 
     def constraints(self) -> Constraints:
-        given = read_constraints(self.settings.monotonic_cst)
-        return {key: direction for key, direction in given.items() if direction}
+        return nonzero_constraints(self.settings.monotonic_cst)
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         settings = self.settings
         require_integer("n_thresholds", settings.n_thresholds, 1, MOST_BINS)
         require_integer("max_categories", settings.max_categories, 1, MOST_LEVELS)
+        least = settings.min_bin_share
+        is_valid = least is None or (is_number(least) and 0 <= least <= 0.5)
+        require(is_valid, "min_bin_share", least, "None or a share from 0 to 0.5")
         n_rows, surveyed = len(rows.labels), rows
         if n_rows > _SURVEYED_ROWS and not is_sparse(rows.source.uncopied()[0]):
             surveyed = rows.part(draw(n_rows, _SURVEYED_ROWS, np.random.default_rng(rows.seed)))
         limits = settings.n_thresholds, settings.max_categories
         binned = fit_bins(rows, surveyed, settings.categorical_features, *limits)
-        binning = binned.binning
+        binning, unseen_bins, unasked = binned.binning, binned.unseen_bins, None
+        given: list[int] = []
+        if settings.cuts is not None:
+            binning, given = with_given_cuts(binning, settings.cuts)
+        if least:
+            bins = binning.transform(*rows.source.uncopied(), rows.n_jobs)
+            counts = bins.class_histogram(rows.labels, len(rows.classes), None)
+            binning, moves, unasked = with_least_rows(binning, counts, least * n_rows, given)
+            unseen_bins = {j: moves[j][each] for j, each in unseen_bins.items()}
         monotone = feature_directions(settings.monotonic_cst, binning.schema, rows.classes)
-        some = np.arange(0, len(rows.labels), 1 + len(rows.labels) // 10_000)
-        weights = np.ones(len(some)) if rows.weights is None else rows.weights[some]
-        bins = binning.transform(*rows.source.part(some).uncopied(), None)
-        shares = bins.histogram(weights[:, None])[:, 0] / weights.sum()
-        voters = StumpVoters(binning, shares, monotone)
-        if not binned.unseen_bins:
+        voters = StumpVoters(binning, np.zeros(0), monotone, unasked)
+        votes = voters.votes(*rows.source.uncopied(), rows.n_jobs)
+        weights = np.ones(n_rows) if rows.weights is None else rows.weights
+        shares = votes.bins.histogram(weights[:, None])[:, 0] / weights.sum()
+        voters = replace(voters, bin_shares=shares)
+        voters = voters.counted(votes, rows.labels) if len(rows.classes) == 2 else voters
+        if not unseen_bins:
             return FamilyFit(voters, wants_all_rows=binned.wants_all_rows)
-        unseen = voters.votes(*rows.source.uncopied(), rows.n_jobs)
-        unseen.bins.to_codes()[[*binned.unseen_bins]] = [*binned.unseen_bins.values()]
-        return FamilyFit(voters, unseen)
+        votes.bins.to_codes()[[*unseen_bins]] = [*unseen_bins.values()]
+        return FamilyFit(voters, votes)
 
 
 @dataclass(frozen=True)
@@ -138,8 +168,14 @@ class StumpVoters(RuleVoters):
     bin_shares: Array
     # The way that the vote must move with each feature, if any is constrained.
     monotone: Array | None = None
-    ignores_scale = True  # their thresholds are quantiles
+    # Bins of levels that have no voter, and so score as the unlisted levels do.
+    unasked: Array | None = None
+    bin_counts: Array | None = None
     reads_columns = True
+
+    @property
+    def ignores_scale(self) -> bool:
+        return self.binning.is_by_rank
 
     @cached_property
     def _ranges(self) -> _Ranges:
@@ -159,7 +195,8 @@ class StumpVoters(RuleVoters):
         low[is_special] = start[is_special] + binning.special_bins[singled_out]
         special[is_special] = singled_out
         high = np.where(is_threshold, binning.starts[feature + 1], low + 1)
-        return _Ranges(feature, rank, low, high, is_threshold, special)
+        asked = slice(None) if self.unasked is None else ~np.isin(low, self.unasked)
+        return _Ranges(*(each[asked] for each in (feature, rank, low, high, is_threshold, special)))
 
     @property
     def n_columns(self) -> int:
@@ -219,7 +256,32 @@ class StumpVoters(RuleVoters):
     def tables(self, coef: Array) -> Tables:
         ranges = self._ranges
         by_bin = 2 * spread_over_bins(coef[1:], ranges.low, ranges.high, len(self.bin_shares))
-        return Tables(self.binning, self.bin_shares, coef[0] - coef[1:].sum(axis=0), by_bin)
+        offset = coef[0] - coef[1:].sum(axis=0)
+        return Tables(self.binning, self.bin_shares, offset, by_bin, bin_counts=self.bin_counts)
+
+    def counted(self, votes: BinnedVotes, labels: Array) -> "StumpVoters":
+        if len(self.bin_shares) > _MOST_COUNTED_BINS:
+            return self
+        return replace(
+            self, bin_counts=votes.bins.class_histogram(labels, 2, None).astype(np.int64)
+        )
+
+    def rounded(self, coef: Array, phase: float) -> tuple["StumpVoters", Array]:
+        """Round the bins and not the steps between them, whose errors would add up.
+
+        A voter without weight gets none, and a step keeps its sign or vanishes.
+        """
+        ranges, starts, tables = self._ranges, self.binning.starts, self.tables(coef)
+        centred, is_step = tables.centred(), ranges.is_threshold
+        steps = self.tables(coef * np.append(False, is_step)[:, None]).by_bin
+        means = (tables.by_bin - centred.by_bin)[starts[:-1], 0]
+        # Without its voters for one bin, a feature is a staircase, which starts at minus its mean.
+        stairs = np.rint(steps[:, 0] - np.repeat(means, np.diff(starts)))
+        whole, low = np.rint(centred.by_bin[:, 0]), ranges.low
+        halves = np.where(is_step, stairs[low] - stairs[low - 1], whole[low] - stairs[low]) / 2
+        halves *= coef[1:, 0] != 0
+        offset = np.rint(centred.offset[0] - phase) + phase + np.rint(-means).sum()
+        return self, np.append(offset + halves.sum(), halves)[:, None]
 
     def kind(self) -> str:
         return "Stumps"

@@ -5,9 +5,11 @@ adds them to the very same total, and a tie is a tie.
 """
 
 import json
+import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +20,11 @@ from .._data._cells import saveable
 from .._data._fields import Field
 from .._data._schema import Schema
 from .._matrices._layout import GRAIN_BITS
+from .._model._points import Scale
 from .._model._rule import Rule
 from .._model._vote import FittedVote
 from .._monitoring._outline import Outline
+from .._tables._card import Line, card_lines
 from .._tables._tables import Tables
 from .._utils import Array, __version__
 from ._source import NO_STEPS, find_source
@@ -59,6 +63,43 @@ class Trees:
     # For each tree and level, its test. The first level's answer is the highest bit of a leaf.
     tests: Array
     points: Array
+
+
+@dataclass(frozen=True)
+class Card:
+    """A scorecard in whole points. Its first line is the baseline."""
+
+    scale: Scale
+    lines: list[Line]
+    points: list[int]
+    # The event is predicted up to this total.
+    cutoff: int
+    # A row is not accepted above the first of these totals and up to the second.
+    unsure: tuple[int, int] | None
+
+    @classmethod
+    def of(cls, vote: FittedVote, rule: Rule | None) -> Self | None:
+        if not (vote.point and (scale := vote.scale) and (tables := vote.voters.tables(vote.coef))):
+            return None
+        lines = card_lines(tables, vote.point)
+        points = [round(line.scores[0] / vote.point) for line in lines]
+        points[0] = int(vote.points(lines[0].scores[None])[0])
+
+        def last_before(grains: int) -> int:
+            """Return the lower of the two totals between which the vote reaches so many grains."""
+            middle = Fraction(2 * grains - 1, 2 << GRAIN_BITS) / Fraction(vote.point or 1)
+            return math.floor(Fraction(scale.even) + middle)
+
+        ends, unsure = _acceptance(vote, rule), None
+        if isinstance(ends, tuple):
+            low, high = sorted([last_before(ends[0] + 1), last_before(ends[1])])
+            unsure = low, high
+        return cls(scale, lines, points, last_before(_cutoff(vote, rule)), unsure)
+
+    @property
+    def pairs(self) -> list[tuple[Line, int]]:
+        both = zip(self.lines, self.points, strict=True)
+        return [(line, points) for line, points in both if line.joint and points]
 
 
 @dataclass(frozen=True)

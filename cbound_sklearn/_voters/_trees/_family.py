@@ -1,13 +1,16 @@
 """`Trees`, and the way from the base rows to fitted trees: bins, growth, background."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..._matrices._bins import DenseBins
+from ..._tables._card import MOST_QUESTIONS
 from ..._utils import Array, draw, is_integer, is_number, is_one_of, require, require_integer
+from .._monotone import Constraints, nonzero_constraints
 from .._protocol import BaseRows, Family, FamilyFit, Traits
 from ._features import Coded, code_rows
 from ._growth import Grown, grow
@@ -72,15 +75,25 @@ class Trees(BaseEstimator):
         self.monotonic_cst = monotonic_cst
 
 
+GROWN = Traits(memorises=True, grown=True, learns_from_sample=True)
+
+
 @dataclass(frozen=True)
 class TreeFamily(Family):
     settings: Trees
-    traits = Traits(memorises=True, grown=True, learns_from_sample=True)
     is_built_in = reads_columns = True
+
+    @cached_property
+    def traits(self) -> Traits:  # type: ignore[override]
+        depth = self.settings.max_depth  # a wrong one is for `fit` to report
+        return replace(GROWN, table_depth=depth if is_integer(depth) else _DEEPEST)
 
     @classmethod
     def of(cls, voters: Any, **_: Any) -> Family | None:
         return cls(voters) if isinstance(voters, Trees) else None
+
+    def constraints(self) -> Constraints:
+        return nonzero_constraints(self.settings.monotonic_cst)
 
     def _check(self) -> None:
         most: Any = self.settings.n_estimators
@@ -105,6 +118,9 @@ class TreeFamily(Family):
         voters = TreeVoters(
             *given, grown.losses, grown.slope, coded.monotone, grown.ends_in_constant
         )
+        if depth <= MOST_QUESTIONS and len(rows.classes) == 2:
+            votes = voters.votes(*rows.source.uncopied(), rows.n_jobs)
+            voters = voters.counted(votes, rows.labels)
         return FamilyFit(voters, grown.unseen_votes, unseen_rows=grown.unseen_rows)
 
 

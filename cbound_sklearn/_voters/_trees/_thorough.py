@@ -19,7 +19,7 @@ from ..._tables._binning import Binning
 from ..._utils import Array, Table, draw, row_chunks, saved_as
 from .._inner import LEFT_OUT_ROWS
 from .._protocol import BaseRows, Family, FamilyFit, Scorer
-from ._family import TreeFamily, Trees
+from ._family import GROWN, TreeFamily, Trees
 from ._features import Coded, Features, code_rows
 from ._growth import grow
 from ._recipe import Recipe
@@ -101,7 +101,7 @@ class ThoroughTreeVoters(TreeVoters):
 
 
 class ThoroughTreeFamily(Family):
-    traits = TreeFamily.traits
+    traits = GROWN
 
     def fit(self, rows: BaseRows) -> FamilyFit:
         rng, n_rows = np.random.default_rng(rows.seed), len(rows.labels)

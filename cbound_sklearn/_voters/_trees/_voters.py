@@ -1,14 +1,16 @@
 """Fitted trees as voters: each is scaled into the range of a vote, and its scale is its weight."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ..._data._schema import Schema
+from ..._matrices._bins import DenseBins
 from ..._matrices._forest import Forest, WeightedForest
 from ..._matrices._trees import TreeVotes
 from ..._tables._binning import Binning
+from ..._tables._card import MOST_QUESTIONS, card_lines
 from ..._tables._conditions import Condition, condition
 from ..._tables._tables import Tables, TreeTables
 from ..._utils import Array, Table, saved_as
@@ -33,8 +35,14 @@ class TreeVoters(Voters):
     monotone: Array | None = None
     # The last tree is then the offset of a rare class.
     ends_in_constant: bool = False
-    ignores_scale = True  # their cuts depend on ranks alone
+    # For a scorecard of two classes: the base rows of each in each bin, and in each leaf.
+    bin_counts: Array | None = None
+    leaf_counts: Array | None = None
     reads_columns = True
+
+    @property
+    def ignores_scale(self) -> bool:
+        return self.binning.is_by_rank
 
     @property
     def n_columns(self) -> int:
@@ -93,9 +101,43 @@ class TreeVoters(Voters):
         return self.binning.schema.names
 
     def tables(self, coef: Array) -> Tables:
-        trees = TreeTables(WeightedForest(self.forest, coef), self.columns, self.leaf_weights)
+        model = WeightedForest(self.forest, coef)
+        trees = TreeTables(model, self.columns, self.leaf_weights, self.leaf_counts)
         by_bin = np.zeros((len(self.bin_shares), self.forest.steps.shape[2]))
-        return Tables(self.binning, self.bin_shares, by_bin[0], by_bin, trees)
+        return Tables(self.binning, self.bin_shares, by_bin[0], by_bin, trees, (), self.bin_counts)
+
+    def counted(self, votes: TreeVotes, labels: Array) -> "TreeVoters":
+        bins = DenseBins(votes.codes, self.binning.starts[np.append(self.columns, -1)])
+        by_bin = bins.class_histogram(labels, 2, None).astype(np.int64)
+        by_leaf = self.forest.leaf_sums(votes.codes, np.eye(2)[labels]).astype(np.int64)
+        return replace(self, bin_counts=by_bin, leaf_counts=by_leaf)
+
+    def rounded(self, coef: Array, phase: float) -> tuple["TreeVoters", Array] | None:
+        """Return a tree for each line of the card, since most leaves are worth under a point."""
+        if self.forest.depth > MOST_QUESTIONS:
+            return None
+        size = float(np.abs(coef).sum()) or 1.0
+        baseline, *lines = card_lines(self.tables(coef / size))
+        lines = [line for line in lines if np.rint(size * line.scores[0])]
+        points = [np.rint(size * line.scores[0]) for line in lines]
+        points.append(np.rint(size * baseline.scores[0] - phase) + phase)
+        always = {int(self.columns[0]): np.ones(256, dtype=bool)}
+        lines.append(baseline._replace(masks=always))
+
+        features, masks = np.zeros((len(lines), 2), np.intp), np.zeros((len(lines), 2, 256), bool)
+        steps, shares = np.zeros((2, len(lines), 4), np.float32)
+        counts: Any = np.zeros((len(lines), 4, 2), dtype=np.int64)
+        for tree, line in enumerate(lines):
+            for level, (feature, mask) in enumerate((2 * [*line.masks.items()])[:2]):
+                features[tree, level] = np.searchsorted(self.columns, feature)
+                masks[tree, level, : len(mask)] = mask
+            shares[tree, [0, 3]], counts[tree, 3] = (1 - line.share, line.share), line.counts
+            if line.joint is not None:
+                shares[tree], counts[tree] = line.joint
+        steps[:, 3] = np.sign(points)
+        forest = Forest.of(features, np.packbits(masks, axis=2), steps[:, :, None])
+        card = replace(self, forest=forest, leaf_weights=shares.clip(0), ends_in_constant=True)
+        return replace(card, leaf_counts=counts), np.abs(points)[:, None]
 
     def kind(self) -> str:
         return f"Trees of depth {self.forest.depth}"
