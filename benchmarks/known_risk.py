@@ -126,7 +126,25 @@ def false_claims(world, model, certificate, *, cost=None, column=None, level=Non
             false.add("accepted accuracy")
         if accepted.mean() < certificate.accepted_share:
             false.add("accepted share")
+    if hasattr(model, "predict_set") and certificate.target_met:
+        covered, totals = (world.chances * model.predict_set(GRID)).sum(0), world.chances.sum(0)
+        if model.target == "coverage":
+            covered, totals = covered.sum(), totals.sum()
+        if np.any(covered + 1e-9 < level * totals):
+            false.add("coverage")
     return false
+
+
+def true_gaps(world, predicted, sensitive):
+    """Return the gaps for the second of two classes. `sensitive` has a value for each cell."""
+    joints = np.array([world.confusion(predicted, sensitive == v) for v in np.unique(sensitive)])
+    rates = {
+        "selection_rate": joints[:, :, 1].sum(axis=1),
+        "recall": joints[:, 1, 1] / joints[:, 1].sum(axis=1),
+        "false_alarm_rate": joints[:, 0, 1] / joints[:, 0].sum(axis=1),
+        "error": joints[:, 0, 1] + joints[:, 1, 0],
+    }
+    return {name: np.ptp(each) for name, each in rates.items()}
 
 
 def most_violations(n_fits, delta, chance=1e-4):

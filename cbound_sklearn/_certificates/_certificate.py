@@ -11,7 +11,16 @@ from ._claim import Evidence
 from ._claims import CLAIMS
 from ._details import Details, SubgroupClaims
 from ._target import PRECISION, RECALL
-from ._wording import WEIGHTS, amount, confidence, fill, percent, subgroup_name, warnings_in
+from ._wording import (
+    WEIGHTS,
+    amount,
+    confidence,
+    fill,
+    gap_limits,
+    percent,
+    subgroup_name,
+    warnings_in,
+)
 
 T = TypeVar("T")
 
@@ -138,6 +147,29 @@ class Certificate:
         """
         found = [each.subgroup_claims(self._spent[0]) for _, each in self._samples]
         return {value: _worst_of_a_subgroup([each[value] for each in found]) for value in found[0]}
+
+    @cached_property
+    def _gap_ranges(self) -> dict[str, tuple[float, float]]:
+        found = [each.gap_ranges(self._spent[0]) for _, each in self._samples]
+        return {
+            name: (min(each[name][0] for each in found), max(each[name][1] for each in found))
+            for name in found[0]
+        }
+
+    @property
+    def gaps(self) -> dict[str, float]:
+        """Upper bounds on the largest difference between two values of ``sensitive_features``.
+
+        The keys are "selection_rate", "recall", "false_alarm_rate" and "error". The first three are
+        about the positive class or, among more than two, whichever class has the largest gap. It is
+        empty if there were no sensitive features.
+        """
+        return {name: high for name, (_, high) in self._gap_ranges.items()}
+
+    @property
+    def least_gaps(self) -> dict[str, float]:
+        """Lower bounds on the same differences. One above 0 proves that there is a gap."""
+        return {name: low for name, (low, _) in self._gap_ranges.items()}
 
     @property
     def target_met(self) -> bool | None:
@@ -318,6 +350,11 @@ def _other_claims(certificate: Certificate) -> list[str]:
     claims += [f"Class {text}" for text in _class_claims(certificate)]
     if (cost := certificate.cost) is not None:
         claims.append(f"The mean cost is at most {amount(cost)} a row")
+    if gaps := certificate._details.gaps:
+        claims += [
+            f"By {gaps.column}, the gap in {gaps.title(name)} is {gap_limits(*ends)}"
+            for name, ends in certificate._gap_ranges.items()
+        ]
     for value, part in certificate.subgroups.items():
         assert certificate._details.subgroups is not None
         name = subgroup_name(certificate._details.subgroups.column, value)

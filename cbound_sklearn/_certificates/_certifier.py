@@ -86,7 +86,7 @@ def _shortcomings(details: Details, bound: float) -> list[str]:
         cure = "Fit with class_weight='balanced'"
         if is_binary:
             cure += f", or use CertifiedClassifier(model, target='recall', pos_label={missed[0]!r})"
-        if details.target and not details.abstains:
+        if details.moves_predictions:
             cure = "Lower the level, or give it more informative features"
         notes.append(f"On these rows the model never predicts {_listed(missed)}. {cure}.")
     counts = details.classes or []
@@ -100,8 +100,10 @@ def _shortcomings(details: Details, bound: float) -> list[str]:
                 f"{rest:.2%} of these rows have a value of {details.subgroups.column} that was not "
                 "listed from the prior rows. No subgroup covers them."
             )
+    if details.gaps:
+        notes += details.gaps.notes(confusion)
     # A threshold that was moved on purpose gives up errors for something else.
-    if details.target and not details.abstains:
+    if details.moves_predictions:
         return notes
     baseline, error = confusion.commonest()[1], confusion.error().observed or 0.0
     other_claims = "certify what matters in its place: CertifiedClassifier(target=...) or cost="

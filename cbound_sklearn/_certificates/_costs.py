@@ -48,6 +48,10 @@ class Costs:
         rate = confusion.cost((self.matrix - least) / (span or 1.0))
         return rate._replace(n_groups=None) if is_whole else rate
 
+    def scaled(self, cost: float) -> float:
+        least, span = self._range
+        return (cost - least) / span if span else 1.0
+
     def unscaled(self, value: float) -> float:
         least, span = self._range
         return least + span * value

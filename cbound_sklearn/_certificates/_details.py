@@ -1,15 +1,16 @@
 """What a certificate states beside the error, derived from the counts in its `inputs`."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from ._confusion import Breakdown, Confusion
 from ._costs import Costs
+from ._gaps import Gaps
 from ._rates import Rate
-from ._target import ACCEPTED, PRECISION, RECALL, TARGET_SHARE, Target
+from ._target import ACCEPTED, MOVING, PRECISION, RECALL, TARGET_SHARE, Target
 
 _TOTALS = {RECALL: "n_actual", PRECISION: "n_predicted"}
 
@@ -35,6 +36,7 @@ class Details:
     cost: list[list[float]] | None = None
     subgroups: Breakdown | None = None
     target: Target | None = None
+    gaps: Gaps | None = None
 
     @classmethod
     def of(
@@ -44,6 +46,7 @@ class Details:
         costs: Costs | None = None,
         subgroups: Breakdown | None = None,
         target: Target | None = None,
+        gaps: Gaps | None = None,
     ) -> Self:
         """The first `n_classes` of the labels get claims of their own."""
         keys = "label", "n_actual", "n_predicted", "n_right"
@@ -52,11 +55,12 @@ class Details:
             for code, label in enumerate(confusion.labels[:n_classes])
         ]
         cost = None if costs is None else costs.matrix.tolist()
-        return cls(confusion, classes or None, cost, subgroups, target)
+        return cls(confusion, classes or None, cost, subgroups, target, gaps)
 
     @classmethod
     def read(cls, inputs: Mapping[str, Any]) -> Self:
         kinds: dict[str, Any] = {"confusion": Confusion, "subgroups": Breakdown, "target": Target}
+        kinds["gaps"] = Gaps
         records = {key: kind(**inputs[key]) for key, kind in kinds.items() if key in inputs}
         return cls(classes=inputs.get("classes"), cost=inputs.get("cost"), **records)
 
@@ -64,7 +68,7 @@ class Details:
         # Not `asdict`, which would copy each of many cells.
         names = "labels", "cells", "n_groups", "by_group"
         confusion = self.confusion and {name: getattr(self.confusion, name) for name in names}
-        parts = asdict(Details(None, self.classes, self.cost, self.subgroups, self.target))
+        parts = asdict(replace(self, confusion=None))
         parts["confusion"] = confusion
         return {key: part for key, part in parts.items() if part is not None}
 
@@ -81,14 +85,18 @@ class Details:
         return self.target is not None and self.target.name == ACCEPTED
 
     @property
+    def moves_predictions(self) -> bool:
+        return self.target is not None and self.target.name in MOVING
+
+    @property
     def _n_events(self) -> int:
         return 2 * len(self.classes or ()) + (self.cost is not None)
 
     def _beside_target(self, delta: float) -> float:
-        """Return half of what a target leaves if there are subgroups, and else all of it."""
+        """Return the equal part of what a target leaves for all the rows, subgroups and gaps."""
         if self.target is not None:
             delta *= (1 - TARGET_SHARE) / self.target.n_classifiers
-        return delta if self.subgroups is None else delta / 2
+        return delta / (1 + (self.subgroups is not None) + (self.gaps is not None))
 
     def share(self, delta: float, n_methods: int) -> float:
         """Return what each event about all the rows may spend."""
@@ -134,6 +142,11 @@ class Details:
         total, accepted = self.confusion.total, self.target.at_threshold[1]
         refusals = Rate(total - accepted, total, None, self.n_groups is None)
         return 1 - refusals.at_most(share / self.target.n_thresholds)
+
+    def gap_ranges(self, delta: float) -> dict[str, tuple[float, float]]:
+        if self.gaps is None or self.confusion is None:
+            return {}
+        return self.gaps.ranges(self.confusion, self._beside_target(delta))
 
     def subgroup_claims(self, delta: float) -> dict[Any, SubgroupClaims]:
         if self.subgroups is None or self.confusion is None:

@@ -1,6 +1,6 @@
 """A certificate's claims one by one, each with a way to measure it on other rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from ._confusion import Confusion
 from ._costs import Costs
 from ._details import SubgroupClaims
 from ._rates import Rate
+from ._target import SETS
 from ._wording import amount, percent, subgroup_name
 
 
@@ -20,6 +21,8 @@ class Counts(NamedTuple):
     parts: dict[Any, Confusion]
     # Of the rows that were accepted, if the model abstains.
     accepted: Confusion | None = None
+    # How often a prediction set lacks the label: among all the rows, or for each class.
+    uncovered: Sequence[Rate] = ()
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,17 @@ class Stated:
         if self.is_floor:
             return f"at least {percent(self.value, up=False)}"
         return f"at most {amount(self.value) if self.costs else percent(self.value)}"
+
+    @property
+    def title(self) -> str:
+        return self.name + f" where {self.subgroup}" * bool(self.subgroup)
+
+    @property
+    def most(self) -> float:
+        """The most that its `rate` can be."""
+        if self.costs:
+            return self.costs.scaled(self.value)
+        return 1 - self.value if self.is_floor else self.value
 
     def _in_units(self, rate: float) -> float:
         return 1 - rate if self.is_floor else self.costs.unscaled(rate) if self.costs else rate
@@ -62,6 +76,10 @@ def list_claims(certificate: Certificate) -> list[Stated]:
             Stated("Accuracy on accepted rows", certificate._level_reached, True, _accepted_errors),
             Stated("Share of rows accepted", share, True, _refusals),
         ]
+    if (target := details.target) and target.name in SETS and details.confusion:
+        labels, level = details.confusion.labels, certificate._level_reached
+        names = [f"Coverage of {label!r}" for label in labels] if target.tests[1:] else ["Coverage"]
+        claims[:0] = [Stated(n, level, True, partial(_uncovered, k)) for k, n in enumerate(names)]
     for value, part in certificate.subgroups.items():
         assert details.subgroups is not None
         name = subgroup_name(details.subgroups.column, value)
@@ -77,7 +95,9 @@ def bound_counts(certificate: Certificate) -> Counts | None:
     if details.abstains and details.target and details.target.at_threshold:
         wrong, total = details.target.at_threshold[:2]  # only how many were right is known
         accepted = Confusion(whole.labels, [[0, 0, total - wrong], [0, 1, wrong]], whole.n_groups)
-    return Counts(whole, details.subgroups.parts(whole) if details.subgroups else {}, accepted)
+    tests = details.target.tests if details.target and details.target.name in SETS else []
+    parts = details.subgroups.parts(whole) if details.subgroups else {}
+    return Counts(whole, parts, accepted, [Rate(*test[:2]) for test in tests])
 
 
 def _about(
@@ -102,6 +122,10 @@ def _about(
 
 def _part(value: Any, counts: Counts) -> Confusion | None:
     return counts.parts.get(value)
+
+
+def _uncovered(index: int, counts: Counts) -> Rate | None:
+    return counts.uncovered[index] if counts.uncovered else None
 
 
 def _accepted_errors(counts: Counts) -> Rate | None:

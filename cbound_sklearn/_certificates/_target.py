@@ -9,7 +9,10 @@ from ._rates import Rate
 
 RECALL, PRECISION, SPECIFICITY = "recall", "precision", "specificity"
 ACCEPTED = "accepted_accuracy"
-TARGETS = (RECALL, PRECISION, SPECIFICITY, ACCEPTED)
+COVERAGE, CLASS_COVERAGE = SETS = "coverage", "class_coverage"
+# These move the threshold between two classes. The others leave `predict` alone.
+MOVING = RECALL, PRECISION, SPECIFICITY
+TARGETS = (*MOVING, ACCEPTED, *SETS)
 # Of δ. The other claims must pay for every threshold anyway, so a little more costs them little.
 TARGET_SHARE = 0.9
 
@@ -43,11 +46,12 @@ class Target:
 
     name: str
     level: float
-    # The positive class and the other one. Empty for accepted accuracy.
+    # The positive class and the other one. Empty unless the threshold lies between them.
     labels: list[Any]
     # How many thresholds were listed before the bound rows were seen.
     n_thresholds: int
     # The unbroken run of tests that ends at the chosen threshold. Empty if none passed.
+    # For sets, one test for all the rows or for each class, of no rows where nothing is left out.
     tests: list[Test]
     # If none passed: the test at the threshold that was taken in its place, if there is one.
     fallback: Test | None = None
@@ -56,6 +60,9 @@ class Target:
 
     def is_met(self, delta: float, n_groups: int | None) -> bool:
         tests = [_read(test, n_groups) for test in self.tests]
+        if self.name in SETS:
+            limit, delta = 1 - self.level, delta * TARGET_SHARE
+            return delta > 0 and all(not r.total or r.is_below(limit, delta * w) for r, w in tests)
         return bool(tests) and all(passes(tests, self.level, delta * TARGET_SHARE))
 
     def reached(self, delta: float, n_groups: int | None) -> float:
@@ -72,12 +79,14 @@ class Target:
     @property
     def n_classifiers(self) -> int:
         """How many different functions `predict` could have been."""
-        return 1 if self.name == ACCEPTED else self.n_thresholds
+        return self.n_thresholds if self.name in MOVING else 1
 
     @property
     def quantity(self) -> str:
         if self.name == ACCEPTED:
             return "accuracy on the rows that it accepts"
+        if self.name in SETS:
+            return "coverage" + " of each class" * (self.name == CLASS_COVERAGE)
         return f"{self.name} for class {self.labels[0]!r}"
 
     @property
@@ -87,4 +96,4 @@ class Target:
     def as_class_claim(self) -> tuple[str, Any] | None:
         if self.name == SPECIFICITY:
             return RECALL, self.labels[1]
-        return None if self.name == ACCEPTED else (self.name, self.labels[0])
+        return (self.name, self.labels[0]) if self.name in MOVING else None

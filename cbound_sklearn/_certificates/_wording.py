@@ -40,6 +40,10 @@ def percent(value: float, *, up: bool = True) -> str:
     return f"{_rounded(100 * Decimal(str(max(value, 0))), up=up)}%"
 
 
+def gap_limits(low: float, high: float) -> str:
+    return f"at least {percent(low, up=False)} and " * (low > 0) + f"at most {percent(high)}"
+
+
 def amount(value: float) -> str:
     """Format an upper bound that is no share."""
     return _rounded(Decimal(str(value)), up=True)

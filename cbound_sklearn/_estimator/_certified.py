@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from .._certificates._certificate import Certificate, headline
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._callers import surroundings_of
-from .._certificates._target import ACCEPTED
+from .._certificates._target import ACCEPTED, MOVING, SETS
 from .._data._inputs import Data
 from .._data._labels import distinct_labels
 from .._data._notes import announce, gathering
@@ -26,6 +26,7 @@ from .._model._owner import RuleOwner
 from .._model._parameters import documented
 from .._model._rule import CertifiedRule
 from .._monitoring._labelling import describe_columns
+from .._monitoring._profile import Crossed
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
 from .._utils import FORMAT_VERSION, Array, Table, check_format, is_one_of, pack, unpack
@@ -54,11 +55,15 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         It is cloned, and any ``random_state`` in it that is None is seeded. None is
         ``CBoundMajorityVote(certification=None)``. One that is already fitted on other rows goes
         inside `FrozenEstimator`.
-    target : {"recall", "precision", "specificity", "accepted_accuracy"}, default=None
-        What must be at least `level`. The first three move the threshold between two classes. The
-        last leaves `predict` alone, and `accepts` marks the rows on which it is that accurate. If
-        the target cannot be certified, `fit` warns, ``certificate_.target_met`` is False, and the
-        threshold is set for the best level within reach.
+    target : str, default=None
+        What must be at least `level`. If it cannot be certified, `fit` warns,
+        ``certificate_.target_met`` is False, and the threshold is set for the best level within
+        reach.
+
+        - "recall", "precision" or "specificity" moves the threshold between two classes.
+        - "accepted_accuracy": `accepts` marks the rows on which `predict` is that accurate.
+        - "coverage": the set from `predict_set` holds the label so often. "class_coverage" asks
+          that of the rows of each class.
     level : float, default=0.9
         The level of the target, between 0 and 1. Choose it before seeing any certificate.
     pos_label : label, default=None
@@ -115,7 +120,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
     """
 
     # Without routing, a search hands groups to its splitter only. With it, we must get them too.
-    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+    __metadata_request__fit = {"groups": True, "sensitive_features": True}  # noqa: RUF012
 
     estimator_: Any
     certificate_: Certificate
@@ -154,7 +159,14 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         return CBoundMajorityVote(certification=None) if self.estimator is None else self.estimator
 
     def fit(
-        self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+        self,
+        X: Table,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        sensitive_features: Any = None,
+        **params: Any,
     ) -> Self:
         """Split the rows, fit the estimator and certify it. If it fails, the model is unchanged.
 
@@ -170,6 +182,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         groups : array-like of shape (n_rows,), default=None
             Marks rows that are not independent. Whole groups are set aside and counted. An
             estimator or splitter that takes groups gets them too.
+        sensitive_features : array-like, data frame or dict of columns, default=None
+            A protected attribute of each row, which the estimator never sees. The certificate then
+            has ``gaps`` between its values. Several columns are crossed, into up to 100 values.
         **params : dict
             Passed to the estimator's `fit`, by metadata routing if that is enabled. One with an
             entry for each row is cut down to the prior rows.
@@ -179,13 +194,18 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         self
             The fitted estimator.
         """
-        X, y, sample_weight, groups = in_memory(X, y, sample_weight, groups)
+        X, y, sample_weight, groups, given = in_memory(
+            X, y, sample_weight, groups, sensitive_features
+        )
         with gathering() as notes:
             data = Data.check(X, y, sample_weight, groups, documents=True, tensors=True)
+            sensitive = None if given is None else Crossed.of(given, data.X.shape[0], data.kept)
             setup = WrappedSetup.check(self, self._estimator(), distinct_labels(data.y))
-            arguments = self._arguments(sample_weight, groups, params)
+            arguments = self._arguments(sample_weight, groups, given, params)
             around = surroundings_of(self)
-            fitted = fit_wrapped(setup, data, arguments, around, has_own_params=bool(params))
+            fitted, _ = fit_wrapped(
+                setup, data, arguments, around, has_own_params=bool(params), sensitive=sensitive
+            )
         announce(notes)
         certificate = fitted.certificate
         # A wrapper that drops a threshold changes the predictions too, so that is always said.
@@ -193,13 +213,21 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
             warn_if_withheld(certificate)
             if certificate.target_met is False and not certificate.withheld:
                 warnings.warn(" ".join([headline(certificate), *fitted.notes]), stacklevel=2)
+            if (floors := fitted.rule.floors) is not None and np.isneginf(floors).any():
+                warnings.warn(fitted.notes[-1], stacklevel=2)
+        return self._install(fitted, data)
+
+    def _install(self, fitted: CertifiedRule, data: Data) -> Self:
         self._commit(fitted, describe_columns(data.X, fitted.rule.outline(data.rows, data.groups)))
         return self
 
-    def _arguments(self, sample_weight: Any, groups: Any, params: dict[str, Any]) -> dict[str, Any]:
+    def _arguments(
+        self, sample_weight: Any, groups: Any, sensitive: Any, params: dict[str, Any]
+    ) -> dict[str, Any]:
         if self.estimator is None or not get_config()["enable_metadata_routing"]:
             return params | unrouted(self._estimator(), sample_weight, groups)
-        ours = {"sample_weight": sample_weight, "groups": groups}
+        # Only an estimator that has asked for the sensitive features is given them.
+        ours = {"sample_weight": sample_weight, "groups": groups, "sensitive_features": sensitive}
         given = params | {name: value for name, value in ours.items() if value is not None}
         is_unasked = sample_weight is not None and needs_no_request(self.estimator)
         weights = {"sample_weight": given.pop("sample_weight")} if is_unasked else {}
@@ -237,6 +265,22 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         """
         rule = self._fitted().rule
         return np.asarray(rule.classes[rule.predict(self._checked(X))])
+
+    @available_if(lambda model: is_one_of(model.target, SETS))
+    @documented
+    def predict_set(self, X: Table) -> Array:
+        """Return the classes that each row may have, under "coverage" or "class_coverage".
+
+        A set holds each class whose probability is high enough, and so it can be empty.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_rows, n_classes)
+            Whether each of `classes_` is in the row's set.
+        """
+        if (rule := self._fitted().rule).floors is None:
+            raise ValueError(f"The model was fitted with target={rule.target!r}. Fit it again.")
+        return np.asarray(rule.class_scores(self._checked(X)) >= rule.floors)
 
     def accepts(self, X: Table) -> Array:
         """Say which rows a target of "accepted_accuracy" covers. Pass the others to a person.
@@ -428,7 +472,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
                 tags.input_tags = deepcopy(inner.input_tags)
                 tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
                 tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
-        if not is_one_of(self.target, [None, ACCEPTED]):
+        if is_one_of(self.target, MOVING):
             tags.classifier_tags.poor_score, tags.classifier_tags.multi_class = True, False
         return tags
 

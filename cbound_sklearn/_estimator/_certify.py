@@ -21,6 +21,8 @@ def certify(
     per_class: bool = False,
     cost: Any = None,
     subgroups: Any = None,
+    sensitive_features: Any = None,
+    pos_label: Any = None,
 ) -> Certificate:
     """Certify the error rate of a fitted model and, with it, recall, precision and cost.
 
@@ -54,6 +56,11 @@ def certify(
         Repeat the claims for each value of this column of X. With fresh rows it may also be the
         values themselves. Without them, the model must have kept counts for it: it does for
         columns of up to 20 values, in a fit in memory on up to 100 columns and 10 classes.
+    sensitive_features : array-like, data frame or dict of columns, default=None
+        A protected attribute of each fresh row, which the model is not shown. The certificate then
+        has ``gaps`` between its values. Several columns are crossed.
+    pos_label : label, default=None
+        The class whose gaps are stated. By default the model's own, else ``classes_[1]``.
 
     Returns
     -------
@@ -85,26 +92,29 @@ def certify(
         check_delta(delta)
     if n_candidates is not None:
         require_integer("n_candidates", n_candidates, 1)
-    wanted = Wanted(per_class, cost, subgroups)
+    wanted = Wanted(per_class, cost, subgroups, sensitive_features, pos_label)
     if X is None and y is None:
-        if groups is not None:
-            raise ValueError(
-                "groups describes fresh rows: pass X and y too, or pass the groups to the fit of "
-                "CertifiedClassifier."
-            )
+        for name, given in {"groups": groups, "sensitive_features": sensitive_features}.items():
+            if given is not None:
+                raise ValueError(
+                    f"{name} describes fresh rows: pass X and y too, or pass the {name} to the fit "
+                    "of CertifiedClassifier."
+                )
         warn_if_withheld(certificate := restate(model, delta, n_candidates, wanted))
         return certificate
     if X is None or y is None:
         raise ValueError("Pass both X and y to certify on fresh rows, or neither.")
-    if is_dask(X) and (groups is not None or subgroups is not None):
+    has_parts = subgroups is not None or sensitive_features is not None
+    if is_dask(X) and (groups is not None or has_parts):
         raise ValueError(
-            "groups and subgroups cannot be combined with a Dask collection: load the rows into "
-            "memory, as CertifiedClassifier does."
+            "sensitive_features, groups and subgroups cannot be combined with a Dask collection: "
+            "load the rows into memory, as CertifiedClassifier does."
         )
-    if groups is not None and subgroups is not None:
+    if groups is not None and has_parts:
         raise ValueError(
             "With groups, the subgroups must be listed from other rows than those that certify "
-            "them. CertifiedClassifier(FrozenEstimator(model), subgroups=...) does that."
+            "them. CertifiedClassifier(FrozenEstimator(model), subgroups=...) does that, and so "
+            "does its fit with sensitive_features."
         )
     certificate = on_fresh_rows(model, X, y, groups, delta, n_candidates or 1, wanted)
     warn_if_withheld(certificate)

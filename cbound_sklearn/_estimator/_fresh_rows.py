@@ -14,6 +14,7 @@ from .._certificates._certifier import Sample, issue
 from .._certificates._confusion import Breakdown, Confusion
 from .._certificates._costs import Costs
 from .._certificates._details import Details
+from .._certificates._gaps import Gaps
 from .._certificates._groups import Units
 from .._certificates._guards import Findings, HeldOut, inspect
 from .._certificates._guards._copies import COPIES, are_copied
@@ -26,15 +27,15 @@ from .._data._notes import gathering
 from .._data._pairing import compute_on_each, in_memory
 from .._data._tables import is_dask
 from .._fit._setup import Labelled
-from .._model._owner import Owner
-from .._monitoring._profile import subgroup_bins, subgroup_column
+from .._model._owner import Owner, RuleOwner
+from .._monitoring._profile import Crossed, subgroup_bins, subgroup_column
 from .._monitoring._sketch import Sketch
 from .._utils import Array, Table
 from .._voters._traces import Trace, add_traces, traces
 from .._voters._training import as_labels, innermost
 from ._restate import Wanted
 
-Counted = list[tuple[Confusion, Breakdown | None]]
+Counted = list[tuple[Confusion, Breakdown | None, Gaps | None]]
 
 
 def on_fresh_rows(
@@ -61,19 +62,21 @@ def on_fresh_rows(
     if is_dask(X):
         counted, findings = _on_dask(model, X, y, given)
     else:
-        X, y, groups = in_memory(X, y, groups)
-        counted, findings = _in_memory(model, X, y, groups, wanted.subgroups, given)
+        X, y, groups, sensitive = in_memory(X, y, groups, wanted.sensitive)
+        wanted = replace(wanted, sensitive=sensitive)
+        counted, findings = _in_memory(model, X, y, groups, wanted, given)
     if costs and (unknown := counted[0][0].labels[len(classes) :]):
         raise ValueError(f"y holds the labels {unknown[:5]}, which have no cost: not in classes_.")
     n_classes = len(classes) * bool(wanted.per_class)
-    samples = [Sample.of_counts(Details.of(c, n_classes, costs, parts)) for c, parts in counted]
+    details = (Details.of(c, n_classes, costs, parts, None, gaps) for c, parts, gaps in counted)
+    samples = [*map(Sample.of_counts, details)]
     return issue(
         samples, findings, delta or (float(last.delta) if isinstance(last, Owner) else 0.05)
     )
 
 
 def _in_memory(
-    model: Any, X: Table, y: Any, groups: Any, subgroups: Any, given: HeldOut
+    model: Any, X: Table, y: Any, groups: Any, wanted: Wanted, given: HeldOut
 ) -> tuple[Counted, Findings]:
     """The labels of the counts start with the model's classes."""
     labels, *outcomes = _outcomes(model, X, y)
@@ -83,7 +86,10 @@ def _in_memory(
     if (groups := check_groups(groups, len(truth))) is not None:
         given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
     findings, counted = inspect(_held_out(model, X, truth, predicted, given)), []
-    if subgroups is not None:
+    sensitive = None if wanted.sensitive is None else Crossed.of(wanted.sensitive, len(truth))
+    own = model.pos_label if isinstance(model, RuleOwner) else None
+    positive, gaps = own if wanted.pos_label is None else wanted.pos_label, None
+    if (subgroups := wanted.subgroups) is not None:
         column = _subgroups(X, subgroups, len(truth))
         bins = subgroup_bins(0, column)
         places = bins.codes(column)
@@ -94,7 +100,9 @@ def _in_memory(
             parts = Breakdown.of(
                 bins.name, bins.values or [], places[rows], confusion, *pairs, None
             )
-        counted.append((confusion, parts))
+        if sensitive is not None:
+            gaps = Gaps.of(sensitive, sensitive.codes[rows], confusion, *pairs, None, positive)
+        counted.append((confusion, parts, gaps))
     return counted, findings
 
 
@@ -146,7 +154,7 @@ def _on_dask(model: Any, X: Any, y: Any, given: HeldOut) -> tuple[Counted, Findi
     truth, said = np.transpose([[index[label] for label in pair] for pair in tally.counts])
     confusion = Confusion.of(list(index), truth, said, np.array([*tally.counts.values()]))
     reasons = tally.reasons + [COPIES for each in tally.sketches if are_copied(each, tally.variety)]
-    return [(confusion, None)], inspect(replace(given, reasons=reasons, traces=tally.traces))
+    return [(confusion, None, None)], inspect(replace(given, reasons=reasons, traces=tally.traces))
 
 
 def _index(model: Any, found: list[Any]) -> dict[Any, int]:

@@ -29,6 +29,8 @@ class Wanted:
     per_class: bool
     cost: Any
     subgroups: Any
+    sensitive: Any = None
+    pos_label: Any = None
 
     def __bool__(self) -> bool:
         return bool(self.per_class) or self.cost is not None or self.subgroups is not None
@@ -108,7 +110,7 @@ def _details(model: Owner, record: Record | None, details: Details, wanted: Want
     subgroups = details.subgroups
     if wanted.subgroups is not None:
         subgroups = _breakdown(model, record, wanted.subgroups, subgroups)
-    return replace(added, subgroups=subgroups, target=details.target)
+    return replace(added, subgroups=subgroups, target=details.target, gaps=details.gaps)
 
 
 def _breakdown(

@@ -1,7 +1,7 @@
 """Set rows aside, fit any classifier on the others, choose its threshold, and certify the whole."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context, get_config
@@ -10,12 +10,14 @@ from .._certificates import _wording as wording
 from .._certificates._certifier import Sample, issue
 from .._certificates._confusion import Breakdown
 from .._certificates._details import Details
+from .._certificates._gaps import Gaps
 from .._certificates._groups import Units
 from .._certificates._guards import HeldOut, inspect
 from .._certificates._guards._surroundings import Surroundings
 from .._certificates._rates import Rate
 from .._certificates._reach import advise
-from .._certificates._target import ACCEPTED, Target
+from .._certificates._sets import choose_floors, describe_sets
+from .._certificates._target import ACCEPTED, SETS, Target
 from .._certificates._thresholds import Sweep, choose_threshold, list_thresholds, rates_at
 from .._data._cells import saveable
 from .._data._inputs import Data
@@ -24,7 +26,7 @@ from .._data._tables import take_rows
 from .._model._provenance import Provenance
 from .._model._record import CHANCE_CUTS, Answers, Measured, Record
 from .._model._rule import CertifiedRule, Rule
-from .._monitoring._profile import Bins, column_at, subgroup_bins, subgroup_column
+from .._monitoring._profile import Bins, Crossed, column_at, subgroup_bins, subgroup_column
 from .._utils import Array, Table, draw
 from .._voters._routing import for_rows
 from .._voters._traces import traces
@@ -49,15 +51,24 @@ class _Part:
     units: Units
 
 
+class Outcomes(NamedTuple):
+    """Where the model errs among the bound rows, which of them are related, and the samples."""
+
+    is_wrong: Array
+    units: Units
+    samples: list[Array]
+
+
 def fit_wrapped(
     setup: WrappedSetup,
     data: Data,
     params: dict[str, Any],
     surroundings: Surroundings,
     *,
-    has_own_params: bool,
-) -> CertifiedRule:
-    """`params` are the arguments of the estimator's `fit`, about all the rows."""
+    has_own_params: bool = False,
+    sensitive: Crossed | None = None,
+) -> tuple[CertifiedRule, Outcomes]:
+    """`params` are the arguments of the estimator's `fit`. They are about all the rows of X."""
     units, n_units = number_units(data.groups, len(data.y))
     # What is frozen learns nothing, and needs base rows only to list thresholds and bins.
     share = 4 / 5 if ends_frozen(setup.estimator) else 1 / 5
@@ -78,7 +89,7 @@ def fit_wrapped(
     scored = prior
     if len(scored) > _SCORED_BASE_ROWS:
         scored = scored[draw(len(scored), _SCORED_BASE_ROWS, setup.rng(SAMPLE))]
-    expected = _expect(rule, part(scored), n_reserved) if rule.has_scores else None
+    expected = _expect(rule, part(scored), n_reserved) if rule.has_scores and len(prior) else None
 
     reserved = part(bound)
     own, strengths = rule.read(reserved.X) if n_reserved else _no_answers()
@@ -97,33 +108,46 @@ def fit_wrapped(
 
     sweeps: list[Sweep | None] = [None] * len(chosen)
     targets: list[Any] = [None] * len(chosen)
-    notes = []
+    notes, delta = [], setup.delta / findings.n_candidates
     if expected is not None and strengths is not None:
         cuts, is_hit = expected.thresholds, _hits(rule, reserved.labels, own)
         scores = [(strengths[rows], is_hit[rows]) for rows in chosen]
         sweeps = [Sweep.of(cuts, *each, *reserved.units[:2]) for each in scores]
-        if setup.target is not None:
+        if setup.target not in (None, *SETS):
+            assert setup.target is not None
             rates = [rates_at(cuts, setup.target, *each, reserved.units) for each in scores]
-            delta = setup.delta / findings.n_candidates
             threshold, targets = _choose(setup, delta, expected, rates)
             rule = replace(rule, threshold=threshold)
             if not targets[0].tests:
                 notes.append(advise(targets[0], delta, expected, rates[-1], n_reserved))
+    if setup.target in SETS:
+        outputs = rule.class_scores(reserved.X) if n_reserved else np.zeros((0, len(setup.classes)))
+        samples_of = [(outputs[rows], reserved.labels[rows]) for rows in chosen]
+        floors, targets = choose_floors(
+            setup.target, setup.level, delta, samples_of, reserved.units
+        )
+        rule, notes = replace(rule, floors=floors), describe_sets(floors, outputs, setup.classes)
     answers = rule.decide(own, strengths)
 
     cuts = CHANCE_CUTS if rule.has_chances or expected is None else _score_cuts(rule, expected)
     records: list[Record] = []
-    samples = []
+    samples, gaps = [], None
     for rows, target in zip(chosen, targets, strict=True):
         some, said = part(bound[rows]) if records else reserved, answers.take(rows)
         record = Record.of(setup.classes, some.labels, said, some.units, score_cuts=cuts)
         split, outcomes = (prior, bound[rows]), (some.labels, said.predicted)
         record = with_histograms(record, source.X, units, split, outcomes, setup.rng(COLUMNS))
         breakdown = _break_down(listed, record, some, said) if listed else None
-        details = Details.of(record.confusion, len(setup.classes), setup.costs, breakdown, target)
+        if sensitive is not None:
+            codes = sensitive.codes[bound[rows]]
+            is_listed = np.isin(codes, sensitive.codes[prior]) | (units is None)
+            masses = None if some.units.masses is None else some.units.masses * is_listed
+            gaps = Gaps.of(sensitive, codes, record.confusion, *outcomes, masses, setup.pos_label)
+        n_classes = len(setup.classes) * setup.has_class_claims
+        details = Details.of(record.confusion, n_classes, setup.costs, breakdown, target, gaps)
         samples.append(Sample.of_counts(details))
         records.append(record)
-    return CertifiedRule(
+    certified = CertifiedRule(
         rule,
         samples[0].evidence,
         issue(samples, findings, setup.delta, notes),
@@ -133,11 +157,14 @@ def fit_wrapped(
         Provenance.of(sketch, held_out, findings.leak),
         Measured(records[1], samples[1].evidence, sweep=sweeps[1]) if records[1:] else None,
     )
+    return certified, Outcomes(answers.predicted != reserved.labels, reserved.units, chosen)
 
 
 def _with_rule(held_out: HeldOut, rule: Rule, data: Data) -> HeldOut:
     def outputs(X: Table) -> Array:
         answers, strengths = rule.read(X)
+        if rule.target in SETS:
+            return rule.class_scores(X)
         return answers.predicted if rule.target is None else np.c_[answers.predicted, strengths]
 
     if ends_frozen(rule.estimator) and len(data.X.shape) < 3:

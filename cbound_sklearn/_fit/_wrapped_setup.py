@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from .._certificates._costs import Costs
-from .._certificates._target import ACCEPTED, TARGETS
+from .._certificates._target import ACCEPTED, MOVING, TARGETS
 from .._data._labels import refuse_odd_labels, require_classes
 from .._data._notes import quoted
 from .._utils import Array, check_delta, is_number, require, require_option
@@ -30,6 +30,9 @@ class WrappedSetup:
     size: str | float
     delta: float
     seed: int
+    pos_label: Any
+    # Without these, the certificate spends all of δ on the error.
+    has_class_claims: bool = True
 
     @classmethod
     def check(cls, model: Any, estimator: Any, found: Array) -> Self:
@@ -58,6 +61,7 @@ class WrappedSetup:
             check_size(model.certification_size),
             check_delta(model.delta),
             draw_seed(model.random_state),
+            model.pos_label,
         )
 
     def rng(self, purpose: int) -> np.random.Generator:
@@ -66,7 +70,7 @@ class WrappedSetup:
 
 def _positive(target: str | None, pos_label: Any, classes: Array) -> int | None:
     labels = classes.tolist()
-    if target not in (None, ACCEPTED) and len(labels) > 2:
+    if target in MOVING and len(labels) > 2:
         raise ValueError(
             f"Only binary classification is supported with target={target!r}, and y has "
             f"{len(labels)} classes: {quoted(labels)}. Use target='accepted_accuracy', or make y "

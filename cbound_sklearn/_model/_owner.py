@@ -50,6 +50,7 @@ class Owner(BaseEstimator, ABC):
 
 class RuleOwner(Owner):
     _rule: CertifiedRule
+    pos_label: Any
 
     def _fitted(self) -> CertifiedRule:
         check_is_fitted(self, "_rule")
@@ -63,7 +64,10 @@ class RuleOwner(Owner):
 
     def _answers(self, X: Table) -> Answers:
         rule = self._rule.rule
-        return rule.decide(*rule.read(X))
+        answers = rule.decide(*rule.read(X))
+        if rule.floors is None:
+            return answers
+        return answers._replace(sets=rule.class_scores(X) >= rule.floors)
 
 
 class VoteOwner(Owner):

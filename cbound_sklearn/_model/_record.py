@@ -33,6 +33,8 @@ class Answers(NamedTuple):
     # Of shape (n_rows, n_classes).
     chances: Array | None = None
     accepted: Array | None = None
+    # Of the shape of `chances`: whether each class is in the row's prediction set.
+    sets: Array | None = None
 
     def take(self, rows: Array | slice) -> "Answers":
         return Answers(self.predicted[rows], *(None if a is None else a[rows] for a in self[1:]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._certificates._certificate import Certificate
 from .._certificates._claim import Evidence
-from .._certificates._target import ACCEPTED
+from .._certificates._target import ACCEPTED, MOVING
 from .._certificates._thresholds import Sweep
 from .._data._labels import encode_labels
 from .._data._tables import SomeRows, take_rows
@@ -31,6 +31,8 @@ class Rule:
     threshold: float | None = None
     # Set if the estimator predicts positions in this array and not labels.
     labels: Array | None = None
+    # For prediction sets: a class is in if its score is at least its floor.
+    floors: Array | None = None
 
     @property
     def has_chances(self) -> bool:
@@ -42,7 +44,7 @@ class Rule:
 
     @property
     def moves_predictions(self) -> bool:
-        return self.threshold is not None and self.target != ACCEPTED
+        return self.threshold is not None and self.target in MOVING
 
     def outline(self, X: SomeRows, groups: Array | None) -> Outline:
         watches_itself = "_outline" in vars(innermost(self.estimator))
@@ -71,6 +73,16 @@ class Rule:
             return self.chances(X)
         scores = np.asarray(self.estimator.decision_function(X), dtype=np.float64)
         return np.column_stack([-scores, scores]) if scores.size == len(scores) else scores
+
+    def class_scores(self, X: Table) -> Array:
+        """Return a column for each of our classes. Whatever has no score gets the lowest."""
+        scores = outputs = self._outputs(take_rows(X, np.arange(X.shape[0])))
+        if not self.has_chances:
+            if outputs.shape[1] != len(columns := self.own_columns()):
+                raise ValueError("Prediction sets need one column of scores for each class.")
+            scores = np.full((len(outputs), len(self.classes)), -np.inf)
+            scores[:, columns] = outputs
+        return np.where(np.isnan(scores), -np.inf, scores)
 
     def _own_predictions(self, X: Table) -> Array:
         return self._codes(self.estimator.predict(X), "The estimator's prediction")

@@ -1,8 +1,9 @@
 """Each column cut into a few bins, so that rows can be counted and then forgotten."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,8 +11,16 @@ from .._data._cells import NUMBER, TIME
 from .._data._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
 from .._data._fields import EMPTY, Field
 from .._data._inference import frequent_levels, infer_field
+from .._data._inputs import as_vector
 from .._data._notes import gathering
-from .._data._tables import column_labels, column_names, find_columns, is_numeric_matrix, is_sparse
+from .._data._tables import (
+    column_labels,
+    column_names,
+    find_columns,
+    is_frame,
+    is_numeric_matrix,
+    is_sparse,
+)
 from .._utils import Array, Table, require, saved_as
 
 # Rows beyond these would hardly move a cut.
@@ -164,3 +173,57 @@ def subgroup_bins(position: int, column: Column) -> Bins:
             f"values, and the limit is {MOST_SUBGROUPS}. Cut it into a few bands first."
         )
     return Bins.of_levels(position, column, field)
+
+
+class Crossed(NamedTuple):
+    """Each combination of values that some columns have, and each row's place among them."""
+
+    name: str
+    values: list[Any]
+    codes: Array
+
+    @classmethod
+    def of(cls, given: Any, n_rows: int, kept: Array | None = None) -> "Crossed":
+        """Read `sensitive_features`: a column, a table or a dict of columns."""
+        columns = _sensitive_columns(given)
+        if not columns or any(len(column) != n_rows for column in columns):
+            raise ValueError(
+                f"sensitive_features must be a column, or a table, with a value for each of the "
+                f"{n_rows:,} rows of X; got {[len(column) for column in columns]} values."
+            )
+        columns = [each if kept is None else each.take(kept) for each in columns]
+        fields = [_as_subgroups(column) for column in columns]
+        places = np.column_stack([f.positions(c) for f, c in zip(fields, columns, strict=True)])
+        found, codes = np.unique(places, axis=0, return_inverse=True)
+        name = " and ".join(column.name for column in columns)
+        if not 1 < len(found) <= MOST_SUBGROUPS:
+            raise ValueError(
+                f"sensitive_features must make from 2 to {MOST_SUBGROUPS} subgroups, and {name} "
+                f"makes {len(found):,}.{' Cut it into a few bands first.' * (len(found) > 1)}"
+            )
+        levels = [[*(each.levels or ()), None] for each in fields]
+        values = [[each[at] for each, at in zip(levels, row, strict=True)] for row in found]
+        return cls(name, [each if each[1:] else each[0] for each in values], codes.ravel())
+
+
+def _sensitive_columns(given: Any) -> list[Column]:
+    if isinstance(given, Mapping):
+        return [Column(str(name), _cells(each)) for name, each in given.items()]
+    if is_frame(given):
+        return get_columns(given)
+    cells = _cells(given)
+    if cells.ndim == 2:
+        return [Column(f"sensitive feature {j}", each) for j, each in enumerate(cells.T)]
+    allowed = "the values for each row, such as table['sex'], and not the name of a column"
+    require(cells.ndim == 1, "sensitive_features", given, allowed)
+    return [Column(str(getattr(given, "name", None) or "the sensitive feature"), cells)]
+
+
+def _cells(given: Any) -> Array:
+    return np.array(given, dtype=object) if isinstance(given, list | tuple) else as_vector(given)
+
+
+def _as_subgroups(column: Column) -> Field:
+    """As for a column of X, "Female" and "female " are one level."""
+    limit = len(column.distinct[1]) + 1
+    return frequent_levels(column, None, limit, fold=column.kind != CATEGORY)
