@@ -118,6 +118,8 @@ class Onnx:
             feed = {each.name: self._input(X[each.name], each) for each in session.get_inputs()}
         labels, chances, *accepted = session.run(None, feed)
         found = pd.DataFrame(chances).add_prefix("probability_")
+        if accepted and accepted[0].ndim == 2:
+            found = found.join(pd.DataFrame(accepted.pop()).add_prefix("in_set_"))
         return found.assign(prediction=labels, **dict(zip(["accepted"], accepted, strict=False)))
 
     @staticmethod

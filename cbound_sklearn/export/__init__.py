@@ -28,6 +28,7 @@ def to_sql(
     dialect: str = "sqlite",
     *,
     keep: str | Sequence[str] = (),
+    n_reasons: int = 4,
     certificate: Certificate | None = None,
 ) -> str:
     """Return a query that predicts each row of a table. It needs the ``sql`` extra.
@@ -37,22 +38,27 @@ def to_sql(
     table : str or tuple of str
         The name of a table or view, or its parts, as in ``("schema", "table")``. Its columns have
         the labels seen in `fit`, or x0, x1 and so on for an array.
-    dialect : {"sqlite", "duckdb", "postgres"}, default="sqlite"
-        The database.
+    dialect : str, default="sqlite"
+        The database: "sqlite", "duckdb" or "postgres". A scorecard in whole points, fitted on typed
+        columns, can be written in any dialect of sqlglot.
     keep : str or list of str, default=()
         Columns of the table to return first, such as a key: SQL promises no order of rows.
+    n_reasons : int, default=4
+        How many reasons a scorecard in whole points gives for each row.
 
     Returns
     -------
     str
         One SELECT, with the certificate in a comment. Its columns are ``prediction``, a
-        ``probability_<label>`` for each class, and ``accepted`` under that target.
+        ``probability_<label>`` for each class, and ``accepted`` or ``in_set_<label>`` under such a
+        target. A scorecard in whole points adds ``points``, a ``points_<feature>`` for each
+        feature, and ``reason_1`` onward.
     """
     try:
         from ._sql import write_query
     except ImportError as error:
         raise ImportError(_needs("sql")) from error
-    return write_query(Program.of(model, certificate), table, dialect, keep)
+    return write_query(Program.of(model, certificate), table, dialect, keep, n_reasons)
 
 
 @_documented
@@ -75,8 +81,8 @@ def to_onnx(
     Returns
     -------
     onnx.ModelProto
-        Its outputs are "label", "probabilities", and "accepted" under that target. Its metadata has
-        the certificate, as JSON for `Certificate.from_dict`.
+        Its outputs are "label", "probabilities", and "accepted" or "sets" under such a target. Its
+        metadata has the certificate, as JSON for `Certificate.from_dict`.
     """
     try:
         from ._onnx import build_model

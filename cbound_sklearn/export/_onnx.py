@@ -98,6 +98,9 @@ def _decide(graph: Graph, program: Program, totals: str) -> list[ValueInfoProto]
         declare(graph("Gather", labels, winner, name="label"), labels.dtype, [ROWS]),
         declare(probabilities, np.float64, [ROWS, len(columns)]),
     ]
+    if program.set_thresholds is not None:
+        sets = graph("GreaterOrEqual", probabilities, program.set_thresholds, name="sets")
+        outputs.append(declare(sets, bool, [ROWS, len(columns)]))
     if program.acceptance is None:
         return outputs
     if isinstance(program.acceptance, tuple):

@@ -119,6 +119,9 @@ class Program:
     # With one total, a row is accepted outside these two. With more, from this probability up.
     acceptance: tuple[int, int] | float | None
     certificate: Certificate | None
+    card: Card | None
+    # For prediction sets: the least probability at which each of all the labels is in.
+    set_thresholds: list[float] | None
 
     @classmethod
     def of(cls, model: Any, certificate: Certificate | None) -> Self:
@@ -146,6 +149,8 @@ class Program:
             _cutoff(vote, rule),
             _acceptance(vote, rule),
             certificate,
+            Card.of(vote, rule),
+            None if rule is None or rule.floors is None else rule.floors.clip(0).tolist(),
         )
 
     def statement(self) -> str:

@@ -39,7 +39,8 @@ class Spellings:
     other: int
 
     @classmethod
-    def of(cls, feature: Feature, name: str) -> Self:
+    def of(cls, feature: Feature, name: str, *, are_listed: bool = False) -> Self:
+        """If they `are_listed`, only the spellings of `fit` are known, and none is parsed."""
         levels, codes = feature.field.levels or [], feature.codes
         assert codes is not None
         if len(set(map(str, levels))) < len(levels):
@@ -60,9 +61,10 @@ class Spellings:
         other, filled = int(codes[-1]), code("?" * 9)
         numbers = {each: code(each) for level in levels for each in _as_numbers(level)}
         numbers = {each: found for each, found in numbers.items() if found != other}
+        numbers, filled = ({}, other) if are_listed else (numbers, filled)
         texts = {
             text: code(text)
-            for each in [*feature.spellings, *GAP_WORDS.split()]
+            for each in [*feature.spellings, *GAP_WORDS.split() * (not are_listed)]
             for text in _texts(each)
         }
         # A database and ONNX have no other way to write such a level than as its text.

@@ -7,17 +7,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sqlglot import exp
+from sqlglot import Dialects, ErrorLevel, UnsupportedError, exp
 
-from .._utils import Array, require, require_option, row_chunks
+from .._utils import Array, is_one_of, require, require_integer, require_option, row_chunks
 from ._program import Program, Trees
-from ._sql_cells import SOURCE, Cell
+from ._sql_card import CardCell, add_card
+from ._sql_cells import Cell
 from ._sql_parts import (
-    DUCKDB,
     POSTGRES,
-    SQLITE,
+    TESTED,
     Node,
+    Steps,
     apply,
+    as_compared,
     call,
     case,
     cast,
@@ -25,41 +27,66 @@ from ._sql_parts import (
     greatest,
     joined,
     look_up,
-    name,
     value,
 )
 
-# PostgreSQL's limit on the columns of a step, which is the lowest of the three.
-_MOST_COLUMNS = 1664
 _TREES_AT_ONCE = 200
+_MOST_REASONS = 100
 _MOST_POINTS = 2_000_000
-_NAME_BYTES = 63
 # PostgreSQL raises an error where an exponential underflows.
 _LEAST_EXPONENT = -700.0
 
 
-def write_query(program: Program, table: Any, dialect: Any, keep: Any) -> str:
-    require_option("dialect", dialect, [SQLITE, DUCKDB, POSTGRES, "postgresql"])
-    dialect = POSTGRES if dialect == "postgresql" else dialect
+def write_query(program: Program, table: Any, dialect: Any, keep: Any, n_reasons: int) -> str:
+    dialect = _check_dialect(dialect, program)
+    require_integer("n_reasons", n_reasons, 0, _MOST_REASONS)
+    try:
+        return _write(program, table, dialect, keep, n_reasons)
+    except UnsupportedError as error:
+        raise ValueError(f"sqlglot cannot write this query for {dialect}: {error}") from None
+
+
+def _write(program: Program, table: Any, dialect: str, keep: Any, n_reasons: int) -> str:
     parts, kept = _as_names("table", table), _as_names("keep", keep)
     require(1 <= len(parts) <= 3, "table", table, "a name, or a tuple of up to three")
     _require_size(program)
-    names = program.schema.own_names
-    cells = [Cell(each, names[each.position], dialect) for each in program.features]
+    schema, kind = program.schema, CardCell if program.card else Cell
+    names = schema.own_names
+    cells = [
+        kind(each, names[each.position], schema.type_of(each.position), dialect)
+        for each in program.features
+    ]
     _require_distinct([cell.name for cell in cells], names, dialect)
 
-    steps = _Steps(parts, kept, dialect, is_long=program.trees is not None)
-    codes = {f"code_{index}": cell.code() for index, cell in enumerate(cells)}
-    steps.add({alias: node for cell in cells for alias, node in cell.readings.items()})
-    steps.add(codes)
-    totals = _add_points(steps, program, list(codes))
-    outputs = _decide(steps, program, totals)
+    steps = Steps(parts, kept, dialect, is_long=bool(program.trees and not program.card))
+    if program.card:
+        log_odds, points = add_card(steps, program, cells, n_reasons)
+        aliases = [alias for cell in cells for alias in cell.readings]
+        _require_distinct(aliases, [*aliases, *steps.kept_aliases], dialect)
+        outputs = _decide_by_card(steps, program, log_odds) | points
+    else:
+        codes = {f"code_{index}": cell.code() for index, cell in enumerate(cells)}
+        steps.add({alias: node for cell in cells for alias, node in cell.readings.items()})
+        steps.add(codes)
+        outputs = _decide(steps, program, _add_points(steps, program, list(codes)))
     _require_distinct(kept, [*kept, *outputs], dialect)
     query = steps.finish(outputs)
     query.ctes[0].parent.add_comments([_comment(program)])
     # Some versions of sqlglot would indent the rest of a name after a line break.
     is_pretty = "\n" not in "".join([*parts, *kept, *outputs, *(cell.name for cell in cells)])
-    return str(query.sql(dialect, pretty=is_pretty, max_text_width=160, copy=False))
+    options = {"pretty": is_pretty, "max_text_width": 160, "unsupported_level": ErrorLevel.RAISE}
+    return str(query.sql(dialect, copy=False, **options))
+
+
+def _check_dialect(given: Any, program: Program) -> str:
+    dialect = POSTGRES if is_one_of(given, ["postgresql"]) else given
+    require_option("dialect", dialect, sorted(each.value for each in Dialects if each.value))
+    if dialect not in TESTED and not program.card:
+        raise ValueError(
+            f"dialect must be one of {', '.join(map(repr, TESTED))} for this model; got {given!r}. "
+            "The others are for a scorecard in whole points: fit with scaling=PointScale()."
+        )
+    return str(dialect)
 
 
 def _as_names(parameter: str, given: Any) -> list[str]:
@@ -77,64 +104,17 @@ def _require_size(program: Program) -> None:
         )
 
 
-def _as_compared(text: str, dialect: str) -> bytes:
-    return text.encode()[:_NAME_BYTES] if dialect == POSTGRES else text.encode().lower()
-
-
 def _require_distinct(needed: list[str], among: list[str], dialect: str) -> None:
-    counts = Counter(_as_compared(each, dialect) for each in among)
+    counts = Counter(as_compared(each, dialect) for each in among)
     for each in needed:
-        if counts[_as_compared(each, dialect)] > 1:
+        if counts[as_compared(each, dialect)] > 1:
             raise ValueError(
                 f"{dialect} cannot tell the column {each!r} from another of the table or of the "
                 "result. Rename it."
             )
 
 
-class _Steps:
-    """A chain of common table expressions. Each hands on the columns that the user keeps."""
-
-    def __init__(self, table: list[str], kept: list[str], dialect: str, *, is_long: bool) -> None:
-        self.kept, self.dialect, self.is_long = kept, dialect, is_long
-        parts = dict(zip(("this", "db", "catalog"), map(name, reversed(table)), strict=False))
-        self._last = exp.Table(**parts, alias=exp.TableAlias(this=name(SOURCE)))
-        self._handed_on = [column(each, SOURCE) for each in kept]
-        # A step would hide a table of its own name.
-        self._prefix = "stage" if table[-1].lower().startswith("step") else "step"
-        self._steps: dict[str, Node] = {}
-
-    def _select(self, aliases: list[str], columns: dict[str, Node], carried: Sequence[str]) -> Node:
-        named = dict(zip(aliases, self._handed_on, strict=True)) | columns
-        nodes = [exp.Alias(this=node, alias=name(alias)) for alias, node in named.items()]
-        nodes += map(column, carried)
-        if len(nodes) > _MOST_COLUMNS:
-            raise ValueError(
-                f"The query would need {len(nodes):,} columns at once, and the limit is "
-                f"{_MOST_COLUMNS:,}. Lower max_voters, or use to_onnx."
-            )
-        return exp.Select(expressions=nodes or [value(1)]).from_(self._last, copy=False)
-
-    def add(self, columns: dict[str, Node], carried: Sequence[str] = ()) -> None:
-        aliases = [f"kept_{index}" for index in range(len(self.kept))]
-        select = self._select(aliases, columns, carried)
-        if self.dialect == POSTGRES and self.is_long:
-            # This is no limit, but at each step the planner expects a tenth of the rows. So it does
-            # not compile the query to machine code, which takes minutes for many trees.
-            select = select.limit(exp.select(cast(value(None), "BIGINT")).subquery(), copy=False)
-        elif self.dialect != DUCKDB:  # or a column would be computed again wherever it is used
-            select = select.limit(value(-1), copy=False) if self.dialect == SQLITE else select
-            select = select.offset(0, copy=False)
-        self._steps[step := f"{self._prefix}_{len(self._steps) + 1}"] = select
-        self._last, self._handed_on = exp.Table(this=name(step)), [*map(column, aliases)]
-
-    def finish(self, outputs: dict[str, Node]) -> Node:
-        query = self._select(self.kept, outputs, ())
-        for step, select in self._steps.items():
-            query = query.with_(exp.TableAlias(this=name(step)), select, copy=False)
-        return query
-
-
-def _add_points(steps: _Steps, program: Program, codes: list[str]) -> list[str]:
+def _add_points(steps: Steps, program: Program, codes: list[str]) -> list[str]:
     """Return the names of the totals."""
     trees, totals = program.trees, [f"total_{k}" for k in range(len(program.offset))]
     # Points are written as their excess over the least in their table, which needs no sign.
@@ -192,7 +172,7 @@ def _leaf_points(leaf: str, points: Array, dialect: str) -> Node:
     return cast(call("SUBSTR", digits, start, value(width)), "BIGINT")
 
 
-def _decide(steps: _Steps, program: Program, totals: list[str]) -> dict[str, Node]:
+def _decide(steps: Steps, program: Program, totals: list[str]) -> dict[str, Node]:
     largest, labels = partial(greatest, dialect=steps.dialect), program.labels
     # One total is the lead of the second class over the first.
     scores = [value(0), column(totals[0])] if len(totals) == 1 else [*map(column, totals)]
@@ -213,9 +193,8 @@ def _decide(steps: _Steps, program: Program, totals: list[str]) -> dict[str, Nod
     else:
         wins = [apply(exp.EQ, score, column("most")) for score in scores]
     outputs = {"prediction": case(zip(wins, map(value, labels), strict=True))}
-    for heading, label in zip(_headings(program, steps.dialect), program.all_labels, strict=True):
-        own = column(f"odds_{labels.index(label)}") if label in labels else value(0.0)
-        outputs[heading] = apply(exp.Div, own, column("all_odds"))
+    chances = [apply(exp.Div, column(each), column("all_odds")) for each in odds]
+    outputs |= _by_class(steps, program, chances)
     if isinstance(program.acceptance, tuple):
         ends = zip((exp.LTE, exp.GTE), program.acceptance, strict=True)
         outputs["accepted"] = joined(
@@ -227,11 +206,41 @@ def _decide(steps: _Steps, program: Program, totals: list[str]) -> dict[str, Nod
     return outputs
 
 
-def _headings(program: Program, dialect: str) -> list[str]:
-    """Go by position where the engine would take two of the names for one."""
-    headings = [f"probability_{label}" for label in program.all_labels]
-    is_distinct = len({_as_compared(each, dialect) for each in headings}) == len(headings)
-    return headings if is_distinct else [f"probability_{k}" for k in range(len(headings))]
+def _decide_by_card(steps: Steps, program: Program, log_odds: Node) -> dict[str, Node]:
+    card, points = program.card, column("points")
+    assert card is not None
+    event, other = (value(program.labels[k]) for k in (card.scale.event, 1 - card.scale.event))
+    sides = [apply(side, points.copy(), card.cutoff) for side in (exp.LTE, exp.GT)]
+    outputs = {"prediction": case(zip(sides, (event, other), strict=True))}
+    against = log_odds, exp.Neg(this=exp.Paren(this=log_odds.copy()))
+    odds = (apply(exp.Add, value(1), exp.Exp(this=each)) for each in against)
+    outputs |= _by_class(steps, program, [apply(exp.Div, value(1.0), each) for each in odds])
+    if card.unsure:
+        low, high = card.unsure
+        outputs["accepted"] = _truth(
+            apply(exp.Or, apply(exp.LTE, points.copy(), low), apply(exp.GT, points.copy(), high))
+        )
+    return outputs
+
+
+def _truth(condition: Node) -> Node:
+    """Not every engine takes a condition for a column."""
+    is_false = exp.Not(this=exp.Paren(this=condition.copy()))
+    return case([(condition, value(1)), (is_false, value(0))])
+
+
+def _by_class(steps: Steps, program: Program, chances: list[Node]) -> dict[str, Node]:
+    """`chances` are those of the vote's labels. A class that it never saw has none."""
+    labels, known = program.all_labels, program.labels
+    never = apply(exp.Mul, chances[0].copy(), 0)
+    chances = [chances[known.index(each)] if each in known else never.copy() for each in labels]
+    outputs = dict(zip(steps.headings("probability", labels), chances, strict=True))
+    if program.set_thresholds is None:
+        return outputs
+    found = zip(steps.headings("in_set", labels), chances, program.set_thresholds, strict=True)
+    return outputs | {
+        heading: _truth(apply(exp.GTE, chance.copy(), least)) for heading, chance, least in found
+    }
 
 
 def _comment(program: Program) -> str:

@@ -3,6 +3,8 @@
 A row with a cell that the model would refuse gets no code, and so a NULL prediction.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from sqlglot import exp
 
@@ -13,6 +15,7 @@ from ._spellings import FILLERS, GAP_WORDS, NUMBER_WORDS, Spellings
 from ._sql_parts import (
     DUCKDB,
     POSTGRES,
+    SOURCE,
     SQLITE,
     Node,
     apply,
@@ -28,7 +31,6 @@ from ._sql_parts import (
     value,
 )
 
-SOURCE = "source"
 _NO_VALUE = sorted({*GAP_WORDS.lower().split(), *cells.NO_VALUE.split(",")})
 # PostgreSQL stops the whole query at a date that is not in the calendar, so the pattern knows it.
 _FOURTH = "(0[48]|[2468][048]|[13579][26])"
@@ -44,19 +46,21 @@ _IN_UTC = "(Z|[+-]00(:?00)?)$"
 class Cell:
     """One column. Each method returns a new expression, as a node can have only one parent."""
 
-    def __init__(self, feature: Feature, name: str, dialect: str) -> None:
-        self.feature, self.name, self.dialect = feature, name, dialect
+    def __init__(self, feature: Feature, name: str, type: str, dialect: str) -> None:
+        self.feature, self.name, self.type, self.dialect = feature, name, type, dialect
         # What the first step of the query must compute for `code`, by its name there.
         self.readings: dict[str, Node] = {}
 
-    def code(self) -> Node:
-        return self._level() if self.feature.cuts is None else self._interval()
+    def code(self, values: Sequence[int] | None = None) -> Node:
+        """Return the cell's code, or the one of these values that belongs to it."""
+        values = values or range(len(self.feature.bins))
+        return self._level(values) if self.feature.cuts is None else self._interval(values)
 
     def _read(self, form: str, node: Node) -> Node:
         self.readings[alias := f"{form}_{self.feature.position}"] = node
         return column(alias)
 
-    def _interval(self) -> Node:
+    def _interval(self, values: Sequence[int]) -> Node:
         feature, field = self.feature, self.feature.field
         assert feature.cuts is not None
         if field.notation and field.notation.example:
@@ -67,14 +71,23 @@ class Cell:
             )
         reading = self._seconds() if field.kind in (TIME, DURATION, CLOCK) else self._number()
         number = self._read("number", reading)
-        branches = [(is_null(number), self._unread())]
-        for code, cut in enumerate(feature.cuts.tolist()):
-            branches.append((apply(exp.LTE, number.copy(), self._real(cut)), value(code)))
-        return case(branches, value(len(feature.cuts)))
+        unread = is_null(number), self._unread(value(values[feature.gap]))
+        branches = [unread, *self._up_to_each_cut(number, values)]
+        return case(branches, value(values[len(feature.cuts)]))
 
-    def _unread(self) -> Node:
-        """The code of a cell that has no number: that of a gap, or none."""
-        field, gap = self.feature.field, value(self.feature.gap)
+    def _up_to_each_cut(self, number: Node, values: Sequence[int]) -> list[tuple[Node, Node]]:
+        return [
+            (apply(exp.LTE, number.copy(), self._cut(cut)), value(values[code]))
+            for code, cut in enumerate(np.asarray(self.feature.cuts).tolist())
+            if values[code] != values[code + 1]
+        ]
+
+    def _cut(self, cut: float) -> Node:
+        return self._real(cut)
+
+    def _unread(self, gap: Node) -> Node:
+        """What a cell gets that has no number: the same as a gap, or NULL."""
+        field = self.feature.field
         if not (field.is_loose or field.zone == LOCAL or self.dialect == SQLITE):
             return gap
         folded = self._read("folded", call("COALESCE", self._folded(), value("")))
@@ -88,7 +101,7 @@ class Cell:
         is_word = exp.In(this=folded.copy(), expressions=[*map(value, _NO_VALUE)])
         return case([(apply(exp.Or, is_word, apply(exp.EQ, self._trim(folded, FILLERS), "")), gap)])
 
-    def _level(self) -> Node:
+    def _level(self, values: Sequence[int]) -> Node:
         known = Spellings.of(self.feature, self.name)
         found, folded = value(known.other), self._read("folded", self._folded())
         if known.numbers:
@@ -102,7 +115,7 @@ class Cell:
             found = look_up(self._read("trimmed", self._trimmed()), known.trimmed.items(), found)
         if known.exact:
             found = look_up(self._read("text", self._text()), known.exact.items(), found)
-        return case([(is_null(folded), value(self.feature.gap))], found)
+        return case([(is_null(folded), value(values[self.feature.gap]))], found)
 
     def _real(self, number: float) -> Node:
         return unbounded(number, self.dialect)

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import CBoundMajorityVote, Certificate, KernelVoters, Stumps, Trees, certify
-from cbound_sklearn.export import _sql, to_onnx, to_sql
+from cbound_sklearn.export import to_onnx, to_sql
 
 EXPORTS = {"sql": lambda model, **options: to_sql(model, "t", **options), "onnx": to_onnx}
 each_export = pytest.mark.parametrize("export", EXPORTS.values(), ids=EXPORTS)
@@ -139,9 +139,9 @@ def test_columns_that_an_engine_would_confuse_are_refused(names, refusing, takin
     assert to_sql(model, "t", taking)
 
 
-@pytest.mark.parametrize("limit", ["_MOST_POINTS", "_MOST_COLUMNS"])
+@pytest.mark.parametrize("limit", ["_sql._MOST_POINTS", "_sql_parts._MOST_COLUMNS"])
 def test_a_query_past_a_limit_is_refused(limit, monkeypatch):
-    monkeypatch.setattr(_sql, limit, 4)
+    monkeypatch.setattr(f"cbound_sklearn.export.{limit}", 4)
     with pytest.raises(ValueError, match="the limit is 4"):
         to_sql(vote(Trees(n_estimators=5)).fit(*blobs()), "t")
 
