@@ -6,6 +6,7 @@ from ._estimator._certified import CertifiedClassifier
 from ._estimator._certify import certify
 from ._estimator._check import check_certificate
 from ._estimator._classifier import CBoundMajorityVote
+from ._estimator._compare import compare
 from ._model._points import PointScale
 from ._utils import __version__ as __version__
 from ._utils import _address
@@ -28,6 +29,7 @@ __all__ = [
     "bounds",
     "certify",
     "check_certificate",
+    "compare",
     "export",
 ]
 

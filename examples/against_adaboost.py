@@ -1,4 +1,4 @@
-"""Compare with AdaBoost: error, time, calibration, margins and bounds. Needs matplotlib."""
+"""Compare with AdaBoost: proved differences, time, calibration and margins. Needs matplotlib."""
 
 import time
 
@@ -11,8 +11,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
-from cbound_sklearn import CBoundMajorityVote
-from cbound_sklearn.plot import BoostingCurveDisplay, MarginDisplay
+from cbound_sklearn import CBoundMajorityVote, Trees, compare
+from cbound_sklearn.plot import BoostingCurveDisplay, ComparisonDisplay, MarginDisplay
 
 output = parse_arguments(__doc__).output
 X, y = make_classification(6000, 10, n_informative=6, n_clusters_per_class=1, random_state=0)
@@ -20,9 +20,15 @@ X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.4, random_
 
 boost = AdaBoostClassifier(n_estimators=100, random_state=0)
 vote = CBoundMajorityVote(random_state=0)
+models = {"AdaBoost": boost, "C-bound vote": vote}
+
+comparison = compare(models | {"vote of trees": CBoundMajorityVote(Trees())}, X, y, random_state=0)
+print(f"{comparison}\n\nWhat follows is measured on another split, and proves nothing.")
+save(ComparisonDisplay.from_comparison(comparison).figure_, output / "comparison.png")
+
 figure, axes = plt.subplots(1, 3, figsize=(15, 4.5), layout="constrained")
 results = {}
-for name, model in {"AdaBoost": boost, "C-bound vote": vote}.items():
+for name, model in models.items():
     start = time.perf_counter()
     model.fit(X_train, y_train)
     seconds = time.perf_counter() - start

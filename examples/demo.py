@@ -1,46 +1,26 @@
 """Our default and our trees beside AdaBoost and histogram boosting, and then one certificate."""
 
-import numpy as np
-from sklearn.datasets import load_breast_cancer, load_digits, load_wine
+from sklearn.datasets import load_breast_cancer, load_digits, make_hastie_10_2
 from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 
-from cbound_sklearn import CBoundMajorityVote, Trees
+from cbound_sklearn import CBoundMajorityVote, Trees, compare
 
-N_FOLDS, N_REPEATS = 3, 2
 DATA = {
-    "breast cancer": load_breast_cancer(return_X_y=True),
-    "wine": load_wine(return_X_y=True),
-    "a third of digits": [each[::3] for each in load_digits(return_X_y=True)],
+    "Breast cancer": load_breast_cancer(return_X_y=True),
+    "Digits": load_digits(return_X_y=True),
+    "Nested spheres, made up": make_hastie_10_2(9000, random_state=0),
 }
 MODELS = {
-    "vote, default": CBoundMajorityVote(random_state=0),
-    "vote, Trees()": CBoundMajorityVote(Trees(), random_state=0),
-    "AdaBoost, 200 stumps": AdaBoostClassifier(n_estimators=200, random_state=0),
-    "histogram boosting": HistGradientBoostingClassifier(random_state=0),
+    "stumps": CBoundMajorityVote(),
+    "trees": CBoundMajorityVote(Trees()),
+    "AdaBoost": AdaBoostClassifier(n_estimators=200),
+    "histogram boosting": HistGradientBoostingClassifier(),
 }
 
+print("Stumps, our default, and trees are votes. Each model learns from two thirds of the rows.")
+for name, (X, y) in DATA.items():
+    print(f"\n\n{name}: {len(y):,} rows\n\n{compare(MODELS, X, y, random_state=0)}", flush=True)
+print("\nFew rows prove only large differences. docs/benchmarks.md has 46 sets.")
 
-def print_line(name, cells):
-    print(f"{name:<22}" + "".join(f"{cell:>26}" for cell in cells), flush=True)
-
-
-def measure(model, X, y):
-    folds = RepeatedStratifiedKFold(n_splits=N_FOLDS, n_repeats=N_REPEATS, random_state=0)
-    found = cross_validate(model, X, y, cv=folds, n_jobs=2)
-    errors = 1 - found["test_score"]
-    return f"{errors.mean():.3f} ± {errors.std(ddof=1):.3f}{np.mean(found['fit_time']):6.2f} s"
-
-
-print(
-    f"Test error (mean ± standard deviation) and time to fit, over {N_REPEATS} repeats of "
-    f"{N_FOLDS}-fold cross-validation.\n"
-    "The two votes learn from a fifth fewer rows, which they set aside for a certificate.\n"
-)
-print_line("", DATA)
-for name, model in MODELS.items():
-    print_line(name, [measure(model, *data) for data in DATA.values()])
-print("\nOn so few rows, a difference below the ± says little. docs/benchmarks.md has 46 sets.")
-
-model = MODELS["vote, default"].fit(*DATA["breast cancer"])
+model = CBoundMajorityVote(random_state=0).fit(*DATA["Breast cancer"])
 print(f"\nThe default's certificate, from one fit to the breast cancer data:\n{model.certificate_}")

@@ -77,16 +77,14 @@ class NoExtras:
 sys.meta_path.insert(0, NoExtras)
 sys.path.insert(0, ".")
 source = open("demo.py", encoding="utf-8").read()
-# All of it takes half a minute, and CI runs that too.
-source = source.replace("N_REPEATS = 3, 2", "N_REPEATS = 2, 1").replace("n_jobs=2", "n_jobs=1")
-exec(source.replace("DATA.values()", "[DATA['wine']]"))
+# All of it takes longer, and CI runs that too.
+exec(source.replace("DATA.items()", "[*DATA.items()][:1]"))
 """
     command = [sys.executable, "-X", "utf8", "-c", program]
     output = subprocess.check_output(command, cwd=EXAMPLES, encoding="utf-8")
-    lines = re.findall(
-        r"^(vote, default|vote, Trees|AdaBoost|histogram).*? ([\d.]+) ±", output, re.M
-    )
-    assert len(lines) == 4 and all(float(error) < 0.15 for _, error in lines)
+    errors = re.findall(r"^  [\w ]+? +([\d.]+)% +[\d.]+%$", output, re.M)
+    assert len(errors) == 4 and all(float(error) < 10 for error in errors)
+    assert len(re.findall(r" minus .* (no|better)$", output, re.M)) == 6
     assert 3 < float(re.search(r"error is at most ([\d.]+)%", output)[1]) < 15
 
 
@@ -112,7 +110,8 @@ def test_against_adaboost(run):
     results = found["results"]
     assert results["C-bound vote"]["log_loss"] < results["AdaBoost"]["log_loss"]
     assert_array_equal(*(found[name].predict(found["X_test"]) for name in ("as_vote", "boost")))
-    assert written() == {"against_adaboost.png", "boosting.png"}
+    assert found["comparison"].difference("C-bound vote", "AdaBoost")[0] < 0
+    assert written() == {"against_adaboost.png", "boosting.png", "comparison.png"}
 
 
 def test_audit_forest(run):

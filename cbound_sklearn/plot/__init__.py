@@ -2,6 +2,7 @@
 
 from ._boosting import BoostingCurveDisplay
 from ._bounds import BoundsDisplay
+from ._comparison import ComparisonDisplay
 from ._contributions import ContributionDisplay
 from ._margins import MarginDisplay
 from ._thresholds import ThresholdDisplay
@@ -9,6 +10,7 @@ from ._thresholds import ThresholdDisplay
 __all__ = [
     "BoostingCurveDisplay",
     "BoundsDisplay",
+    "ComparisonDisplay",
     "ContributionDisplay",
     "MarginDisplay",
     "ThresholdDisplay",
