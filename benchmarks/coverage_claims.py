@@ -2,16 +2,23 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier, certify, check_certificate
+from cbound_sklearn import (
+    CBoundMajorityVote,
+    CertifiedClassifier,
+    certify,
+    check_certificate,
+    compare,
+)
 from cbound_sklearn.plot import ThresholdDisplay
 
-from .known_risk import GRID, World, false_claims, most_violations
+from .known_risk import GRID, World, false_claims, most_violations, true_gaps
 from .tables import publish, with_progress
 
 N_FITS, DELTA = 1000, 0.05
@@ -53,6 +60,43 @@ def wrapped(case, target, seed, delta=DELTA):
     certificate = model.fit(X, y, groups=groups).certificate_
     false = false_claims(case.world, model, certificate, cost=COST, column=COLUMN, level=level)
     return certificate.target_met, bool(false)
+
+
+def sets(target, case, seed, delta=DELTA):
+    X, y, groups = case.sample(seed)
+    model = CertifiedClassifier(case.estimator, target=target, delta=delta, random_state=seed)
+    certificate = model.set_params(level=0.8).fit(X, y, groups=groups).certificate_
+    return None, bool(false_claims(case.world, model, certificate, level=0.8))
+
+
+def gaps(case, seed, delta=DELTA):
+    X, y, groups = case.sample(seed)
+    model = CertifiedClassifier(case.estimator, delta=delta, random_state=seed)
+    found = model.fit(X, y, groups=groups, sensitive_features=X[:, COLUMN] // 2).certificate_
+    truths = true_gaps(case.world, model.predict(GRID), GRID[:, COLUMN] // 2).items()
+    are_true = [found.least_gaps[name] <= gap <= found.gaps[name] for name, gap in truths]
+    return None, not all(are_true) or bool(false_claims(case.world, model, found))
+
+
+def bands(case, seed, delta=DELTA):
+    X, y, groups = case.sample(seed)
+    model = CertifiedClassifier(case.estimator, delta=delta, random_state=seed)
+    found = model.fit(X, y, groups=groups).report().to_dict()["score_bands"]["bands"]
+    scores, is_false = model.predict_proba(GRID)[:, 1], False
+    for band in found:
+        is_inside = (scores > (band["from"] or -1)) & (scores <= band["to"])
+        is_false |= not band["low"] <= case.world.chances[is_inside, 1].mean() <= band["high"]
+    return None, is_false
+
+
+def differences(case, seed, delta=DELTA):
+    X, y, groups = case.sample(seed)
+    models = {"first": case.estimator, "second": DecisionTreeClassifier(max_depth=5)}
+    found = compare(models, X, y, groups, delta, seed)
+    risks = {name: case.world.risk(model.predict) for name, model in found.models.items()}
+    low, high = found.difference("first", "second")
+    is_false = any(found.certificates[name].bound < risk for name, risk in risks.items())
+    return None, is_false or not low <= risks["first"] - risks["second"] <= high
 
 
 def restated(case, seed, delta=DELTA):
@@ -99,6 +143,10 @@ TRIALS = {
         f"`target={target!r}`": lambda case, seed, t=target, **more: wrapped(case, t, seed, **more)
         for target in (None, *TARGETS)
     },
+    **{f"`target={each!r}`": partial(sets, each) for each in ("coverage", "class_coverage")},
+    "with `sensitive_features`": gaps,
+    "score bands of the report": bands,
+    "`compare`": differences,
     "`certify(vote, per_class=True, ...)`": restated,
     "calibrated bounds": calibrated,
     "`ThresholdDisplay`": curves,
@@ -107,7 +155,7 @@ TRIALS = {
 
 
 def count(trial, case):
-    warnings.filterwarnings("ignore", "The target cannot")
+    warnings.filterwarnings("ignore", "The target cannot|Every set holds")
     met, false = zip(*(TRIALS[trial](CASES[case], seed) for seed in range(N_FITS)), strict=True)
     return sum(false), None if met[0] is None else sum(met)
 

@@ -13,6 +13,7 @@ from .tables import publish
 SETS = ["magic", "phoneme", "ring", "twonorm", "cells", "credit_data", "lending_club"]
 SETS += ["mlc_churn", "stackoverflow", "wa_churn"]
 N_NEW = 600
+VERDICTS = "shifted", "degraded", "contradicted"
 
 
 def measure(name, seed):
@@ -31,16 +32,17 @@ def measure(name, seed):
             X_new,
             np.where(rng.random(len(y_new)) < share, flipped, y_new),
         )
+    changes["labels shuffled"] = X_new, rng.permutation(y_new)
     checks = {label: check_certificate(model, *rows) for label, rows in changes.items()}
     return [
         {"model": label, "that column named first": list(check.moved)[:1] == [column]}
-        | {verdict: check.verdict == verdict for verdict in ("shifted", "contradicted")}
+        | {verdict: check.verdict == verdict for verdict in VERDICTS}
         for label, check in checks.items()
     ]
 
 
 def main():
     mean = means(on_each_split(measure, SETS, "drift"))
-    columns = ["shifted", "contradicted", "that column named first"]
+    columns = [*VERDICTS, "that column named first"]
     rows = [[label, *(f"{mean[c][label]:.0%}" for c in columns)] for label in mean.index]
     publish("drift", ["what changed", *columns], rows)

@@ -7,6 +7,7 @@ from ._estimator._certify import certify
 from ._estimator._check import check_certificate
 from ._estimator._classifier import CBoundMajorityVote
 from ._estimator._compare import compare
+from ._estimator._monitor import Monitor
 from ._model._points import PointScale
 from ._utils import __version__ as __version__
 from ._utils import _address
@@ -21,6 +22,7 @@ __all__ = [
     "Certificate",
     "CertifiedClassifier",
     "KernelVoters",
+    "Monitor",
     "PointScale",
     "Precomputed",
     "Stumps",
@@ -38,6 +40,7 @@ for _public in (
     Certificate,
     CertifiedClassifier,
     KernelVoters,
+    Monitor,
     PointScale,
     Precomputed,
     Stumps,

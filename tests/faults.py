@@ -35,6 +35,21 @@ WRAPPED_LEAKS = "fit/test_wrapped_independence.py"
 # For each file: the right code, the wrong code, and the arguments for pytest.
 FAULTS = {
     # Shares of δ, and other prices.
+    "_certificates/_gaps.py": [
+        ("delta / len(RATES)", "delta", "certificates/test_gaps.py"),
+    ],
+    "_certificates/_sets.py": [
+        ("delta * TARGET_SHARE * weight", "delta * TARGET_SHARE", "certificates/test_sets.py"),
+    ],
+    "_certificates/_bands.py": [
+        ("(2 * (n_bins + -(-n_bins // 2)))", "2", "report/test_signing.py"),
+    ],
+    "_certificates/_sequential.py": [
+        ("math.log(stake)", "0.0", "estimator/test_monitor.py"),
+    ],
+    "_estimator/_compare.py": [
+        (" / len(pairs)", "", "estimator/test_compare.py"),
+    ],
     "_certificates/_certificate.py": [
         ("len(self.methods))", "1)", CERTIFICATE),
         ("n_parts = self.n_candidates * ", "n_parts = ", CERTIFY),
@@ -46,7 +61,7 @@ FAULTS = {
     "_certificates/_details.py": [
         ("2 * len(self.classes or ()) +", "len(self.classes or ()) +", DETAILS),
         (" + (self.cost is not None)", "", DETAILS),
-        ("else delta / 2", "else delta", DETAILS),
+        (" + (self.subgroups is not None)", "", DETAILS),
         (" / max(len(parts), 1)", "", DETAILS),
         (" / self.target.n_classifiers", "", f"{TARGETS} -k pay"),
         (" / self.target.n_thresholds", "", f"{TARGETS} -k abstention"),

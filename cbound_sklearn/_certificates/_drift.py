@@ -10,34 +10,34 @@ from .._utils import Array
 
 # Below this likelihood ratio, in nats, no exact test comes near to rejecting.
 _TELLING = 1.0
+_N_BANDS = 10
 
 
-class Shift(NamedTuple):
-    """The set of bins whose share has changed most, among those that changed beyond chance."""
+class Shares(NamedTuple):
+    """For each of `sets_of_bins`: its two shares, whether it moved beyond chance, and which way."""
 
-    # The set is this bin alone or, if `is_cumulative`, all the bins up to it.
-    bin: int
-    is_cumulative: bool
-    then: float
-    now: float
-
-    @property
-    def size(self) -> float:
-        return abs(self.now - self.then)
+    then: Array
+    now: Array
+    moved: Array
+    fell: Array
 
 
-def find_shift(
+def sets_of_bins(counts: Array, n_ordered: int) -> Array:
+    """Count all the bins up to each of the first `n_ordered`, and each later bin alone."""
+    return np.append(counts[:n_ordered].cumsum(), counts[n_ordered:])
+
+
+def compare_shares(
     kept: Array, found: Array, n_ordered: int, delta: float, *, are_counts: bool
-) -> Shift | None:
-    """Return a shift with probability δ at most, if there is none.
+) -> Shares:
+    """If nothing has changed, any share moves with probability δ at most.
 
-    The first `n_ordered` bins have an order. Unless they `are_counts`, each independent unit has
-    spread a mass of 1 over the bins.
+    Unless they `are_counts`, each independent unit has spread a mass of 1 over the bins.
     """
     m, n = kept.sum(), found.sum()
+    then, now = sets_of_bins(kept, n_ordered), sets_of_bins(found, n_ordered)
     if not (m and n):
-        return None
-    then, now = (np.append(c[:n_ordered].cumsum(), c[n_ordered:]) for c in (kept, found))
+        return Shares(then, now, *np.zeros((2, len(then)), dtype=bool))
     p, q, pooled = (np.clip(each, 0, 1) for each in (then / m, now / n, (then + now) / (m + n)))
     ratio = m * _kl(p, pooled) + n * _kl(q, pooled)
     tails = (1 + ratio) * np.exp(-ratio)
@@ -45,10 +45,18 @@ def find_shift(
         # Fisher's test, as the lower tail of whichever table has the lesser share.
         count, size = np.where(p < q, then, now)[some], np.where(p < q, m, n)[some]
         tails[some] = hypergeom.cdf(count, m + n, (then + now)[some], size)
-    if not (moved := 2 * len(tails) * tails <= delta).any():
-        return None
-    index = int(np.argmax(np.abs(q - p) * moved))
-    return Shift(index, index < n_ordered, float(p[index]), float(q[index]))
+    return Shares(p, q, 2 * len(tails) * tails <= delta, q < p)
+
+
+def stability_index(kept: Array, found: Array, n_ordered: int) -> float:
+    """Return the population stability index, with ordered bins joined into about tenths."""
+    bands, ordered = np.arange(len(kept)) + _N_BANDS, kept[:n_ordered]
+    middles = (ordered.cumsum() - ordered / 2) / (ordered.sum() or 1)
+    bands[:n_ordered] = np.minimum(_N_BANDS * middles, _N_BANDS - 1)
+    sums = np.array([np.bincount(bands, counts) for counts in (kept, found)])
+    sums = sums[:, sums.any(axis=0)]
+    p, q = np.where(sums, sums, 0.5) / sums.sum(axis=1, keepdims=True)  # half a row for none
+    return float((q - p) @ np.log(q / p))
 
 
 def _kl(p: Array, q: Array) -> Array:

@@ -11,7 +11,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
 from .._utils import Array, Table
-from ._cells import is_missing
+from ._cells import is_missing, marks_a_gap
 from ._columns import Column
 from ._labels import refuse_headings
 from ._limits import MOST_COLUMNS
@@ -127,6 +127,20 @@ def check_target(y: Any, n_rows: int) -> Array:
         if kind not in ("binary", "multiclass"):
             raise ValueError(f"Unknown label type: {kind}. y must hold class labels.")
     return np.asarray(y)
+
+
+def check_partial_target(y: Any, n_rows: int, classes: Array) -> tuple[Array, Array]:
+    """Return the rows whose label is known, and their labels. A blank one is not known."""
+    if y is None:
+        return np.zeros(0, dtype=np.intp), classes[:0]
+    if np.ma.isMaskedArray(y):
+        y = np.where(np.ma.getmaskarray(y), None, y.astype(object))  # type: ignore[call-overload]
+    y = column_or_1d(np.array(y, dtype=object) if isinstance(y, list | tuple) else as_vector(y))
+    _require_length("y", y, n_rows)
+    codes, values = Column("y", y).distinct
+    is_blank = [marks_a_gap(each) and each not in classes.tolist() for each in values]
+    known = np.flatnonzero(~np.array([*is_blank, True])[codes])
+    return known, check_target(y[known], len(known)) if len(known) else classes[:0]
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Array | None:

@@ -374,7 +374,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         """
         return float(super().score(*in_memory(X, y, sample_weight)))
 
-    def report(self, X: Table | None = None, y: Any = None, *, groups: Any = None) -> Report:
+    def report(
+        self, X: Table | None = None, y: Any = None, *, groups: Any = None, monitor: Any = None
+    ) -> Report:
         """Give the verdict, the claims, and the measurements that a validator would ask for.
 
         Parameters
@@ -382,9 +384,11 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         X : array-like, sparse matrix, data frame or texts, default=None
             New rows, to be held against the certificate by `check_certificate`.
         y : array-like of shape (n_rows,), default=None
-            Their labels, if they are known.
+            Their labels, with None or NaN for those that are not known.
         groups : array-like of shape (n_rows,), default=None
             Marks new rows that are not independent.
+        monitor : Monitor, default=None
+            One that watches this model. Its verdict and history join the report.
 
         Returns
         -------
@@ -393,7 +397,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         """
         certificate, last = self._fitted().certificate, innermost(self.estimator_)
         inner = last if isinstance(last, CBoundMajorityVote) else None
-        return build_report(self, certificate, inner, X, y, groups)
+        return build_report(self, certificate, inner, X, y, groups, monitor)
 
     def scorecard(self) -> Scorecard:
         """Return the scorecard of the `CBoundMajorityVote` inside, with the threshold in points.

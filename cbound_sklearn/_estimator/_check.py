@@ -5,6 +5,7 @@ from typing import Any
 
 from .._certificates._wording import WARNING, warnings_in
 from .._model._check import CertificateCheck, examine
+from .._model._new_rows import NewRows
 from .._utils import Table
 from .._voters._training import through
 from ._restate import Wanted, restate
@@ -17,7 +18,8 @@ def check_certificate(
     """Tell whether new rows, with or without labels, are still consistent with the certificate.
 
     If the rows come from the certificate's source and its claims are true, the verdict is
-    "consistent" in all but a share δ of calls. That verdict is no proof: few rows show little.
+    "consistent" in all but a share δ of calls. That verdict is no proof: few rows show little. For
+    checks that are repeated, use a `Monitor`.
 
     Parameters
     ----------
@@ -27,7 +29,7 @@ def check_certificate(
     X : array-like, sparse matrix, data frame or texts
         Independent rows that the model has not seen.
     y : array-like of shape (n_rows,), default=None
-        Their labels, if they are known.
+        Their labels, with None or NaN for those that are not known.
     groups : array-like of shape (n_rows,), default=None
         Marks rows that are not independent.
 
@@ -36,13 +38,15 @@ def check_certificate(
     CertificateCheck
         A frozen result that prints as sentences. It has:
 
-        - ``verdict``: "contradicted" if the labels refute a claim; else "shifted" if the scores or
-          the columns differ from those that were certified; else "consistent".
+        - ``verdict``: "contradicted" if the labels refute a claim; else "degraded" if the model
+          does measurably worse than on its bound rows; else "shifted" if the scores or the columns
+          differ from those that were certified; else "consistent".
         - ``moved``: from the name of each column that moved beyond chance to the size of its move,
           the largest first. The size is the change in the share of rows up to a value, or at a
           level.
+        - ``moved_dates``: the same for dates that have moved on, which is expected and no alarm.
         - ``score_shift``: the same for the model's scores and predictions, or None if they stayed.
-        - ``error``, on these rows if they have labels, and ``n_samples``.
+        - ``error``, on the ``n_labels`` rows that have a label, and ``n_samples``.
         - ``findings`` and ``notes``: what was found, and what could not be compared.
 
     Examples
@@ -60,7 +64,8 @@ def check_certificate(
     """
     certificate = restate(model, None, None, Wanted(False, None, None))
     owner, around = find_owner(model)
-    if (check := examine(owner, certificate, through(around.steps, X), y, groups).check) is None:
+    rows = NewRows.read(owner, through(around.steps, X), y, groups)
+    if (check := examine(rows, certificate).check) is None:
         raise ValueError(
             "There is nothing to compare these rows with: the model had too few rows to set any "
             "aside, or is of format 1, which can be checked only with labels."

@@ -428,6 +428,7 @@ class CBoundMajorityVote(
         *,
         groups: Any = None,
         certificate: Certificate | None = None,
+        monitor: Any = None,
     ) -> Report:
         """Give the verdict, the claims, what a validator would measure, and the heaviest voters.
 
@@ -436,11 +437,13 @@ class CBoundMajorityVote(
         X : array-like, sparse matrix or data frame, default=None
             New rows, to be held against the certificate as `check_certificate` does.
         y : array-like of shape (n_rows,), default=None
-            Their labels, if they are known.
+            Their labels, with None or NaN for those that are not known.
         groups : array-like of shape (n_rows,), default=None
             Marks new rows that are not independent.
         certificate : Certificate, default=None
             One that `certify` restated from this model, to show in place of `certificate_`.
+        monitor : Monitor, default=None
+            One that watches this model. Its verdict and history join the report.
 
         Returns
         -------
@@ -454,7 +457,7 @@ class CBoundMajorityVote(
                 "Pipeline or search that ends in it. For a report on fresh rows, fit "
                 "CertifiedClassifier(FrozenEstimator(model)) on them."
             )
-        return build_report(self, certificate or own, self, X, y, groups)
+        return build_report(self, certificate or own, self, X, y, groups, monitor)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and if `deep` those of the stumps or of listed members."""

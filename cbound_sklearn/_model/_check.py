@@ -3,31 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._certificates._certificate import Certificate, headline
-from .._certificates._confusion import Breakdown, Confusion
-from .._certificates._drift import Shift, find_shift
-from .._certificates._groups import Units
-from .._certificates._listing import Counts, list_claims
+from .._certificates._drift import compare_shares
+from .._certificates._listing import Counts, Stated, list_claims
 from .._certificates._wording import WARNING, fill
-from .._data._columns import CATEGORY
-from .._data._fields import Field
-from .._data._inputs import check_groups, check_target
-from .._data._labels import encode_labels
-from .._data._notes import gathering
-from .._data._pairing import in_memory
-from .._data._tables import SomeRows, column_names, printed_name
-from .._monitoring._profile import Bins, column_at, columns_of
-from .._utils import Array, Table, row_chunks
+from .._utils import Array
 from .._voters._traces import show_training_rows, traces
-from ._measures import Measures
-from ._owner import Owner
-from ._record import Answers, Record, count_scores
+from ._measures import Measures, Performance
+from ._new_rows import COLUMNS, LABELS, OUTPUTS, NewRows, reference, watched
 
-CONTRADICTED, SHIFTED, CONSISTENT = "contradicted", "shifted", "consistent"
+# From the best to the worst.
+CONSISTENT, SHIFTED, DEGRADED, CONTRADICTED = "consistent", "shifted", "degraded", "contradicted"
+VERDICTS = CONSISTENT, SHIFTED, DEGRADED, CONTRADICTED
 _SHOWN = 5
-_CHUNK_ROWS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +24,10 @@ class CertificateCheck:
 
     verdict: str
     n_samples: int
+    n_labels: int
     error: float | None
     moved: dict[str, float] = field(hash=False)
+    moved_dates: dict[str, float] = field(hash=False)
     score_shift: float | None
     findings: tuple[str, ...] = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
@@ -50,18 +40,26 @@ class CertificateCheck:
 
 
 def opening(check: CertificateCheck) -> str:
-    rows = f"{check.n_samples:,} given rows"
-    if check.verdict == CONTRADICTED:
-        return (
-            f"Do not rely on the certificate: the {rows} contradict it. The model errs on "
-            f"{check.error:.1%} of them."
-        )
-    if check.verdict == SHIFTED:
-        return (
+    text = in_words(check.verdict, f"{check.n_samples:,} given rows")
+    if check.verdict != CONTRADICTED:
+        return text
+    rows = "them" if check.n_labels == check.n_samples else f"the {check.n_labels:,} with a label"
+    return f"{text} The model errs on {check.error:.1%} of {rows}."
+
+
+def in_words(verdict: str, rows: str) -> str:
+    return {
+        CONTRADICTED: f"Do not rely on the certificate: the {rows} contradict it.",
+        DEGRADED: (
+            f"The model has degraded: it does worse on the {rows} than on its bound rows, although "
+            "they refute no claim."
+        ),
+        SHIFTED: (
             f"The certificate may no longer apply: the {rows} differ from those that it was "
             "computed on."
-        )
-    return f"The {rows} are consistent with the certificate."
+        ),
+        CONSISTENT: f"The {rows} are consistent with the certificate.",
+    }[verdict]
 
 
 class Examined(NamedTuple):
@@ -71,166 +69,103 @@ class Examined(NamedTuple):
     measures: Measures | None
 
 
-def examine(
-    model: Owner, certificate: Certificate | None, X: Table, y: Any, groups: Any
-) -> Examined:
-    """Half of δ goes to the labels, and a quarter each to the model's outputs and the columns."""
-    fitted = model._fitted()
-    X, y, groups = in_memory(X, y, groups)
-    with gathering():  # a column that has changed is a finding here, and no reason to stop
-        X = model._checked(X)
-        answers = model._answers(X)
-    units = Units.of(check_groups(groups, X.shape[0]))
-    counts = measures = None
-    if y is not None:
-        truth = encode_labels(check_target(y, X.shape[0]), fitted.classes)
-        counts = _count(model, certificate, X, truth, answers, units)
-        measures = Measures.of(truth, answers.scores, answers.chances)
-    if certificate is None or not certificate.n_samples or (y is None and fitted.record is None):
+def examine(rows: NewRows, certificate: Certificate | None) -> Examined:
+    """A quarter of δ each goes to the claims, the labels, the model's outputs and the columns."""
+    record, labelled = reference(rows.model), rows.labelled(certificate)
+    counts, measures = labelled[:2] if labelled else (None, None)
+    if certificate is None or not certificate.n_samples or not (labelled or record):
         return Examined(None, counts, measures)
 
-    record, delta = fitted.record, certificate.delta
-    refuted = [] if counts is None else _refuted(certificate, counts, delta / 2)
-    outputs = {} if record is None else _outputs_moved(record, certificate, answers, units)
-    columns = {} if record is None else _columns_moved(record, X, units, delta / 4)
+    delta, listed = certificate.delta / 4, watched(record, certificate)
+    are_counts = rows.groups is None and not (record and record.confusion.n_groups)
+
+    def moves(
+        kind: str, found: dict[str, Array], *, of_calendar: bool = False
+    ) -> dict[str, tuple[float, str]]:
+        """Return what moved, the farthest first."""
+        sized = {}
+        for each in listed[kind]:
+            if (of_calendar and not each.is_date) or (each.is_conditional and not are_counts):
+                continue
+            # Either kind of output keeps its half, as a model may lack the other.
+            share = delta / max(len(listed[kind]), 2 * (kind == OUTPUTS))
+            shares = compare_shares(
+                each.kept, found[each.name], each.n_ordered, share, are_counts=are_counts
+            )
+            if finding := each.finding(shares, of_calendar=of_calendar):
+                sized[each.name] = finding
+        return dict(sorted(sized.items(), key=lambda item: -item[1][0]))
+
+    found = rows.histograms(record)
+    outputs, columns = (moves(kind, found[kind]) for kind in (OUTPUTS, COLUMNS))
+    dates, changes = moves(COLUMNS, found[COLUMNS], of_calendar=True), {}
+    claims, refuted, declines = list_claims(certificate), [], []
+    if labelled:
+        refuted = [c for c in claims if c.is_refuted(labelled.counts, delta / len(claims))]
+        if (changes := moves(LABELS, labelled.histograms)) and record:
+            now = Performance.of(labelled.counts.whole, labelled.measures)
+            declines = now.declines(Performance.of(record.confusion, record.measures))
+    signs = [True, outputs or columns, declines, refuted]
     check = CertificateCheck(
-        verdict=CONTRADICTED if refuted else SHIFTED if outputs or columns else CONSISTENT,
-        n_samples=X.shape[0],
-        error=None if counts is None else counts.whole.error().observed,
+        verdict=[verdict for verdict, sign in zip(VERDICTS, signs, strict=True) if sign][-1],
+        n_samples=rows.X.shape[0],
+        n_labels=len(rows.known),
+        error=counts.whole.error().observed if counts else None,
         moved={name: size for name, (size, _) in columns.items()},
+        moved_dates={name: size for name, (size, _) in dates.items()},
         score_shift=max((size for size, _ in outputs.values()), default=None),
         findings=(
-            *_first(refuted, "claims"),
+            *first_few([refutation(claim, counts) for claim in refuted], "claims"),
+            *declines,
+            *[text for _, text in changes.values() if declines or refuted][:2],
             *(text for _, text in outputs.values()),
-            *_first([text for _, text in columns.values()], "columns"),
+            *first_few([text for _, text in columns.values()], "columns"),
         ),
-        notes=tuple(
-            _notes(model, certificate, X, has_labels=y is not None, has_groups=groups is not None)
+        notes=(
+            *warnings_about(rows, certificate),
+            *limits(rows.model, certificate, bool(labelled), [*dates]),
         ),
     )
     return Examined(check, counts, measures)
 
 
-def _first(texts: list[str], what: str) -> list[str]:
+def first_few(texts: list[str], what: str) -> list[str]:
     return texts[:_SHOWN] + [f"And {len(texts) - _SHOWN:,} more {what}."] * (len(texts) > _SHOWN)
 
 
-def _count(
-    model: Owner,
-    certificate: Certificate | None,
-    X: Table,
-    truth: Array,
-    answers: Answers,
-    units: Units,
-) -> Counts:
-    labels, outcomes = model._fitted().classes.tolist(), (truth, answers.predicted)
-    whole, parts, accepted = Confusion.of(labels, truth, answers.predicted, *units), {}, None
-    if answers.accepted is not None:
-        masses = answers.accepted * (1.0 if units.masses is None else units.masses)
-        accepted = Confusion.of(labels, *outcomes, masses, units.n_groups)
-    if certificate is not None and (kept := certificate._details.subgroups):
-        names = [*map(printed_name, model._outline.labels or ())] or column_names(X)
-        if kept.column in names:
-            listed = Field(CATEGORY, [value for value in kept.values if value is not None], 1.0)
-            codes = listed.positions(column_at(X, names.index(kept.column)))
-            found = Breakdown.of(kept.column, kept.values, codes, whole, *outcomes, units.masses)
-            parts = found.parts(whole)
-    return Counts(whole, parts, accepted)
+def refutation(claim: Stated, counts: Counts | None) -> str:
+    observed = claim.observed(counts)
+    return f"{claim.title} is {observed} on these rows, against a certified value of {claim.limit}."
 
 
-def _refuted(certificate: Certificate, counts: Counts, delta: float) -> list[str]:
-    claims = list_claims(certificate)
-    return [
-        f"{claim.name}{f' where {claim.subgroup}' * bool(claim.subgroup)} is "
-        f"{claim.observed(counts)} on these rows, against a certified value of {claim.limit}."
-        for claim in claims
-        if claim.is_refuted(counts, delta / len(claims))
-    ]
-
-
-def _change(shift: Shift) -> str:
-    return f"went from {shift.then:.1%} to {shift.now:.1%}"
-
-
-def _outputs_moved(
-    record: Record, certificate: Certificate, answers: Answers, units: Units
-) -> dict[str, tuple[float, str]]:
-    if not record.unseen:
-        return {}
-    delta, details = certificate.delta / 4, certificate._details
-    labels, moved = record.confusion.labels, {}
-    are_counts = units.n_groups is None and record.confusion.n_groups is None
-    found = np.bincount(answers.predicted, units.masses, len(labels))
-    kept = record.confusion.margins[:, 1]
-    # A threshold that was chosen on the reserved rows has shaped the predictions on them.
-    is_fair = details.target is None or details.abstains
-    if is_fair and (shift := find_shift(kept, found, 0, delta / 2, are_counts=are_counts)):
-        text = f"The share of rows predicted as {labels[shift.bin]!r} {_change(shift)}."
-        moved["predictions"] = shift.size, text
-    if record.score_cuts is None or record.score_counts is None or answers.scores is None:
-        return moved
-    found = count_scores(record.score_cuts, answers.scores, units.masses)
-    if shift := find_shift(
-        record.score_counts, found, len(found), delta / 2, are_counts=are_counts
-    ):
-        cut = record.score_cuts[shift.bin]
-        text = f"The share of rows with a score of at most {cut:.3g} {_change(shift)}."
-        moved["scores"] = shift.size, text
-    return moved
-
-
-def _columns_moved(
-    record: Record, X: Table, units: Units, delta: float
-) -> dict[str, tuple[float, str]]:
-    """Return the columns that moved, the farthest first."""
-    listed = [each.bins for each in record.columns]
-    found = [np.zeros(len(each.counts)) for each in record.columns]
-    for rows in row_chunks(X.shape[0] * bool(listed), _CHUNK_ROWS):
-        masses = None if units.masses is None else units.masses[rows]
-        some = SomeRows(X, np.arange(X.shape[0])[rows]).copy()
-        with gathering():  # the model has had its say about these columns
-            for bins, counts, column in zip(listed, found, columns_of(some, listed), strict=True):
-                counts += bins.counts(_codes(bins, column), masses)
-    are_counts = units.n_groups is None and record.confusion.n_groups is None
-    moved = {}
-    for kept, counts in zip(record.columns, found, strict=True):
-        bins, share = kept.bins, delta / len(listed)
-        n_ordered = bins.n_present * bins.is_ordered
-        if shift := find_shift(kept.counts, counts, n_ordered, share, are_counts=are_counts):
-            text = (
-                f"The share of rows where {bins.name} {bins.describe(shift.bin)} {_change(shift)}."
-            )
-            moved[bins.name] = shift.size, text
-    return dict(sorted(moved.items(), key=lambda item: -item[1][0]))
-
-
-def _codes(bins: Bins, column: Any) -> Array:
-    try:
-        return bins.codes(column)
-    except (TypeError, ValueError):  # it has changed its type, and the model does not read it
-        return np.full(len(column), bins.n_present + 1)
-
-
-def _notes(
-    model: Owner, certificate: Certificate, X: Table, *, has_labels: bool, has_groups: bool
-) -> list[str]:
-    fitted, notes = model._fitted(), []
+def warnings_about(rows: NewRows, certificate: Certificate) -> list[str]:
+    model, notes = rows.model, []
     if certificate.withheld:
         notes.append(f"{WARNING}{headline(certificate)} No label can contradict it.")
-    if len(X.shape) < 3 and show_training_rows(traces(model, X)):
+    if len(rows.X.shape) < 3 and show_training_rows(traces(model, rows.X)):
         notes.append(
             f"{WARNING}These rows are among the model's training rows, so they say nothing about "
             "new ones."
         )
-    if fitted.is_grouped and not has_groups:
+    if model._fitted().is_grouped and not rows.has_groups:
         notes.append(
             f"{WARNING}The model was fitted with groups, but these rows came without any. If they "
             "are related, false alarms are more frequent than delta: pass their groups=."
         )
+    return notes
+
+
+def limits(model: Any, certificate: Certificate, has_labels: bool, dates: list[str]) -> list[str]:
+    """Say what was not compared, or does not count."""
+    record, notes = model._fitted().record, []
+    if dates:
+        notes.append(f"Dates are expected to move on, and these have: {', '.join(dates)}.")
     if not has_labels:
         notes.append("Without labels, a change in what the columns imply cannot be seen.")
-    if not (fitted.record and fitted.record.unseen):
+    if not (record and record.unseen):
         notes.append("No scores were compared: the model kept none from rows that it had not seen.")
-    if not (fitted.record and fitted.record.columns):
+    if not (record and record.columns):
         notes.append("No columns were compared: the model kept no histograms of them.")
+    if certificate._details.gaps:
+        notes.append("The gaps were not checked. For that, pass sensitive_features to certify.")
     return notes

@@ -65,6 +65,8 @@ class Record:
     columns: list[Histogram] = field(default_factory=list)
     # By position, for columns with few values: the mass of each value, truth and prediction.
     by_value: dict[int, Array] = field(default_factory=dict)
+    # For two classes, from format 3 on: `score_counts` for the rows of each.
+    label_counts: Array | None = None
 
     @classmethod
     def of(
@@ -82,6 +84,9 @@ class Record:
         if not unseen or answers.scores is None:
             return record
         counts = count_scores(score_cuts, answers.scores, units.masses)
+        if len(classes) == 2:
+            by_class = count_by_class(score_cuts, answers.scores, truth, units.masses)
+            record = replace(record, label_counts=by_class)
         return replace(record, score_cuts=score_cuts, score_counts=counts)
 
     def has_room_for_values(self, n_columns: int) -> bool:
@@ -112,6 +117,11 @@ class Measured:
 
 def count_scores(cuts: Array, scores: Array, masses: Array | None) -> Array:
     return np.bincount(np.searchsorted(cuts, scores), masses, len(cuts) + 1)
+
+
+def count_by_class(cuts: Array, scores: Array, truth: Array, masses: Array | None) -> Array:
+    cells = np.searchsorted(cuts, scores) + (len(cuts) + 1) * truth.astype(np.intp)
+    return np.bincount(cells, masses, 2 * (len(cuts) + 1)).reshape(2, -1)
 
 
 def count_columns(

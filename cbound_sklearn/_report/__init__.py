@@ -1,21 +1,34 @@
 """A model's report: a plain summary first, rendered as text or HTML second."""
 
+import hashlib
+import json
+import math
 import os
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from .._certificates._certificate import Certificate
+from .._certificates._certificate import Certificate, is_restatement
 from .._data._pairing import in_memory
+from .._data._tables import take_rows
 from .._model._check import Examined, examine
+from .._model._new_rows import NewRows
 from .._model._owner import Owner, VoteOwner
+from .._tables._card import MOST_QUESTIONS
 from .._utils import Table
+from ..plot import MonitorDisplay
 from . import _html, _text
+from ._bands import bands_section, score_bands
 from ._explanation import explanation_sections
+from ._monitoring import MonitorState
 from ._pictures import Displays, prepare_displays, render_pictures
+from ._scorecard import Scorecard
 from ._section import Section
 from ._summary import summarise, vote_on_rows
 from ._validation import validation_sections
+
+_MOST_LINES, _MOST_CLASSES = 100, 10
+_ROLES = "Developer", "Validator"
 
 
 class Report:
@@ -40,8 +53,9 @@ class Report:
         dict
             With the keys "model", "certificate" (for `Certificate.from_dict`, or None), "check"
             (on the given rows, or None), "measures" (under "bound_rows" and "given_rows"), "bounds"
-            and "calibrated_bounds". For a vote also "statistics" (empirical values, under "fit" and
-            "given_rows"), "top_voters", and "top_rules", which leaves out constant voters.
+            and "calibrated_bounds"; and "scorecard", "score_bands" and "monitor", each maybe None.
+            For a vote also "statistics" (empirical values, under "fit" and "given_rows"),
+            "top_voters", and "top_rules", which leaves out constant voters.
         """
         return deepcopy(self._summary)
 
@@ -79,8 +93,10 @@ def build_report(
     X: Table | None,
     y: Any,
     groups: Any,
+    monitor: Any,
 ) -> Report:
     """`inner` is the vote that explains the model, if there is one."""
+    state = None if monitor is None else _state_of(monitor, model)
     if X is None and not (y is None and groups is None):
         raise ValueError(
             "y and groups describe the rows X: pass both X and y, X alone, or neither."
@@ -88,12 +104,62 @@ def build_report(
     record, given = model._fitted().record, Examined(None, None, None)
     if X is not None:
         X, y, groups = in_memory(X, y, groups)
-        given = examine(model, certificate, X, y, groups)
-    summary = summarise(model, certificate, given, inner)
+        given = examine(rows := NewRows.read(model, X, y, groups), certificate)
+        labels = model._fitted().classes[rows.truth]
+        X, y = (take_rows(rows.X, rows.known), labels) if len(labels) else (X, None)
+    card = _scorecard(model, inner)
+    more = {
+        "scorecard": card and {key: [*map(_or_none, each)] for key, each in card.to_dict().items()},
+        "score_bands": score_bands(model, certificate, inner),
+        "monitor": state and state.summary(),
+    }
+    summary = summarise(model, certificate, given, inner, more)
     if isinstance(model, VoteOwner) and y is not None:
         summary["statistics"]["given_rows"] = vote_on_rows(model, X, y)
+    is_whole = bool(inner and inner._fitted().point)
+    bands = summary["score_bands"] and bands_section(
+        summary["score_bands"], summary["certificate"], is_whole
+    )
     sections = [
-        *validation_sections(certificate, record.measures if record else None, given),
+        *validation_sections(certificate, record.measures if record else None, given, bands, state),
+        *([] if card is None else [card._section(_MOST_LINES)]),
         *explanation_sections(summary),
+        _sign_off(summary),
     ]
-    return Report(summary, sections, prepare_displays(model, inner, X, y, certificate))
+    displays = prepare_displays(model, inner, X, y, certificate)
+    if state and state.ledger.history:
+        displays["monitor"] = MonitorDisplay(state.ledger.history, bound=state.certificate.bound)
+    return Report(summary, sections, displays)
+
+
+def _state_of(monitor: Any, model: Owner) -> MonitorState:
+    state = monitor._state() if hasattr(monitor, "_state") else None
+    if not isinstance(state, MonitorState):
+        raise ValueError(f"monitor must be a Monitor; got {type(monitor).__name__}.")
+    if not is_restatement(state.certificate, model._fitted().certificate):
+        raise ValueError("monitor watches another model, or this one before it was fitted again.")
+    return state
+
+
+def _scorecard(model: Any, inner: VoteOwner | None) -> Scorecard | None:
+    vote = inner._fitted() if inner else None
+    if not (vote and (tables := vote.voters.tables(vote.coef))) or tables.depth > MOST_QUESTIONS:
+        return None
+    # Listing the lines of a very wide model would take longer than all the rest.
+    is_short = tables.varies.sum() <= _MOST_LINES and len(vote.classes) <= _MOST_CLASSES
+    return model.scorecard() if is_short else None
+
+
+def _or_none(cell: Any) -> Any:
+    """JSON has no infinity and no NaN."""
+    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+
+
+def _sign_off(summary: dict[str, Any]) -> Section:
+    digest = hashlib.sha256(json.dumps(summary).encode()).hexdigest()[:16]
+    text = (
+        f"The figures of this report have the digest {digest}, the start of the SHA-256 of "
+        "json.dumps(report.to_dict())."
+    )
+    form = [("Role", "Name", "Date", "Signature"), *[(role, *[""] * 3) for role in _ROLES]]
+    return Section("Sign-off", paragraphs=[text], tables=[form], is_form=True)

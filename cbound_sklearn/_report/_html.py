@@ -23,6 +23,20 @@ _STYLE = """
 .cbound-report tr > * + * { text-align: right; font-variant-numeric: tabular-nums }
 .cbound-report tr > * + * { overflow-wrap: normal }
 .cbound-report img { display: block; max-width: 100%; margin: 1em 0; break-inside: avoid }
+.cbound-report .cbound-form > div, .cbound-report .cbound-form table { width: 100% }
+.cbound-report .cbound-form tr > * { text-align: left; width: 25% }
+.cbound-report .cbound-form td { height: 3em; vertical-align: bottom; border-color: #888 }
+"""
+_PAGE_STYLE = """
+body { max-width: 49em; margin: 2em auto; padding: 0 1em; font-family: sans-serif }
+@media print {
+body { margin: 0 auto }
+body .cbound-report { max-width: none; font-size: 9.5pt; print-color-adjust: exact }
+body .cbound-report .cbound-tables > div { overflow: visible }
+body .cbound-report img { max-width: 85% }
+h2, h2 + p { break-after: avoid }
+table { break-inside: avoid }
+}
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -35,7 +49,7 @@ def document(report: str) -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <title>{_TITLE}</title>
-<style>body {{ max-width: 49em; margin: 2em auto; padding: 0 1em; font-family: sans-serif }}</style>
+<style>{_PAGE_STYLE}</style>
 </head>
 <body>
 <h1>{_TITLE}</h1>
@@ -61,7 +75,8 @@ def _section(section: Section, picture: Picture | None) -> str:
     if section.items:
         parts.append(f"<ul>{_elements('li', section.items)}</ul>")
     if section.tables:
-        parts.append(f'<div class="cbound-tables">{"".join(map(_table, section.tables))}</div>')
+        style = "cbound-tables" + " cbound-form" * section.is_form
+        parts.append(f'<div class="{style}">{"".join(map(_table, section.tables))}</div>')
     parts.append(_elements("p", [section.footnote] * bool(section.footnote)))
     if picture is not None:
         # As an image, an SVG's styles and identifiers cannot reach the page around it.

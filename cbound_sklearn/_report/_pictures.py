@@ -12,10 +12,11 @@ from .._utils import Table
 from ..plot import BoundsDisplay, ContributionDisplay, MarginDisplay, ThresholdDisplay
 from ..plot._curves import contribution_curves
 
-Displays = dict[str, BoundsDisplay | ContributionDisplay | MarginDisplay | ThresholdDisplay]
+Displays = dict[str, Any]
 
 _DESCRIPTIONS = {
     "thresholds": "What can be certified at each threshold",
+    "monitor": "The error and the population stability indices of each update",
     "bounds": "The bounds as bars, above the empirical values",
     "margins": "The distribution of the margins on the given rows",
     "contributions": "What the most important features contribute to the vote",

@@ -19,7 +19,11 @@ _N_TOP_VOTERS = 10
 
 
 def summarise(
-    model: Owner, certificate: Certificate | None, given: Examined, inner: VoteOwner | None
+    model: Owner,
+    certificate: Certificate | None,
+    given: Examined,
+    inner: VoteOwner | None,
+    more: dict[str, Any],
 ) -> dict[str, Any]:
     """`inner` is the vote that explains the model, if there is one."""
     fitted, has_bounds = model._fitted(), inner is model and certificate is not None
@@ -56,7 +60,7 @@ def summarise(
             found = heaviest_voters(vote, _N_TOP_VOTERS, with_constant=with_constant)
             summary[key] = [{"voter": voter, "weight": weight} for voter, weight in found]
     # Labels of a type that JSON lacks, such as dates, become their text.
-    return dict(json.loads(json.dumps(summary, default=str)))
+    return dict(json.loads(json.dumps(summary | more, default=str)))
 
 
 def vote_on_rows(model: VoteOwner, X: Table, y: Any) -> dict[str, float]:
@@ -65,7 +69,9 @@ def vote_on_rows(model: VoteOwner, X: Table, y: Any) -> dict[str, float]:
 
 
 def _measures(confusion: Confusion, measures: Measures | None) -> dict[str, Any]:
-    return {"confusion": confusion.cells} | ({} if measures is None else asdict(measures))
+    if measures is None:
+        return {"confusion": confusion.cells}
+    return {"confusion": confusion.cells} | asdict(measures) | {"gini": measures.gini}
 
 
 def _moments(statistics: VoteStatistics) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """The first part of a report: the verdict, the claims, and what was measured on which rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from .._certificates._certificate import Certificate, basis, comparison, headline
 from .._certificates._confusion import Confusion
 from .._certificates._listing import Counts, bound_counts, list_claims
-from .._certificates._wording import UNCERTIFIED, confidence, subgroup_name, warnings_in
+from .._certificates._wording import UNCERTIFIED, confidence, gap_limits, subgroup_name, warnings_in
 from .._model._check import CONSISTENT, CertificateCheck, Examined, opening
 from .._model._measures import Measures
+from ._monitoring import MonitorState
 from ._section import Grid, Section, without_empty_columns
 
 _MOST_CLASSES, _WIDEST_MATRIX = 30, 10
@@ -18,7 +20,11 @@ _BOUND, _GIVEN = "Bound rows", "Given rows"
 
 
 def validation_sections(
-    certificate: Certificate | None, measures: Measures | None, given: Examined
+    certificate: Certificate | None,
+    measures: Measures | None,
+    given: Examined,
+    bands: Section | None,
+    monitor: MonitorState | None,
 ) -> Iterator[Section]:
     """`measures` are those of the bound rows."""
     bound = None if certificate is None else bound_counts(certificate)
@@ -27,21 +33,27 @@ def validation_sections(
     if certificate is None:
         yield Section("Verdict", "This model has no guarantee.", [UNCERTIFIED], is_alarm=True)
     else:
-        yield _verdict(certificate, given.check)
+        yield _with_monitor(_verdict(certificate, given.check), certificate, monitor)
         yield _claims(certificate, bound, given.counts)
         yield Section("What the certificate assumes", items=certificate.assumptions)
     if seen:
         yield _confusion({name: confusion for name, (confusion, _) in seen.items()})
         yield _rates(seen, is_unseen=certificate is None or "binomial" in certificate.methods)
-    if bands := {name: m.calibration for name, (_, m) in seen.items() if m.calibration}:
+    if tenths := {name: m.calibration for name, (_, m) in seen.items() if m.calibration}:
         target = certificate._details.target if certificate else None
         yield _calibration(
-            bands, next(iter(seen.values()))[0].labels, target.labels if target else []
+            tenths, next(iter(seen.values()))[0].labels, target.labels if target else []
         )
+    if bands:
+        yield bands
     if certificate is not None and bound is not None and bound.parts:
         yield _subgroups(certificate, bound, given.counts)
-    if certificate is not None:
+    if certificate is not None and bound is not None and certificate._details.gaps:
+        yield _gaps(certificate, bound.whole)
+    if certificate is not None and (given.check or not monitor):
         yield _drift(given.check)
+    if monitor:
+        yield monitor.section()
 
 
 def _verdict(certificate: Certificate, check: CertificateCheck | None) -> Section:
@@ -57,6 +69,42 @@ def _verdict(certificate: Certificate, check: CertificateCheck | None) -> Sectio
     is_weak = certificate.bound >= (certificate.baseline or 1) and not certificate.target_met
     is_alarm = bool(urgent) or is_weak or certificate.target_met is False
     return Section("Verdict", lead, [*comparison(certificate), *notes], is_alarm=is_alarm)
+
+
+def _with_monitor(
+    verdict: Section, certificate: Certificate, monitor: MonitorState | None
+) -> Section:
+    if monitor is None:
+        return verdict
+    if monitor.ledger.verdict == CONSISTENT:
+        return replace(verdict, paragraphs=[f"Monitoring: {monitor.opening}", *verdict.paragraphs])
+    earlier = "For rows like those that it was fitted on, it said: " * (
+        verdict.lead.startswith(headline(certificate)) and not certificate.withheld
+    )
+    paragraphs = [*monitor.findings[:3], earlier + verdict.lead, *verdict.paragraphs]
+    return replace(verdict, lead=monitor.opening, paragraphs=paragraphs, is_alarm=True)
+
+
+def _gaps(certificate: Certificate, whole: Confusion) -> Section:
+    gaps = certificate._details.gaps
+    assert gaps is not None
+    limits, by_value = [("Largest gap in", "Certified", _BOUND)], [[gaps.column, _BOUND]]
+    by_value += [[name, _count(part.total, part)] for name, part in gaps.parts(whole).items()]
+    for name, ends in certificate._gap_ranges.items():
+        rates = [[rate.observed for rate in each] for each in gaps.rates(name, whole)]
+        spreads = [np.ptp([rate for rate in each if rate is not None] or [0]) for each in rates]
+        limits.append((gaps.title(name), gap_limits(*ends), f"{max(spreads):.1%}"))
+        if len(rates) == 1:
+            cells = ["" if rate is None else f"{rate:.1%}" for rate in rates[0]]
+            for line, cell in zip(
+                by_value, [name.replace("_", " ").capitalize(), *cells], strict=True
+            ):
+                line.append(cell)
+    text = (
+        f"A gap is the difference in a rate between two values of {gaps.column}. The certified "
+        "values hold together with the claims above. The rates of each value are measurements."
+    )
+    return Section("Fairness gaps", paragraphs=[text], tables=[limits, by_value])
 
 
 def _claims(certificate: Certificate, bound: Counts | None, given: Counts | None) -> Section:
@@ -109,13 +157,17 @@ def _rates(seen: dict[str, tuple[Confusion, Measures]], *, is_unseen: bool) -> S
     names = ["Rows", *(f"Base rate of {first.labels[code]!r}" for code in codes)]
     names += ["Error of the commonest class", "Error of the model"]
     names += ["AUC" if len(first.labels) == 2 else "AUC, each class against the rest"]
+    names += ["Gini", "KS", "Brier score"]
     columns = [
         [
             f"{measures.n_rows:,}",
             *(f"{share:.1%}" for share in confusion.margins[codes, 0] / confusion.total),
             f"{confusion.commonest()[1]:.1%}",
             f"{confusion.error().observed:.1%}",
-            "" if measures.auc is None else f"{measures.auc:.3f}",
+            *(
+                "" if each is None else f"{each:.3f}"
+                for each in (measures.auc, measures.gini, measures.ks, measures.brier)
+            ),
         ]
         for confusion, measures in seen.values()
     ]

@@ -5,6 +5,7 @@ from ._bounds import BoundsDisplay
 from ._comparison import ComparisonDisplay
 from ._contributions import ContributionDisplay
 from ._margins import MarginDisplay
+from ._monitor import MonitorDisplay
 from ._thresholds import ThresholdDisplay
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "ComparisonDisplay",
     "ContributionDisplay",
     "MarginDisplay",
+    "MonitorDisplay",
     "ThresholdDisplay",
 ]

@@ -8,13 +8,13 @@ import pytest
 
 from benchmarks.coverage_claims import CASES, TRIALS
 from benchmarks.known_risk import most_violations
-from cbound_sklearn._certificates._drift import find_shift
+from cbound_sklearn._certificates._drift import compare_shares
 from cbound_sklearn._certificates._rates import Rate
 from cbound_sklearn._certificates._target import Target
 from cbound_sklearn._certificates._thresholds import Sweep, choose_threshold
 
 
-@pytest.mark.filterwarnings("ignore:The target cannot")
+@pytest.mark.filterwarnings("ignore:The target cannot", "ignore:Every set holds")
 @pytest.mark.parametrize(
     ("trial", "case"),
     [
@@ -59,5 +59,5 @@ def test_a_ratio_of_group_means_is_covered():
 def test_two_histograms_of_one_source_seldom_differ(are_counts, n_ordered):
     rng, shares = np.random.default_rng(0), [0.5, 0.2, 0.2, 0.05, 0.04, 0.01, 0]
     pairs = ((rng.multinomial(80, shares), rng.multinomial(900, shares)) for _ in range(300))
-    found = [find_shift(*pair, n_ordered, 0.2, are_counts=are_counts) for pair in pairs]
-    assert len(found) - found.count(None) <= most_violations(300, 0.2)
+    found = [compare_shares(*pair, n_ordered, 0.2, are_counts=are_counts) for pair in pairs]
+    assert sum(each.moved.any() for each in found) <= most_violations(300, 0.2)

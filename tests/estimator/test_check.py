@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import check_certificate
-from cbound_sklearn._certificates._drift import find_shift
+from cbound_sklearn._certificates._drift import compare_shares
 
 ALL, LABELS = blobs(4000, shuffle=True)
 X, Y, X_NEW, Y_NEW = ALL[:3000], LABELS[:3000], ALL[3000:], LABELS[3000:]
@@ -63,10 +63,69 @@ def test_gaps_levels_and_dates_are_compared_in_any_frame():
     for column, values, words in [
         ("age", new["age"].where(new.index % 5 > 0), "age is missing went from 0.0% to 20.0%"),
         ("town", new["town"].where(new.index % 2 > 0, "Ely"), "town is '"),
-        ("day", new["day"] + np.timedelta64(365, "D"), "day is up to 2020-10"),
+        ("day", new["day"] - np.timedelta64(365, "D"), "day is up to 2020-0"),
+        ("day", new["day"].where(new.index % 5 > 0), "day is "),
     ]:
         check = check_certificate(model, new.assign(**{column: values}))
         assert list(check.moved) == [column] and words in " ".join(check.findings)
+
+
+def test_later_dates_are_reported_apart_and_raise_no_alarm():
+    model, new = wrapped().fit(*frame(3000, 0)), frame(600, 1)[0]
+    check = check_certificate(model, new.assign(day=new["day"] + np.timedelta64(365, "D")))
+    assert (check.verdict, check.moved, list(check.moved_dates)) == ("consistent", {}, ["day"])
+    assert "expected to move on, and these have: day" in str(check)
+
+
+def rare(n_rows, seed, offset=-5.0, shift=0.0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 3)) + np.array([shift, 0, 0])
+    return X, 1 * (1.3 * X[:, 0] + offset + rng.logistic(size=n_rows) > 0)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(30_000) // 2])
+def test_a_worse_model_under_a_loose_certificate_is_degraded(groups):
+    model = wrapped(LogisticRegression(), target="specificity", level=0.5)
+    model.fit(*rare(30_000, 0), groups=groups)
+    given = {"groups": None if groups is None else groups[:3000]}
+    new, labels = rare(3000, 1)
+    assert check_certificate(model, new, labels, **given).verdict == "consistent"
+    check = check_certificate(model, *rare(3000, 1, offset=-3.3), **given)
+    assert check.verdict == "degraded" and "Brier score went from 0.01" in str(check)
+    assert str(check).startswith("The model has degraded")
+
+
+def test_shuffled_labels_degrade_a_model_that_never_predicts_the_rare_class():
+    model, (new, labels) = vote().fit(*rare(20_000, 0)), rare(5000, 1)
+    check = check_certificate(model, new, np.random.default_rng(0).permutation(labels))
+    assert check.verdict == "degraded" and "The AUC went from 0.8" in str(check)
+
+
+def test_a_model_that_does_no_worse_has_not_degraded():
+    model = vote().fit(*rare(20_000, 0, offset=-2))
+    assert check_certificate(model, *rare(5000, 1, offset=-3)).verdict == "consistent"
+    assert check_certificate(model, *rare(5000, 1, offset=-2, shift=-0.7)).verdict == "shifted"
+
+
+@pytest.mark.parametrize(
+    "blank",
+    [
+        lambda y, gone: np.where(gone, np.nan, y),
+        lambda y, gone: [None if g else each for g, each in zip(gone, y.tolist(), strict=True)],
+        lambda y, gone: pd.Series(y, dtype="Int64").mask(gone),
+        lambda y, gone: pl.Series(y).set(pl.Series(gone), None),
+        lambda y, gone: pd.Series(y, dtype="category").mask(gone),
+        lambda y, gone: np.ma.array(y, mask=gone),
+    ],
+)
+def test_only_the_labels_that_have_arrived_are_used(blank):
+    model, gone = FITS["vote"](), np.arange(1000) % 3 > 0
+    check = check_certificate(model, X_NEW, blank(Y_NEW, gone))
+    assert (check.n_samples, check.n_labels) == (1000, 334)
+    assert check.error == pytest.approx(1 - model.score(X_NEW[~gone], Y_NEW[~gone]))
+    summary = model.report(X_NEW, blank(Y_NEW, gone)).to_dict()
+    assert summary["statistics"]["given_rows"]["error"] == pytest.approx(check.error)
+    assert check_certificate(model, X_NEW, blank(Y_NEW, gone | True)).error is None
 
 
 def test_any_claim_can_be_contradicted_while_the_error_holds():
@@ -101,8 +160,8 @@ def test_related_rows_raise_no_alarm_if_their_groups_are_given():
 def test_the_exact_test_is_fishers():
     kept, found = np.array([30, 70]), np.array([190, 210])
     tail = fisher_exact([kept, found], alternative="less").pvalue
-    assert find_shift(kept, found, 0, 4.01 * tail, are_counts=True).size == pytest.approx(0.175)
-    assert find_shift(kept, found, 0, 3.99 * tail, are_counts=True) is None
+    assert compare_shares(kept, found, 0, 4.01 * tail, are_counts=True).moved.all()
+    assert not compare_shares(kept, found, 0, 3.99 * tail, are_counts=True).moved.any()
 
 
 def test_misuse_is_named():

@@ -29,8 +29,8 @@ def test_the_sections_come_in_a_validators_order_and_names_stay_text():
     report = model.report(frame[2000:], Y_NEW)
     assert re.findall(r"^(.*)\n-+$", str(report), re.M) == [
         *("Verdict", "Claims", "What the certificate assumes", "Confusion matrix"),
-        *("Base rate and AUC", "Calibration", "Subgroups", "Drift", "Heaviest voters"),
-        *("Statistics of the vote", "Model"),
+        *("Base rate and AUC", "Calibration", "Event rate by score band", "Subgroups", "Drift"),
+        *("Scorecard", "Heaviest voters", "Statistics of the vote", "Model", "Sign-off"),
     ]
     assert verdict(report).startswith("With 95% confidence, this model's recall for class 1 is")
     recall = model.predict(frame[2000:])[Y_NEW == 1].mean()

@@ -9,6 +9,7 @@ import json
 import pickle
 import sys
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import asdict, is_dataclass
 from itertools import product
 from pathlib import Path
@@ -31,6 +32,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+import cbound_sklearn
 from cbound_sklearn import (
     CBoundMajorityVote,
     CertifiedClassifier,
@@ -128,6 +130,7 @@ def voters_and_input(kind, n_classes):
         "written": lambda: (Stumps(3), as_written),
         "coded": lambda: (Stumps(3), with_codes),
         "monotone trees": lambda: (Trees(2, n_estimators=4, monotonic_cst=[1, 1, -1]), with_codes),
+        "coarse": lambda: (Stumps(cuts={"amount": [-1, 0.5]}, min_bin_share=0.2), as_frame),
         "monotone": lambda: (Stumps(4, monotonic_cst=[1, 1, -1]), np.asarray),
     }[kind]()
 
@@ -174,6 +177,9 @@ FITS += [
     *product(["stumps"], [2], ["leak"], [{}]),
     *product(["written", "coded"], [2], ["fit", "stream"], [{}]),
     *product(["monotone trees"], [2], ["fit", "rare"], [{}]),
+    *product(["coarse", "pairs"], [2], ["scaled"], [{}]),
+    *product(["frame"], [3], ["certified"], [{"target": "class_coverage", "level": 0.6}]),
+    *product(["frame"], [2], ["certified sensitive", "monitor"], [{}]),
 ]
 CALLS = {
     " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit
@@ -195,7 +201,7 @@ def unfitted(voters, how, options):
         "certified": CBoundMajorityVote(voters, certification=None),
         "certified other": make_pipeline(StandardScaler(), GaussianNB()),
         "certified frozen": FrozenEstimator(GaussianNB().fit(*rows(2, seed=1))),
-    }[how.removesuffix(" copies").removesuffix(" groups")]
+    }[how.removesuffix(" copies").removesuffix(" groups").removesuffix(" sensitive")]
     return CertifiedClassifier(inner, certification_size=0.5, random_state=0, **options)
 
 
@@ -208,6 +214,14 @@ def fit(name):
         X, y = (np.concatenate([each, each[:60]]) for each in (X, y))
     if how == "rare":
         y = y * (np.arange(size) % 3 == 0)
+    if how == "scaled":
+        model.set_params(scaling=cbound_sklearn.PointScale())
+    if how.endswith("sensitive"):
+        return model.fit(X, y, sensitive_features=X[["colour"]].assign(odd=np.arange(size) % 2))
+    if how == "monitor":
+        watch, (_, X_all, y_all) = cbound_sklearn.Monitor(model.fit(X, y)), data(name)
+        wrong = np.where(np.arange(len(y_all) - size) % 4, 1 - y_all[size:], np.nan)
+        return watch.update(X_all[size:], wrong, period="May")
     if how == "leak":
         return make_pipeline(SelectKBest(k="all"), model).fit(X, y)[-1]
     if how in ("stream", "one batch"):
@@ -258,6 +272,12 @@ def answers(name, model):
         "report": lambda: model.report(X, y),
         "check": lambda: check_certificate(model, X_all[N_FITTED:], y_all[N_FITTED:]),
         "scorecard": lambda: model.scorecard().to_dict(),
+        "sets": lambda: model.predict_set(X),
+        "points": lambda: model.points(X),
+        "reasons": lambda: model.reasons(X),
+        "gaps": lambda: model.certificate_.gaps,
+        "next update": lambda: deepcopy(model).update(X, y).history,
+        "findings": lambda: model.findings,
         "estimator_": lambda: type(model.estimator_).__name__,
         "has": lambda: {each: True for each in dir(model) if is_offered(model, each)},
     }
