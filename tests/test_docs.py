@@ -27,7 +27,11 @@ PAGES = [
 pyplot.switch_backend("agg")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    # The credit page fetches its table.
+    [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.stem == "credit")) for p in PAGES],
+)
 def test_pages(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(
