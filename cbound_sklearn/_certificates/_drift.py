@@ -10,7 +10,7 @@ from .._utils import Array
 
 # Below this likelihood ratio, in nats, no exact test comes near to rejecting.
 _TELLING = 1.0
-_N_BANDS = 10
+_N_BANDS, _N_DEALS = 10, 9999
 
 
 class Shares(NamedTuple):
@@ -46,6 +46,22 @@ def compare_shares(
         count, size = np.where(p < q, then, now)[some], np.where(p < q, m, n)[some]
         tails[some] = hypergeom.cdf(count, m + n, (then + now)[some], size)
     return Shares(p, q, 2 * len(tails) * tails <= delta, q < p)
+
+
+def compare_ranks(kept: Array, found: Array, delta: float) -> Shares:
+    """Test two counts over ordered bins by their mean ranks. If they differ, every share moved.
+
+    One test sees more in a few dozen rows than a test for each bin can. It deals the rows out
+    again at random, which is exact if they come from one source.
+    """
+    if delta * _N_DEALS < 5:  # so few deals could never show it
+        return compare_shares(kept, found, len(kept), delta, are_counts=True)
+    pooled, n = (kept + found).astype(np.int64), int(found.sum())
+    ranks = 2 * pooled.cumsum() - pooled - pooled.sum()
+    dealt = np.random.default_rng(0).multivariate_hypergeometric(pooled, n, _N_DEALS)
+    n_as_far = np.count_nonzero(np.abs(dealt @ ranks) >= abs(found @ ranks))
+    then, now = (each.cumsum() / (each.sum() or 1) for each in (kept, found))
+    return Shares(then, now, np.full(len(kept), 1 + n_as_far <= delta * (1 + _N_DEALS)), now < then)
 
 
 def stability_index(kept: Array, found: Array, n_ordered: int) -> float:

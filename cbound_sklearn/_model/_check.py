@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._certificates._certificate import Certificate, headline
-from .._certificates._drift import compare_shares
+from .._certificates._drift import compare_ranks, compare_shares
 from .._certificates._listing import Counts, Stated, list_claims
 from .._certificates._wording import WARNING, fill
 from .._utils import Array
@@ -89,9 +89,11 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examined:
                 continue
             # Either kind of output keeps its half, as a model may lack the other.
             share = delta / max(len(listed[kind]), 2 * (kind == OUTPUTS))
-            shares = compare_shares(
-                each.kept, found[each.name], each.n_ordered, share, are_counts=are_counts
-            )
+            given = each.kept, found[each.name]
+            if each.is_conditional:
+                shares = compare_ranks(*given, share)
+            else:
+                shares = compare_shares(*given, each.n_ordered, share, are_counts=are_counts)
             if finding := each.finding(shares, of_calendar=of_calendar):
                 sized[each.name] = finding
         return dict(sorted(sized.items(), key=lambda item: -item[1][0]))

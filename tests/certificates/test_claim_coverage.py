@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.coverage_claims import CASES, TRIALS
 from benchmarks.known_risk import most_violations
-from cbound_sklearn._certificates._drift import compare_shares
+from cbound_sklearn._certificates._drift import compare_ranks, compare_shares
 from cbound_sklearn._certificates._rates import Rate
 from cbound_sklearn._certificates._target import Target
 from cbound_sklearn._certificates._thresholds import Sweep, choose_threshold
@@ -61,3 +61,14 @@ def test_two_histograms_of_one_source_seldom_differ(are_counts, n_ordered):
     pairs = ((rng.multinomial(80, shares), rng.multinomial(900, shares)) for _ in range(300))
     found = [compare_shares(*pair, n_ordered, 0.2, are_counts=are_counts) for pair in pairs]
     assert sum(each.moved.any() for each in found) <= most_violations(300, 0.2)
+
+
+def test_the_ranks_of_one_source_seldom_differ_and_those_of_two_often_do():
+    rng, shares = np.random.default_rng(0), np.array([0.4, 0.3, 0.2, 0.1, 0])
+
+    def n_moved(others, n_runs):
+        pairs = ((rng.multinomial(40, shares), rng.multinomial(30, others)) for _ in range(n_runs))
+        return sum(compare_ranks(*pair, 0.2).moved.any() for pair in pairs)
+
+    assert 10 < n_moved(shares, 100) <= most_violations(100, 0.2)
+    assert n_moved([0.2, 0.3, 0.3, 0.2, 0], 20) > 12
