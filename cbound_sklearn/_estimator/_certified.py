@@ -445,9 +445,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         Returns
         -------
         ndarray of objects of shape (n_rows, n)
-            As from `CBoundMajorityVote.reasons`.
+            As from `CBoundMajorityVote.reasons`. Without a scale, the event is `pos_label`.
         """
-        return self._vote_for("reasons").reasons(self._features(X), n)
+        return self._vote_for("reasons")._reasons(self._features(X), n, self.pos_label)
 
     @documented
     def contributions(self, X: Table) -> Array:
@@ -456,9 +456,11 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         Returns
         -------
         ndarray of shape (n_rows, n_features + 1) or (n_rows, n_features + 1, n_classes)
-            As from `CBoundMajorityVote.contributions`: with its `scaling`, they sum to `points`.
+            Those of `CBoundMajorityVote.contributions` in the card's units: they sum to `points`.
         """
-        return self._vote_for("contributions").contributions(self._features(X))
+        inner = self._vote_for("contributions")
+        vote, X = inner._additive("contributions"), inner._checked(self._features(X))
+        return vote.parts_of_points(X, inner.n_jobs)
 
     def get_metadata_routing(self) -> Any:
         """Return what this estimator requests, and what the one inside it does."""

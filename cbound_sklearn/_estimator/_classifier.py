@@ -53,21 +53,6 @@ def _can_stream(model: "CBoundMajorityVote") -> bool:
     return True
 
 
-def _warn_if_backwards(vote: FittedVote) -> None:
-    """In sorted order "good" follows "bad" and "paid" follows "default"."""
-    usual, other = vote.classes.tolist()[:-3:-1]
-    if not vote.scale or vote.scale.pos_label is not None or not isinstance(usual, str):
-        return
-    tables = vote.voters.tables(vote.coef)
-    if tables and (counts := tables.bin_counts) is not None and np.divide(*counts.sum(0)) < 2 / 3:
-        warnings.warn(
-            f"The points count against {usual!r}, the commoner class, so such rows score low and "
-            f"reasons say why a row is {usual!r}. Name the event: PointScale(pos_label={other!r}).",
-            UserWarning,
-            stacklevel=4,
-        )
-
-
 @contextmanager
 def _progress(model: "CBoundMajorityVote", X: Table, y: Any) -> Iterator[Progress]:
     with (
@@ -303,7 +288,8 @@ class CBoundMajorityVote(
             announce(notes)
             if setup.surroundings.is_heard:
                 warn_if_withheld(finished.vote.certificate)
-            _warn_if_backwards(finished.vote)
+            if finished.vote.scale:
+                finished.vote.warn_if_backwards()
             finished.warn_if_unfinished()
             stage.end_stage()
             self._commit(finished.vote, None, columns)
@@ -359,6 +345,8 @@ class CBoundMajorityVote(
             if setup.surroundings.is_heard:
                 before = self._vote.certificate if stream.n_calls > 1 else None
                 warn_if_withheld(finished.vote.certificate, before)
+            if finished.vote.scale and stream.n_calls == 1:
+                finished.vote.warn_if_backwards()
             finished.warn_if_unfinished()
             stage.end_stage()
             self._commit(finished.vote, stream, columns)

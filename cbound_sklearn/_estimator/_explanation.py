@@ -199,13 +199,19 @@ class ExplanationMixin(VoteOwner):
         ndarray of objects of shape (n_rows, n)
             Names from `term_names_`, the worst first, and then None if fewer features lose points.
         """
+        return self._reasons(X, n, None)
+
+    def _reasons(self, X: Table, n: int, pos_label: Any) -> Array:
         require_integer("n", n, 1, _MOST_REASONS)
         if (n_classes := len((vote := self._additive("reasons")).classes)) > 2:
             raise ValueError(
                 f"reasons needs two classes, and the model has {n_classes}. Use contributions, "
                 "which has a part for each."
             )
-        return vote.reasons(self._checked(X), n, self.n_jobs)
+        if not vote.scale and pos_label is None:
+            vote.warn_if_backwards()
+        is_first = pos_label is not None and pos_label == vote.classes[0]
+        return vote.reasons(self._checked(X), n, 1 - int(is_first), self.n_jobs)
 
     def scorecard(self) -> Scorecard:
         """Return a vote of `Stumps` or ``Trees(max_depth=2)`` as a table of points.

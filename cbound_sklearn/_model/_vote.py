@@ -1,5 +1,6 @@
 """The fitted vote: arrays, voters and evidence, with no training rows and no way to refit."""
 
+import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,6 +22,8 @@ from ._provenance import Provenance
 from ._record import Answers, Measured, Record
 
 LOSS_DIGITS, LEAST_LOSS = 6, 1e-4
+# The odds from which a class is plainly the commoner.
+_COMMONER = 1.5
 
 
 @saved_as("vote")
@@ -106,14 +109,23 @@ class FittedVote:
         return replace(tables, offset=offset, by_bin=self.layout.centred(tables.by_bin)).centred()
 
     def contributions(self, X: Table, n_jobs: int | None) -> Array:
-        values = self.layout.centred(self.voters.contributions(self.coef, X, n_jobs))
         if self.scale:
-            values = self.scale.per_log_odds * self.sharpness * values
-            values[:, -1] += self.scale.even
+            return self.parts_of_points(X, n_jobs)
+        values = self.layout.centred(self.voters.contributions(self.coef, X, n_jobs))
         if values.shape[2] == 1:
             return values[:, :, 0]
         values[:, -1] = self.decision(values[:, -1])
         return values
+
+    def parts_of_points(self, X: Table, n_jobs: int | None) -> Array:
+        """Return the contributions in the units of the scorecard."""
+        parts = self.sharpness * self.layout.centred(
+            self.voters.contributions(self.coef, X, n_jobs)
+        )
+        if self.scale:
+            parts *= self.scale.per_log_odds
+            parts[:, -1] += self.scale.even
+        return np.asarray(parts[:, :, 0] if parts.shape[2] == 1 else parts)
 
     @cached_property
     def point(self) -> float | None:
@@ -132,11 +144,29 @@ class FittedVote:
         total = self.scale.even + self.scale.per_log_odds * log_odds
         return np.asarray(np.rint(total).astype(np.int64) if self.point else total)
 
-    def reasons(self, X: Table, n: int, n_jobs: int | None) -> Array:
-        """Return the names of the features that cost each row most, and None where none is left."""
-        parts = self.contributions(X, n_jobs)[:, :-1]
+    def warn_if_backwards(self) -> None:
+        """The event is seldom the commoner class, but "good" sorts after "bad"."""
+        other, event = self.classes.tolist()
+        is_named = self.scale and self.scale.pos_label is not None
+        if is_named or not isinstance(event, str) or not (tables := self.voters.tables(self.coef)):
+            return
+        counts, log_odds = tables.bin_counts, self.sharpness * tables.mean()[0]
+        odds = (
+            np.exp(log_odds.clip(max=1)) if counts is None else np.divide(*counts.sum(0)[::-1] + 1)
+        )
+        if odds > _COMMONER:
+            warnings.warn(
+                f"The event is taken to be {event!r}, the commoner class, so reasons say why a row "
+                f"is {event!r}. Name the event: scaling=PointScale(pos_label={other!r}).",
+                UserWarning,
+                stacklevel=4,
+            )
+
+    def reasons(self, X: Table, n: int, event: int, n_jobs: int | None) -> Array:
+        """Name the features that push each row most toward the event, which a scale may set."""
+        parts = self.parts_of_points(X, n_jobs)[:, :-1]
         # Rounded, so that a tie goes to the first of the columns here as it does in SQL.
-        losses = np.round(-parts if self.scale else self.sharpness * parts, LOSS_DIGITS)
+        losses = np.round(-parts if self.scale or not event else parts, LOSS_DIGITS)
         worst = np.argsort(-losses, axis=1, kind="stable")[:, :n]
         is_lost = np.take_along_axis(losses, worst, axis=1) > LEAST_LOSS
         names = np.array(self.voters.term_names(), dtype=object)

@@ -110,6 +110,12 @@ class Tables:
         by_bin = self.by_bin - np.repeat(means, np.diff(starts), axis=0)
         return replace(self, offset=self.offset + means.sum(axis=0), by_bin=by_bin)
 
+    def mean(self) -> Array:
+        """Return the mean scores of the prior rows."""
+        if (trees := self.trees) is None:
+            return self.centred().offset
+        return np.asarray(np.einsum("tl,tlk->k", trees.leaf_shares, trees.model.tables))
+
     def contributions(self, X: Table, n_jobs: int | None) -> Array:
         """Return Shapley values, (n_rows, n_features + 1, n_scores), with the baseline last."""
         shape = X.shape[0], X.shape[1] + 1, len(self.offset)
@@ -123,7 +129,7 @@ class Tables:
         codes = binning.codes(X, None, trees.columns, n_jobs)
         by_feature = shapley_values(trees.model, trees.leaf_shares, codes)
         values[:, trees.columns] = by_feature.transpose(1, 0, 2)
-        values[:, -1] = np.einsum("tl,tlk->k", trees.leaf_shares, trees.model.tables)
+        values[:, -1] = self.mean()
         return values
 
     def importances(self) -> Array:

@@ -188,12 +188,32 @@ def test_a_wrapper_speaks_in_the_units_of_the_card_inside():
         wrapped(GaussianNB()).fit(rows, y).points(rows)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_without_a_scale_a_wrappers_contributions_add_up_to_its_points(n_classes):
+    rows, y = loans(800, n_classes)
+    model = wrapped().fit(rows, y)
+    assert_allclose(model.contributions(rows).sum(axis=1), model.points(rows), atol=1e-9)
+
+
+def test_without_a_scale_a_wrappers_reasons_are_for_its_positive_class():
+    labels, risky = np.where(Y == "unpaid", "bad", "good"), NEW[:1].assign(debt=1.0, income=9e4)
+    assert wrapped(pos_label="bad").fit(X, labels).reasons(risky, 1)[0, 0] == "debt"
+    assert wrapped(pos_label="good").fit(X, labels).reasons(risky, 1)[0, 0] == "income"
+
+
 def test_a_scale_that_counts_against_the_good_class_is_pointed_out():
     labels = np.where((Y == "unpaid") & (X["debt"] > 0.5), "bad", "good")
-    with pytest.warns(UserWarning, match=r"PointScale\(pos_label='bad'\)"):
-        scaled().fit(X, labels)
+    for use in (
+        lambda: scaled().fit(X, labels),
+        lambda: scaled(voters=Trees()).fit(X, labels),
+        lambda: scaled().partial_fit(X, labels, ["bad", "good"]),
+        lambda: vote().fit(X, labels).reasons(X),
+    ):
+        with pytest.warns(UserWarning, match=r"PointScale\(pos_label='bad'\)"):
+            use()
     with warnings.catch_warnings(action="error"):
         scaled(PointScale(pos_label="good")).fit(X, labels)
+        wrapped(pos_label="bad").fit(X, labels).reasons(X)
 
 
 @pytest.mark.parametrize(
