@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from scipy.special import betaincc
 
-from ..bounds import binomial, kl_lower, kl_upper
-from ..bounds._kl import safe_bound
+from ..bounds._binomial import binomial
+from ..bounds._kl import kl_lower, kl_upper, safe_bound
 from ._groups import Shares, rate_at_most, rules_out
 
 

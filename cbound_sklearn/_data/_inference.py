@@ -1,9 +1,9 @@
 """Settle how a column is read. Its declared type decides, and only text is looked into."""
 
-import datetime
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -90,7 +90,7 @@ def _ordered_field(column: Column, field: Field, numbers: Array) -> Field:
 
 
 def _zone_name(cell: Any) -> str:
-    if isinstance(cell, datetime.datetime):
+    if isinstance(cell, datetime):
         return getattr(cell.tzinfo, "key", getattr(cell.tzinfo, "zone", "")) or f"{cell:%z}"
     offset = re.search(r":\d\d\S*? ?\D*([+-]\d\d):?(\d\d)?\s*$", str(cell))
     return "".join(offset.groups("00")) if offset else ""

@@ -10,7 +10,7 @@ from ._dense import DenseVotes
 from ._matrix import VoteMatrix
 
 ABSTAIN = -1
-_BLOCK_ENTRIES = 1 << 19
+_CLASS_BLOCK_ENTRIES = 1 << 19
 
 
 class ClassVotes(VoteMatrix):
@@ -31,7 +31,7 @@ class ClassVotes(VoteMatrix):
             yield (block == label).astype(np.float64) if block.ndim == 2 else block[:, :, label]
 
     def _chunks(self) -> list[slice]:
-        return row_chunks(self.n_rows, _BLOCK_ENTRIES // self.n_columns)
+        return row_chunks(self.n_rows, _CLASS_BLOCK_ENTRIES // self.n_columns)
 
     def product(self, coef: Array) -> Array:
         totals = np.concatenate(

@@ -17,14 +17,15 @@ from .._model._owner import Owner, VoteOwner
 from .._tables._card import MOST_QUESTIONS
 from .._utils import Table
 from ..plot import MonitorDisplay
-from . import _html, _text
 from ._bands import bands_section, score_bands
 from ._explanation import explanation_sections
+from ._html import as_html, html_document
 from ._monitoring import MonitorState
 from ._pictures import Displays, prepare_displays, render_pictures
 from ._scorecard import Scorecard
 from ._section import Section
 from ._summary import summarise, vote_on_rows
+from ._text import as_text
 from ._validation import validation_sections
 
 _MOST_LINES, _MOST_CLASSES = 100, 10
@@ -74,16 +75,16 @@ class Report:
         str
             The document.
         """
-        document = _html.document(self._repr_html_())
+        document = html_document(self._repr_html_())
         if path is not None:
             Path(path).write_text(document, encoding="utf-8")
         return document
 
     def _repr_html_(self) -> str:
-        return _html.fragment(self._sections, render_pictures(self._displays))
+        return as_html(self._sections, render_pictures(self._displays))
 
     def __repr__(self) -> str:
-        return _text.render(self._sections)
+        return as_text(self._sections)
 
 
 def build_report(

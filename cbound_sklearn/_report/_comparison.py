@@ -9,8 +9,9 @@ import narwhals.stable.v2 as nw
 from .._certificates._certificate import Certificate
 from .._certificates._wording import confidence, percent
 from .._utils import require_option
-from . import _html, _text
+from ._html import as_html
 from ._section import Section
+from ._text import as_text
 
 
 class Comparison:
@@ -114,7 +115,7 @@ class Comparison:
         return Section("Comparison", paragraphs=[text], items=reasons, tables=[models, pairs])
 
     def __repr__(self) -> str:
-        return _text.render([self._section()])
+        return as_text([self._section()])
 
     def _repr_html_(self) -> str:
-        return _html.fragment([self._section()], {})
+        return as_html([self._section()], {})

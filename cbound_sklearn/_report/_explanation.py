@@ -7,7 +7,7 @@ from .._certificates._wording import confidence, percent
 from ..plot._readings import fold_vacuous
 from ._section import Section, without_empty_columns
 
-_MOST_CLASSES = 30
+_LISTED_CLASSES = 30
 _STATISTICS = {
     "error": "Error",
     "c_bound": "C-bound",
@@ -83,7 +83,9 @@ def _voters(top_voters: list[dict[str, Any]], model: dict[str, Any]) -> Section:
 
 def _model(model: dict[str, Any]) -> Section:
     classes = model["classes"]
-    listed = ", ".join(map(str, classes[:_MOST_CLASSES])) + ", …" * (len(classes) > _MOST_CLASSES)
+    listed = ", ".join(map(str, classes[:_LISTED_CLASSES])) + ", …" * (
+        len(classes) > _LISTED_CLASSES
+    )
     items = [
         " ".join(model["description"].split()),
         f"Classes ({len(classes):,}): {listed}",

@@ -41,7 +41,7 @@ table { break-inside: avoid }
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-def document(report: str) -> str:
+def html_document(report: str) -> str:
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -59,7 +59,7 @@ def document(report: str) -> str:
 """
 
 
-def fragment(sections: Sequence[Section], pictures: dict[str, Picture]) -> str:
+def as_html(sections: Sequence[Section], pictures: dict[str, Picture]) -> str:
     body = "\n".join(_section(section, pictures.get(section.picture)) for section in sections)
     # The other two classes stop a notebook's MathJax from reading "$" in a name as a formula.
     classes = "cbound-report tex2jax_ignore mathjax_ignore"
@@ -76,7 +76,7 @@ def _section(section: Section, picture: Picture | None) -> str:
         parts.append(f"<ul>{_elements('li', section.items)}</ul>")
     if section.tables:
         style = "cbound-tables" + " cbound-form" * section.is_form
-        parts.append(f'<div class="{style}">{"".join(map(_table, section.tables))}</div>')
+        parts.append(f'<div class="{style}">{"".join(map(_html_table, section.tables))}</div>')
     parts.append(_elements("p", [section.footnote] * bool(section.footnote)))
     if picture is not None:
         # As an image, an SVG's styles and identifiers cannot reach the page around it.
@@ -85,7 +85,7 @@ def _section(section: Section, picture: Picture | None) -> str:
     return "\n".join(parts)
 
 
-def _table(table: Grid) -> str:
+def _html_table(table: Grid) -> str:
     header, *rows = table
     cells = [_elements("th", header), *(_elements("td", row) for row in rows)]
     return "\n".join(["<div><table>", *(f"<tr>{row}</tr>" for row in cells), "</table></div>"])

@@ -6,8 +6,9 @@ from typing import Any
 from .._certificates._certificate import Certificate
 from .._model._check import CONSISTENT, VERDICTS, first_few, in_words
 from .._model._ledger import Ledger
-from . import _html, _text
+from ._html import as_html
 from ._section import Section, without_empty_columns
+from ._text import as_text
 
 _SHOWN_UPDATES = 24
 
@@ -51,10 +52,10 @@ class MonitorState:
         return Section("Monitoring", self.opening, *parts, footnote, "monitor", is_alarm)
 
     def text(self) -> str:
-        return _text.render([self.section()])
+        return as_text([self.section()])
 
     def html(self) -> str:
-        return _html.fragment([self.section()], {})
+        return as_html([self.section()], {})
 
 
 def _name(line: dict[str, Any]) -> str:

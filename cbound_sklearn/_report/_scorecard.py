@@ -11,8 +11,9 @@ from .._model._rule import Rule
 from .._model._vote import FittedVote
 from .._tables._card import MOST_QUESTIONS, Line, card_lines
 from ..export._program import Card
-from . import _html, _text
+from ._html import as_html
 from ._section import Section
+from ._text import as_text
 
 
 class Scorecard:
@@ -114,10 +115,10 @@ class Scorecard:
         return ["" if np.isnan(each) else format(each, forms[name]) for name, each in found.items()]
 
     def __repr__(self) -> str:
-        return _text.render([self._section()])
+        return as_text([self._section()])
 
     def _repr_html_(self) -> str:
-        return _html.fragment([self._section()], {})
+        return as_html([self._section()], {})
 
 
 def _evidence(lines: list[Line], event: int) -> dict[str, list[Any]]:

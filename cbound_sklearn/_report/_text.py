@@ -10,7 +10,7 @@ from ._section import Grid, Section
 _WIDTH = 88
 
 
-def render(sections: Sequence[Section]) -> str:
+def as_text(sections: Sequence[Section]) -> str:
     return printable("\n\n".join("\n".join(_lines(section)) for section in sections))
 
 
@@ -19,7 +19,7 @@ def _lines(section: Section) -> list[str]:
     lines += [textwrap.fill(text, _WIDTH) for text in (section.lead, *section.paragraphs) if text]
     lines += [textwrap.fill(f"- {text}", _WIDTH, subsequent_indent="  ") for text in section.items]
     lines += [
-        line for table in section.tables for line in ("", *_table(table, wraps=section.wraps))
+        line for table in section.tables for line in ("", *_text_table(table, wraps=section.wraps))
     ]
     return [*lines, "", textwrap.fill(section.footnote, _WIDTH)] if section.footnote else lines
 
@@ -29,7 +29,7 @@ def _wrapped(row: Sequence[str], width: int) -> Grid:
     return [[first, *row[1:]], *([f"  {more}", *[""] * (len(row) - 1)] for more in rest)]
 
 
-def _table(table: Grid, *, wraps: bool) -> list[str]:
+def _text_table(table: Grid, *, wraps: bool) -> list[str]:
     if wraps:
         taken = sum(2 + max(map(len, column)) for column in [*zip(*table, strict=True)][1:])
         table = [line for row in table for line in _wrapped(row, max(_WIDTH - 4 - taken, 30))]

@@ -71,7 +71,7 @@ def _descend(
         )
         gains, stiffness = sample.votes.product(direction), _dots(ridges * direction, direction)
         factor = rows.total / (sample.total or 1.0)
-        step = _line_search(sample, factor, scores, gains, -_dots(descent, direction), stiffness)
+        step = _step_lengths(sample, factor, scores, gains, -_dots(descent, direction), stiffness)
         coef, scores, n_iter = coef + step * direction, scores + step * gains, n_iter + 1
 
     # The charged rows can fit fewer parameters than the spectrum of all rows would say.
@@ -84,7 +84,7 @@ def _dots(first: Array, second: Array) -> Array:
     return np.asarray(np.einsum("ik,ik->k", first, second))
 
 
-def _line_search(
+def _step_lengths(
     sample: Rows, factor: float, scores: Array, gains: Array, slope: Array, stiffness: Array
 ) -> Array:
     """Return how far each score should move, by Newton's method from this slope at the start.

@@ -8,7 +8,7 @@ from ..._data._tables import SomeRows, is_numeric_matrix
 from ..._utils import Array, draw
 from ._held_out import HeldOut, centred_ranks, read
 
-_PROBED_ROWS, _TESTED_ROWS, _MOST_COLUMNS, _TESTED_COLUMNS = 100, 3000, 500, 40
+_PROBED_ROWS, _TESTED_ROWS, _SEARCHED_COLUMNS, _TESTED_COLUMNS = 100, 3000, 500, 40
 _IN_ORDER = 0.95
 # It fires if at most one of these is as extreme as the true order: on 1% of honest tables.
 _N_PERMUTATIONS = 199
@@ -24,7 +24,7 @@ def drift_along_a_date(held_out: HeldOut) -> str | None:
     if held_out.groups is not None:  # the rows of a group are not exchangeable with others
         chosen = rng.permutation(chosen)
         chosen = chosen[np.unique(held_out.groups[held_out.bound[chosen]], return_index=True)[1]]
-    rows, width = held_out.bound[chosen], min(table.shape[1], _MOST_COLUMNS)
+    rows, width = held_out.bound[chosen], min(table.shape[1], _SEARCHED_COLUMNS)
     some = table.part(rows).copy()
     (date,) = get_columns(some, [position])
     times = read(date)[1]
@@ -50,7 +50,7 @@ def _date_in_order(table: SomeRows) -> int | None:
     if is_numeric_matrix(table.uncopied()[0]):
         return None
     n_rows, width = table.shape
-    columns = get_columns(table.uncopied()[0], range(min(width, _MOST_COLUMNS)))
+    columns = get_columns(table.uncopied()[0], range(min(width, _SEARCHED_COLUMNS)))
     suspects = [j for j, column in enumerate(columns) if column.kind in (TIME, LOOSE)]
     some = table.part(np.arange(0, n_rows, 1 + n_rows // _PROBED_ROWS)).copy()
     for position, column in zip(suspects, get_columns(some, suspects), strict=True):
