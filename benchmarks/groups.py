@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cbound_sklearn import CertifiedClassifier
-from cbound_sklearn._certificates._groups import Units, error_at_most
-from cbound_sklearn._certificates._rates import Rate
+from cbound_sklearn._certificates._rates import Rate, Units, error_at_most
 from cbound_sklearn.bounds import kl_upper
 
 from .suite import _R, _wheel

@@ -11,7 +11,8 @@ import pandas as pd
 
 from cbound_sklearn import CBoundMajorityVote
 from cbound_sklearn._certificates import _guards
-from cbound_sklearn._fit import _in_memory, _setup
+from cbound_sklearn._fit import _voting as _in_memory
+from cbound_sklearn._fit import _voting as _setup
 
 from .suite import MESSY, MULTICLASS, SEEDS, TWO_CLASS, load
 from .tables import publish

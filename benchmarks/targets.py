@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import CertifiedClassifier
-from cbound_sklearn._fit._setup import SPLIT, draw_seed
-from cbound_sklearn._fit._split import split_rows
+from cbound_sklearn._data._inputs import split_rows
+from cbound_sklearn._fit._voting import SPLIT, draw_seed
 
 from . import suite
 from .accuracy import cell, means, on_each_split

@@ -2,13 +2,12 @@
 
 from . import bounds, export
 from ._certificates._certificate import Certificate
-from ._estimator._certified import CertifiedClassifier
-from ._estimator._certify import certify
-from ._estimator._check import check_certificate
-from ._estimator._classifier import CBoundMajorityVote
-from ._estimator._compare import compare
-from ._estimator._monitor import Monitor
-from ._model._points import PointScale
+from ._estimators._certified import CertifiedClassifier
+from ._estimators._certify import certify
+from ._estimators._classifier import CBoundMajorityVote
+from ._estimators._compare import compare
+from ._estimators._monitor import Monitor, check_certificate
+from ._tables._card import PointScale
 from ._utils import __version__ as __version__
 from ._utils import _address
 from ._voters._kernels import KernelVoters

@@ -10,11 +10,15 @@ import pytest
 from matplotlib import pyplot
 
 import cbound_sklearn
-from cbound_sklearn._certificates import _holdout
-from cbound_sklearn._certificates._claims import CLAIMS
-from cbound_sklearn._fit._objectives import OBJECTIVES, _c_bound, _mincq, _own_weights
-from cbound_sklearn._utils import _persistence
-from cbound_sklearn._voters import _families, _precomputed
+from cbound_sklearn import _voters as _families
+from cbound_sklearn._certificates import _named_bounds as _holdout
+from cbound_sklearn._certificates._named_bounds import CLAIMS
+from cbound_sklearn._fit import _least_squares as _c_bound
+from cbound_sklearn._fit import _objectives as _mincq
+from cbound_sklearn._fit import _objectives as _own_weights
+from cbound_sklearn._fit._plan import OBJECTIVES
+from cbound_sklearn._utils import _saving as _persistence
+from cbound_sklearn._voters import _precomputed
 from cbound_sklearn.bounds import _kl
 
 ROOT = Path(__file__).parent.parent

@@ -6,12 +6,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple, Self
 
-from ._certificate import Certificate, headline
-from ._claim import Evidence
-from ._claims import CLAIMS
-from ._details import Details
+from ._certificate import Certificate, Details, headline
 from ._guards import Findings
-from ._holdout import Holdout, HoldoutEvidence
+from ._named_bounds import CLAIMS, Evidence, Holdout, HoldoutEvidence
 
 _SHOWN_LABELS = 5
 

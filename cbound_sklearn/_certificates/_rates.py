@@ -1,13 +1,99 @@
-"""Bounds on how often something fails among the rows that it concerns, such as one class's."""
+"""Bounds on a rate, such as an error or one class's recall, over rows or over groups."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-from scipy.special import betaincc
+import numpy as np
+from scipy.special import betaincc, logsumexp
 
-from ..bounds._binomial import binomial
-from ..bounds._kl import kl_lower, kl_upper, safe_bound
-from ._groups import Shares, rate_at_most, rules_out
+from .._utils import Array
+from ..bounds._kl import binomial, kl_lower, kl_upper, safe_bound
+
+# --- Bounds over groups of rows, by betting against each value that the truth could have.
+#
+# A fair bet seldom multiplies its stake by 1/δ, so a value against which it does is ruled out.
+# Unlike Hoeffding's bound, this gains when the groups are alike. `docs/method.md` has the proofs.
+
+# [share of a group's rows that fail, share that succeed, number of such groups]. The group's other
+# rows are those that the rate does not concern.
+Shares = list[list[float]]
+
+_GRID = np.linspace(0, 1, 13) ** 2
+_STAKES = (0.95, 0.7, 0.5, 0.3, 0.15, 0.07, 0.03, 0.015, 0.007, 0.003)
+
+
+class Units(NamedTuple):
+    """With groups: each row's share of its own group, their number, and each row's group."""
+
+    masses: Array | None = None
+    n_groups: int | None = None
+    ids: Array | None = None
+
+    @classmethod
+    def of(cls, groups: Array | None) -> "Units":
+        if groups is None:
+            return cls()
+        _, ids, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        return cls(1 / sizes[ids], len(sizes), ids)
+
+    def shares(self, fails: Array, succeeds: Array) -> Shares | None:
+        """Divide each group between the grid points around it, which can only lower a gain."""
+        if self.ids is None:
+            return None
+        sums = (np.bincount(self.ids, self.masses * rows) for rows in (fails, succeeds))
+        first, second = map(_between_points, sums)
+        counts = first.T @ second
+        return [[*_GRID[cell].tolist(), float(counts[*cell])] for cell in np.argwhere(counts)]
+
+
+def _between_points(values: Array) -> Array:
+    """Return weights on the grid whose mean is each value."""
+    place = np.interp(values, _GRID, np.arange(len(_GRID)))
+    return np.asarray(np.maximum(1 - np.abs(place[:, None] - np.arange(len(_GRID))), 0))
+
+
+def _least(is_ruled_out: Callable[[float], bool], high: float) -> float:
+    """Bisect, keeping the end that is known to be safe."""
+    low = 0.0
+    for _ in range(44):
+        middle = (low + high) / 2
+        low, high = (low, middle) if is_ruled_out(middle) else (middle, high)
+    return high
+
+
+def error_at_most(shares: Shares, delta: float) -> float:
+    """Bound the mean share that fails. The result is never above Hoeffding's.
+
+    Against each value it makes the bet of Hoeffding's proof, and then counts what that really won.
+    """
+    losses, _, counts = np.transpose(shares)
+    cost, mean = -math.log(delta), min(float(counts @ losses / counts.sum()), 1.0)
+    radius = cost / counts.sum()
+
+    def is_ruled_out(alternative: float) -> bool:
+        if (risk := kl_upper(alternative, radius)) >= 1:
+            return True
+        gains = (1 - losses) * (1 - alternative) / (1 - risk) + losses * alternative / risk
+        return bool(counts @ np.log(gains) > cost * (1 + 1e-9))
+
+    return safe_bound(kl_upper(_least(is_ruled_out, mean) if mean else 0.0, radius))
+
+
+def rules_out(shares: Shares, rate: float, delta: float) -> bool:
+    """Say whether the failures among the rows concerned are shown to be rarer than this."""
+    failed, succeeded, counts = np.transpose(shares)
+    # The more groups there are, the smaller a stake can be the best.
+    stakes = np.array(_STAKES[: 7 + sum(round(counts.sum()) > n for n in (1e3, 5e3, 25e3))])
+    gains = np.log1p(np.outer(stakes, succeeded * rate / (1 - rate) - failed)) @ counts
+    return bool(logsumexp(gains) > math.log(len(stakes)) - math.log(delta) + 1e-9)
+
+
+def rate_at_most(shares: Shares, delta: float) -> float:
+    return _least(lambda rate: rules_out(shares, rate, delta), 1.0)
+
+
+# --- Bounds on how often something fails among the rows that it concerns, such as one class's.
 
 
 class Rate(NamedTuple):
@@ -61,3 +147,60 @@ class Rate(NamedTuple):
             return self.at_most(delta) <= limit
         k, n = round(self.failures), round(self.total)
         return k < n and bool(betaincc(k + 1, n - k, limit * (1 - 1e-11)) < delta)
+
+
+# --- Bounds on the event rate in each band of a score.
+
+_MOST_BANDS = 12
+
+
+class Band(NamedTuple):
+    """The rows whose score is above `start` and at most `stop`."""
+
+    start: float
+    stop: float
+    n_rows: float
+    rate: float
+    low: float
+    high: float
+
+
+def event_rates(
+    cuts: Array, samples: list[Array], n_groups: int | None, delta: float
+) -> list[Band]:
+    """Return the bands that hold rows. A sample counts the others and the events in each bin.
+
+    Every bin and every pair of bins is paid for, so the width may be chosen by looking.
+    """
+    edges, n_bins = np.r_[-np.inf, cuts, np.inf].tolist(), len(cuts) + 1
+    share = delta / (2 * (n_bins + -(-n_bins // 2)))
+    width, bands = 1 + int(np.count_nonzero(samples[0].sum(axis=0)) > _MOST_BANDS), []
+    for first in range(0, n_bins, width):
+        sums = [each[:, first : first + width].sum(axis=1).tolist() for each in samples]
+        rates = [Rate(events, others + events, n_groups) for others, events in sums]
+        if (observed := rates[0].observed) is not None:
+            ends = min(r.at_least(share) for r in rates), max(r.at_most(share) for r in rates)
+            stop = edges[min(first + width, n_bins)]
+            bands.append(Band(edges[first], stop, rates[0].total, observed, *ends))
+    return bands
+
+
+# --- How much more one model errs than another, from rows that neither has seen.
+
+# Of δ, for how often the two differ at all. That is known far better than which is then wrong.
+_DISCORD_SHARE = 0.2
+
+
+def difference_at_most(first: Array, second: Array, units: Units, delta: float) -> float:
+    """Bound the first's error minus the second's. The arrays say where each is wrong."""
+    if units.ids is not None and units.masses is not None:
+        # A group's mean difference, moved from [-1, 1] to [0, 1], is a loss like any other.
+        gaps = np.bincount(units.ids, units.masses * (1.0 * first - second))
+        losses, counts = np.unique(np.clip((1 + gaps) / 2, 0, 1), return_counts=True)
+        shares = np.column_stack([losses, 1 - losses, counts]).tolist()
+        return 2 * Rate(float(losses @ counts), len(gaps), shares=shares).at_most(delta) - 1
+    # The difference is the chance that just one errs, times the lead of the first among such rows.
+    n_discordant, n_first = int((first != second).sum()), int((first & ~second).sum())
+    lead = 2 * Rate(n_first, n_discordant).at_most(delta * (1 - _DISCORD_SHARE)) - 1
+    discord = Rate(n_discordant, len(first))
+    return lead * (discord.at_most if lead > 0 else discord.at_least)(delta * _DISCORD_SHARE)

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._utils import Array, Table
 from ._cells import DURATION, LOCAL, NAIVE, NUMBER, TIME, UTC, is_missing, seconds
-from ._tables import Frame, as_frame, is_frame, printed_name, read_once
+from ._frames import Frame, as_frame, is_frame, printed_name, read_once
 
 CATEGORY, RANK = "categories", "ordered categories"
 # Text and objects, whose type says nothing of what they hold.

@@ -1,8 +1,11 @@
 """Validation of X, y, weights and groups. Nothing here changes the user's objects."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import eq
+from string import ascii_lowercase
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,12 +13,120 @@ import numpy as np
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from .._utils import Array, Table
-from ._cells import is_missing, marks_a_gap
-from ._columns import Column
-from ._labels import refuse_headings
-from ._limits import MOST_COLUMNS
-from ._tables import SomeRows, is_frame, is_series, is_sparse
+from .._utils import Array, Table, draw
+from ._cells import bare, holds_no_value, is_missing, marks_a_gap, parse
+from ._columns import Column, get_columns
+from ._frames import (
+    MOST_CLASSES,
+    MOST_COLUMNS,
+    SomeRows,
+    column_labels,
+    is_frame,
+    is_numeric_matrix,
+    is_series,
+    is_sparse,
+    quoted,
+    take_rows,
+)
+
+# --- The classes among checked labels, and each label's code.
+
+
+def distinct_labels(y: Array) -> Array:
+    if y.dtype == object:
+        return np.array(sorted(set(y)), dtype=object)
+    if y.dtype.kind in "iu" and len(y) and y.min() >= 0 and y.max() < 1 << 16:
+        return np.flatnonzero(np.bincount(y.astype(np.intp, copy=False))).astype(y.dtype)
+    return np.unique(y)
+
+
+def require_classes(classes: Array) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {classes.tolist()}, in the rows of positive weight: a "
+            "classifier needs at least two."
+        )
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} classes. "
+            "If it is an ID or a quantity, pass the column of classes in its place."
+        )
+
+
+def refuse_odd_labels(classes: Array) -> None:
+    """A reader may leave an empty label as text, and a typist may write one label in two ways."""
+    keys = {label: bare(label) for label in classes.tolist() if isinstance(label, str)}
+    # More single letters than an alphabet has are classes in which case matters.
+    if sum(len(text) == 1 for text in keys) > len(ascii_lowercase):
+        return
+    counts = Counter(keys.values())
+    is_punctuation = not all(key[:1].isalnum() for key in counts.keys() - {"?", ""})
+    blank = ("", "nan", "<na>", "#n/a", "" if is_punctuation else "?")
+    if odd := [text for text, key in keys.items() if key in blank or counts[key] > 1]:
+        raise ValueError(
+            f"y has labels that are blank, or differ only in case, spaces or stops: {quoted(odd)}. "
+            "Drop the unlabelled rows and write each label in one way, or number the classes."
+        )
+
+
+def refuse_headings(X: Table, y: Array, weights: Array | None) -> None:
+    """A row of names or units has a label of its own, and words where other rows have numbers."""
+    if y.dtype.kind not in "OU" or len(X.shape) != 2 or is_numeric_matrix(X):
+        return
+    codes, labels = Column("y", y).distinct
+    counts, spread = np.bincount(codes), np.linspace(0, len(y) - 1, 9, dtype=np.intp)
+    for code in np.argsort(counts, kind="stable")[:3]:
+        is_labelled = codes == code
+        rows = np.flatnonzero(is_labelled if weights is None else is_labelled & (weights > 0))
+        if 0 < len(rows) <= min(1 + len(y) // 10, len(y) - 3):
+            columns = get_columns(take_rows(X, np.r_[rows[0], spread[~is_labelled[spread]]]))
+            if _is_heading(X, columns, is_labelled):
+                raise ValueError(
+                    f"Row {rows[0]} is a header or a row of units, and no example: it holds "
+                    f"{quoted(each.data[0] for each in columns)} and the label "
+                    f"{labels[code]!r:.40}. Drop such rows, with read_csv(skiprows=...) for one."
+                )
+
+
+def _is_heading(X: Table, columns: list[Column], is_labelled: Array) -> bool:
+    """The columns have the row in question first, and then a few with other labels."""
+    cells = [each.data[0] for each in columns]
+    if 2 * sum(map(eq, map(str, cells), map(str, column_labels(X) or ()))) > len(cells):
+        return True
+    ordered = [j for j, each in enumerate(columns) if all(parse(v).readings for v in each.data[1:])]
+    filled = [j for j in ordered if not (is_missing(cells[j]) or holds_no_value(cells[j]))]
+    if any(parse(cells[j]).readings for j in filled) or not (filled or is_labelled[0]):
+        return False
+    # Among nothing but levels, only the first row is suspected, if it shares none with any other.
+    for column in get_columns(X, filled[:1] or None):
+        codes, values = column.distinct
+        is_alone = np.array_equal(codes == codes[is_labelled.argmax()], is_labelled)
+        if not is_alone or not (
+            filled or (is_labelled.sum() == 1 and len(values) < len(codes) / 20)
+        ):
+            return False
+    return True
+
+
+def encode_labels(y: Array, classes: Array, what: str = "y") -> Array:
+    """Return each label's index in `classes`, in the smallest type that holds it."""
+    dtype = np.min_scalar_type(-len(classes))
+    if y.dtype.kind in "biuf" and classes.dtype.kind in "biuf":
+        codes = np.minimum(np.searchsorted(classes, y), len(classes) - 1).astype(dtype)
+        unknown = np.unique(y[classes[codes] != y]).tolist()
+    else:
+        found, values = Column(what, y).distinct
+        index = {label: code for code, label in enumerate(classes.tolist())}
+        gaps = [None] if (found < 0).any() else []
+        unknown = [value for value in values if value not in index] + gaps
+        codes = np.array([*(index.get(value, -1) for value in values), -1], dtype=dtype)[found]
+    if unknown:
+        raise ValueError(
+            f"{what} holds labels that are not in classes_: {unknown[:5]}. The classes are "
+            f"{classes.tolist()[:20]}."
+        )
+    return codes
+
 
 _LONG_LABEL = 100
 
@@ -222,3 +333,40 @@ class Data:
 
     def rows_of_X(self, rows: Array) -> Array:
         return rows if self.kept is None else self.kept[rows]
+
+
+# --- Divide the rows into base rows and reserved rows, looking at neither labels nor values.
+
+
+def draw_among_rest(n_rows: int, taken: Array, limit: int, rng: np.random.Generator) -> Array:
+    """Draw up to `limit` of the rows that are not `taken`, without listing them all."""
+    n_rest = n_rows - len(taken)
+    ranks = np.arange(n_rest) if n_rest <= limit else draw(n_rest, limit, rng)
+    return ranks + np.searchsorted(taken - np.arange(len(taken)), ranks, side="right")
+
+
+def split_rows(
+    n_units: int, n_reserved: int, units: Array | None, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return the base rows and the reserved rows. `units` numbers each row's group, if any."""
+    is_reserved = np.zeros(n_units, dtype=bool)
+    is_reserved[slice(None) if n_reserved == n_units else draw(n_units, n_reserved, rng)] = True
+    if units is not None:
+        is_reserved = is_reserved[units]
+    return np.flatnonzero(~is_reserved), np.flatnonzero(is_reserved)
+
+
+def unit_shares(n_rows: int, groups: Array | None) -> Array:
+    """Return weights that turn a sum over rows into a mean of group means."""
+    if groups is None:
+        return np.full(n_rows, 1 / max(n_rows, 1))
+    _, units, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.asarray(1 / (sizes[units] * len(sizes)))
+
+
+def number_units(groups: Array | None, n_rows: int) -> tuple[Array | None, int]:
+    """Return each row's group as a number from 0, if there are groups, and how many units."""
+    if groups is None:
+        return None, n_rows
+    distinct, units = np.unique(groups, return_inverse=True)
+    return units, len(distinct)

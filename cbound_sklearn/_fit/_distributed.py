@@ -18,27 +18,28 @@ import numpy as np
 
 from .._certificates._guards._copies import Content
 from .._certificates._guards._held_out import HeldOut, Keys
+from .._certificates._record import Histogram, histograms_without_split
 from .._data._columns import Column
-from .._data._hashes import Digest, column_words, mixed
-from .._data._inputs import Data, check_target, check_weights
-from .._data._labels import distinct_labels, encode_labels
-from .._data._notes import Note, gathering, notify
-from .._data._pairing import ONE_FRAME, paired
-from .._data._partitions import known_lengths
-from .._data._tables import SomeRows, is_sparse, stack_rows, take_rows
-from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
-from .._model._record import Histogram
-from .._monitoring._outline import Outline
-from .._monitoring._sketch import NO_CUT, Sketch
+from .._data._dask import ONE_FRAME, known_lengths, paired
+from .._data._frames import Note, SomeRows, gathering, is_sparse, notify, stack_rows, take_rows
+from .._data._hashes import NO_CUT, Digest, Sketch, column_words, mixed
+from .._data._inputs import (
+    Data,
+    check_target,
+    check_weights,
+    distinct_labels,
+    draw_among_rest,
+    encode_labels,
+)
+from .._data._seen_columns import Outline
+from .._linear._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
 from .._utils import Array, Table, draw
-from .._voters._protocol import Voters
-from .._voters._traces import Trace, add_traces
-from ._finish import CastVotes, FinishedFit, finish_fit
-from ._histograms import histograms_without_split
+from .._voters._family import Voters
+from .._voters._introspection import Trace, add_traces
 from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
-from ._setup import COLUMNS, SPLIT, FitSetup, Labelled
-from ._split import draw_among_rest
-from ._weighting import Weighting, WeightTally
+from ._settings import Weighting, WeightTally
+from ._voting import COLUMNS, SPLIT, FitSetup, Labelled
+from ._weighing import CastVotes, FinishedFit, finish_fit
 
 Partition = tuple[Table, Any, Any]
 # The guards get the hashes of about so many rows, and about so many values of the bound rows.

@@ -7,12 +7,28 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from .._certificates import _wording as wording
-from .._certificates._claims import claims_that_hold
+from .._certificates._named_bounds import MOMENT_CLAIMS, claims_that_hold
 from .._utils import is_one_of
-from .._voters._protocol import Traits
-from ._objectives import AS_GROWN, OBJECTIVES
-from ._objectives._objective import Objective
+from .._voters._family import Traits
+from ._least_squares import Automatic, CBound, OneSided
+from ._objectives import AsGrown, MinCq, Objective, OwnWeights, SelfBounding
 from ._settings import Settings
+
+# --- From vote matrices to Q: which solver runs on which rows, for each objective.
+
+_ALL: list[Objective] = [
+    Automatic(),
+    CBound(),
+    OneSided(),
+    MinCq(),
+    OwnWeights(),
+    *(SelfBounding(claim) for claim in MOMENT_CLAIMS if not claim.needs_unlabeled),
+]
+OBJECTIVES = {objective.name: objective for objective in _ALL}
+AS_GROWN = AsGrown()
+
+
+# --- Decide which rows do what, the objective and the claims, from sizes and never from values.
 
 # Below this, the rows are worth more to the fit than to a bound that would be near 1.
 _FEWEST_UNITS = 30

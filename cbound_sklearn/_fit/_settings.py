@@ -1,12 +1,15 @@
-"""The estimator's parameters, each checked alone."""
+"""The estimator's parameters, each checked alone, and the rule that they set for row weights."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from .._model._points import Scale
-from .._solvers._result import Effort
+import numpy as np
+
+from .._linear._ridge import Effort
+from .._tables._card import Scale
 from .._utils import (
+    Array,
     check_delta,
     is_integer,
     is_number,
@@ -16,6 +19,8 @@ from .._utils import (
     require_option,
     saved_as,
 )
+
+# --- The estimator's parameters, each checked alone.
 
 
 @saved_as("settings")
@@ -83,3 +88,121 @@ def check_size(size: Any) -> str | float:
 
 def _require_auto_or(name: str, value: object, is_valid: bool, allowed: str) -> None:
     require(is_valid or is_one_of(value, ["auto"]), name, value, f"'auto' or {allowed}")
+
+
+# --- Combine sample and class weights by a rule that is learned from the base rows alone.
+
+# Weights are rounded to this many bits, so that a common factor does not even change the rounding.
+_BITS = 32
+# Counts are a few small whole numbers.
+_LARGEST_COUNT = 64
+
+
+@dataclass(frozen=True)
+class WeightTally:
+    """What the rule needs to know about each class's sample weights. Tallies add up."""
+
+    counts: Array
+    # The largest weight. The sums are in this unit, and so cannot overflow.
+    scale: float
+    totals: Array
+    squares: Array
+    # The first few distinct weights of each class.
+    values: list[Array]
+
+    @classmethod
+    def of(cls, labels: Array, n_classes: int, weights: Array | None) -> Self:
+        counts = np.bincount(labels, minlength=n_classes)
+        if weights is None or not len(weights):
+            values = [np.ones(min(count, 1)) for count in counts]
+            return cls(counts, float(weights is None), counts * 1.0, counts * 1.0, values)
+        scale = float(weights.max())
+        sums = (np.bincount(labels, (weights / scale) ** power, n_classes) for power in (1, 2))
+        by_class = np.split(weights[np.argsort(labels, kind="stable")], np.cumsum(counts)[:-1])
+        return cls(counts, scale, next(sums), next(sums), list(map(_first_few, by_class)))
+
+    def among(self, codes: Array, n_classes: int) -> "WeightTally":
+        """Return the tally for more classes, among which its own have these codes."""
+        counts, totals, squares = (
+            np.bincount(codes, each, n_classes) for each in (self.counts, self.totals, self.squares)
+        )
+        own = dict(zip(codes.tolist(), self.values, strict=True))
+        values = [own.get(code, np.zeros(0)) for code in range(n_classes)]
+        return WeightTally(counts, self.scale, totals, squares, values)
+
+    def __add__(self, other: "WeightTally") -> "WeightTally":
+        scale = max(self.scale, other.scale)
+        ours, theirs = self.scale / (scale or 1), other.scale / (scale or 1)
+        return WeightTally(
+            self.counts + other.counts,
+            scale,
+            self.totals * ours + other.totals * theirs,
+            self.squares * ours**2 + other.squares * theirs**2,
+            [_first_few(np.append(a, b)) for a, b in zip(self.values, other.values, strict=True)],
+        )
+
+
+def _first_few(weights: Array) -> Array:
+    return np.unique(weights)[: _LARGEST_COUNT + 1]
+
+
+def class_factors(class_weight: Any, classes: Array) -> Array:
+    """Return the factors that a dict states, relative to the largest. Otherwise return ones."""
+    if not isinstance(class_weight, Mapping):
+        return np.ones(len(classes))
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    # As in scikit-learn, an extra key is harmless only if no class has been left without one.
+    is_valid = not unknown or all(label in class_weight for label in labels)
+    require(is_valid, "class_weight", class_weight, f"keyed by the classes {labels}")
+    is_valid = all(is_number(value) and value >= 0 for value in class_weight.values())
+    require(is_valid, "class_weight", class_weight, "a dict of finite, non-negative numbers")
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+    return np.asarray(factors / (factors.max() or 1.0))
+
+
+@saved_as("weighting")
+@dataclass(frozen=True)
+class Weighting:
+    """A row's weight is its sample weight times its class's factor, divided by `unit`."""
+
+    factors: Array
+    unit: float
+
+    @classmethod
+    def learn(cls, tally: WeightTally, factors: Array, *, balanced: bool, as_counts: bool) -> Self:
+        """Scale the weights to add up to Kish's effective number of rows, (Σw)²/Σw².
+
+        The solvers read that sum as the size of the sample. With `as_counts`, small multiples of
+        the lightest weight stand for repeated rows.
+        """
+        if balanced:
+            least = tally.totals[tally.totals > 0].min(initial=np.inf)
+            factors = np.divide(least, tally.totals, out=factors.copy(), where=tally.totals > 0)
+        if not (heaviest := (factors * np.sqrt(tally.squares)).max()):
+            raise ValueError(
+                "class_weight is zero for every class in the rows that fit the voters."
+            )
+        relative = np.where(tally.squares > 0, factors, 0) / heaviest
+        unit = heaviest * (relative**2 @ tally.squares) / (relative @ tally.totals)
+        pairs = zip(factors, tally.values, strict=True)
+        values = np.concatenate([each / tally.scale * factor for factor, each in pairs if factor])
+        if as_counts and values.max() <= _LARGEST_COUNT * values.min():
+            multiples = values / values.min()
+            unit = values.min() if np.allclose(multiples, multiples.round(), 1e-9, 0) else unit
+        return cls(factors / unit, tally.scale)
+
+    def __call__(self, labels: Array, sample_weight: Array | None) -> Array | None:
+        """Return the rows' weights, or None if they are all 1."""
+        with np.errstate(over="ignore"):
+            if sample_weight is None and rounded(self.factors / self.unit) is None:
+                return None
+            relative = (1.0 if sample_weight is None else sample_weight) / np.float64(self.unit)
+        # A row that comes after the base rows may be heavier than any of them, without limit.
+        return rounded(self.factors[labels] * np.minimum(relative, 1e100))
+
+
+def rounded(weights: Array) -> Array | None:
+    fractions, exponents = np.frexp(weights)
+    weights = np.ldexp(np.round(fractions * 2.0**_BITS), exponents - _BITS)
+    return None if (weights == 1).all() else weights

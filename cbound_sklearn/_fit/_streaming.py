@@ -12,21 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from .._certificates._guards import HeldOut
-from .._certificates._guards._copies import COPIES
-from .._certificates._guards._stream import ONE_LABEL, SEEN_BATCH, Watch
+from .._certificates._guards._copies import COPIES, ONE_LABEL, SEEN_BATCH, Watch
+from .._certificates._guards._held_out import HeldOut
+from .._certificates._record import Histogram, histograms_without_split
 from .._data._inputs import Data
-from .._matrices._rows import SAMPLE_ROWS, Moments, Rows, stack
-from .._model._record import Histogram
-from .._solvers._pilot import WarmStart
+from .._linear._pilot import WarmStart
+from .._linear._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._utils import Array, saved_as
-from .._voters._protocol import FamilyFit, Voters
-from ._finish import CastVotes, FinishedFit, finish_fit
-from ._histograms import histograms_without_split
+from .._voters._family import FamilyFit, Voters
 from ._plan import Plan, Sizes, make_plan
-from ._settings import Settings
-from ._setup import COLUMNS, RESERVOIR, FitSetup, Labelled
-from ._weighting import Weighting
+from ._settings import Settings, Weighting
+from ._voting import COLUMNS, RESERVOIR, FitSetup, Labelled
+from ._weighing import CastVotes, FinishedFit, finish_fit
 
 _DRIFT = 1.25
 _SMALL_BATCH = 30

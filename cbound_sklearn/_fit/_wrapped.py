@@ -1,42 +1,306 @@
 """Set rows aside, fit any classifier on the others, choose its threshold, and certify the whole."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import config_context, get_config
+from sklearn.utils import get_tags
 
 from .._certificates import _wording as wording
+from .._certificates._certificate import Certificate, Details
 from .._certificates._certifier import Sample, issue
-from .._certificates._confusion import Breakdown
-from .._certificates._details import Details
-from .._certificates._gaps import Gaps
-from .._certificates._groups import Units
-from .._certificates._guards import HeldOut, inspect
-from .._certificates._guards._surroundings import Surroundings
-from .._certificates._rates import Rate
-from .._certificates._reach import advise
-from .._certificates._sets import choose_floors, describe_sets
-from .._certificates._target import ACCEPTED, SETS, Target
-from .._certificates._thresholds import Sweep, choose_threshold, list_thresholds, rates_at
+from .._certificates._counts import Breakdown, Costs, Gaps
+from .._certificates._guards import inspect
+from .._certificates._guards._held_out import HeldOut, Surroundings
+from .._certificates._named_bounds import Evidence
+from .._certificates._rates import Rate, Units
+from .._certificates._record import (
+    CHANCE_CUTS,
+    Answers,
+    Measured,
+    Provenance,
+    Record,
+    with_histograms,
+)
+from .._certificates._targets import (
+    ACCEPTED,
+    MOVING,
+    SETS,
+    TARGETS,
+    Sweep,
+    Target,
+    advise,
+    choose_floors,
+    choose_threshold,
+    describe_sets,
+    list_thresholds,
+    rates_at,
+)
 from .._data._cells import saveable
-from .._data._inputs import Data
-from .._data._notes import gathering
-from .._data._tables import take_rows
-from .._model._provenance import Provenance
-from .._model._record import CHANCE_CUTS, Answers, Measured, Record
-from .._model._rule import CertifiedRule, Rule
-from .._monitoring._profile import Bins, Crossed, column_at, subgroup_bins, subgroup_column
-from .._utils import Array, Table, draw
-from .._voters._routing import for_rows
-from .._voters._traces import traces
-from .._voters._training import ends_frozen, fit_on_labels, has_frozen_part, seeded_clone
-from .._voters._weights import route_weights
-from ._histograms import with_histograms
+from .._data._frames import SomeRows, gathering, quoted, take_rows
+from .._data._histograms import Bins, Crossed, column_at, subgroup_bins, subgroup_column
+from .._data._inputs import (
+    Data,
+    encode_labels,
+    number_units,
+    refuse_odd_labels,
+    require_classes,
+    split_rows,
+)
+from .._data._seen_columns import Outline
+from .._utils import Array, Table, check_delta, draw, is_number, require, require_option, saved_as
+from .._voters._introspection import (
+    as_labels,
+    ends_frozen,
+    has_frozen_part,
+    innermost,
+    require_classifier,
+    steps_of,
+    traces,
+)
+from .._voters._training import (
+    declines_weights,
+    fit_on_labels,
+    for_rows,
+    groups_argument,
+    route_weights,
+    seeded_clone,
+    weight_argument,
+)
 from ._plan import Sizes, count_reserved
-from ._setup import COLUMNS, SAMPLE, SPLIT, VOTERS, Labelled
-from ._split import number_units, split_rows
-from ._wrapped_setup import WrappedSetup, needs_no_request
+from ._settings import check_size
+from ._voting import COLUMNS, SAMPLE, SPLIT, VOTERS, Labelled, draw_seed, with_known_classes
+
+# --- Any fitted classifier with a threshold on its scores, and what was certified of the two.
+
+
+@saved_as("rule")
+@dataclass(frozen=True)
+class Rule:
+    """A row is positive, or is accepted, if its strength is at least the threshold."""
+
+    estimator: Any
+    classes: Array
+    target: str | None
+    # The position of the positive class. None if the strength is the confidence in the prediction.
+    positive: int | None
+    threshold: float | None = None
+    # Set if the estimator predicts positions in this array and not labels.
+    labels: Array | None = None
+    # For prediction sets: a class is in if its score is at least its floor.
+    floors: Array | None = None
+
+    @property
+    def has_chances(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    @property
+    def has_scores(self) -> bool:
+        return self.has_chances or hasattr(self.estimator, "decision_function")
+
+    @property
+    def moves_predictions(self) -> bool:
+        return self.threshold is not None and self.target in MOVING
+
+    def outline(self, X: SomeRows, groups: Array | None) -> Outline:
+        watches_itself = "_outline" in vars(innermost(self.estimator))
+        is_watched = watches_itself and not steps_of(self.estimator)
+        return Outline.of_labels(X) if is_watched else Outline.fit(X, groups, None)
+
+    def _codes(self, labels: Any, what: str) -> Array:
+        if self.labels is not None:
+            labels = self.labels[np.asarray(labels, dtype=np.intp)]
+        return encode_labels(as_labels(labels, self.classes).ravel(), self.classes, what)
+
+    def own_columns(self) -> Array:
+        """Return where each of the estimator's classes is among ours."""
+        return self._codes(self.estimator.classes_, "The estimator's classes_")
+
+    def chances(self, X: Table) -> Array:
+        """A class that no base row had has no column of the estimator's, and gets 0."""
+        own = np.asarray(self.estimator.predict_proba(X))
+        chances = np.zeros((len(own), len(self.classes)))
+        chances[:, self.own_columns()] = own
+        return chances
+
+    def _outputs(self, X: Table) -> Array:
+        """Return a score for each class."""
+        if self.has_chances:
+            return self.chances(X)
+        scores = np.asarray(self.estimator.decision_function(X), dtype=np.float64)
+        return np.column_stack([-scores, scores]) if scores.size == len(scores) else scores
+
+    def class_scores(self, X: Table) -> Array:
+        """Return a column for each of our classes. Whatever has no score gets the lowest."""
+        scores = outputs = self._outputs(take_rows(X, np.arange(X.shape[0])))
+        if not self.has_chances:
+            if outputs.shape[1] != len(columns := self.own_columns()):
+                raise ValueError("Prediction sets need one column of scores for each class.")
+            scores = np.full((len(outputs), len(self.classes)), -np.inf)
+            scores[:, columns] = outputs
+        return np.where(np.isnan(scores), -np.inf, scores)
+
+    def _own_predictions(self, X: Table) -> Array:
+        return self._codes(self.estimator.predict(X), "The estimator's prediction")
+
+    def _strengths(self, outputs: Array, predicted: Array | None) -> Array:
+        if self.positive is not None:
+            strengths = outputs[:, self.positive]
+        elif self.has_chances:
+            strengths = outputs[np.arange(len(outputs)), predicted]
+        elif outputs.shape[1] == 2:
+            strengths = np.abs(outputs[:, 1])
+        else:
+            strengths = np.diff(np.sort(outputs, axis=1)[:, -2:])[:, 0]
+        return np.where(np.isnan(strengths), -np.inf, strengths)
+
+    def predict(self, X: Table) -> Array:
+        if self.moves_predictions:
+            return self._cut(self._strengths(self._outputs(X), None))
+        return self._own_predictions(X)
+
+    def _cut(self, strengths: Array) -> Array:
+        assert self.threshold is not None and self.positive is not None
+        return np.where(strengths >= self.threshold, self.positive, 1 - self.positive)
+
+    def read(self, X: Table) -> tuple[Answers, Array | None]:
+        """Return the estimator's own answers, and the strengths to which a threshold applies."""
+        # A step with copy=False changes its input, which the next call would then change again.
+        rows = np.arange(X.shape[0])
+        predicted = self._own_predictions(take_rows(X, rows))
+        if not self.has_scores:
+            return Answers(predicted, None), None
+        outputs = self._outputs(take_rows(X, rows))
+        strengths = self._strengths(outputs, predicted)
+        scores = outputs[:, 1] if len(self.classes) == 2 else strengths
+        return Answers(predicted, scores, outputs if self.has_chances else None), strengths
+
+    def decide(self, own: Answers, strengths: Array | None) -> Answers:
+        if self.threshold is None or strengths is None:
+            return own
+        if self.target == ACCEPTED:
+            is_accepted = (strengths >= self.threshold) & np.isfinite(self.threshold)
+            return own._replace(accepted=is_accepted)
+        return own._replace(predicted=self._cut(strengths))
+
+
+@saved_as("certified_rule")
+@dataclass(frozen=True)
+class CertifiedRule:
+    """It has the fields of a `FittedVote` that a restatement, a check or a report reads."""
+
+    rule: Rule
+    evidence: dict[str, Evidence]
+    certificate: Certificate
+    notes: list[str]
+    record: Record
+    # None if the estimator has no scores.
+    sweep: Sweep | None
+    provenance: Provenance = field(default_factory=Provenance)
+    distinct: Measured | None = None
+
+    @property
+    def classes(self) -> Array:
+        return self.rule.classes
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.provenance.grouped
+
+
+# --- The parameters of `CertifiedClassifier`, checked before anything is fitted.
+
+
+@dataclass(frozen=True)
+class WrappedSetup:
+    estimator: Any
+    classes: Array
+    target: str | None
+    level: float
+    # As in `Rule`.
+    positive: int | None
+    costs: Costs | None
+    subgroups: Any
+    size: str | float
+    delta: float
+    seed: int
+    pos_label: Any
+    # Without these, the certificate spends all of δ on the error.
+    has_class_claims: bool = True
+
+    @classmethod
+    def check(cls, model: Any, estimator: Any, found: Array) -> Self:
+        """`found` are the labels in y."""
+        require_classifier(estimator, "estimator", fitted=ends_frozen(estimator))
+        if get_tags(estimator).input_tags.pairwise:
+            raise ValueError(
+                "estimator takes a precomputed kernel or distances, whose columns would show it "
+                "the bound rows. Give it the rows themselves, and a kernel or metric."
+            )
+        target, level = model.target, model.level
+        require_option("target", target, (None, *TARGETS))
+        require(is_number(level) and 0 < level < 1, "level", level, "a number between 0 and 1")
+        known = as_labels(estimator.classes_, found).tolist() if ends_frozen(estimator) else []
+        classes = with_known_classes(found, known, "estimator")
+        require_classes(classes)
+        refuse_odd_labels(classes)
+        return cls(
+            estimator,
+            classes,
+            target,
+            float(level),
+            _positive(target, model.pos_label, classes),
+            None if model.cost is None else Costs.check(model.cost, classes),
+            model.subgroups,
+            check_size(model.certification_size),
+            check_delta(model.delta),
+            draw_seed(model.random_state),
+            model.pos_label,
+        )
+
+    def rng(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, purpose])
+
+
+def _positive(target: str | None, pos_label: Any, classes: Array) -> int | None:
+    labels = classes.tolist()
+    if target in MOVING and len(labels) > 2:
+        raise ValueError(
+            f"Only binary classification is supported with target={target!r}, and y has "
+            f"{len(labels)} classes: {quoted(labels)}. Use target='accepted_accuracy', or make y "
+            "say whether a row is of the one class. Without a target, every class gets a recall "
+            "and a precision."
+        )
+    is_label = pos_label is None or (np.ndim(pos_label) == 0 and pos_label in labels)
+    require(is_label, "pos_label", pos_label, f"one of the classes {labels[:20]}")
+    if target == ACCEPTED or len(labels) > 2:
+        return None
+    return 1 if pos_label is None else labels.index(pos_label)
+
+
+def needs_no_request(estimator: Any) -> bool:
+    """Say whether weights are handed to the estimator, under metadata routing, unasked."""
+    takes_weights = not ends_frozen(estimator) and weight_argument(estimator) is not None
+    return takes_weights and not declines_weights(estimator)
+
+
+def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
+    """Return the arguments under which the estimator takes these two, without metadata routing."""
+    arguments = {}
+    if sample_weight is not None and not ends_frozen(estimator):
+        if (name := weight_argument(estimator)) is None:
+            raise TypeError(
+                f"{type(estimator).__name__} does not accept sample_weight by name. Leave the "
+                "weights out, or pass them by metadata routing."
+            )
+        arguments[name] = sample_weight
+    if groups is not None and (name := groups_argument(estimator)):
+        arguments[name] = groups
+    return arguments
+
+
+# --- Set rows aside, fit any classifier on the others, choose its threshold, and certify the whole.
 
 _SCORED_BASE_ROWS = 50_000
 _N_SCORE_CUTS = 30

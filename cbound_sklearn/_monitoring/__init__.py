@@ -1,1 +1,1 @@
-"""What a model keeps of its rows, to hold new ones against."""
+"""Checks of new rows against a certificate, once or for ever."""

@@ -9,9 +9,7 @@ import narwhals.stable.v2 as nw
 from .._certificates._certificate import Certificate
 from .._certificates._wording import confidence, percent
 from .._utils import require_option
-from ._html import as_html
-from ._section import Section
-from ._text import as_text
+from ._rendering import Section, as_html, as_text
 
 
 class Comparison:

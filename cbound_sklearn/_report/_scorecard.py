@@ -6,14 +6,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.special import logit
 
-from .._certificates._target import ACCEPTED
-from .._model._rule import Rule
-from .._model._vote import FittedVote
+from .._certificates._targets import ACCEPTED
+from .._fit._vote import FittedVote
+from .._fit._wrapped import Rule
 from .._tables._card import MOST_QUESTIONS, Line, card_lines
 from ..export._program import Card
-from ._html import as_html
-from ._section import Section
-from ._text import as_text
+from ._rendering import Section, as_html, as_text
 
 
 class Scorecard:

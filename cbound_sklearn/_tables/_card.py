@@ -1,15 +1,17 @@
 """The lines of a scorecard: conditions on one feature or two, and what each adds to the scores."""
 
-from typing import NamedTuple
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from .._data._cells import NUMBER
-from .._utils import Array
-from ._binning import Binning
+from .._data._binning import Binning
+from .._data._cells import NUMBER, saveable
+from .._utils import Array, is_number, require, saved_as
 from ._conditions import condition
-from ._pairs import Product, split
-from ._tables import Tables
+from ._terms import Product, Tables, split
 
 BASELINE = "baseline"
 MOST_QUESTIONS = 2
@@ -119,3 +121,89 @@ def _pair_line(binning: Binning, product: Product) -> Line:
     )
     own = None if counts is None else counts[3]
     return Line(names, text, sign * product.scores, float(shares[3]), masks, own, (shares, counts))
+
+
+# --- The scale on which a scorecard counts its points.
+
+# Totals stay far within the whole numbers that a float or a database holds exactly.
+_LARGEST = 1e6
+
+
+class PointScale(BaseEstimator):
+    """Whole points for a scorecard, on which a higher total is safer.
+
+    Pass one as the ``scaling`` of a `CBoundMajorityVote` of `Stumps` or `Trees`, for two classes.
+    `fit` rounds each line of the card, so the card is the model that is certified. Trees deeper
+    than 2 have no card, and their points are scaled and not rounded.
+
+    Parameters
+    ----------
+    pdo : float, default=20
+        The points that double the odds against the event.
+    points : float, default=600
+        The total that stands for `odds`.
+    odds : float, default=50
+        So many to 1 against the event.
+    pos_label : label, default=None
+        The event, such as "default". By default it is ``classes_[1]``, the last in sorted order.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from cbound_sklearn import CBoundMajorityVote, PointScale
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = CBoundMajorityVote(max_voters=10, scaling=PointScale(pos_label=0)).fit(X, y)
+    >>> points = model.points(X)
+    >>> bool(points[y == 0].mean() < 500 < points[y == 1].mean())
+    True
+    """
+
+    def __init__(
+        self, pdo: float = 20, points: float = 600, odds: float = 50, *, pos_label: Any = None
+    ) -> None:
+        self.pdo = pdo
+        self.points = points
+        self.odds = odds
+        self.pos_label = pos_label
+
+
+@saved_as("scale")
+@dataclass(frozen=True)
+class Scale:
+    """A checked `PointScale`."""
+
+    pdo: float
+    points: float
+    odds: float
+    pos_label: Any
+    # The position of the event among the two classes, once they are known.
+    event: int = 1
+
+    @classmethod
+    def check(cls, given: Any) -> Self:
+        require(isinstance(given, PointScale), "scaling", given, "None or a PointScale")
+        pdo, points, odds, label = given.pdo, given.points, given.odds, given.pos_label
+        require(is_number(pdo) and 1 <= pdo <= _LARGEST, "pdo", pdo, "a number from 1 to a million")
+        is_valid = is_number(points) and abs(points) <= _LARGEST
+        require(is_valid, "points", points, "a number of at most a million in size")
+        require(is_number(odds) and odds > 0, "odds", odds, "a positive number")
+        require(np.ndim(label) == 0, "pos_label", label, "one of the classes")
+        label = label.item() if isinstance(label, np.generic) else label
+        return cls(float(pdo), float(points), float(odds), label and saveable(label))
+
+    def among(self, classes: Array) -> Self:
+        labels, label = [*map(saveable, classes.tolist())], self.pos_label
+        require(
+            label is None or label in labels, "pos_label", label, f"one of the classes {labels}"
+        )
+        return replace(self, event=1 if label is None else labels.index(label))
+
+    @property
+    def even(self) -> float:
+        """The total at which the two classes are equally likely."""
+        return self.points - self.pdo * math.log2(self.odds)
+
+    @property
+    def per_log_odds(self) -> float:
+        """What a rise of 1 in the log-odds of the second class adds to the total."""
+        return (-1 if self.event else 1) * self.pdo / math.log(2)

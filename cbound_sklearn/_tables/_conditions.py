@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._data._binning import Binning
 from .._data._cells import CLOCK, DURATION, NUMBER, TIME
 from .._data._columns import RANK
-from .._data._limits import MOST_BINS
+from .._data._frames import MOST_BINS
 from .._utils import Array
-from ._binning import Binning
 
 _ALL_DIGITS, _SHORT = 17, 15
 _SHOWN_LEVELS = 10

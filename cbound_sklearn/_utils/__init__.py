@@ -1,5 +1,15 @@
 """Plumbing that knows nothing of votes: checks, chunks, memory, progress and saving."""
 
+from ._arrays import (
+    Array,
+    Table,
+    count_threads,
+    draw,
+    map_on_threads,
+    require_memory,
+    row_chunks,
+    threads,
+)
 from ._checks import (
     check_delta,
     is_integer,
@@ -9,10 +19,8 @@ from ._checks import (
     require_integer,
     require_option,
 )
-from ._chunks import count_threads, draw, map_on_threads, row_chunks, threads
-from ._console import PLAIN_SIGNS, printable
 from ._docstrings import shared_parameters
-from ._memory import require_memory
-from ._persistence import FORMAT_VERSION, check_format, pack, saved_as, unpack
-from ._types import Array, Table
-from ._version import __version__
+from ._progress import PLAIN_SIGNS, printable
+from ._saving import FORMAT_VERSION, check_format, pack, saved_as, unpack
+
+__version__ = "0.1.0"

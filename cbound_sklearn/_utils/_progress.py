@@ -1,9 +1,12 @@
-"""Report the stages of a fit: to the terminal, and to scikit-learn's callbacks where they exist."""
+"""What a user sees of a fit as it runs, and text that any console can print."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+# --- Report the stages of a fit: to the terminal, and to scikit-learn's callbacks where they exist.
 
 try:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
@@ -67,3 +70,14 @@ def report_progress(estimator: Any, X: Any, y: Any) -> Iterator[Progress]:
     progress.say("done")
     if context is not None:
         context.call_on_fit_task_end(estimator=estimator, X=X, y=y, reconstruction_attributes={})
+
+
+# --- Text that a console can print, also one that knows only a code page of Windows.
+
+PLAIN_SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "→": "->"})
+
+
+def printable(text: str) -> str:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    text = text if "→".encode(encoding, "ignore") else text.translate(PLAIN_SIGNS)
+    return text.encode(encoding, "backslashreplace").decode(encoding)

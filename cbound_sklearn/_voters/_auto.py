@@ -1,16 +1,24 @@
 """`voters="auto"`: a list of those of our own families that suit the base rows."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, Self
 
-from .._data._limits import MOST_BINS
-from .._data._notes import gathering, notify
-from .._data._tables import is_sparse
-from .._utils import is_one_of
+import numpy as np
+
+from .._data._binning import Binning
+from .._data._columns import RANK, get_columns
+from .._data._frames import MOST_BINS, SomeRows, gathering, is_sparse, notify, take_rows
+from .._data._schema import Schema
+from .._tables._forest import WeightedForest
+from .._utils import Array, Table, draw, is_one_of, row_chunks, saved_as
+from ._family import BaseRows, Family, FamilyFit, Scorer, Traits
 from ._kernels import KernelFamily, KernelVoters
-from ._listed import ListFamily
-from ._protocol import BaseRows, Family, FamilyFit, Traits
+from ._members import LEFT_OUT_ROWS, ListFamily
 from ._stumps import StumpFamily, Stumps
-from ._trees import ThoroughTreeFamily
+from ._trees import GROWN, TreeFamily, Trees
+from ._trees._grower import Coded, Features, Recipe, code_rows, grow
+from ._trees._predictor import TreeVoters, TreeVotes
 
 # Past these, kernels take most of the time and have too few anchors to keep up with the trees.
 _KERNEL_ROWS, _KERNEL_COLUMNS = 20_000, 2000
@@ -38,3 +46,140 @@ class AutoFamily(Family):
         }
         notify(*(note for note in notes if note.column not in used))
         return fit
+
+
+# --- The trees of `voters="auto"`, which spend time for accuracy and need not be explained.
+#
+# They take smaller steps for longer, and may also ask about pairs of the most telling columns: a
+# tree needs many cuts to follow a boundary that one cut on a ratio or a difference would.
+
+# So many columns are paired, of those with so many thresholds. A first fit this size picks them.
+_PAIRED_COLUMNS, _FEWEST_THRESHOLDS = 6, 10
+_SCOUTING_ROWS, _SCOUTING_ROUNDS = 20_000, 50
+# For each test that is tried on a column, at most so many are tried on pairs.
+_PAIR_PROPOSALS = 0.3
+# The steps are so many times smaller, and more, than those of `Trees()`.
+_PATIENCE, _MOST_ROUNDS = 2.5, 1500
+# With more rows and no more classes than these, the trees ask one more question.
+_DEEPER_ROWS, _DEEPER_CLASSES = 6000, 10
+# With more classes, there is no room for more trees than `Trees()` has.
+_FEW_CLASSES = 30
+_SCORED_AT_ONCE = 1 << 16
+
+
+@saved_as("column_pairs")
+@dataclass(frozen=True)
+class ColumnPairs:
+    """The sum and difference of each two columns on one scale, and the ratio of positive ones."""
+
+    columns: Array
+    scales: Array
+    are_positive: Array
+
+    @classmethod
+    def fit(cls, schema: Schema, X: Table, columns: Array) -> Self:
+        numbers = _numbers(schema, X, columns)
+        known = [each[np.isfinite(each)] for each in numbers]
+        scales = [np.ptp(np.quantile(each, [0.05, 0.95])) if len(each) else 0 for each in known]
+        are_positive = np.array([each.min(initial=0) == 0 for each in known])
+        return cls(columns, np.where(np.array(scales) > 0, scales, 1.0), are_positive)
+
+    def transform(self, schema: Schema, X: Table) -> Array:
+        numbers, made = _numbers(schema, X, self.columns), []
+        with np.errstate(all="ignore"):  # a ratio may be infinite or missing, as any value may
+            numbers /= self.scales[:, None]
+            for a, b in combinations(range(len(numbers)), 2):
+                made += [numbers[a] - numbers[b], numbers[a] + numbers[b]]
+                made += [numbers[a] / numbers[b]] * bool(self.are_positive[[a, b]].all())
+        return np.array(made).T
+
+
+def _numbers(schema: Schema, X: Table, columns: Array) -> Array:
+    pairs = zip(columns.tolist(), get_columns(X, columns), strict=True)
+    return np.array([schema[j].numbers(column) for j, column in pairs], dtype=np.float64)
+
+
+@saved_as("thorough_trees")
+@dataclass(frozen=True, kw_only=True)
+class ThoroughTreeVoters(TreeVoters):
+    """Only as a member of a list, which asks for nothing but votes and scores."""
+
+    # If there are any: with their bins, and those of them that follow the columns in the forest.
+    pairs: tuple[ColumnPairs, Binning, Array] | None
+
+    def _codes(self, X: Table, n_jobs: int | None) -> Array:
+        own = self.binning.codes(X, None, self.columns, n_jobs)
+        if self.pairs is None:
+            return own
+        pairs, binning, used = self.pairs
+        return np.vstack([own, binning.codes(pairs.transform(self.schema, X), None, used, n_jobs)])
+
+    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> TreeVotes:
+        return self.recall(self._codes(take_rows(X, rows), n_jobs))
+
+    def scorer(self, coef: Array) -> Scorer:
+        model = WeightedForest(self.forest, coef)
+
+        def score(X: Table, n_jobs: int | None) -> Array:
+            chunks = row_chunks(X.shape[0], _SCORED_AT_ONCE)
+            parts = (X if len(chunks) == 1 else take_rows(X, rows) for rows in chunks)
+            return np.concatenate([model.scores(self._codes(p, n_jobs), n_jobs) for p in parts])
+
+        return score
+
+
+class ThoroughTreeFamily(Family):
+    traits = GROWN
+
+    def fit(self, rows: BaseRows) -> FamilyFit:
+        rng, n_rows = np.random.default_rng(rows.seed), len(rows.labels)
+        has_room = len(rows.classes) <= _FEW_CLASSES
+        depth = 7 if n_rows > _DEEPER_ROWS and len(rows.classes) <= _DEEPER_CLASSES else 6
+        coded = code_rows(rows, depth, None, None, rng)
+        codes, features, paired = coded.codes, coded.features, None
+        if len(columns := _telling_columns(rows, coded, rng)) > 1:
+            schema = coded.binning.schema
+            pairs = ColumnPairs.fit(schema, rows.X, columns)
+            made = replace(rows, source=SomeRows(pairs.transform(schema, rows.X)), labels_out=None)
+            more = code_rows(made, depth, None, None, rng)
+            codes, features = np.vstack([codes, more.codes]), _joined(features, more.features)
+            paired = pairs, more.binning, more.columns
+        usual = Recipe.of(rows, len(codes), depth, "auto", "auto")
+        patience = _PATIENCE if has_room else 1
+        recipe = replace(
+            usual,
+            rate=usual.rate / patience,
+            most_rounds=min(int(usual.most_rounds * patience), _MOST_ROUNDS),
+            progress=usual.progress / patience,
+            is_folded=usual.is_folded or (has_room and n_rows <= LEFT_OUT_ROWS),
+        )
+        grown, nothing = grow(rows, codes, features, recipe, rng), np.zeros(0)
+        given = coded.binning, coded.columns, grown.forest, nothing, nothing, grown.losses
+        voters = ThoroughTreeVoters(*given, grown.slope, pairs=paired)
+        return FamilyFit(voters, grown.unseen_votes, unseen_rows=grown.unseen_rows)
+
+
+def _telling_columns(rows: BaseRows, coded: Coded, rng: np.random.Generator) -> Array:
+    binning, n_rows = coded.binning, len(rows.labels)
+    is_quantity = binning.n_thresholds >= _FEWEST_THRESHOLDS
+    is_quantity[[j for j, field in binning.schema.fields.items() if field.kind == RANK]] = False
+    columns = np.flatnonzero(is_quantity)
+    if is_sparse(rows.source.uncopied()[0]):
+        return columns[:0]
+    if len(columns) <= _PAIRED_COLUMNS:
+        return columns
+    some = rows.part(draw(n_rows, min(n_rows, _SCOUTING_ROWS), rng))
+    scout = TreeFamily(Trees(n_estimators=_SCOUTING_ROUNDS)).fit(replace(some, cross_fit=False))
+    importances = scout.voters.importances(scout.voters.own_weights()[:, None])
+    assert importances is not None
+    return np.sort(columns[np.argsort(-importances[columns], kind="stable")[:_PAIRED_COLUMNS]])
+
+
+def _joined(own: Features, pairs: Features) -> Features:
+    share = min(_PAIR_PROPOSALS * len(own.deck) / len(pairs.deck), 1)
+    cards = pairs.deck[np.linspace(0, len(pairs.deck) - 1, int(share * len(pairs.deck)), dtype=int)]
+    return Features(
+        np.vstack([own.about, pairs.about]),
+        np.append(own.deck, len(own.about) + cards),
+        np.append(own.usual_levels, pairs.usual_levels),
+    )

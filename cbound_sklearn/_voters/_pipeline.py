@@ -1,6 +1,8 @@
 """Voters behind preprocessing steps, which are fitted on the base rows like the voters."""
 
+import re
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -12,8 +14,7 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._data._inputs import check_table
-from .._data._tables import (
+from .._data._frames import (
     SomeRows,
     column_labels,
     column_names,
@@ -21,16 +22,14 @@ from .._data._tables import (
     printed_name,
     take_rows,
 )
-from .._matrices._matrix import VoteMatrix
+from .._data._inputs import check_table
+from .._linear._matrices import VoteMatrix
 from .._tables._conditions import Condition
-from .._tables._tables import Tables
+from .._tables._terms import Tables
 from .._utils import Array, Table, saved_as
-from ._feature_names import labels_out, sources
-from ._nesting import own_requests
-from ._protocol import BaseRows, Family, FamilyFit, Scorer, Voters
-from ._traces import Trace
-from ._training import has_frozen_part, seeded_clone, through, unfreeze
-from ._validation_sets import with_tables
+from ._family import BaseRows, Family, FamilyFit, Scorer, Voters
+from ._introspection import Trace, has_frozen_part, own_requests, through, unfreeze
+from ._training import seeded_clone, with_tables
 
 _INNER = "after the steps, "
 
@@ -242,3 +241,59 @@ class Preprocessed(Voters):
     def scorer(self, coef: Array) -> Scorer:
         score = self.inner.scorer(coef)
         return lambda X, n_jobs: score(self.transform(X), n_jobs)
+
+
+# --- Follow the columns of X through preprocessing steps, by the names that the steps give out.
+
+
+def labels_out(
+    steps: list[Any], labels: list[Any] | None, names: list[str] | None, own: list[Any] | None
+) -> list[Any] | None:
+    """Return the labels of the steps' output. `own` are those that it carries, if it is a frame.
+
+    scikit-learn hands on only labels that are text, so others go through it as their `names`.
+    """
+    if own and (not labels or all(isinstance(label, str) for label in labels)):
+        return own
+    if (outputs := _names_out(steps, names)) is None:
+        return own
+    pairs = zip(names or (), labels or (), strict=False)
+    by_name = {name: label for name, label in pairs if name != label}
+    counts = Counter(ends := [name.rpartition("__")[2] for name in outputs])
+    pairs = zip(ends, outputs, strict=True)
+    return [by_name.get(end, name) if counts[end] == 1 else name for end, name in pairs]
+
+
+def _names_out(steps: list[Any], names: list[str] | None) -> list[str] | None:
+    for step in steps:
+        if not hasattr(step, "get_feature_names_out"):
+            if type(step).__name__ != "FunctionTransformer":
+                return None
+            # Vectorisers need no names, and one may come after a step that cleans the texts.
+            names = None
+            continue
+        try:
+            names = [str(name) for name in step.get_feature_names_out(names)]
+        except (AttributeError, ValueError):  # a part of the step cannot name its outputs
+            return None
+    return names
+
+
+def sources(outputs: list[str], inputs: list[str]) -> Array | None:
+    """Return the input behind each output, or None if some output mixes or hides its inputs."""
+    positions = {name: position for position, name in enumerate(inputs)}
+    found = [_source(name, positions) for name in outputs]
+    return None if None in found else np.array(found, dtype=np.intp)
+
+
+def _source(name: str, positions: dict[str, int]) -> int | None:
+    """scikit-learn puts a branch's name before a column's, and a level or a term after it."""
+    starts = [0, *(match.end() for match in re.finditer("__|missingindicator_", name))]
+    for start in starts:
+        if name[start:] in positions:
+            return positions[name[start:]]
+    for start in starts:
+        for end in reversed([match.start() for match in re.finditer("_", name)]):
+            if name[start:end] in positions:
+                return positions[name[start:end]]
+    return None

@@ -5,28 +5,37 @@ from os.path import commonprefix
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 from sklearn.base import BaseEstimator
 
 from .._data._cells import meaning
 from .._data._columns import Column, get_columns
-from .._data._fields import Field
-from .._data._labels import encode_labels
-from .._data._notes import Note, notify
-from .._data._tables import (
+from .._data._frames import (
+    Note,
     SomeRows,
     column_names,
     is_frame,
     is_numeric_matrix,
     is_sparse,
+    notify,
     take_rows,
 )
-from .._matrices._classes import ABSTAIN, member_votes
-from .._matrices._dense import DenseVotes
-from .._matrices._matrix import VoteMatrix
-from .._monitoring._outline import Outline
-from .._utils import Array, Table, is_number, is_one_of, require, require_option, saved_as
-from ._protocol import BaseRows, Family, FamilyFit, MemberVoters, Traits
-from ._silence import fit_leans, leaning_votes, one_class_labellers
+from .._data._inputs import encode_labels
+from .._data._schema import Field
+from .._data._seen_columns import Outline
+from .._linear._matrices import ABSTAIN, DenseVotes, VoteMatrix, as_logits, member_votes
+from .._utils import (
+    Array,
+    Table,
+    is_number,
+    is_one_of,
+    require,
+    require_memory,
+    require_option,
+    saved_as,
+)
+from ._family import BaseRows, Family, FamilyFit, MemberVoters, Traits
 
 _LABELS, _SCORES, _PROBABILITIES = _KINDS = ("labels", "scores", "probabilities")
 _SHORTHANDS = {"precomputed": _LABELS, "precomputed_scores": _SCORES}
@@ -234,3 +243,54 @@ def _dense(X: Table) -> Table:
     if is_sparse(X):
         raise TypeError("Precomputed votes must be dense, not sparse. Mark an abstention with NaN.")
     return X
+
+
+# --- A labeller that names one class or abstains is also evidence against that class when silent.
+#
+# A vote of such labellers has no intercept, and so says their class as soon as one of them does. We
+# mix each with a fixed distribution, its lean, and the leans together are the intercept.
+
+_MOST_ROWS = 20_000
+_FEWEST_ROWS = 20
+
+
+def one_class_labellers(codes: Array) -> Array:
+    """Mark the columns of class codes that abstain on some rows and name one class on the rest."""
+    named, is_silent = codes.max(axis=0), codes == ABSTAIN
+    has_one = ((codes == named) | is_silent).all(axis=0) & (named != ABSTAIN)
+    return np.asarray(has_one & is_silent.any(axis=0) & (len(codes) >= _FEWEST_ROWS))
+
+
+def fit_leans(
+    codes: Array, labellers: Array, labels: Array, n_classes: int, weights: Array | None
+) -> Array:
+    """Return (n_voters, n_classes) masses that share out a logistic fit's intercept."""
+    some = slice(None, None, 1 + len(labels) // _MOST_ROWS)
+    votes, truth = member_votes(codes[some], n_classes), np.eye(n_classes)[labels[some]]
+    row_weights = np.ones((len(truth), 1)) if weights is None else weights[some, None]
+    n_voters = codes.shape[1]
+
+    def loss(theta: Array) -> tuple[float, Array]:
+        slopes, offsets = theta[:n_voters, None], theta[n_voters:]
+        logs = log_softmax(as_logits(votes.product(slopes)) + offsets, axis=1)
+        excess = row_weights * (np.exp(logs) - truth)
+        by_score = np.diff(excess) / 2 if n_classes == 2 else excess
+        gradient = np.append(votes.transposed_product(by_score), excess.sum(axis=0))
+        return theta @ theta / 2 - (row_weights * truth * logs).sum(), gradient + theta
+
+    limits = [(0.0, np.inf)] * n_voters + [(-np.inf, np.inf)] * n_classes
+    theta = minimize(loss, np.zeros(len(limits)), jac=True, bounds=limits).x
+    offsets = theta[n_voters:] - theta[n_voters:].min()
+    # At most as much lean as vote, or a labeller of little use would be a constant in disguise.
+    lean = offsets / max(theta[:n_voters] @ labellers, offsets.max(), 1e-300)
+    return np.outer(labellers, lean / (1 + lean.sum()))
+
+
+def leaning_votes(codes: Array, leans: Array) -> VoteMatrix:
+    own, n_classes = 1 - leans.sum(axis=1), leans.shape[1]
+    what = f"The votes of {codes.shape[1]:,} labellers on {len(codes):,} rows"
+    require_memory(16.0 * codes.size * n_classes, what, "Pass the rows in batches to partial_fit.")
+    if n_classes == 2:
+        return DenseVotes(np.array([-1.0, 1.0, 0.0])[codes] * own + np.diff(leans)[:, 0])
+    said = np.vstack([np.eye(n_classes), np.full(n_classes, 1 / n_classes)])[codes]
+    return member_votes(said * own[:, None] + leans, n_classes)

@@ -1,25 +1,186 @@
 """Decision stumps: one voter for each threshold, category and kind of gap."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._data._limits import MOST_BINS, MOST_LEVELS
+from .._data._binning import Binning, DenseBins, SparseBins
+from .._data._frames import MOST_BINS, MOST_LEVELS, is_sparse
+from .._data._regrouping import with_given_cuts, with_least_rows
 from .._data._schema import Schema
-from .._data._tables import is_sparse
-from .._matrices._binned import BinnedVotes, spread_over_bins
-from .._matrices._bins import DenseBins, SparseBins
-from .._tables._binning import Binning
-from .._tables._coarse import with_given_cuts, with_least_rows
+from .._linear._matrices import FeatureMatrix, targets
 from .._tables._conditions import Condition, above_text, condition
-from .._tables._tables import Tables
-from .._utils import Array, Table, draw, is_number, require, require_integer, saved_as
-from ._binned import fit_bins
-from ._monotone import Constraints, feature_directions, nonzero_constraints
-from ._protocol import BaseRows, Family, FamilyFit, RuleVoters, Traits
+from .._tables._terms import Tables
+from .._utils import Array, Table, draw, is_number, require, require_integer, row_chunks, saved_as
+from ._family import BaseRows, Family, FamilyFit, RuleVoters, Traits
+from ._features import Constraints, feature_directions, fit_bins, nonzero_constraints
+
+# --- The vote matrix of stumps. On large data it is never built: operations pass over the bins.
+
+
+class BinnedVotes(FeatureMatrix):
+    """Column 0 is constant. Column i + 1 is +1 on bins `low[i]` to `high[i] - 1`, else -1.
+
+    Each range lies within one feature, and the columns are in the order of their features. Any
+    sum over a range is then a difference of two running sums.
+    """
+
+    def __init__(self, bins: DenseBins | SparseBins, low: Array, high: Array) -> None:
+        self.bins, self.low, self.high = bins, low, high
+        self.n_rows, self.n_columns = bins.n_rows, len(low) + 1
+
+    def _features(self) -> Array:
+        return np.searchsorted(self.bins.starts, self.low, side="right") - 1
+
+    def _spread(self, coef: Array) -> Array:
+        return spread_over_bins(coef, self.low, self.high, self.bins.starts[-1])
+
+    def _range_sums(self, counts: Array) -> Array:
+        running = _running_sums(counts)
+        return np.asarray(running[self.high] - running[self.low])
+
+    def _from_histogram(self, counts: Array, total: Array) -> Array:
+        return np.vstack([total, 2 * self._range_sums(counts) - total])
+
+    def _table(self, coef: Array) -> Array:
+        """Return the scores of each bin. Every row is in one bin of the first feature."""
+        table = 2 * self._spread(coef[1:])
+        table[: self.bins.starts[1]] += coef[0] - coef[1:].sum(axis=0)
+        return table
+
+    def _from_sums(self, sums: Array) -> Array:
+        return self._from_histogram(sums, sums[: self.bins.starts[1]].sum(axis=0))
+
+    def product(self, coef: Array) -> Array:
+        if self.n_columns == 1:  # there may be no feature
+            return np.tile(coef, (self.n_rows, 1))
+        return self.bins.lookup(self._table(coef))
+
+    def transposed_product(self, values: Array) -> Array:
+        if self.n_columns == 1:
+            return np.asarray(values.sum(axis=0, keepdims=True))
+        return self._from_sums(self.bins.histogram(values))
+
+    def one_sided_pass(self, coef: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+        if 1 in coef.shape or not isinstance(self.bins, DenseBins):
+            return super().one_sided_pass(coef, labels, weights)
+        aims, weights = (
+            targets(np.arange(n := coef.shape[1]), n),
+            np.ascontiguousarray(weights, float),
+        )
+        sums = self.bins.one_sided_sums(self._table(coef), labels, aims, weights)
+        return sums[-2:], self._from_sums(sums[:-2])
+
+    def label_products(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
+        counts = self.bins.class_histogram(labels, n_classes, weights)
+        by_class = self._from_histogram(counts, np.bincount(labels, weights, n_classes))
+        return np.asarray(by_class @ targets(np.arange(n_classes), n_classes))
+
+    def _multiplying_is_cheaper(self) -> bool:
+        """Compare rough costs in nanoseconds: BLAS on the entries, or a histogram for each pair."""
+        n_pairs, n_bins = (len(self.bins.starts) - 1) ** 2 / 2, float(self.bins.starts[-1])
+        multiplying = self.n_rows * self.n_columns * (3 + 0.01 * self.n_columns)
+        counting = n_pairs * (10_000 + self.n_rows) + 20 * n_bins**2
+        return isinstance(self.bins, DenseBins) and multiplying < counting
+
+    def _multiplied_gram(self, weights: Array | None) -> Array:
+        gram = np.zeros((self.n_columns, self.n_columns))
+        for rows in row_chunks(self.n_rows, 2048):
+            signs = self.take(rows)._signs()
+            # Sums of 2,048 signs are exact in float32.
+            block = signs.astype(np.float32) if weights is None else signs * np.sqrt(weights[rows])
+            gram += block @ block.T
+        return gram
+
+    def gram(self, weights: Array | None) -> Array:
+        if self._multiplying_is_cheaper():
+            return self._multiplied_gram(weights)
+        total = self.n_rows if weights is None else weights.sum()
+        both = self._range_sums(self._range_sums(self.bins.joint_histogram(weights)).T)
+        sums = 2 * np.diag(both) - total
+        gram = np.empty((self.n_columns, self.n_columns))
+        gram[1:, 1:] = 4 * both - sums - sums[:, None] - total
+        gram[0, 0], gram[0, 1:], gram[1:, 0] = total, sums, sums
+        return gram
+
+    def to_array(self) -> Array:
+        return self._signs().astype(np.float64).T
+
+    def _signs(self) -> Array:
+        """Return the transposed entries, a byte each."""
+        features = self._features()
+        codes, starts = self.bins.to_codes()[features], self.bins.starts[features]
+        first = (self.low - starts).astype(np.uint8)[:, None]
+        last = (self.high - starts - 1).astype(np.uint8)[:, None]
+        inside = np.ones((self.n_columns, self.n_rows), dtype=np.int8)
+        inside[1:] = (codes >= first) & (codes <= last)
+        return 2 * inside - 1
+
+    def squared_product(self, coef: Array) -> Array:
+        return np.full(self.n_rows, coef.sum())
+
+    def diagonal_blocks(self, weights: Array | None) -> list[tuple[Array, Array]]:
+        weights = np.ones(self.n_rows) if weights is None else weights
+        total = weights.sum()
+        running = _running_sums(self.bins.histogram(weights[:, None])[:, 0])
+        _, firsts, sizes = np.unique(self._features(), return_index=True, return_counts=True)
+        blocks = [(np.zeros((1, 1), dtype=np.intp), np.full((1, 1, 1), total))]
+        for size in np.unique(sizes):
+            columns = firsts[sizes == size, None] + np.arange(size)
+            below, upto = running[self.low[columns]], running[self.high[columns]]
+            both = np.minimum(upto[:, :, None], upto[:, None])
+            both -= np.maximum(below[:, :, None], below[:, None])
+            sums = 2 * (upto - below) - total
+            block = 4 * np.maximum(both, 0) - sums[:, :, None] - sums[:, None] - total
+            blocks.append((columns + 1, block))
+        return blocks
+
+    def projected_norms(self, directions: Array) -> Array:
+        n_features = len(self.bins.starts) - 1
+        if not n_features or self.n_rows < 2 * self.bins.starts[-1]:
+            return np.square(self.to_array() @ directions).sum(axis=1)
+        table = self._table(directions)
+        return self.bins.pair_lookup(table @ table.T)
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.bins.take(rows), self.low, self.high)
+
+    def select(self, columns: Array) -> Self:
+        """Return these columns, of which the first must be the constant one."""
+        ranges = columns[1:] - 1
+        old = self._features()[ranges]
+        features, new = np.unique(old, return_inverse=True)
+        uses_all = len(features) == len(self.bins.starts) - 1
+        bins = self.bins if uses_all else self.bins.select(features)
+        shift = bins.starts[new] - self.bins.starts[old]
+        return type(self)(bins, self.low[ranges] + shift, self.high[ranges] + shift)
+
+    def stack(self, others: Sequence[Self]) -> Self:
+        parts: list[Any] = [part.bins for part in (self, *others)]
+        if len({type(part) for part in parts}) > 1:  # a stream may mix dense and sparse batches
+            parts = [DenseBins(part.to_codes(), part.starts) for part in parts]
+        return type(self)(parts[0].stack(parts[1:]), self.low, self.high)
+
+
+def spread_over_bins(coef: Array, low: Array, high: Array, n_bins: int) -> Array:
+    """Return, for each bin, the sum of `coef` over the ranges that hold it."""
+    steps = np.zeros((n_bins + 1, coef.shape[1]))
+    if coef.shape[1] == 1:
+        steps, coef = steps[:, 0], coef[:, 0]  # `at` is many times faster in one dimension
+    np.add.at(steps, low, coef)
+    np.subtract.at(steps, high, coef)
+    return np.cumsum(steps, axis=0).reshape(n_bins + 1, -1)[:-1]
+
+
+def _running_sums(counts: Array) -> Array:
+    running = np.zeros((len(counts) + 1, *counts.shape[1:]))
+    np.cumsum(counts, axis=0, out=running[1:])
+    return running
+
 
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4

@@ -1,104 +1,41 @@
-"""Fit the user's estimators on our rows, as they would be fitted alone."""
+"""Fit users' estimators on our rows as they would be fitted alone, with their fit parameters."""
 
+import inspect
 import re
-import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
-from sklearn.frozen import FrozenEstimator
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.feature_selection import RFE, RFECV
+from sklearn.metrics import get_scorer
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 
+from .._data._frames import quoted, take_rows
+from .._data._inputs import encode_labels
 from .._utils import Array, Table
-from ._nesting import copy_of, is_from, is_ours, parts
-from ._validation_sets import ENCODERS, are_codes, with_labels
-from ._weights import route_weights, weight_argument
-
-
-def unfreeze(estimator: Any) -> tuple[Any, bool]:
-    """Return the estimator inside any `FrozenEstimator`, and whether there was one."""
-    frozen = isinstance(estimator, FrozenEstimator)
-    while isinstance(estimator, FrozenEstimator):
-        estimator = estimator.estimator
-    return estimator, frozen
-
-
-def _has_classes(estimator: Any) -> bool:
-    classes = getattr(estimator, "classes_", None)  # CatBoost has the attribute before it is fitted
-    return classes is not None and len(classes) > 0
-
-
-def is_classifier(estimator: Any) -> bool:
-    is_estimator = not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__")
-    return is_estimator and estimator.__sklearn_tags__().estimator_type == "classifier"
-
-
-def require_classifier(estimator: Any, what: str, *, fitted: bool) -> None:
-    if not is_classifier(estimator):
-        raise ValueError(f"{what} must be a scikit-learn classifier instance; got {estimator!r}.")
-    if fitted and not _has_classes(estimator):
-        raise ValueError(f"{what} is inside FrozenEstimator but has not been fitted.")
-
-
-def has_frozen_part(estimator: Any) -> bool:
-    return not all(part.is_trained for part in parts(estimator))
-
-
-def final_step(estimator: Any) -> Any:
-    while isinstance(estimator, Pipeline):
-        estimator = estimator.steps[-1][1]
-    return estimator
-
-
-def layers(model: Any) -> list[Any]:
-    """Return a fitted model and each that it leaves its predictions to, from the outside in."""
-    if isinstance(model, FrozenEstimator):
-        return [model, *layers(model.estimator)]
-    if isinstance(model, Pipeline):
-        return [model, *layers(model.steps[-1][1])]
-    return [model, *(layers(model.best_estimator_) if hasattr(model, "best_estimator_") else [])]
-
-
-def innermost(model: Any) -> Any:
-    return layers(model)[-1]
-
-
-def steps_of(model: Any) -> list[tuple[str, Any]]:
-    """Return the steps of all the Pipelines around the innermost model."""
-    pipelines = (each for each in layers(model) if isinstance(each, Pipeline))
-    return [step for pipeline in pipelines for step in pipeline.steps[:-1]]
-
-
-def through(steps: list[tuple[Any, Any]], X: Table) -> Table:
-    for _, step in steps:
-        X = step.transform(X) if hasattr(step, "transform") else X
-    return X
-
-
-def predicts_as_its_best(search: Any) -> bool:
-    if not hasattr(search, "best_estimator_") or "predict" in vars(search):
-        return False
-    source = next((kind for kind in type(search).__mro__ if "predict" in vars(kind)), object)
-    is_handed_on = getattr(getattr(search, "predict", 0), "__self__", 0) is search.best_estimator_
-    return is_handed_on or source.__name__ == "BaseSearchCV"
-
-
-def ends_frozen(estimator: Any) -> bool:
-    """Say whether `fit` leaves its classifier, and so its labels, as they were."""
-    return isinstance(final_step(estimator), FrozenEstimator)
-
-
-def warn_if_fitted(estimator: Any, name: str) -> None:
-    if not ends_frozen(estimator) and _has_classes(final_step(estimator)):
-        warnings.warn(
-            f"{name} is already fitted, and a copy of it will be refitted. To use it as it is, "
-            "wrap it in sklearn.frozen.FrozenEstimator.",
-            UserWarning,
-            stacklevel=2,
-        )
+from ._introspection import (
+    Part,
+    _has_classes,
+    copy_of,
+    ends_frozen,
+    final_step,
+    is_from,
+    is_ours,
+    own_requests,
+    parts,
+)
 
 
 def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
@@ -184,10 +121,324 @@ def fit_classifier(
         return estimator, fit_on_labels(estimator, X, labels, classes, params)
 
 
-def as_labels(own: Any, classes: Array) -> Array:
-    """Return a member's `classes_` as the labels that it was given: an EBM writes floats out."""
-    own = np.asarray(own)
-    if own.dtype.kind != "U" or classes.dtype.kind not in "fiu":
-        return own
-    is_written = all(re.fullmatch(r"-?\d+\.0", label) for label in np.unique(own))
-    return own.astype(np.float64) if is_written else own
+# --- Fit parameters for members and steps, by scikit-learn's metadata routing.
+
+# For each name that `Family.consumers` gives, the arguments of its `fit`.
+Params = dict[str, dict[str, Any]]
+
+
+def router(owner: Any, consumers: dict[str, Any]) -> MetadataRouter:
+    found = MetadataRouter(owner=type(owner).__name__).add_self_request(owner)
+    for name, consumer in consumers.items():
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        routing = get_routing_for_object(consumer)
+        _decline_our_own(routing)
+        found.add(method_mapping=mapping, **{name: routing})
+    return found
+
+
+def _decline_our_own(routing: Any) -> None:
+    """We take these two ourselves, so a member that says nothing of them need not be asked.
+
+    Nor may it ask for our weights, as from scikit-learn 1.10 it does by default: they would then
+    reach a vote that had declined them.
+    """
+    if isinstance(routing, MetadataRouter):
+        for _, pair in routing:
+            _decline_our_own(pair.router)
+        return
+    for request in (routing.fit, routing.score):
+        for name, overruled in {"sample_weight": (None, True), "groups": (None,)}.items():
+            if request.requests.get(name, False) in overruled:
+                request.add_request(param=name, alias=False)
+
+
+def route(owner: Any, consumers: dict[str, Any], params: dict[str, Any], groups: Any) -> Params:
+    if not get_config()["enable_metadata_routing"]:
+        if params:
+            raise TypeError(
+                f"fit got the unexpected arguments {sorted(params)}. To pass them to the voters, "
+                "call sklearn.set_config(enable_metadata_routing=True), and set_fit_request on "
+                "each voter or step that takes them."
+            )
+        return {}
+    if groups is not None and consumers:
+        params = params | {"groups": groups}
+    routed = process_routing(router(owner, consumers), "fit", **params)
+    return {name: dict(routed[name]["fit"]) for name in consumers if routed[name]["fit"]}
+
+
+def for_rows(params: dict[str, Any], rows: Array | None, n_rows: int) -> dict[str, Any]:
+    """Cut down each value that has an entry for every row, as cross-validation does."""
+
+    def cut(value: Any) -> Any:
+        if is_from(value, "catboost"):  # a Pool has a shape, and is always a set of its own
+            return value
+        if isinstance(value, list | tuple):
+            return [value[row] for row in np.asarray(rows)] if len(value) == n_rows else value
+        return take_rows(value, rows) if getattr(value, "shape", ())[:1] == (n_rows,) else value
+
+    return params if rows is None else {name: cut(value) for name, value in params.items()}
+
+
+# --- Get weights to the classifier inside any wrappers, with or without metadata routing.
+
+_WEIGHTS = "sample_weight"
+
+
+def _names(method: Any, argument: str) -> bool:
+    return callable(method) and argument in inspect.signature(method).parameters
+
+
+def weight_argument(estimator: Any) -> str | None:
+    """Return the name under which `fit` takes sample weights, if it is known to use them."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = weight_argument(last)
+        return inner and f"{name}__{inner}"
+    if _names(estimator.fit, _WEIGHTS):
+        return _WEIGHTS
+    # scikit-learn's wrappers hand on what they are given, or raise. Others may drop it unread.
+    if isinstance(estimator, VotingClassifier | StackingClassifier):
+        members = [member for _, member in estimator.estimators if not isinstance(member, str)]
+        is_used = all(weight_argument(member) == _WEIGHTS for member in members)
+    elif type(estimator).__module__.startswith("sklearn.") and hasattr(estimator, "estimator"):
+        return weight_argument(estimator.estimator)
+    else:
+        is_used = bool(get_routing_for_object(estimator).consumes("fit", [_WEIGHTS]))
+    return _WEIGHTS if is_used else None
+
+
+def groups_argument(estimator: Any) -> str | None:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return (inner := groups_argument(last)) and f"{name}__{inner}"
+    splitter = get_routing_for_object(getattr(estimator, "cv", None))
+    is_used = _names(estimator.fit, "groups") or splitter.consumes("split", ["groups"])
+    return "groups" if is_used else None
+
+
+def _trained(estimator: Any) -> list[Part]:
+    return [part for part in parts(estimator) if part.is_trained and not part.is_in_ours]
+
+
+def _learners(estimator: Any) -> list[Any]:
+    """Return the parts that take weights by name, but for the steps before a classifier."""
+    found = (part.estimator for part in _trained(estimator) if not part.is_preprocessing)
+    return [each for each in found if _names(getattr(each, "fit", None), _WEIGHTS)]
+
+
+def declines_weights(estimator: Any) -> bool:
+    requests = (own_requests(each, "fit").get(_WEIGHTS) for each in _learners(estimator))
+    return any(request not in (None, True) for request in requests)
+
+
+def route_weights(
+    estimator: Any, name: str, params: dict[str, Any], weights: Any
+) -> tuple[dict[str, Any], bool]:
+    """Return routed `params` with weights, and whether `fit` must be called with routing enabled.
+
+    This sets requests, so `estimator` must be our own copy.
+    """
+    for each in _learners(estimator):
+        alias = own_requests(each, "fit").get(_WEIGHTS)
+        if isinstance(alias, str) and (_WEIGHTS if each is estimator else alias) in params:
+            raise ValueError(
+                f"{name} requests {alias!r} as its weights, and sample_weight or class_weight "
+                "would give it others. Pass their product as sample_weight."
+            )
+        if hasattr(each, "set_fit_request"):
+            each.set_fit_request(sample_weight=True)
+    # CatBoost cannot make requests, nor can bagging of members that take no weights.
+    for each in _learners(estimator):
+        if each is not estimator and not get_routing_for_object(each).consumes("fit", [_WEIGHTS]):
+            return _unrouted(estimator, name, params, weights, each), False
+    for part in _trained(estimator):
+        _settle(part.estimator, "fit", wanted=False)
+        _settle(part.estimator, "score", wanted=True)
+        if isinstance(part.estimator, RFECV) and part.estimator.scoring is None:
+            part.estimator.scoring = "accuracy"  # its default, which takes no requests
+        # A search weighs its scores too, as it does without routing.
+        if (scoring := getattr(part.estimator, "scoring", None)) and _is_router(part.estimator):
+            part.estimator.scoring = _weighted(scoring)
+    return params | {_WEIGHTS: weights}, True
+
+
+def _is_router(estimator: Any) -> bool:
+    return isinstance(get_routing_for_object(estimator), MetadataRouter)
+
+
+def _settle(each: Any, method: str, *, wanted: bool) -> None:
+    """Make a request for weights where the user has made none, for routing would raise."""
+    setter = getattr(each, f"set_{method}_request", None)
+    if _names(setter, _WEIGHTS) and own_requests(each, method).get(_WEIGHTS) is None:
+        getattr(each, f"set_{method}_request")(sample_weight=wanted)
+
+
+def _weighted(scoring: Any) -> Any:
+    if isinstance(scoring, dict):
+        return {name: _weighted(each) for name, each in scoring.items()}
+    if isinstance(scoring, list | tuple | set):
+        return {name: _weighted(name) for name in scoring}
+    scorer = get_scorer(scoring)
+    is_unsaid = own_requests(scorer, "score").get(_WEIGHTS, False) is None
+    return scorer.set_score_request(sample_weight=True) if is_unsaid else scorer
+
+
+def _unrouted(
+    estimator: Any, name: str, params: dict[str, Any], weights: Any, unable: Any
+) -> dict[str, Any]:
+    arguments = {weight_argument(estimator) or "": weights}
+    for key, value in params.items():
+        arguments[(key == "groups" and groups_argument(estimator)) or ""] = value
+    if "" in arguments:
+        raise TypeError(
+            f"{type(unable).__name__} cannot request weights, so inside {name} it cannot get "
+            f"them in a fit that routes {sorted(params)}. Leave out one or the other."
+        )
+    return arguments
+
+
+# --- Validation sets among fit parameters, which must be encoded as the training rows are.
+
+_PAIRS, _TABLES, _LABELS = "eval_set", ("X_val", "eval_X"), ("y_val", "eval_y")
+_BINARISERS = (OneVsRestClassifier, OneVsOneClassifier)
+# These give the classifiers inside them codes, and not the labels.
+ENCODERS = (BaggingClassifier, VotingClassifier, StackingClassifier, *_BINARISERS)
+
+
+class _Use(NamedTuple):
+    """The fit parameter `name` reaches the `fit` of `part` as `argument`."""
+
+    name: str
+    argument: str
+    part: Part
+
+    @property
+    def wrappers(self) -> list[Any]:
+        """Return those up to the first of ours, which sees to the rest."""
+        around = self.part.wrappers
+        return [each for n, each in enumerate(around) if not any(map(is_ours, around[: n + 1]))]
+
+
+def _uses(estimator: Any, params: dict[str, Any]) -> Iterator[_Use]:
+    for part in parts(estimator) if params else ():
+        fits = [kind.fit for kind in type(part.estimator).__mro__ if hasattr(kind, "fit")]
+        taken = {name for fit in fits for name in inspect.signature(fit).parameters}
+        for argument in sorted(taken & {_PAIRS, *_TABLES, *_LABELS}) if part.is_trained else ():
+            # A wrapper is given a parameter under its alias, or without routing under a prefix.
+            is_routed = part.wrappers and get_config()["enable_metadata_routing"]
+            request = own_requests(part.estimator, "fit").get(argument) if is_routed else True
+            for name, value in params.items():
+                is_named = request in (None, True) and name.split("__")[-1] == argument
+                if value is not None and (is_named or name == request):
+                    yield _Use(name, argument, part)
+
+
+def _converted(name: str, argument: str, value: Any, convert: Callable, side: str) -> Any:
+    """Convert each "X" or each "y", in any of the forms that the libraries take."""
+    if argument != _PAIRS:
+        is_several = argument.startswith("eval") and isinstance(value, tuple)
+        return tuple(map(convert, value)) if is_several else convert(value)
+
+    def one(pair: Any) -> tuple[Any, Any]:
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise ValueError(
+                f"{side} is encoded for the classifier, and the {type(pair).__name__} in {name} "
+                "cannot be encoded alike. Pass a list of (X, y) pairs."
+            )
+        return (convert(pair[0]), pair[1]) if side == "X" else (pair[0], convert(pair[1]))
+
+    is_nested = isinstance(value, tuple) and all(isinstance(each, tuple) for each in value)
+    return [one(pair) for pair in value] if is_nested or isinstance(value, list) else one(value)
+
+
+def with_tables(
+    estimator: Any,
+    params: dict[str, Any],
+    transform: Callable[[Table], Table],
+    *,
+    all_are_tables: bool = False,
+) -> dict[str, Any]:
+    """Return `params` with the X of each validation set transformed."""
+    arguments = dict.fromkeys(params if all_are_tables else (), "eval_X")
+    arguments |= {use.name: use.argument for use in _uses(estimator, params)}
+    return params | {
+        name: _converted(name, argument, params[name], transform, "X")
+        for name, argument in arguments.items()
+        if argument not in _LABELS
+    }
+
+
+def with_labels(
+    estimator: Any, params: dict[str, Any], X: Table, present: Array, *, is_coded: bool
+) -> dict[str, Any]:
+    """Return `params` with codes for the labels of each validation set whose taker learns codes.
+
+    `present` are the labels in y, and `is_coded` says that `estimator` is given positions in them.
+    """
+    result, wants_codes = dict(params), dict[str, bool]()
+    for use in _uses(estimator, params):
+        _require_same_problem(use, X, len(present))
+        if use.argument in _TABLES:
+            continue
+        wants = is_coded or _learns_codes(use, present)
+        if wants_codes.setdefault(use.name, wants) != wants and not are_codes(present):
+            raise ValueError(
+                f"{use.name} goes to one estimator that learns the labels and to one that learns "
+                "codes for them. Request it under two aliases, or use the labels 0, 1, 2..."
+            )
+        if wants:
+            result[use.name] = _with_codes(use, params[use.name], present)
+    return result
+
+
+def are_codes(labels: Array) -> bool:
+    return bool(labels.tolist() == list(range(len(labels))))
+
+
+def _with_codes(use: _Use, value: Any, present: Array) -> Any:
+    def encode(y: Any) -> Array:
+        try:
+            return encode_labels(np.ravel(np.asarray(y)), present).astype(np.intp)
+        except ValueError as error:
+            raise ValueError(
+                f"{use.name} holds a label that none of the prior rows has. They have "
+                f"{quoted(present.tolist())}: write it as in y, or drop its rows from {use.name}."
+            ) from error
+
+    if are_codes(present) and is_from(use.part.estimator, "catboost"):
+        return value  # so it may be a Pool
+    return _converted(use.name, use.argument, value, encode, "y")
+
+
+def _learns_codes(use: _Use, present: Array) -> bool:
+    # LightGBM encodes y and the labels in eval_set, and leaves eval_y as it is.
+    is_left = use.argument == "eval_y" and is_from(use.part.estimator, "lightgbm")
+    return (is_left and not use.part.is_in_ours) or any(
+        _encodes(each, present) for each in use.wrappers
+    )
+
+
+def _encodes(wrapper: Any, present: Array) -> bool:
+    if isinstance(wrapper, CalibratedClassifierCV):
+        return wrapper.method == "temperature" and isinstance(present[0], str)
+    return isinstance(wrapper, ENCODERS)
+
+
+def _require_same_problem(use: _Use, X: Table, n_classes: int) -> None:
+    for each in use.wrappers:
+        if isinstance(each, BaggingClassifier):
+            size = each.max_features
+            takes_all = size == (1 if isinstance(size, float) else X.shape[-1])
+            other = "columns" if each.bootstrap_features or not takes_all else None
+        elif isinstance(each, _BINARISERS):
+            other = "classes" if n_classes > 2 else None
+        else:
+            other = "classes" if isinstance(each, OutputCodeClassifier) else None
+            other = "columns" if isinstance(each, RFE) else other
+        if other:
+            raise ValueError(
+                f"{type(each).__name__} gives each {type(use.part.estimator).__name__} {other} of "
+                f"its own, so no one {use.name} suits them all. Leave it out."
+            )

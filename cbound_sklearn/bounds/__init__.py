@@ -5,31 +5,23 @@ rows, provided that the voters and the prior do not depend on those rows. Each h
 the least of several, divide δ among them first.
 """
 
-from ._binomial import binomial
 from ._c_bound import (
     c_bound_floor,
     c_bound_from_disagreement,
     c_bound_from_margin,
     c_bound_from_variance,
-    vote_risk_interval,
-)
-from ._covariance import (
     error_covariances,
     margin_variance_bound_from_outputs,
     variance_bound_from_errors,
+    vote_risk_interval,
 )
-from ._germain import first_order, germain1, germain2
-from ._gibbs import gibbs_risk_from_c_bound
-from ._higher_order import higher_order
-from ._intervals import (
+from ._kl import binomial, kl_lower, kl_upper
+from ._lacasse import (
     disagreement_interval,
     gibbs_risk_interval,
     joint_error_interval,
     joint_region,
     joint_success_interval,
-)
-from ._kl import kl_lower, kl_upper
-from ._lacasse import (
     lacasse1,
     lacasse1_variance,
     lacasse2,
@@ -37,7 +29,16 @@ from ._lacasse import (
     lacasse3,
     lacasse3_variance,
 )
-from ._second_order import brier, cctnd, tandem
+from ._later_bounds import (
+    brier,
+    cctnd,
+    first_order,
+    germain1,
+    germain2,
+    gibbs_risk_from_c_bound,
+    higher_order,
+    tandem,
+)
 
 __all__ = [
     "binomial",

@@ -1,14 +1,240 @@
-"""The ONNX model: from the codes of the features to points, probabilities and a label."""
+"""The ONNX model: from the inputs to the codes of the features, the points and a label."""
 
+from collections.abc import Iterable, Iterator
+from itertools import count, groupby
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, ValueInfoProto, helper
+from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
-from .._utils import Array, __version__
-from ._onnx_graph import ROWS, Graph, declare
-from ._onnx_inputs import Inputs
-from ._program import Program, Trees
+from .._data._cells import CLOCK, DURATION, NUMERAL, SPACES, TIME
+from .._data._schema import Schema
+from .._utils import Array, __version__, require, row_chunks
+from ._program import FILLERS, NUMBER_WORDS, Feature, Program, Spellings, Trees
+
+# --- Build an ONNX graph one operator at a time.
+
+ROWS = "rows"
+
+
+def element_type(dtype: Any) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+def declare(name: str, dtype: Any, shape: list[int | str] | None) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, element_type(dtype), shape)
+
+
+class Graph:
+    """Values go by name. An input that is not a name becomes a constant."""
+
+    def __init__(self, taken: set[str], numbers: Iterator[int] | None = None) -> None:
+        self.nodes: list[NodeProto] = []
+        self._taken, self._numbers = taken, numbers or count()
+
+    def inner(self) -> "Graph":
+        return Graph(self._taken, self._numbers)
+
+    def name(self, wanted: str | None = None) -> str:
+        """Return one that is new, whatever the user's columns are called."""
+        name = wanted or f"value_{next(self._numbers)}"
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def constant(self, values: Any) -> str:
+        return self("Constant", value=numpy_helper.from_array(np.asarray(values)))
+
+    def __call__(self, operator: str, *inputs: Any, name: str | None = None, **options: Any) -> str:
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        output = self.name(name)
+        # Older versions of onnxruntime take nodes that have no name for one and the same.
+        self.nodes.append(helper.make_node(operator, names, [output], output, **options))
+        return output
+
+    def cast(self, values: str, dtype: Any) -> str:
+        return self("Cast", values, to=element_type(dtype))
+
+    def sum(self, values: str, axis: int) -> str:
+        return self("ReduceSum", values, [axis], keepdims=0)
+
+
+# --- The inputs of the graph, and the code of each feature on each row.
+
+MATRIX = "X"
+_TEXT, _DOUBLE = np.dtype(object), np.dtype(np.float64)
+_EXACT_INTEGERS = 1 << 53
+_MOST_IN_A_PATTERN = 2000
+
+
+class Inputs:
+    def __init__(self, program: Program, dtype: Any) -> None:
+        schema, self.features = program.schema, program.features
+        chosen = None if dtype is None else np.dtype(dtype)
+        is_valid = chosen is None or (chosen.kind in "biuf" and chosen.itemsize <= 8)
+        require(is_valid, "dtype", dtype, "None, or a type of numbers such as float64")
+        self.schema = schema
+        self.types = [_input_type(schema, j, chosen, had) for j, had in enumerate(program.had_gaps)]
+        for feature in self.features:
+            _require_room(feature, self.types[feature.position], schema.own_names[feature.position])
+        is_array = isinstance(schema.types, str)
+        if schema.types is None:  # in format 1, only the names tell
+            is_array = schema.own_names == [f"x{j}" for j in range(schema.n_columns)]
+        self.is_matrix = is_array and len(set(self.types)) == 1 and self.types[0] != _TEXT
+        self.names = [MATRIX] if self.is_matrix else schema.own_names
+        if "" in self.names or len(set(self.names)) < len(self.names):
+            raise ValueError("ONNX needs a distinct name for each column, and none may be empty.")
+
+    def declared(self) -> list[ValueInfoProto]:
+        width = self.schema.n_columns if self.is_matrix else 1
+        pairs = zip(self.names, self.types, strict=False)
+        return [declare(name, dtype, [ROWS, width]) for name, dtype in pairs]
+
+    def codes(self, graph: Graph) -> str:
+        """Return integers of shape (n_features, n_rows)."""
+        ordered = [each for each in self.features if each.cuts is not None]
+        named = [each for each in self.features if each.cuts is None]
+        blocks = [_intervals(graph, self._numbers(graph, ordered), ordered)] if ordered else []
+        blocks += [self._level(graph, each) for each in named]
+        order = np.argsort([each.position for each in ordered + named])
+        return graph("Gather", graph("Transpose", graph("Concat", *blocks, axis=1)), order)
+
+    def _column(self, graph: Graph, feature: Feature) -> str:
+        if self.is_matrix:
+            return graph("Gather", MATRIX, [feature.position], axis=1)
+        return self.names[feature.position]
+
+    def _numbers(self, graph: Graph, features: list[Feature]) -> str:
+        if self.is_matrix and not any(each.field.origin for each in features):
+            positions = [each.position for each in features]
+            return graph.cast(graph("Gather", MATRIX, positions, axis=1), _DOUBLE)
+        return graph("Concat", *(self._number(graph, each) for each in features), axis=1)
+
+    def _number(self, graph: Graph, feature: Feature) -> str:
+        column, origin = self._column(graph, feature), feature.field.origin
+        if not origin or self.types[feature.position] != np.int64:
+            return graph("Sub", graph.cast(column, _DOUBLE), float(origin))
+        # By halves, whose differences cannot overflow and are exact as floats.
+        whole, base = graph.cast(column, np.int64), 1 << 32
+        low = graph("Mod", whole, base)
+        high = graph("Div", graph("Sub", whole, low), base)
+        upper, lower = (
+            graph.cast(graph("Sub", half, own), _DOUBLE)
+            for half, own in zip((high, low), divmod(origin, base), strict=True)
+        )
+        return graph("Add", graph("Mul", upper, float(base)), lower)
+
+    def _level(self, graph: Graph, feature: Feature) -> str:
+        known = Spellings.of(feature, self.schema.own_names[feature.position])
+        column, dtype = self._column(graph, feature), self.types[feature.position]
+        if dtype == _TEXT:
+            return _text_level(graph, column, known)
+        if dtype.kind in "iu":
+            assert feature.codes is not None
+            exact = {int(each): code for each, code in known.numbers.items() if each.is_integer()}
+            levels = zip(feature.field.levels or (), feature.codes.tolist(), strict=False)
+            exact |= {level: code for level, code in levels if type(level) is int}
+            return _find(graph, graph.cast(column, np.int64), exact, known.other)
+        numbers = graph.cast(column, _DOUBLE)
+        found = _find(graph, numbers, known.numbers, known.other)
+        return graph("Where", graph("IsNaN", numbers), feature.gap, found)
+
+
+def _input_type(schema: Schema, position: int, chosen: Any, has_gaps: bool) -> np.dtype[Any]:
+    field, seen = schema[position], schema.type_of(position)
+    levels = field.levels or []
+    if not seen and field.levels is not None:
+        if any(isinstance(level, str) for level in levels):
+            return _TEXT
+        seen = np.array(levels).dtype.name
+    if field.kind in (TIME, DURATION, CLOCK):
+        return _DOUBLE
+    dtype = np.dtype(seen or _DOUBLE)
+    return chosen if chosen is not None else _DOUBLE if has_gaps and dtype.kind != "f" else dtype
+
+
+def _require_room(feature: Feature, dtype: np.dtype[Any], name: str) -> None:
+    given = [feature.field.origin, *(feature.field.levels or ())]
+    largest = max(abs(each) for each in given if type(each) is int)
+    if largest > _EXACT_INTEGERS and dtype not in (np.int64, _TEXT):
+        raise ValueError(
+            f"Column {name!r} cannot be exported to ONNX as {dtype}: integers as large as its own "
+            "need int64, which cannot hold a gap."
+        )
+
+
+def _count_below(graph: Graph, values: str, ends: list[Array]) -> str:
+    """Bisect, for each column of `values`, to count its `ends` that are less than the value."""
+    width = 1 << max(map(len, ends)).bit_length()
+    top = np.inf if ends[0].dtype.kind == "f" else np.iinfo(np.int64).max
+    padded = np.concatenate([np.pad(e, (0, width - len(e)), constant_values=top) for e in ends])
+    table, starts = graph.constant(padded), width * np.arange(len(ends))
+    at = graph("Expand", starts, graph("Shape", values))
+    for step in 2 ** np.arange(width.bit_length() - 1)[::-1]:
+        exceeds = graph("Greater", values, graph("Gather", table, graph("Add", at, step - 1)))
+        at = graph("Where", exceeds, graph("Add", at, step), at)
+    return graph("Sub", at, starts)
+
+
+def _intervals(graph: Graph, numbers: str, features: list[Feature]) -> str:
+    below = _count_below(graph, numbers, [np.asarray(each.cuts) for each in features])
+    return graph("Where", graph("IsNaN", numbers), [each.gap for each in features], below)
+
+
+def _find(graph: Graph, values: str, codes: dict[Any, int], default: int) -> str:
+    if not codes:
+        return graph("Expand", default, graph("Shape", values))
+    keys = np.array(sorted(codes))
+    at = _count_below(graph, values, [keys[:-1]])
+    is_found = graph("Equal", values, graph("Gather", keys, at))
+    return graph("Where", is_found, graph("Gather", [codes[k] for k in keys.tolist()], at), default)
+
+
+def _text_level(graph: Graph, text: str, known: Spellings) -> str:
+    spaces = f"[{_escaped(SPACES)}]*"
+
+    def matches(pattern: str) -> str:
+        return graph("RegexFullMatch", text, pattern=pattern)
+
+    def look_up(codes: dict[str, int], template: str, default: str) -> str:
+        """ONNX cannot trim or fold text, so match a pattern for each bit of the code."""
+        if not codes:
+            return default
+        if len(codes) > _MOST_IN_A_PATTERN:  # the engine would refuse to compile it
+            keys = sorted(codes, key=codes.__getitem__)
+            for code, alike in groupby(keys, codes.__getitem__):
+                for some in row_chunks(len(texts := list(alike)), _MOST_IN_A_PATTERN):
+                    is_among = matches(template.replace("…", _any_of(texts[some])))
+                    default = graph("Where", is_among, code, default)
+            return default
+        found = graph.constant(0)
+        for bit in (1 << place for place in range(max(codes.values()).bit_length())):
+            if having := [key for key, code in codes.items() if code & bit]:
+                has_bit = graph.cast(matches(template.replace("…", _any_of(having))), np.int64)
+                found = graph("Add", found, graph("Mul", has_bit, bit))
+        return graph("Where", matches(template.replace("…", _any_of(codes))), found, default)
+
+    padded, found = f"{spaces}…{spaces}", graph.constant(known.other)
+    if known.numbers:
+        is_numeral = matches(rf"(?i)\s*{NUMERAL}{spaces}")
+        numeral = graph("Where", is_numeral, text, np.array("NaN", dtype=object))
+        found = _find(graph, graph.cast(numeral, _DOUBLE), known.numbers, known.other)
+    words = {word: known.numbers[n] for word, n in NUMBER_WORDS.items() if n in known.numbers}
+    found = graph("Where", matches(f"[{_escaped(SPACES + FILLERS)}]*"), known.filled, found)
+    found = look_up(words | known.folded, f"(?i){padded}", found)
+    return look_up(known.exact, "…", look_up(known.trimmed, padded, found))
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(_escaped, texts))})"
+
+
+def _escaped(text: str) -> str:
+    return "".join(c if c.isascii() and c.isalnum() else f"\\x{{{ord(c):x}}}" for c in text)
+
+
+# --- The ONNX model: from the codes of the features to points, probabilities and a label.
 
 # The first that can match text against a pattern, and the file format that came with it.
 _OPSET, _IR_VERSION = 20, 9

@@ -6,28 +6,31 @@ adds them to the very same total, and a tie is a tie.
 
 import json
 import math
+import re
+import unicodedata
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
-from .._certificates._certificate import Certificate
-from .._certificates._target import ACCEPTED
-from .._data._cells import saveable
-from .._data._fields import Field
-from .._data._schema import Schema
-from .._matrices._layout import GRAIN_BITS
-from .._model._points import Scale
-from .._model._rule import Rule
-from .._model._vote import FittedVote
-from .._monitoring._outline import Outline
-from .._tables._card import Line, card_lines
-from .._tables._tables import Tables
+from .._certificates._certificate import Certificate, is_restatement
+from .._certificates._targets import ACCEPTED
+from .._data._cells import NUMBER, SPACES, TIME, read_cell, saveable
+from .._data._schema import Field, Schema
+from .._data._seen_columns import Outline
+from .._fit._base import Owner, RuleOwner, VoteOwner
+from .._fit._vote import FittedVote
+from .._fit._wrapped import Rule
+from .._linear._matrices import GRAIN_BITS
+from .._tables._card import Line, Scale, card_lines
+from .._tables._terms import Tables
 from .._utils import Array, __version__
-from ._source import NO_STEPS, find_source
+from .._voters._introspection import layers, predicts_as_its_best, unfreeze
 
 # More than any total, and still exact as a float.
 _OUT_OF_REACH = 1 << 52
@@ -245,3 +248,167 @@ def _acceptance(vote: FittedVote, rule: Rule | None) -> tuple[int, int] | float 
         min(_least_total(vote, lambda chances: chances[0] < least) - 1, 0),
         max(_least_total(vote, lambda chances: chances[1] >= least), 1),
     )
+
+
+# --- Find the vote whose predictions are a model's own, or say what stands in the way.
+
+NO_STEPS = "Stumps and Trees need no scaling, encoding or imputing: fit them on the table itself."
+
+
+def find_source(
+    model: Any, given: Certificate | None
+) -> tuple[FittedVote, Outline, Rule | None, Certificate | None]:
+    model, rule = unfreeze(model)[0], None
+    own: Certificate | None
+    if isinstance(model, RuleOwner):
+        rule, own = _unchanged(model)._fitted().rule, model._fitted().certificate
+        owner = _owner(_best_of(rule.estimator))
+    else:
+        owner = _owner(model)
+        own = owner._fitted().certificate
+    if given is not None and not is_restatement(given, own):
+        raise ValueError(
+            "certificate must be what certify gives without X and y, for this model or for a "
+            "search that ends in it. To embed one from fresh rows, fit "
+            "CertifiedClassifier(FrozenEstimator(model)) on them and export that."
+        )
+    return owner._fitted(), owner._outline, rule, given or own
+
+
+def _best_of(estimator: Any) -> Any:
+    """A search costs nothing inside a `CertifiedClassifier`."""
+    thawed = (each for each in layers(estimator) if not unfreeze(each)[1])
+    return next(each for each in thawed if not predicts_as_its_best(each))
+
+
+def _owner(model: Any) -> VoteOwner:
+    if isinstance(model, VoteOwner):
+        _unchanged(model)
+        return model
+    name, cure = type(model).__name__, "Only a CBoundMajorityVote of Stumps or Trees can."
+    if isinstance(model, Pipeline):
+        name += f"({', '.join(type(step).__name__ for _, step in model.steps)})"
+        cure = NO_STEPS
+    elif hasattr(model, "best_estimator_"):
+        cure = "Pass search.best_estimator_."
+    raise ValueError(f"{name} cannot be exported. {cure}")
+
+
+def _unchanged(model: Owner) -> Any:
+    is_ours = type(model).__module__.split(".")[0] == __name__.split(".")[0]
+    if not is_ours or {"predict", "predict_proba"} & set(vars(model)):
+        raise ValueError(
+            f"{type(model).__name__} cannot be exported: a subclass, or an object whose predict "
+            "was replaced, may predict in any way."
+        )
+    return model
+
+
+# --- The ways to write each level that an export knows. The model's own reader judges every one.
+
+# Text that is nothing but these is a gap.
+FILLERS = " ?.*_-–—"
+NUMBER_WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
+}
+GAP_WORDS = "None NA N/A N.A. NaN NaT NULL <NA> \\N #N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL!"
+_EXACT_INTEGERS = 2.0**53
+# Times with a zone or a fraction of a second, and durations: each engine writes them its own way.
+_UNSTEADY = re.compile(
+    r"[\d :-]*\d\d:\d\d:\d\d(\.\d+|[+-][\d:]+)+|-?\d+ days?,? [+\d:.]+|\d:\d\d:[\d.]+"
+)
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """Codes to look for, in this order. Each dictionary holds what the later ones get wrong."""
+
+    exact: dict[str, int]
+    # For the text without its outer spaces, and then in lower case too.
+    trimmed: dict[str, int]
+    folded: dict[str, int]
+    # For text that is all `FILLERS`, and for a cell that can be read as a number.
+    filled: int
+    numbers: dict[float, int]
+    other: int
+
+    @classmethod
+    def of(cls, feature: Feature, name: str, *, are_listed: bool = False) -> Self:
+        """If they `are_listed`, only the spellings of `fit` are known, and none is parsed."""
+        levels, codes = feature.field.levels or [], feature.codes
+        assert codes is not None
+        if len(set(map(str, levels))) < len(levels):
+            raise ValueError(
+                f"Column {name!r} cannot be exported: it has a level both as a number and as text. "
+                "Give its values one type, and fit again."
+            )
+        if odd := [level for level in levels if _UNSTEADY.fullmatch(str(level))]:
+            raise ValueError(
+                f"Column {name!r} cannot be exported: other engines write levels such as "
+                f"{odd[0]!r} in other ways. Make it a column of times or durations that is not "
+                "categorical, and fit again."
+            )
+
+        def code(value: Any) -> int:
+            return int(codes[feature.field.position(value)])
+
+        other, filled = int(codes[-1]), code("?" * 9)
+        numbers = {each: code(each) for level in levels for each in _as_numbers(level)}
+        numbers = {each: found for each, found in numbers.items() if found != other}
+        numbers, filled = ({}, other) if are_listed else (numbers, filled)
+        texts = {
+            text: code(text)
+            for each in [*feature.spellings, *GAP_WORDS.split() * (not are_listed)]
+            for text in _texts(each)
+        }
+        # A database and ONNX have no other way to write such a level than as its text.
+        texts |= {str(level): code(level) for level in levels}
+        texts[""] = code("") if "" in levels else feature.gap
+        found = cls({}, {}, {}, filled, numbers, other)
+        for text in (each.strip(SPACES) for each in texts):
+            for stage, key, wanted in [
+                (found.folded, text.lower(), code(f" {text.title().swapcase()} ")),
+                (found.trimmed, text, code(f" {text} ")),
+            ]:
+                if key not in stage and found._guess(key, stage) != wanted:
+                    stage[key] = wanted
+        for text, wanted in texts.items():
+            if found._guess(text, found.exact) != wanted:
+                found.exact[text] = wanted
+        return found
+
+    def _guess(self, text: str, stage: dict[str, int]) -> int | None:
+        """Return what the stages after this one make of a text; None if engines may differ."""
+        trimmed = text.strip(SPACES)
+        if stage is self.exact and trimmed in self.trimmed:
+            return self.trimmed[trimmed]
+        if not trimmed.isascii():
+            return None
+        if stage is not self.folded and trimmed.lower() in self.folded:
+            return self.folded[trimmed.lower()]
+        if not trimmed.strip(FILLERS):
+            return self.filled
+        reading = read_cell(trimmed)
+        is_number = reading and reading.kind == NUMBER
+        return self.numbers.get(reading.value, self.other) if reading and is_number else self.other
+
+
+def _as_numbers(level: Any) -> list[float]:
+    """A level that has been through float32, or SQLite's 15 digits of text, is still that level."""
+    reading = read_cell(level)
+    if reading is None or reading.kind != NUMBER or _EXACT_INTEGERS <= abs(reading.value) < np.inf:
+        return [level] if isinstance(level, float) else []
+    narrow = np.float32(reading.value)
+    return [reading.value, float(narrow), float(str(narrow)), float(f"{reading.value:.15g}")]
+
+
+def _texts(level: Any) -> Iterator[str]:
+    yield (text := str(level))
+    if not text.isascii():  # engines fold only some of the other letters
+        for cased in (text, text.lower(), text.upper(), text.title(), text.capitalize()):
+            yield from (unicodedata.normalize(form, cased) for form in ("NFC", "NFD"))
+    if (reading := read_cell(level)) and reading.kind == TIME:
+        moment = datetime.fromtimestamp(0, UTC).replace(tzinfo=None) + timedelta(0, reading.value)
+        yield str(moment.date())
+        for between in " T":
+            yield from (moment.isoformat(between, each) for each in ("auto", "microseconds"))

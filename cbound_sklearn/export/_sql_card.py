@@ -11,11 +11,10 @@ import numpy as np
 from sqlglot import ErrorLevel, exp
 
 from .._data._cells import NAIVE, NUMBER, TIME
-from .._model._vote import LEAST_LOSS, LOSS_DIGITS
+from .._fit._vote import LEAST_LOSS, LOSS_DIGITS
 from .._tables._card import Line
 from .._utils import is_integer
-from ._program import Card, Program
-from ._spellings import FILLERS, Spellings
+from ._program import FILLERS, Card, Program, Spellings
 from ._sql_cells import Cell
 from ._sql_parts import (
     SQLITE,

@@ -10,8 +10,7 @@ from sqlglot import exp
 
 from .._data import _cells as cells
 from .._data._cells import CLOCK, DURATION, LOCAL, NAIVE, TIME
-from ._program import Feature
-from ._spellings import FILLERS, GAP_WORDS, NUMBER_WORDS, Spellings
+from ._program import FILLERS, GAP_WORDS, NUMBER_WORDS, Feature, Spellings
 from ._sql_parts import (
     DUCKDB,
     POSTGRES,

@@ -1,12 +1,8 @@
 """Pictures of a vote, in scikit-learn's Display convention. Drawing needs the ``plot`` extra."""
 
-from ._boosting import BoostingCurveDisplay
-from ._bounds import BoundsDisplay
-from ._comparison import ComparisonDisplay
+from ._bounds import BoostingCurveDisplay, BoundsDisplay, MarginDisplay
 from ._contributions import ContributionDisplay
-from ._margins import MarginDisplay
-from ._monitor import MonitorDisplay
-from ._thresholds import ThresholdDisplay
+from ._validation import ComparisonDisplay, MonitorDisplay, ThresholdDisplay
 
 __all__ = [
     "BoostingCurveDisplay",

@@ -1,14 +1,142 @@
-"""Every bound of a model beside what was measured."""
+"""Pictures of the C-bound: the margins, the named bounds, and both along boosting rounds."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from itertools import cycle
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.utils.validation import check_is_fitted, validate_data
+
 from .._certificates._certificate import Certificate
+from .._certificates._guards import TRAINING_ROWS
 from .._certificates._wording import confidence, percent
-from .._model._parameters import documented
-from .._utils import Table
-from ._drawing import AS_TEXT, BLUE, ORANGE, SKY, Axes, axes_or_new, one_line, open_frame
-from ._readings import calibrated_bounds, error_rate, fitted_vote, fold_vacuous, has_rows
+from .._data._dask import in_memory
+from .._data._inputs import check_target, encode_labels
+from .._fit._parameters import documented
+from .._linear._matrices import gap_sums, label_gaps, leads, statistics_from_sums
+from .._utils import Array, Table, check_delta
+from .._voters._introspection import show_training_rows, traces
+from ..bounds import binomial, first_order, germain2, higher_order, lacasse1, lacasse2
+from ..bounds._c_bound import TIE_WIDTH
+from ..bounds._statistics import VoteStatistics
+from ._drawing import (
+    AS_TEXT,
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    SKY,
+    Axes,
+    axes_or_new,
+    calibrated_bounds,
+    error_rate,
+    fitted_vote,
+    fold_vacuous,
+    has_rows,
+    legend,
+    one_line,
+    open_frame,
+)
+
+# --- The distribution of the margins.
+
+_BINS_A_SIDE = 15
+_MOST_STEPS = 1000
+
+
+class MarginDisplay:
+    """The distribution of a vote's margins, with its Gibbs risk and C-bound marked.
+
+    The curve is the share of rows at or below each margin, so its height at 0 is the vote's error,
+    ties included. The C-bound caps that height. All values are empirical: none is a guarantee.
+
+    Parameters
+    ----------
+    margins : array-like of shape (n_rows,)
+        Each row's margin, in [-1, 1].
+    statistics : VoteStatistics
+        The vote's statistics on the same rows.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        The figure that holds them.
+    """
+
+    _size = (7.0, 4.2)
+
+    def __init__(self, margins: ArrayLike, statistics: VoteStatistics) -> None:
+        self.margins = margins
+        self.statistics = statistics
+
+    @classmethod
+    @documented
+    def from_estimator(cls, estimator: Any, X: Table, y: Any, *, ax: Axes | None = None) -> Self:
+        """Measure a model's margins and draw them.
+
+        Returns
+        -------
+        MarginDisplay
+            The display, drawn.
+        """
+        fitted_vote(estimator)
+        X, y = in_memory(X, y)
+        return cls(estimator.margins(X, y), estimator.statistics(X, y)).plot(ax)
+
+    @documented
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw the margins.
+
+        Returns
+        -------
+        MarginDisplay
+            This display.
+        """
+        margins, statistics = np.asarray(self.margins, dtype=np.float64), self.statistics
+        if margins.ndim != 1 or not margins.size or not np.isfinite(margins).all():
+            raise ValueError("margins must be a non-empty 1-D array of finite numbers.")
+        margins = np.sort(margins)
+        ax = axes_or_new(ax, self._size)
+
+        # Stump votes stay close to 0, so the axis follows the data and not [-1, 1].
+        reach = np.abs(margins).max() or 1.0
+        edges = reach * (np.arange(-_BINS_A_SIDE - 1, _BINS_A_SIDE + 1) / _BINS_A_SIDE)
+        # Bins are closed on the right, so that a tie falls among the errors.
+        shares = np.diff(np.searchsorted(margins, edges, side="right")) / len(margins)
+        colours = [RED if edge < 0 else SKY for edge in edges[:-1]]
+        ax.bar(edges[:-1], shares, np.diff(edges), align="edge", color=colours, alpha=0.6)
+
+        steps = np.union1d(margins[:: 1 + len(margins) // _MOST_STEPS], [edges[0], 0, reach])
+        below = np.searchsorted(margins, steps, side="right") / len(margins)
+        ax.step(steps, below, where="post", color=BLUE, label="share at or below the margin")
+
+        error = np.mean(margins <= 0)
+        ax.axvline(0, color=GREY, linewidth=0.8)
+        ax.plot([0], [error], "o", color=RED, clip_on=False, label=f"wrong or tied: {error:.1%}")
+        for name, value, colour, dashes in (
+            ("C-bound", statistics.c_bound, ORANGE, "--"),
+            ("Gibbs risk", statistics.gibbs_risk, GREEN, "-."),
+        ):
+            ax.axhline(value, color=colour, linestyle=dashes, label=f"{name}: {value:.1%}")
+
+        ax.set(xlabel="Margin (positive where the vote is right)", ylabel="Share of rows")
+        ax.set_ylim(0, 1.02)
+        ax.set_title(f"Margins on {len(margins):,} rows (empirical, no guarantee)")
+        ax.legend(loc="upper left", fontsize="small", edgecolor="none")
+        open_frame(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+# --- Every bound of a model beside what was measured.
 
 _Group = tuple[str, Mapping[str, float], str]
 
@@ -165,3 +293,167 @@ class BoundsDisplay:
         open_frame(ax)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+# --- Bounds against boosting rounds.
+
+
+class BoostingCurveDisplay:
+    """Bounds and empirical values against the number of boosting rounds.
+
+    Each point of a bound holds alone. To pick a round by looking at one curve, divide δ by the
+    number of rounds; to pick among curves, divide it by their number too.
+
+    Parameters
+    ----------
+    rounds : array-like of shape (n_rounds,)
+        The rounds.
+    bounds : dict of str to array-like of shape (n_rounds,)
+        Guarantees by name, drawn as solid lines.
+    empirical : dict of str to array-like of shape (n_rounds,)
+        Measured values by name, drawn as broken grey lines.
+    delta : float, default=0.05
+        The δ at which `bounds` were computed, for the title.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        The figure that holds them.
+    """
+
+    def __init__(
+        self,
+        rounds: ArrayLike,
+        bounds: Mapping[str, ArrayLike],
+        empirical: Mapping[str, ArrayLike],
+        *,
+        delta: float = 0.05,
+    ) -> None:
+        self.rounds = rounds
+        self.bounds = bounds
+        self.empirical = empirical
+        self.delta = delta
+
+    @classmethod
+    @documented
+    def from_estimator(
+        cls, estimator: Any, X: Table, y: Any, *, delta: float = 0.05, ax: Axes | None = None
+    ) -> Self:
+        """Bound an AdaBoost's error after each round, from fresh rows, and draw the curves.
+
+        The ensemble's weights serve as the prior, so KL = 0. That is valid only on rows that had
+        no part in fitting or choosing it: on its training rows the bounds are false.
+
+        Parameters
+        ----------
+        estimator : AdaBoostClassifier
+            A fitted ensemble.
+        X : array-like, sparse matrix or data frame
+            Independent rows that it never saw.
+        delta : float, default=0.05
+            The probability that any one given point is false.
+
+        Returns
+        -------
+        BoostingCurveDisplay
+            The display, drawn, with the bounds "first_order", "lacasse1", "lacasse2", "germain2",
+            "higher_order", "binomial" and "lacasse2, calibrated". The last is that of the vote
+            whose log-odds are the members' summed weights. A tie counts as an error.
+        """
+        if not isinstance(estimator, AdaBoostClassifier):
+            raise TypeError(
+                f"estimator must be an AdaBoostClassifier; got {type(estimator).__name__}. For "
+                "another booster, pass your own curves to the constructor."
+            )
+        check_is_fitted(estimator)
+        check_delta(delta)
+        X, y = in_memory(X, y)
+        X = validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=None)
+        labels = encode_labels(check_target(y, X.shape[0]), estimator.classes_)
+        points = [_measure(totals, labels, delta) for totals in _staged_totals(estimator, X)]
+        bounds, empirical = (
+            {name: np.array([point[name] for point in kind]) for name in kind[0]}
+            for kind in zip(*points, strict=True)
+        )
+        if show_training_rows(traces(estimator, X)):
+            warnings.warn(f"The bounds are withheld. {TRAINING_ROWS}", UserWarning, stacklevel=2)
+            bounds = {name: np.ones(len(points)) for name in bounds}
+        return cls(np.arange(1, len(points) + 1), bounds, empirical, delta=delta).plot(ax)
+
+    @documented
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw the curves.
+
+        Returns
+        -------
+        BoostingCurveDisplay
+            This display.
+        """
+        rounds = np.asarray(self.rounds)
+        for name, values in (*self.bounds.items(), *self.empirical.items()):
+            if np.shape(values) != rounds.shape:
+                raise ValueError(
+                    f"The curve {name!r} has shape {np.shape(values)}, and rounds {rounds.shape}."
+                )
+        ax = axes_or_new(ax, (7.0, 5.0))
+        marker = "o" if rounds.size == 1 else ""  # AdaBoost stops at once on separable rows
+        lines, colours = [], cycle([*COLOURS, "black"])
+        for values, colour in zip(self.bounds.values(), colours, strict=False):
+            lines += ax.plot(rounds, values, color=colour, marker=marker)
+        for values, dashes in zip(self.empirical.values(), cycle(["--", ":", "-."])):
+            lines += ax.plot(rounds, values, color=GREY, linestyle=dashes, marker=marker)
+        labels = [one_line(name, 32) for name in self.bounds]
+        labels += [f"{one_line(name, 32)} (empirical)" for name in self.empirical]
+        legend(ax, lines, labels, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3)
+
+        ax.set(xlabel="Boosting round", ylabel="Error rate")
+        ax.set_ylim(bottom=0)
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        title = f"Each point of a solid line holds alone, at {confidence(self.delta)}"
+        ax.set_title(title, size="medium")
+        open_frame(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _staged_totals(ensemble: Any, X: Table) -> Iterator[Array]:
+    """Yield the weight that the members so far give to each class."""
+    classes, rows = ensemble.classes_, np.arange(X.shape[0])
+    totals = np.zeros((len(rows), len(classes)))
+    # AdaBoost that stops early keeps more weights than members.
+    for member, weight in zip(ensemble.estimators_, ensemble.estimator_weights_, strict=False):
+        totals[rows, encode_labels(np.asarray(member.predict(X)), classes)] += weight
+        yield totals
+
+
+def _centred(shares: Array) -> Array:
+    return np.diff(shares) if shares.shape[1] == 2 else shares - 1 / shares.shape[1]
+
+
+def _measure(
+    totals: Array, labels: Array, delta: float
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Return the bounds and the empirical values of one round."""
+    (n_rows, n_classes), vote = totals.shape, _centred(totals / totals.sum(axis=1, keepdims=True))
+    statistics, calibrated = (
+        statistics_from_sums(gap_sums(each, labels, None), n_rows, n_classes)
+        for each in (vote, _centred(softmax(totals, axis=1)))
+    )
+    n_errors = int((leads(vote, labels).min(axis=1) <= TIE_WIDTH).sum())
+    bounds = {
+        "first_order": first_order(statistics, delta=delta),
+        "lacasse1": lacasse1(statistics, delta=delta),
+        "lacasse2": lacasse2(statistics, delta=delta),
+        "germain2": germain2(statistics, delta=delta),
+        "higher_order": higher_order(1 - 1 / n_classes - label_gaps(vote, labels), delta=delta),
+        "binomial": binomial(n_errors, n_rows, delta=delta),
+        "lacasse2, calibrated": lacasse2(calibrated, delta=delta),
+    }
+    empirical = {
+        "error": n_errors / n_rows,
+        "C-bound": statistics.c_bound,
+        "Gibbs risk": statistics.gibbs_risk,
+    }
+    return bounds, empirical

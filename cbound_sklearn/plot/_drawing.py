@@ -1,7 +1,15 @@
 """What the displays share: new axes, colours, and a way to keep users' names as plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._certificates._wording import percent
+from .._fit._base import VoteOwner
+from .._fit._vote import FittedVote, VoterList
+from .._linear._matrices import winners
+from .._utils import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
@@ -47,3 +55,61 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: A
 
 def open_frame(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
+
+
+# --- The numbers that the displays and the report read off a fitted model.
+
+
+def fitted_vote(estimator: Any) -> FittedVote:
+    # A wrapper is not looked through: its steps or its search may void the bounds inside it.
+    if not isinstance(estimator, VoteOwner):
+        raise TypeError(
+            f"estimator must be a CBoundMajorityVote; got {type(estimator).__name__}. From a "
+            "search take best_estimator_, and from a Pipeline the last step with X transformed. "
+            "Only certify(model) gives a guarantee for the whole."
+        )
+    return estimator._fitted()
+
+
+def has_rows(X: Table | None, y: Any) -> bool:
+    if (X is None) != (y is None):
+        raise ValueError("Pass both X and y to measure the model on some rows, or neither.")
+    return X is not None
+
+
+def error_rate(estimator: VoteOwner, X: Table, y: Any) -> float:
+    """Return the error of `predict`. Unlike `score`, it refuses labels that the model lacks."""
+    vote, labels = estimator._with_labels(X, y)
+    return float(np.mean(winners(vote) != labels))
+
+
+def calibrated_bounds(estimator: VoteOwner, X_unlabeled: Table | None = None) -> dict[str, float]:
+    if estimator._fitted().calibrated_evidence is None:
+        return {}
+    return dict(estimator.pac_bounds(X_unlabeled=X_unlabeled, calibrated=True))
+
+
+def fold_vacuous(bounds: Mapping[str, float]) -> tuple[dict[str, float], list[str]]:
+    """Return the bounds that say something, the least first, and the names of the others."""
+    ranked = sorted(bounds.items(), key=lambda item: item[1])
+    vacuous = [name for name, value in ranked if percent(value) == "100%"]
+    return {name: value for name, value in ranked if name not in vacuous}, vacuous
+
+
+def _n_constant(vote: FittedVote) -> int:
+    """The constant column comes first, with a voter for each class and sign."""
+    return 2 * vote.layout.shape[1] * vote.voters.has_constant
+
+
+def constant_weight(vote: FittedVote) -> float:
+    return float(vote.weights[: _n_constant(vote)].sum())
+
+
+def heaviest_voters(
+    vote: FittedVote, n_voters: int, *, with_constant: bool = False
+) -> list[tuple[str, float]]:
+    weights, voters = vote.weights, VoterList(vote)
+    used = np.flatnonzero(weights)
+    used = used if with_constant else used[used >= _n_constant(vote)]
+    heaviest = used[np.argsort(-weights[used], kind="stable")[:n_voters]]
+    return [(voters[index]._words(), float(weights[index])) for index in heaviest]

@@ -13,10 +13,10 @@ from scipy.special import rel_entr
 from scipy.stats import beta, binom, norm
 
 from cbound_sklearn import Certificate, Stumps, VoteStatistics, bounds
-from cbound_sklearn._certificates import _margin
-from cbound_sklearn._certificates._claims import CLAIMS
+from cbound_sklearn._certificates import _named_bounds as _margin
+from cbound_sklearn._certificates._named_bounds import CLAIMS
 from cbound_sklearn._certificates._wording import percent
-from cbound_sklearn._matrices._matrix import leads
+from cbound_sklearn._linear._matrices import leads
 
 X, Y = blobs(900, flip_y=0.05)
 UNLABELED = blobs(900, flip_y=0.05)[0] + 0.01

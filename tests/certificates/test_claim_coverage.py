@@ -8,10 +8,9 @@ import pytest
 
 from benchmarks.coverage_claims import CASES, TRIALS
 from benchmarks.known_risk import most_violations
-from cbound_sklearn._certificates._drift import compare_ranks, compare_shares
 from cbound_sklearn._certificates._rates import Rate
-from cbound_sklearn._certificates._target import Target
-from cbound_sklearn._certificates._thresholds import Sweep, choose_threshold
+from cbound_sklearn._certificates._targets import Sweep, Target, choose_threshold
+from cbound_sklearn._monitoring._new_rows import compare_ranks, compare_shares
 
 
 @pytest.mark.filterwarnings("ignore:The target cannot", "ignore:Every set holds")

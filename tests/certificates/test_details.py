@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import certify
-from cbound_sklearn._certificates._confusion import Confusion
+from cbound_sklearn._certificates._counts import Confusion
 
 ALL, LABELS = blobs(3000, n_classes=3)
 SIDE = np.array(["left", "right", None], dtype=object)[np.arange(3000) % 7 // 3]

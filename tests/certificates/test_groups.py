@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.known_risk import most_violations
 from cbound_sklearn import bounds, certify
-from cbound_sklearn._certificates._groups import Units, error_at_most, rate_at_most
+from cbound_sklearn._certificates._rates import Units, error_at_most, rate_at_most
 
 X, Y = blobs(2000, flip_y=0.1)
 

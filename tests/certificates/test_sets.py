@@ -15,8 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.known_risk import most_violations
 from cbound_sklearn import Monitor, certify, check_certificate
-from cbound_sklearn._certificates._groups import Units
-from cbound_sklearn._certificates._sets import choose_floors
+from cbound_sklearn._certificates._rates import Units
+from cbound_sklearn._certificates._targets import choose_floors
 
 ALL, LABELS = blobs(8000, n_classes=4, class_sep=0.8, weights=[0.5, 0.3, 0.1], shuffle=True)
 X, Y, NEW, Y_NEW = ALL[:4000], LABELS[:4000], ALL[4000:], LABELS[4000:]

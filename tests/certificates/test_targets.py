@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.known_risk import World
 from cbound_sklearn import certify
 from cbound_sklearn._certificates._rates import Rate
-from cbound_sklearn._certificates._target import passes
+from cbound_sklearn._certificates._targets import passes
 
 X, Y = blobs(3000, flip_y=0.1, class_sep=0.9)
 PRIOR, BOUND = wrapped_split(wrapped(), len(Y))

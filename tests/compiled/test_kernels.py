@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cbound_sklearn._compiled import _bins, _boosting, _search, _trees
+from cbound_sklearn._compiled import _bin_kernels as _bins
+from cbound_sklearn._compiled import _tree_kernels as _boosting
+from cbound_sklearn._compiled import _tree_kernels as _search
+from cbound_sklearn._compiled import _tree_kernels as _trees
+from cbound_sklearn._compiled._bin_kernels import charge
 from cbound_sklearn._compiled._lanes import padded, widened
-from cbound_sklearn._compiled._one_sided import charge
 
 RNG = np.random.default_rng
 BINS = np.arange(256)

@@ -19,7 +19,7 @@ from numpy.testing import assert_array_equal
 
 import cbound_sklearn
 from cbound_sklearn import Trees
-from cbound_sklearn._compiled._trees import find_leaves
+from cbound_sklearn._compiled._tree_kernels import find_leaves
 
 PACKAGE = Path(cbound_sklearn.__file__).parent
 FIT = """
@@ -78,12 +78,12 @@ def test_ctrl_c_stops_a_fit_and_its_threads(n_jobs, monkeypatch, problem, reques
         signal.SIGINT, signal.default_int_handler
     )  # background jobs ignore it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
-    monkeypatch.setattr("cbound_sklearn._voters._trees._boosting._PATIENCE", 10**6)
+    monkeypatch.setattr("cbound_sklearn._voters._trees._grower._PATIENCE", 10**6)
     model, before = (
         vote(Trees(n_estimators=10**6, max_depth=3), n_jobs=n_jobs),
         threading.enumerate(),
     )
-    monkeypatch.setattr("cbound_sklearn._voters._trees._growth._require_room", lambda *_: None)
+    monkeypatch.setattr("cbound_sklearn._voters._trees._grower._require_room", lambda *_: None)
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(*problem[:2])

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from cbound_sklearn import Stumps
-from cbound_sklearn._utils import _memory
+from cbound_sklearn._utils import _arrays as _memory
 
 X, Y = blobs(3000)
 

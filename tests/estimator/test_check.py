@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import check_certificate
-from cbound_sklearn._certificates._drift import compare_shares
+from cbound_sklearn._monitoring._new_rows import compare_shares
 
 ALL, LABELS = blobs(4000, shuffle=True)
 X, Y, X_NEW, Y_NEW = ALL[:3000], LABELS[:3000], ALL[3000:], LABELS[3000:]

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from cbound_sklearn import KernelVoters, Stumps
-from cbound_sklearn._fit import _finish
+from cbound_sklearn._fit import _weighing as _finish
 
 X, Y = blobs()
 

@@ -20,8 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.comparisons import one_run
 from benchmarks.known_risk import most_violations
 from cbound_sklearn import bounds, compare
-from cbound_sklearn._certificates._difference import difference_at_most
-from cbound_sklearn._certificates._groups import Units
+from cbound_sklearn._certificates._rates import Units, difference_at_most
 from cbound_sklearn.plot import ComparisonDisplay
 
 X, Y = blobs(3000, shuffle=True)

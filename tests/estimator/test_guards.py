@@ -39,7 +39,7 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeClassifier
 
 from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, certify
-from cbound_sklearn._voters._training import innermost
+from cbound_sklearn._voters._introspection import innermost
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:The groups parameter")
 X_ALL, Y_ALL = blobs(600, flip_y=0.2)

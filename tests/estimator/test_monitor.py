@@ -17,8 +17,8 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.known_risk import most_violations
 from benchmarks.monitor import days_to_alarm, quiet_year, sample
 from cbound_sklearn import Monitor, check_certificate
-from cbound_sklearn._certificates._drift import stability_index
-from cbound_sklearn._certificates._sequential import bet, has_won, no_wealth
+from cbound_sklearn._monitoring._ledger import bet, has_won, no_wealth
+from cbound_sklearn._monitoring._new_rows import stability_index
 from cbound_sklearn.plot import MonitorDisplay
 
 

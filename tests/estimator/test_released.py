@@ -12,7 +12,7 @@ from engines import DuckDB, Onnx, Sqlite, assert_agrees
 from numpy.testing import assert_allclose
 from saved import kinds, texts
 
-from cbound_sklearn._utils._persistence import _BY_NAME, FORMAT_VERSION
+from cbound_sklearn._utils._saving import _BY_NAME, FORMAT_VERSION
 
 FOLDERS = {int(path.name[6:]): path for path in sorted(Path(kinds.__file__).parent.glob("kinds_*"))}
 # By the number of the format.

@@ -22,7 +22,7 @@ from cbound_sklearn import (
     VoteStatistics,
     certify,
 )
-from cbound_sklearn._utils._persistence import FORMAT_VERSION
+from cbound_sklearn._utils._saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
 

@@ -10,8 +10,10 @@ from sklearn.datasets import make_classification
 
 from benchmarks import awkward
 from cbound_sklearn import Stumps
-from cbound_sklearn._fit._objectives import _features
-from cbound_sklearn._solvers import _pilot, _refinement, _remix
+from cbound_sklearn._fit import _least_squares as _features
+from cbound_sklearn._linear import _calibration as _remix
+from cbound_sklearn._linear import _one_sided as _refinement
+from cbound_sklearn._linear import _pilot
 
 
 def separable(n_rows, seed=0):

@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from cbound_sklearn import KernelVoters, Stumps, Trees, certify
-from cbound_sklearn._fit import _setup
+from cbound_sklearn._fit import _voting as _setup
 
 pytestmark = pytest.mark.xdist_group("dask")
 X, Y = blobs(6000, flip_y=0.1)

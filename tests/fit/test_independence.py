@@ -21,8 +21,8 @@ from sklearn.naive_bayes import GaussianNB
 
 from benchmarks.known_risk import GRID
 from cbound_sklearn import KernelVoters, Trees
-from cbound_sklearn._certificates import _margin
-from cbound_sklearn._fit._setup import FitSetup
+from cbound_sklearn._certificates import _named_bounds as _margin
+from cbound_sklearn._fit._voting import FitSetup
 
 BOTH = pytest.mark.parametrize("certification", ["self", "holdout"])
 

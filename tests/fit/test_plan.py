@@ -12,8 +12,8 @@ from sklearn.naive_bayes import GaussianNB
 
 import cbound_sklearn
 from cbound_sklearn._fit._plan import Sizes, make_plan
-from cbound_sklearn._fit._setup import FitSetup
-from cbound_sklearn._voters._protocol import Family, Voters
+from cbound_sklearn._fit._voting import FitSetup
+from cbound_sklearn._voters._family import Family, Voters
 
 PAGE = (Path(__file__).parents[2] / "docs" / "guarantee.md").read_text(encoding="utf-8")
 LINES = PAGE.split("## Which rows do what")[1].split("\n## ")[0].splitlines()

@@ -10,9 +10,9 @@ from scipy.special import expit, logit
 
 from benchmarks.calibration import MODELS, against_truth, fitted, sample
 from cbound_sklearn import Stumps, Trees
-from cbound_sklearn._matrices._dense import DenseVotes
-from cbound_sklearn._matrices._rows import Rows
-from cbound_sklearn._solvers._calibration import fit_softmax
+from cbound_sklearn._linear._calibration import fit_softmax
+from cbound_sklearn._linear._matrices import DenseVotes
+from cbound_sklearn._linear._rows import Rows
 
 RNG = np.random.default_rng
 

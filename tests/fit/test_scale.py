@@ -7,7 +7,7 @@ import pytest
 from helpers import blobs, vote
 from scipy import sparse
 
-from cbound_sklearn._utils import _memory
+from cbound_sklearn._utils import _arrays as _memory
 
 
 def test_a_few_informative_features_are_found_among_thousands():

@@ -13,8 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 
 from cbound_sklearn import Stumps, VoteStatistics, bounds
-from cbound_sklearn._matrices._matrix import losses
-from cbound_sklearn._solvers import _pilot
+from cbound_sklearn._linear import _pilot
+from cbound_sklearn._linear._matrices import losses
 
 STREAMING = [
     ("stumps", 2),

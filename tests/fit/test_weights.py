@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 
 from cbound_sklearn import KernelVoters
-from cbound_sklearn._fit._weighting import Weighting, WeightTally
+from cbound_sklearn._fit._settings import Weighting, WeightTally
 
 X, Y = blobs(flip_y=0.3)
 TRAINED = [None, KernelVoters(n_anchors=50), AdaBoostClassifier(n_estimators=10)]

@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from cbound_sklearn._certificates import _thresholds
+from cbound_sklearn._certificates import _targets as _thresholds
 
 X, Y = blobs(800)
 X[:, 4] = np.arange(800) % 3

@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from cbound_sklearn import KernelVoters, Stumps
-from cbound_sklearn._matrices import _dense, _kernels
-from cbound_sklearn._matrices._binned import BinnedVotes
-from cbound_sklearn._matrices._classes import ClassVotes
-from cbound_sklearn._matrices._matrix import targets
+from cbound_sklearn._linear import _matrices as _dense
+from cbound_sklearn._linear._matrices import ClassVotes, targets
+from cbound_sklearn._voters import _kernels
+from cbound_sklearn._voters._stumps import BinnedVotes
 
 rng = np.random.default_rng(0)
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, Trees, certify
-from cbound_sklearn._utils._persistence import FORMAT_VERSION
+from cbound_sklearn._utils._saving import FORMAT_VERSION
 
 
 def main():

@@ -12,14 +12,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from cbound_sklearn import Stumps, VoteStatistics, bounds
-from cbound_sklearn._fit._objectives import OBJECTIVES
-from cbound_sklearn._matrices._rows import Rows
-from cbound_sklearn._solvers import _ridge
-from cbound_sklearn._solvers._calibration import fit_softmax
-from cbound_sklearn._solvers._centred import choose_method
-from cbound_sklearn._solvers._coding import round_to_simplex_grid, stored_code_length
-from cbound_sklearn._solvers._result import Effort
-from cbound_sklearn._solvers._self_bounding import RowMeasure
+from cbound_sklearn._fit._plan import OBJECTIVES
+from cbound_sklearn._linear import _ridge
+from cbound_sklearn._linear._calibration import fit_softmax
+from cbound_sklearn._linear._matrices import round_to_simplex_grid, stored_code_length
+from cbound_sklearn._linear._ridge import Effort, choose_method
+from cbound_sklearn._linear._rows import Rows
+from cbound_sklearn._linear._self_bounding import RowMeasure
 
 STATISTIC_BOUNDS = [name for name, objective in OBJECTIVES.items() if objective.claim]
 PLAIN = [("stumps", 2), ("stumps", 3), ("frozen", 2), ("frozen", 3), ("scores", 2)]

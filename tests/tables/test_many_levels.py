@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from cbound_sklearn import Stumps, Trees
-from cbound_sklearn._tables._level_groups import N_FOLDS, LevelCounts, group_levels
+from cbound_sklearn._data._regrouping import N_FOLDS, LevelCounts, group_levels
 
 RNG = np.random.default_rng
 BOTH = pytest.mark.parametrize("voters", [Stumps(), Trees(max_depth=2)], ids=repr)

@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from cbound_sklearn import Stumps, Trees
+from cbound_sklearn._data._binning import Binning
 from cbound_sklearn._data._schema import Schema
-from cbound_sklearn._tables._binning import Binning
 
 RNG = np.random.default_rng
 RISKS = [0.9, 0.05, 0.9]

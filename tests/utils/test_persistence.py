@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbound_sklearn._utils._persistence import pack, saved_as, unpack
+from cbound_sklearn._utils._saving import pack, saved_as, unpack
 
 
 @saved_as("a test's box")

@@ -2,8 +2,8 @@
 
 from joblib import Parallel, cpu_count, delayed
 
-from cbound_sklearn._utils import _memory
-from cbound_sklearn._utils._chunks import count_threads
+from cbound_sklearn._utils import _arrays as _memory
+from cbound_sklearn._utils._arrays import count_threads
 
 
 def test_all_cores_means_one_inside_a_search_that_uses_them_all(monkeypatch):

@@ -16,7 +16,9 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.calibration import sample
 from cbound_sklearn import KernelVoters, Stumps, Trees
-from cbound_sklearn._voters import _auto, _inner, _kernel_tuning, _stumps
+from cbound_sklearn._voters import _auto, _stumps
+from cbound_sklearn._voters import _kernels as _kernel_tuning
+from cbound_sklearn._voters import _members as _inner
 
 TUNED = KernelVoters(gamma="tuned", n_anchors=150)
 OURS = [("trees", Trees(n_estimators=15)), ("stumps", Stumps()), ("kernels", TUNED)]

@@ -17,11 +17,11 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.monotone import sample
 from cbound_sklearn import Stumps, Trees
-from cbound_sklearn._fit._objectives import OBJECTIVES
-from cbound_sklearn._matrices._dense import DenseVotes
-from cbound_sklearn._matrices._rows import Rows
-from cbound_sklearn._solvers._result import Effort
-from cbound_sklearn._solvers._sign_constrained import solve_with_signs
+from cbound_sklearn._fit._plan import OBJECTIVES
+from cbound_sklearn._linear._constrained import solve_with_signs
+from cbound_sklearn._linear._matrices import DenseVotes
+from cbound_sklearn._linear._ridge import Effort
+from cbound_sklearn._linear._rows import Rows
 
 RNG = np.random.default_rng
 DIRECTIONS = [1, -1, 0, 1]

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from cbound_sklearn import Stumps
-from cbound_sklearn._tables._thresholds import dense_thresholds, sparse_thresholds
+from cbound_sklearn._data._thresholds import dense_thresholds, sparse_thresholds
 
 
 def thresholds(values, limit, weights=None):

@@ -15,10 +15,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import Trees, certify
-from cbound_sklearn._matrices._forest import Forest
-from cbound_sklearn._matrices._trees import TreeVotes
-from cbound_sklearn._tables._pairs import curves_and_pairs
-from cbound_sklearn._voters._trees import _features, _growth, _recipe
+from cbound_sklearn._tables._forest import Forest
+from cbound_sklearn._tables._terms import curves_and_pairs
+from cbound_sklearn._voters._trees import _grower as _features
+from cbound_sklearn._voters._trees import _grower as _growth
+from cbound_sklearn._voters._trees import _grower as _recipe
+from cbound_sklearn._voters._trees._predictor import TreeVotes
 
 RNG = np.random.default_rng
 

@@ -5,28 +5,157 @@ the cure for withholding the certificate. None can lower a bound, so none needs 
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..._utils import Array
+from ..._data._columns import Column
+from ..._data._frames import gathering, take_rows
+from ..._data._hashes import column_words, mixed
+from ..._utils import Array, Table, draw
+from ..._voters._introspection import show_training_rows
 from .. import _wording as wording
-from ._batches import batch_dependence
+from .._wording import OTHER_ROUTES
 from ._copies import copies
-from ._dates import drift_along_a_date
 from ._held_out import HeldOut, Price
-from ._history import (
-    deciding_wrapper,
-    groups_left_out,
-    groups_of_a_search,
-    search,
-    searched_delta,
-    steps,
-    time_series,
-    training_rows,
+from ._pipeline_steps import Replay, find_leak, has_frozen_step
+from ._related_rows import drift_along_a_date, recurring_unit
+
+# --- Guards on what else was done with the bound rows: steps, searches, wrappers and training.
+
+_INSIDE = "Inside CertifiedClassifier a search costs nothing."
+ADAPTIVE_SEARCH = (
+    "The search may have picked its candidates by their scores, so any setting in its space could "
+    f"have won. Pass the size of that space in certify(search, n_candidates=...), {OTHER_ROUTES}."
 )
-from ._steps import has_frozen_step
-from ._units import recurring_unit
+SEARCHED_DELTA = f"The search chose delta too. Pass certify one chosen beforehand. {_INSIDE}"
+GROUPS_OF_A_SEARCH = (
+    "The search was given groups, but the model never saw them and counted every row as "
+    "independent. Refit after sklearn.set_config(enable_metadata_routing=True), fit "
+    "CertifiedClassifier(search) with the groups, or use certify(model, X, y, groups=...) on fresh "
+    "rows."
+)
+TRAINING_ROWS = (
+    "Rows given as fresh are among the model's training rows. Use rows that had no part in fitting "
+    "it."
+)
+
+
+def steps(held_out: HeldOut) -> str | None:
+    replay = None
+    if (X := held_out.before_steps) is not None and held_out.X is not None:
+        bound = np.asarray(held_out.X.part(held_out.bound).uncopied()[1])
+        replay = Replay(lambda: X, np.delete(np.arange(X.shape[0]), bound), X.shape[0])
+    return find_leak(held_out.surroundings.steps, replay, is_by_rank=held_out.is_by_rank)
+
+
+def groups_of_a_search(held_out: HeldOut) -> str | None:
+    is_lost = held_out.surroundings.search_had_groups and not held_out.has_groups
+    return GROUPS_OF_A_SEARCH if is_lost else None
+
+
+def time_series(held_out: HeldOut) -> str | None:
+    if not held_out.surroundings.is_time_series:
+        return None
+    return (
+        "The search split the rows as a time series, so a random sample of them does not stand for "
+        "the future. Keep the latest period out of the fit, and use certify(model, X, y) on it."
+    )
+
+
+def search(held_out: HeldOut) -> str | Price:
+    n_candidates = held_out.surroundings.n_candidates
+    return ADAPTIVE_SEARCH if n_candidates is None else Price(n_candidates)
+
+
+def searched_delta(held_out: HeldOut) -> str | None:
+    return SEARCHED_DELTA if held_out.surroundings.searches_delta else None
+
+
+def deciding_wrapper(held_out: HeldOut) -> str | None:
+    if (module := held_out.surroundings.decider) is None:
+        return None
+    return (
+        f"A wrapper from {module} fitted this model. It has its own way to choose rows or to "
+        "decide, and ignores any certified threshold. Put the wrapper inside: "
+        "CertifiedClassifier(wrapper)."
+    )
+
+
+def training_rows(held_out: HeldOut) -> str | None:
+    return TRAINING_ROWS if show_training_rows(list(held_out.traces)) else None
+
+
+def groups_left_out(held_out: HeldOut) -> str | None:
+    if held_out.has_groups or not held_out.needs_groups:
+        return None
+    return (
+        "The model was fitted with groups, but these rows came without any. Pass their groups=, "
+        "with a value for each row if none are related."
+    )
+
+
+# --- Test that a function treats each row alone, as every certificate assumes of `predict`.
+
+_BATCH_ROWS, _SINGLE_ROWS = 400, 6
+# Of a column's range. Rounding, and solvers that stop when the whole batch has settled, stay below.
+_TOLERANCE = 0.005
+# One row, and this share of a batch, may sit on a tie or a threshold, where rounding decides.
+_ON_A_CUT = 0.05
+_REFUSALS = ValueError, LookupError, TypeError, AttributeError
+BATCH_DEPENDENCE = (
+    "The model's output for a row depends on the other rows in the batch. Have each step and voter "
+    "learn its statistics in fit, as StandardScaler does."
+)
+
+
+def batch_dependence(held_out: HeldOut) -> str | None:
+    if held_out.outputs is None or (X := held_out.X) is None:
+        return None
+    some = draw(X.shape[0], min(X.shape[0], _BATCH_ROWS), np.random.default_rng(0))
+    return BATCH_DEPENDENCE if depends_on_batch(held_out.outputs, X.part(some).copy()) else None
+
+
+def depends_on_batch(function: Callable[[Table], Any], X: Table) -> bool:
+    """Compare its output for some rows in a batch, in half of that batch, and alone."""
+    if (n_rows := X.shape[0]) < 2:
+        return False
+    X = take_rows(X, draw(n_rows, min(n_rows, _BATCH_ROWS), np.random.default_rng(0)))
+    n_rows, n_changed = X.shape[0], 0.0
+    # What there is to say about these rows is said elsewhere. A refusal is no wrong answer.
+    with gathering(), suppress(*_REFUSALS):
+        whole = _as_numbers(function(X))
+        if whole.shape[0] != n_rows:
+            return False
+        ranked = np.argsort(np.nan_to_num(whole[:, -1]), kind="stable")
+        singles = ranked[np.linspace(0, n_rows - 1, _SINGLE_ROWS, dtype=np.intp), None]
+        for rows in (np.sort(ranked[n_rows // 2 :]), *singles):
+            with suppress(*_REFUSALS):
+                part = _as_numbers(function(take_rows(X, rows)))
+                n_changed += _count_changed(whole, rows, part) / (1 + len(rows) * _ON_A_CUT)
+    return n_changed > 1
+
+
+def _as_numbers(output: Any) -> Array:
+    """Labels that are text become hashes."""
+    output = np.asarray(output)
+    if output.dtype.kind not in "biuf":
+        output = mixed(column_words(Column("output", output.ravel()))) / 2.0**64
+    return np.asarray(output.reshape(len(output), -1), dtype=np.float64)
+
+
+def _count_changed(whole: Array, rows: Array, part: Array) -> int:
+    if part.shape != (len(rows), whole.shape[1]):
+        return len(rows)
+    finite = np.where(np.isfinite(whole), whole, np.nan)
+    spread = np.nan_to_num(np.fmax.reduce(finite) - np.fmin.reduce(finite))
+    is_same = np.isclose(part, whole[rows], 1e-6, _TOLERANCE * spread + 1e-6, equal_nan=True)
+    return int((~is_same).any(axis=1).sum())
+
+
+# --- Signs that an assumption of a certificate fails, and what each costs.
 
 GUARDS: tuple[Callable[[HeldOut], str | Price | None], ...] = (
     steps,

@@ -1,6 +1,139 @@
 """Oblivious trees, grown one after another on the one-sided C-bound."""
 
-from ._family import TreeFamily, Trees
-from ._thorough import ThoroughTreeFamily
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
-__all__ = ["ThoroughTreeFamily", "TreeFamily", "Trees"]
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from ..._data._binning import DenseBins
+from ..._tables._card import MOST_QUESTIONS
+from ..._utils import Array, draw, is_integer, is_number, is_one_of, require, require_integer
+from .._family import BaseRows, Family, FamilyFit, Traits
+from .._features import Constraints, nonzero_constraints
+from ._grower import Coded, Grown, Recipe, code_rows, grow
+from ._predictor import TreeVoters
+
+# --- `Trees`, and the way from the base rows to fitted trees: bins, growth, background.
+
+# A leaf is numbered in a byte.
+_DEEPEST = 8
+# So many rows are the background of `contributions`.
+_BACKGROUND_ROWS = 10_000
+
+
+class Trees(BaseEstimator):
+    """Voters that are small trees, grown one after another on the one-sided C-bound.
+
+    Each level of a tree asks all its rows the same question: whether a feature is above a
+    threshold, is missing, or is in a set of levels. Growth stops when rows that are held out of it
+    no longer gain. On up to 6,000 rows five such models are averaged, each with its own fifth
+    held out; on more there are two.
+
+    Parameters
+    ----------
+    max_depth : int, default=6
+        The number of questions in a tree, from 1 to 8. At 2 the vote is a sum of tables over one
+        or two features, which `CBoundMajorityVote.pair_tables` shows.
+    n_estimators : "auto" or int, default="auto"
+        The most trees in each model. "auto" is 1,000 on up to 6,000 rows. On more it is less
+        for few features, and falls to 200 on large data, where a larger number buys accuracy with
+        time. Trees of depth 1 or 2 get twice as many, and monotone ones three times.
+    learning_rate : "auto" or float, default="auto"
+        The share of its step that each tree takes, in (0, 1]. "auto" is 0.2 on small data with two
+        classes, and up to 0.35 on large data with more. Shallow trees take half as much again,
+        and monotone ones a third as much.
+    categorical_features : "from_dtype" or array-like, default="from_dtype"
+        As in `Stumps`.
+    monotonic_cst : dict or array-like of shape (n_features,), default=None
+        As in `Stumps`: 1 if the probability of ``classes_[1]`` may never fall as a feature grows,
+        and -1 if it may never rise. Every tree obeys it, so it holds exactly on every row.
+
+    Examples
+    --------
+    >>> from cbound_sklearn import CBoundMajorityVote, Trees
+    >>> model = CBoundMajorityVote(Trees(), n_jobs=-1)
+    >>> model = CBoundMajorityVote(Trees(monotonic_cst={"debt": 1, "income": -1}))
+    """
+
+    monotonic_cst: Any = None  # for settings that were saved in format 2
+
+    def __init__(
+        self,
+        max_depth: int = 6,
+        *,
+        n_estimators: str | int = "auto",
+        learning_rate: str | float = "auto",
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+    ) -> None:
+        self.max_depth = max_depth
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+
+
+GROWN = Traits(memorises=True, grown=True, learns_from_sample=True)
+
+
+@dataclass(frozen=True)
+class TreeFamily(Family):
+    settings: Trees
+    is_built_in = reads_columns = True
+
+    @cached_property
+    def traits(self) -> Traits:  # type: ignore[override]
+        depth = self.settings.max_depth  # a wrong one is for `fit` to report
+        return replace(GROWN, table_depth=depth if is_integer(depth) else _DEEPEST)
+
+    @classmethod
+    def of(cls, voters: Any, **_: Any) -> Family | None:
+        return cls(voters) if isinstance(voters, Trees) else None
+
+    def constraints(self) -> Constraints:
+        return nonzero_constraints(self.settings.monotonic_cst)
+
+    def _check(self) -> None:
+        most: Any = self.settings.n_estimators
+        rate: Any = self.settings.learning_rate
+        require_integer("max_depth", self.settings.max_depth, 1, _DEEPEST)
+        is_valid = is_one_of(most, ["auto"]) or (is_integer(most) and most >= 1)
+        require(is_valid, "n_estimators", most, "'auto' or an integer ≥ 1")
+        is_valid = is_one_of(rate, ["auto"]) or (is_number(rate) and 0 < rate <= 1)
+        require(is_valid, "learning_rate", rate, "'auto' or a number in (0, 1]")
+
+    def fit(self, rows: BaseRows) -> FamilyFit:
+        self._check()
+        settings, rng = self.settings, np.random.default_rng(rows.seed)
+        depth, limits = settings.max_depth, (settings.n_estimators, settings.learning_rate)
+        coded = code_rows(rows, depth, settings.categorical_features, settings.monotonic_cst, rng)
+        recipe = Recipe.of(
+            rows, len(coded.columns), depth, *limits, is_monotone=coded.monotone is not None
+        )
+        grown = grow(rows, coded.codes, coded.features, recipe, rng)
+        background = _background(coded, grown, recipe.factors, rng, rows.n_jobs)
+        given = coded.binning, coded.columns, grown.forest, *background
+        voters = TreeVoters(
+            *given, grown.losses, grown.slope, coded.monotone, grown.ends_in_constant
+        )
+        if depth <= MOST_QUESTIONS and len(rows.classes) == 2:
+            votes = voters.votes(*rows.source.uncopied(), rows.n_jobs)
+            voters = voters.counted(votes, rows.labels)
+        return FamilyFit(voters, grown.unseen_votes, unseen_rows=grown.unseen_rows)
+
+
+def _background(
+    coded: Coded, grown: Grown, factors: Array, rng: np.random.Generator, n_jobs: int | None
+) -> tuple[Array, Array]:
+    """Return the weight of a sample of the rows in each leaf, and its share in each bin."""
+    problem, starts = grown.problem, coded.binning.starts[np.append(coded.columns, -1)]
+    n_rows = len(problem.weights)
+    rows = draw(n_rows, _BACKGROUND_ROWS, rng) if n_rows > _BACKGROUND_ROWS else np.arange(n_rows)
+    codes = problem.codes.take(rows, axis=1)
+    weights = problem.weights[rows] / factors.astype(np.float32)[problem.labels[rows]]
+    weights = (weights if weights.any() else weights + 1).astype(float)[:, None]
+    shares = DenseBins(codes, starts).histogram(weights)[:, 0]
+    leaf_weights = grown.forest.leaf_sums(codes, weights, n_jobs)[:, :, 0].astype(np.float32)
+    return leaf_weights, shares / weights.sum()

@@ -1,0 +1,329 @@
+"""What a classifier predicted for the rows of each class: the counts behind every claim."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .._data._cells import saveable
+from .._data._frames import axis_labels
+from .._data._histograms import Crossed
+from .._utils import Array, require, saved_as
+from ..bounds._kl import ROUNDING
+from ._rates import Rate, Shares, Units
+
+_LARGEST_DENSE = 1 << 16
+_MOST_LABELS_BY_GROUP = 20
+
+
+@saved_as("confusion")
+@dataclass(frozen=True)
+class Confusion:
+    """Plain values, so that a certificate can hold it."""
+
+    labels: list[Any]
+    # [truth, prediction, mass] for each pair that occurs, since there can be thousands of classes.
+    # The first two are positions in `labels`. The mass counts rows, or parts of groups.
+    cells: list[list[Any]]
+    n_groups: int | None = None
+    # With groups: under "errors" one entry, and under "recall" and "precision" one for each of the
+    # first labels. Without it, a claim about groups rests on their means alone.
+    by_group: dict[str, list[Shares | None]] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        labels: Sequence[Any],
+        truth: Array,
+        predicted: Array,
+        masses: Array | None = None,
+        n_groups: int | None = None,
+        ids: Array | None = None,
+    ) -> Self:
+        width = len(labels)
+        pairs, keys = np.arange(min(width**2, _LARGEST_DENSE)), truth.astype(np.intp) * width
+        keys += predicted
+        if width**2 > _LARGEST_DENSE:
+            pairs, keys = np.unique(keys, return_inverse=True)
+        sums = np.bincount(keys, masses)
+        if n_groups is None:
+            sums = sums.round().astype(np.int64)
+        cells = [[*divmod(int(pairs[k]), width), sums[k].item()] for k in np.flatnonzero(sums)]
+        by_group = None
+        if ids is not None:
+            units, right = Units(masses, n_groups, ids), truth == predicted
+            codes = range(min(width, _MOST_LABELS_BY_GROUP))
+            by_group = {"errors": [units.shares(~right, right)]} | {
+                name: [units.shares((side == c) & ~right, (side == c) & right) for c in codes]
+                for name, side in (("recall", truth), ("precision", predicted))
+            }
+        return cls([saveable(label) for label in labels], cells, n_groups, by_group)
+
+    def shares(self, name: str, code: int = 0) -> Shares | None:
+        kept = self.by_group[name] if self.by_group else []
+        return kept[code] if code < len(kept) else None
+
+    @cached_property
+    def _columns(self) -> tuple[Array, Array, Array]:
+        truth, predicted, masses = np.reshape(self.cells, (-1, 3)).T
+        return truth.astype(np.intp), predicted.astype(np.intp), masses
+
+    @cached_property
+    def margins(self) -> Array:
+        """For each label, the mass for which it is true, is predicted, and is both."""
+        (truth, predicted, masses), width = self._columns, len(self.labels)
+        parts = (truth, masses), (predicted, masses), (truth, masses * (truth == predicted))
+        sums = np.column_stack([np.bincount(codes, mass, width) for codes, mass in parts])
+        return sums if self.n_groups is not None else sums.round().astype(np.int64)
+
+    @property
+    def total(self) -> float:
+        return float(self._columns[2].sum())
+
+    def matrix(self) -> Array:
+        truth, predicted, masses = self._columns
+        matrix = np.zeros((len(self.labels),) * 2, dtype=self.margins.dtype)
+        matrix[truth, predicted] = masses
+        return matrix
+
+    def commonest(self) -> tuple[Any, float]:
+        """Return the commonest label, and the error of always predicting it."""
+        actual = self.margins[:, 0]
+        return self.labels[actual.argmax()], float(1 - actual.max() / actual.sum())
+
+    def never_predicted(self) -> list[Any]:
+        actual, predicted, _ = self.margins.T
+        return [self.labels[code] for code in np.flatnonzero((actual > 0) & (predicted == 0))]
+
+    def error(self) -> Rate:
+        truth, predicted, masses = self._columns
+        wrong = float(masses[truth != predicted].sum())
+        return Rate(wrong, self.total, self.n_groups, shares=self.shares("errors"))
+
+    def misses(self, code: int) -> Rate:
+        """One minus the recall."""
+        actual, _, right = self.margins[code].tolist()
+        return Rate(actual - right, actual, self.n_groups, shares=self.shares("recall", code))
+
+    def false_calls(self, code: int) -> Rate:
+        """One minus the precision."""
+        _, predicted, right = self.margins[code].tolist()
+        shares = self.shares("precision", code)
+        return Rate(predicted - right, predicted, self.n_groups, shares=shares)
+
+    def cost(self, scaled: Array) -> Rate:
+        truth, predicted, masses = self._columns
+        return Rate(float(masses @ scaled[truth, predicted]), self.total, self.n_groups, False)
+
+
+@saved_as("breakdown")
+@dataclass(frozen=True)
+class Breakdown:
+    """A confusion matrix for each listed value of one column. None stands for a missing value."""
+
+    column: str
+    values: list[Any]
+    cells: list[list[list[Any]]]
+
+    @classmethod
+    def of(
+        cls,
+        column: str,
+        values: list[Any],
+        codes: Array,
+        whole: Confusion,
+        truth: Array,
+        predicted: Array,
+        masses: Array | None,
+    ) -> Self:
+        cells = []
+        for rows in (codes == code for code in range(len(values))):
+            some = None if masses is None else masses[rows]
+            part = Confusion.of(whole.labels, truth[rows], predicted[rows], some, whole.n_groups)
+            cells.append(part.cells)
+        return cls(column, values, cells)
+
+    def parts(self, whole: Confusion) -> dict[Any, Confusion]:
+        return {
+            value: Confusion(whole.labels, cells, whole.n_groups)
+            for value, cells in zip(self.values, self.cells, strict=True)
+        }
+
+
+# --- A cost for each pair of a true and a predicted class, and the bound on its mean.
+
+
+@dataclass(frozen=True)
+class Costs:
+    matrix: Array
+
+    @classmethod
+    def check(cls, cost: Any, classes: Array) -> Self:
+        labels, width = classes.tolist(), len(classes)
+        expected = (
+            f"cost must be a {width} × {width} matrix of finite numbers, with a row for each true "
+            f"class and a column for each predicted one, in the order {labels[:20]}"
+        )
+        try:
+            matrix = np.array(cost, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise ValueError(f"{expected}; got {cost!r}.") from None
+        if matrix.shape != (width, width):
+            raise ValueError(f"{expected}; got the shape {matrix.shape}.")
+        if not np.isfinite(float(matrix.max()) - float(matrix.min())):
+            raise ValueError(f"{expected}; it holds NaN or infinity.")
+        names, given = list(map(str, labels)), axis_labels(cost)
+        if all(sorted(side) == sorted(names) for side in given):
+            return cls(matrix[np.ix_(*([side.index(name) for name in names] for side in given))])
+        if any(sorted(side) == sorted(names) and side != names for side in given):
+            raise ValueError(f"{expected}. To use another, label both its rows and its columns.")
+        return cls(matrix)
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return float(self.matrix.min()), float(np.ptp(self.matrix))
+
+    def rate(self, confusion: Confusion, *, is_whole: bool) -> Rate:
+        """Return the mean on a scale from 0 to 1. Among whole groups it is no ratio."""
+        least, span = self._range
+        rate = confusion.cost((self.matrix - least) / (span or 1.0))
+        return rate._replace(n_groups=None) if is_whole else rate
+
+    def scaled(self, cost: float) -> float:
+        least, span = self._range
+        return (cost - least) / span if span else 1.0
+
+    def unscaled(self, value: float) -> float:
+        least, span = self._range
+        return least + span * value
+
+    def bound(self, confusion: Confusion, delta: float, *, is_whole: bool) -> float:
+        value = self.unscaled(self.rate(confusion, is_whole=is_whole).at_most(delta))
+        return min(value + ROUNDING * float(np.abs(self.matrix).max()), float(self.matrix.max()))
+
+    def best_constant(self, confusion: Confusion) -> tuple[Any, float]:
+        """Return the label that costs least when always predicted, and that mean cost."""
+        means = confusion.margins[:, 0] @ self.matrix / confusion.total
+        return confusion.labels[means.argmin()], float(means.min())
+
+
+# --- The largest difference in a rate between two values of a protected attribute.
+
+# Of a gap's δ, for showing that it exists. The rest is for showing that it is small.
+_LOWER_SHARE = 0.2
+_FEW_ROWS = 30
+
+
+def _selections(part: Confusion, code: int) -> Rate:
+    return Rate(float(part.margins[code, 1]), part.total, part.n_groups)
+
+
+def _hits(part: Confusion, code: int) -> Rate:
+    actual, _, right = part.margins[code].tolist()
+    return Rate(right, actual, part.n_groups)
+
+
+def _false_alarms(part: Confusion, code: int) -> Rate:
+    actual, predicted, right = part.margins[code].tolist()
+    return Rate(predicted - right, part.total - actual, part.n_groups)
+
+
+RATES: dict[str, Callable[[Confusion, int], Rate]] = {
+    "selection_rate": _selections,
+    "recall": _hits,
+    "false_alarm_rate": _false_alarms,
+    "error": lambda part, code: part.error(),
+}
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Plain values, so that a certificate can hold it. The first three are a `Breakdown`."""
+
+    column: str
+    values: list[Any]
+    cells: list[list[list[Any]]]
+    # The class that the rates are about, or None for whichever has the largest gap.
+    positive: Any
+
+    @classmethod
+    def of(
+        cls,
+        sensitive: Crossed,
+        codes: Array,
+        whole: Confusion,
+        truth: Array,
+        predicted: Array,
+        masses: Array | None,
+        pos_label: Any,
+    ) -> Self:
+        name, values, labels = sensitive.name, sensitive.values, whole.labels
+        if pos_label is not None:
+            is_label = np.ndim(pos_label) == 0 and saveable(pos_label) in labels
+            require(is_label, "pos_label", pos_label, f"one of the classes {labels[:20]}")
+            positive = labels[labels.index(saveable(pos_label))]
+        else:
+            positive = labels[1] if len(labels) == 2 else None
+        cells = Breakdown.of(name, values, codes, whole, truth, predicted, masses).cells
+        return cls(name, values, cells, positive)
+
+    def parts(self, whole: Confusion) -> dict[str, Confusion]:
+        return {
+            _in_words(value): Confusion(whole.labels, cells, whole.n_groups)
+            for value, cells in zip(self.values, self.cells, strict=True)
+        }
+
+    def rates(self, name: str, whole: Confusion) -> list[list[Rate]]:
+        """Return, for each class that it is about, the rate in each subgroup."""
+        codes: Any = [0] if name == "error" else range(len(whole.labels))
+        codes = codes if self.positive is None else [whole.labels.index(self.positive)]
+        parts = self.parts(whole).values()
+        return [[RATES[name](part, code) for part in parts] for code in codes]
+
+    def ranges(self, whole: Confusion, delta: float) -> dict[str, tuple[float, float]]:
+        """Return the least and the most that each gap can be. All of them hold together.
+
+        The upper bound need not pay for the number of subgroups or classes: it can fail only if
+        it misjudges one of the two subgroups that truly lie farthest apart, and they are fixed.
+        """
+        found = {}
+        for name in RATES:
+            by_class, share = self.rates(name, whole), delta / len(RATES)
+            upper = (1 - _LOWER_SHARE) * share / 2
+            lower = _LOWER_SHARE * share / (2 * len(by_class) * len(self.values))
+            most = max(_spread(rates, Rate.at_most, Rate.at_least, upper) for rates in by_class)
+            least = max(_spread(rates, Rate.at_least, Rate.at_most, lower) for rates in by_class)
+            found[name] = max(least, 0.0), min(most, 1.0)
+        return found
+
+    def title(self, name: str) -> str:
+        words = name.replace("_", " ")
+        if name == "error":
+            return words
+        return f"{words} for {'any class' if self.positive is None else repr(self.positive)}"
+
+    def notes(self, whole: Confusion) -> list[str]:
+        value, part = min(self.parts(whole).items(), key=lambda item: item[1].total)
+        if part.total >= _FEW_ROWS:
+            return []
+        unit = "rows" if whole.n_groups is None else "groups' worth"
+        return [
+            f"The gaps are wide because {self.column} is {value} in only {part.total:.3g} of these "
+            f"{unit}. Join small subgroups, or raise certification_size."
+        ]
+
+
+def _spread(
+    rates: list[Rate],
+    top: Callable[[Rate, float], float],
+    bottom: Callable[[Rate, float], float],
+    delta: float,
+) -> float:
+    return max(top(each, delta) for each in rates) - min(bottom(each, delta) for each in rates)
+
+
+def _in_words(value: Any) -> str:
+    parts = value if isinstance(value, list) else [value]
+    return " and ".join("missing" if each is None else repr(each) for each in parts)

@@ -1,0 +1,450 @@
+"""Each named bound on the error: what it measures on the bound rows, and its value from that."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from .. import bounds
+from .._linear._matrices import Layout, gap_sums, label_gaps, leads, losses, statistics_from_sums
+from .._linear._pilot import GaussianPrior
+from .._linear._rows import Rows
+from .._utils import Array, saved_as
+from ..bounds._later_bounds import from_tail_means, margin_bound, margin_losses, tail_means
+from ..bounds._statistics import VoteStatistics
+from ._counts import Confusion
+from ._rates import Shares, Units, error_at_most
+
+# --- A claim measures the reserved rows once, and from then on needs only that evidence.
+
+
+@dataclass(frozen=True)
+class ReservedVote:
+    """The frozen vote on the reserved rows, and how far those rows have moved it."""
+
+    rows: Rows
+    # These weigh the units, rows or groups, equally, whatever weights the fit used.
+    shares: Array
+    n_samples: int
+    units: Units
+    layout: Layout
+    coef: Array
+    kl: float
+    code_length: float
+    # None if the vote does not depend on these rows.
+    gaussian: GaussianPrior | None
+    # Set if each voter has its own reserved rows: those outside its bag.
+    out_of_bag: VoteStatistics | None
+
+    @cached_property
+    def vote(self) -> Array:
+        return self.layout.centred(self.rows.votes.product(self.coef))
+
+    def error_of(self, vote: Array) -> float:
+        return min(float(self.shares @ losses(vote, self.rows.labels)), 1.0)
+
+    @cached_property
+    def basics(self) -> tuple[int, bool, float]:
+        """The fields that all evidence has."""
+        return self.n_samples, self.units.n_groups is not None, self.error_of(self.vote)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A few numbers and no rows. Its fields are the keys of a certificate's `inputs`."""
+
+    # How many independent rows, or groups, the means are over.
+    n_samples: int
+    grouped: bool
+    error: float
+
+    @classmethod
+    def read(cls, inputs: Mapping[str, Any]) -> Self:
+        """Invert `dataclasses.asdict`, ignoring the keys of other evidence."""
+        values = {each.name: inputs[each.name] for each in fields(cls) if each.name in inputs}
+        for each in fields(cls):
+            if isinstance(each.type, type) and is_dataclass(each.type):
+                values[each.name] = each.type(**values[each.name])
+        return cls(**values)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.n_samples
+
+    def describe(self) -> str:
+        unit = "groups" if self.grouped else "rows"
+        return f"{self.n_samples:,} {unit}, where the error was {self.error:.2%}"
+
+
+@dataclass(frozen=True)
+class Unlabeled:
+    """What unlabelled rows say: the voters' disagreement, and where the pilot vote differs."""
+
+    n_rows: int
+    disagreement: float
+    n_changed: int
+
+
+E = TypeVar("E", bound=Evidence)
+
+
+class Claim(ABC, Generic[E]):
+    """An upper bound on the vote's error. Claims with one type of evidence share one `measure`."""
+
+    name: str
+    title: str
+    evidence_type: type[E]
+    # It holds only for a vote that does not depend on the reserved rows.
+    needs_unseen = False
+    needs_unlabeled = False
+    holds_out_of_bag = False
+    binary_only = False
+
+    @abstractmethod
+    def measure(self, reserved: ReservedVote) -> E: ...
+
+    @abstractmethod
+    def evaluate(self, evidence: E, delta: float, unlabeled: Unlabeled | None) -> float:
+        """Return a bound that fails with probability δ at most. The evidence is not empty."""
+
+    def bound(self, evidence: E, delta: float, unlabeled: Unlabeled | None = None) -> float:
+        return 1.0 if evidence.is_empty or not delta else self.evaluate(evidence, delta, unlabeled)
+
+    def describe(self, evidence: E) -> str:
+        return f"{self.title}, on {evidence.describe()}"
+
+    def advice(self, evidence: E) -> list[str]:
+        """Say what about the method itself makes a loose bound loose."""
+        return [
+            "This bound must hold for weights fitted on the rows that certify them, which has a "
+            "price. certification='holdout' avoids it and gives the tightest bound."
+        ]
+
+
+# --- The exact bound for a vote that never saw the rows that it is measured on.
+
+# exp(-x) stays far from underflow, where the exact binomial tail can be trusted.
+_LARGEST_EXACT_COST = 200.0
+
+
+def error_bound(error: float, evidence: Evidence, delta: float, cost: float = 0.0) -> float:
+    """Bound the risk of one classifier from its mean loss, at confidence 1 - δ·exp(-cost)."""
+    m, cost = evidence.n_samples, cost * (1 + 1e-12) - math.log(delta)
+    # A group's mean loss is not 0 or 1, so only Hoeffding's kl inequality holds for it.
+    if evidence.grouped or cost > _LARGEST_EXACT_COST:
+        return bounds.kl_upper(error, cost / m)
+    return bounds.binomial(round(error * m), m, delta=math.exp(-cost))
+
+
+@saved_as("holdout_evidence")
+@dataclass(frozen=True)
+class HoldoutEvidence(Evidence):
+    unseen: bool = True
+    by_group: Shares | None = None
+
+    @classmethod
+    def of(cls, confusion: Confusion) -> "HoldoutEvidence":
+        error, n_groups = confusion.error().observed, confusion.n_groups
+        n_samples = round(confusion.total) if n_groups is None else n_groups
+        error = 1.0 if error is None else min(error, 1.0)
+        return cls(n_samples, n_groups is not None, error, by_group=confusion.shares("errors"))
+
+
+class Holdout(Claim[HoldoutEvidence]):
+    name, evidence_type = "binomial", HoldoutEvidence
+    needs_unseen = True
+
+    def measure(self, reserved: ReservedVote) -> HoldoutEvidence:
+        wrong = losses(reserved.vote, reserved.rows.labels)
+        return HoldoutEvidence(*reserved.basics, by_group=reserved.units.shares(wrong, 1 - wrong))
+
+    def evaluate(self, evidence: HoldoutEvidence, delta: float, _: Unlabeled | None) -> float:
+        if evidence.by_group:
+            return error_at_most(evidence.by_group, delta)
+        return error_bound(evidence.error, evidence, delta)
+
+    def describe(self, evidence: HoldoutEvidence) -> str:
+        tail = "Hoeffding's" if evidence.grouped else "the exact binomial"
+        tail = "a betting" if evidence.by_group else tail
+        return f"a holdout with {tail} bound, on {evidence.describe()}"
+
+    def advice(self, evidence: HoldoutEvidence) -> list[str]:
+        return []
+
+
+# --- Occam's bound: a holdout's bound, with δ shared among all the votes that the rows could pick.
+
+
+@saved_as("occam_evidence")
+@dataclass(frozen=True)
+class OccamEvidence(Evidence):
+    # -ln of the vote's share of δ.
+    code_length: float
+
+
+class Occam(Claim[OccamEvidence]):
+    name, evidence_type = "occam", OccamEvidence
+    title = "Occam's bound for a vote picked from a finite set"
+
+    def measure(self, reserved: ReservedVote) -> OccamEvidence:
+        return OccamEvidence(*reserved.basics, reserved.code_length)
+
+    def evaluate(self, evidence: OccamEvidence, delta: float, _: Unlabeled | None) -> float:
+        return error_bound(evidence.error, evidence, delta, evidence.code_length)
+
+    def advice(self, evidence: OccamEvidence) -> list[str]:
+        return super().advice(evidence) if evidence.code_length > 1 else []
+
+
+# --- The PAC-Bayes bounds that need only how often one voter errs, and two err or disagree.
+
+
+@saved_as("moment_evidence")
+@dataclass(frozen=True)
+class MomentEvidence(Evidence):
+    statistics: VoteStatistics
+    kl: float
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.n_samples or self.statistics.n_pair_samples == 0
+
+    def describe(self) -> str:
+        if (n_pairs := self.statistics.n_pair_samples) is None:
+            return super().describe()
+        return f"{self.n_samples:,} rows out of each voter's bag and {n_pairs:,} out of each pair's"
+
+    def options(self, delta: float, unlabeled: Unlabeled | None) -> dict[str, Any]:
+        """Return the keyword arguments of a function in `bounds`."""
+        options = {"kl": self.kl, "delta": delta}
+        if unlabeled is not None:
+            options["unlabeled_disagreement"] = unlabeled.disagreement
+            options["n_unlabeled"] = unlabeled.n_rows
+        return options
+
+
+@dataclass
+class MomentClaim(Claim[MomentEvidence]):
+    function: Callable[..., float]
+    title: str
+    # The bound on Var W that goes with it.
+    variance: Callable[..., float] | None = None
+    takes_unlabeled: bool = False
+    needs_unlabeled: bool = False
+    binary_only: bool = False
+    holds_out_of_bag: bool = True
+    evidence_type = MomentEvidence
+
+    def __post_init__(self) -> None:
+        self.name, self.title = self.function.__name__, f"the PAC-Bayes {self.title}"
+
+    def measure(self, reserved: ReservedVote) -> MomentEvidence:
+        sums = gap_sums(reserved.vote, reserved.rows.labels, reserved.shares)
+        statistics = reserved.out_of_bag or statistics_from_sums(
+            sums, reserved.n_samples, reserved.layout.n_classes
+        )
+        return MomentEvidence(*reserved.basics, statistics, reserved.kl)
+
+    def evaluate(
+        self, evidence: MomentEvidence, delta: float, unlabeled: Unlabeled | None
+    ) -> float:
+        options = evidence.options(delta, unlabeled if self.takes_unlabeled else None)
+        return float(self.function(evidence.statistics, **options))
+
+    def advice(self, evidence: MomentEvidence) -> list[str]:
+        statistics = evidence.statistics
+        text = (
+            f"The voters' disagreement, {statistics.disagreement:.3f}, is near its largest "
+            "value (½ for two classes), where bounds of the C-bound family say little."
+        )
+        return [text] * (statistics.disagreement_gap < 0.1) + super().advice(evidence)
+
+
+def _lacasse(number: int, **options: bool) -> MomentClaim:
+    """These are stated for voters that are all measured on the same rows."""
+    functions = [getattr(bounds, f"lacasse{number}{kind}") for kind in ("", "_variance")]
+    title = f"C-bound number {number} of Lacasse et al."
+    return MomentClaim(functions[0], title, functions[1], holds_out_of_bag=False, **options)
+
+
+MOMENT_CLAIMS = (
+    _lacasse(1),
+    _lacasse(2),
+    MomentClaim(bounds.first_order, "bound of twice one voter's error"),
+    MomentClaim(bounds.germain1, "C-bound number 1 of Germain et al.", takes_unlabeled=True),
+    MomentClaim(bounds.germain2, "C-bound number 2 of Germain et al."),
+    MomentClaim(bounds.tandem, "bound on the joint error of two voters"),
+    MomentClaim(bounds.cctnd, "Chebyshev-Cantelli bound on the joint error of two voters"),
+    MomentClaim(bounds.brier, "bound on the vote's squared error"),
+    _lacasse(3, takes_unlabeled=True, needs_unlabeled=True, binary_only=True),
+)
+
+
+# --- The PAC-Bayes bound on how often most of a committee of voters is wrong.
+
+
+@saved_as("tail_evidence")
+@dataclass(frozen=True)
+class TailEvidence(Evidence):
+    tail_means: list[float]
+    kl: float
+
+
+class HigherOrder(Claim[TailEvidence]):
+    name, evidence_type = "higher_order", TailEvidence
+    title = "the PAC-Bayes bound for committees of voters"
+
+    def measure(self, reserved: ReservedVote) -> TailEvidence:
+        gaps = label_gaps(reserved.vote, reserved.rows.labels)
+        wrong = np.clip(1 - 1 / reserved.layout.n_classes - gaps, 0, 1)
+        means = tail_means(wrong, reserved.shares).tolist()
+        return TailEvidence(*reserved.basics, means, reserved.kl)
+
+    def evaluate(self, evidence: TailEvidence, delta: float, _: Unlabeled | None) -> float:
+        return from_tail_means(evidence.tail_means, evidence.n_samples, kl=evidence.kl, delta=delta)
+
+
+# --- Bounds that pay for the distance from the pilot vote, which was fitted on the base rows alone.
+
+# The margin bound's grid. Noise levels are multiples of the prior's own `spread`.
+_NOISE_LEVELS = 4 * 1.8 ** -np.arange(12)
+_THRESHOLDS = (0.4, 1.1, 1.8, 2.6)
+
+
+@saved_as("margin_grid")
+@dataclass(frozen=True)
+class MarginGrid:
+    """A KL for each noise level, and a mean loss for each noise level and threshold."""
+
+    noise_levels: list[float]
+    thresholds: list[float]
+    kl: list[float]
+    losses: list[list[float]]
+    # Charged only where the pilot vote is right.
+    residual_losses: list[list[float]]
+
+
+@saved_as("margin_evidence")
+@dataclass(frozen=True)
+class MarginEvidence(Evidence):
+    margin: MarginGrid
+    # The error of the vote at the prior's centre.
+    prior_error: float
+
+
+class Margin(Claim[MarginEvidence]):
+    name, evidence_type = "margin", MarginEvidence
+    title = "the PAC-Bayes margin bound"
+
+    def measure(self, reserved: ReservedVote) -> MarginEvidence:
+        rows, layout, error = reserved.rows, reserved.layout, reserved.basics[-1]
+        if reserved.gaussian is None:
+            # The vote is its own pilot. So the noise can go to 0 at no cost in KL, Φ of the
+            # threshold to 1, and the loss to the error itself.
+            grid = MarginGrid([0.0], [10.0], [0.0], [[error]], [[0.0]])
+            return MarginEvidence(*reserved.basics, grid, error)
+        pilot = layout.centred(rows.votes.product(reserved.gaussian.pilot_coefficients(layout)))
+        grid = _measure_grid(reserved, reserved.gaussian, ~losses(pilot, rows.labels))
+        return MarginEvidence(*reserved.basics, grid, reserved.error_of(pilot))
+
+    def evaluate(self, evidence: MarginEvidence, delta: float, _: Unlabeled | None) -> float:
+        grid = evidence.margin
+        return margin_bound(grid.losses, grid.kl, grid.thresholds, evidence.n_samples, delta)
+
+
+class MarginResidual(Margin):
+    name = "margin_residual"
+    title = "a holdout bound for a pilot vote plus the PAC-Bayes margin bound for what changed"
+
+    def evaluate(
+        self, evidence: MarginEvidence, delta: float, unlabeled: Unlabeled | None
+    ) -> float:
+        pilot = error_bound(evidence.prior_error, evidence, delta / 2)
+        return min(pilot + self.new_errors(evidence, delta / 2, unlabeled), 1.0)
+
+    def new_errors(self, evidence: MarginEvidence, delta: float, _: Unlabeled | None, /) -> float:
+        """Bound how often the vote errs where the pilot does not."""
+        grid, m = evidence.margin, evidence.n_samples
+        return margin_bound(grid.residual_losses, grid.kl, grid.thresholds, m, delta)
+
+
+class PilotDisagreement(MarginResidual):
+    name = "prior_disagreement"
+    title = "a holdout bound for a pilot vote plus one for what changed on unlabelled rows"
+    needs_unlabeled = True
+
+    def new_errors(self, _: MarginEvidence, delta: float, unlabeled: Unlabeled | None, /) -> float:
+        assert unlabeled is not None
+        return bounds.binomial(unlabeled.n_changed, unlabeled.n_rows, delta=delta)
+
+
+def _measure_grid(
+    reserved: ReservedVote, prior: GaussianPrior, pilot_is_right: Array
+) -> MarginGrid:
+    """Measure the posterior N(stretch·coef, σ²Σ)."""
+    rows, coef, shares = reserved.rows, reserved.coef, reserved.shares
+    if prior.columns is not None:
+        rows, coef = rows.select(prior.columns), coef[prior.columns]
+    centre, direction = prior.whiten(prior.centre), prior.whiten(coef)
+    centre_norm, norm = np.linalg.norm(centre), np.linalg.norm(direction)
+    # Stretching changes no prediction, so it may follow the data. For a given ratio of margin to
+    # noise, the KL is least when the centre is the projection of the stretched weights.
+    if not norm:
+        stretch = 0.0
+    elif not centre_norm:
+        stretch = float(1 / norm)
+    else:
+        stretch = float(centre_norm / norm / max(centre @ direction / (centre_norm * norm), 0.05))
+    distance = float(np.square(stretch * direction - centre).sum()) * (1 + 1e-6)
+
+    gaps = stretch * leads(rows.votes.product(coef), rows.labels)
+    deviations = prior.lead_deviations(rows.votes, rows.labels)
+    ratios = np.divide(
+        gaps, deviations, out=np.where(gaps > 0, np.inf, -np.inf), where=deviations > 0
+    )
+    noise_levels = prior.spread * _NOISE_LEVELS
+    weights = np.column_stack([shares, shares * pilot_is_right])
+    means = np.minimum(
+        [
+            [margin_losses(ratios / noise, t) @ weights for t in _THRESHOLDS]
+            for noise in noise_levels
+        ],
+        1,
+    )
+    kl = distance / (2 * noise_levels**2)
+    by_weights = means.transpose(2, 0, 1).tolist()
+    return MarginGrid(noise_levels.tolist(), list(_THRESHOLDS), kl.tolist(), *by_weights)
+
+
+# --- Every claim by name, and which of them hold for a vote.
+
+_ALL: list[Claim[Any]] = [
+    *MOMENT_CLAIMS,
+    HigherOrder(),
+    Margin(),
+    MarginResidual(),
+    PilotDisagreement(),
+    Occam(),
+    Holdout(),
+]
+CLAIMS = {claim.name: claim for claim in _ALL}
+
+
+def claims_that_hold(*, unseen: bool, out_of_bag: bool, n_classes: int) -> list[str]:
+    return [
+        name
+        for name, claim in CLAIMS.items()
+        if (unseen or not claim.needs_unseen)
+        and (claim.holds_out_of_bag or not out_of_bag)
+        and (n_classes == 2 or not claim.binary_only)
+    ]
+
+
+def measure_claims(names: Sequence[str], reserved: ReservedVote) -> dict[str, Evidence]:
+    by_type = {CLAIMS[name].evidence_type: CLAIMS[name] for name in names}
+    measured = {kind: claim.measure(reserved) for kind, claim in by_type.items()}
+    return {name: measured[CLAIMS[name].evidence_type] for name in names}

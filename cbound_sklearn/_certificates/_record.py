@@ -1,0 +1,337 @@
+"""What a model keeps of its rows: measures, counts, histograms and a sketch, and never a row."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from .._data._frames import SomeRows, gathering
+from .._data._hashes import Sketch
+from .._data._histograms import SAMPLE_ROWS, Bins, columns_of, has_few_columns, list_bins
+from .._data._inputs import number_units, split_rows
+from .._utils import Array, Table, draw, saved_as
+from .._voters._introspection import sketch_of
+from ._counts import Breakdown, Confusion
+from ._guards._held_out import HeldOut
+from ._guards._pipeline_steps import digests
+from ._named_bounds import Evidence, MomentEvidence
+from ._rates import Units
+from ._targets import Sweep
+
+# --- How well scores rank rows and match frequencies. These are measured, and guarantee nothing.
+
+_N_BANDS = 10
+_MOST_CLASSES = 30
+_STANDARD_ERRORS = 2.0
+
+
+@saved_as("measures")
+@dataclass(frozen=True)
+class Measures:
+    """Each row counts once, whatever its group."""
+
+    n_rows: int
+    # With more than two classes, the mean of each against the rest.
+    auc: float | None
+    # [rows, mean probability, observed share] for bands of about equal size. The probability is
+    # that of the second of two classes, and otherwise that of the likeliest class.
+    calibration: list[list[float]]
+    # From format 3 on. For two classes, the largest gap between the distributions of their scores.
+    ks: float | None = None
+    # The mean squared error of the probabilities. It is summed over the classes and halved, which
+    # for two is that of either.
+    brier: float | None = None
+
+    @property
+    def gini(self) -> float | None:
+        return None if self.auc is None else 2 * self.auc - 1
+
+    @classmethod
+    def of(cls, truth: Array, scores: Array | None, chances: Array | None) -> Self:
+        """Without `chances`, the `scores` must rise toward the second of two classes."""
+        if chances is None or not len(truth) or not np.isfinite(chances).all():
+            auc, ks = (None, None) if scores is None else _ranking(scores, truth == 1)
+            return cls(len(truth), auc, [], ks)
+        own = chances[np.arange(len(truth)), truth]
+        brier = float((1 + np.einsum("ij,ij->i", chances, chances) - 2 * own).mean() / 2)
+        if (width := chances.shape[1]) == 2:
+            auc, ks = _ranking(chances[:, 1], is_second := truth == 1)
+            return cls(len(truth), auc, _bands(chances[:, 1], is_second), ks, brier)
+        each = [
+            _ranking(chances[:, c], truth == c) for c in range(width * (width <= _MOST_CLASSES))
+        ]
+        known = [auc for auc, _ in each if auc is not None]
+        bands = _bands(chances.max(axis=1), chances.argmax(axis=1) == truth)
+        return cls(len(truth), float(np.mean(known)) if known else None, bands, None, brier)
+
+
+@dataclass(frozen=True)
+class Performance:
+    """The headline measures, with the sizes that say how far chance could move them."""
+
+    n_units: float
+    n_rarer: float
+    error: float
+    auc: float | None
+    brier: float | None
+
+    @classmethod
+    def of(cls, confusion: Confusion, measures: Measures) -> Self:
+        n_rarer = confusion.total - confusion.margins[:, 0].max()
+        error = confusion.error().observed or 0.0
+        return cls(confusion.total, float(n_rarer), error, measures.auc, measures.brier)
+
+    def declines(self, then: "Performance") -> list[str]:
+        """Say what is clearly worse. It only names a change that a test has already shown."""
+        sizes, found = (then.n_units, self.n_units), []
+        # Each has about the variance of so many times as many coin tosses.
+        for name, form, sign, old, new, tosses in (
+            ("error", ".1%", 1, then.error, self.error, sizes),
+            ("AUC", ".3f", -1, then.auc, self.auc, (2 * then.n_rarer, 2 * self.n_rarer)),
+            ("Brier score", ".3f", 1, then.brier, self.brier, (2 * sizes[0], 2 * sizes[1])),
+        ):
+            if old is not None and new is not None and min(tosses) > 0:
+                pooled = np.average([old, new], weights=tosses)
+                variance = max(pooled * (1 - pooled), 0) * (1 / tosses[0] + 1 / tosses[1])
+                if sign * (new - old) > _STANDARD_ERRORS * variance**0.5:
+                    found.append(f"The {name} went from {old:{form}} to {new:{form}}.")
+        return found
+
+
+def _ranking(scores: Array, is_positive: Array) -> tuple[float | None, float | None]:
+    """Return the AUC and KS. This runs in every fit, where scikit-learn's checks would be slow."""
+    positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
+    if not (len(positives) and len(negatives)):
+        return None, None
+    sides: Any = "left", "right"
+    others = np.array([np.searchsorted(negatives, positives, s) for s in sides]) / len(negatives)
+    own = np.array([np.searchsorted(positives, positives, s) for s in sides]) / len(positives)
+    return float(others.mean()), float(np.abs(others - own).max())
+
+
+def binned_auc(by_class: Array) -> float | None:
+    """Return the AUC of scores that are known by their bins alone."""
+    negatives, positives = by_class
+    n_pairs = negatives.sum() * positives.sum()
+    return float(positives @ (negatives.cumsum() - negatives / 2) / n_pairs) if n_pairs else None
+
+
+def _bands(chances: Array, happened: Array) -> list[list[float]]:
+    cuts = np.sort(chances)[(len(chances) * np.arange(1, _N_BANDS) - 1) // _N_BANDS]
+    bands = np.searchsorted(cuts, chances)
+    sizes, *sums = (np.bincount(bands, values) for values in (None, chances, happened))
+    return [
+        [int(sizes[band]), *(float(total[band] / sizes[band]) for total in sums)]
+        for band in np.flatnonzero(sizes)
+    ]
+
+
+# --- What a model keeps of its reserved rows: counts and histograms, and never a row.
+
+# Fixed, so that they depend on no row, and off the round numbers on which many scores fall.
+CHANCE_CUTS = expit(np.arange(-14, 15) / 2 + 2**-2.5)
+# Counts by value are kept unasked only where they take little room.
+MOST_CLASSES, MOST_COLUMNS = 10, 100
+
+
+class Answers(NamedTuple):
+    """What a model says of some rows."""
+
+    # Positions among its classes.
+    predicted: Array
+    # A number for each row that no reserved row has shaped: how positive, or how sure, it is.
+    scores: Array | None
+    # Of shape (n_rows, n_classes).
+    chances: Array | None = None
+    accepted: Array | None = None
+    # Of the shape of `chances`: whether each class is in the row's prediction set.
+    sets: Array | None = None
+
+    def take(self, rows: Array | slice) -> "Answers":
+        return Answers(self.predicted[rows], *(None if a is None else a[rows] for a in self[1:]))
+
+    def misfit(self, truth: Array) -> Array:
+        """Return one minus the probability of each row's label, or else whether it is wrong."""
+        if self.chances is None or not np.isfinite(self.chances).all():
+            return np.asarray(self.predicted != truth, dtype=np.float64)
+        return np.asarray(1 - self.chances[np.arange(len(truth)), truth])
+
+
+@saved_as("histogram")
+@dataclass(frozen=True)
+class Histogram:
+    bins: Bins
+    counts: Array
+
+
+@saved_as("record")
+@dataclass(frozen=True)
+class Record:
+    confusion: Confusion
+    measures: Measures
+    # The model does not depend on these rows, so its answers on them are like those on new rows.
+    unseen: bool
+    score_cuts: Array | None = None
+    score_counts: Array | None = None
+    columns: list[Histogram] = field(default_factory=list)
+    # By position, for columns with few values: the mass of each value, truth and prediction.
+    by_value: dict[int, Array] = field(default_factory=dict)
+    # For two classes, from format 3 on: `score_counts` for the rows of each.
+    label_counts: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        classes: Array,
+        truth: Array,
+        answers: Answers,
+        units: Units,
+        *,
+        unseen: bool = True,
+        score_cuts: Array = CHANCE_CUTS,
+    ) -> Self:
+        confusion = Confusion.of(classes.tolist(), truth, answers.predicted, *units)
+        record = cls(confusion, Measures.of(truth, answers.scores, answers.chances), unseen)
+        if not unseen or answers.scores is None:
+            return record
+        counts = count_scores(score_cuts, answers.scores, units.masses)
+        if len(classes) == 2:
+            by_class = count_by_class(score_cuts, answers.scores, truth, units.masses)
+            record = replace(record, label_counts=by_class)
+        return replace(record, score_cuts=score_cuts, score_counts=counts)
+
+    def has_room_for_values(self, n_columns: int) -> bool:
+        return len(self.confusion.labels) <= MOST_CLASSES and n_columns <= MOST_COLUMNS
+
+    def subgroup_bins(self, position: int) -> Bins | None:
+        kept = (each.bins for each in self.columns if each.bins.position in self.by_value)
+        return next((bins for bins in kept if bins.position == position), None)
+
+    def breakdown(self, bins: Bins) -> Breakdown:
+        labels, n_groups = self.confusion.labels, self.confusion.n_groups
+        truth, said = np.divmod(np.arange(len(labels) ** 2), len(labels))
+        kept = self.by_value[bins.position]
+        parts = [Confusion.of(labels, truth, said, sums, n_groups) for sums in kept]
+        return Breakdown(bins.name, bins.values or [], [part.cells for part in parts])
+
+
+@saved_as("measured")
+@dataclass(frozen=True)
+class Measured:
+    """What a model keeps of one sample of bound rows. The fields mean what the model's own do."""
+
+    record: Record | None
+    evidence: dict[str, Evidence]
+    calibrated_evidence: MomentEvidence | None = None
+    sweep: Sweep | None = None
+
+
+def count_scores(cuts: Array, scores: Array, masses: Array | None) -> Array:
+    return np.bincount(np.searchsorted(cuts, scores), masses, len(cuts) + 1)
+
+
+def count_by_class(cuts: Array, scores: Array, truth: Array, masses: Array | None) -> Array:
+    cells = np.searchsorted(cuts, scores) + (len(cuts) + 1) * truth.astype(np.intp)
+    return np.bincount(cells, masses, 2 * (len(cuts) + 1)).reshape(2, -1)
+
+
+def count_columns(
+    listed: list[Bins], X: Table, masses: Array | None, pairs: Array | None, n_pairs: int
+) -> tuple[list[Histogram], dict[int, Array]]:
+    """Count rows that had no part in making the bins. `pairs` numbers their cells, if known."""
+    columns, by_value = [], {}
+    for bins, column in zip(listed, columns_of(X, listed), strict=True):
+        with gathering(), suppress(TypeError, ValueError):  # no fit may fail for a histogram
+            codes = bins.codes(column)
+            columns.append(Histogram(bins, bins.counts(codes, masses)))
+            if pairs is not None and (values := bins.values) is not None:
+                sums = np.bincount(codes * n_pairs + pairs, masses, (bins.n_present + 2) * n_pairs)
+                by_value[bins.position] = sums.reshape(-1, n_pairs)[: len(values)]
+    return columns, by_value
+
+
+# --- Count the rows in the bins of each column, for subgroups and to notice drift later.
+
+# Of a wide table, only so many values are copied and counted.
+_COUNTED_VALUES = 3_000_000
+
+
+def with_histograms(
+    record: Record,
+    X: SomeRows,
+    groups: Array | None,
+    split: tuple[Array, Array],
+    outcomes: tuple[Array, Array],
+    rng: np.random.Generator,
+) -> Record:
+    """`split` lists the base and reserved rows, and `outcomes` are those of the reserved ones."""
+    base, reserved = split
+    if not has_few_columns(X):
+        return record
+    if not (len(base) and len(reserved)):
+        return replace(record, columns=histograms_without_split(X, groups, rng))
+    width = len(record.confusion.labels)
+    if record.unseen and record.has_room_for_values(X.shape[1]):
+        pairs = outcomes[0].astype(np.intp) * width + outcomes[1]
+    else:
+        reserved, pairs = _thinned(reserved, groups, X.shape[1], rng), None
+    columns, by_value = _count(X, groups, (base, reserved), rng, pairs, width**2)
+    return replace(record, columns=columns, by_value=by_value)
+
+
+def histograms_without_split(
+    X: SomeRows, groups: Array | None, rng: np.random.Generator
+) -> list[Histogram]:
+    """Let some rows make the bins, and count others."""
+    if not has_few_columns(X):
+        return []
+    units, n_units = number_units(groups, X.shape[0])
+    base, counted = split_rows(n_units, n_units - min(n_units // 3, SAMPLE_ROWS), units, rng)
+    return _count(X, groups, (base, _thinned(counted, groups, X.shape[1], rng)), rng)[0]
+
+
+def _thinned(rows: Array, groups: Array | None, width: int, rng: np.random.Generator) -> Array:
+    if (share := _COUNTED_VALUES / max(len(rows) * max(width, 100), 1)) >= 1:
+        return rows
+    units, n_units = number_units(None if groups is None else groups[rows], len(rows))
+    return np.asarray(rows[split_rows(n_units, max(int(share * n_units), 1), units, rng)[1]])
+
+
+def _count(
+    X: SomeRows,
+    groups: Array | None,
+    split: tuple[Array, Array],
+    rng: np.random.Generator,
+    pairs: Array | None = None,
+    n_pairs: int = 0,
+) -> tuple[list[Histogram], dict[int, Array]]:
+    base, counted = split
+    if not len(base):
+        return [], {}
+    listed = list_bins(X.part(base[draw(len(base), min(len(base), SAMPLE_ROWS), rng)]).copy())
+    masses = Units.of(None if groups is None else groups[counted]).masses
+    return count_columns(listed, X.part(counted).copy(), masses, pairs, n_pairs)
+
+
+# --- What a model remembers of how it was fitted, to notice a misuse later. No vote reads it.
+
+
+@saved_as("provenance")
+@dataclass(frozen=True)
+class Provenance:
+    # Of every row that it was fitted on. A model of format 1 has none.
+    sketch: Sketch | None = None
+    grouped: bool = False
+    # If a Pipeline fitted it: the rows that the Pipeline got, and a digest of each earlier step.
+    sketch_before_steps: Sketch | None = None
+    steps: list[str] = field(default_factory=list)
+    # Why `certify` refuses it, if it does.
+    leak: str | None = None
+
+    @classmethod
+    def of(cls, sketch: Sketch | None, held_out: HeldOut, leak: str | None) -> Self:
+        steps, X = held_out.surroundings.steps, held_out.surroundings.X
+        before = sketch_of(X) if steps and X is not None else None
+        return cls(sketch, held_out.has_groups, before, [] if leak else digests(steps), leak)

@@ -1,0 +1,400 @@
+"""A level that a rate must reach, and the tests by which a threshold was shown to reach it."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, rel_entr
+
+from .._data._frames import quoted
+from .._utils import Array, saved_as
+from ._rates import Rate, Units
+
+RECALL, PRECISION, SPECIFICITY = "recall", "precision", "specificity"
+ACCEPTED = "accepted_accuracy"
+COVERAGE, CLASS_COVERAGE = SETS = "coverage", "class_coverage"
+# These move the threshold between two classes. The others leave `predict` alone.
+MOVING = RECALL, PRECISION, SPECIFICITY
+TARGETS = (*MOVING, ACCEPTED, *SETS)
+# Of δ. The other claims must pay for every threshold anyway, so a little more costs them little.
+TARGET_SHARE = 0.9
+
+# [failures, total, weight of δ] and, with groups, their `Shares`.
+Test = list[Any]
+
+
+def as_test(rate: Rate, weight: float) -> Test:
+    return [rate.failures, rate.total, float(weight), *[rate.shares] * bool(rate.shares)]
+
+
+def _read(test: Test, n_groups: int | None) -> tuple[Rate, float]:
+    failures, total, weight, *shares = test
+    return Rate(failures, total, n_groups, True, *shares), weight
+
+
+def passes(tests: Iterable[tuple[Rate, float]], level: float, delta: float) -> Iterator[bool]:
+    """Test in order. Each test has its own weight of δ, and that of a passed test before it."""
+    held = 0.0
+    for rate, weight in tests:
+        held += weight
+        passed = rate.is_below(1 - level, delta * min(held, 1.0))
+        held *= passed
+        yield passed
+
+
+@saved_as("target")
+@dataclass(frozen=True)
+class Target:
+    """Plain values, so that a certificate can hold it."""
+
+    name: str
+    level: float
+    # The positive class and the other one. Empty unless the threshold lies between them.
+    labels: list[Any]
+    # How many thresholds were listed before the bound rows were seen.
+    n_thresholds: int
+    # The unbroken run of tests that ends at the chosen threshold. Empty if none passed.
+    # For sets, one test for all the rows or for each class, of no rows where nothing is left out.
+    tests: list[Test]
+    # If none passed: the test at the threshold that was taken in its place, if there is one.
+    fallback: Test | None = None
+    # The rows of one class alone chose the threshold, so that it is fixed for those of the other.
+    is_one_sided: bool = False
+
+    def is_met(self, delta: float, n_groups: int | None) -> bool:
+        tests = [_read(test, n_groups) for test in self.tests]
+        if self.name in SETS:
+            limit, delta = 1 - self.level, delta * TARGET_SHARE
+            return delta > 0 and all(not r.total or r.is_below(limit, delta * w) for r, w in tests)
+        return bool(tests) and all(passes(tests, self.level, delta * TARGET_SHARE))
+
+    def reached(self, delta: float, n_groups: int | None) -> float:
+        """Return the level that the tests prove."""
+        if self.fallback is None:
+            return self.level * self.is_met(delta, n_groups)
+        rate, weight = _read(self.fallback, n_groups)
+        return min(1 - rate.at_most(delta * TARGET_SHARE * weight), self.level) if weight else 0.0
+
+    @property
+    def at_threshold(self) -> Test | None:
+        return self.tests[-1] if self.tests else self.fallback
+
+    @property
+    def n_classifiers(self) -> int:
+        """How many different functions `predict` could have been."""
+        return self.n_thresholds if self.name in MOVING else 1
+
+    @property
+    def quantity(self) -> str:
+        if self.name == ACCEPTED:
+            return "accuracy on the rows that it accepts"
+        if self.name in SETS:
+            return "coverage" + " of each class" * (self.name == CLASS_COVERAGE)
+        return f"{self.name} for class {self.labels[0]!r}"
+
+    @property
+    def goal(self) -> str:
+        return f"{100 * self.level:.14g}%"
+
+    def as_class_claim(self) -> tuple[str, Any] | None:
+        if self.name == SPECIFICITY:
+            return RECALL, self.labels[1]
+        return (self.name, self.labels[0]) if self.name in MOVING else None
+
+
+# --- Choose a threshold that reaches a target: list thresholds on prior rows, test on bound ones.
+
+_N_QUANTILES, _N_FILLED = 200, 100
+# Scores such as a forest's fall on round numbers, and a threshold on one of them would leave its
+# rows to rounding. So thresholds lie this irrational share of the way from a score to the next.
+_BETWEEN = 2**0.5 - 1
+_SAME_SCORE = 1e-9
+# Each start has this many times the rows of the one before. The last lies a little past the best
+# hope, since fewer new rows than base rows get a confident score.
+_START_RATIO, _PAST_BEST = 1.5, 1.3
+_FEWEST_ROWS, _SPARE_WEIGHT = 30, 0.1
+
+
+@saved_as("sweep")
+@dataclass(frozen=True)
+class Sweep:
+    """The mass of hits and of other rows that score at least each threshold, in rising order.
+
+    A hit is a positive row or, for accepted accuracy, one that is predicted right.
+    """
+
+    thresholds: Array
+    # Each has one entry more, at the start, for all the rows.
+    hits: Array
+    others: Array
+    n_groups: int | None
+
+    @classmethod
+    def of(
+        cls,
+        thresholds: Array,
+        scores: Array,
+        is_hit: Array,
+        masses: Array | None = None,
+        n_groups: int | None = None,
+    ) -> Self:
+        n_reached = np.searchsorted(thresholds, scores, side="right")
+        masses = np.ones(len(scores)) if masses is None else masses
+        hits, others = (
+            np.bincount(n_reached, masses * kind, len(thresholds) + 1)[::-1].cumsum()[::-1].copy()
+            for kind in (is_hit, ~is_hit)
+        )
+        return cls(thresholds, hits, others, n_groups)
+
+    def sums(self, name: str) -> tuple[Array, Array]:
+        """Return the failures and the total at each threshold."""
+        hits, others = self.hits[1:], self.others[1:]
+        if name == RECALL:
+            return self.hits[0] - hits, np.full(len(hits), self.hits[0])
+        return others, np.full(len(hits), self.others[0]) if name == SPECIFICITY else hits + others
+
+    def rates(self, name: str) -> list[Rate]:
+        pairs = np.transpose(self.sums(name)).tolist()
+        return [Rate(failures, total, self.n_groups) for failures, total in pairs]
+
+    def scaled(self, factor: float) -> "Sweep":
+        return replace(self, hits=self.hits * factor, others=self.others * factor)
+
+
+def rates_at(
+    thresholds: Array, name: str, scores: Array, is_hit: Array, units: Units
+) -> list[Rate]:
+    """Return what a `Sweep` does, with the shares of the groups, which are too many to keep."""
+    rates = Sweep.of(thresholds, scores, is_hit, units.masses, units.n_groups).rates(name)
+    for index, threshold in enumerate(thresholds if units.n_groups else ()):
+        if index and rates[index][:2] == rates[index - 1][:2]:
+            rates[index] = rates[index - 1]
+            continue
+        above = scores >= threshold
+        fails = is_hit & ~above if name == RECALL else ~is_hit & above
+        succeeds = ~is_hit & ~above if name == SPECIFICITY else is_hit & above
+        rates[index] = rates[index]._replace(shares=units.shares(fails, succeeds))
+    return rates
+
+
+def list_thresholds(scores: Array, is_hit: Array, *, are_chances: bool) -> Array:
+    """Follow the base rows' scores, and fill the gaps that a model leaves on rows that it knows."""
+    is_finite = np.isfinite(scores)
+    scores, is_hit = scores[is_finite], is_hit[is_finite]
+    values = np.unique(scores) if len(scores) else np.zeros(1)
+    steps = (np.arange(_N_FILLED) + _BETWEEN) / _N_FILLED
+    if are_chances:
+        filled = [steps, expit(30 * steps - 15), [0.0, 1 + _SAME_SCORE]]
+    else:
+        span = np.ptp(values) or 1.0
+        filled = [values[0] + span * steps, [values[0] - span, values[-1] + span]]
+    gaps = np.diff(values)
+    between = (values[:-1] + _BETWEEN * gaps)[gaps > _SAME_SCORE * np.abs(values[1:])]
+    shares = np.linspace(0, 1, _N_QUANTILES)
+    marks = [np.quantile(s, shares) for s in (scores[is_hit], scores[~is_hit]) if len(s)]
+    below = np.searchsorted(between, np.concatenate([[], *marks])) - 1
+    return np.unique(np.concatenate([between[below[below >= 0]], *filled]))
+
+
+def in_order_of_tests(name: str, n_thresholds: int) -> Array:
+    """Go from the threshold at which the target is easiest to the one at which it is hardest."""
+    return np.arange(n_thresholds)[:: 1 if name == RECALL else -1]
+
+
+def weigh_tests(name: str, level: float, delta: float, expected: Sweep) -> Array:
+    """Share δ among the thresholds at which a run of tests may start.
+
+    `expected` is what the base rows predict of the reserved rows. It flatters a model that has
+    memorised them, so the starts are spread from the fewest rows that could pass a test up to the
+    number that gives the best hope.
+    """
+    order = in_order_of_tests(name, len(expected.thresholds))
+    weights = np.zeros(len(order))
+    failures, totals = (each[order] for each in expected.sums(name))
+    if name in (RECALL, SPECIFICITY):  # a test cannot pass after one has failed
+        weights[order[0]] = 1
+        return weights
+    rates = np.minimum(failures / np.maximum(totals, 1e-300), 1 - level)
+    evidence = totals * (rel_entr(rates, 1 - level) + rel_entr(1 - rates, level))
+    fewest = min(np.log(delta / 4) / np.log(level), totals[-1])
+    best = max(_PAST_BEST * totals[evidence.argmax()], fewest)
+    # Starts that serve to find the best level within reach, where this one may be missed.
+    is_unlikely = evidence.max() < 1 or totals[evidence.argmax()] < np.log(delta) / np.log(level)
+    spare = 1.0 if totals[-1] < np.log(delta) / np.log(level) else _SPARE_WEIGHT * is_unlikely
+    weights[order] = (1 - spare) * _starts(totals, fewest, best)
+    weights[order] += spare * _starts(totals, min(fewest, _FEWEST_ROWS), totals[-1])
+    return weights
+
+
+def _starts(totals: Array, fewest: float, most: float) -> Array:
+    """Spread a weight of 1 over the thresholds that leave between so many rows."""
+    n_starts = 1 + round(np.log(most / fewest) / np.log(_START_RATIO)) if fewest else 1
+    sizes = most / (most / fewest if fewest else 1.0) ** np.linspace(0, 1, n_starts)
+    starts = np.minimum(np.searchsorted(totals, sizes * (1 - 1e-9)), len(totals) - 1)
+    shares = np.sqrt(sizes + 1)
+    return np.bincount(starts, shares / shares.sum(), len(totals))
+
+
+def choose_threshold(
+    target: Target, delta: float, expected: Sweep, samples: list[list[Rate]]
+) -> tuple[int | None, list[Target]]:
+    """Return the last threshold that passes on every sample, and the target with each one's tests.
+
+    If none passes, return the one with the best level among those where a run may start, or None
+    if no level is within reach.
+    """
+    order = in_order_of_tests(target.name, len(expected.thresholds))
+    weights = weigh_tests(target.name, target.level, delta, expected)[order]
+    runs = [list(zip([rates[i] for i in order], weights, strict=True)) for rates in samples]
+    passed = np.array([list(passes(run, target.level, delta * TARGET_SHARE)) for run in runs])
+    is_nested, n_groups = target.name in (RECALL, SPECIFICITY), samples[0][0].n_groups
+    target = replace(target, is_one_sided=is_nested and n_groups is None and len(samples) == 1)
+    if passed.all(axis=0).any():
+        last, found = int(np.flatnonzero(passed.all(axis=0))[-1]), []
+        for run, own in zip(runs, passed, strict=True):
+            first = np.flatnonzero(~own[:last]).max(initial=-1) + 1
+            # Of nested rates, the last test implies all those before it.
+            proof = [(run[last][0], 1.0)] if is_nested else run[first : last + 1]
+            found.append(replace(target, tests=[as_test(*test) for test in proof]))
+        return int(order[last]), found
+
+    def falling_back(place: int, weight: float) -> list[Target]:
+        return [replace(target, fallback=as_test(run[place][0], weight)) for run in runs]
+
+    def level(place: int) -> float:
+        return min(each.reached(delta, n_groups) for each in falling_back(place, weights[place]))
+
+    best = max(np.flatnonzero(weights).tolist(), key=level)
+    if not level(best):
+        return None, [target] * len(samples)
+    weight = weights[best]
+    if is_nested:  # going on until a row fails is free for rows, and is paid for like any threshold
+        best = (
+            max(sum(not any(run[p][0].failures for run in runs) for p in range(len(order))), 1) - 1
+        )
+        weight *= n_groups is None
+    return int(order[best]), falling_back(best, weight)
+
+
+# --- What it would take to reach a target that was missed. It is an estimate, and no claim.
+
+_FACTORS = (1.15 ** np.arange(1, 50)).tolist()
+
+
+def _growth_needed(
+    target: Target, delta: float, expected: Sweep, rates: list[Rate]
+) -> float | None:
+    """Return how many times as many rows would do, if the rates stayed as they were seen."""
+    if target.name in (RECALL, SPECIFICITY):  # some threshold leaves no failure
+        best = min(rates, key=lambda rate: rate.failures)
+        total = max(best.total, expected.sums(target.name)[1][0])
+        seen = [best if best.shares and best.total else Rate(0.0, total, best.n_groups)]
+    else:  # with half a failure more and less of δ, or a lucky threshold would promise too much
+        seen, delta = [_with_half_a_failure(rate) for rate in rates], delta / 8
+        seen = [rate for rate in seen if rate.failures < (1 - target.level) * rate.total]
+
+    def would_do(factor: float) -> bool:
+        return any(r.scaled(factor).is_below(1 - target.level, delta * TARGET_SHARE) for r in seen)
+
+    return [*_FACTORS, None][bisect_left(_FACTORS, True, key=would_do)]
+
+
+def _with_half_a_failure(rate: Rate) -> Rate:
+    shares = rate.shares and [*rate.shares, [0.5, 0.5, 1.0]]
+    return rate._replace(failures=rate.failures + 0.5, total=rate.total + 1, shares=shares)
+
+
+def advise(target: Target, delta: float, expected: Sweep, rates: list[Rate], n_units: int) -> str:
+    unit = "rows" if rates[0].n_groups is None else "groups"
+    if not n_units:
+        return f"There are too few {unit} to set any aside for the target."
+    if (growth := _growth_needed(target, delta, expected, rates)) is None:
+        return (
+            f"More {unit} are unlikely to reach the target: it takes a better model, or a lower "
+            "level."
+        )
+    return (
+        f"About {float(f'{growth * n_units:.2g}'):,.0f} bound {unit} would reach the target, where "
+        f"there are {n_units:,}: collect more, or raise certification_size."
+    )
+
+
+# --- Prediction sets: the highest floor on the scores that is shown to leave few labels out.
+
+# A floor is a score that many rows may share. Lowered by this much of itself, it keeps them in
+# however another batch, or single precision, rounds them.
+_SLACK = 1e-6
+
+
+def uncovered(
+    name: str, is_covered: Array, labels: Array, n_classes: int, units: Units
+) -> list[Rate]:
+    """Return how often a set lacks the label: among all the rows, or among those of each class."""
+    return [_misses(is_covered, rows, units) for rows in _scopes(name, labels, n_classes)]
+
+
+def _scopes(name: str, labels: Array, n_classes: int) -> Array:
+    if name == CLASS_COVERAGE:
+        return np.asarray(labels == np.arange(n_classes)[:, None])
+    return np.ones((1, len(labels)), dtype=bool)
+
+
+def _misses(is_covered: Array, is_concerned: Array, units: Units) -> Rate:
+    fails, masses = is_concerned & ~is_covered, 1 if units.masses is None else units.masses
+    shares = units.shares(fails, is_concerned & is_covered)
+    sums = float(np.sum(masses * fails)), float(np.sum(masses * is_concerned))
+    return Rate(*sums, units.n_groups, shares=shares)
+
+
+def choose_floors(
+    name: str, level: float, delta: float, samples: list[tuple[Array, Array]], units: Units
+) -> tuple[Array, list[Target]]:
+    """Return each class's floor, and the target with the tests of each sample.
+
+    A sample has the scores (n_rows, n_classes) and the labels of some bound rows.
+    """
+    n_classes = samples[0][0].shape[1]
+    own = [scores[np.arange(len(labels)), labels] for scores, labels in samples]
+    scopes = [_scopes(name, labels, n_classes) for _, labels in samples]
+    weight, floors, tests = 1 / len(scopes[0]), [], []
+    for concerned in zip(*scopes, strict=True):
+        floor, rates = _highest(own, concerned, units, 1 - level, delta * TARGET_SHARE * weight)
+        floors.append(floor - _SLACK * abs(floor) if np.isfinite(floor) else floor)
+        tests.append([as_test(rate, weight) for rate in rates])
+    targets = [Target(name, level, [], 1, list(each)) for each in zip(*tests, strict=True)]
+    return np.broadcast_to(floors, n_classes).copy(), targets
+
+
+def _highest(
+    scores: list[Array], concerned: tuple[Array, ...], units: Units, limit: float, delta: float
+) -> tuple[float, list[Rate]]:
+    """The higher the floor, the more rows are missed, so the tests that pass come first."""
+
+    def rates(floor: float) -> list[Rate]:
+        return [_misses(s >= floor, rows, units) for s, rows in zip(scores, concerned, strict=True)]
+
+    def fails(floor: float) -> bool:
+        return not all(rate.is_below(limit, delta) for rate in rates(floor))
+
+    candidates = np.unique(scores[0][concerned[0]]).tolist()
+    if not (n_passed := bisect_left(candidates, True, key=fails)):
+        return -np.inf, [Rate(0.0, 0.0)] * len(scores)
+    return candidates[n_passed - 1], rates(candidates[n_passed - 1])
+
+
+def describe_sets(floors: Array, scores: Array, classes: Array) -> list[str]:
+    notes = []
+    if len(scores):
+        sizes = (scores >= floors).sum(axis=1)
+        notes.append(
+            f"On the bound rows a set held {sizes.mean():.2f} classes on average, and "
+            f"{np.mean(sizes == 0):.1%} of the sets were empty."
+        )
+    if always := classes[np.isneginf(floors)].tolist():
+        notes.append(
+            f"Every set holds {quoted(always)}: there are too few bound rows to leave any out at "
+            "this level. Collect more, raise certification_size, or lower the level."
+        )
+    return notes

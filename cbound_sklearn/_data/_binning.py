@@ -1,0 +1,567 @@
+"""Turn each feature into a one-byte bin, and sum and look up by bin."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from .._compiled._bin_kernels import (
+    bin_values,
+    charge_bins,
+    count_classes,
+    count_pairs,
+    look_up,
+    search_table,
+    sum_by_bin,
+)
+from .._compiled._lanes import LANES, aligned_zeros, padded, widened
+from .._utils import (
+    Array,
+    Table,
+    is_one_of,
+    map_on_threads,
+    require,
+    require_memory,
+    row_chunks,
+    saved_as,
+)
+from ._cells import NUMBER
+from ._columns import RANK, as_float_matrix, get_columns, plain_numbers
+from ._frames import MOST_BINS, find_columns, is_numeric_matrix, is_sparse, printed_name, take_rows
+from ._schema import Schema
+from ._thresholds import (
+    NO_SPECIAL_VALUES,
+    Runs,
+    SpecialValues,
+    dense_thresholds,
+    set_apart,
+    sparse_thresholds,
+    with_rare_classes_raised,
+)
+
+# --- Binned features, dense or sparse, and the histograms and look-ups that run on them.
+#
+# The bins of all features are numbered in one sequence: those of feature j start at `starts[j]`,
+# and `starts[-1]` is their number. Every row is in exactly one bin of each feature.
+
+# The scores of a tile of rows stay in the processor's cache while the features go by.
+_TILE_SCORES = 1 << 14
+# A thread takes so many rows at a time.
+_CHUNK_ROWS = 1 << 15
+
+
+class DenseBins:
+    """One byte for each feature and row, a feature's rows together."""
+
+    def __init__(self, codes: Array, starts: Array, n_jobs: int | None = None) -> None:
+        self.codes, self.starts, self.n_jobs = np.ascontiguousarray(codes), starts, n_jobs
+        self.n_rows = codes.shape[1]
+
+    def _summed(self, add: Callable[[slice, Array], None], shape: tuple[int, int]) -> Array:
+        """Let `add` fill an array of this shape, one tile of rows after another."""
+
+        def on_chunk(rows: slice) -> Array:
+            total, size = aligned_zeros(shape), max(_TILE_SCORES // shape[1], 1)
+            for start in range(rows.start, rows.stop, size):
+                add(slice(start, min(start + size, rows.stop)), total)
+            return total
+
+        chunks = row_chunks(self.n_rows, max(_CHUNK_ROWS, shape[0]))
+        return np.asarray(sum(map_on_threads(on_chunk, chunks, self.n_jobs)))
+
+    def lookup(self, table: Array) -> Array:
+        """Return, for each row, the sum of `table` (n_bins, n_outputs) over its bins."""
+        wide = widened(table)
+        totals, size = aligned_zeros((self.n_rows, wide.shape[1])), _TILE_SCORES // wide.shape[1]
+
+        def fill(rows: slice) -> None:
+            for start in range(rows.start, rows.stop, size):
+                look_up(
+                    self.codes,
+                    start,
+                    self.starts,
+                    wide,
+                    totals[start : min(start + size, rows.stop)],
+                )
+
+        list(map_on_threads(fill, row_chunks(self.n_rows, _CHUNK_ROWS), self.n_jobs))
+        return totals[:, : table.shape[1]]
+
+    def histogram(self, values: Array) -> Array:
+        """Return the sums of `values` (n_rows, n_outputs) in each bin."""
+
+        def add(rows: slice, sums: Array) -> None:
+            sum_by_bin(self.codes, rows.start, self.starts, widened(values[rows]), sums)
+
+        return self._summed(add, (self.starts[-1], padded(values.shape[1])))[:, : values.shape[1]]
+
+    def class_histogram(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
+        """Return the weight of each class in each bin."""
+
+        def add(rows: slice, counts: Array) -> None:
+            some = labels[rows].astype(np.intp)
+            masses = np.ones(len(some)) if weights is None else widened(weights[rows, None])[:, 0]
+            count_classes(self.codes, rows.start, self.starts, some, masses, counts)
+
+        return self._summed(add, (self.starts[-1], n_classes))
+
+    def one_sided_sums(self, table: Array, labels: Array, targets: Array, weights: Array) -> Array:
+        """Return what `charge_bins` sums, for all scores. Single precision halves the time."""
+
+        def in_runs(values: Array) -> Array:
+            runs = widened(values).reshape(len(values), -1, LANES).transpose(1, 0, 2)
+            singles = aligned_zeros(runs.shape, np.float32)
+            singles[:] = runs
+            return singles
+
+        tables, aims = in_runs(table), in_runs(targets)
+
+        def on_chunk(rows: slice) -> Array:
+            sums = aligned_zeros((len(tables), len(table) + 2, LANES), np.float32)
+            given = self.codes, rows.start, self.starts, labels[rows].astype(np.intp), weights[rows]
+            for run in zip(tables, aims, sums, strict=True):
+                charge_bins(*given, *run)
+            return sums.astype(np.float64)
+
+        chunks = row_chunks(self.n_rows, max(_CHUNK_ROWS // 4, len(table)))
+        sums = np.asarray(sum(map_on_threads(on_chunk, chunks, self.n_jobs)))
+        return np.hstack(list(sums))[:, : table.shape[1]]
+
+    def joint_histogram(self, weights: Array | None) -> Array:
+        """Return the weight of the rows in each pair of bins."""
+        weights = np.ones(self.n_rows) if weights is None else np.ascontiguousarray(weights, float)
+        joint = np.zeros((self.starts[-1], self.starts[-1]))
+
+        def count(feature: int) -> None:
+            count_pairs(self.codes, feature, self.starts, weights, joint)
+
+        list(map_on_threads(count, range(len(self.codes)), self.n_jobs))
+        joint += joint.T
+        np.fill_diagonal(joint, self.histogram(weights[:, None])[:, 0])
+        return joint
+
+    def pair_lookup(self, table: Array) -> Array:
+        """Return, for each row, the sum of a symmetric table over all pairs of its bins."""
+        total = self.lookup(np.diag(table)[:, None])[:, 0]
+        for a, b in combinations(range(len(self.codes)), 2):
+            block = 2 * table[slice(*self.starts[a : a + 2]), slice(*self.starts[b : b + 2])]
+            total += block.ravel().take(self.codes[a] * np.uint16(block.shape[1]) + self.codes[b])
+        return total
+
+    def take(self, rows: Array | slice) -> Self:
+        codes = self.codes[:, rows] if isinstance(rows, slice) else self.codes.take(rows, axis=1)
+        return type(self)(codes, self.starts, self.n_jobs)
+
+    def select(self, features: Array) -> Self:
+        return type(self)(self.codes[features], _starts_of(self.starts, features), self.n_jobs)
+
+    def stack(self, others: Sequence[Self]) -> Self:
+        codes = np.concatenate([part.codes for part in (self, *others)], axis=1)
+        return type(self)(codes, self.starts, self.n_jobs)
+
+    def to_codes(self) -> Array:
+        """Return each row's bin within each feature, of shape (n_features, n_rows)."""
+        return self.codes
+
+
+class SparseBins:
+    """An indicator of the bins other than each feature's `usual` one, which holds the value 0."""
+
+    def __init__(self, indicator: sparse.csr_array, usual: Array, starts: Array) -> None:
+        self.indicator, self.usual, self.starts = indicator, usual, starts
+        self.n_rows = indicator.shape[0]
+
+    def _relative(self, table: Array) -> Array:
+        return np.asarray(table - np.repeat(table[self.usual], np.diff(self.starts), axis=0))
+
+    def _complete(self, counts: Array, totals: Array) -> Array:
+        """Put into each usual bin what the feature's other bins leave of the totals."""
+        if len(self.usual):
+            counts[self.usual] = totals - np.add.reduceat(counts, self.starts[:-1], axis=0)
+        return counts
+
+    def lookup(self, table: Array) -> Array:
+        return np.asarray(self.indicator @ self._relative(table) + table[self.usual].sum(axis=0))
+
+    def histogram(self, values: Array) -> Array:
+        return self._complete(self.indicator.T @ values, values.sum(axis=0))
+
+    def class_histogram(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
+        return self.histogram(_class_weights(labels, n_classes, weights))
+
+    def joint_histogram(self, weights: Array | None) -> Array:
+        weighted = (
+            self.indicator if weights is None else sparse.diags_array(weights) @ self.indicator
+        )
+        joint = (self.indicator.T @ weighted).toarray()
+        unusual = np.diag(joint).copy()
+        total = np.asarray(self.n_rows if weights is None else weights.sum())
+        counts = self._complete(unusual.copy(), total)
+        return self._complete(self._complete(joint, unusual).T.copy(), counts)
+
+    def pair_lookup(self, table: Array) -> Array:
+        from_usual = table[self.usual].sum(axis=0)
+        both = self._relative(self._relative(table).T)
+        totals = []
+        for rows in row_chunks(self.n_rows, (1 << 21) // len(table)):
+            part = self.indicator[rows]
+            totals.append(part.multiply(part @ both).sum(axis=1))
+        linear = 2 * (self.indicator @ self._relative(from_usual))
+        return np.asarray(np.concatenate(totals) + linear + from_usual[self.usual].sum())
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.indicator[rows], self.usual, self.starts)
+
+    def select(self, features: Array) -> Self:
+        kept = np.zeros(len(self.usual), dtype=bool)
+        kept[features] = True
+        bins = np.flatnonzero(np.repeat(kept, np.diff(self.starts)))
+        starts = _starts_of(self.starts, features)
+        usual = self.usual[features] - self.starts[features] + starts[:-1]
+        return type(self)(self.indicator[:, bins], usual, starts)
+
+    def stack(self, others: Sequence[Self]) -> Self:
+        parts = [part.indicator for part in (self, *others)]
+        return type(self)(sparse.csr_array(sparse.vstack(parts)), self.usual, self.starts)
+
+    def to_codes(self) -> Array:
+        usual = (self.usual - self.starts[:-1]).astype(np.uint8)
+        codes = np.repeat(usual[:, None], self.n_rows, axis=1)
+        rows, bins = self.indicator.nonzero()
+        features = np.searchsorted(self.starts, bins, side="right") - 1
+        codes[features, rows] = bins - self.starts[features]
+        return codes
+
+
+def _starts_of(starts: Array, features: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(np.diff(starts)[features])])
+
+
+def _class_weights(labels: Array, n_classes: int, weights: Array | None) -> Array:
+    onehot = np.eye(n_classes)[labels]
+    return onehot if weights is None else onehot * weights[:, None]
+
+
+# --- Turn each feature into a one-byte bin.
+
+# A block of floats stays in the second-level cache.
+_BLOCK_ENTRIES = 1 << 16
+_SORTED_AT_ONCE = 1 << 19
+# Of the way from one value to the next: just enough to keep the lower one safe from rounding.
+_LOW = 2.0**-12
+
+Reader = Callable[[Array | slice, slice], Array]
+
+
+@saved_as("binning")
+@dataclass(frozen=True)
+class Binning:
+    """The bins of every feature.
+
+    A numeric feature has a bin between each two thresholds. A gap counts as a middling value: it
+    gets its own bin after the middle one if `has_gaps`, and joins the middle one otherwise. A
+    categorical feature has a bin for each level or group of levels, then one for gaps and one for
+    all other values.
+    """
+
+    schema: Schema
+    thresholds: Array
+    n_thresholds: Array
+    has_gaps: Array
+    _: KW_ONLY
+    # For printing: the least and greatest value of each feature that held only whole numbers or
+    # whole days, and NaN for any other. None for sparse input, and before format 3.
+    whole_ends: Array | None = None
+    # Each has a bin to itself, between two of the thresholds or at an end.
+    special: SpecialValues = NO_SPECIAL_VALUES
+    # For each feature with more levels than bins, the bin of each level.
+    level_bins: dict[int, Array] = field(default_factory=dict)
+    # The order of a column's values alone placed its cuts, so rescaling it would change nothing.
+    is_by_rank: bool = True
+
+    @classmethod
+    def fit(
+        cls,
+        schema: Schema,
+        X: Table,
+        labels: Array,
+        weights: Array | None,
+        n_thresholds: int,
+        *,
+        cuts_low: bool = False,
+        finds_codes: bool = True,
+    ) -> Self:
+        n_rows, n_features = X.shape
+        has_gaps = np.zeros(n_features, dtype=bool)
+        weights, share = with_rare_classes_raised(labels, weights), _LOW if cuts_low else 0.5
+        if is_sparse(X):
+            has_gaps[X.indices[np.isnan(X.data)]] = True
+            thresholds, counts, runs = sparse_thresholds(X, weights, n_thresholds, share)
+            return cls(schema, thresholds, counts, has_gaps)._with_special(runs, finds_codes)
+
+        for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
+            has_gaps[j] = (schema[j].positions(column) == len(schema[j].levels or ())).any()
+        # Ordered levels are kept apart as far as unordered ones would be.
+        limits = np.full(n_features, n_thresholds)
+        limits[[j for j, each in schema.fields.items() if each.kind == RANK]] = MOST_BINS
+        limits[schema.categorical] = 0
+        counts, found, owners = np.zeros(n_features, dtype=np.intp), [np.zeros(0)], [np.zeros(0)]
+        ends, parts, plain = np.full((n_features, 2), np.nan), [], np.arange(n_features)
+        plain[[j for j, each in schema.fields.items() if each.kind != NUMBER or each.origin]] = -1
+        for limit in np.unique(limits[limits > 0]).tolist():
+            numeric = np.flatnonzero(limits == limit)
+            read = _reader(X, numeric, schema)
+            for some in row_chunks(len(numeric), _SORTED_AT_ONCE // n_rows):
+                block, features = np.ascontiguousarray(read(slice(None), some)), numeric[some]
+                has_gaps[features] = np.isnan(block).any(axis=1)
+                ends[features] = _whole_ends(block, features, schema)
+                thresholds, counts[features], runs = dense_thresholds(block, weights, limit, share)
+                parts.append((plain[features], runs))
+                found.append(thresholds)
+                owners.append(np.repeat(features, counts[features]))
+        by_feature = np.argsort(np.concatenate(owners), kind="stable")
+        binning = cls(schema, np.concatenate(found)[by_feature], counts, has_gaps, whole_ends=ends)
+        return binning._with_special(Runs.joined(parts), finds_codes) if parts else binning
+
+    def _with_special(self, runs: Runs, finds_codes: bool) -> Self:
+        if not len(runs.values):
+            return self
+        owners = np.repeat(np.arange(n_features := self.schema.n_columns), self.n_thresholds)
+        special, owners, cuts = set_apart(runs, owners, self.thresholds, finds_codes=finds_codes)
+        counts = np.bincount(owners, minlength=n_features)
+        return replace(self, thresholds=cuts, n_thresholds=counts, special=special)
+
+    @cached_property
+    def special_bins(self) -> Array:
+        """The bin of each special value, among those of its feature."""
+        features = self.special.features
+        return np.asarray(self._bisect(self.special.values, features) - self.starts[features])
+
+    @cached_property
+    def special_ranks(self) -> Array:
+        """The number of its feature's thresholds that lie below each special value."""
+        features, bins = self.special.features, self.special_bins
+        return np.asarray(bins - ((bins > self.middle[features]) & self.has_gaps[features]))
+
+    def singled_out(self, monotone: Array | None) -> Array:
+        """Mark the special values that get a test for equality. At an end, a threshold is one."""
+        special, ranks = self.special, self.special_ranks
+        is_inside = (ranks > 0) & (ranks < self.n_thresholds[special.features])
+        is_free = True if monotone is None else monotone[special.features] == 0
+        return np.asarray(is_inside & (special.is_code | is_free))
+
+    def special_of(self, feature: int) -> dict[int, float]:
+        """Return the feature's special values, by the number of thresholds below each."""
+        own = slice(*np.searchsorted(self.special.features, [feature, feature + 1]))
+        return dict(
+            zip(self.special_ranks[own].tolist(), self.special.values[own].tolist(), strict=True)
+        )
+
+    @cached_property
+    def starts(self) -> Array:
+        sizes = self.n_thresholds + 1 + self.has_gaps
+        for j in self.schema.categorical:
+            grouped = self.level_bins.get(j)
+            sizes[j] = 2 + (
+                len(self.schema[j].levels or ()) if grouped is None else int(grouped.max()) + 1
+            )
+        return np.concatenate([[0], np.cumsum(sizes)])
+
+    @cached_property
+    def is_numeric(self) -> Array:
+        is_numeric = np.ones(self.schema.n_columns, dtype=bool)
+        is_numeric[self.schema.categorical] = False
+        return is_numeric
+
+    def only(self, used: Array) -> Self:
+        """Drop the thresholds of the features that are not `used`, which are then quick to read."""
+        thresholds = self.thresholds[np.repeat(used, self.n_thresholds)]
+        counts, special = self.n_thresholds * used, self.special.select(used[self.special.features])
+        return replace(self, thresholds=thresholds, n_thresholds=counts, special=special)
+
+    def with_cuts(self, cuts: dict[int, Array]) -> Self:
+        every = [cuts[j] if j in cuts else self.cuts(j) for j in range(self.schema.n_columns)]
+        counts = np.array([*map(len, every)], dtype=np.intp)
+        return replace(self, thresholds=np.concatenate(every), n_thresholds=counts)
+
+    def renamed(self, labels: list[Any] | None) -> Self:
+        if labels is None:
+            return self
+        names = [*map(printed_name, labels)]
+        return replace(self, schema=replace(self.schema, given_names=names, labels=labels))
+
+    def cuts(self, feature: int) -> Array:
+        first = self._first_thresholds[feature]
+        return self.thresholds[first : first + self.n_thresholds[feature]]
+
+    @cached_property
+    def _first_thresholds(self) -> Array:
+        return np.asarray(np.cumsum(self.n_thresholds) - self.n_thresholds)
+
+    @cached_property
+    def _about(self) -> Array:
+        return np.column_stack([self.n_thresholds, self.middle, self.has_gaps]).astype(np.intp)
+
+    @cached_property
+    def _table(self) -> Array:
+        return search_table(self.thresholds, self.n_thresholds)
+
+    @cached_property
+    def _grouped(self) -> dict[int, Array]:
+        """The bin for each of `Field.positions`."""
+        pairs = self.level_bins.items()
+        return {j: np.append(bins, self.size(j) - np.array([2, 1])) for j, bins in pairs}
+
+    def levels_in(self, feature: int, mask: Array) -> list[Any]:
+        """Return the levels of a categorical feature that are in the marked bins."""
+        levels = self.schema[feature].levels or []
+        return [levels[at] for at in np.flatnonzero(mask[self.listed_bins(feature)[:-2]]).tolist()]
+
+    @cached_property
+    def _numeric(self) -> Array:
+        return np.flatnonzero(self.is_numeric)
+
+    @cached_property
+    def middle(self) -> Array:
+        return (self.n_thresholds // 2).astype(np.uint8)
+
+    def size(self, feature: int) -> int:
+        return int(self.starts[feature + 1] - self.starts[feature])
+
+    def gap_bin(self, feature: int) -> int:
+        """Return the feature's bin for a missing value, which values may share."""
+        if self.is_numeric[feature]:
+            return int(self.middle[feature]) + int(self.has_gaps[feature])
+        return self.size(feature) - 2
+
+    def value_bins(self, feature: int) -> Array:
+        """Return the feature's bin for each interval in turn, or for each level and all others."""
+        bins = np.arange(self.size(feature))
+        is_shared = self.is_numeric[feature] and not self.has_gaps[feature]
+        return bins if is_shared else np.delete(bins, self.gap_bin(feature))
+
+    def listed_bins(self, feature: int) -> Array:
+        """Return the same with each level that shares a bin, and last the bin for a gap."""
+        bins, gap = self.value_bins(feature), self.gap_bin(feature)
+        levels = self.schema[feature].levels
+        if levels is not None and self.is_numeric[feature]:  # its unknown levels are gaps
+            bins = np.append(bins[np.searchsorted(self.cuts(feature), np.arange(len(levels)))], gap)
+        if feature in self.level_bins:
+            bins = np.append(self.level_bins[feature], bins[-1])
+        return np.append(bins, gap)
+
+    def codes(self, X: Table, rows: Array | None, columns: Array, n_jobs: int | None) -> Array:
+        """Return the bins of these columns, of shape (n_columns, n_rows)."""
+        bins = self.transform(X, rows, n_jobs)
+        return (bins if len(columns) == X.shape[1] else bins.select(columns)).to_codes()
+
+    def transform(self, X: Table, rows: Array | None, n_jobs: int | None) -> DenseBins | SparseBins:
+        if X.shape[1] != (schema := self.schema).n_columns:  # the kernels check no index
+            raise ValueError(f"X has {X.shape[1]} features, and the voters {schema.n_columns}.")
+        if is_sparse(X):
+            return self._transform_sparse(take_rows(X, rows))
+        shape = schema.n_columns, X.shape[0] if rows is None else len(rows)
+        require_memory(
+            float(shape[0]) * shape[1],
+            f"The bins of {shape[1]:,} rows and {shape[0]:,} features",
+            "Pass the rows in batches to partial_fit, or as a Dask array.",
+        )
+        codes = np.zeros(shape, dtype=np.uint8)
+        if rows is not None and not is_numeric_matrix(X) and len(rows) < X.shape[0] / 2:
+            X, rows = take_rows(X, rows), None  # cheaper than reading every row
+        for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
+            positions = take_rows(schema[j].positions(column), rows)
+            codes[j] = self._grouped[j].take(positions) if j in self.level_bins else positions
+
+        if len(numeric := self._numeric):
+            read = _reader(X, numeric, schema)
+
+            def fill(span: slice) -> None:
+                block = read(span if rows is None else rows[span], slice(None))
+                bin_values(block.T, numeric, self._table, self._about, span.start, codes)
+
+            spans = row_chunks(shape[1], max(2 * _BLOCK_ENTRIES // len(numeric), 256))
+            list(map_on_threads(fill, spans, n_jobs))
+        return DenseBins(codes, self.starts, n_jobs)
+
+    def _bisect(self, values: Array, features: Array) -> Array:
+        first = self._first_thresholds[features]
+        below, above = np.zeros(len(values), dtype=np.intp), self.n_thresholds[features]
+        # Most sparse columns have one or two thresholds, so the open cases soon become few.
+        open_ = np.flatnonzero(above)
+        while len(open_):
+            low, high = below[open_], above[open_]
+            middle = (low + high) // 2
+            exceeds = values[open_] > self.thresholds[first[open_] + middle]
+            below[open_] = low = np.where(exceeds, middle + 1, low)
+            above[open_] = high = np.where(exceeds, high, middle)
+            open_ = open_[low < high]
+        middle, has_gaps = self.middle[features], self.has_gaps[features]
+        bins = np.where(np.isnan(values), middle + has_gaps, below + ((below > middle) & has_gaps))
+        return np.asarray(bins + self.starts[features])
+
+    def _transform_sparse(self, X: sparse.csr_array) -> SparseBins:
+        self.schema.require_plain()
+        usual = self._bisect(np.zeros(X.shape[1]), np.arange(X.shape[1]))
+        chunks = row_chunks(X.nnz, _BLOCK_ENTRIES)
+        bins = np.concatenate([self._bisect(X.data[some], X.indices[some]) for some in chunks])
+        unusual = (bins != usual[X.indices]).astype(np.float64)
+        index_type = np.int32 if max(X.nnz, self.starts[-1]) < 1 << 31 else np.int64
+        indicator = sparse.csr_array(
+            (unusual, bins.astype(index_type), X.indptr.astype(index_type)),
+            shape=(X.shape[0], self.starts[-1]),
+        )
+        indicator.eliminate_zeros()
+        return SparseBins(indicator, usual, self.starts)
+
+
+def _whole_ends(block: Array, features: Array, schema: Schema) -> Array:
+    ends = np.full((len(block), 2), np.nan)
+    for row in np.flatnonzero(~(np.floor(block[:, :8]) < block[:, :8]).any(axis=1)):
+        step = schema[features[row]].step
+        if step and not (np.floor(steps := block[row] / step) < steps).any():
+            ends[row] = np.fmin.reduce(block[row]), np.fmax.reduce(block[row])
+    return ends
+
+
+def marked_columns(chosen: Any, labels: list[Any] | None, n_columns: int) -> Array:
+    marked = np.zeros(n_columns, dtype=bool)
+    if is_one_of(chosen, ["from_dtype", None]):
+        return marked
+    allowed = f"'from_dtype', or labels, positions or a mask of the {n_columns} columns of X"
+    is_listed = isinstance(chosen, Iterable) and not isinstance(chosen, str)
+    require(is_listed, "categorical_features", chosen, allowed)
+    if len(given := list(chosen)) and all(isinstance(each, bool | np.bool_) for each in given):
+        require(len(given) == n_columns, "categorical_features", chosen, allowed)
+        return np.array(given)
+    marked[find_columns(given, labels, n_columns, "categorical_features")] = True
+    return marked
+
+
+def _reader(X: Table, numeric: Array, schema: Schema) -> Reader:
+    """Return a function that gives some rows of some numeric features as (features, rows)."""
+    is_plain = schema.is_plain or all(schema[j].is_plain for j in numeric)
+    X = as_float_matrix(X) if is_plain else X
+    if not is_numeric_matrix(X) and schema.is_plain and (floats := plain_numbers(X)) is not None:
+        X = floats
+    if not (is_numeric_matrix(X) and is_plain):
+        arrays = [
+            column.plain if column.plain is not None and field.is_plain else field.numbers(column)
+            for field, column in zip(
+                map(schema.__getitem__, numeric.tolist()), get_columns(X, numeric), strict=True
+            )
+        ]
+        return lambda rows, some: np.array([each[rows] for each in arrays[some]], dtype=np.float64)
+
+    def read(rows: Array | slice, some: slice) -> Array:
+        if len(numeric) < X.shape[1]:
+            block = X[rows][:, numeric[some]]
+        else:
+            block = take_rows(X[:, some], rows)
+        return np.asarray(block.T, dtype=np.float64)
+
+    return read

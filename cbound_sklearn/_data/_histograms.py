@@ -1,0 +1,228 @@
+"""Each column cut into a few bins, so that rows can be counted and then forgotten."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._utils import Array, Table, require, saved_as
+from ._cells import NUMBER, TIME
+from ._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
+from ._frames import (
+    column_labels,
+    column_names,
+    find_columns,
+    gathering,
+    is_frame,
+    is_numeric_matrix,
+    is_sparse,
+)
+from ._inputs import as_vector
+from ._schema import EMPTY, Field, frequent_levels, infer_field
+
+# Rows beyond these would hardly move a cut.
+SAMPLE_ROWS = 2000
+MOST_COLUMNS = 1000
+MOST_SUBGROUPS = 100
+_MOST_LEVELS = 20
+# Single precision tells integers apart up to here.
+_LARGEST_CODE = 1 << 24
+_SHARES = np.array([0.02, *np.arange(1, 10) / 10, 0.98])
+
+
+@saved_as("column_bins")
+@dataclass(frozen=True)
+class Bins:
+    """One column's bins: intervals or listed values, then missing, then any value not listed."""
+
+    name: str
+    position: int
+    field: Field
+    # None for a category. Otherwise the upper ends of the intervals, or the values if `are_values`.
+    cuts: Array | None = None
+    are_values: bool = False
+    has_gaps: bool = False
+
+    @classmethod
+    def of_numbers(cls, name: str, position: int, field: Field, ranked: Array) -> Self:
+        """`ranked` is sorted, with any NaN last."""
+        present = ranked[: np.searchsorted(ranked, np.nan)].astype(np.float64, copy=False)
+        is_new = present[1:] != present[:-1]
+        are_values = field.kind == NUMBER and not field.origin and is_new.sum() < _MOST_LEVELS
+        are_values = are_values and np.abs(present).max(initial=0) < _LARGEST_CODE
+        if are_values or not len(present):
+            cuts = np.concatenate([present[:1], present[1:][is_new]])
+        else:
+            cuts = np.array(sorted({*present[(_SHARES * len(present)).astype(np.intp)].tolist()}))
+        return cls(name, position, field, cuts, bool(are_values), len(present) < len(ranked))
+
+    @classmethod
+    def of_levels(cls, position: int, column: Column, field: Field) -> Self:
+        has_gaps = (field.positions(column) == len(field.levels or ())).any()
+        return cls(column.name, position, field, has_gaps=bool(has_gaps))
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.cuts is not None or self.field.kind == RANK
+
+    @property
+    def n_present(self) -> int:
+        """The number of bins before that of missing values."""
+        if self.cuts is None:
+            return len(self.field.levels or ())
+        return len(self.cuts) + (not self.are_values)
+
+    @property
+    def values(self) -> list[Any] | None:
+        """What each of the first bins holds, if each holds one value."""
+        if self.cuts is None:
+            values = list(self.field.levels or ())
+        elif self.are_values:
+            values = [int(cut) if cut.is_integer() else cut for cut in self.cuts.tolist()]
+        else:
+            return None
+        return values + [None] * self.has_gaps
+
+    def codes(self, column: Column) -> Array:
+        if self.cuts is None:
+            return self.field.positions(column)
+        # In single precision, so that a table stored in either precision falls into the same bins.
+        numbers, cuts = self.field.numbers(column), self.cuts
+        if self.field.kind == NUMBER:
+            with np.errstate(over="ignore"):
+                numbers, cuts = numbers.astype(np.float32), cuts.astype(np.float32)
+        codes = np.searchsorted(cuts, numbers)
+        if self.are_values:
+            codes[np.append(cuts, np.nan)[codes] != numbers] = self.n_present + 1
+        codes[np.isnan(numbers)] = self.n_present
+        return codes
+
+    def describe(self, code: int) -> str:
+        """Say which rows are in this bin or, if the bins have an order, up to it."""
+        if code >= self.n_present:
+            return "is missing" if code == self.n_present else "has a value that is new or rare"
+        if self.cuts is None:
+            level = (self.field.levels or [])[code]
+            return f"is {'at most ' * self.is_ordered}{level!r}"
+        if code == self.n_present - 1 and not self.are_values:
+            return "is present"
+        cut = self.field.written(self.cuts[code])
+        return f"is up to {cut}" if self.field.kind == TIME else f"is at most {cut}"
+
+    def counts(self, codes: Array, masses: Array | None) -> Array:
+        return np.bincount(codes, masses, self.n_present + 2)
+
+
+def has_few_columns(X: Table) -> bool:
+    return len(X.shape) == 2 and X.shape[1] <= MOST_COLUMNS
+
+
+def columns_of(X: Table, listed: list[Bins]) -> list[Column]:
+    if not listed:
+        return []
+    table = X.toarray() if is_sparse(X) else as_float_matrix(X)
+    table = np.asfortranarray(table) if is_numeric_matrix(table) else table
+    return get_columns(table, [bins.position for bins in listed])
+
+
+def list_bins(X: Table) -> list[Bins]:
+    """Return the bins of each column that can be counted: not IDs, prose or nested values."""
+    names, matrix = column_names(X), X.toarray() if is_sparse(X) else as_float_matrix(X)
+    if is_numeric_matrix(matrix):
+        ranked, usual = np.sort(np.array(matrix.T, dtype=np.float64, order="C")), Field()
+        return [Bins.of_numbers(name, j, usual, ranked[j]) for j, name in enumerate(names)]
+    found = []
+    for position in range(X.shape[1]):
+        # The model has its own say about these columns, or has no need to read them.
+        with gathering(), suppress(TypeError, ValueError):
+            (column,) = get_columns(X, [position])
+            field = infer_field(column, None, _MOST_LEVELS, marked=False)
+            if field.notation and field.notation.example and len(column.distinct[1]) < _MOST_LEVELS:
+                field = frequent_levels(column, None, _MOST_LEVELS)  # for the subgroups' names
+            if field.kind not in (CATEGORY, RANK, EMPTY):
+                ranked = np.sort(field.numbers(column))
+                found.append(Bins.of_numbers(column.name, position, field, ranked))
+            elif field.kind != EMPTY and (field.unlisted or 0) < 0.9:
+                found.append(Bins.of_levels(position, column, field))
+    return found
+
+
+def subgroup_column(X: Table, subgroups: Any) -> tuple[int, Column]:
+    width = X.shape[1] if len(X.shape) == 2 else 0
+    allowed = "one column of X (to cross two columns, join them into one)"
+    require(not isinstance(subgroups, list), "subgroups", subgroups, allowed)
+    (position,) = find_columns([subgroups], column_labels(X), width, "subgroups")
+    return position, column_at(X, position)
+
+
+def column_at(X: Table, position: int) -> Column:
+    if is_sparse(X):
+        return Column(f"x{position}", X[:, [position]].toarray().ravel())
+    return get_columns(X, [position])[0]
+
+
+def subgroup_bins(position: int, column: Column) -> Bins:
+    """List all the values of a column that was named as the one with the subgroups."""
+    field = frequent_levels(column, None, MOST_SUBGROUPS + 1)
+    if len(field.levels or ()) > MOST_SUBGROUPS:
+        raise ValueError(
+            f"subgroups names the column {column.name!r}, which has {len(column.distinct[1]):,} "
+            f"values, and the limit is {MOST_SUBGROUPS}. Cut it into a few bands first."
+        )
+    return Bins.of_levels(position, column, field)
+
+
+class Crossed(NamedTuple):
+    """Each combination of values that some columns have, and each row's place among them."""
+
+    name: str
+    values: list[Any]
+    codes: Array
+
+    @classmethod
+    def of(cls, given: Any, n_rows: int, kept: Array | None = None) -> "Crossed":
+        """Read `sensitive_features`: a column, a table or a dict of columns."""
+        columns = _sensitive_columns(given)
+        if not columns or any(len(column) != n_rows for column in columns):
+            raise ValueError(
+                f"sensitive_features must be a column, or a table, with a value for each of the "
+                f"{n_rows:,} rows of X; got {[len(column) for column in columns]} values."
+            )
+        columns = [each if kept is None else each.take(kept) for each in columns]
+        fields = [_as_subgroups(column) for column in columns]
+        places = np.column_stack([f.positions(c) for f, c in zip(fields, columns, strict=True)])
+        found, codes = np.unique(places, axis=0, return_inverse=True)
+        name = " and ".join(column.name for column in columns)
+        if not 1 < len(found) <= MOST_SUBGROUPS:
+            raise ValueError(
+                f"sensitive_features must make from 2 to {MOST_SUBGROUPS} subgroups, and {name} "
+                f"makes {len(found):,}.{' Cut it into a few bands first.' * (len(found) > 1)}"
+            )
+        levels = [[*(each.levels or ()), None] for each in fields]
+        values = [[each[at] for each, at in zip(levels, row, strict=True)] for row in found]
+        return cls(name, [each if each[1:] else each[0] for each in values], codes.ravel())
+
+
+def _sensitive_columns(given: Any) -> list[Column]:
+    if isinstance(given, Mapping):
+        return [Column(str(name), _cells(each)) for name, each in given.items()]
+    if is_frame(given):
+        return get_columns(given)
+    cells = _cells(given)
+    if cells.ndim == 2:
+        return [Column(f"sensitive feature {j}", each) for j, each in enumerate(cells.T)]
+    allowed = "the values for each row, such as table['sex'], and not the name of a column"
+    require(cells.ndim == 1, "sensitive_features", given, allowed)
+    return [Column(str(getattr(given, "name", None) or "the sensitive feature"), cells)]
+
+
+def _cells(given: Any) -> Array:
+    return np.array(given, dtype=object) if isinstance(given, list | tuple) else as_vector(given)
+
+
+def _as_subgroups(column: Column) -> Field:
+    """As for a column of X, "Female" and "female " are one level."""
+    limit = len(column.distinct[1]) + 1
+    return frequent_levels(column, None, limit, fold=column.kind != CATEGORY)

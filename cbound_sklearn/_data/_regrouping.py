@@ -1,0 +1,272 @@
+"""Bins other than the usual ones: for very many levels, and for a scorecard."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.cluster.vq import vq
+
+from .._utils import Array, Table, is_number, require
+from ._binning import Binning
+from ._cells import NUMBER
+from ._columns import RANK, Column, get_columns
+from ._frames import MOST_BINS, find_columns, quoted
+
+# --- Fit more levels than a byte can number into one, by grouping those with like rates of each
+# class.
+#
+# A row must not be placed by its own label, or the group would seem to say more than it does. So
+# the rows that the rates come from are each given the group that their level would have without
+# them.
+
+N_FOLDS = 10
+_MOST_GROUPS, _ROWS_OF_A_GROUP = 24, 100
+# A level with so many rows, and such a share of them, keeps a bin to itself. A tree can then find
+# what it does together with other features, which its rate does not show.
+_OWN_ROWS, _OWN_SHARE = 40, 0.001
+# Rows of one level must be more alike than chance by so many standard errors.
+_EVIDENCE = 2.0
+# The rarest classes beyond so many count as one.
+_MOST_CLASSES = 32
+_CLUSTERED_ROWS, _CLUSTERING_STEPS = 5000, 8
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """For each row: its level, or a number past `n_levels`; its label, its weight and its fold."""
+
+    levels: Array
+    n_levels: int
+    labels: Array
+    weights: Array
+    folds: Array
+
+    def __post_init__(self) -> None:
+        ranks = np.argsort(np.argsort(-np.bincount(self.labels), kind="stable"))
+        object.__setattr__(self, "labels", np.minimum(ranks, _MOST_CLASSES - 1)[self.labels])
+
+    def by_fold(self) -> list[Array]:
+        is_listed = self.levels < self.n_levels
+        return [np.flatnonzero(is_listed & (self.folds == fold)) for fold in range(N_FOLDS)]
+
+    def sums(self, rows: Array) -> Array:
+        """Return the weight of each class in each level."""
+        n_classes = int(self.labels.max()) + 1
+        cells = self.levels[rows] * n_classes + self.labels[rows]
+        sums = np.bincount(cells, self.weights[rows], self.n_levels * n_classes)
+        return sums.reshape(-1, n_classes)
+
+    def prior_rows(self) -> float | None:
+        """Return how many rows the overall rates are worth beside a level's own, or None if all.
+
+        It follows from how alike the labels of a level are, in pairs of rows from different folds.
+        """
+        folds = self.by_fold()
+        total = self.sums(np.concatenate(folds))
+        sizes = total.sum(axis=1)
+        usual = total.sum(axis=0) / (sizes.sum() or 1.0)
+        products, pairs = np.square(total - np.outer(sizes, usual)).sum(axis=1), sizes**2
+        for part in map(self.sums, folds):
+            own = part.sum(axis=1)
+            products -= np.square(part - np.outer(own, usual)).sum(axis=1)
+            pairs -= own**2
+        products, pairs = (each / np.maximum(sizes, 1) for each in (products, pairs))
+        if products.sum() <= _EVIDENCE * np.sqrt(products @ products) + 1e-6:
+            return None
+        return max(float(pairs.sum() * (1 - usual @ usual) / products.sum()) - 1, 0.1)
+
+
+def group_levels(counts: LevelCounts, prior_rows: float) -> tuple[Array, Array]:
+    """Return the bin of each level, and that of each row as if its fold had not been counted.
+
+    The groups come first, in the order of their rates; then single levels, gaps, and all others.
+    """
+    folds = counts.by_fold()
+    total = counts.sums(np.concatenate(folds))
+    sizes, n_levels = np.bincount(counts.levels, minlength=counts.n_levels), counts.n_levels
+    prior = prior_rows * total.sum(axis=0) / total.sum()
+
+    def roots(sums: Array) -> Array:
+        """On this scale a rate is about as sure when it is small as when it is large."""
+        return np.asarray(np.sqrt((sums + prior) / (sums.sum(axis=1, keepdims=True) + prior_rows)))
+
+    singles = np.argsort(-sizes[:n_levels], kind="stable")[: MOST_BINS - _MOST_GROUPS]
+    singles = np.sort(singles[sizes[singles] >= max(_OWN_ROWS, _OWN_SHARE * sizes.sum())])
+    pooled = np.delete(np.arange(n_levels), singles)
+    centres = _centres(roots(total[pooled]), sizes[pooled])
+
+    def bins_of(sums: Array) -> Array:
+        bins = np.where(sums.sum(axis=1) > 1e-9, vq(roots(sums), centres)[0], other)
+        bins[singles] = len(centres) + np.arange(len(singles))
+        return bins.astype(np.uint8)
+
+    other = len(centres) + len(singles) + 1
+    row_bins = np.where(counts.levels == n_levels, other - 1, other).astype(np.uint8)
+    for rows in folds:
+        row_bins[rows] = bins_of(np.maximum(total - counts.sums(rows), 0))[counts.levels[rows]]
+    return bins_of(total + 1e-8), row_bins
+
+
+def _centres(points: Array, sizes: Array) -> Array:
+    """Cluster the levels by Lloyd's method, from quantiles along the way that they differ most."""
+    ends = np.cumsum(sizes)
+    n_groups = int(np.clip(ends[-1] // _ROWS_OF_A_GROUP, 3, _MOST_GROUPS))
+    some = points[np.searchsorted(ends, np.linspace(0.5, ends[-1], _CLUSTERED_ROWS))]
+    axis = np.linalg.eigh(np.cov(some.T))[1][:, -1]
+    axis *= np.sign(axis[np.abs(axis).argmax()])
+    ranks = ((np.arange(n_groups) + 0.5) * len(some) / n_groups).astype(np.intp)
+    centres = np.unique(some[np.argsort(some @ axis, kind="stable")[ranks]], axis=0)
+    for _ in range(_CLUSTERING_STEPS):
+        nearest = vq(some, centres)[0]
+        centres = np.array([some[nearest == each].mean(axis=0) for each in np.unique(nearest)])
+    centres = centres[np.unique(vq(points, centres)[0])]
+    return np.asarray(centres[np.argsort(centres @ axis, kind="stable")])
+
+
+# --- Coarse classing: bins as a scorecard wants them, at the user's cuts or round ones, none tiny.
+
+# To be rounder, a cut may pass one in so many of the rows of the smaller bin beside it.
+_LEEWAY = 5
+# A level's rates are drawn toward those of all rows, as if it had so many of those too.
+_SHRINKING_ROWS = 20
+
+
+def with_given_cuts(binning: Binning, given: Any) -> tuple[Binning, list[int]]:
+    """Return the bins with these features cut just so, and the positions of the features."""
+    require(isinstance(given, Mapping), "cuts", given, "a dict from a column to a list of cuts")
+    schema = binning.schema
+    features = find_columns(given, schema.labels, schema.n_columns, "cuts")
+    require(len(set(features)) == len(features), "cuts", given, "about each column once")
+    cuts = {
+        j: _read_cuts(binning, j, each) for j, each in zip(features, given.values(), strict=True)
+    }
+    special = binning.special.select(~np.isin(binning.special.features, features))
+    if (ends := binning.whole_ends) is not None:  # so that they are printed as they were given
+        ends = np.where(np.isin(np.arange(len(ends)), features)[:, None], np.nan, ends)
+    binning = replace(binning, special=special, whole_ends=ends, is_by_rank=False)
+    return binning.with_cuts(cuts), features
+
+
+def _read_cuts(binning: Binning, feature: int, given: Any) -> Array:
+    name, field = binning.schema.names[feature], binning.schema[feature]
+    if not binning.is_numeric[feature]:
+        raise ValueError(
+            f"cuts names the column {name!r}, which is categorical: {quoted(field.levels or ())} "
+            "have no order. Convert it to numbers, or give it an ordered categorical type."
+        )
+    setting, cells = f"cuts[{name!r}]", np.array(given, dtype=object)
+    allowed = f"a list of up to {MOST_BINS} finite values like those of the column"
+    require(cells.ndim == 1 and len(cells) <= MOST_BINS, setting, given, allowed)
+    if field.kind == NUMBER and all(map(is_number, cells)):
+        cuts = (cells - field.origin).astype(np.float64)
+    else:
+        try:
+            cuts = field.numbers(Column(name, cells)).astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{setting} must be {allowed}; got {given!r}.") from error
+    require(bool(np.isfinite(cuts).all()), setting, given, allowed)
+    if field.kind != RANK and binning.schema.type_of(feature) == "float32":
+        cuts = np.maximum(cuts, cuts.astype(np.float32))  # its 0.1 is a little more than 0.1
+    return np.unique(cuts)
+
+
+def with_round_cuts(binning: Binning, X: Table) -> Binning:
+    """Move each cut of plain numbers to the roundest number near it, so that it prints in full."""
+    schema, cuts = binning.schema, {}
+    plain = [j for j in np.flatnonzero(binning.n_thresholds).tolist() if schema[j].kind == NUMBER]
+    for j, column in zip(plain, get_columns(X, plain), strict=True):
+        values, old = np.sort(schema[j].numbers(column).astype(np.float64)), binning.cuts(j)
+        values, special = values[~np.isnan(values)], binning.special_of(j)
+        places = np.searchsorted(values, old, side="right")
+        sizes = np.diff(places, prepend=0, append=len(values))
+        leeway = np.minimum(sizes[:-1], sizes[1:]) // _LEEWAY
+        lows = values.take(places - 1 - leeway, mode="clip")
+        highs = values.take(places + leeway, mode="clip")
+        is_whole = binning.whole_ends is not None and np.isfinite(binning.whole_ends[j]).all()
+        for rank, value in special.items():  # its bin must hold nothing else
+            for at in {rank - 1, rank} & {*range(len(old))}:
+                reach = abs(old[at] - value) / 2
+                ends = np.floor([old[at]] * 2) if is_whole else (old[at] - reach, old[at] + reach)
+                lows[at], highs[at] = ends
+        ranges = zip(old.tolist(), lows.tolist(), highs.tolist(), strict=True)
+        cuts[j] = np.unique([_roundest(*each, values, is_whole) for each in ranges])
+    return replace(binning, is_by_rank=False).with_cuts(cuts)
+
+
+def _roundest(cut: float, low: float, high: float, values: Array, is_whole: bool) -> float:
+    if not np.isfinite(cut):
+        return cut
+    cut = float(np.floor(cut)) if is_whole else cut
+    for candidate in [0.0, *(float(f"{cut:.{digits}g}") for digits in range(1, 16))]:
+        # Stored in single precision, a value such as 0.1 would fall on the other side of itself.
+        nearest = values.take(np.searchsorted(values, candidate) - np.arange(2), mode="clip")
+        is_steady = candidate % 0.25 == 0 or not np.isclose(nearest, candidate, 1e-7, 0).any()
+        if low <= candidate < high and is_steady:
+            return candidate
+    return cut
+
+
+def with_least_rows(
+    binning: Binning, counts: Array, least: float, fixed: list[int]
+) -> tuple[Binning, dict[int, Array], Array]:
+    """Merge bins until each has so many rows. `counts` are by bin and class.
+
+    Return the binning; for each categorical feature, where its bins went; and the bins that must
+    score as "anything else" does, which would be too small without them. `fixed` keep their cuts.
+    """
+    cuts, has_gaps, level_bins = {}, binning.has_gaps.copy(), dict(binning.level_bins)
+    moves, shared, is_kept = {}, {}, np.ones(len(binning.special.values), dtype=bool)
+    for j in range(binning.schema.n_columns):
+        own = counts[binning.starts[j] : binning.starts[j + 1]]
+        n_gaps = own[binning.gap_bin(j)].sum()
+        has_gaps[j] &= least <= n_gaps <= own.sum() - least
+        if not binning.is_numeric[j]:
+            groups, neutral = _grouped(own, least)
+            moves[j] = np.append(groups, groups.max(initial=-1) + np.array([1, 2]))
+            if len(groups):
+                level_bins[j] = groups[binning.listed_bins(j)[:-2]].astype(np.uint8)
+                if own[-1].sum() + n_gaps * (not has_gaps[j]) < least:
+                    shared[j] = neutral
+        elif j not in fixed:
+            special = list(binning.special_of(j))
+            kept = _kept_cuts(own[binning.value_bins(j)].sum(axis=1), least, special)
+            cuts[j], around = binning.cuts(j)[kept], np.r_[True, kept, True]
+            is_kept[binning.special.features == j] = [around[r : r + 2].all() for r in special]
+    special_values = binning.special.select(is_kept)
+    coarse = replace(binning, has_gaps=has_gaps, level_bins=level_bins, special=special_values)
+    coarse = coarse.with_cuts(cuts)
+    return coarse, moves, np.array([coarse.starts[j] + at for j, at in shared.items()], np.intp)
+
+
+def _kept_cuts(sizes: Array, least: float, special: list[int]) -> Array:
+    """Join the smallest interval to its smaller neighbour, sparing a special value if it can."""
+    kept, sizes = np.ones(len(sizes) - 1, dtype=bool), sizes.astype(np.float64)
+    is_spared = np.isin(np.arange(len(sizes)), special) & (sizes >= least)
+    while len(sizes) > 1 and sizes[at := int(sizes.argmin())] < least:
+        costs = np.r_[np.inf, sizes + is_spared * sizes.sum(), np.inf]
+        cut = at - int(costs[at] <= costs[at + 2])
+        kept[np.flatnonzero(kept)[cut]] = False
+        sizes[cut], is_spared[cut] = sizes[cut] + sizes[cut + 1], False
+        sizes, is_spared = np.delete(sizes, cut + 1), np.delete(is_spared, cut + 1)
+    return kept
+
+
+def _grouped(counts: Array, least: float) -> tuple[Array, int]:
+    """Join the smallest group of levels to the one with the nearest rates.
+
+    Return each level's group, and the group that is most like all the rows.
+    """
+    usual, sums = counts.sum(axis=0) / counts.sum(), counts[:-2].astype(np.float64)
+    groups = np.arange(len(sums))
+    while len(sums):
+        sizes = sums.sum(axis=1)
+        roots = np.sqrt((sums + _SHRINKING_ROWS * usual) / (sizes[:, None] + _SHRINKING_ROWS))
+        if len(sums) == 1 or sizes[at := int(sizes.argmin())] >= least:
+            return groups, int(np.square(roots - np.sqrt(usual)).sum(axis=1).argmin())
+        distances = np.square(roots - roots[at]).sum(axis=1)
+        distances[at] = np.inf
+        sums[nearest := int(distances.argmin())] += sums[at]
+        groups[groups == at] = nearest
+        groups, sums = groups - (groups > at), np.delete(sums, at, axis=0)
+    return groups, 0

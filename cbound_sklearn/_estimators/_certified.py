@@ -1,0 +1,495 @@
+"""The estimator that certifies any other: its parameters, its methods and its saved form."""
+
+import warnings
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+
+from .._certificates._certificate import Certificate, headline
+from .._certificates._certifier import warn_if_withheld
+from .._certificates._guards._held_out import surroundings_of
+from .._certificates._targets import ACCEPTED, MOVING, SETS
+from .._data._dask import in_memory
+from .._data._frames import announce, gathering
+from .._data._histograms import Crossed
+from .._data._inputs import Data, distinct_labels
+from .._data._seen_columns import describe_columns
+from .._fit._base import RuleOwner
+from .._fit._parameters import documented
+from .._fit._wrapped import CertifiedRule, WrappedSetup, fit_wrapped, needs_no_request, unrouted
+from .._report import Report, build_report
+from .._report._scorecard import Scorecard
+from .._utils import FORMAT_VERSION, Array, Table, check_format, is_one_of, pack, unpack
+from .._voters._introspection import innermost, is_classifier, steps_of, through
+from ._classifier import CBoundMajorityVote
+from ._migration import migrated
+
+
+def _inner_has(method: str) -> Any:
+    def check(model: "CertifiedClassifier") -> bool:
+        return hasattr(getattr(model, "estimator_", model._estimator()), method)
+
+    return available_if(check)
+
+
+class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
+    """Fit any classifier, Pipeline or search, and certify its error, recall, precision and more.
+
+    `fit` first sets the *bound rows* aside at random. The estimator is fitted on the others, the
+    *prior rows*, and never sees the bound rows. So it may impute, encode, resample and search at no
+    cost to the guarantee. All the claims of `certificate_` hold together.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        It is cloned, and any ``random_state`` in it that is None is seeded. None is
+        ``CBoundMajorityVote(certification=None)``. One that is already fitted on other rows goes
+        inside `FrozenEstimator`.
+    target : str, default=None
+        What must be at least `level`. If it cannot be certified, `fit` warns,
+        ``certificate_.target_met`` is False, and the threshold is set for the best level within
+        reach.
+
+        - "recall", "precision" or "specificity" moves the threshold between two classes.
+        - "accepted_accuracy": `accepts` marks the rows on which `predict` is that accurate.
+        - "coverage": the set from `predict_set` holds the label so often. "class_coverage" asks
+          that of the rows of each class.
+    level : float, default=0.9
+        The level of the target, between 0 and 1. Choose it before seeing any certificate.
+    pos_label : label, default=None
+        The positive class; by default ``classes_[1]``.
+    cost : array-like of shape (n_classes, n_classes), default=None
+        ``cost[i][j]`` is the cost of predicting ``classes_[j]`` for a row of ``classes_[i]``. The
+        certificate then bounds the mean cost. It does not change the predictions.
+    subgroups : str or int, default=None
+        The label or position of a column with at most 100 values. Each value among the prior rows
+        gets claims of its own.
+    certification_size : "auto", float or int, default="auto"
+        The share or number of bound rows (of groups, if there are any). "auto" is a fifth, or four
+        fifths for a frozen estimator, and at most 30,000. With fewer than 30 rows there are none.
+    delta : float, default=0.05
+        The probability that any claim of the certificate is false.
+    random_state : int, RandomState or None, default=None
+        Seeds the split and the estimator.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The estimator, fitted on the prior rows. XGBoost is given codes for the labels, and
+        predicts those: 0, 1, 2... for the classes of the prior rows, in order.
+    certificate_ : Certificate
+        The guarantees. Print it.
+    threshold_ : float or None
+        A row is positive, or accepted, if its score is at least this. The score is the probability
+        of the positive class, or of the predicted one. Without `predict_proba` it is
+        `decision_function` toward the positive class, or the lead of the predicted one. None if
+        there is no target, or if no threshold was of any use.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names that are all strings.
+
+    See Also
+    --------
+    check_certificate : Whether new rows are still consistent with the certificate.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from cbound_sklearn import CertifiedClassifier
+    >>> X, y = make_classification(5000, weights=[0.8], random_state=0)
+    >>> pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+    >>> model = CertifiedClassifier(pipeline, target="recall", level=0.9, random_state=0).fit(X, y)
+    >>> model.certificate_.target_met, model.certificate_.recall[1]
+    (True, 0.9)
+    """
+
+    # Without routing, a search hands groups to its splitter only. With it, we must get them too.
+    __metadata_request__fit = {"groups": True, "sensitive_features": True}  # noqa: RUF012
+
+    estimator_: Any
+    certificate_: Certificate
+    threshold_: float | None
+    classes_: Array
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        target: str | None = None,
+        level: float = 0.9,
+        pos_label: Any = None,
+        cost: Any = None,
+        subgroups: str | int | None = None,
+        certification_size: str | float = "auto",
+        delta: float = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.target = target
+        self.level = level
+        self.pos_label = pos_label
+        self.cost = cost
+        self.subgroups = subgroups
+        self.certification_size = certification_size
+        self.delta = delta
+        self.random_state = random_state
+
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self._fitted().classes)
+
+    def _estimator(self) -> Any:
+        return CBoundMajorityVote(certification=None) if self.estimator is None else self.estimator
+
+    def fit(
+        self,
+        X: Table,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        sensitive_features: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Split the rows, fit the estimator and certify it. If it fails, the model is unchanged.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Whatever the estimator takes. A Dask collection is loaded into memory.
+        y : array-like of shape (n_rows,)
+            The labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Passed to the estimator. The claims count every row alike, and rows of weight zero are
+            dropped.
+        groups : array-like of shape (n_rows,), default=None
+            Marks rows that are not independent. Whole groups are set aside and counted. An
+            estimator or splitter that takes groups gets them too.
+        sensitive_features : array-like, data frame or dict of columns, default=None
+            A protected attribute of each row, which the estimator never sees. The certificate then
+            has ``gaps`` between its values. Several columns are crossed, into up to 100 values.
+        **params : dict
+            Passed to the estimator's `fit`, by metadata routing if that is enabled. One with an
+            entry for each row is cut down to the prior rows.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        X, y, sample_weight, groups, given = in_memory(
+            X, y, sample_weight, groups, sensitive_features
+        )
+        with gathering() as notes:
+            data = Data.check(X, y, sample_weight, groups, documents=True, tensors=True)
+            sensitive = None if given is None else Crossed.of(given, data.X.shape[0], data.kept)
+            setup = WrappedSetup.check(self, self._estimator(), distinct_labels(data.y))
+            arguments = self._arguments(sample_weight, groups, given, params)
+            around = surroundings_of(self)
+            fitted, _ = fit_wrapped(
+                setup, data, arguments, around, has_own_params=bool(params), sensitive=sensitive
+            )
+        announce(notes)
+        certificate = fitted.certificate
+        # A wrapper that drops a threshold changes the predictions too, so that is always said.
+        if around.is_heard or (self.target is not None and not around.is_incidental):
+            warn_if_withheld(certificate)
+            if certificate.target_met is False and not certificate.withheld:
+                warnings.warn(" ".join([headline(certificate), *fitted.notes]), stacklevel=2)
+            if (floors := fitted.rule.floors) is not None and np.isneginf(floors).any():
+                warnings.warn(fitted.notes[-1], stacklevel=2)
+        return self._install(fitted, data)
+
+    def _install(self, fitted: CertifiedRule, data: Data) -> Self:
+        self._commit(fitted, describe_columns(data.X, fitted.rule.outline(data.rows, data.groups)))
+        return self
+
+    def _arguments(
+        self, sample_weight: Any, groups: Any, sensitive: Any, params: dict[str, Any]
+    ) -> dict[str, Any]:
+        if self.estimator is None or not get_config()["enable_metadata_routing"]:
+            return params | unrouted(self._estimator(), sample_weight, groups)
+        # Only an estimator that has asked for the sensitive features is given them.
+        ours = {"sample_weight": sample_weight, "groups": groups, "sensitive_features": sensitive}
+        given = params | {name: value for name, value in ours.items() if value is not None}
+        is_unasked = sample_weight is not None and needs_no_request(self.estimator)
+        weights = {"sample_weight": given.pop("sample_weight")} if is_unasked else {}
+        routed = dict(process_routing(self, "fit", **given)["estimator"]["fit"]) | weights
+        if "sample_weight" not in routed:
+            unrouted(self.estimator, sample_weight, None)  # raises if it takes no weights at all
+        return routed
+
+    def _commit(self, fitted: CertifiedRule, columns: dict[str, Any]) -> None:
+        """Replace all fitted state in one assignment, which not even Ctrl-C can split."""
+        self.__dict__ = (
+            self._unfitted_state()
+            | columns
+            | {
+                "_rule": fitted,
+                "estimator_": fitted.rule.estimator,
+                "certificate_": fitted.certificate,
+                "threshold_": fitted.rule.threshold,
+                "classes_": fitted.classes,
+            }
+        )
+
+    def predict(self, X: Table) -> Array:
+        """Return the estimator's prediction, or under a target that of the threshold.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Rows like those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`, also for the rows that are not accepted.
+        """
+        rule = self._fitted().rule
+        return np.asarray(rule.classes[rule.predict(self._checked(X))])
+
+    @available_if(lambda model: is_one_of(model.target, SETS))
+    @documented
+    def predict_set(self, X: Table) -> Array:
+        """Return the classes that each row may have, under "coverage" or "class_coverage".
+
+        A set holds each class whose probability is high enough, and so it can be empty.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_rows, n_classes)
+            Whether each of `classes_` is in the row's set.
+        """
+        if (rule := self._fitted().rule).floors is None:
+            raise ValueError(f"The model was fitted with target={rule.target!r}. Fit it again.")
+        return np.asarray(rule.class_scores(self._checked(X)) >= rule.floors)
+
+    def accepts(self, X: Table) -> Array:
+        """Say which rows a target of "accepted_accuracy" covers. Pass the others to a person.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Rows like those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_rows,)
+            If the target was missed, those of the best level within reach, which the certificate
+            states. All True under any other target.
+        """
+        rule, X = self._fitted().rule, self._checked(X)
+        accepted = self._answers(X).accepted if rule.target == ACCEPTED else None
+        return np.ones(X.shape[0], dtype=bool) if accepted is None else accepted
+
+    @_inner_has("predict_proba")
+    def predict_proba(self, X: Table) -> Array:
+        """Return the estimator's probabilities, which no threshold changes and no claim covers.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Rows like those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A class that no prior row had gets 0.
+        """
+        return self._fitted().rule.chances(self._checked(X))
+
+    @_inner_has("predict_proba")
+    def predict_log_proba(self, X: Table) -> Array:
+        """Return the logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Rows like those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A class that no prior row had gets minus infinity.
+        """
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    @_inner_has("decision_function")
+    def decision_function(self, X: Table) -> Array:
+        """Return the estimator's `decision_function`, which no threshold changes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Rows like those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            The scores.
+        """
+        rule = self._fitted().rule
+        if len(rule.estimator.classes_) < len(rule.classes):
+            raise ValueError(
+                "decision_function has no column for a class that no prior row had. Use "
+                "predict_proba, or estimator_.decision_function with estimator_.classes_."
+            )
+        return np.asarray(rule.estimator.decision_function(self._checked(X)))
+
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows that `predict` gets right.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Rows like those seen in `fit`.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights for the mean.
+
+        Returns
+        -------
+        float
+            The accuracy.
+        """
+        return float(super().score(*in_memory(X, y, sample_weight)))
+
+    def report(
+        self, X: Table | None = None, y: Any = None, *, groups: Any = None, monitor: Any = None
+    ) -> Report:
+        """Give the verdict, the claims, and the measurements that a validator would ask for.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts, default=None
+            New rows, to be held against the certificate by `check_certificate`.
+        y : array-like of shape (n_rows,), default=None
+            Their labels, with None or NaN for those that are not known.
+        groups : array-like of shape (n_rows,), default=None
+            Marks new rows that are not independent.
+        monitor : Monitor, default=None
+            One that watches this model. Its verdict and history join the report.
+
+        Returns
+        -------
+        Report
+            Print it, display it in a notebook, or call its ``to_html`` or ``to_dict``.
+        """
+        certificate, last = self._fitted().certificate, innermost(self.estimator_)
+        inner = last if isinstance(last, CBoundMajorityVote) else None
+        return build_report(self, certificate, inner, X, y, groups, monitor)
+
+    def scorecard(self) -> Scorecard:
+        """Return the scorecard of the `CBoundMajorityVote` inside, with the threshold in points.
+
+        Returns
+        -------
+        Scorecard
+            Print it, display it in a notebook, or call its ``to_frame`` or ``to_dict``.
+        """
+        rule = self._fitted().rule
+        return Scorecard(
+            self._vote_for("scorecard")._fitted(), rule, bool(steps_of(rule.estimator))
+        )
+
+    def _vote_for(self, method: str) -> CBoundMajorityVote:
+        if not isinstance(last := innermost(self._fitted().rule.estimator), CBoundMajorityVote):
+            raise ValueError(
+                f"{method} needs a CBoundMajorityVote as the estimator, not {type(last).__name__}."
+            )
+        return last
+
+    def _features(self, X: Table) -> Table:
+        return through(steps_of(self.estimator_), self._checked(X))
+
+    @documented
+    def points(self, X: Table) -> Array:
+        """Return each row's total on the scorecard of the `CBoundMajorityVote` inside.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            As from `CBoundMajorityVote.points`. The `scorecard` gives the threshold in these units.
+        """
+        return self._vote_for("points").points(self._features(X))
+
+    @documented
+    def reasons(self, X: Table, n: int = 4) -> Array:
+        """Name the features on which each row loses most points, after any steps.
+
+        Parameters
+        ----------
+        n : int, default=4
+            The most reasons for a row.
+
+        Returns
+        -------
+        ndarray of objects of shape (n_rows, n)
+            As from `CBoundMajorityVote.reasons`. Without a scale, the event is `pos_label`.
+        """
+        return self._vote_for("reasons")._reasons(self._features(X), n, self.pos_label)
+
+    @documented
+    def contributions(self, X: Table) -> Array:
+        """Split the vote inside into a part for each feature, after any steps, and a baseline.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features + 1) or (n_rows, n_features + 1, n_classes)
+            Those of `CBoundMajorityVote.contributions` in the card's units: they sum to `points`.
+        """
+        inner = self._vote_for("contributions")
+        vote, X = inner._additive("contributions"), inner._checked(self._features(X))
+        return vote.parts_of_points(X, inner.n_jobs)
+
+    def get_metadata_routing(self) -> Any:
+        """Return what this estimator requests, and what the one inside it does."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if self.estimator is None:
+            return router
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        with suppress(AttributeError):  # a bad estimator is for `fit` to report
+            if is_classifier(self._estimator()):
+                inner = get_tags(self._estimator())
+                tags.input_tags = deepcopy(inner.input_tags)
+                tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
+                tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
+        if is_one_of(self.target, MOVING):
+            tags.classifier_tags.poor_score, tags.classifier_tags.multi_class = True, False
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = self._unfitted_state() | {"format_version": FORMAT_VERSION}
+        if "_rule" in vars(self):
+            state["fitted"] = pack({"rule": self._rule, "columns": self._columns()})
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        check_format(version := state.pop("format_version", None), "model")
+        fitted = state.pop("fitted", None)
+        self.__dict__ = state
+        if fitted is not None:
+            fitted = unpack(migrated(fitted, version))
+            self._commit(fitted["rule"], fitted["columns"])

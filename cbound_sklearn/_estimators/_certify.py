@@ -1,0 +1,523 @@
+"""Certificates for whole models: Pipelines, searches, and any classifier given fresh rows."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from .._certificates import _wording as wording
+from .._certificates._certificate import Certificate, Details
+from .._certificates._certifier import Sample, issue, warn_if_withheld
+from .._certificates._counts import Breakdown, Confusion, Costs, Gaps
+from .._certificates._guards import (
+    ADAPTIVE_SEARCH,
+    GROUPS_OF_A_SEARCH,
+    SEARCHED_DELTA,
+    Findings,
+    inspect,
+)
+from .._certificates._guards._copies import COPIES, are_copied
+from .._certificates._guards._held_out import HeldOut, Surroundings, lists_its_candidates
+from .._certificates._guards._pipeline_steps import digests, find_leak, has_frozen_step
+from .._certificates._rates import Units
+from .._certificates._record import Record
+from .._data._columns import Column
+from .._data._dask import compute_on_each, in_memory
+from .._data._frames import find_columns, gathering, is_dask, printed_name
+from .._data._hashes import Sketch, row_hashes
+from .._data._histograms import Crossed, subgroup_bins, subgroup_column
+from .._data._inputs import (
+    Data,
+    as_vector,
+    check_groups,
+    check_table,
+    check_target,
+    distinct_labels,
+    encode_labels,
+)
+from .._fit._base import Owner, RuleOwner
+from .._fit._voting import Labelled
+from .._utils import Array, Table, check_delta, require_integer
+from .._voters._introspection import (
+    Trace,
+    add_traces,
+    as_labels,
+    innermost,
+    layers,
+    predicts_as_its_best,
+    traces,
+)
+from ._certified import CertifiedClassifier
+from ._classifier import CBoundMajorityVote
+
+
+def certify(
+    model: Any,
+    X: Table | None = None,
+    y: Any = None,
+    *,
+    delta: float | None = None,
+    groups: Any = None,
+    n_candidates: int | None = None,
+    per_class: bool = False,
+    cost: Any = None,
+    subgroups: Any = None,
+    sensitive_features: Any = None,
+    pos_label: Any = None,
+) -> Certificate:
+    """Certify the error rate of a fitted model and, with it, recall, precision and cost.
+
+    With X and y, any classifier is certified on those fresh rows. Without them, the model must be a
+    `CertifiedClassifier`, a `CBoundMajorityVote`, or a Pipeline or search that ends in the latter.
+    Its own certificate is then restated from the counts that it kept of its bound rows, with any
+    choice among candidates paid for. The claims of one call hold together: choose them beforehand.
+
+    Parameters
+    ----------
+    model : fitted classifier, Pipeline or search
+        The model whose `predict` is certified.
+    X : array-like, sparse matrix, data frame or Dask collection, default=None
+        Rows that had no part in fitting or choosing the model.
+    y : array-like of shape (n_rows,), default=None
+        Their labels.
+    delta : float, default=None
+        The probability that the certificate is false. By default the model's own, else 0.05.
+    groups : array-like of shape (n_rows,), default=None
+        Marks rows of X that are not independent. The certificate then counts groups.
+    n_candidates : int, default=None
+        How many models could have been chosen by looking at the rows that certify this one.
+        Without X it is counted for scikit-learn's searches, and may only be raised; for an
+        adaptive search, give the size of the whole space.
+    per_class : bool, default=False
+        Also bound each class's recall and precision from below.
+    cost : array-like of shape (n_classes, n_classes), default=None
+        Also bound the mean cost. ``cost[i][j]`` is that of predicting ``classes_[j]`` for a row of
+        ``classes_[i]``.
+    subgroups : str, int or array-like of shape (n_rows,), default=None
+        Repeat the claims for each value of this column of X. With fresh rows it may also be the
+        values themselves. Without them, the model must have kept counts for it: it does for
+        columns of up to 20 values, in a fit in memory on up to 100 columns and 10 classes.
+    sensitive_features : array-like, data frame or dict of columns, default=None
+        A protected attribute of each fresh row, which the model is not shown. The certificate then
+        has ``gaps`` between its values. Several columns are crossed.
+    pos_label : label, default=None
+        The class whose gaps are stated. By default the model's own, else ``classes_[1]``.
+
+    Returns
+    -------
+    Certificate
+        The guarantee and its assumptions.
+
+    Raises
+    ------
+    ValueError
+        If, without X, an earlier step or the way a search was run voids the guarantee.
+
+    Warns
+    -----
+    UserWarning
+        If the certificate is withheld, such as for rows that seem to be training rows or related.
+        Its ``withheld`` then holds the same reason and cure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from cbound_sklearn import certify
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = GaussianNB().fit(X[::2], y[::2])
+    >>> round(certify(model, X[1::2], y[1::2]).bound, 3)
+    0.1
+    """
+    if delta is not None:
+        check_delta(delta)
+    if n_candidates is not None:
+        require_integer("n_candidates", n_candidates, 1)
+    wanted = Wanted(per_class, cost, subgroups, sensitive_features, pos_label)
+    if X is None and y is None:
+        for name, given in {"groups": groups, "sensitive_features": sensitive_features}.items():
+            if given is not None:
+                raise ValueError(
+                    f"{name} describes fresh rows: pass X and y too, or pass the {name} to the fit "
+                    "of CertifiedClassifier."
+                )
+        warn_if_withheld(certificate := restate(model, delta, n_candidates, wanted))
+        return certificate
+    if X is None or y is None:
+        raise ValueError("Pass both X and y to certify on fresh rows, or neither.")
+    has_parts = subgroups is not None or sensitive_features is not None
+    if is_dask(X) and (groups is not None or has_parts):
+        raise ValueError(
+            "sensitive_features, groups and subgroups cannot be combined with a Dask collection: "
+            "load the rows into memory, as CertifiedClassifier does."
+        )
+    if groups is not None and has_parts:
+        raise ValueError(
+            "With groups, the subgroups must be listed from other rows than those that certify "
+            "them. CertifiedClassifier(FrozenEstimator(model), subgroups=...) does that, and so "
+            "does its fit with sensitive_features."
+        )
+    certificate = on_fresh_rows(model, X, y, groups, delta, n_candidates or 1, wanted)
+    warn_if_withheld(certificate)
+    return certificate
+
+
+# --- Restate a model's certificate from the counts that it kept: more claims, or a choice paid.
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The claims beside the error, as the user gave them."""
+
+    per_class: bool
+    cost: Any
+    subgroups: Any
+    sensitive: Any = None
+    pos_label: Any = None
+
+    def __bool__(self) -> bool:
+        return bool(self.per_class) or self.cost is not None or self.subgroups is not None
+
+
+def restate(
+    wrapper: Any, delta: float | None, n_candidates: int | None, wanted: Wanted
+) -> Certificate:
+    model, around = find_owner(wrapper)
+    fitted = model._fitted()
+    if (own := fitted.certificate) is None:
+        raise ValueError(f"This model has no rows to compute a bound on. {wording.UNCERTIFIED}")
+    price = max(_price(around, delta, n_candidates), own.n_candidates)
+    if wanted.subgroups is not None and (around.steps or fitted.provenance.steps):
+        raise ValueError(
+            "The model counted its rows by the columns that come out of the Pipeline's steps, "
+            f"not by those of X. For subgroups, {wording.OTHER_ROUTES}."
+        )
+    cured = [ADAPTIVE_SEARCH] * bool(n_candidates) + [SEARCHED_DELTA] * bool(delta)
+    held_out = HeldOut(
+        [
+            *own.assumptions,
+            *[wording.FROZEN_STEPS] * has_frozen_step(around.steps),
+            *[wording.SAME_STEPS] * (len(around.steps) > len(fitted.provenance.steps)),
+        ],
+        Surroundings(n_candidates=price, is_time_series=around.is_time_series),
+        [reason for reason in own._reasons if reason not in cured],
+    )
+    kept: list[Any] = [fitted, fitted.distinct]
+    samples = [
+        Sample(
+            {name: each.evidence[name] for name in own.methods},
+            _details(model, each.record, details, wanted) if wanted else details,
+        )
+        for (_, details), each in zip(own._samples, kept, strict=False)
+    ]
+    restated = issue(samples, inspect(held_out), delta or own.delta, fitted.notes, own.n_calls)
+    if own.target_met and not restated.target_met:
+        warnings.warn(
+            "The threshold was chosen for the model's own delta and no search, so the target is "
+            "not certified here. Set delta in CertifiedClassifier, and put any search inside it.",
+            UserWarning,
+            stacklevel=3,
+        )
+    return restated
+
+
+def _price(around: Surroundings, delta: float | None, n_candidates: int | None) -> int:
+    if around.searches_delta and delta is None:
+        raise ValueError(SEARCHED_DELTA)
+    if around.n_candidates is None and n_candidates is None:
+        raise ValueError(ADAPTIVE_SEARCH)
+    if n_candidates is not None and n_candidates < (around.n_candidates or 1):
+        raise ValueError(
+            f"n_candidates={n_candidates} is below the {around.n_candidates} that the search "
+            "tried. Inside CertifiedClassifier a search costs nothing."
+        )
+    return n_candidates or around.n_candidates or 1
+
+
+def _details(model: Owner, record: Record | None, details: Details, wanted: Wanted) -> Details:
+    """Keep the claims that the certificate has, and add those that are wanted."""
+    fitted = model._fitted()
+    if fitted.certificate and fitted.certificate.n_samples and not (record and record.unseen):
+        raise ValueError(
+            "per_class, cost and subgroups need counts from bound rows that the vote never saw, "
+            "and this model has none. Fit it again with certification='holdout', "
+            f"{wording.OTHER_ROUTES}."
+        )
+    classes, nothing = fitted.classes, np.zeros(0, dtype=np.intp)
+    confusion = details.confusion or Confusion.of(classes.tolist(), nothing, nothing)
+    added = Details.of(
+        confusion,
+        len(classes) * bool(wanted.per_class or details.classes),
+        details.costs if wanted.cost is None else Costs.check(wanted.cost, classes),
+    )
+    subgroups = details.subgroups
+    if wanted.subgroups is not None:
+        subgroups = _breakdown(model, record, wanted.subgroups, subgroups)
+    return replace(added, subgroups=subgroups, target=details.target, gaps=details.gaps)
+
+
+def _breakdown(
+    model: Owner, record: Record | None, subgroups: Any, own: Breakdown | None
+) -> Breakdown:
+    labels, width = model._outline.labels, getattr(model, "n_features_in_", 0)
+    (position,) = find_columns([subgroups], labels, width, "subgroups")
+    if own and own.column == printed_name(labels[position] if labels else position):
+        return own
+    if record is None or (bins := record.subgroup_bins(position)) is None:
+        raise ValueError(
+            f"The model kept no counts for each value of the column {subgroups!r}. It keeps them "
+            "for columns of up to 20 values, in a fit in memory on up to 100 columns and 10 "
+            "classes. Name the column in CertifiedClassifier(model, subgroups=...), or use "
+            "certify(model, X, y) on fresh rows."
+        )
+    return record.breakdown(bins)
+
+
+# --- Find our estimator inside fitted Pipelines and searches, or say why it does not cover them.
+
+
+def find_owner(wrapper: Any) -> tuple[Owner, Surroundings]:
+    """Return the estimator whose certificate covers `wrapper.predict`, or raise with the reason."""
+    *around, model = (each for each in layers(wrapper) if not _is(each, FrozenEstimator))
+    for each in around:
+        if not (_is(each, Pipeline) or predicts_as_its_best(each)):
+            raise _not_covered(each)
+    if _is(model, CertifiedClassifier) and not around:
+        return model, Surroundings()
+    if not _is(model, CBoundMajorityVote):
+        raise _not_covered(model)
+    found = Surroundings()
+    for each in reversed(around):
+        if isinstance(each, Pipeline):
+            found = found.inside_pipeline(each)
+            continue
+        found = found.inside_search(each, getattr(each, "cv_results_", {}).get("params", []))
+        # A search keeps no record of its groups, but its splitter may have needed them.
+        splitter = get_routing_for_object(getattr(each, "cv", None))
+        if splitter.consumes("split", ["groups"]) and not model._fitted().is_grouped:
+            raise ValueError(GROUPS_OF_A_SEARCH)
+    _require_same_steps(model, found, in_pipeline=any(isinstance(e, Pipeline) for e in around))
+    return model, found
+
+
+def _is(model: Any, kind: type) -> bool:
+    """A subclass may fit or predict in any way, and so may a patched instance."""
+    return type(model) is kind and "predict" not in vars(model)
+
+
+def _require_same_steps(
+    model: CBoundMajorityVote, found: Surroundings, *, in_pipeline: bool
+) -> None:
+    """The fit has judged the steps that it came after. Any before them were added by hand."""
+    vote = model._fitted()
+    judged = vote.provenance.steps
+    n_added = max(len(found.steps) - len(judged), 0)
+    is_by_rank = vote.voters.ignores_scale and not judged
+    if leak := vote.provenance.leak or find_leak(
+        found.steps[:n_added], None, is_by_rank=is_by_rank
+    ):
+        raise ValueError(leak)
+    now = digests(found.steps[n_added:])
+    if in_pipeline and not (len(now) == len(judged) and all(map(str.startswith, now, judged))):
+        raise ValueError(
+            "The Pipeline's steps are not those that its CBoundMajorityVote was fitted after: one "
+            "was changed or refitted, or another Pipeline shares one of them or the vote. Fit a "
+            f"clone of the Pipeline, {wording.OTHER_ROUTES}."
+        )
+
+
+def _not_covered(model: Any) -> ValueError:
+    name = type(model).__name__
+    if _is(model, CertifiedClassifier):
+        return ValueError(
+            "CertifiedClassifier covers only what is inside it. Put the Pipeline or search there, "
+            "where it costs nothing, and read certificate_."
+        )
+    if lists_its_candidates(model) and not hasattr(model, "best_estimator_"):
+        return ValueError(
+            f"{name} has no best_estimator_: fit it with refit enabled, alone or inside "
+            "CertifiedClassifier."
+        )
+    return ValueError(
+        f"{name} is not a CBoundMajorityVote, nor a Pipeline or search that ends in one (a "
+        "subclass, or an object whose predict was replaced, does not count). No certificate from "
+        f"fit covers its predictions: {wording.OTHER_ROUTES}."
+    )
+
+
+# --- Measure any classifier on fresh rows, in memory or on Dask, and check that they are fresh.
+
+Counted = list[tuple[Confusion, Breakdown | None, Gaps | None]]
+
+
+def on_fresh_rows(
+    model: Any,
+    X: Table,
+    y: Any,
+    groups: Any,
+    delta: float | None,
+    n_candidates: int,
+    wanted: Wanted,
+) -> Certificate:
+    if (wanted.per_class or wanted.cost is not None) and not hasattr(model, "classes_"):
+        raise ValueError("per_class and cost need the model's classes_.")
+    classes, last = np.asarray(getattr(model, "classes_", [])), innermost(model)
+    costs = None if wanted.cost is None else Costs.check(wanted.cost, classes)
+    # The searches that made the model are past, and these rows are the cure for them.
+    categories = Surroundings.within(last).categories
+    given = HeldOut(
+        [wording.ROWS, wording.FRESH],
+        Surroundings(n_candidates=n_candidates, categories=categories),
+        has_groups=groups is not None,
+        needs_groups=isinstance(last, Owner) and last._fitted().is_grouped,
+    )
+    if is_dask(X):
+        counted, findings = _on_dask(model, X, y, given)
+    else:
+        X, y, groups, sensitive = in_memory(X, y, groups, wanted.sensitive)
+        wanted = replace(wanted, sensitive=sensitive)
+        counted, findings = _in_memory(model, X, y, groups, wanted, given)
+    if costs and (unknown := counted[0][0].labels[len(classes) :]):
+        raise ValueError(f"y holds the labels {unknown[:5]}, which have no cost: not in classes_.")
+    n_classes = len(classes) * bool(wanted.per_class)
+    details = (Details.of(c, n_classes, costs, parts, None, gaps) for c, parts, gaps in counted)
+    samples = [*map(Sample.of_counts, details)]
+    return issue(
+        samples, findings, delta or (float(last.delta) if isinstance(last, Owner) else 0.05)
+    )
+
+
+def _in_memory(
+    model: Any, X: Table, y: Any, groups: Any, wanted: Wanted, given: HeldOut
+) -> tuple[Counted, Findings]:
+    """The labels of the counts start with the model's classes."""
+    labels, *outcomes = _outcomes(model, X, y)
+    index = _index(model, labels.tolist())
+    codes = np.array([index[label] for label in labels.tolist()], dtype=np.intp)
+    truth, predicted = codes[outcomes[0]], codes[outcomes[1]]
+    if (groups := check_groups(groups, len(truth))) is not None:
+        given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
+    findings, counted = inspect(_held_out(model, X, truth, predicted, given)), []
+    sensitive = None if wanted.sensitive is None else Crossed.of(wanted.sensitive, len(truth))
+    own = model.pos_label if isinstance(model, RuleOwner) else None
+    positive, gaps = own if wanted.pos_label is None else wanted.pos_label, None
+    if (subgroups := wanted.subgroups) is not None:
+        column = _subgroups(X, subgroups, len(truth))
+        bins = subgroup_bins(0, column)
+        places = bins.codes(column)
+    for rows in findings.samples(len(truth)):
+        pairs = truth[rows], predicted[rows]
+        confusion, parts = Confusion.of(list(index), pairs[0], pairs[1], *Units.of(groups)), None
+        if subgroups is not None:
+            parts = Breakdown.of(
+                bins.name, bins.values or [], places[rows], confusion, *pairs, None
+            )
+        if sensitive is not None:
+            gaps = Gaps.of(sensitive, sensitive.codes[rows], confusion, *pairs, None, positive)
+        counted.append((confusion, parts, gaps))
+    return counted, findings
+
+
+def _held_out(model: Any, X: Table, truth: Array, predicted: Array, given: HeldOut) -> HeldOut:
+    try:
+        table = check_table(X, documents=True)
+    except (TypeError, ValueError):  # it is something other than a table or texts, such as images
+        return given
+    rows, data = np.arange(len(truth)), Data(table, truth, None, given.groups, None)
+    source = Labelled(replace(data, has_groups=given.has_groups), truth[:0], truth)
+    with gathering():
+        found = traces(model, X)
+    return replace(
+        source.held_out(given.surroundings, rows[:0], rows)[0],
+        assumptions=given.assumptions,
+        needs_groups=given.needs_groups,
+        misfit=1.0 * (truth != predicted),
+        traces=found,
+        outputs=model.predict,
+    )
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """What leaves a partition."""
+
+    # For each pair of a label and a prediction.
+    counts: Counter[tuple[Any, Any]]
+    # Empty where X is no table.
+    sketches: list[Sketch]
+    variety: float
+    traces: list[Trace]
+    reasons: list[str]
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        return _Tally(
+            self.counts + other.counts,
+            [a + b for a, b in zip(self.sketches, other.sketches, strict=True)],
+            max(self.variety, other.variety),
+            add_traces(self.traces, other.traces),
+            # Each partition is one more chance of a false alarm, so the first speaks for all.
+            self.reasons,
+        )
+
+
+def _on_dask(model: Any, X: Any, y: Any, given: HeldOut) -> tuple[Counted, Findings]:
+    tally = reduce(add, compute_on_each(_tally_partition, (model, given.surroundings), X, y))
+    index = _index(model, sorted({label for pair in tally.counts for label in pair}))
+    truth, said = np.transpose([[index[label] for label in pair] for pair in tally.counts])
+    confusion = Confusion.of(list(index), truth, said, np.array([*tally.counts.values()]))
+    reasons = tally.reasons + [COPIES for each in tally.sketches if are_copied(each, tally.variety)]
+    return [(confusion, None, None)], inspect(replace(given, reasons=reasons, traces=tally.traces))
+
+
+def _index(model: Any, found: list[Any]) -> dict[Any, int]:
+    if not found:
+        raise ValueError("X has no rows to certify on.")
+    known = as_labels(getattr(model, "classes_", []), np.array(found)).tolist()
+    return {label: code for code, label in enumerate(dict.fromkeys([*known, *found]))}
+
+
+def _subgroups(X: Table, subgroups: Any, n_rows: int) -> Column:
+    if np.ndim(subgroups) == 1 and len(subgroups) == n_rows:
+        return Column("the subgroup", as_vector(subgroups))
+    return subgroup_column(check_table(X, documents=True, tensors=True), subgroups)[1]
+
+
+def _outcomes(model: Any, X: Table, y: Any) -> tuple[Array, Array, Array]:
+    """Return the labels that occur, and the codes among them of the truth and the prediction."""
+    predicted = np.asarray(model.predict(X))
+    if predicted.ndim != 1 and predicted.shape[1:] != (1,):
+        raise ValueError(f"predict must give one label a row; it gave the shape {predicted.shape}.")
+    truth = check_target(y, len(predicted))
+    predicted = check_target(as_labels(predicted.ravel(), truth), len(predicted))
+    labels = _union(distinct_labels(truth).tolist(), distinct_labels(predicted).tolist())
+    return labels, encode_labels(truth, labels), encode_labels(predicted, labels)
+
+
+def _union(some: list[Any], others: list[Any]) -> Array:
+    if len({isinstance(label, str) for label in (*some, *others)}) > 1:
+        raise ValueError(
+            f"The labels {some[:5]} and the model's, {others[:5]}, are of different types."
+        )
+    return np.array(sorted({*some, *others}))
+
+
+def _tally_partition(shared: tuple[Any, Surroundings], X: Table, y: Any) -> _Tally:
+    model, given = shared[0], HeldOut(surroundings=shared[1])
+    labels, truth, predicted = _outcomes(model, X, y)
+    cells, names = Confusion.of(range(len(labels)), truth, predicted).cells, labels.tolist()
+    counts = Counter({(names[actual], names[said]): n for actual, said, n in cells})
+    held_out = _held_out(model, X, truth, predicted, given)
+    if (keys := held_out.keys) is None:
+        return _Tally(counts, [], 0.0, [], [])
+    # Each partition numbers the labels that it has, so their hashes stand in for them.
+    marks = row_hashes(labels.astype(object)) % np.uint64(1 << 15)
+    reasons = inspect(replace(held_out, keys=None, traces=())).reasons
+    sketch = Sketch.of(keys.hashes, marks[truth])
+    return _Tally(counts, [sketch], keys.variety(), list(held_out.traces), reasons)

@@ -1,0 +1,559 @@
+"""The estimator: its parameters, its two ways to fit, and its saved form."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from .._certificates._certificate import Certificate, is_restatement
+from .._certificates._certifier import warn_if_withheld
+from .._certificates._guards._held_out import surroundings_of
+from .._compiled import announcing_compilation
+from .._data._dask import empty_like, in_memory
+from .._data._frames import announce, gathering, is_dask, read_once
+from .._data._inputs import Data, check_target, distinct_labels
+from .._data._seen_columns import check_columns, describe_columns
+from .._fit._distributed import fit_distributed
+from .._fit._plan import find_objective, obstacle_to_batches
+from .._fit._streaming import Stream, advance, start_stream
+from .._fit._vote import FittedVote
+from .._fit._voting import FitSetup, fit_in_memory
+from .._linear._matrices import kl_divergence
+from .._report import Report, build_report
+from .._tables._card import PointScale
+from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack, unpack
+from .._utils._progress import CallbackSupportMixin, Progress, report_progress, with_callbacks
+from .._voters import choose_family
+from .._voters._family import FamilyFit
+from .._voters._stumps import Stumps
+from .._voters._training import route, router
+from ._explanation import ExplanationMixin
+from ._guarantees import GuaranteeMixin
+from ._migration import migrated
+from ._prediction import PredictionMixin
+
+
+def _can_stream(model: "CBoundMajorityVote") -> bool:
+    try:
+        family = choose_family(model.voters)
+    except ValueError:
+        return True  # so that calling it reports what is wrong
+    if reason := obstacle_to_batches(family.traits, model.objective, model.certification):
+        raise AttributeError(f"partial_fit is not available: {reason}.")
+    return True
+
+
+@contextmanager
+def _progress(model: "CBoundMajorityVote", X: Table, y: Any) -> Iterator[Progress]:
+    with (
+        report_progress(model, X, y) as stage,
+        announcing_compilation(stage.say) if model.verbose else nullcontext(),
+    ):
+        yield stage
+
+
+class CBoundMajorityVote(
+    CallbackSupportMixin, ClassifierMixin, PredictionMixin, ExplanationMixin, GuaranteeMixin
+):
+    """A weighted majority vote that minimises the C-bound and certifies its own error rate.
+
+    `fit` splits the rows at random. The *prior rows* make the voters and their weights. The *bound
+    rows*, a holdout by default, give `certificate_`.
+
+    Parameters
+    ----------
+    voters : estimator, list, str or None, default=None
+        Who votes.
+
+        - None or `Stumps`: one-feature rules. `Trees`: boosted trees, which see interactions.
+          `KernelVoters`: similarities to training rows.
+        - "auto": a vote of each of those that suits the data, weighed on rows that it did not see.
+        - An AdaBoost, random forest, extra trees or bagging classifier: its members.
+        - A list of (name, classifier) pairs, or a voting or stacking classifier: each classifier,
+          with its probabilities if it has them. Any other classifier is one voter. `Stumps`,
+          `Trees` and `KernelVoters` may be listed too.
+        - Any of those classifiers, already fitted on other rows, inside `FrozenEstimator`.
+        - A `Pipeline` that ends in one of the above. Its steps see the prior rows only.
+        - `Precomputed`: X holds votes that were cast elsewhere. "precomputed" is short for its
+          predicted labels, and "precomputed_scores" for its scores in [-1, 1].
+    objective : str, default="auto"
+        What the weights minimise.
+
+        - "auto": "c_bound", and then "one_sided" where left-out votes show that it helps stumps or
+          kernels. Classes that mask each other are set apart. `Trees` grow on "one_sided".
+        - "c_bound": the empirical C-bound, which is a least-squares problem.
+        - "one_sided": the same without a charge for margins above 1. Slower, often more accurate.
+        - "mincq": the margin's second moment with its first fixed at `mu`. Two classes.
+        - "prior": nothing. The ensemble's own weights, or uniform ones, are kept.
+        - "first_order", "lacasse1", "lacasse2", "germain1", "germain2", "tandem", "cctnd" or
+          "brier": that PAC-Bayes bound, which is then the certificate.
+    alpha : "auto" or float, default="auto"
+        The weight of a ridge penalty beside the mean squared loss; 0 gives the exact minimiser.
+        "auto" chooses it from the data, and regularises in other ways that a number does not: it
+        shrinks or drops features of little relevance. A rare class is weighed up during the fit
+        and given its true odds afterwards, unless alpha is 0, or a number with a named objective.
+    mu : "auto" or float, default="auto"
+        For "mincq", the mean margin. "auto" is a fifth of the largest that is feasible.
+    max_voters : int, default=None
+        The most voters with non-zero weight, chosen greedily. If one of two classes is rare, one
+        of them is the constant that sets its odds.
+    scaling : PointScale, default=None
+        Counts the scorecard in points on this scale. Each line is rounded to whole points before
+        the vote is certified. It is for `Stumps` or `Trees`, and two classes.
+    certification : {"auto", "holdout", "self"} or None, default="auto"
+        "holdout" keeps the bound rows from the voters and their weights, and gives the exact
+        binomial bound. "self" fits the weights on them too, and pays for that with a looser,
+        PAC-Bayes bound. "auto" is "holdout", unless the objective is itself a bound, or nothing is
+        fitted and every row can be a bound row. None gives no certificate.
+    certification_size : "auto", float or int, default="auto"
+        The share or number of bound rows (of groups, if there are any). "auto" is a fifth for a
+        holdout, and a quarter to a half under "self", where frozen, precomputed and out-of-bag
+        voters need no split. It is at most 30,000, and with fewer than 30 rows there is no split
+        and the certificate is 1.
+    delta : float, default=0.05
+        The probability that the certificate is false.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the sample weights. The certificate is still about the unweighted error.
+    tol : float, default=1e-4
+        The relative accuracy at which iterative solvers stop.
+    max_iter : int, default=1000
+        The most iterations of a solver. Reaching it raises a `ConvergenceWarning`.
+    n_jobs : int, default=None
+        Jobs for members, and threads for bins and trees. It never changes the result.
+    random_state : int, RandomState or None, default=None
+        Seeds the split, the anchors, and members that have no seed of their own. Trying several
+        seeds is a search like any other, and must be paid for in `certify`.
+    verbose : int, default=0
+        If positive, print each stage of a fit, the rounds of `Trees`, and any compiling.
+
+    Attributes
+    ----------
+    certificate_ : Certificate or None
+        The guarantee on the error of `predict`. Print it. If an assumption is seen to fail, its
+        bound is 1 and its ``withheld`` says why.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    weights_ : ndarray of shape (n_voters,)
+        The distribution Q over `voters_`.
+    prior_ : ndarray of shape (n_voters,)
+        The distribution P: uniform, or the ensemble's own weights. Under "holdout" it is Q.
+    kl_divergence_ : float
+        KL(Q‖P).
+    c_bound_ : float
+        The C-bound on the rows that fitted Q, weighted as the fit was. Like the next three, it is
+        an empirical value and no guarantee. For `Trees` and lists it is of out-of-fold votes.
+    gibbs_risk_ : float
+        The error rate of one voter drawn from Q.
+    disagreement_ : float
+        How often two such voters differ.
+    joint_error_ : float
+        How often both are wrong. For more than two classes on a stream or on Dask, an estimate
+        from a sample of the rows.
+    objective_ : str
+        The objective that the weights minimise, which is never "auto".
+    alpha_ : float
+        The penalty's weight; 0 for objectives that have none.
+    n_iter_ : int
+        For `Trees` the rounds that were kept, each of which adds a tree to every model. Otherwise
+        the solver's iterations; 1 for a direct solve.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names that are all strings.
+
+    See Also
+    --------
+    certify : A certificate with further claims, for a choice made by hand, or from fresh rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from cbound_sklearn import CBoundMajorityVote
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = CBoundMajorityVote(random_state=0).fit(X, y)
+    >>> model.certificate_.bound < 0.2
+    True
+    """
+
+    # Without routing, a search hands groups to its splitter only. With it, we must get them too.
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    certificate_: Certificate | None
+    classes_: Array
+    weights_: Array
+    prior_: Array
+    kl_divergence_: float
+    c_bound_: float
+    gibbs_risk_: float
+    disagreement_: float
+    joint_error_: float
+    objective_: str
+    alpha_: float
+    n_iter_: int
+
+    def __init__(
+        self,
+        voters: Any = None,
+        *,
+        objective: str = "auto",
+        alpha: str | float = "auto",
+        mu: str | float = "auto",
+        max_voters: int | None = None,
+        scaling: PointScale | None = None,
+        certification: str | None = "auto",
+        certification_size: str | float = "auto",
+        delta: float = 0.05,
+        class_weight: str | dict[Any, float] | None = None,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.voters = voters
+        self.objective = objective
+        self.alpha = alpha
+        self.mu = mu
+        self.max_voters = max_voters
+        self.scaling = scaling
+        self.certification = certification
+        self.certification_size = certification_size
+        self.delta = delta
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @with_callbacks
+    def fit(
+        self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Fit the voters, weigh them and certify the vote. If it fails, the model is unchanged.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dask collection of shape (n_rows, n_features)
+            Frames may hold categories, strings, dates and missing values. X may also be a list or
+            Series of texts, if `voters` starts with a vectoriser.
+        y : array-like of shape (n_rows,)
+            The labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Shapes the voters and their weights, never the certificate's sample size. Rows of
+            weight zero are dropped, and a common factor changes nothing.
+        groups : array-like of shape (n_rows,), default=None
+            Marks rows that are not independent, such as those of one patient. The certificate
+            then counts groups.
+        **params : dict
+            With metadata routing enabled, passed to the members and steps in `voters` that request
+            them. One with an entry for each row is cut down to the rows that they are fitted on.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        setup = replace(FitSetup.check(self), surroundings=surroundings_of(self))
+        routed = route(self, setup.family.consumers(), params, groups)
+        with _progress(self, X, y) as stage, gathering() as notes:
+            if is_dask(X):
+                if groups is not None or routed:
+                    raise ValueError(
+                        "groups and fit parameters cannot be used with a Dask collection: fit in "
+                        "memory."
+                    )
+                table = empty_like(X)
+                finished = fit_distributed(setup, X, y, sample_weight, stage)
+                columns = describe_columns(table, finished.outline)
+            else:
+                X = read_once(X) if setup.family.reads_columns else X
+                given = in_memory(X, y, sample_weight, groups)
+                data = Data.check(*given, documents=setup.family.takes_documents)
+                setup = replace(setup, say=stage.say)
+                finished = fit_in_memory(setup, replace(data, params=routed), stage)
+                columns = describe_columns(
+                    data.X, finished.vote.voters.outline(data.rows, data.groups)
+                )
+            announce(notes)
+            if setup.surroundings.is_heard:
+                warn_if_withheld(finished.vote.certificate)
+            if finished.vote.scale:
+                finished.vote.warn_if_backwards()
+            finished.warn_if_unfinished()
+            stage.end_stage()
+            self._commit(finished.vote, None, columns)
+        return self
+
+    @available_if(_can_stream)
+    @with_callbacks
+    def partial_fit(self, X: Table, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of new, independent rows. If it fails, the model is unchanged.
+
+        The first batch fixes the voters, so it should be large and typical. Each call leaves the
+        model and its certificate current, and the certificates of all calls hold together. It is
+        available for stumps, kernels, frozen and precomputed voters.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows that were not passed before.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        classes : array-like, default=None
+            Every label that can occur. Required on the first call.
+        sample_weight : array-like of shape (n_rows,), default=None
+            As in `fit`.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
+        stream: Stream | None = vars(self).get("_stream")
+        setup = FitSetup.check(self, None if stream is None else stream.seed)
+        setup = replace(setup, surroundings=surroundings_of(self))
+        data = Data.check(*in_memory(X, y, sample_weight), documents=setup.family.takes_documents)
+        with _progress(self, X, y) as stage, gathering() as notes:
+            known = self._stream_classes(setup, classes)
+            stage("voters")
+            if stream is None:
+                if hasattr(self, "_vote"):
+                    check_columns(self, data.X)
+                    warnings.warn(
+                        "partial_fit after fit starts afresh, and keeps only classes_.",
+                        UserWarning,
+                        stacklevel=3,
+                    )
+                stream, fit = start_stream(setup, data, known)
+                columns = describe_columns(data.X, fit.voters.outline(data.rows, data.groups))
+            else:
+                self._checked(data.X)
+                columns, fit = self._columns(), FamilyFit(self._vote.voters)
+            stream, finished = advance(setup, stream, fit, known, data, stage)
+            announce(notes)
+            if setup.surroundings.is_heard:
+                before = self._vote.certificate if stream.n_calls > 1 else None
+                warn_if_withheld(finished.vote.certificate, before)
+            if finished.vote.scale and stream.n_calls == 1:
+                finished.vote.warn_if_backwards()
+            finished.warn_if_unfinished()
+            stage.end_stage()
+            self._commit(finished.vote, stream, columns)
+        return self
+
+    def _stream_classes(self, setup: FitSetup, classes: Any) -> Array:
+        if classes is None:
+            if not hasattr(self, "classes_"):
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            return setup.classes(self.classes_, are_new=False)
+        given = distinct_labels(check_target(classes, len(classes)))
+        given = setup.classes(given, are_new=not hasattr(self, "classes_"))
+        if hasattr(self, "classes_") and not np.array_equal(given, self.classes_):
+            raise ValueError(
+                f"classes={classes!r} is not the same as on the last call: {self.classes_!r}."
+            )
+        return given
+
+    def _commit(self, vote: FittedVote, stream: Stream | None, columns: dict[str, Any]) -> None:
+        """Replace all fitted state in one assignment, which not even Ctrl-C can split."""
+        self.__dict__ = (
+            self._unfitted_state()
+            | columns
+            | {
+                "_vote": vote,
+                "_stream": stream,
+                "classes_": vote.classes,
+                "weights_": vote.weights.copy(),
+                "prior_": vote.prior.copy(),
+                "kl_divergence_": kl_divergence(vote.weights, vote.prior),
+                "c_bound_": vote.statistics.c_bound,
+                "gibbs_risk_": vote.statistics.gibbs_risk,
+                "disagreement_": vote.statistics.disagreement,
+                "joint_error_": vote.statistics.joint_error,
+                "objective_": vote.objective or self.objective,
+                "alpha_": vote.alpha,
+                "n_iter_": vote.n_iter,
+                "certificate_": vote.certificate,
+            }
+        )
+
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows on which `predict` is right.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dask collection
+            Rows with the columns seen in `fit`. Those on Dask are scored where they are.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights for the mean.
+
+        Returns
+        -------
+        float
+            The accuracy.
+        """
+        if is_dask(X):
+            return self._score_partitions(X, y, sample_weight)
+        return float(super().score(*in_memory(X, y, sample_weight)))
+
+    def report(
+        self,
+        X: Table | None = None,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        certificate: Certificate | None = None,
+        monitor: Any = None,
+    ) -> Report:
+        """Give the verdict, the claims, what a validator would measure, and the heaviest voters.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame, default=None
+            New rows, to be held against the certificate as `check_certificate` does.
+        y : array-like of shape (n_rows,), default=None
+            Their labels, with None or NaN for those that are not known.
+        groups : array-like of shape (n_rows,), default=None
+            Marks new rows that are not independent.
+        certificate : Certificate, default=None
+            One that `certify` restated from this model, to show in place of `certificate_`.
+        monitor : Monitor, default=None
+            One that watches this model. Its verdict and history join the report.
+
+        Returns
+        -------
+        Report
+            Print it, display it in a notebook, or call its ``to_html`` or ``to_dict``.
+        """
+        own = self._fitted().certificate
+        if certificate is not None and not is_restatement(certificate, own):
+            raise ValueError(
+                "certificate must be what certify gives without X and y, for this model or for a "
+                "Pipeline or search that ends in it. For a report on fresh rows, fit "
+                "CertifiedClassifier(FrozenEstimator(model)) on them."
+            )
+        return build_report(self, certificate or own, self, X, y, groups, monitor)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, and if `deep` those of the stumps or of listed members."""
+        params: dict[str, Any] = super().get_params(deep)
+        if deep:
+            params |= {
+                f"voters__{key}": value for key, value in implicit_params(self.voters).items()
+            }
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, such as ``voters__n_thresholds`` or ``voters__<name>__<parameter>``.
+
+        A listed member also answers to ``<name>__<parameter>``, as in `VotingClassifier`.
+        """
+        nested = {key[8:]: params.pop(key) for key in list(params) if key.startswith("voters__")}
+        names = member_names(params.get("voters", self.voters)) - set(self.get_params(deep=False))
+        nested |= {key: params.pop(key) for key in list(params) if key.split("__")[0] in names}
+        super().set_params(**params)
+        if nested:
+            self.voters = with_params(self.voters, nested)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Return what the estimator requests, and what the members and steps in `voters` do."""
+        with suppress(ValueError):  # bad voters are for `fit` to report
+            if consumers := choose_family(self.voters).consumers():
+                return router(self, consumers)
+        return super().get_metadata_routing()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # These settings interpolate, or give up accuracy for something else.
+        objective = find_objective(self.objective)
+        tags.classifier_tags.poor_score = (
+            not objective.is_penalised
+            or self.max_voters is not None
+            or (is_number(self.alpha) and self.alpha == 0)
+        )
+        with suppress(ValueError):  # bad voters are for `fit` to report
+            family = choose_family(self.voters)
+            tags.input_tags.allow_nan = family.accepts("allow_nan")
+            tags.input_tags.sparse = family.accepts("sparse")
+            is_binary = family.traits.binary_only or objective.binary_only
+            is_binary = is_binary or self.scaling is not None
+            tags.classifier_tags.multi_class = not is_binary
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = self._unfitted_state() | {"format_version": FORMAT_VERSION}
+        if hasattr(self, "_vote"):
+            fitted = {"vote": self._vote, "stream": self._stream, "columns": self._columns()}
+            state["fitted"] = pack(fitted)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        check_format(version := state.pop("format_version", None), "model")
+        fitted = state.pop("fitted", None)
+        self.__dict__ = {"scaling": None} | state
+        if fitted is not None:
+            fitted = unpack(migrated(fitted, version))
+            self._commit(fitted["vote"], fitted["stream"], fitted["columns"])
+
+
+# --- Let `get_params` and `set_params` reach the default stumps and the members of a list.
+
+
+def _named(voters: Any) -> list[tuple[str, Any]]:
+    """Return the pairs of a well-formed list. Anything else is left for `fit` to report."""
+    is_list = isinstance(voters, list | tuple) and all(
+        isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
+        for pair in voters
+    )
+    return list(voters) if is_list else []
+
+
+def implicit_params(voters: Any) -> dict[str, Any]:
+    """Return the nested parameters that scikit-learn cannot find for itself."""
+    if voters is None:
+        return Stumps().get_params()
+    params = {}
+    for name, member in _named(voters):
+        params[name] = member
+        if hasattr(member, "get_params") and not isinstance(member, type):
+            params |= {f"{name}__{key}": value for key, value in member.get_params().items()}
+    return params
+
+
+def member_names(voters: Any) -> set[str]:
+    return {name for name, _ in _named(voters)}
+
+
+def with_params(voters: Any, params: dict[str, Any]) -> Any:
+    """Return `voters` with these nested parameters set."""
+    if voters is None:
+        defaults = Stumps().get_params()
+        if all(key in defaults and value is defaults[key] for key, value in params.items()):
+            return None
+        return Stumps().set_params(**params)
+    if hasattr(voters, "set_params"):
+        voters.set_params(**params)  # that of a FrozenEstimator returns nothing
+        return voters
+    members = dict(_named(voters))
+    for key in sorted(params, key=lambda key: "__" in key):  # replace members before tuning them
+        name, _, rest = key.partition("__")
+        if name not in members:
+            raise ValueError(
+                f"Invalid parameter 'voters__{key}'. The voters' names are {list(members)}."
+            )
+        if rest:
+            members[name].set_params(**{rest: params[key]})
+        else:
+            members[name] = params[key]
+    return list(members.items()) if any("__" not in key for key in params) else voters

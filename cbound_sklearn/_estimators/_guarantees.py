@@ -1,0 +1,215 @@
+"""The estimator's methods that state bounds, from stored evidence and without the training data."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+
+from .. import bounds
+from .._certificates._certificate import Certificate
+from .._certificates._guards import TRAINING_ROWS
+from .._certificates._guards._copies import COPIES, MANY, has_copies, row_numbers, variety_of
+from .._certificates._named_bounds import CLAIMS, MOMENT_CLAIMS, Evidence, MomentEvidence, Unlabeled
+from .._certificates._record import Measured
+from .._certificates._wording import UNCERTIFIED
+from .._data._dask import in_memory
+from .._data._frames import SomeRows
+from .._data._hashes import row_hashes
+from .._fit._base import VoteOwner
+from .._fit._parameters import documented
+from .._fit._vote import FittedVote
+from .._utils import Table, check_delta, is_one_of, require_option
+from .._voters._introspection import show_training_rows, traces
+from ..bounds._later_bounds import BOUNDS_ON_C
+
+
+class GuaranteeMixin(VoteOwner):
+    def _certificate(self) -> Certificate:
+        if (certificate := self._fitted().certificate) is None:
+            raise ValueError(f"This model has no rows to compute a bound on. {UNCERTIFIED}")
+        return certificate
+
+    def _spend(
+        self, delta: float | None, X: Table | None, calibrated: bool = False
+    ) -> tuple[float, Unlabeled | None]:
+        """Return the δ that one bound may spend, and what the unlabelled rows X say."""
+        certificate = self._certificate()
+        delta = check_delta(certificate.delta if delta is None else delta)
+        if X is not None and certificate.inputs["grouped"]:
+            raise ValueError(
+                "X_unlabeled cannot be used after a fit with groups: its rows have none."
+            )
+        X, _ = in_memory(X, None)  # in any order
+        unlabeled = None if X is None else self._unlabeled(self._checked(X), calibrated)
+        return certificate._budget(delta), unlabeled
+
+    def _unlabeled(self, X: Table, calibrated: bool) -> Unlabeled:
+        variety = partial(variety_of, SomeRows(X), skipped := row_numbers(SomeRows(X)))
+        is_copied = has_copies(row_hashes(X, skipped), np.zeros(X.shape[0]), variety, MANY)
+        if not (is_copied or show_training_rows(traces(self, X))):
+            return self._vote.unlabeled(X, self.n_jobs, calibrated=calibrated)
+        reason = COPIES if is_copied else TRAINING_ROWS
+        warnings.warn(f"X_unlabeled adds no evidence. {reason}", UserWarning, stacklevel=4)
+        return Unlabeled(0, 0.0, 0)
+
+    def _evidence(self, calibrated: bool) -> list[dict[str, Evidence]]:
+        """Return that of each sample on which a bound must hold."""
+        samples: list[FittedVote | Measured] = [self._vote, *filter(None, [self._vote.distinct])]
+        if not calibrated:
+            return [sample.evidence for sample in samples]
+        moments = [sample.calibrated_evidence for sample in samples]
+        moments = moments if self._certificate().n_samples else [*self._moments()]
+        if moments[0] is None:
+            raise ValueError(
+                "calibrated=True needs a vote that never saw its bound rows, fitted by this "
+                "release. Fit again with certification='holdout'."
+            )
+        names = [claim.name for claim in MOMENT_CLAIMS if claim.name in self._vote.evidence]
+        return [dict.fromkeys(names, each) for each in moments if each]
+
+    def _bound(
+        self, name: str, share: float, unlabeled: Unlabeled | None, calibrated: bool
+    ) -> float:
+        return max(
+            CLAIMS[name].bound(e[name], share, unlabeled) for e in self._evidence(calibrated)
+        )
+
+    def _methods(self, unlabeled: Unlabeled | None, calibrated: bool) -> list[str]:
+        held = self._evidence(calibrated)[0]
+        return [name for name in held if unlabeled is not None or not CLAIMS[name].needs_unlabeled]
+
+    def _require_method(self, method: str, names: list[str]) -> None:
+        if not is_one_of(method, names):
+            lacks_rows = is_one_of(method, list(self._vote.evidence))
+            if lacks_rows and CLAIMS[method].needs_unlabeled:
+                problem = "needs X_unlabeled"
+            else:
+                problem = "is unknown or does not apply to this model"
+            listed = ", ".join(names) or "none"
+            raise ValueError(f"method={method!r} {problem}. The methods that apply are: {listed}.")
+
+    def _moments(self, calibrated: bool = False) -> list[MomentEvidence]:
+        return [
+            next(each for each in held.values() if isinstance(each, MomentEvidence))
+            for held in self._evidence(calibrated)
+        ]
+
+    @documented
+    def pac_bound(
+        self,
+        method: str = "auto",
+        *,
+        delta: float | None = None,
+        X_unlabeled: Table | None = None,
+        calibrated: bool = False,
+    ) -> float:
+        """Return an upper bound on the error of `predict` that fails with probability δ at most.
+
+        It has the assumptions of `certificate_`, pays for what that pays for, and is 1 if that is
+        withheld. Choose the method and δ before seeing any bound.
+
+        Parameters
+        ----------
+        method : str, default="auto"
+            A key of `pac_bounds`, or "auto" for the certificate's bound.
+
+        Returns
+        -------
+        float
+            The bound, at most 1.
+        """
+        share, unlabeled = self._spend(delta, X_unlabeled, calibrated)
+        if is_one_of(method, ["auto"]):
+            return self._certificate().recompute(delta)
+        self._require_method(method, ["auto", *self._methods(unlabeled, calibrated)])
+        return self._bound(method, share, unlabeled, calibrated)
+
+    @documented
+    def pac_bounds(
+        self,
+        *,
+        delta: float | None = None,
+        X_unlabeled: Table | None = None,
+        calibrated: bool = False,
+    ) -> dict[str, float]:
+        """Return every bound that applies to this model, by name.
+
+        Each holds alone with probability 1 - δ. Their minimum does not: that is what
+        `certificate_` is for.
+
+        Returns
+        -------
+        dict of str to float
+            Upper bounds on the error of `predict`.
+        """
+        share, unlabeled = self._spend(delta, X_unlabeled, calibrated)
+        names = self._methods(unlabeled, calibrated)
+        return {name: self._bound(name, share, unlabeled, calibrated) for name in names}
+
+    @documented
+    def variance_bound(
+        self,
+        method: str = "lacasse2",
+        *,
+        delta: float | None = None,
+        X_unlabeled: Table | None = None,
+        calibrated: bool = False,
+    ) -> float:
+        """Return an upper bound on Var W, the variance of the weight given to wrong classes.
+
+        Parameters
+        ----------
+        method : {"lacasse1", "lacasse2", "lacasse3"}, default="lacasse2"
+            Which PAC-Bound of Lacasse et al. (2006). None of them applies out of bag.
+
+        Returns
+        -------
+        float
+            The bound, at most ¼.
+        """
+        share, unlabeled = self._spend(delta, X_unlabeled, calibrated)
+        claims = {claim.name: claim for claim in MOMENT_CLAIMS if claim.variance}
+        names = self._methods(unlabeled, calibrated)
+        self._require_method(method, [name for name in names if name in claims])
+        variance, unlabeled = (
+            claims[method].variance,
+            unlabeled if claims[method].takes_unlabeled else None,
+        )
+        assert variance is not None
+        if not share:
+            return 0.25
+        samples = self._moments(calibrated)
+        return max(float(variance(e.statistics, **e.options(share, unlabeled))) for e in samples)
+
+    @documented
+    def gibbs_risk_bound(
+        self,
+        method: str = "theorem1",
+        *,
+        delta: float | None = None,
+        X_unlabeled: Table | None = None,
+    ) -> float:
+        """Return an upper bound on the error of `predict_gibbs`.
+
+        Parameters
+        ----------
+        method : str, default="theorem1"
+            "theorem1" is the PAC-Bayes theorem. The name of a bound on the C-bound, such as
+            "germain2", applies Proposition 7 of Lacasse et al. (2006) to it; two classes only.
+
+        Returns
+        -------
+        float
+            The bound, at most 1.
+        """
+        share, unlabeled = self._spend(delta, X_unlabeled)
+        names = [name for name in self._vote.evidence if name in BOUNDS_ON_C]
+        require_option("method", method, ["theorem1", *names * (len(self._vote.classes) == 2)])
+
+        def bound(each: MomentEvidence) -> float:
+            if method == "theorem1":
+                return bounds.gibbs_risk_interval(each.statistics, kl=each.kl, delta=share)[1]
+            options = each.options(share, unlabeled)
+            return bounds.gibbs_risk_from_c_bound(each.statistics, method, **options)
+
+        return max(map(bound, self._moments())) if share else 1.0

@@ -1,0 +1,240 @@
+"""Whether new rows are still consistent with a model's certificate: once, or batch after batch."""
+
+import warnings
+from copy import deepcopy
+from functools import cached_property
+from typing import Any, Self
+
+from .._certificates._certificate import Certificate
+from .._certificates._claims import Stated, list_claims
+from .._certificates._wording import WARNING, warnings_in
+from .._monitoring._check import CONSISTENT, CertificateCheck, examine, limits, warnings_about
+from .._monitoring._ledger import Ledger
+from .._monitoring._new_rows import COLUMNS, NewRows, Watched, reference, watched
+from .._report._sections import MonitorState
+from .._utils import FORMAT_VERSION, Table, check_delta, check_format, pack, unpack
+from .._voters._introspection import innermost, steps_of, through
+from ._certify import Wanted, find_owner, restate
+
+# --- Whether new rows are still consistent with a model's certificate.
+
+
+def check_certificate(
+    model: Any, X: Table, y: Any = None, *, groups: Any = None
+) -> CertificateCheck:
+    """Tell whether new rows, with or without labels, are still consistent with the certificate.
+
+    If the rows come from the certificate's source and its claims are true, the verdict is
+    "consistent" in all but a share δ of calls. That verdict is no proof: few rows show little. For
+    checks that are repeated, use a `Monitor`.
+
+    Parameters
+    ----------
+    model : fitted CertifiedClassifier or CBoundMajorityVote
+        Or a Pipeline or search that `certify` accepts. The columns of a Pipeline are compared as
+        they come out of its steps.
+    X : array-like, sparse matrix, data frame or texts
+        Independent rows that the model has not seen.
+    y : array-like of shape (n_rows,), default=None
+        Their labels, with None or NaN for those that are not known.
+    groups : array-like of shape (n_rows,), default=None
+        Marks rows that are not independent.
+
+    Returns
+    -------
+    CertificateCheck
+        A frozen result that prints as sentences. It has:
+
+        - ``verdict``: "contradicted" if the labels refute a claim; else "degraded" if the model
+          does measurably worse than on its bound rows; else "shifted" if the scores or the columns
+          differ from those that were certified; else "consistent".
+        - ``moved``: from the name of each column that moved beyond chance to the size of its move,
+          the largest first. The size is the change in the share of rows up to a value, or at a
+          level.
+        - ``moved_dates``: the same for dates that have moved on, which is expected and no alarm.
+        - ``score_shift``: the same for the model's scores and predictions, or None if they stayed.
+        - ``error``, on the ``n_labels`` rows that have a label, and ``n_samples``.
+        - ``findings`` and ``notes``: what was found, and what could not be compared.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from cbound_sklearn import CertifiedClassifier, check_certificate
+    >>> X, y = make_classification(6000, random_state=0)
+    >>> model = CertifiedClassifier(random_state=0).fit(X[:4000], y[:4000])
+    >>> check_certificate(model, X[4000:], y[4000:]).verdict
+    'consistent'
+    >>> X[:, 3] += 1
+    >>> check = check_certificate(model, X[4000:])
+    >>> check.verdict, list(check.moved)
+    ('shifted', ['x3'])
+    """
+    certificate = restate(model, None, None, Wanted(False, None, None))
+    owner, around = find_owner(model)
+    rows = NewRows.read(owner, through(around.steps, X), y, groups)
+    if (check := examine(rows, certificate).check) is None:
+        raise ValueError(
+            "There is nothing to compare these rows with: the model had too few rows to set any "
+            "aside, or is of format 1, which can be checked only with labels."
+        )
+    for note in warnings_in(check.notes):
+        warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=2)
+    return check
+
+
+# --- Ledger a model's new rows, batch after batch, with no more false alarms than one check has.
+
+
+class Monitor:
+    """Hold each batch of new rows against a model's certificate, for as long as you like.
+
+    If the rows come from the certificate's source and its claims are true, the chance of *ever*
+    raising an alarm is at most `delta`. An alarm then stays. A monitor can be pickled between
+    updates. It keeps a copy of the model, counts and a digest of each batch, and no rows.
+
+    Parameters
+    ----------
+    model : fitted CertifiedClassifier or CBoundMajorityVote
+        Or a Pipeline or search that `certify` accepts.
+    delta : float, default=0.05
+        The probability of any false alarm, beyond that of the certificate being false.
+
+    Attributes
+    ----------
+    model : classifier
+        A copy of the model, which fitting the original again does not change.
+    certificate : Certificate
+        The claims that are watched.
+
+    See Also
+    --------
+    check_certificate : One check, of one batch.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from cbound_sklearn import CBoundMajorityVote, Monitor
+    >>> X, y = make_classification(6000, random_state=0)
+    >>> watch = Monitor(CBoundMajorityVote(random_state=0).fit(X[:4000], y[:4000]))
+    >>> watch.update(X[4000:5000]).update(X[4000:5000], y[4000:5000]).verdict
+    'consistent'
+    >>> watch.update(X[5000:], y[:1000]).verdict
+    'contradicted'
+    """
+
+    def __init__(self, model: Any, delta: float = 0.05) -> None:
+        delta = check_delta(delta)
+        self.certificate: Certificate = restate(model, None, None, Wanted(False, None, None))
+        if not self.certificate.n_samples:
+            raise ValueError(
+                "There is nothing to compare new rows with: the model had too few rows to set any "
+                "aside."
+            )
+        self.model = deepcopy(model)
+        record = reference(self._owner)
+        are_counts = record is None or record.confusion.n_groups is None
+        self._ledger = Ledger.start(self._listed, delta, are_counts=are_counts)
+
+    @cached_property
+    def _layers(self) -> tuple[Any, list[Any]]:
+        return innermost(self.model), steps_of(self.model)
+
+    @property
+    def _owner(self) -> Any:
+        return self._layers[0]
+
+    @cached_property
+    def _listed(self) -> dict[str, list[Watched]]:
+        return watched(reference(self._owner), self.certificate)
+
+    @cached_property
+    def _claims(self) -> list[Stated]:
+        return list_claims(self.certificate)
+
+    def update(self, X: Table, y: Any = None, *, groups: Any = None, period: Any = None) -> Self:
+        """Add a batch of rows. If it fails, the monitor is unchanged.
+
+        When labels come late, pass the same batch again with the labels known so far, or pass only
+        the rows whose labels are new. Apart from that, pass each row once.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or texts
+            Independent rows that the model was not fitted on.
+        y : array-like of shape (n_rows,), default=None
+            Their labels, with None or NaN for those that are not known. Which are known must not
+            depend on the rows or on their labels.
+        groups : array-like of shape (n_rows,), default=None
+            Marks rows that are not independent. A group's rows and labels must come in one update.
+        period : str, default=None
+            A name for this line of the history, such as the month.
+
+        Returns
+        -------
+        self
+            The updated monitor.
+        """
+        rows = NewRows.read(self._owner, through(self._layers[1], X), y, groups)
+        name = None if period is None else str(period)
+        ledger = self._ledger.updated(rows, self.certificate, self._claims, self._listed, name)
+        for note in warnings_about(rows, self.certificate):
+            warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=2)
+        self._ledger = ledger
+        return self
+
+    @property
+    def delta(self) -> float:
+        """The probability of any false alarm."""
+        return self._ledger.delta
+
+    @property
+    def verdict(self) -> str:
+        """The worst so far of "consistent", "shifted", "degraded" and "contradicted"."""
+        return self._ledger.verdict
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """A dict for each update, which ``pandas.DataFrame`` takes as a table.
+
+        The keys are "update", counted from 1; "period"; "n_rows"; "n_labels", those that were new;
+        "verdict", as it then stood; "error", on those labels; "score_psi", the population stability
+        index of the score; and a "psi_<name>" for each column. What is not known is None.
+        """
+        return [dict(line) for line in self._ledger.history]
+
+    @property
+    def findings(self) -> list[str]:
+        """What raised each alarm, and at which update, with the worst kind first."""
+        return self._state().findings
+
+    @property
+    def moved(self) -> dict[str, int]:
+        """For each column that has moved beyond chance, the update that showed it."""
+        alarms = (a for a in self._ledger.alarms if a.kind == COLUMNS and a.verdict != CONSISTENT)
+        return {alarm.name: alarm.update for alarm in alarms}
+
+    @property
+    def moved_dates(self) -> dict[str, int]:
+        """The same for columns of dates that have moved on, which is no alarm."""
+        alarms = (a for a in self._ledger.alarms if a.kind == COLUMNS and a.verdict == CONSISTENT)
+        return {alarm.name: alarm.update for alarm in alarms}
+
+    def _state(self) -> MonitorState:
+        has_labels = any(line["n_labels"] for line in self._ledger.history)
+        notes = limits(self._owner, self.certificate, has_labels, [*self.moved_dates])
+        return MonitorState(self._ledger, self.certificate, notes)
+
+    def __repr__(self) -> str:
+        return self._state().text()
+
+    def _repr_html_(self) -> str:
+        return self._state().html()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {"model": self.model, "certificate": self.certificate, "ledger": pack(self._ledger)}
+        return state | {"format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state.get("format_version"), "monitor")
+        self.model, self.certificate = state["model"], state["certificate"]
+        self._ledger = unpack(state["ledger"])

@@ -1,0 +1,102 @@
+"""The part of an estimator that pictures and reports may rely on."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._certificates._record import Answers
+from .._data._dask import in_memory
+from .._data._frames import read_once
+from .._data._inputs import check_table, check_target, encode_labels
+from .._data._seen_columns import Outline, check_columns
+from .._utils import Array, Table
+from ._vote import FittedVote
+from ._wrapped import CertifiedRule
+
+_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_outline")
+
+
+class Owner(BaseEstimator, ABC):
+    """An estimator that holds a fitted model with a certificate, and checks rows for it."""
+
+    n_features_in_: int
+    _outline: Outline
+
+    @abstractmethod
+    def _fitted(self) -> FittedVote | CertifiedRule: ...
+
+    @abstractmethod
+    def _checked(self, X: Table) -> Table: ...
+
+    @abstractmethod
+    def _answers(self, X: Table) -> Answers:
+        """X has been checked."""
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in _COLUMN_ATTRIBUTES if name in vars(self)}
+
+    def _unfitted_state(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not name.endswith("_") and name not in ("_vote", "_stream", "_rule", "_outline")
+        }
+
+
+class RuleOwner(Owner):
+    _rule: CertifiedRule
+    pos_label: Any
+
+    def _fitted(self) -> CertifiedRule:
+        check_is_fitted(self, "_rule")
+        return self._rule
+
+    def _checked(self, X: Table) -> Table:
+        X = check_table(*in_memory(X), documents="n_features_in_" not in vars(self), tensors=True)
+        check_columns(self, X)
+        self._outline.compare(X)
+        return X
+
+    def _answers(self, X: Table) -> Answers:
+        rule = self._rule.rule
+        answers = rule.decide(*rule.read(X))
+        if rule.floors is None:
+            return answers
+        return answers._replace(sets=rule.class_scores(X) >= rule.floors)
+
+
+class VoteOwner(Owner):
+    _vote: FittedVote
+    n_jobs: int | None
+
+    def _fitted(self) -> FittedVote:
+        if "_vote" not in vars(self):
+            check_is_fitted(self, "_vote")
+        return self._vote
+
+    def _answers(self, X: Table) -> Answers:
+        return self._vote.answers(self._vote.vote(X, self.n_jobs))
+
+    def _checked(self, X: Table) -> Table:
+        # The usual array needs no conversion, and on one row the checks would take the longest.
+        is_usual = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biufO" and len(X)
+        width = vars(self).get("n_features_in_")  # a model of texts has none
+        if not (is_usual and X.shape[1] == width and "feature_names_in_" not in vars(self)):
+            # A result with a value for each row, or a mean over rows, needs these rows in memory.
+            X = check_table(*in_memory(X), documents=width is None)
+            check_columns(self, X)
+        self._outline.compare(X)
+        return X
+
+    def _centred_vote(self, X: Table) -> Array:
+        vote = self._fitted()
+        X = read_once(X) if vote.voters.reads_columns else X
+        return vote.vote(self._checked(X), self.n_jobs)
+
+    def _with_labels(self, X: Table, y: Any) -> tuple[Array, Array]:
+        X, y = in_memory(X, y)
+        vote = self._centred_vote(X)
+        return vote, encode_labels(check_target(y, len(vote)), self._vote.classes)

@@ -1,0 +1,343 @@
+"""The fitted vote: arrays, voters and evidence, with no training rows and no way to refit."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+from scipy.special import softmax
+
+from .._certificates._certificate import Certificate
+from .._certificates._named_bounds import Evidence, MomentEvidence, Unlabeled
+from .._certificates._record import Answers, Measured, Provenance, Record
+from .._data._inputs import check_table
+from .._linear._matrices import (
+    FeatureMatrix,
+    Layout,
+    agreement_gaps,
+    as_logits,
+    losses,
+    on_grain,
+    require_scores,
+    winners,
+)
+from .._tables._card import MOST_QUESTIONS, Scale
+from .._tables._conditions import Condition
+from .._tables._terms import Tables
+from .._utils import Array, Table, printable, require_memory, saved_as
+from .._voters._family import Scorer, Voters
+from ..bounds._statistics import VoteStatistics
+
+LOSS_DIGITS, LEAST_LOSS = 6, 1e-4
+# The odds from which a class is plainly the commoner.
+_COMMONER = 1.5
+
+
+@saved_as("vote")
+@dataclass(frozen=True)
+class FittedVote:
+    voters: Voters
+    classes: Array
+    signed: bool
+    weights: Array
+    prior: Array
+    sharpness: float
+    alpha: float
+    n_iter: int
+    # On the rows that fitted the weights.
+    statistics: VoteStatistics
+    # The vote that was fixed before the reserved rows were seen, unless it is this very vote.
+    pilot_coef: Array | None
+    # For each claim that holds, by name.
+    evidence: dict[str, Evidence]
+    certificate: Certificate | None
+    # Those that any restatement of the certificate must repeat.
+    notes: list[str]
+    provenance: Provenance = field(default_factory=Provenance)
+    # What the weights minimise. A model of format 1 does not know.
+    objective: str | None = None
+    # The rest are None without reserved rows, and in a model of format 1.
+    record: Record | None = None
+    # The next two are set only if the reserved rows shaped no weight. Nor did they shape this
+    # sharpness, which `sharpness` cannot promise.
+    blind_sharpness: float | None = None
+    calibrated_evidence: MomentEvidence | None = None
+    # If rows were copied: the same of the bound rows that have no twin among the prior rows.
+    distinct: Measured | None = None
+    scale: Scale | None = None
+
+    @property
+    def is_grouped(self) -> bool:
+        certificate = self.certificate
+        return self.provenance.grouped or bool(certificate and certificate.inputs["grouped"])
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.voters.n_columns, len(self.classes), self.signed)
+
+    @cached_property
+    def coef(self) -> Array:
+        return self.layout.coefficients(self.weights)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return self.voters.scorer(self.coef)
+
+    def vote(self, X: Table, n_jobs: int | None = None) -> Array:
+        """Return E_Q h as one column for two classes, and v - 1/K for more."""
+        require_scores(X.shape[0], len(self.classes) - 1, 2)
+        return self.layout.centred(self._scorer(X, n_jobs))
+
+    def outputs(self, X: Table, n_jobs: int | None) -> Array:
+        """Return each voter's `decision`, with the voters on axis 1."""
+        n_rows, n_voters, n_classes = X.shape[0], len(self.weights), len(self.classes)
+        require_memory(
+            24.0 * n_rows * n_voters * (1 if n_classes == 2 else n_classes),
+            f"The votes of {n_voters:,} voters on {n_rows:,} rows",
+            "Ask for fewer rows at a time.",
+        )
+        matrix = self.voters.votes(X, None, n_jobs)
+        if isinstance(matrix, FeatureMatrix):
+            scores = matrix.to_array()[:, :, None]
+        else:
+            singles = (matrix.select(column) for column in np.arange(matrix.n_columns)[:, None])
+            scores = np.stack([each.product(np.ones((1, 1))) for each in singles], axis=1)
+        if self.signed:
+            toward = self.layout.centred(np.eye(self.layout.shape[1]))
+            scores = scores[:, :, :, None, None] * np.stack([toward, -toward], axis=1)
+        outputs = self.decision(scores.reshape(n_rows * n_voters, -1))
+        return outputs.reshape(n_rows, n_voters, *outputs.shape[1:])
+
+    def tables(self) -> Tables | None:
+        """Return them in the units of `decision`, with each feature's mean in the offset."""
+        if (tables := self.voters.tables(self.coef)) is None:
+            return None
+        offset = np.ravel(self.decision(self.layout.centred(tables.offset[None])))
+        return replace(tables, offset=offset, by_bin=self.layout.centred(tables.by_bin)).centred()
+
+    def contributions(self, X: Table, n_jobs: int | None) -> Array:
+        if self.scale:
+            return self.parts_of_points(X, n_jobs)
+        values = self.layout.centred(self.voters.contributions(self.coef, X, n_jobs))
+        if values.shape[2] == 1:
+            return values[:, :, 0]
+        values[:, -1] = self.decision(values[:, -1])
+        return values
+
+    def parts_of_points(self, X: Table, n_jobs: int | None) -> Array:
+        """Return the contributions in the units of the scorecard."""
+        parts = self.sharpness * self.layout.centred(
+            self.voters.contributions(self.coef, X, n_jobs)
+        )
+        if self.scale:
+            parts *= self.scale.per_log_odds
+            parts[:, -1] += self.scale.even
+        return np.asarray(parts[:, :, 0] if parts.shape[2] == 1 else parts)
+
+    @cached_property
+    def point(self) -> float | None:
+        """What one whole point adds to the vote, if the vote was rounded to them."""
+        if not self.scale or (tables := self.voters.tables(self.coef)) is None:
+            return None
+        if tables.depth > MOST_QUESTIONS:
+            return None
+        return float(on_grain(np.array(1 / (self.scale.per_log_odds * self.sharpness))))
+
+    def points(self, vote: Array) -> Array:
+        """Return the scorecard's total: the log-odds, unless there is a scale."""
+        log_odds = self.sharpness * (vote[:, 0] if vote.shape[1] == 1 else vote)
+        if not self.scale:
+            return np.asarray(log_odds)
+        total = self.scale.even + self.scale.per_log_odds * log_odds
+        return np.asarray(np.rint(total).astype(np.int64) if self.point else total)
+
+    def warn_if_backwards(self) -> None:
+        """The event is seldom the commoner class, but "good" sorts after "bad"."""
+        other, event = self.classes.tolist()
+        is_named = self.scale and self.scale.pos_label is not None
+        if is_named or not isinstance(event, str) or not (tables := self.voters.tables(self.coef)):
+            return
+        counts, log_odds = tables.bin_counts, self.sharpness * tables.mean()[0]
+        odds = (
+            np.exp(log_odds.clip(max=1)) if counts is None else np.divide(*counts.sum(0)[::-1] + 1)
+        )
+        if odds > _COMMONER:
+            warnings.warn(
+                f"The event is taken to be {event!r}, the commoner class, so reasons say why a row "
+                f"is {event!r}. Name the event: scaling=PointScale(pos_label={other!r}).",
+                UserWarning,
+                stacklevel=4,
+            )
+
+    def reasons(self, X: Table, n: int, event: int, n_jobs: int | None) -> Array:
+        """Name the features that push each row most toward the event, which a scale may set."""
+        parts = self.parts_of_points(X, n_jobs)[:, :-1]
+        # Rounded, so that a tie goes to the first of the columns here as it does in SQL.
+        losses = np.round(-parts if self.scale or not event else parts, LOSS_DIGITS)
+        worst = np.argsort(-losses, axis=1, kind="stable")[:, :n]
+        is_lost = np.take_along_axis(losses, worst, axis=1) > LEAST_LOSS
+        names = np.array(self.voters.term_names(), dtype=object)
+        found = np.full((len(worst), n), None)
+        found[:, : worst.shape[1]] = np.where(is_lost, names[worst], None)  # type: ignore[call-overload]
+        return found
+
+    def labels(self, vote: Array) -> Array:
+        return np.asarray(self.classes[winners(vote)])
+
+    def decision(self, vote: Array) -> Array:
+        return vote[:, 0] if vote.shape[1] == 1 else vote + 1 / len(self.classes)
+
+    def distribution(self, vote: Array) -> Array:
+        """Return v: the chance that a voter drawn from Q says each class."""
+        return np.clip(as_logits(vote) + 1 / len(self.classes), 0, 1)
+
+    def probabilities(self, vote: Array) -> Array:
+        if self.voters.is_calibrated:
+            probabilities = self.distribution(vote)
+        else:
+            probabilities = softmax(self.sharpness * as_logits(vote), axis=1)
+        # A lead too small to survive the softmax must still decide the argmax.
+        best = winners(vote)
+        lost = np.flatnonzero(probabilities.argmax(axis=1) != best)
+        probabilities[lost, best[lost]] = np.nextafter(probabilities[lost].max(axis=1), 1)
+        return np.asarray(probabilities)
+
+    def log_probabilities(self, vote: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.probabilities(vote)))
+
+    def _blind_chances(self, vote: Array) -> Array:
+        if self.voters.is_calibrated:
+            return self.distribution(vote)
+        logits = (self.blind_sharpness or self.sharpness) * as_logits(vote)
+        return np.asarray(softmax(logits, axis=1))
+
+    def calibrated(self, vote: Array) -> Array:
+        """Return the centred vote of voters that answer each class as its squared probability.
+
+        The probabilities themselves would give the least C-bound. A bound from a sample divides
+        its slack by the margin, and so is least for a sharper vote.
+        """
+        squares = np.square(self._blind_chances(vote))
+        shares = squares / squares.sum(axis=1, keepdims=True)
+        return np.asarray(np.diff(shares) if vote.shape[1] == 1 else shares - 1 / len(self.classes))
+
+    def answers(self, vote: Array) -> Answers:
+        shares = self._blind_chances(vote)
+        scores = shares[:, 1] if len(self.classes) == 2 else shares.max(axis=1)
+        return Answers(winners(vote), scores, self.probabilities(vote))
+
+    def unlabeled(self, X: Table, n_jobs: int | None, *, calibrated: bool = False) -> Unlabeled:
+        vote = self.vote(X, n_jobs)
+        vote = self.calibrated(vote) if calibrated else vote
+        kappa, n_changed = 1 - 1 / len(self.classes), 0
+        if self.pilot_coef is not None:
+            pilot = self.layout.centred(self.voters.scorer(self.pilot_coef)(X, n_jobs))
+            n_changed = int(losses(vote, winners(pilot)).sum())
+        return Unlabeled(len(vote), max(kappa - float(agreement_gaps(vote).mean()), 0.0), n_changed)
+
+
+# --- The voters of a fitted model as a sequence that a user can read and call.
+
+
+class Voter:
+    """One voter. It prints as a rule or a name, and calling it on X gives its outputs.
+
+    For two classes they have shape (n_rows,) and lie in [-1, 1], positive for `classes_[1]`. For
+    more they have shape (n_rows, n_classes), and each row is a distribution.
+
+    Attributes
+    ----------
+    conditions : list or None
+        The questions that a stump or one of `Trees` asks; None for any other voter. Each has a
+        ``column``, and is true above its ``cut`` or on one of its ``levels``. Its ``missing`` and
+        ``unlisted`` are the answers for a missing value and for a level that is not known.
+    columns : list of str or None
+        The columns that it asks about, after any steps.
+    cut : number, date, duration, level or None
+        The threshold of a voter that asks one question about an ordered column.
+    levels : list or None
+        The levels that a voter with one question singles out.
+    """
+
+    def __init__(self, vote: FittedVote, index: int) -> None:
+        self._vote = vote
+        entry, is_complement = divmod(index, 2) if vote.signed else (index, 0)
+        self._column, self._label = divmod(entry, vote.layout.shape[1])
+        self._sign = -1 if is_complement else 1
+
+    @property
+    def conditions(self) -> list[Condition] | None:
+        return self._vote.voters.conditions(self._column)
+
+    @property
+    def columns(self) -> list[str] | None:
+        asked = self.conditions
+        return None if asked is None else list(dict.fromkeys(each.column for each in asked))
+
+    @property
+    def cut(self) -> Any:
+        asked = self.conditions or []
+        return asked[0].cut if len(asked) == 1 else None
+
+    @property
+    def levels(self) -> list[Any] | None:
+        asked = self.conditions or []
+        return list(asked[0].levels) if len(asked) == 1 and asked[0].levels else None
+
+    def __call__(self, X: Table) -> Array:
+        vote = self._vote
+        scores = self._sign * vote.voters.single(check_table(X, documents=True), self._column)
+        if vote.layout.shape[1] > 1:
+            scores = vote.layout.centred(scores * (np.arange(len(vote.classes)) == self._label))
+        return vote.decision(scores)
+
+    @property
+    def classes_(self) -> Array:
+        return self._vote.classes
+
+    def predict_proba(self, X: Table) -> Array:
+        """Return the share of its vote that goes to each class."""
+        outputs = self(X)
+        return np.column_stack([1 - outputs, 1 + outputs]) / 2 if outputs.ndim == 1 else outputs
+
+    def predict(self, X: Table) -> Array:
+        """Return the class that gets the most of its vote."""
+        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+
+    def __repr__(self) -> str:
+        return printable(self._words())
+
+    def _words(self) -> str:
+        classes, complement = self._vote.classes, self._sign < 0
+        if len(classes) == 2:
+            verdict = str(classes[int(not complement)])
+        else:
+            verdict = f"{'not ' * complement}{classes[self._label]}"
+        return self._vote.voters.describe(self._column, verdict, complement=complement)
+
+
+class VoterList(Sequence[Voter]):
+    """Makes each voter on request, as there can be millions. `chosen` lists only some of them."""
+
+    def __init__(self, vote: FittedVote, chosen: Array | None = None) -> None:
+        self._vote = vote
+        self._chosen = range(len(vote.weights)) if chosen is None else chosen
+
+    def __len__(self) -> int:
+        return len(self._chosen)
+
+    @overload
+    def __getitem__(self, index: int) -> Voter: ...
+    @overload
+    def __getitem__(self, index: slice | Array) -> list[Voter]: ...
+    def __getitem__(self, index: int | slice | Array) -> Voter | list[Voter]:
+        if isinstance(index, slice) or np.ndim(index):
+            return [self[int(position)] for position in np.arange(len(self))[index]]
+        return Voter(self._vote, int(self._chosen[int(index)]))
+
+    def __repr__(self) -> str:
+        first = ", ".join(map(repr, self[:3]))
+        return f"<{len(self):,} voters: {first}{', ...' * (len(self) > 3)}>"

@@ -1,0 +1,1 @@
+"""A vote as a linear model: vote matrices, and the solvers that weigh their columns."""

@@ -1,0 +1,275 @@
+"""Least squares under constraints: no negative weight, set signs, few voters, or MinCq's."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.optimize import lsq_linear, nnls
+
+from .._utils import Array
+from ._matrices import FeatureMatrix, Layout
+from ._ridge import Effort, Solution, Spectrum, choose_method, solve_ridge
+from ._rows import Moments, Rows
+
+# --- Weigh members, which have no complements: non-negative least squares, shrunk to the prior.
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """The penalty ridge·Σ penalty_i·(coef_i - anchor_i)²."""
+
+    anchor: Array
+    penalty: Array
+    ridge: float
+
+
+class MemberProblem:
+    """min Σ weight·‖target - score‖² + shrinkage over coef ≥ 0.
+
+    The anchor is the best multiple of the prior. Boosting's weights were fitted to these very rows
+    and overfit them, so with `boosted` the anchor is 0 and the ridge is doubled.
+    """
+
+    def __init__(
+        self, moments: Moments, prior: Array, target_square: float, *, boosted: bool
+    ) -> None:
+        self.moments, self.boosted = moments, boosted
+        # A member that the ensemble trusts more may move further.
+        self.penalty = 1 / (len(prior) * prior)
+        self.scale = self.penalty**-0.5
+        fit, size = float(prior @ moments.cross[:, 0]), float(prior @ moments.gram @ prior)
+        stretch = fit / size if not boosted and fit > 0 and size > 1e-12 * moments.total else 0.0
+        self.anchor = stretch * prior[:, None]
+        self.cross = self.scale[:, None] * (moments.cross - moments.gram @ self.anchor)
+        self.variation = moments.total * target_square - stretch * fit
+        whitened = moments.gram * self.scale * self.scale[:, None]
+        self.spectrum = Spectrum.of_matrix(whitened, moments.total)
+
+    def best_ridge(self) -> float:
+        ridge = self.spectrum.best_ridge(self.cross, self.variation, self.moments.total)
+        return 2 * ridge if self.boosted else ridge
+
+    def solve(self, ridge: float) -> Solution:
+        spectrum, degrees = self.spectrum, self.spectrum.degrees(ridge)
+        coef = self.anchor + self.scale[:, None] * spectrum.solve(self.cross, ridge)
+        if (coef >= 0).all():
+            return Solution(coef, degrees=degrees)
+        # The loss is the squared distance from that unconstrained optimum in this factor's metric.
+        roots = np.sqrt(spectrum.eigenvalues + ridge) - np.sqrt(ridge)
+        basis = np.asarray(spectrum.basis)
+        factor = (basis * roots) @ basis.T + np.sqrt(ridge) * np.eye(len(coef))
+        u = nnls(factor, factor @ (coef[:, 0] / self.scale), maxiter=50 * len(coef) + 100)[0]
+        return Solution((self.scale * u)[:, None], degrees=min(degrees, float((u > 0).sum())))
+
+
+# --- Ridge regression for two classes in which some coefficients have a set sign.
+#
+# It is an active-set method. Each round frees the zeros that would move the right way, solves the
+# plain problem on the free columns, and fixes at zero those that came out with the wrong sign.
+
+
+@dataclass(frozen=True)
+class _Problem:
+    rows: Rows
+    penalty: Array
+    ridge: float
+    signs: Array
+    effort: Effort
+
+    def solve(self, free: Array, start: Array) -> Array:
+        columns, coef = np.flatnonzero(free), np.zeros_like(start)
+        given = self.rows.select(columns), self.penalty[columns], self.ridge, self.effort
+        coef[columns] = solve_ridge(*given, start[columns]).coef
+        return coef
+
+    def measure(self, coef: Array) -> tuple[float, Array]:
+        """Return the loss, and half its downhill slope."""
+        rows = self.rows
+        descent = rows.cross - rows.gram_product(coef) - self.ridge * self.penalty[:, None] * coef
+        return rows.total - float(np.vdot(coef, rows.cross + descent)), descent[:, 0]
+
+    def bold_step(self, free: Array, coef: Array) -> Array:
+        """Drop all the wrong signs at once. That is quick, and nearly always downhill."""
+        while (wrong := self.signs * (coef := self.solve(free, coef))[:, 0] < 0).any():
+            free = free & ~wrong
+        return coef
+
+    def safe_step(self, free: Array, coef: Array) -> Array:
+        """Stop where the first sign would turn, which is never uphill (Lawson and Hanson, 1974)."""
+        while len(wrong := np.flatnonzero(self.signs * (aim := self.solve(free, coef))[:, 0] < 0)):
+            rooms = coef[wrong, 0] / (coef - aim)[wrong, 0]
+            coef = within_signs(coef + rooms.min() * (aim - coef), self.signs)
+            blocked = wrong[rooms == rooms.min()]
+            coef[blocked], free = 0, free & ~np.isin(np.arange(len(free)), blocked)
+        return aim
+
+
+def within_signs(coef: Array, signs: Array) -> Array:
+    return np.where(signs[:, None] * coef < 0, 0.0, coef)
+
+
+def solve_with_signs(
+    rows: Rows, penalty: Array, ridge: float, signs: Array, effort: Effort, start: Array
+) -> Solution:
+    """Minimise the loss of `solve_ridge` subject to signs·coef ≥ 0. Every round satisfies that."""
+    if choose_method(rows) == "direct":
+        rows = replace(rows, summary=rows.moments)
+    problem, coef = _Problem(rows, penalty, ridge, signs, effort), within_signs(start, signs)
+    loss, descent = problem.measure(coef)
+    for n_iter in range(1, effort.max_iter + 1):
+        is_pulled = signs * descent > 1e-10 * rows.total
+        if n_iter > 1 and not (is_pulled & (coef[:, 0] == 0)).any():
+            return Solution(coef, n_iter - 1)
+        free = (signs == 0) | (coef[:, 0] != 0) | is_pulled
+        for step in (problem.bold_step, problem.safe_step):
+            value, slope = problem.measure(trial := step(free, coef))
+            if value < loss:
+                break
+        else:
+            return Solution(coef, n_iter)
+        progress, coef, loss, descent = loss - value, trial, value, slope
+        if progress < effort.tol**2 * rows.total:
+            return Solution(coef, n_iter)
+    return Solution(coef, effort.max_iter, (progress / rows.total) ** 0.5)
+
+
+# --- Forward selection of a few voters, with every weight refitted at each step.
+
+
+def _gram_column(rows: Rows, layout: Layout, entry: int) -> Array:
+    unit = np.zeros((layout.n_columns, 1))
+    unit[entry // layout.shape[1]] = 1
+    column = rows.gram_product(unit)
+    n_scores = layout.shape[1]
+    if n_scores == 1:
+        return column[:, 0]
+    # A voter for one class takes from all the others what it gives to that one.
+    return np.outer(column, (np.arange(n_scores) == entry % n_scores) - 1 / n_scores).ravel()
+
+
+def _gram_diagonal(rows: Rows, layout: Layout) -> Array:
+    if rows.has_moments or not isinstance(rows.votes, FeatureMatrix):
+        diagonal = np.diag(rows.moments.gram)
+    else:
+        diagonal = np.empty(layout.n_columns)
+        for indices, blocks in rows.votes.diagonal_blocks(rows.weights):
+            diagonal[indices] = np.diagonal(blocks, axis1=1, axis2=2)
+    n_scores = layout.shape[1]
+    return diagonal if n_scores == 1 else np.repeat(diagonal, n_scores) * (1 - 1 / n_scores)
+
+
+def select_voters(
+    rows: Rows, layout: Layout, ridges: Array, limit: int, *, with_constant: bool = False
+) -> Array:
+    """Return a mask, in the shape of the coefficients, of at most `limit` voters.
+
+    Each step takes the voter that lowers the penalised loss most once all the weights are refitted.
+    `ridges` is each column's penalty. A weight that has a set sign must come out with it.
+    """
+    penalties = np.repeat(ridges, layout.shape[1])
+    diagonal = _gram_diagonal(rows, layout) + penalties
+    # What is left of each candidate, and of its fit to the target, beside those already taken.
+    norms, fits = diagonal.copy(), rows.cross.ravel().copy()
+    chosen = np.zeros(len(fits), dtype=bool)
+    signs = layout.signs.ravel()
+    factor = np.zeros((min(limit, len(fits)), len(fits)))
+    for step in range(len(factor)):
+        usable = ~chosen & (norms > 1e-9 * diagonal) & (signs * fits >= 0)
+        gains = np.divide(fits**2, norms, out=np.zeros_like(fits), where=usable)
+        if with_constant and not step:
+            gains[0] = np.inf
+        if gains.max() <= 1e-12 * rows.total:
+            break
+        entry = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))  # the first, despite rounding
+        column = _gram_column(rows, layout, entry) - factor[:step].T @ factor[:step, entry]
+        factor[step] = column / np.sqrt(norms[entry])
+        fits -= factor[step] * fits[entry] / np.sqrt(norms[entry])
+        norms -= factor[step] ** 2
+        chosen[entry] = True
+    if not chosen.any():
+        chosen[np.argmax(fits)] = True
+    return chosen.reshape(layout.shape)
+
+
+def solve_on_support(rows: Rows, layout: Layout, ridges: Array, support: Array) -> Array:
+    """Return the penalised least-squares coefficients that are zero outside `support`."""
+    entries = np.flatnonzero(support)
+    gram = np.array([_gram_column(rows, layout, entry)[entries] for entry in entries.tolist()])
+    # The last term keeps the factorisation alive when the chosen voters coincide on these rows.
+    gram += np.diag(ridges[entries // layout.shape[1]] + 1e-12 * rows.total)
+    factor = cholesky(gram)
+    target = solve_triangular(factor, rows.cross.ravel()[entries], trans="T")
+    coef = np.zeros(support.shape)
+    if not layout.signed:
+        coef[support] = nnls(factor, target)[0]
+    elif layout.directions is None:
+        coef[support] = solve_triangular(factor, target)
+    else:
+        limits = layout.limits(support)
+        coef[support] = np.clip(lsq_linear(factor, target, limits, method="bvls").x, *limits)
+    return coef
+
+
+# --- MinCq: the least second moment of the margin, for a given first moment and bounded weights.
+
+# For mu="auto": the share of the largest feasible first moment.
+_AUTO_SHARE = 0.2
+_GAP = 1e-9
+
+
+def solve_mincq(
+    moments: Moments, mu: float | None, effort: Effort, directions: Array | None = None
+) -> Solution:
+    """Minimise qᵀGq subject to bᵀq = mu and |q_i| ≤ 1/n, by a primal-dual interior-point method.
+
+    A weight with one of `directions` must also have that sign.
+
+    SciPy has no solver for quadratic programs that is usable with a thousand variables.
+    """
+    n = len(moments.gram)
+    gram, margins = moments.gram / (moments.total * n), moments.cross[:, 0] / moments.total
+    signs = np.zeros(n) if directions is None else directions
+    low, high = -1.0 * (signs <= 0), 1.0 * (signs >= 0)
+    centre, reach = (low + high) / 2, np.sign(margins) * (high - low) / 2
+    largest = float(np.mean(margins * (centre + reach)))
+    if mu is not None and mu > largest * (1 + 1e-12):
+        raise ValueError(
+            f"mu={mu!r} is infeasible: with each weight at most 1/{n}, the largest feasible mean "
+            f"margin on these rows is {np.floor(largest * 1e8) / 1e8:.8g}."
+        )
+    if largest < 1e-15:
+        return Solution(np.zeros((n, 1)))
+    share = _AUTO_SHARE if mu is None else mu / largest
+    if share >= 1 - 1e-9:
+        return Solution((centre + reach)[:, None] / n)
+
+    # x = n·q stays feasible throughout. Rows 0 and 1 of the pairs are the lower and upper bounds.
+    x = centre + reach * (share * largest * n - margins @ centre) / (margins @ reach)
+    sides, limits = np.array([[1.0], [-1.0]]), np.array([low, high])
+    duals = np.full((2, n), np.abs(gram @ x).max() + 1e-6)
+    for n_iter in range(1, effort.max_iter + 1):
+        slacks, gradient = sides * (x - limits), gram @ x
+        gap = float((slacks * duals).sum())
+        error = gap / max(float(x @ gradient), 1e-300)
+        if error < _GAP:
+            return Solution(x[:, None] / n, n_iter)
+        barrier = (duals / slacks).sum(axis=0) + 1e-14
+        factor = cho_factor(gram + np.diag(barrier), check_finite=False)
+        # Mehrotra's scheme: a step that aims at zero gap shows how far the real one can aim.
+        aim = np.zeros((2, n))
+        for is_corrector in (False, True):
+            pulls = np.column_stack([(sides * aim / slacks).sum(axis=0) - gradient, margins])
+            free, along = cho_solve(factor, pulls, check_finite=False).T
+            move = free - along * (margins @ free) / (margins @ along)
+            dual_move = (aim - duals * sides * move) / slacks - duals
+            step = 0.995 * min(_room(slacks, sides * move), _room(duals, dual_move))
+            if not is_corrector:
+                reached = ((slacks + step * sides * move) * (duals + step * dual_move)).sum()
+                aim = (reached / gap) ** 3 * gap / (2 * n) - sides * move * dual_move
+        x, duals = x + step * move, duals + step * dual_move
+    return Solution(x[:, None] / n, effort.max_iter, error)
+
+
+def _room(values: Array, moves: Array) -> float:
+    """Return the largest step, up to 1, that keeps positive values positive."""
+    return 1 / max(float((-moves / values).max()), 1.0)

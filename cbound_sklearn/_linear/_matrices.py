@@ -1,0 +1,430 @@
+"""The interface of a vote matrix, and the conventions for scores.
+
+Scores have one column for two classes (positive favours the second) and K columns otherwise.
+Their targets are ±1, or onehot(y) - 1/K. Coefficients have a row for each column of the matrix.
+A *feature* matrix holds one number a row and voter, and its coefficients have a column for each
+score. A *class* matrix holds a whole distribution, and its coefficients have a single column.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import betaln, rel_entr
+
+from .._compiled._bin_kernels import charge
+from .._utils import Array, require_memory, row_chunks
+from ..bounds._statistics import VoteStatistics
+
+# Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
+_TIE = 2e-12
+_SCORES_AT_ONCE = 1 << 19
+
+
+class VoteMatrix(ABC):
+    """Rows × voters, seen only through products, so that it need never be held whole."""
+
+    n_rows: int
+    n_columns: int
+
+    @abstractmethod
+    def product(self, coef: Array) -> Array:
+        """Return the scores, of shape (n_rows, n_scores)."""
+
+    @abstractmethod
+    def transposed_product(self, values: Array) -> Array:
+        """Return the adjoint of `product`, in the shape of the coefficients."""
+
+    @abstractmethod
+    def gram(self, weights: Array | None) -> Array:
+        """Return the weighted sum over rows of the inner products of two columns."""
+
+    @abstractmethod
+    def take(self, rows: Array | slice) -> Self:
+        """Return these rows."""
+
+    @abstractmethod
+    def select(self, columns: Array) -> Self:
+        """Return these columns, given in increasing order."""
+
+    @abstractmethod
+    def stack(self, others: Sequence[Self]) -> Self:
+        """Return these rows followed by those of `others`."""
+
+    def blocks(self) -> Iterator[tuple[slice, "VoteMatrix"]]:
+        """Yield the rows in runs, each as a feature matrix or as `ClassVotes`."""
+        yield slice(None), self
+
+    def reach(self, coef: Array) -> float:
+        """Return by what factor, 1 or more, the scores may exceed the range of a true vote."""
+        return 1.0
+
+    def label_products(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
+        """Return the transposed product with the weighted targets."""
+        values = targets(labels, n_classes)
+        return self.transposed_product(values if weights is None else values * weights[:, None])
+
+    def one_sided_pass(self, coef: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+        """Return the sums of `charged`, and the transposed product with its pulls."""
+        sums, descent = np.zeros((2, coef.shape[1])), np.zeros_like(coef)
+        for rows in row_chunks(self.n_rows, _SCORES_AT_ONCE // coef.shape[1]):
+            block = self if rows == slice(0, self.n_rows) else self.take(rows)
+            pulls, own = charged(block.product(coef), labels[rows], weights[rows])
+            sums, descent = sums + own, descent + block.transposed_product(pulls)
+        return sums, descent
+
+
+class FeatureMatrix(VoteMatrix):
+    """A vote matrix with one number in [-1, 1] for each row and column."""
+
+    @abstractmethod
+    def to_array(self) -> Array:
+        """Return every entry, in a new float64 array."""
+
+    @abstractmethod
+    def squared_product(self, coef: Array) -> Array:
+        """Return Σ_i coef_i·φ_i² for each row."""
+
+    @abstractmethod
+    def diagonal_blocks(self, weights: Array | None) -> list[tuple[Array, Array]]:
+        """Return Gram blocks of closely related columns, which cover every column once.
+
+        Each pair holds indices (n_blocks, size) and the blocks (n_blocks, size, size).
+        """
+
+    def projected_norms(self, directions: Array) -> Array:
+        """Return ‖directionsᵀ·φ‖² for each row."""
+        return np.square(self.product(directions)).sum(axis=1)
+
+
+def require_scores(n_rows: int, n_classes: int, n_copies: int) -> None:
+    require_memory(
+        8.0 * n_copies * n_rows * n_classes,
+        f"The scores of {n_rows:,} rows for {n_classes:,} classes",
+        "Pass fewer rows at a time, or merge rare classes.",
+    )
+
+
+def targets(labels: Array, n_classes: int) -> Array:
+    """Return the scores of a vote that is always right and sure."""
+    if n_classes == 2:
+        return np.where(labels, 1.0, -1.0)[:, None]
+    require_scores(len(labels), n_classes, 4)
+    return (np.eye(n_classes) - 1 / n_classes)[labels]
+
+
+def charged(scores: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+    """Return each score's weighted shortfall and, for each column, its loss and charged weight."""
+    pulls, sums, n_classes = (
+        np.empty(scores.shape),
+        np.zeros((2, scores.shape[1])),
+        max(scores.shape[1], 2),
+    )
+    aims, weights = targets(np.arange(n_classes), n_classes), np.ascontiguousarray(weights, float)
+    charge(scores, labels.astype(np.intp), weights, aims, pulls, sums)
+    return pulls, sums
+
+
+def as_logits(scores: Array) -> Array:
+    """Give two-class scores a column for each class."""
+    return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
+
+
+def winners(scores: Array) -> Array:
+    """Return the leading class of each row. A tie goes to the first of the tied classes."""
+    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def leads(scores: Array, labels: Array) -> Array:
+    """Return the label's score minus that of each other class, of shape (n_rows, K - 1)."""
+    if scores.shape[1] == 1:
+        return np.where(labels[:, None], scores, -scores)
+    rivals = (labels[:, None].astype(np.intp) + np.arange(1, scores.shape[1])) % scores.shape[1]
+    own = np.take_along_axis(scores, labels[:, None].astype(np.intp), axis=1)
+    return own - np.take_along_axis(scores, rivals, axis=1)
+
+
+def losses(scores: Array, labels: Array) -> Array:
+    """Return whether the vote fails on each row. A tie is a failure."""
+    return np.asarray(~(leads(scores, labels) > _TIE).all(axis=1))
+
+
+# --- Feature matrices that are multiplied a block of rows at a time.
+
+_BLOCK_ENTRIES = 1 << 20
+
+
+class BlockVotes(FeatureMatrix):
+    def _block(self, rows: slice) -> Array:
+        raise NotImplementedError
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        for rows in row_chunks(self.n_rows, _BLOCK_ENTRIES // self.n_columns):
+            yield rows, np.asarray(self._block(rows), dtype=np.float64)
+
+    def product(self, coef: Array) -> Array:
+        return np.concatenate([block @ coef for _, block in self._blocks()])
+
+    def transposed_product(self, values: Array) -> Array:
+        return np.asarray(sum(block.T @ values[rows] for rows, block in self._blocks()))
+
+    def gram(self, weights: Array | None) -> Array:
+        total = np.zeros((self.n_columns, self.n_columns))
+        for rows, block in self._blocks():
+            scaled = block if weights is None else block * np.sqrt(weights[rows])[:, None]
+            total += scaled.T @ scaled
+        return total
+
+    def to_array(self) -> Array:
+        return np.array(self._block(slice(0, self.n_rows)), dtype=np.float64)
+
+    def squared_product(self, coef: Array) -> Array:
+        return np.concatenate([np.square(block) @ coef for _, block in self._blocks()])
+
+    def diagonal_blocks(self, weights: Array | None) -> list[tuple[Array, Array]]:
+        weights = np.ones(self.n_rows) if weights is None else weights
+        diagonal = np.asarray(sum(weights[rows] @ block**2 for rows, block in self._blocks()))
+        return [(np.arange(self.n_columns)[:, None], diagonal[:, None, None])]
+
+
+class DenseVotes(BlockVotes):
+    """Entries held in an array of any real type; hard votes take one byte each."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self.n_rows, self.n_columns = values.shape
+
+    def _block(self, rows: slice) -> Array:
+        return self.values[rows]
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.values[rows])
+
+    def select(self, columns: Array) -> Self:
+        return type(self)(self.values[:, columns])
+
+    def stack(self, others: Sequence[Self]) -> Self:
+        return type(self)(np.concatenate([part.values for part in (self, *others)]))
+
+
+# --- Vote matrices of members that each output a distribution over three or more classes.
+
+ABSTAIN = -1
+_CLASS_BLOCK_ENTRIES = 1 << 19
+
+
+class ClassVotes(VoteMatrix):
+    """Each member's output minus the uniform distribution.
+
+    `outputs` holds class codes (n_rows, n_members), with `ABSTAIN` for the uniform distribution,
+    or probabilities (n_rows, n_members, n_classes).
+    """
+
+    def __init__(self, outputs: Array, n_classes: int) -> None:
+        self.outputs, self.n_classes = outputs, n_classes
+        self.n_rows, self.n_columns = outputs.shape[:2]
+
+    def _masses(self, rows: slice) -> Iterator[Array]:
+        """Yield the mass that each member gives to each class in turn; none if it abstains."""
+        block = self.outputs[rows]
+        for label in range(self.n_classes):
+            yield (block == label).astype(np.float64) if block.ndim == 2 else block[:, :, label]
+
+    def _chunks(self) -> list[slice]:
+        return row_chunks(self.n_rows, _CLASS_BLOCK_ENTRIES // self.n_columns)
+
+    def product(self, coef: Array) -> Array:
+        totals = np.concatenate(
+            [np.hstack([mass @ coef for mass in self._masses(rows)]) for rows in self._chunks()]
+        )
+        return np.asarray(totals - totals.mean(axis=1, keepdims=True))
+
+    def transposed_product(self, values: Array) -> Array:
+        centred = values - values.mean(axis=1, keepdims=True)
+        total = np.zeros(self.n_columns)
+        for rows in self._chunks():
+            for label, mass in enumerate(self._masses(rows)):
+                total += centred[rows, label] @ mass
+        return total[:, None]
+
+    def gram(self, weights: Array | None) -> Array:
+        total = np.zeros((self.n_columns, self.n_columns))
+        for rows in self._chunks():
+            root = 1.0 if weights is None else np.sqrt(weights[rows])[:, None]
+            voting = np.zeros((rows.stop - rows.start, self.n_columns))
+            for mass in self._masses(rows):
+                scaled = mass * root
+                total += scaled.T @ scaled
+                voting += scaled
+            total -= voting.T @ voting / self.n_classes
+        return total
+
+    def contrast(self, labels: Array, offset: int) -> DenseVotes:
+        """Return each member's mass on the label minus that on the class `offset` places on."""
+        rivals = (labels.astype(np.intp) + offset) % self.n_classes
+        if self.outputs.ndim == 2:
+            own, rival = self.outputs == labels[:, None], self.outputs == rivals[:, None]
+            return DenseVotes(own.view(np.int8) - rival.view(np.int8))
+        rows = np.arange(self.n_rows)
+        return DenseVotes(self.outputs[rows, :, labels] - self.outputs[rows, :, rivals])
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.outputs[rows], self.n_classes)
+
+    def select(self, columns: Array) -> Self:
+        return type(self)(self.outputs[:, columns], self.n_classes)
+
+    def stack(self, others: Sequence[Self]) -> Self:
+        return type(self)(
+            np.concatenate([part.outputs for part in (self, *others)]), self.n_classes
+        )
+
+
+def member_votes(outputs: Array, n_classes: int) -> VoteMatrix:
+    """Return the vote matrix for class codes or probabilities, as `ClassVotes` takes them."""
+    if n_classes > 2:
+        return ClassVotes(outputs, n_classes)
+    if outputs.ndim == 3:
+        return DenseVotes(outputs[:, :, 1] - outputs[:, :, 0])
+    return DenseVotes((outputs == 1).view(np.int8) - (outputs == 0).view(np.int8))
+
+
+# --- How the distribution Q over voters relates to the coefficients of a vote matrix.
+
+# Coefficients are multiples of this and their sizes sum to about 1. Every sum of hard votes is
+# then exact, so a tie is a tie, and a row gets the same vote in any batch and on any machine.
+GRAIN_BITS = 50
+_GRAIN = 2.0**-GRAIN_BITS
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The voters behind the columns of a vote matrix.
+
+    Without `signed`, each column is one voter. With it, a column φ gives the voters φ and -φ for
+    two classes. For more it gives u ± φ·(onehot(c) - u)/(K - 1) for each class c, u being the
+    uniform distribution. Voters are in the order (column, class, sign).
+    """
+
+    n_columns: int
+    n_classes: int
+    signed: bool
+    # For two classes, the sign that each signed column's coefficient must have, or 0 for either.
+    directions: Array | None = field(default=None, compare=False)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of the coefficients."""
+        return self.n_columns, self.n_classes if self.signed and self.n_classes > 2 else 1
+
+    @property
+    def n_voters(self) -> int:
+        return self.shape[0] * self.shape[1] * (2 if self.signed else 1)
+
+    @property
+    def signs(self) -> Array:
+        """The sign that each coefficient must have, or 0 for either."""
+        if self.directions is not None:
+            return self.directions[:, None]
+        return np.full(self.shape, not self.signed, dtype=np.int8)
+
+    def limits(self, support: Array) -> tuple[Array, Array]:
+        """Return the least and the most that each coefficient in a mask may be."""
+        signs = self.signs[support]
+        return np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+
+    def select(self, columns: Array) -> "Layout":
+        directions = None if self.directions is None else self.directions[columns]
+        return replace(self, n_columns=len(columns), directions=directions)
+
+    def distribution(self, coef: Array) -> Array:
+        """Return the Q whose vote is proportional to that of non-zero coefficients."""
+        mass = np.maximum(self.by_voter(coef), 0)
+        return np.asarray(mass / mass.sum())
+
+    def by_voter(self, values: Array) -> Array:
+        """Return the adjoint of `linear_coefficients`."""
+        return np.stack([values, -values], axis=-1).ravel() if self.signed else values.ravel()
+
+    def linear_coefficients(self, q: Array) -> Array:
+        return (q[0::2] - q[1::2] if self.signed else q).reshape(self.shape)
+
+    def coefficients(self, q: Array) -> Array:
+        """Return the coefficients that cast the vote of Q, the same wherever they are used."""
+        return on_grain(self.linear_coefficients(q))
+
+    def centred(self, scores: Array) -> Array:
+        """Turn scores into the vote: E_Q h for two classes, v - u for more."""
+        if self.shape[1] == 1:
+            return scores
+        return np.asarray((scores - scores.mean(axis=-1, keepdims=True)) / (self.n_classes - 1))
+
+
+def on_grain(values: Array) -> Array:
+    counts = np.asarray(values / _GRAIN)
+    return np.asarray(np.multiply(np.rint(counts, out=counts), _GRAIN, out=counts))
+
+
+def kl_divergence(q: Array, prior: Array) -> float:
+    return max(float(rel_entr(q, prior).sum()), 0.0)
+
+
+def label_gaps(vote: Array, labels: Array) -> Array:
+    """Return κ - W for each row of a centred vote."""
+    if vote.shape[1] == 1:
+        return np.where(labels, vote[:, 0], -vote[:, 0]) / 2
+    return np.asarray(vote[np.arange(len(vote)), labels])
+
+
+def agreement_gaps(vote: Array) -> Array:
+    """Return κ - d, which is ‖v - u‖², for each row of a centred vote."""
+    return np.asarray(np.einsum("ij,ij->i", vote, vote) / (2 if vote.shape[1] == 1 else 1))
+
+
+def gap_sums(vote: Array, labels: Array, weights: Array | None) -> Array:
+    """Return the weighted sums of 1, κ - W, κ - d and (κ - W)², which add up over chunks."""
+    gaps = label_gaps(vote, labels)
+    terms = np.ones(len(gaps)), gaps, agreement_gaps(vote), gaps**2
+    return np.array([(term if weights is None else term * weights).sum() for term in terms])
+
+
+def statistics_from_sums(sums: Array, n_samples: int, n_classes: int) -> VoteStatistics:
+    kappa = 1 - 1 / n_classes
+    risk_gap, disagreement_gap, squared_gap = (sums[1:] / (sums[0] or 1.0)).tolist()
+    return VoteStatistics(
+        gibbs_risk=kappa - risk_gap,
+        disagreement=kappa - disagreement_gap,
+        joint_error=None if n_classes == 2 else kappa**2 - 2 * kappa * risk_gap + squared_gap,
+        n_samples=n_samples,
+        n_classes=n_classes,
+        risk_gap=risk_gap,
+        disagreement_gap=disagreement_gap,
+    )
+
+
+# --- See weights as a point of a finite set, so that Occam's bound covers the vote itself.
+#
+# The set and the probability of each of its points are fixed before the reserved rows are seen. The
+# *code length* of a point is -ln of its probability.
+
+
+def round_to_simplex_grid(q: Array, n_samples: int) -> tuple[Array, float]:
+    """Round Q to multiples of 1/N. Every such distribution has the same code length.
+
+    N is about √m, since finer weights could not be told apart, and odd, so hard votes cannot tie.
+    """
+    n_parts = min(max(math.isqrt(n_samples), 2 * len(q), 11), 99) | 1
+    counts = np.floor(q * n_parts)
+    remainders = (q * n_parts - counts).round(9)
+    counts[np.argsort(-remainders, kind="stable")[: n_parts - int(counts.sum())]] += 1
+    return counts / n_parts, math.log(math.comb(n_parts + len(q) - 1, n_parts))
+
+
+def stored_code_length(coef: Array) -> float:
+    """Code how many coefficients are not zero, which they are, and each one's sign and bits."""
+    n, k = coef.size, np.count_nonzero(coef)
+    # (n + 1)·C(n, k) = 1/B(k + 1, n - k + 1)
+    return float(k * (GRAIN_BITS + 1) * math.log(2) - betaln(k + 1, n - k + 1))

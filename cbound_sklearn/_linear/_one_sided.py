@@ -1,0 +1,244 @@
+"""Minimise the one-sided loss, which does not punish a vote for being more than right.
+
+For two classes the loss is max(0, 1 - y·score)². For more, each class's score is charged only for
+falling short of its target, if it is the label, or for exceeding it otherwise. Where the vote errs
+the loss is at least ½, and it is never above the squared loss.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from .._utils import Array
+from ._constrained import Shrinkage, solve_with_signs, within_signs
+from ._matrices import Layout, charged
+from ._pilot import Pilot
+from ._ridge import Effort, Solution, solve_ridge
+from ._rows import Rows
+
+
+def shortfalls(rows: Rows, scores: Array) -> Array:
+    errors = rows.targets - scores
+    return np.where(errors * rows.targets > 0, errors, 0.0)
+
+
+def one_sided_features(
+    rows: Rows,
+    penalty: Array,
+    ridge: float,
+    effort: Effort,
+    start: Array,
+    directions: Array | None = None,
+) -> tuple[Solution, Array]:
+    """Solve with complements. Also return each class's leverage on the rows that it charges."""
+    if rows.n_classes == 2:
+        solution, leverage = _newton(rows, penalty, ridge, effort, start, directions)
+        return solution, np.array([leverage])
+    # Each class is then a two-class problem, whose targets ±1 are 2·target + shift.
+    shift = np.zeros((len(penalty), 1))
+    shift[0] = 2 / rows.n_classes - 1
+    solutions, leverages = zip(
+        *(
+            _newton(
+                replace(rows, labels=(rows.labels == label).astype(np.int8), n_classes=2),
+                penalty,
+                ridge,
+                effort,
+                2 * start[:, [label]] + shift,
+            )
+            for label in range(rows.n_classes)
+        ),
+        strict=True,
+    )
+    coef = (np.hstack([solution.coef for solution in solutions]) - shift) / 2
+    n_iter, shortfall = max(s.n_iter for s in solutions), max(s.shortfall for s in solutions)
+    return Solution(coef, n_iter, shortfall), np.array(leverages)
+
+
+def _newton(
+    rows: Rows,
+    penalty: Array,
+    ridge: float,
+    effort: Effort,
+    coef: Array,
+    directions: Array | None = None,
+) -> tuple[Solution, float]:
+    """Each pass is a ridge solve on the rows with a margin below 1, then an exact line search."""
+    weights, signs, ridges = rows.row_weights, rows.targets[:, 0], ridge * penalty
+    coef = aim = coef if directions is None else within_signs(coef, directions)
+    slack = 1 - signs * rows.votes.product(coef)[:, 0]
+
+    def loss(slack: Array, coef: Array) -> float:
+        return float(weights @ np.maximum(slack, 0) ** 2 + ridges @ coef[:, 0] ** 2)
+
+    value, progress, n_iter = loss(slack, coef), np.inf, 0
+    active = np.flatnonzero((slack > 0) & (weights > 0))
+    while len(active) and progress > effort.tol**2 and n_iter < effort.max_iter:
+        if directions is None:
+            aim = solve_ridge(rows.take(active), penalty, ridge, effort, coef).coef
+        else:
+            aim = solve_with_signs(rows.take(active), penalty, ridge, directions, effort, aim).coef
+        direction = aim - coef
+        gain = signs * rows.votes.product(direction)[:, 0]
+        pull, stiffness = ridges @ (coef * direction)[:, 0], ridges @ direction[:, 0] ** 2
+        step = _line_search(slack, gain, weights, pull, stiffness)
+        step = step if directions is None else min(step, 1.0)  # signs could turn beyond the aim
+        coef, slack = coef + step * direction, slack - step * gain
+        value, previous = loss(slack, coef), value
+        was_active, active = active, np.flatnonzero((slack > 0) & (weights > 0))
+        settled = np.array_equal(active, was_active) or value < 1e-12 * rows.total
+        progress, n_iter = 0.0 if settled else 1 - value / previous, n_iter + 1
+
+    leverage = 0.0
+    if len(active):
+        charged = rows.take(active)
+        free = np.arange(len(coef))
+        if directions is not None:
+            free = free[(directions == 0) | (aim[:, 0] != 0)]
+        given = charged.select(free), penalty[free], ridge, effort, coef[free]
+        leverage = solve_ridge(*given, count_degrees=True).degrees / charged.total
+    unfinished = len(active) and progress > effort.tol**2
+    return Solution(coef, max(n_iter, 1), progress**0.5 if unfinished else 0.0), leverage
+
+
+def _line_search(slack: Array, gain: Array, weights: Array, pull: float, stiffness: float) -> float:
+    """Find the root of an increasing, piecewise linear slope by safeguarded Newton steps."""
+    low, high, step = 0.0, np.inf, 1.0
+    for _ in range(40):
+        left = slack - step * gain
+        charged = weights * gain * (left > 0)
+        slope, curvature = pull + step * stiffness - charged @ left, stiffness + charged @ gain
+        if abs(slope) <= 1e-12 * curvature:
+            break
+        low, high = (step, high) if slope < 0 else (low, step)
+        step -= slope / curvature
+        if not low < step < high:
+            step = (low + min(high, 2 * low + 2)) / 2
+    return float(step)
+
+
+def one_sided_few(
+    rows: Rows, layout: Layout, shrinkage: Shrinkage, support: Array, effort: Effort, start: Array
+) -> Solution:
+    """Solve by L-BFGS where weights have a set sign, or are zero outside a small `support`."""
+    weights = rows.row_weights[:, None] / rows.total
+    ridges = shrinkage.ridge * shrinkage.penalty[:, None] / rows.total
+
+    def centred(values: Array) -> Array:
+        return values - values.mean(axis=1, keepdims=True) if layout.shape[1] > 1 else values
+
+    def expand(free: Array) -> Array:
+        coef = np.zeros(layout.shape)
+        coef[support] = free
+        return coef
+
+    def objective(free: Array) -> tuple[float, Array]:
+        coef = expand(free)
+        errors, moved = shortfalls(rows, centred(rows.votes.product(coef))), coef - shrinkage.anchor
+        gradient = ridges * moved - rows.votes.transposed_product(centred(weights * errors))
+        return float((weights * errors**2).sum() + (ridges * moved**2).sum()), 2 * gradient[support]
+
+    result = minimize(
+        objective,
+        start[support],
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(*layout.limits(support)),
+        options={"maxiter": effort.max_iter, "ftol": effort.tol**2 / 100, "gtol": effort.tol / 1e3},
+    )
+    shortfall = float(np.abs(result.jac).max()) if result.status == 1 else 0.0
+    return Solution(expand(result.x), max(result.nit, 1), shortfall)
+
+
+# --- Go on from a least-squares fit to the one-sided loss, with no new factorisation.
+#
+# The loss curves about as the squared loss does, times the share of the rows that it charges. So
+# the pilot's spectrum preconditions conjugate gradients, and all classes share each pass over the
+# rows.
+
+_LINE_STEPS = 3
+# The share of charged rows is measured again after so many steps.
+_RESTART = 10
+# So many rows tell how the slope changes along a direction. Its first value is from all of them.
+_LINE_ROWS = 20_000
+# Of very many rows, one in so many first bring the solution near. The last steps on all of them
+# would change no error measurably, so the tolerance is looser.
+_FIRST_PART, _LOOSER = 8, 10
+
+
+def refine_one_sided(
+    pilot: Pilot, rows: Rows, ridge: float, effort: Effort, start: Array
+) -> tuple[Solution, Array]:
+    """Return the solution, and about the leverage of a charged row for each score."""
+    if len(rows) > 2 * _FIRST_PART * _LINE_ROWS:
+        effort, some = replace(effort, tol=_LOOSER * effort.tol), len(rows) // _FIRST_PART
+        start = _descend(pilot, rows.thinned(some), ridge, effort, start)[0].coef
+    return _descend(pilot, rows, ridge, effort, start)
+
+
+def _descend(
+    pilot: Pilot, rows: Rows, ridge: float, effort: Effort, start: Array
+) -> tuple[Solution, Array]:
+    problem, basis, values = pilot.problem, pilot.spectrum.basis, pilot.spectrum.eigenvalues
+    ridges, coef = ridge * pilot.penalty[:, None], start
+    sample = rows.thinned(_LINE_ROWS if len(rows) > 3 * _LINE_ROWS else len(rows))
+    scores, weights = sample.votes.product(coef), rows.row_weights
+    direction = guided = np.zeros_like(coef)
+    size, value, progress, n_iter = np.ones(coef.shape[1]), np.inf, np.inf, 0
+    while True:
+        if len(sample) < len(rows):
+            sums, descent = rows.votes.one_sided_pass(coef, rows.labels, weights)
+        else:
+            pulls, sums = charged(scores, rows.labels, weights)
+            descent = rows.votes.transposed_product(pulls)
+        loss, totals = sums[0].sum(), np.maximum(sums[1], 1.0)
+        value, previous = loss + np.vdot(ridges * coef, coef), value
+        progress = 1 - value / previous if value > 1e-12 * rows.total else 0.0
+        if progress < effort.tol or n_iter == effort.max_iter:
+            break
+        if not n_iter % _RESTART:
+            curvatures, known = values[:, None] * totals / problem.total + ridge, totals
+        descent -= ridges * coef
+        whitened = problem.whiten(descent)
+        along = (basis.T @ whitened) * (1 / curvatures - 1 / ridge)
+        overlap, guided = (
+            _dots(descent, guided),
+            problem.coefficients(basis @ along + whitened / ridge, intercept=False),
+        )
+        guided[0] += descent[0] / known
+        size, last = _dots(descent, guided), np.maximum(size, 1e-300)
+        # Polak and Ribière's rule, which starts afresh when progress is slow.
+        direction = guided + direction * np.maximum(size - overlap, 0) / last * bool(
+            n_iter % _RESTART
+        )
+        gains, stiffness = sample.votes.product(direction), _dots(ridges * direction, direction)
+        factor = rows.total / (sample.total or 1.0)
+        step = _step_lengths(sample, factor, scores, gains, -_dots(descent, direction), stiffness)
+        coef, scores, n_iter = coef + step * direction, scores + step * gains, n_iter + 1
+
+    # The charged rows can fit fewer parameters than the spectrum of all rows would say.
+    degrees = 1 + np.array([pilot.spectrum.degrees(ridge * problem.total / t) for t in totals])
+    shortfall = 0.0 if progress < effort.tol else float(progress)
+    return Solution(coef, max(n_iter, 1), shortfall), degrees / (totals + degrees / 2)
+
+
+def _dots(first: Array, second: Array) -> Array:
+    return np.asarray(np.einsum("ik,ik->k", first, second))
+
+
+def _step_lengths(
+    sample: Rows, factor: float, scores: Array, gains: Array, slope: Array, stiffness: Array
+) -> Array:
+    """Return how far each score should move, by Newton's method from this slope at the start.
+
+    A row of the sample stands for `factor` rows, and `stiffness` is the penalty's curvature.
+    """
+    step, start, weights = np.zeros_like(slope), None, sample.row_weights
+    for _ in range(_LINE_STEPS):
+        pulls = charged(scores + step * gains, sample.labels, weights)[0]
+        pull = factor * _dots(pulls, gains)
+        start = pull if start is None else start
+        curvature = factor * weights @ np.square(gains * (pulls != 0))
+        step = step - (slope + step * stiffness + start - pull) / (curvature + stiffness + 1e-300)
+    return step

@@ -1,0 +1,423 @@
+"""The pilot vote of stumps or kernels, and the Gaussian prior around it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._utils import Array, saved_as
+from ._calibration import left_out_scores
+from ._matrices import ClassVotes, FeatureMatrix, Layout, VoteMatrix
+from ._ridge import (
+    FACTORED_SIZE,
+    RIDGES,
+    CentredProblem,
+    Effort,
+    Solution,
+    Spectrum,
+    choose_method,
+    conjugate_gradients,
+    solve_ridge,
+)
+from ._rows import Rows, stack
+
+# --- The Gaussian over coefficients from which the margin bound measures distance and noise.
+
+# Variances are differences of two sums, and the basis is orthonormal only to rounding. Adding this
+# share of the larger sum keeps them from ever being too small.
+_VARIANCE_PADDING = 1e-9
+
+
+@dataclass(frozen=True)
+class GaussianPrior:
+    """N(centre, σ²Σ) on each column of the coefficients, for any σ. It never sees a reserved row.
+
+    Write the score as Σ_i scale_i·u_i·(φ_i - means_i). Then u has the precision matrix
+    basis·diag(eigenvalues)·basisᵀ + ridge·I, which is positive definite and exactly invertible
+    at any rank of the basis. `means` is zero unless column 0 is constant, and `means[0]` is zero.
+    `spread` is a typical ratio of a score under `centre` to its deviation under Σ.
+    """
+
+    centre: Array
+    scale: Array
+    means: Array
+    basis: Array
+    eigenvalues: Array
+    ridge: float
+    spread: float = 1.0
+    # The columns that it covers, if the base rows alone have ruled the others out.
+    columns: Array | None = None
+
+    @classmethod
+    def around(cls, centre: Array, variances: Array) -> "GaussianPrior":
+        """Return a prior with independent coordinates, which needs no data."""
+        size = len(centre)
+        return cls(
+            centre, np.sqrt(variances), np.zeros(size), np.zeros((size, 0)), np.zeros(0), 1.0
+        )
+
+    def measured_on(self, base: Rows) -> "GaussianPrior":
+        """Return the same prior with its `spread` measured."""
+        some = base.thinned(32)
+        deviation = self.lead_deviations(some.votes, some.labels).mean()
+        size = np.sqrt(np.square(some.votes.product(self.centre)).mean())
+        return replace(
+            self, spread=float(size / deviation) if min(size, deviation) > 1e-12 else 1.0
+        )
+
+    def pilot_coefficients(self, layout: Layout) -> Array:
+        """Return the coefficients of the vote at the centre, as a fitted vote would store them."""
+        whole = np.zeros(layout.shape)
+        whole[slice(None) if self.columns is None else self.columns] = self.centre
+        return layout.coefficients(layout.distribution(whole)) if whole.any() else whole
+
+    def whiten(self, coef: Array) -> Array:
+        """Return a vector whose squared length is that of `coef` in the Σ⁻¹ norm."""
+        shifted = coef.copy()
+        shifted[0] += self.means @ coef
+        u = shifted / self.scale[:, None]
+        along = np.sqrt(self.eigenvalues)[:, None] * (self.basis.T @ u)
+        return np.concatenate([np.sqrt(self.ridge) * u.ravel(), along.ravel()])
+
+    def lead_deviations(self, votes: VoteMatrix, labels: Array) -> Array:
+        """Return upper bounds on the standard deviations of `leads` under N(0, Σ)."""
+        return np.vstack([self._deviations(each, labels[rows]) for rows, each in votes.blocks()])
+
+    def _deviations(self, votes: VoteMatrix, labels: Array) -> Array:
+        if isinstance(votes, ClassVotes):
+            offsets = range(1, votes.n_classes)
+            return np.sqrt([self._variances(votes.contrast(labels, k)) for k in offsets]).T
+        assert isinstance(votes, FeatureMatrix)
+        # With more than two classes a lead is the difference of two independent scores.
+        return np.sqrt(min(self.centre.shape[1], 2) * self._variances(votes))[:, None]
+
+    def _variances(self, votes: FeatureMatrix) -> Array:
+        squares = self.scale**2
+        uncentred = votes.squared_product(squares) + squares @ self.means**2
+        norms = uncentred + _VARIANCE_PADDING * uncentred
+        if self.means.any():
+            norms -= 2 * votes.product((squares * self.means)[:, None])[:, 0]
+        if self.eigenvalues.size:
+            known = np.sqrt(self.eigenvalues / (self.eigenvalues + self.ridge))
+            if votes.n_rows < len(known):  # then the rows are the smaller thing to transform
+                centred = (votes.to_array() - self.means) * self.scale
+                norms -= np.square(centred @ self.basis) @ known**2
+            else:
+                directions = self.basis * known
+                directions *= self.scale[:, None]
+                directions[0] -= self.means @ directions
+                norms -= votes.projected_norms(directions)
+        return np.asarray(np.maximum(norms, _VARIANCE_PADDING * uncentred) / self.ridge)
+
+
+# --- Penalise each input feature by how little it matters, so that noise columns cost little.
+
+# A feature's importance shows on a few of its thresholds, at a fraction of the cost.
+_COARSE_THRESHOLDS = 6
+# Each feature's estimate is pulled to the average as if by this many degrees of freedom.
+_PRIOR_DEGREES = 0.5
+
+
+def thinned_columns(penalty: Array, features: Array, n_kept: int) -> tuple[Array, Array]:
+    """Keep about so many of each feature's thresholds. Also return how many each stands for."""
+    _, first, features = np.unique(features, return_index=True, return_inverse=True)
+    stride = np.maximum(np.round(penalty / n_kept), 1).astype(np.intp)
+    columns = np.flatnonzero((np.arange(len(penalty)) - first[features]) % stride == stride // 2)
+    return columns, stride[columns]
+
+
+def reweigh(rows: Rows, penalty: Array, features: Array) -> Array:
+    """Return the penalty divided by each feature's relevance, from MacKay's evidence update."""
+    _, first, features = np.unique(features, return_index=True, return_inverse=True)
+    if len(first) <= 2:
+        return penalty
+    columns, strides = thinned_columns(penalty, features, _COARSE_THRESHOLDS)
+    coarse, owners = rows.select(columns), features[columns]
+    method = choose_method(coarse)
+    if method == "matrix-free":
+        return penalty
+
+    problem = CentredProblem(coarse, penalty[columns] / strides, method)
+    spectrum = Spectrum.of(problem, method)
+    ridge = spectrum.best_ridge(problem.cross, problem.variation, problem.total)
+    squares = np.square(spectrum.solve(problem.cross, ridge)).sum(axis=1)
+    known = spectrum.basis**2 @ (spectrum.eigenvalues / (spectrum.eigenvalues + ridge))
+    if squares.sum() < 1e-20:
+        return penalty
+    squares, known = (np.bincount(owners, each, len(first)) for each in (squares, known))
+    relevance = (squares * known.sum() / squares.sum() + _PRIOR_DEGREES) / (known + _PRIOR_DEGREES)
+    return np.asarray(penalty / relevance[features])
+
+
+# --- Choose which features vote, and the ridge, when there are too many voters to decompose.
+#
+# Features join in growing batches, ranked by how much of the current residual each explains. Rows
+# held out of that ranking choose the ridge and say when to stop.
+
+_ROUGH = Effort(tol=0.02, max_iter=40)
+_FIRST_BATCH = 3
+_GROWTH = 2.5
+_RIDGE_STEP = 4.0
+_TIE = 1e-10
+_N_FOLDS = 5
+# From this many rows on, one held-out fold is precise enough. Uneven weights make them fewer.
+_MANY_ROWS = 4000
+_MOST_HELD_OUT = 10_000
+
+
+@dataclass(frozen=True)
+class Screened:
+    columns: Array
+    ridge: float
+    start: Array
+    held_out: Rows
+    held_out_scores: Array
+
+
+class _Grower:
+    """A ridge fit on a growing set of features."""
+
+    def __init__(self, rows: Rows, penalty: Array, features: Array) -> None:
+        self.rows, self.penalty, self.features = rows, penalty, features
+        self.whole = CentredProblem(rows, penalty, "matrix-free")
+        # What each feature's score would be if the residual were noise; exact for stumps.
+        self.chance = np.bincount(features, self.whole.scale**2 * (1 - self.whole.means**2))
+        self.active = np.arange(len(self.chance)) == 0
+        self.coef = self.whole.coefficients(np.zeros_like(self.whole.cross))
+        self.columns = np.zeros(1, dtype=np.intp)
+        self.problem = self.whole
+
+    def grow(self, n_features: int) -> None:
+        gradient = self.whole.cross
+        if len(self.columns) > 1:
+            residual = self.rows.targets - self.problem.votes.product(self.coef[self.columns])
+            weighted = residual * self.rows.row_weights[:, None]
+            products = self.whole.votes.transposed_product(weighted)
+            gradient = self.whole.whiten(products)
+        scores = np.bincount(self.features, np.square(gradient).sum(axis=1)) / (self.chance + 1e-12)
+        scores[self.active] = np.inf
+        self.active[np.argsort(-scores, kind="stable")[: n_features + 1]] = True
+        self.columns = np.flatnonzero(self.active[self.features])
+        rows = self.rows.select(self.columns)
+        self.problem = CentredProblem(rows, self.penalty[self.columns], "matrix-free")
+        self.guide = Spectrum.of(self.problem, "matrix-free")
+
+    def solve(self, ridge: float) -> Array:
+        start = self.coef[self.columns]
+        return conjugate_gradients(self.problem, self.guide, ridge, _ROUGH, start).coef
+
+
+@dataclass(frozen=True)
+class _Trial:
+    ridge: float
+    # The first fold's columns, and each fold's coefficients.
+    columns: Array
+    coefs: list[Array]
+    scores: Array
+    # Each held-out row's share of the C-bound.
+    losses: Array
+
+
+def screen(rows: Rows, penalty: Array, features: Array) -> Screened:
+    features = np.unique(features, return_inverse=True)[1]
+    order = np.random.default_rng(0).permutation(len(rows))
+    folds = np.array_split(order, min(_N_FOLDS, len(rows)))
+    if rows.total >= _MANY_ROWS:
+        folds = [folds[0][: round(_MOST_HELD_OUT * max(len(rows) / rows.total, 1))]]
+    parts = [rows.take(np.sort(fold)) for fold in folds]
+    growers = [_Grower(rows.take(np.setdiff1d(order, fold)), penalty, features) for fold in folds]
+    held_out = stack(parts)
+    shares = held_out.row_weights / held_out.total
+
+    def attempt(ridge: float, tests: list[Rows]) -> _Trial:
+        coefs = [grower.solve(ridge) for grower in growers]
+        scores = np.vstack([t.votes.product(coef) for t, coef in zip(tests, coefs, strict=True)])
+        fit, size = shares @ (scores * held_out.targets).sum(1), shares @ np.square(scores).sum(1)
+        errors = held_out.targets - scores * max(fit, 0) / max(size, 1e-300)
+        return _Trial(
+            ridge, growers[0].columns, coefs, scores, shares * np.square(errors).sum(axis=1)
+        )
+
+    path: list[tuple[int, _Trial]] = []
+    best, ridge, strikes = 0, 4.0, 0
+    for size in _sizes(features.max()):
+        for grower in growers:
+            grower.grow(size)
+        tests = [part.select(g.columns) for part, g in zip(parts, growers, strict=True)]
+        trial = attempt(ridge, tests)
+        for step in (_RIDGE_STEP, 1 / _RIDGE_STEP):
+            while RIDGES[0] <= trial.ridge * step <= RIDGES[-1]:
+                other = attempt(trial.ridge * step, tests)
+                if other.losses.sum() >= trial.losses.sum() * (1 - 1e-3):
+                    break
+                trial = other
+            if trial.ridge != ridge:
+                break
+        ridge = trial.ridge
+        for grower, coef in zip(growers, trial.coefs, strict=True):
+            grower.coef[grower.columns] = coef
+        path.append((size, trial))
+
+        excess = trial.losses - path[best][1].losses
+        if abs(excess.sum()) < _TIE:  # or rounding would decide how large the model is
+            continue
+        deviations = excess.sum() / (excess.std() * np.sqrt(len(excess)) + 1e-300)
+        if deviations <= 0:
+            best, strikes = len(path) - 1, 0
+        else:
+            strikes += int(deviations > 1) + int(deviations > 2.5)
+        if strikes >= 2:
+            break
+
+    # With a ridge that grows as the rows do, the final scores are on the scale of those held out.
+    growth = rows.total / float(np.mean([grower.rows.total for grower in growers]))
+    trial, ridge = path[best][1], growth * path[best][1].ridge
+    if len(folds) == 1:  # the few rows that were held out would not change the choice
+        return Screened(trial.columns, ridge, trial.coefs[0], held_out, trial.scores)
+    final = _Grower(rows, penalty, features)
+    for size, trial in path[: best + 1]:
+        final.grow(size)
+        final.coef[final.columns] = final.solve(growth * trial.ridge)
+    return Screened(final.columns, ridge, final.coef[final.columns], held_out, trial.scores)
+
+
+def _sizes(n_features: int) -> list[int]:
+    sizes = [_FIRST_BATCH]
+    while sizes[-1] < n_features:
+        sizes.append(round(sizes[-1] * _GROWTH))
+    return [*sizes[:-1], n_features]
+
+
+# --- The fit to the base rows alone, for voters with complements.
+#
+# It settles which columns vote, their penalty and the ridge, and it is the centre of every prior.
+
+# With this many rows for each voter, noise features cost nothing worth the time to shrink them.
+_AMPLE_ROWS_PER_VOTER = 50
+_STALE_GROWTH = 1.5
+# With so many rows for each voter, a few of each feature's thresholds find the ridge as well as all
+# would. That spares the eigendecomposition, which past so many voters takes most of the time.
+_TALL, _GUIDING_THRESHOLDS, _QUICK_VOTERS = 8, 11, 300
+
+
+@dataclass(frozen=True)
+class Pilot:
+    columns: Array
+    penalty: Array
+    ridge: float
+    solution: Solution
+    problem: CentredProblem
+    # It counts degrees of freedom. If `is_thinned`, it is that of a share of the thresholds.
+    guide: Spectrum
+    # Some rows, and scores on them that are as good as out of sample.
+    sample: Rows
+    unseen_scores: Array
+    # Those rows were then held out, and the scores cannot be compared with estimated ones.
+    is_screened: bool = False
+    is_thinned: bool = False
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return Spectrum.of(self.problem, "direct") if self.is_thinned else self.guide
+
+    @property
+    def rows(self) -> Rows:
+        return self.problem.rows
+
+    def gaussian(self, centre: Array) -> GaussianPrior:
+        """Return the prior whose precision is the curvature of the penalised loss."""
+        problem, spectrum = self.problem, self.spectrum
+        if not isinstance(spectrum.basis, np.ndarray):  # only a diagonal is cheap to apply exactly
+            spectrum = Spectrum(np.zeros((len(centre), 0)), np.zeros(0))
+        scale = np.append(np.sqrt(self.ridge / problem.total), problem.scale[1:])
+        basis = np.asarray(spectrum.basis)
+        prior = GaussianPrior(centre, scale, problem.means, basis, spectrum.eigenvalues, self.ridge)
+        return replace(prior.measured_on(self.sample), columns=self.columns)
+
+
+def fit_pilot(
+    rows: Rows, penalty: Array, features: Array, effort: Effort, *, adapt: bool, least_ridge: float
+) -> Pilot:
+    """Fit with a ridge chosen from the data. To `adapt` is also to reweigh or drop features."""
+    columns, screened = np.arange(len(penalty)), None
+    has_features = features.max() > 0
+    if len(penalty) > FACTORED_SIZE and not rows.has_moments and adapt and len(rows) >= 10:
+        screened = screen(rows, penalty, features)
+        columns = screened.columns
+        rows, penalty, features = rows.select(columns), penalty[columns], features[columns]
+    method = choose_method(rows, has_start=screened is not None)
+    kept, strides = thinned_columns(penalty, features, _GUIDING_THRESHOLDS)
+    is_scarce = rows.total < _AMPLE_ROWS_PER_VOTER * len(penalty)
+    if adapt and has_features and is_scarce and method != "matrix-free":
+        penalty = reweigh(rows, penalty, features)
+
+    problem = CentredProblem(rows, penalty, method)
+    is_tall = method == "direct" and rows.total >= _TALL * len(penalty) and screened is None
+    if adapt and is_tall and len(penalty) > _QUICK_VOTERS and 2 * len(kept) < len(penalty):
+        thin = replace(rows, summary=rows.moments).select(kept)
+        guiding = CentredProblem(thin, penalty[kept] / strides, method)
+        guide = Spectrum.of(guiding, method)
+        ridge = guide.best_ridge(guiding.cross, guiding.variation, rows.total)
+        solution = solve_ridge(rows, penalty, ridge, effort)
+        unseen = _left_out(rows, solution, guide, ridge, by_weight=True)
+        return Pilot(columns, penalty, ridge, solution, problem, guide, *unseen, is_thinned=True)
+
+    spectrum = Spectrum.of(problem, method)
+    if screened is not None:
+        ridge = screened.ridge
+    elif method == "matrix-free":
+        ridge = max(least_ridge, float(problem.scale @ problem.scale), 1.0)
+    else:
+        ridge = max(least_ridge, spectrum.best_ridge(problem.cross, problem.variation, rows.total))
+    if method == "matrix-free":
+        start = screened.start if screened else None
+        solution = conjugate_gradients(problem, spectrum, ridge, effort, start)
+    else:
+        solution = Solution(problem.coefficients(spectrum.solve(problem.cross, ridge)))
+    if screened is None:
+        sample, scores = _left_out(rows, solution, spectrum, ridge, by_weight=adapt)
+    else:
+        sample, scores = screened.held_out.select(columns), screened.held_out_scores
+    return Pilot(
+        columns, penalty, ridge, solution, problem, spectrum, sample, scores, screened is not None
+    )
+
+
+def _left_out(
+    rows: Rows, solution: Solution, spectrum: Spectrum, ridge: float, *, by_weight: bool
+) -> tuple[Rows, Array]:
+    sample, degrees = rows.for_calibration(), 1 + spectrum.degrees(ridge)
+    # Blocks ignore how features overlap, so on wide data their degrees can exceed the rows.
+    leverage = degrees / (rows.total + (0 if isinstance(spectrum.basis, np.ndarray) else degrees))
+    scores = sample.votes.product(solution.coef)
+    return sample, left_out_scores(sample, scores, leverage, by_weight=by_weight)
+
+
+@saved_as("warm_start")
+@dataclass(frozen=True)
+class WarmStart:
+    """What one call of a stream leaves for the next."""
+
+    penalty: Array
+    ridge: float
+    coef: Array
+    basis: Array
+    eigenvalues: Array
+    total: float
+
+    @classmethod
+    def of(cls, pilot: Pilot) -> "WarmStart":
+        basis, values = np.asarray(pilot.spectrum.basis), pilot.spectrum.eigenvalues
+        return cls(pilot.penalty, pilot.ridge, pilot.solution.coef, basis, values, pilot.rows.total)
+
+    def serves(self, rows: Rows) -> bool:
+        """Say whether the rows have grown little enough for the old spectrum to guide a solve."""
+        return 1 / _STALE_GROWTH <= rows.total / self.total <= _STALE_GROWTH
+
+    def resume(self, rows: Rows, effort: Effort, *, adapt: bool) -> Pilot:
+        problem = CentredProblem(rows, self.penalty, "direct")
+        spectrum = Spectrum(self.basis, self.eigenvalues * rows.total / self.total)
+        solution = conjugate_gradients(problem, spectrum, self.ridge, effort, self.coef)
+        unseen = _left_out(rows, solution, spectrum, self.ridge, by_weight=adapt)
+        columns = np.arange(len(self.penalty))
+        return Pilot(columns, self.penalty, self.ridge, solution, problem, spectrum, *unseen)

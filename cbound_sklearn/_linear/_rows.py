@@ -1,0 +1,274 @@
+"""Votes with their labels, and the sums over them from which the C-bound is minimised."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+from typing import Self
+
+import numpy as np
+
+from .._utils import Array, draw, require_memory, row_chunks, saved_as
+from ..bounds._statistics import VoteStatistics
+from ._matrices import ABSTAIN, VoteMatrix, as_logits, targets
+
+# An eigendecomposition holds this many square matrices at its peak.
+_SQUARE_COPIES = 6
+# Enough rows to place a temperature and an intercept, and few enough to keep.
+SAMPLE_ROWS = 10_000
+
+
+@saved_as("moments")
+@dataclass(frozen=True)
+class Moments:
+    """Weighted sums over rows. Those of two sets of rows add up to those of their union."""
+
+    gram: Array
+    cross: Array
+    total: float
+    # The part of `gram` that is from the second of two classes, if they may have to be reweighed.
+    # Column 0 is then constant. A stream that began before format 3 has none.
+    second_gram: Array | None = None
+
+    def __add__(self, other: "Moments") -> "Moments":
+        ours, theirs = self.second_gram, other.second_gram
+        second = None if ours is None or theirs is None else ours + theirs
+        return Moments(
+            self.gram + other.gram, self.cross + other.cross, self.total + other.total, second
+        )
+
+    def select(self, columns: Array) -> "Moments":
+        both = np.ix_(columns, columns)
+        second = None if self.second_gram is None else self.second_gram[both]
+        return Moments(self.gram[both], self.cross[columns], self.total, second)
+
+    def scaled(self, factor: float) -> "Moments":
+        second = None if self.second_gram is None else factor * self.second_gram
+        return Moments(factor * self.gram, factor * self.cross, factor * self.total, second)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A vote matrix with a class code and perhaps a weight for each row.
+
+    When the data has gone by in a stream, `summary` stands for all of it and the rows are only a
+    random sample.
+    """
+
+    votes: VoteMatrix
+    labels: Array
+    n_classes: int
+    weights: Array | None = None
+    summary: Moments | None = None
+    # Numbers that follow the rows into samples and folds, for a caller who must know them again.
+    ids: Array | None = None
+
+    def __len__(self) -> int:
+        return self.votes.n_rows
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @cached_property
+    def targets(self) -> Array:
+        return targets(self.labels, self.n_classes)
+
+    @property
+    def target_square(self) -> float:
+        """The squared norm of any row's target."""
+        return 1.0 if self.n_classes == 2 else 1 - 1 / self.n_classes
+
+    @property
+    def total(self) -> float:
+        if self.summary is not None:
+            return self.summary.total
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    @cached_property
+    def class_totals(self) -> Array:
+        """The weight of each class. Given a summary, column 0 must be constant."""
+        if self.summary is None:
+            return np.bincount(self.labels, self.weights, self.n_classes).astype(np.float64)
+        totals = as_logits(self.summary.cross[:1])[0] + self.total / self.n_classes
+        return np.asarray(totals * (totals > 1e-12 * self.total))
+
+    @cached_property
+    def cross(self) -> Array:
+        """The weighted sum of each column times the targets."""
+        if self.summary is not None:
+            return self.summary.cross
+        return self.votes.label_products(self.labels, self.n_classes, self.weights)
+
+    @cached_property
+    def moments(self) -> Moments:
+        if self.summary is not None:
+            return self.summary
+        size = self.votes.n_columns
+        require_memory(
+            8.0 * _SQUARE_COPIES * size**2,
+            f"The Gram matrix of {size:,} voters",
+            "Use fewer voters: lower n_thresholds, n_anchors or n_estimators, or drop columns.",
+        )
+        return Moments(self.votes.gram(self.weights), self.cross, self.total)
+
+    def class_moments(self) -> Moments:
+        """Return the moments of two classes in a form that `reweighed` can use."""
+        first, second = (self.take(np.flatnonzero(self.labels == k)).moments for k in (0, 1))
+        return replace(first + second, second_gram=second.gram)
+
+    @property
+    def has_moments(self) -> bool:
+        return self.summary is not None or "moments" in vars(self)
+
+    def gram_product(self, coef: Array) -> Array:
+        """Return Gram·coef, without forming the Gram matrix for the purpose."""
+        if self.has_moments:
+            return np.asarray(self.moments.gram @ coef)
+        return self.votes.transposed_product(self.votes.product(coef) * self.row_weights[:, None])
+
+    def take(self, rows: Array | slice) -> "Rows":
+        weights, ids = (None if each is None else each[rows] for each in (self.weights, self.ids))
+        return Rows(self.votes.take(rows), self.labels[rows], self.n_classes, weights, ids=ids)
+
+    def select(self, columns: Array) -> "Rows":
+        if len(columns) == self.votes.n_columns:
+            return self
+        summary = None if self.summary is None else self.summary.select(columns)
+        return replace(self, votes=self.votes.select(columns), summary=summary)
+
+    def scaled(self, factor: float) -> "Rows":
+        """Multiply every weight."""
+        summary = self.summary and self.summary.scaled(factor)
+        return replace(self, weights=factor * self.row_weights, summary=summary)
+
+    def reweighed(self, factors: Array) -> "Rows":
+        """Multiply the weights of each class. Given a summary, there must be two."""
+        if (factors == 1).all():
+            return self
+        if summary := self.summary:
+            second = summary.second_gram
+            assert second is not None
+            first, second = factors[0] * (summary.gram - second), factors[1] * second
+            total = float(first[0, 0] + second[0, 0])
+            summary = Moments(first + second, second[:, :1] - first[:, :1], total)
+        return replace(self, weights=factors[self.labels] * self.row_weights, summary=summary)
+
+    def for_calibration(self) -> "Rows":
+        """Return about `SAMPLE_ROWS` of the rows. Of two classes, the rarer loses the fewest."""
+        if self.summary is not None:  # they are such a sample already
+            return replace(self, summary=None)
+        if self.n_classes > 2 or len(self) <= SAMPLE_ROWS:
+            return self.thinned(SAMPLE_ROWS)
+        return self.take(calibration_rows(self.labels, np.bincount(self.labels, minlength=2)))
+
+    def thinned(self, limit: int) -> "Rows":
+        """Return at most `limit` of the rows, spread over all of them."""
+        if len(self) <= limit:
+            return replace(self, summary=None)
+        # A fixed stride could keep step with a pattern in the order of the rows.
+        return self.take(draw(len(self), limit, np.random.default_rng(0)))
+
+
+def calibration_rows(labels: Array, counts: Array, first: int = 0) -> Array:
+    """Pick from the rows that start at `first` in a table with these counts of two classes."""
+    keys = _spread_keys(np.arange(first, first + len(labels), dtype=np.uint32))
+    return np.flatnonzero(keys < _key_limits(counts)[labels])
+
+
+def in_their_true_shares(rows: Array, counts: Array) -> Array:
+    """Mark those of the `calibration_rows` that would have been picked with either label."""
+    return np.asarray(_spread_keys(rows.astype(np.uint32)) < _key_limits(counts).min())
+
+
+def _spread_keys(rows: Array) -> Array:
+    """Multiples of the golden ratio spread evenly over the rows, and keep step with no pattern."""
+    return np.asarray(rows * np.uint32(0x9E3779B9))
+
+
+def _key_limits(counts: Array) -> Array:
+    wanted = np.maximum(SAMPLE_ROWS - counts[::-1], SAMPLE_ROWS / 2)
+    return np.asarray(2.0**32 * wanted / np.maximum(counts, 1))
+
+
+def stack(parts: Sequence[Rows]) -> Rows:
+    """Return the rows of all the parts, without their summaries."""
+    weighted = any(part.weights is not None for part in parts)
+    ids = [part.ids for part in parts if part.ids is not None]
+    return Rows(
+        parts[0].votes.stack([part.votes for part in parts[1:]]),
+        np.concatenate([part.labels for part in parts]),
+        parts[0].n_classes,
+        np.concatenate([part.row_weights for part in parts]) if weighted else None,
+        ids=np.concatenate(ids) if len(ids) == len(parts) else None,
+    )
+
+
+def pool(parts: Sequence[Rows], *, keep_rows: bool = False) -> Rows:
+    """Return all the parts as one, reusing the moments that the first has already summed."""
+    if len(parts) == 1:
+        return parts[0]
+    if keep_rows or not parts[0].has_moments:
+        return stack(parts)
+    sample = stack([part.thinned(SAMPLE_ROWS) for part in parts])
+    return replace(sample, summary=reduce(add, (part.moments for part in parts)))
+
+
+# --- Statistics of a bagged vote, with each voter and pair measured on rows outside its bags.
+
+
+@dataclass(frozen=True)
+class OutOfBag:
+    """Means for each pair of voters; the diagonal of `joint_error` holds each voter's risk."""
+
+    joint_error: Array
+    joint_success: Array
+    disagreement: Array
+    n_samples: int
+    n_pair_samples: int
+    n_classes: int
+    # The share of votes that are out of bag.
+    share: float
+
+    @classmethod
+    def measure(cls, codes: Array, labels: Array, n_classes: int, weights: Array | None) -> Self:
+        """Measure hard votes (n_rows, n_voters) that are `ABSTAIN` where a row was in the bag."""
+
+        def pair_sums(marks: Array, weights: Array | None = weights) -> Array:
+            total = np.zeros((marks.shape[1], marks.shape[1]))
+            for rows in row_chunks(len(marks), 4096):
+                block = marks[rows].astype(np.float64)
+                if weights is not None:
+                    block *= np.sqrt(weights[rows])[:, None]
+                total += block.T @ block
+            return total
+
+        out, right = codes != ABSTAIN, codes == labels[:, None]
+        counts = pair_sums(out, None)
+        common = counts if weights is None else pair_sums(out)
+
+        def means(sums: Array, unmeasured: float) -> Array:
+            return np.divide(sums, common, out=np.full_like(sums, unmeasured), where=common > 0)
+
+        alike = np.asarray(sum(pair_sums(codes == label) for label in range(n_classes)))
+        # A pair with no row in common counts as always wrong together.
+        return cls(
+            joint_error=means(pair_sums(out & ~right), 1.0),
+            joint_success=means(pair_sums(right), 0.0),
+            disagreement=1 - means(alike, 1.0),
+            n_samples=int(np.diag(counts).min()),
+            n_pair_samples=int(counts.min()),
+            n_classes=n_classes,
+            share=max(float(out.mean()), 1e-9),
+        )
+
+    def statistics(self, q: Array) -> VoteStatistics:
+        return VoteStatistics(
+            gibbs_risk=float(np.diag(self.joint_error) @ q),
+            disagreement=float(q @ self.disagreement @ q),
+            joint_error=float(q @ self.joint_error @ q),
+            joint_success=float(q @ self.joint_success @ q),
+            n_samples=self.n_samples,
+            n_pair_samples=self.n_pair_samples,
+            n_classes=self.n_classes,
+        )

@@ -1,0 +1,144 @@
+"""Minimise a PAC-Bayes bound itself over Q."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from .._utils import Array
+from ._matrices import Layout, gap_sums, label_gaps
+from ._ridge import Effort, Solution
+from ._rows import OutOfBag, Rows
+
+# Where a bound is 1 it has no slope. With more rows it would have one, so we pretend to have them
+# and then take them away.
+_PRETENDED_ROWS = (1e6, 1e3, 100.0, 30.0, 10.0, 3.0, 1.0)
+_GIBBS_SHARPNESS = (0.0, 3.0, 10.0, 30.0, 100.0, 300.0, 3000.0)
+# For r, e, s and d in turn. The signs keep e + s at most 1 and d at most κ.
+_STEPS = np.array([1.0, -1.0, -1.0, -1.0]) * 1e-7
+
+
+class RowMeasure:
+    """(r, e, s, d) as a function of Q, with the gradient of any combination of them."""
+
+    n_pair_samples: int | None = None
+
+    def __init__(self, rows: Rows, layout: Layout, n_samples: int) -> None:
+        self.rows, self.layout = rows, layout
+        self.n_samples, self.n_classes = n_samples, rows.n_classes
+
+    def __call__(self, q: Array) -> tuple[Array, Callable[[Array], Array]]:
+        rows, layout, kappa = self.rows, self.layout, 1 - 1 / self.n_classes
+        shares = rows.row_weights / rows.total
+        vote = layout.centred(rows.votes.product(layout.linear_coefficients(q)))
+        _, gap, agreement, squared_gap = gap_sums(vote, rows.labels, shares)
+        r, e = kappa - gap, kappa**2 - 2 * kappa * gap + squared_gap
+
+        def gradient(slopes: Array) -> Array:
+            by_r, by_e, by_s, by_d = slopes
+            wrong = kappa - label_gaps(vote, rows.labels)
+            by_wrong = by_r + 2 * by_e * wrong - 2 * by_s * (1 - wrong)
+            by_vote = -by_wrong[:, None] * rows.targets - 2 * by_d * vote
+            by_vote *= shares[:, None] / (2 if self.n_classes == 2 else 1)
+            return layout.by_voter(rows.votes.transposed_product(layout.centred(by_vote)))
+
+        return np.array([r, e, 1 - 2 * r + e, kappa - agreement]), gradient
+
+
+class OutOfBagMeasure:
+    """The same, with each voter and each pair on the rows outside their bags."""
+
+    n_pair_samples: int | None
+
+    def __init__(self, pairs: OutOfBag) -> None:
+        self.pairs, self.n_classes = pairs, pairs.n_classes
+        self.n_samples, self.n_pair_samples = pairs.n_samples, pairs.n_pair_samples
+
+    def __call__(self, q: Array) -> tuple[Array, Callable[[Array], Array]]:
+        pairs = self.pairs
+        matrices = pairs.joint_error, pairs.joint_success, pairs.disagreement
+        rows = np.array([np.diag(pairs.joint_error), *(matrix @ q for matrix in matrices)])
+        return rows @ q, lambda slopes: (slopes * [1, 2, 2, 2]) @ rows
+
+
+@dataclass(frozen=True)
+class _Point:
+    """Statistics that need not belong to any vote, so that each can be nudged alone."""
+
+    gibbs_risk: float
+    joint_error: float
+    joint_success: float
+    disagreement: float
+    brier_loss: float
+    n_samples: int
+    n_pair_samples: int | None
+    n_classes: int
+
+
+def minimise_bound(
+    bound: Callable[..., float],
+    delta: float,
+    measure: RowMeasure | OutOfBagMeasure,
+    prior: Array,
+    support: Array,
+    effort: Effort,
+) -> Solution:
+    """Return, as `coef`, the Q on `support` with the least bound found, the prior included."""
+    log_prior = np.log(prior[support])
+
+    def distribution(logits: Array) -> tuple[Array, Array]:
+        logs = log_softmax(log_prior + logits)
+        q = np.zeros(len(prior))
+        q[support] = np.exp(logs)
+        return q, logs - log_prior
+
+    def at(values: Array, kl: float, pretend: float) -> float:
+        r, e, s, d = np.clip(values, 0, 1).tolist()
+        pairs = measure.n_pair_samples and int(measure.n_pair_samples * pretend)
+        brier, size = min(max((1 + e - s - d) / 2, 0), 1), int(measure.n_samples * pretend)
+        point: Any = _Point(r, e, min(s, 1 - e), d, brier, size, pairs, measure.n_classes)
+        return bound(point, kl=max(kl, 0.0), delta=delta)
+
+    def value(logits: Array, pretend: float) -> float:
+        q, ratios = distribution(logits)
+        return at(measure(q)[0], float(q[support] @ ratios), pretend)
+
+    def objective(logits: Array, pretend: float) -> tuple[float, Array]:
+        q, ratios = distribution(logits)
+        (values, gradient), kl = measure(q), float(q[support] @ ratios)
+        here = at(values, kl, pretend)
+        if here >= 1:
+            return here, np.zeros_like(logits)
+        slopes = (np.array([at(values + h, kl, pretend) for h in np.diag(_STEPS)]) - here) / _STEPS
+        by_q = gradient(slopes)[support] + (at(values, kl + 1e-5, pretend) - here) / 1e-5 * ratios
+        return here, q[support] * (by_q - q[support] @ by_q)
+
+    n_iter, shortfall = 0, 0.0
+
+    def descend(logits: Array, pretend: float) -> Array:
+        nonlocal n_iter, shortfall
+        is_final = pretend == 1
+        options: Any = {
+            "maxiter": effort.max_iter if is_final else min(effort.max_iter, 15),
+            "ftol": effort.tol / 100,
+            "gtol": 1e-12,
+        }
+        result = minimize(objective, logits, (pretend,), "L-BFGS-B", jac=True, options=options)
+        n_iter += result.nit
+        if is_final and result.status == 1:
+            shortfall = float(np.abs(result.jac).sum())
+        return np.asarray(result.x)
+
+    risks = measure(prior)[1](np.array([1.0, 0, 0, 0]))[support]
+    starts = [-sharpness * (risks - risks.min()) for sharpness in _GIBBS_SHARPNESS]
+    current = starts[0]
+    for pretend in _PRETENDED_ROWS:
+        start = min([current, *starts], key=lambda logits: value(logits, pretend))
+        if value(start, pretend) < 1:
+            current = descend(start, pretend)
+    # On a tie at 1 this keeps the vote that would be best with more rows.
+    best = min([current, *starts], key=lambda logits: value(logits, 1.0))
+    return Solution(distribution(best)[0], max(n_iter, 1), shortfall)

@@ -1,1 +1,0 @@
-"""The outputs of many voters on many rows, behind the few operations that solvers need."""

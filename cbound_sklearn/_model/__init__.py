@@ -1,1 +1,0 @@
-"""The frozen, fitted vote, and what is read off it."""

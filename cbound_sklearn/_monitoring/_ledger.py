@@ -1,0 +1,276 @@
+"""What a monitor has learnt from its updates: the wealth of each bet, alarms and a history."""
+
+import math
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+from zlib import crc32
+
+import numpy as np
+from scipy.special import betaincinv, logsumexp
+
+from .._certificates._certificate import Certificate
+from .._certificates._claims import Stated
+from .._certificates._rates import Rate
+from .._certificates._record import Performance, Record, binned_auc
+from .._utils import Array, saved_as
+from .._voters._introspection import sketch_of
+from ..bounds._kl import kl_upper
+from ._check import CONSISTENT, CONTRADICTED, DEGRADED, SHIFTED, VERDICTS, refutation
+from ._new_rows import (
+    COLUMNS,
+    LABELS,
+    OUTPUTS,
+    SCORES,
+    Labelled,
+    NewRows,
+    Shares,
+    Watched,
+    reference,
+    sets_of_bins,
+    stability_index,
+)
+
+# --- Tests that may be looked at after every batch, for ever. `docs/method.md` has the proofs.
+
+# The rises in a rate's log-odds that are bet on. One of them wins nine tenths of the best gain.
+_TILTS = 0.07 * 1.8 ** np.arange(7)
+
+
+def no_wealth(n_rates: int) -> Array:
+    return np.full((n_rates, len(_TILTS)), -np.inf)
+
+
+def bet(wealth: Array, batch: int, limits: Array, failures: Array, totals: Array) -> Array:
+    """Return the logarithm of the wealth after betting that each rate is above its limit.
+
+    Each batch, counted from 1, adds a fresh stake, so a late change is not held back by the losses
+    before it. The stakes sum to 1.
+    """
+    stake = 1 / math.log(batch + math.e - 1) - 1 / math.log(batch + math.e)
+    fair = np.log1p(np.outer(limits, np.expm1(_TILTS)))
+    gains = np.outer(failures, _TILTS) - np.reshape(totals, (-1, 1)) * fair
+    return np.asarray(np.logaddexp(wealth, math.log(stake)) + gains)
+
+
+def has_won(wealth: Array, delta: float) -> Array:
+    """If a rate is at most its limit, this is ever true of it with probability δ at most."""
+    won = wealth.max(axis=1) > -math.log(delta)  # spares nearly all of the sums
+    if won.any():
+        won[won] = logsumexp(wealth[won], axis=1) > math.log(len(_TILTS) / delta)
+    return np.asarray(won)
+
+
+def upper_limits(counts: Array, total: float, delta: float, *, are_counts: bool) -> Array:
+    """Bound the true share of each of some sets of rows, of which a sample had these counts."""
+    if not total:
+        return np.ones(len(counts))
+    if not are_counts:
+        shares = np.clip(counts / total, 0, 1).tolist()
+        return np.array([kl_upper(share, -math.log(delta) / total) for share in shares])
+    limits = 1 - betaincinv(np.maximum(total - counts, 1), counts + 1, delta)
+    return np.where(counts < total, limits, 1.0)
+
+
+# --- What a monitor has learnt from its updates: the wealth of each bet, alarms and a history.
+
+CLAIMS = "claims"
+_SHARES_OF_DELTA = {CLAIMS: 1 / 2, LABELS: 1 / 4, OUTPUTS: 1 / 8, COLUMNS: 1 / 8}
+# Whether a change made the model worse is judged on about so many of the latest labels.
+_HALF_LIFE = 4000
+_RELABELLED = (
+    "This batch came before with other labels. Those cannot be taken back, so these count as well, "
+    "which makes a false alarm likelier. Pass a label only once it is final."
+)
+
+
+@saved_as("alarm")
+@dataclass(frozen=True)
+class Alarm:
+    update: int
+    # "consistent" for what is no alarm by itself: dates that moved on, or labels that changed.
+    verdict: str
+    kind: str
+    name: str
+    text: str
+
+
+@saved_as("monitor")
+@dataclass(frozen=True)
+class Ledger:
+    """An update returns a new one and changes nothing."""
+
+    delta: float
+    # For each kind of histogram and each one's name: the most that each of its shares can be, and
+    # then the most that the rest can be.
+    limits: dict[str, dict[str, Array]]
+    # For each series of batches: their number, and the wealth of the bets on each histogram.
+    n_batches: dict[str, int] = field(default_factory=dict)
+    wealth: dict[str, dict[str, Array]] = field(default_factory=dict)
+    # By the digest of a batch: the rows whose labels were counted, and a digest of those labels.
+    # The rows are bits, or one truth for all.
+    counted: dict[str, tuple[Array | bool, int]] = field(default_factory=dict)
+    # Fading sums over the labelled rows: their number, errors and Brier scores, then `by_class`.
+    recent: Array | None = None
+    alarms: list[Alarm] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def start(cls, listed: dict[str, list[Watched]], delta: float, *, are_counts: bool) -> Self:
+        """The bound rows are a sample too. Half of each histogram's δ pays for that, once."""
+        limits: dict[str, dict[str, Array]] = {kind: {} for kind in listed}
+        for kind, histograms in listed.items():
+            for each in histograms:
+                counts, total = _both_ways(each.kept, each.n_ordered)
+                share = delta * _SHARES_OF_DELTA[kind] / len(histograms) / 2 / len(counts)
+                limits[kind][each.name] = upper_limits(counts, total, share, are_counts=are_counts)
+        return cls(delta, limits)
+
+    @property
+    def verdict(self) -> str:
+        return max([CONSISTENT, *(alarm.verdict for alarm in self.alarms)], key=VERDICTS.index)
+
+    def updated(
+        self,
+        rows: NewRows,
+        certificate: Certificate,
+        claims: list[Stated],
+        listed: dict[str, list[Watched]],
+        period: str | None,
+    ) -> "Ledger":
+        # The steps below fill the copies of these.
+        new = replace(
+            self,
+            n_batches=dict(self.n_batches),
+            wealth=dict(self.wealth),
+            counted=dict(self.counted),
+            alarms=list(self.alarms),
+        )
+        record, n_rows = reference(rows.model), rows.X.shape[0]
+        is_complete, found = len(rows.known) == n_rows, rows.histograms(record)
+        rows, is_new = new._without_counted_labels(rows)
+        for kind in (OUTPUTS, COLUMNS) if is_new else ():
+            # A row may come twice, without its label and then with it. It is new to each series.
+            series = f"{kind} with labels" if is_complete else kind
+            new._bet_on_shares(series, kind, listed[kind], found[kind], n_series=2)
+        if labelled := rows.labelled(certificate):
+            new._bet_on_claims(claims, labelled)
+            new._bet_on_shares(LABELS, LABELS, listed[LABELS], labelled.histograms, n_series=1)
+            new = new._judged(record, labelled) if record else new
+
+        def index(kind: str, each: Watched) -> float:
+            return stability_index(each.kept, found[kind][each.name], each.n_ordered)
+
+        scores = [index(OUTPUTS, each) for each in listed[OUTPUTS] if each.name == SCORES]
+        line = {
+            "update": len(self.history) + 1,
+            "period": period,
+            "n_rows": n_rows,
+            "n_labels": len(rows.known),
+            "verdict": new.verdict,
+            "error": labelled.counts.whole.error().observed if labelled else None,
+            "score_psi": scores[0] if scores else None,
+        } | {f"psi_{each.name}": index(COLUMNS, each) for each in listed[COLUMNS]}
+        return replace(new, history=[*self.history, line])
+
+    def _without_counted_labels(self, rows: NewRows) -> tuple[NewRows, bool]:
+        """Return the rows with only their new labels, and whether the batch itself is new."""
+        # A few rows, or many that are alike, can recur by chance, and have no digest.
+        if len(rows.X.shape) > 2 or not len(digests := sketch_of(rows.X).batches):
+            return rows, True
+        key, codes = f"{digests[0]:x}", np.full(rows.X.shape[0], -1, dtype=np.int32)
+        is_new, codes[rows.known] = key not in self.counted, rows.truth
+        bits, digest = self.counted.get(key, (False, 0))
+        is_counted = np.full(len(codes), bits is True)
+        if isinstance(bits, np.ndarray):
+            is_counted = np.unpackbits(bits, count=len(codes)).astype(bool)
+        if (
+            (codes[is_counted] >= 0).all()
+            and digest
+            and crc32(codes[is_counted].tobytes()) != digest
+        ):
+            warnings.warn(_RELABELLED, UserWarning, stacklevel=4)
+            is_counted[:] = False
+        is_fresh = ~is_counted[rows.known]
+        is_counted[rows.known] = True
+        # If some earlier labels were left out this time, there is no digest of them all.
+        digest = crc32(codes[is_counted].tobytes()) * bool((codes[is_counted] >= 0).all())
+        is_mixed = is_counted.any() and not is_counted.all()
+        self.counted[key] = np.packbits(is_counted) if is_mixed else bool(is_counted[0]), digest
+        return replace(rows, known=rows.known[is_fresh], truth=rows.truth[is_fresh]), is_new
+
+    def _next_batch(self, series: str) -> tuple[int, dict[str, Array]]:
+        self.n_batches[series] = self.n_batches.get(series, 0) + 1
+        self.wealth[series] = dict(self.wealth.get(series, {}))
+        return self.n_batches[series], self.wealth[series]
+
+    def _raise(self, verdict: str, kind: str, name: str, text: str) -> None:
+        if not any((a.verdict, a.kind, a.name) == (verdict, kind, name) for a in self.alarms):
+            self.alarms.append(Alarm(len(self.history) + 1, verdict, kind, name, text))
+
+    def _bet_on_claims(self, claims: list[Stated], labelled: Labelled) -> None:
+        """The error takes half of their δ, however many others there are."""
+        batch, wealth = self._next_batch(CLAIMS)
+        for claim in claims:
+            rate = claim.rate(labelled.counts) or Rate(0.0, 0.0)
+            sums = np.array([[claim.most], [rate.failures], [rate.total]])
+            wealth[claim.title] = bet(wealth.get(claim.title, no_wealth(1)), batch, *sums)
+            share = (1 / len(claims) + (claim.title == "Error")) / 2
+            if (
+                rate.total
+                and has_won(wealth[claim.title], self.delta * _SHARES_OF_DELTA[CLAIMS] * share)[0]
+            ):
+                self._raise(CONTRADICTED, CLAIMS, claim.title, refutation(claim, labelled.counts))
+
+    def _bet_on_shares(
+        self, series: str, kind: str, listed: list[Watched], found: dict[str, Array], n_series: int
+    ) -> None:
+        batch, wealth = self._next_batch(series)
+        for each in listed:
+            limits = self.limits[kind][each.name]
+            counts, total = _both_ways(found[each.name], each.n_ordered)
+            before = wealth.get(each.name, no_wealth(len(limits)))
+            wealth[each.name] = bet(before, batch, limits, counts, np.array(total))
+            share = _SHARES_OF_DELTA[kind] / len(listed) / 2 / len(limits) / n_series
+            rose, fell = has_won(wealth[each.name], self.delta * share).reshape(2, -1)
+            if not (total and (rose | fell).any()):
+                continue
+            then = sets_of_bins(each.kept, each.n_ordered) / each.kept.sum()
+            shares = Shares(then, counts[: len(then)] / total, rose | fell, fell)
+            for verdict in (SHIFTED, CONSISTENT):
+                if finding := each.finding(shares, of_calendar=verdict == CONSISTENT):
+                    self._raise(
+                        CONSISTENT if kind == LABELS else verdict, kind, each.name, finding[1]
+                    )
+
+    def _judged(self, record: Record, labelled: Labelled) -> "Ledger":
+        """Once the labelled rows are shown to have changed, ask whether for the worse."""
+        latest, by_class = (
+            Performance.of(labelled.counts.whole, labelled.measures),
+            labelled.by_class,
+        )
+        sums = latest.n_units * np.array([1, latest.error, latest.brier or 0])
+        sums = np.append(sums, [] if by_class is None else by_class)
+        if self.recent is not None:
+            sums += self.recent * 0.5 ** (latest.n_units / _HALF_LIFE)
+        if any(alarm.kind == LABELS for alarm in self.alarms):
+            then = replace(Performance.of(record.confusion, record.measures), auc=None)
+            now = Performance(sums[0], 0, sums[1] / sums[0], None, sums[2] / sums[0])
+            if record.label_counts is not None:
+                then = replace(then, auc=binned_auc(record.label_counts))
+                by_class = sums[3:].reshape(2, -1)
+                now = replace(now, n_rarer=by_class.sum(axis=1).min(), auc=binned_auc(by_class))
+            if declines := now.declines(then):
+                self._raise(
+                    DEGRADED,
+                    LABELS,
+                    "performance",
+                    " ".join(["Recent labels show a decline.", *declines]),
+                )
+        return replace(self, recent=sums)
+
+
+def _both_ways(histogram: Array, n_ordered: int) -> tuple[Array, float]:
+    """Return the count of each set of bins, then that of the rows outside each; and the total."""
+    counts, total = sets_of_bins(histogram, n_ordered), float(histogram.sum())
+    return np.append(counts, total - counts).clip(0), total

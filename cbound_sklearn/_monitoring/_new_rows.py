@@ -1,0 +1,295 @@
+"""Count new rows as the bound rows were counted, for one check or for a monitor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import rel_entr
+from scipy.stats import hypergeom
+
+from .._certificates._certificate import Certificate
+from .._certificates._claims import Counts
+from .._certificates._counts import Breakdown, Confusion
+from .._certificates._rates import Units
+from .._certificates._record import Answers, Measures, Record, count_by_class, count_scores
+from .._certificates._targets import uncovered
+from .._data._cells import TIME
+from .._data._columns import CATEGORY
+from .._data._dask import in_memory
+from .._data._frames import SomeRows, column_names, gathering, printed_name
+from .._data._histograms import Bins, column_at, columns_of
+from .._data._inputs import check_groups, check_partial_target, encode_labels
+from .._data._schema import Field
+from .._fit._base import Owner
+from .._utils import Array, Table, row_chunks
+
+# --- Test whether two histograms over the same bins come from one source.
+
+# Below this likelihood ratio, in nats, no exact test comes near to rejecting.
+_TELLING = 1.0
+_N_BANDS, _N_DEALS = 10, 9999
+
+
+class Shares(NamedTuple):
+    """For each of `sets_of_bins`: its two shares, whether it moved beyond chance, and which way."""
+
+    then: Array
+    now: Array
+    moved: Array
+    fell: Array
+
+
+def sets_of_bins(counts: Array, n_ordered: int) -> Array:
+    """Count all the bins up to each of the first `n_ordered`, and each later bin alone."""
+    return np.append(counts[:n_ordered].cumsum(), counts[n_ordered:])
+
+
+def compare_shares(
+    kept: Array, found: Array, n_ordered: int, delta: float, *, are_counts: bool
+) -> Shares:
+    """If nothing has changed, any share moves with probability δ at most.
+
+    Unless they `are_counts`, each independent unit has spread a mass of 1 over the bins.
+    """
+    m, n = kept.sum(), found.sum()
+    then, now = sets_of_bins(kept, n_ordered), sets_of_bins(found, n_ordered)
+    if not (m and n):
+        return Shares(then, now, *np.zeros((2, len(then)), dtype=bool))
+    p, q, pooled = (np.clip(each, 0, 1) for each in (then / m, now / n, (then + now) / (m + n)))
+    ratio = m * _kl(p, pooled) + n * _kl(q, pooled)
+    tails = (1 + ratio) * np.exp(-ratio)
+    if are_counts and (some := ratio > _TELLING).any():
+        # Fisher's test, as the lower tail of whichever table has the lesser share.
+        count, size = np.where(p < q, then, now)[some], np.where(p < q, m, n)[some]
+        tails[some] = hypergeom.cdf(count, m + n, (then + now)[some], size)
+    return Shares(p, q, 2 * len(tails) * tails <= delta, q < p)
+
+
+def compare_ranks(kept: Array, found: Array, delta: float) -> Shares:
+    """Test two counts over ordered bins by their mean ranks. If they differ, every share moved.
+
+    One test sees more in a few dozen rows than a test for each bin can. It deals the rows out
+    again at random, which is exact if they come from one source.
+    """
+    if delta * _N_DEALS < 5:  # so few deals could never show it
+        return compare_shares(kept, found, len(kept), delta, are_counts=True)
+    pooled, n = (kept + found).astype(np.int64), int(found.sum())
+    ranks = 2 * pooled.cumsum() - pooled - pooled.sum()
+    dealt = np.random.default_rng(0).multivariate_hypergeometric(pooled, n, _N_DEALS)
+    n_as_far = np.count_nonzero(np.abs(dealt @ ranks) >= abs(found @ ranks))
+    then, now = (each.cumsum() / (each.sum() or 1) for each in (kept, found))
+    return Shares(then, now, np.full(len(kept), 1 + n_as_far <= delta * (1 + _N_DEALS)), now < then)
+
+
+def stability_index(kept: Array, found: Array, n_ordered: int) -> float:
+    """Return the population stability index, with ordered bins joined into about tenths."""
+    bands, ordered = np.arange(len(kept)) + _N_BANDS, kept[:n_ordered]
+    middles = (ordered.cumsum() - ordered / 2) / (ordered.sum() or 1)
+    bands[:n_ordered] = np.minimum(_N_BANDS * middles, _N_BANDS - 1)
+    sums = np.array([np.bincount(bands, counts) for counts in (kept, found)])
+    sums = sums[:, sums.any(axis=0)]
+    p, q = np.where(sums, sums, 0.5) / sums.sum(axis=1, keepdims=True)  # half a row for none
+    return float((q - p) @ np.log(q / p))
+
+
+def _kl(p: Array, q: Array) -> Array:
+    q = np.clip(q, 1e-15, 1 - 1e-15)  # a sum of masses may round past its total
+    return np.asarray(np.maximum(rel_entr(p, q) + rel_entr(1 - p, 1 - q), 0))
+
+
+# --- Count new rows as the bound rows were counted, for one check or for a monitor.
+
+OUTPUTS, COLUMNS, LABELS = "outputs", "columns", "labels"
+SCORES = "scores"
+_CHUNK_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A histogram of the bound rows, of which the first `n_ordered` bins have an order."""
+
+    name: str
+    kept: Array
+    n_ordered: int
+    # Names the rows in a bin or, among the ordered bins, up to it.
+    describe: Callable[[int], str]
+    is_date: bool = False
+    # Its rows are those of one class, whose number is not that of any independent units.
+    is_conditional: bool = False
+
+    def finding(self, shares: Shares, *, of_calendar: bool = False) -> tuple[float, str] | None:
+        """Return the size and the words of the largest move, either to later dates or not."""
+        is_later = self.is_date & shares.fell & (np.arange(len(shares.fell)) < self.n_ordered - 1)
+        if not (moved := shares.moved & (is_later == of_calendar)).any():
+            return None
+        at = int(np.where(moved, np.abs(shares.now - shares.then), -1).argmax())
+        then, now = float(shares.then[at]), float(shares.now[at])
+        text = f"The share of {self.describe(at)} went from {then:.1%} to {now:.1%}."
+        return abs(now - then), text
+
+
+def reference(model: Owner) -> Record | None:
+    """Return the record to compare with. Copies would overstate its rows, and flatter the model."""
+    record, distinct = model._fitted().record, model._fitted().distinct
+    if not (record and distinct and distinct.record):
+        return record
+    return replace(distinct.record, columns=distinct.record.columns or record.columns)
+
+
+def watched(record: Record | None, certificate: Certificate) -> dict[str, list[Watched]]:
+    """List what new rows can fairly be held against, by kind."""
+    found: dict[str, list[Watched]] = {OUTPUTS: [], COLUMNS: [], LABELS: []}
+    if record is None:
+        return found
+    for column in record.columns:
+        bins, describe = column.bins, partial(_rows_where, column.bins)
+        n_ordered, is_date = bins.n_present * bins.is_ordered, bins.field.kind == TIME
+        found[COLUMNS].append(Watched(bins.name, column.counts, n_ordered, describe, is_date))
+    confusion, labels, cuts = record.confusion, record.confusion.labels, record.score_cuts
+    actual, predicted, right = confusion.margins.T
+    found[LABELS].append(Watched("labels", actual, 0, lambda at: f"rows labelled {labels[at]!r}"))
+    # A threshold that was chosen on the bound rows has shaped the predictions on them.
+    if record.unseen and not certificate._details.moves_predictions:
+        said = Watched("predictions", predicted, 0, lambda at: f"rows predicted as {labels[at]!r}")
+        outcomes = np.array([confusion.total - right.sum(), right.sum()]).clip(0)
+        found[OUTPUTS].append(said)
+        found[LABELS].append(
+            Watched("errors", outcomes, 0, ["errors", "right answers"].__getitem__)
+        )
+    if cuts is None or record.score_counts is None:
+        return found
+
+    def up_to(rows: str, at: int) -> str:
+        return f"{rows} with a score of at most {[*cuts, np.inf][at]:.3g}"
+
+    n_bins = len(record.score_counts)
+    found[OUTPUTS].append(Watched(SCORES, record.score_counts, n_bins, partial(up_to, "rows")))
+    if record.label_counts is not None and confusion.n_groups is None:
+        for code, kept in enumerate(record.label_counts):
+            describe = partial(up_to, f"the rows of {labels[code]!r}")
+            found[LABELS].append(Watched(f"class {code}", kept, n_bins, describe, False, True))
+    elif record.label_counts is not None:  # each group spreads its mass over all of these
+        for code, kept in enumerate(_with_the_rest(record.label_counts)):
+            describe = partial(_labelled_and, partial(up_to, f"rows of {labels[code]!r}"), n_bins)
+            found[LABELS].append(Watched(f"joint {code}", kept, n_bins, describe))
+    return found
+
+
+def _rows_where(bins: Bins, at: int) -> str:
+    return f"rows where {bins.name} {bins.describe(at)}"
+
+
+def _labelled_and(describe: Callable[[int], str], n_bins: int, at: int) -> str:
+    return describe(at) if at < n_bins else f"other rows than the {describe(n_bins - 1)}"
+
+
+def _with_the_rest(by_class: Array) -> Array:
+    return np.column_stack([by_class, by_class.sum(axis=1)[::-1]])
+
+
+class Labelled(NamedTuple):
+    """What the rows with a label show."""
+
+    counts: Counts
+    measures: Measures
+    histograms: dict[str, Array]
+    # As `Record.label_counts`.
+    by_class: Array | None
+
+
+@dataclass(frozen=True)
+class NewRows:
+    model: Owner
+    X: Table
+    answers: Answers
+    groups: Array | None
+    # The user has said which rows are related, if only that none are.
+    has_groups: bool
+    # The rows that have a label, and its code for each of them.
+    known: Array
+    truth: Array
+
+    @classmethod
+    def read(cls, model: Owner, X: Table, y: Any, groups: Any) -> "NewRows":
+        classes = model._fitted().classes
+        X, y, groups = in_memory(X, y, groups)
+        with gathering():  # a column that has changed is a finding here, and no reason to stop
+            X = model._checked(X)
+            answers = model._answers(X)
+        known, labels = check_partial_target(y, X.shape[0], classes)
+        related = check_groups(groups, X.shape[0]), groups is not None
+        return cls(model, X, answers, *related, known, encode_labels(labels, classes))
+
+    def histograms(self, record: Record | None) -> dict[str, dict[str, Array]]:
+        """Count the model's outputs and the columns."""
+        if record is None:
+            return {OUTPUTS: {}, COLUMNS: {}}
+        masses, answers, n_rows = Units.of(self.groups).masses, self.answers, self.X.shape[0]
+        n_classes = len(record.confusion.labels)
+        outputs = {"predictions": np.bincount(answers.predicted, masses, n_classes)}
+        if record.score_cuts is not None and answers.scores is not None:
+            outputs[SCORES] = count_scores(record.score_cuts, answers.scores, masses)
+        listed = [each.bins for each in record.columns]
+        columns = {each.bins.name: np.zeros(len(each.counts)) for each in record.columns}
+        for rows in row_chunks(n_rows * bool(listed), _CHUNK_ROWS):
+            some = SomeRows(self.X, np.arange(n_rows)[rows]).copy()
+            with gathering():  # the model has had its say about these columns
+                for bins, column in zip(listed, columns_of(some, listed), strict=True):
+                    own = None if masses is None else masses[rows]
+                    columns[bins.name] += bins.counts(_codes(bins, column), own)
+        return {OUTPUTS: outputs, COLUMNS: columns}
+
+    def labelled(self, certificate: Certificate | None) -> Labelled | None:
+        if not len(known := self.known):
+            return None
+        fitted, truth, answers = self.model._fitted(), self.truth, self.answers.take(known)
+        units = Units.of(None if self.groups is None else self.groups[known])
+        counts, by_class = self._count(certificate, answers, units), None
+        wrong = counts.whole.error().failures
+        histograms = {
+            "labels": counts.whole.margins[:, 0],
+            "errors": np.array([wrong, counts.whole.total - wrong]),
+        }
+        record = fitted.record
+        if record and record.label_counts is not None and answers.scores is not None:
+            assert record.score_cuts is not None
+            by_class = count_by_class(record.score_cuts, answers.scores, truth, units.masses)
+            for code, joint in enumerate(_with_the_rest(by_class)):
+                histograms |= {f"class {code}": joint[:-1], f"joint {code}": joint}
+        measures = Measures.of(truth, answers.scores, answers.chances)
+        return Labelled(counts, measures, histograms, by_class)
+
+    def _count(self, certificate: Certificate | None, answers: Answers, units: Units) -> Counts:
+        model, X, truth = self.model, self.X, self.truth
+        labels, outcomes = model._fitted().classes.tolist(), (truth, answers.predicted)
+        counts = Counts(whole := Confusion.of(labels, truth, answers.predicted, *units), {})
+        if answers.accepted is not None:
+            masses = answers.accepted * (1.0 if units.masses is None else units.masses)
+            counts = counts._replace(
+                accepted=Confusion.of(labels, *outcomes, masses, units.n_groups)
+            )
+        if certificate is None:
+            return counts
+        if answers.sets is not None and (target := certificate._details.target):
+            is_covered = answers.sets[np.arange(len(truth)), truth]
+            rates = uncovered(target.name, is_covered, truth, len(labels), units)
+            counts = counts._replace(uncovered=rates)
+        if kept := certificate._details.subgroups:
+            names = [*map(printed_name, model._outline.labels or ())] or column_names(X)
+            if kept.column in names:
+                listed = Field(CATEGORY, [value for value in kept.values if value is not None], 1.0)
+                codes = listed.positions(column_at(X, names.index(kept.column)))[self.known]
+                found = Breakdown.of(
+                    kept.column, kept.values, codes, whole, *outcomes, units.masses
+                )
+                counts = counts._replace(parts=found.parts(whole))
+        return counts
+
+
+def _codes(bins: Bins, column: Any) -> Array:
+    try:
+        return bins.codes(column)
+    except (TypeError, ValueError):  # it has changed its type, and the model does not read it
+        return np.full(len(column), bins.n_present + 1)

@@ -1,1 +1,0 @@
-"""Ways to weigh voters: rows or their moments go in, coefficients come out."""

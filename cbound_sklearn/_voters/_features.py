@@ -1,0 +1,264 @@
+"""How voters read the columns: as bins for stumps and trees, and as numbers for the others."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .._data._binning import Binning, marked_columns
+from .._data._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
+from .._data._frames import (
+    MOST_BINS,
+    as_label,
+    find_columns,
+    gathering,
+    is_frame,
+    is_numeric_matrix,
+    is_sparse,
+    notify,
+    quoted,
+)
+from .._data._regrouping import N_FOLDS, LevelCounts, group_levels, with_round_cuts
+from .._data._schema import Field, Schema, frequent_levels
+from .._utils import Array, Table, is_number, require, require_memory, saved_as
+from ._family import BaseRows, random_ranks
+
+# --- Bin the prior rows for stumps or trees. A sample places the bins, and all rows count levels.
+
+# A sample with a larger share of distinct values is of IDs, or of far more levels than are used.
+_DISTINCT_SHARE = 0.99
+
+
+@dataclass(frozen=True)
+class Binned:
+    binning: Binning
+    # For each column whose levels are grouped: the bin of each row, found without its label.
+    unseen_bins: dict[int, Array]
+    # The rows were a sample, and a column has too many levels to be judged from one.
+    wants_all_rows: bool
+
+
+def fit_bins(
+    rows: BaseRows, some: BaseRows, categorical: Any, n_thresholds: int, max_levels: int
+) -> Binned:
+    marked = marked_columns(categorical, rows.column_labels, some.X.shape[1])
+    with gathering() as notes:
+        schema = Schema.fit(some.X, some.weights, min(max_levels, MOST_BINS), marked)
+    full = [j for j in schema.categorical.tolist() if len(schema[j].levels or ()) == MOST_BINS]
+    fields, level_bins, unseen_bins, wants_all_rows = dict(schema.fields), {}, {}, False
+    for j in full if max_levels > MOST_BINS else ():
+        column = get_columns(some.X, [j])[0]
+        repeats = len(column.distinct[1]) < _DISTINCT_SHARE * np.sum(column.distinct[0] >= 0)
+        if rows.is_sample and repeats:
+            wants_all_rows = True
+        elif not rows.is_sample and (found := _grouped(rows, j, schema[j], max_levels)):
+            fields[j], level_bins[j], unseen_bins[j] = found
+        else:
+            fields[j] = _without_loners(column, some.weights, schema[j])
+            continue
+        notes[:] = [note for note in notes if note.column != column.name]  # it is of use after all
+    notify(*notes)
+    given = replace(schema, fields=fields), some.X, some.labels, some.weights, n_thresholds
+    binning = Binning.fit(*given, cuts_low=rows.cuts_low, finds_codes=not rows.is_rescaled)
+    binning = replace(binning, level_bins=level_bins).renamed(rows.labels_out)
+    if rows.rounds_cuts and not is_sparse(some.X):
+        binning = with_round_cuts(binning, some.X)
+    return Binned(binning, unseen_bins, wants_all_rows)
+
+
+def _levels_like(field: Field, column: Column, weights: Array | None, limit: int) -> Field:
+    found = frequent_levels(column, weights, limit, fold=field.is_loose)
+    return replace(found, is_loose=field.is_loose)
+
+
+def _without_loners(column: Column, weights: Array | None, field: Field) -> Field:
+    """Among very many levels, one that a single row has is an ID."""
+    n_repeated = int(np.count_nonzero(np.bincount(column.distinct[0] + 1)[1:] > 1))
+    return field if n_repeated >= MOST_BINS else _levels_like(field, column, weights, n_repeated)
+
+
+def _grouped(rows: BaseRows, j: int, field: Field, limit: int) -> tuple[Field, Array, Array] | None:
+    """Return None if the levels fit in a byte, or tell nothing about the labels."""
+    X, chosen = rows.source.uncopied()
+    column = get_columns(X, [j])[0]
+    column = column if chosen is None else column.take(chosen)
+    weights = np.ones(len(column)) if rows.weights is None else rows.weights
+    rest = rows.labels, weights, random_ranks(rows, np.random.default_rng([rows.seed, j])) % N_FOLDS
+    # Reading each value takes long, so first see whether those that recur are worth it.
+    codes = column.distinct[0]
+    sizes = np.bincount(codes + 1)[1:]
+    common = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes > 1), limit)]
+    places = np.full(len(sizes) + 1, len(common))
+    places[common] = np.arange(len(common))
+    if len(sizes) <= MOST_BINS or not LevelCounts(places[codes], len(common), *rest).prior_rows():
+        return None
+    field = _levels_like(field, column, rows.weights, limit)
+    counts = LevelCounts(field.positions(column), len(field.levels or ()), *rest)
+    if counts.n_levels <= MOST_BINS or not (prior_rows := counts.prior_rows()):
+        return None
+    return field, *group_levels(counts, prior_rows)
+
+
+# --- Read `monotonic_cst`: the way that the vote must move as each feature grows.
+
+Constraints = dict[Any, int]
+_ALLOWED = "a dict from labels or positions to -1, 0 or 1, or one of those for each column"
+
+
+def read_constraints(given: Any) -> Constraints:
+    """Return the direction that was given for each label or position."""
+    if given is None:
+        return {}
+    # A Series of directions has names for an index, and their order need not be that of X.
+    if not hasattr(given, "items"):
+        require(np.ndim(np.array(given, dtype=object)) == 1, "monotonic_cst", given, _ALLOWED)
+    pairs = list(given.items() if hasattr(given, "items") else enumerate(given))
+    is_valid = all(is_number(way) and way in (-1, 0, 1) for _, way in pairs)
+    require(is_valid, "monotonic_cst", given, _ALLOWED)
+    return {as_label(key): int(way) for key, way in pairs}
+
+
+def nonzero_constraints(given: Any) -> Constraints:
+    return {key: direction for key, direction in read_constraints(given).items() if direction}
+
+
+def feature_directions(given: Any, schema: Schema, classes: Array) -> Array | None:
+    """Return -1, 0 or 1 for each feature, or None if none is constrained."""
+    constraints, n_columns = read_constraints(given), schema.n_columns
+    # A list goes by position, and so does a Series that has no index of its own.
+    is_listed = given is not None and not isinstance(given, Mapping)
+    is_listed = is_listed and [*constraints] == [*range(len(constraints))]
+    if is_listed and len(constraints) != n_columns:
+        raise ValueError(
+            f"monotonic_cst has {len(constraints)} entries, but X has {n_columns} columns. Give "
+            "one for each, or a dict."
+        )
+    is_indexed = hasattr(given, "items") and {*constraints} == {*(schema.labels or ())}
+    labels = schema.labels if is_indexed or not is_listed else None
+    found = find_columns(constraints, labels, n_columns, "monotonic_cst")
+    by_position: dict[int, int] = {}
+    for j, direction in zip(found, constraints.values(), strict=True):
+        if by_position.setdefault(j, direction) != direction:
+            raise ValueError(f"monotonic_cst gives column {schema.names[j]!r} two directions.")
+        if direction and schema[j].kind == CATEGORY:
+            raise ValueError(
+                f"monotonic_cst constrains column {schema.names[j]!r}, which is categorical: "
+                f"{quoted(schema[j].levels or ())} have no order. Convert it to numbers, give it "
+                "an ordered categorical type, or drop the constraint."
+            )
+    if not any(by_position.values()):
+        return None
+    if len(classes) > 2:
+        raise ValueError(
+            f"Only binary classification is supported with monotonic_cst, and y has {len(classes)} "
+            "classes."
+        )
+    directions = np.zeros(n_columns, dtype=np.int8)
+    directions[list(by_position)] = list(by_position.values())
+    return directions
+
+
+# --- Make a table numeric for voters that take nothing else, learning from the base rows only.
+
+_MOST_LEVELS = 64
+
+
+def has_only_number_types(X: Table) -> bool:
+    """Say, from the column types and not the values, whether X needs no encoding."""
+    return all(c.is_ordered for c in get_columns(X)) if is_frame(X) else is_numeric_matrix(X)
+
+
+@saved_as("encoding")
+@dataclass(frozen=True)
+class Encoding:
+    """One-hot columns for categories. If `fills` is set, gaps take it and get a 0/1 column.
+
+    With `in_place`, no column moves: a category becomes its codes, and a gap gets no column.
+    """
+
+    schema: Schema
+    has_gaps: Array
+    fills: Array | None
+    in_place: bool = False
+    takes_infinity: bool = False
+
+    @classmethod
+    def fit(
+        cls, X: Table, weights: Array | None, *, fill_gaps: bool, in_place: bool = False
+    ) -> Self:
+        schema = Schema.fit(X, weights, MOST_BINS - 1 if in_place else _MOST_LEVELS)
+        # An origin is learned from every row, and a member may depend on its own bag alone.
+        fields = {j: replace(field, origin=0) for j, field in schema.fields.items()}
+        schema = replace(schema, fields=fields)
+        has_gaps, fills = np.zeros(X.shape[1], dtype=bool), np.zeros(X.shape[1])
+        for j, column in enumerate([] if is_sparse(X) else get_columns(X)):
+            field = schema[j]
+            if field.kind == CATEGORY:
+                has_gaps[j] = (field.positions(column) == len(field.levels or ())).any()
+            elif fill_gaps:
+                numbers = field.numbers(column)
+                known = np.isfinite(numbers)
+                has_gaps[j] = not known.all()
+                if known.any():
+                    shares = None if weights is None else weights[known]
+                    fills[j] = np.quantile(
+                        numbers[known], 0.5, weights=shares, method="inverted_cdf"
+                    )
+        return cls(schema, has_gaps & (not in_place), fills if fill_gaps else None, in_place)
+
+    @classmethod
+    def as_is(cls, X: Table) -> Self:
+        """Hold a table of numbers to its types, and learn nothing from its values."""
+        return cls(Schema.declared(X), np.zeros(X.shape[1], dtype=bool), None)
+
+    @cached_property
+    def sources(self) -> Array:
+        """The input column behind each output column."""
+        widths = np.ones(self.schema.n_columns, dtype=np.intp)
+        for j in () if self.in_place else self.schema.categorical:
+            widths[j] = len(self.schema[j].levels or ())
+        return np.repeat(np.arange(len(widths)), widths + self.has_gaps)
+
+    def transform(self, X: Table) -> Table:
+        schema = self.schema
+        is_identity = not self.has_gaps.any() and schema.is_plain
+        if is_sparse(X):
+            if not is_identity:
+                raise ValueError(
+                    "These voters were fitted with categories or gaps: X must be dense."
+                )
+            if self.fills is not None and not np.isfinite(X.data).all():
+                column = X.indices[np.argmin(np.isfinite(X.data))]
+                raise ValueError(
+                    f"Column 'x{column}' of sparse X holds NaN or infinity, which these voters "
+                    "cannot take."
+                )
+            return X
+        matrix = as_float_matrix(X) if is_identity else X
+        if is_identity and is_numeric_matrix(matrix) and np.isfinite(matrix).all():
+            return matrix
+        what = f"{X.shape[0]:,} rows with their categories as {len(self.sources):,} columns"
+        require_memory(9.0 * X.shape[0] * len(self.sources), what, "Use Stumps as voters.")
+        parts = []
+        for j, column in enumerate(get_columns(X)):
+            field, n_levels = schema[j], len(schema[j].levels or ())
+            if field.kind == CATEGORY:
+                codes, width = field.positions(column), n_levels + self.has_gaps[j]
+                parts.append(codes if self.in_place else codes[:, None] == np.arange(width))
+                continue
+            numbers = field.numbers(column)
+            if not self.takes_infinity and np.isinf(numbers).any():
+                raise ValueError(
+                    f"Column {column.name!r} holds infinity, which these voters cannot take: "
+                    "replace it with NaN or a finite number, or use Stumps or Trees."
+                )
+            gaps = np.isnan(numbers)
+            numbers = numbers if self.fills is None else np.where(gaps, self.fills[j], numbers)
+            # Ranks get the range of a one-hot column.
+            is_scaled = field.kind == RANK and not self.in_place
+            parts.append(numbers / max(n_levels - 1, 1) if is_scaled else numbers)
+            if self.has_gaps[j]:
+                parts.append(gaps)
+        return np.column_stack(parts).astype(np.float64, copy=False)

@@ -1,0 +1,283 @@
+"""Looking inside users' estimators: what they wrap, what is frozen, and what they remember."""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import nbdtrc
+from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
+from sklearn.utils.metadata_routing import MetadataRouter
+
+from .._data._hashes import Sketch, row_hashes
+from .._data._inputs import check_table
+from .._utils import Array, Table
+
+# --- The estimators inside an estimator, and what the wrappers around each do to its input.
+
+_OURS = __name__.split(".")[0]
+
+
+def is_from(estimator: Any, library: str) -> bool:
+    return any(kind.__module__.split(".")[0] == library for kind in type(estimator).__mro__)
+
+
+def is_ours(estimator: Any) -> bool:
+    return is_from(estimator, _OURS)
+
+
+class Part(NamedTuple):
+    estimator: Any
+    # From the outside in.
+    wrappers: tuple[Any, ...]
+
+    @property
+    def is_trained(self) -> bool:
+        return not any(isinstance(e, FrozenEstimator) for e in (*self.wrappers, self.estimator))
+
+    @property
+    def is_in_ours(self) -> bool:
+        """Our estimators see to the labels and weights of what they hold."""
+        return any(map(is_ours, self.wrappers))
+
+    @property
+    def is_preprocessing(self) -> bool:
+        path = (*self.wrappers, self.estimator)
+        return any(
+            isinstance(outer, Pipeline) and inner is not outer.steps[-1][1]
+            for outer, inner in zip(self.wrappers, path[1:], strict=True)
+        )
+
+
+def parts(value: Any, wrappers: tuple[Any, ...] = ()) -> Iterator[Part]:
+    """Yield an estimator and all that it holds, also in lists and in the grid of a search."""
+    if isinstance(value, list | tuple | Mapping):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from parts(each, wrappers)
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield Part(value, wrappers)
+        yield from parts(value.get_params(deep=False), (*wrappers, value))
+
+
+def own_requests(estimator: Any, method: str) -> dict[str, Any]:
+    """Return what a method was told to request for itself, and not for the estimators inside."""
+    # get_routing_for_object would add the requests that scikit-learn 1.10 makes unasked.
+    routing = getattr(estimator, "get_metadata_routing", lambda: None)()
+    if isinstance(routing, MetadataRouter):
+        routing = next((pair.router for name, pair in routing if name == "$self_request"), None)
+    return {} if routing is None else dict(getattr(routing, method).requests)
+
+
+def copy_of(estimator: Any) -> Any:
+    """Return a deep copy in which what was frozen still is.
+
+    `FrozenEstimator` hands `__deepcopy__` on to a model that has one, as CatBoost does. The copy is
+    then the bare model, and `fit` would train it anew.
+    """
+    copies: dict[int, Any] = {}
+    for each, _ in reversed(list(parts(estimator))):
+        if isinstance(each, FrozenEstimator) and hasattr(each.estimator, "__deepcopy__"):
+            copies[id(each)] = FrozenEstimator(deepcopy(each.estimator, copies))
+    return deepcopy(estimator, copies)
+
+
+# --- Fit the user's estimators on our rows, as they would be fitted alone.
+
+
+def unfreeze(estimator: Any) -> tuple[Any, bool]:
+    """Return the estimator inside any `FrozenEstimator`, and whether there was one."""
+    frozen = isinstance(estimator, FrozenEstimator)
+    while isinstance(estimator, FrozenEstimator):
+        estimator = estimator.estimator
+    return estimator, frozen
+
+
+def _has_classes(estimator: Any) -> bool:
+    classes = getattr(estimator, "classes_", None)  # CatBoost has the attribute before it is fitted
+    return classes is not None and len(classes) > 0
+
+
+def is_classifier(estimator: Any) -> bool:
+    is_estimator = not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__")
+    return is_estimator and estimator.__sklearn_tags__().estimator_type == "classifier"
+
+
+def require_classifier(estimator: Any, what: str, *, fitted: bool) -> None:
+    if not is_classifier(estimator):
+        raise ValueError(f"{what} must be a scikit-learn classifier instance; got {estimator!r}.")
+    if fitted and not _has_classes(estimator):
+        raise ValueError(f"{what} is inside FrozenEstimator but has not been fitted.")
+
+
+def has_frozen_part(estimator: Any) -> bool:
+    return not all(part.is_trained for part in parts(estimator))
+
+
+def final_step(estimator: Any) -> Any:
+    while isinstance(estimator, Pipeline):
+        estimator = estimator.steps[-1][1]
+    return estimator
+
+
+def layers(model: Any) -> list[Any]:
+    """Return a fitted model and each that it leaves its predictions to, from the outside in."""
+    if isinstance(model, FrozenEstimator):
+        return [model, *layers(model.estimator)]
+    if isinstance(model, Pipeline):
+        return [model, *layers(model.steps[-1][1])]
+    return [model, *(layers(model.best_estimator_) if hasattr(model, "best_estimator_") else [])]
+
+
+def innermost(model: Any) -> Any:
+    return layers(model)[-1]
+
+
+def steps_of(model: Any) -> list[tuple[str, Any]]:
+    """Return the steps of all the Pipelines around the innermost model."""
+    pipelines = (each for each in layers(model) if isinstance(each, Pipeline))
+    return [step for pipeline in pipelines for step in pipeline.steps[:-1]]
+
+
+def through(steps: list[tuple[Any, Any]], X: Table) -> Table:
+    for _, step in steps:
+        X = step.transform(X) if hasattr(step, "transform") else X
+    return X
+
+
+def predicts_as_its_best(search: Any) -> bool:
+    if not hasattr(search, "best_estimator_") or "predict" in vars(search):
+        return False
+    source = next((kind for kind in type(search).__mro__ if "predict" in vars(kind)), object)
+    is_handed_on = getattr(getattr(search, "predict", 0), "__self__", 0) is search.best_estimator_
+    return is_handed_on or source.__name__ == "BaseSearchCV"
+
+
+def ends_frozen(estimator: Any) -> bool:
+    """Say whether `fit` leaves its classifier, and so its labels, as they were."""
+    return isinstance(final_step(estimator), FrozenEstimator)
+
+
+def warn_if_fitted(estimator: Any, name: str) -> None:
+    if not ends_frozen(estimator) and _has_classes(final_step(estimator)):
+        warnings.warn(
+            f"{name} is already fitted, and a copy of it will be refitted. To use it as it is, "
+            "wrap it in sklearn.frozen.FrozenEstimator.",
+            UserWarning,
+            stacklevel=2,
+        )
+
+
+def as_labels(own: Any, classes: Array) -> Array:
+    """Return a member's `classes_` as the labels that it was given: an EBM writes floats out."""
+    own = np.asarray(own)
+    if own.dtype.kind != "U" or classes.dtype.kind not in "fiu":
+        return own
+    is_written = all(re.fullmatch(r"-?\d+\.0", label) for label in np.unique(own))
+    return own.astype(np.float64) if is_written else own
+
+
+# --- What a fitted model remembers of its training rows, held against rows that should be new.
+
+_MOST_TREES = 20
+_SMALL_LEAF = 10
+_MOST_DRAWS = 1e7
+
+
+@dataclass(frozen=True)
+class SketchTrace:
+    """Our own models keep a sketch of their rows. Like the next, it adds up over partitions."""
+
+    kept: Sketch
+    found: Sketch
+
+    def __add__(self, other: Any) -> "SketchTrace":
+        return SketchTrace(self.kept, self.found + other.found)
+
+    def shows_training_rows(self) -> bool:
+        return self.kept.overlaps(self.found)
+
+
+@dataclass(frozen=True)
+class LeafTrace:
+    """scikit-learn's trees keep the number of training rows in each leaf."""
+
+    kept: list[Array]
+    found: list[Array]
+
+    def __add__(self, other: Any) -> "LeafTrace":
+        return LeafTrace(self.kept, [a + b for a, b in zip(self.found, other.found, strict=True)])
+
+    def shows_training_rows(self) -> bool:
+        pairs = {kept.tobytes(): (kept, f) for kept, f in zip(self.kept, self.found, strict=True)}
+        if any((found < kept).any() for kept, found in pairs.values()):
+            return False
+        # No leaf has fewer rows than in training. How surprising would that be of new rows?
+        matched = filled = 0.0
+        for kept, found in pairs.values():
+            if (kept == found).all():
+                matched += np.log(4 * np.pi * np.sort(kept)[:-1]).sum() / 2
+            small, share = kept[kept <= _SMALL_LEAF], kept.sum() / (kept.sum() + found.sum())
+            filled -= np.log(nbdtrc(small - 1, small + 1, share)).sum()
+        return bool(matched > np.log(500) or filled > np.log(1e6))
+
+
+Trace = SketchTrace | LeafTrace
+
+
+def sketch_of(X: Table) -> Sketch:
+    return Sketch.of(row_hashes(check_table(X, documents=True)))
+
+
+def traces(model: Any, X: Table) -> list[Trace]:
+    """Return a trace for each part of a fitted model that has any memory of its rows."""
+    steps, model = steps_of(model), innermost(model)
+    before_steps, X = X if steps else None, through(steps, X)
+    if isinstance(model, VotingClassifier | StackingClassifier):
+        return [trace for member in model.estimators_ for trace in traces(member, X)]
+    ours = getattr(model, "_vote", None) or getattr(model, "_rule", None)
+    if (provenance := getattr(ours, "provenance", None)) is not None:
+        # A step may round differently in fit and in transform, so the rows before it tell more.
+        pairs = (provenance.sketch, X), (provenance.sketch_before_steps, before_steps)
+        return [
+            SketchTrace(kept, sketch_of(rows)) for kept, rows in pairs if kept and rows is not None
+        ]
+    return _leaf_traces(model, X)
+
+
+def _leaf_traces(model: Any, X: Table) -> list[Trace]:
+    if not type(model).__module__.startswith(("sklearn.ensemble", "sklearn.tree")):
+        return []
+    members = getattr(model, "estimators_", [model])
+    trees = list(members.flat if isinstance(members, np.ndarray) else members)[:_MOST_TREES]
+    if not all(hasattr(tree, "tree_") for tree in trees):
+        return []
+    X = check_array(X, "csr", dtype=np.float32, ensure_all_finite=False)
+    if X.shape[1] != model.n_features_in_:
+        return []
+    features, kept, found, in_bags = getattr(model, "estimators_features_", None), [], [], []
+    # A small forest's leaves tell little, unless the rows are in the order that its bags name.
+    n_drawn = trees[0].tree_.weighted_n_node_samples[0]
+    is_small = X.shape[0] == n_drawn and n_drawn * len(members) < _MOST_DRAWS
+    bags = getattr(model, "estimators_samples_", None) if is_small else None
+    for index, tree in enumerate(tree.tree_ for tree in trees):
+        leaves = tree.apply(X if features is None else X[:, features[index]])
+        bag = np.unique(bags[index]) if bags else np.zeros(0, dtype=np.intp)
+        is_leaf = tree.children_left < 0
+        kept.append(tree.n_node_samples[is_leaf])
+        found.append(np.bincount(leaves, minlength=tree.node_count)[is_leaf])
+        in_bags.append(np.bincount(leaves[bag[bag < len(leaves)]], None, tree.node_count)[is_leaf])
+    return [LeafTrace(kept, found), LeafTrace(kept, in_bags)]
+
+
+def add_traces(ours: list[Trace], theirs: list[Trace]) -> list[Trace]:
+    return [first + second for first, second in zip(ours, theirs, strict=True)]
+
+
+def show_training_rows(found: list[Trace]) -> bool:
+    return any(trace.shows_training_rows() for trace in found)
