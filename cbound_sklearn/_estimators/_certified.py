@@ -22,7 +22,6 @@ from .._data._histograms import Crossed
 from .._data._inputs import Data, distinct_labels
 from .._data._seen_columns import describe_columns
 from .._fit._base import RuleOwner
-from .._fit._parameters import documented
 from .._fit._wrapped import CertifiedRule, WrappedSetup, fit_wrapped, needs_no_request, unrouted
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
@@ -264,11 +263,15 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         return np.asarray(rule.classes[rule.predict(self._checked(X))])
 
     @available_if(lambda model: is_one_of(model.target, SETS))
-    @documented
     def predict_set(self, X: Table) -> Array:
         """Return the classes that each row may have, under "coverage" or "class_coverage".
 
         A set holds each class whose probability is high enough, and so it can be empty.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -419,9 +422,13 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
     def _features(self, X: Table) -> Table:
         return through(steps_of(self.estimator_), self._checked(X))
 
-    @documented
     def points(self, X: Table) -> Array:
         """Return each row's total on the scorecard of the `CBoundMajorityVote` inside.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -430,12 +437,13 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         """
         return self._vote_for("points").points(self._features(X))
 
-    @documented
     def reasons(self, X: Table, n: int = 4) -> Array:
         """Name the features on which each row loses most points, after any steps.
 
         Parameters
         ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
         n : int, default=4
             The most reasons for a row.
 
@@ -446,9 +454,13 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         """
         return self._vote_for("reasons")._reasons(self._features(X), n, self.pos_label)
 
-    @documented
     def contributions(self, X: Table) -> Array:
         """Split the vote inside into a part for each feature, after any steps, and a baseline.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._fit._base import VoteOwner
-from .._fit._parameters import documented
 from .._fit._vote import FittedVote, Voter, VoterList
 from .._report._scorecard import Scorecard
 from .._tables._terms import Tables, curves_and_pairs, in_words
@@ -144,12 +143,16 @@ class ExplanationMixin(VoteOwner):
         """What every row gets beside its terms: one number for two classes, else one for each."""
         return self._tables("intercept_").offset
 
-    @documented
     def contributions(self, X: Table) -> Array:
         """Split a vote of `Stumps` or `Trees` exactly into a part for each feature, and a baseline.
 
         The parts are Shapley values, with the prior rows (a sample, if they are many) standing in
         for the features that are left out. For stumps that is each feature's own curve.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -168,9 +171,13 @@ class ExplanationMixin(VoteOwner):
             )
         return vote
 
-    @documented
     def points(self, X: Table) -> Array:
         """Return each row's total on the scorecard, for a vote of `Stumps` or `Trees`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -180,7 +187,6 @@ class ExplanationMixin(VoteOwner):
         """
         return self._additive("points").points(self._centred_vote(X))
 
-    @documented
     def reasons(self, X: Table, n: int = 4) -> Array:
         """Name the features on which each row loses most points against the feature's mean.
 
@@ -189,6 +195,8 @@ class ExplanationMixin(VoteOwner):
 
         Parameters
         ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
         n : int, default=4
             The most reasons for a row.
 

@@ -16,7 +16,6 @@ from .._data._dask import in_memory
 from .._data._frames import SomeRows
 from .._data._hashes import row_hashes
 from .._fit._base import VoteOwner
-from .._fit._parameters import documented
 from .._fit._vote import FittedVote
 from .._utils import Table, check_delta, is_one_of, require_option
 from .._voters._introspection import show_training_rows, traces
@@ -94,7 +93,6 @@ class GuaranteeMixin(VoteOwner):
             for held in self._evidence(calibrated)
         ]
 
-    @documented
     def pac_bound(
         self,
         method: str = "auto",
@@ -112,6 +110,14 @@ class GuaranteeMixin(VoteOwner):
         ----------
         method : str, default="auto"
             A key of `pac_bounds`, or "auto" for the certificate's bound.
+        delta : float, default=None
+            The failure probability; by default the one that the model was fitted with.
+        X_unlabeled : array-like, sparse matrix or data frame, default=None
+            Rows from the same distribution that `fit` never saw. "lacasse3" and
+            "prior_disagreement" need them, and "germain1" and Proposition 7 use them.
+        calibrated : bool, default=False
+            Use the calibrated vote, which predicts the same and whose voters agree where the model
+            is sure. The bounds of the C-bound family are far tighter for it. They need a holdout.
 
         Returns
         -------
@@ -124,7 +130,6 @@ class GuaranteeMixin(VoteOwner):
         self._require_method(method, ["auto", *self._methods(unlabeled, calibrated)])
         return self._bound(method, share, unlabeled, calibrated)
 
-    @documented
     def pac_bounds(
         self,
         *,
@@ -137,6 +142,17 @@ class GuaranteeMixin(VoteOwner):
         Each holds alone with probability 1 - δ. Their minimum does not: that is what
         `certificate_` is for.
 
+        Parameters
+        ----------
+        delta : float, default=None
+            The failure probability; by default the one that the model was fitted with.
+        X_unlabeled : array-like, sparse matrix or data frame, default=None
+            Rows from the same distribution that `fit` never saw. "lacasse3" and
+            "prior_disagreement" need them, and "germain1" and Proposition 7 use them.
+        calibrated : bool, default=False
+            Use the calibrated vote, which predicts the same and whose voters agree where the model
+            is sure. The bounds of the C-bound family are far tighter for it. They need a holdout.
+
         Returns
         -------
         dict of str to float
@@ -146,7 +162,6 @@ class GuaranteeMixin(VoteOwner):
         names = self._methods(unlabeled, calibrated)
         return {name: self._bound(name, share, unlabeled, calibrated) for name in names}
 
-    @documented
     def variance_bound(
         self,
         method: str = "lacasse2",
@@ -161,6 +176,14 @@ class GuaranteeMixin(VoteOwner):
         ----------
         method : {"lacasse1", "lacasse2", "lacasse3"}, default="lacasse2"
             Which PAC-Bound of Lacasse et al. (2006). None of them applies out of bag.
+        delta : float, default=None
+            The failure probability; by default the one that the model was fitted with.
+        X_unlabeled : array-like, sparse matrix or data frame, default=None
+            Rows from the same distribution that `fit` never saw. "lacasse3" and
+            "prior_disagreement" need them, and "germain1" and Proposition 7 use them.
+        calibrated : bool, default=False
+            Use the calibrated vote, which predicts the same and whose voters agree where the model
+            is sure. The bounds of the C-bound family are far tighter for it. They need a holdout.
 
         Returns
         -------
@@ -181,7 +204,6 @@ class GuaranteeMixin(VoteOwner):
         samples = self._moments(calibrated)
         return max(float(variance(e.statistics, **e.options(share, unlabeled))) for e in samples)
 
-    @documented
     def gibbs_risk_bound(
         self,
         method: str = "theorem1",
@@ -196,6 +218,11 @@ class GuaranteeMixin(VoteOwner):
         method : str, default="theorem1"
             "theorem1" is the PAC-Bayes theorem. The name of a bound on the C-bound, such as
             "germain2", applies Proposition 7 of Lacasse et al. (2006) to it; two classes only.
+        delta : float, default=None
+            The failure probability; by default the one that the model was fitted with.
+        X_unlabeled : array-like, sparse matrix or data frame, default=None
+            Rows from the same distribution that `fit` never saw. "lacasse3" and
+            "prior_disagreement" need them, and "germain1" and Proposition 7 use them.
 
         Returns
         -------

@@ -13,7 +13,6 @@ from .._data._frames import is_dask
 from .._data._inputs import check_table, check_target, check_weights
 from .._data._seen_columns import Outline, check_columns
 from .._fit._base import VoteOwner
-from .._fit._parameters import documented
 from .._fit._vote import FittedVote
 from .._linear._matrices import gap_sums, leads, statistics_from_sums
 from .._utils import Array, Table
@@ -53,9 +52,13 @@ class PredictionMixin(VoteOwner):
         lazy: Array = map_partitions(partial(_on_partition, (vote, self._outline), finish), X, like)
         return lazy
 
-    @documented
     def predict(self, X: Table) -> Array:
         """Return the class with the most weight. A tie goes to the first of the tied classes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -64,9 +67,13 @@ class PredictionMixin(VoteOwner):
         """
         return self._apply(FittedVote.labels, X)
 
-    @documented
     def decision_function(self, X: Table) -> Array:
         """Return the vote: the average of the voters' outputs under `weights_`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -76,11 +83,15 @@ class PredictionMixin(VoteOwner):
         """
         return self._apply(FittedVote.decision, X)
 
-    @documented
     def predict_proba(self, X: Table) -> Array:
         """Return a softmax of the vote, at a temperature fitted out of sample.
 
         For ``voters="auto"``, or a list of only our own voters, it is the weighted mean of theirs.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -90,9 +101,13 @@ class PredictionMixin(VoteOwner):
         """
         return self._apply(FittedVote.probabilities, X)
 
-    @documented
     def predict_log_proba(self, X: Table) -> Array:
         """Return the logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -101,9 +116,13 @@ class PredictionMixin(VoteOwner):
         """
         return self._apply(FittedVote.log_probabilities, X)
 
-    @documented
     def votes(self, X: Table) -> Array:
         """Return what each of `voters_` says on each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
 
         Returns
         -------
@@ -132,9 +151,15 @@ class PredictionMixin(VoteOwner):
         draws = check_random_state(random_state).random_sample((len(shares), 1))
         return np.asarray(self._vote.classes[(draws >= shares.cumsum(axis=1)[:, :-1]).sum(axis=1)])
 
-    @documented
     def margins(self, X: Table, y: Any) -> Array:
         """Return the label's share of the vote minus the largest share of another class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
+        y : array-like of shape (n_rows,)
+            Their labels.
 
         Returns
         -------
@@ -146,7 +171,6 @@ class PredictionMixin(VoteOwner):
             raise ValueError(f"Dask orders X differently when it comes with y. {ONE_FRAME}.")
         return np.asarray(leads(vote, labels).min(axis=1))
 
-    @documented
     def statistics(
         self, X: Table, y: Any, sample_weight: Any = None, *, calibrated: bool = False
     ) -> VoteStatistics:
@@ -154,8 +178,15 @@ class PredictionMixin(VoteOwner):
 
         Parameters
         ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
+        y : array-like of shape (n_rows,)
+            Their labels.
         sample_weight : array-like of shape (n_rows,), default=None
             Weights for the means. The functions in `bounds` need unweighted statistics.
+        calibrated : bool, default=False
+            Use the calibrated vote, which predicts the same and whose voters agree where the model
+            is sure. The bounds of the C-bound family are far tighter for it. They need a holdout.
 
         Returns
         -------

@@ -19,7 +19,6 @@ from ._checks import (
     require_integer,
     require_option,
 )
-from ._docstrings import shared_parameters
 from ._progress import PLAIN_SIGNS, printable
 from ._saving import FORMAT_VERSION, check_format, pack, saved_as, unpack
 

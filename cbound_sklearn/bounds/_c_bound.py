@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._kl import Floats, check_array, check_count, check_distribution, check_range, check_votes
-from ._parameters import documented
 
 # A tie that was summed in floating point, in any order, lands this close on either side.
 TIE_WIDTH = 1e-12
@@ -155,13 +154,21 @@ def c_bound_floor(
 # --- How the variance of a two-class vote follows from the covariances of its voters.
 
 
-@documented
 def error_covariances(
     votes: ArrayLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> Floats:
     """Return the covariances of the voters' errors (1 - y·h(x))/2 on the given rows.
 
     By Equation 6 of Lacasse et al., Var W = Qᵀ·cov·Q for every Q.
+
+    Parameters
+    ----------
+    votes : array-like of shape (n_rows, n_voters)
+        Each voter's output, in [-1, 1].
+    y : array-like of shape (n_rows,)
+        Labels in {-1, 1}.
+    sample_weight : array-like of shape (n_rows,), default=None
+        The rows' probabilities, up to a factor.
 
     Returns
     -------
@@ -175,7 +182,6 @@ def error_covariances(
     return scaled.T @ scaled
 
 
-@documented
 def variance_bound_from_errors(
     votes: ArrayLike,
     y: ArrayLike,
@@ -187,6 +193,17 @@ def variance_bound_from_errors(
 
     This is Proposition 3 of Lacasse et al. Its covariances are those of the *errors*, and it holds
     for every distribution. It describes the given rows and has no confidence level.
+
+    Parameters
+    ----------
+    votes : array-like of shape (n_rows, n_voters)
+        Each voter's output, in [-1, 1].
+    y : array-like of shape (n_rows,)
+        Labels in {-1, 1}.
+    weights : array-like of shape (n_voters,), default=None
+        Q, up to a factor. Uniform by default.
+    sample_weight : array-like of shape (n_rows,), default=None
+        The rows' probabilities, up to a factor.
 
     Returns
     -------
@@ -200,7 +217,6 @@ def variance_bound_from_errors(
     return _with_unit_variances(labels[:, None] * outputs, posterior, rows) / 4
 
 
-@documented
 def margin_variance_bound_from_outputs(
     votes: ArrayLike,
     y: ArrayLike,
@@ -213,6 +229,17 @@ def margin_variance_bound_from_outputs(
     This is Proposition 3 of the erratum by Vignault et al. Its covariances are those of the
     *outputs*, and it needs y·h(x) > 0 for every voter and row of positive weight. That also
     rules out label noise, the erratum's other condition, because y is then the sign of h(x).
+
+    Parameters
+    ----------
+    votes : array-like of shape (n_rows, n_voters)
+        Each voter's output, in [-1, 1].
+    y : array-like of shape (n_rows,)
+        Labels in {-1, 1}.
+    weights : array-like of shape (n_voters,), default=None
+        Q, up to a factor. Uniform by default.
+    sample_weight : array-like of shape (n_rows,), default=None
+        The rows' probabilities, up to a factor.
 
     Returns
     -------

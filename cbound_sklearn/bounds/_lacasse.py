@@ -9,7 +9,6 @@ from scipy.optimize import brentq
 
 from ._c_bound import cantelli
 from ._kl import ROUNDING, TOLERANCE, kl_lower, kl_radius, kl_upper, safe_bound
-from ._parameters import documented, documented_interval, documented_risk, documented_variance
 from ._statistics import (
     VoteStatistics,
     disagreement_sample,
@@ -202,43 +201,107 @@ def mean_interval(
     return kl_lower(mean, radius), kl_upper(mean, radius)
 
 
-@documented_interval
 def gibbs_risk_interval(
     stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
-    """Return the r with kl(r̂‖r) ≤ [KL + ln((m + 1)/δ)]/m: Theorem 1 of Lacasse et al."""
+    """Return the r with kl(r̂‖r) ≤ [KL + ln((m + 1)/δ)]/m: Theorem 1 of Lacasse et al.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    low, high : float
+        Both ends hold together, and are rounded outward.
+    """
     return mean_interval(stats.gibbs_risk, voter_rows(stats), order=1, kl=kl, delta=delta)
 
 
-@documented_interval
 def joint_error_interval(
     stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
-    """Return the e with kl(ê‖e) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al."""
+    """Return the e with kl(ê‖e) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    low, high : float
+        Both ends hold together, and are rounded outward.
+    """
     return mean_interval(stats.joint_error, pair_rows(stats), order=2, kl=kl, delta=delta)
 
 
-@documented_interval
 def joint_success_interval(
     stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
-    """Return the s with kl(ŝ‖s) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al."""
+    """Return the s with kl(ŝ‖s) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    low, high : float
+        Both ends hold together, and are rounded outward.
+    """
     return mean_interval(stats.joint_success, pair_rows(stats), order=2, kl=kl, delta=delta)
 
 
-@documented_interval
 def disagreement_interval(
     stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05
 ) -> tuple[float, float]:
-    """Return the d with kl(d̂‖d) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al."""
+    """Return the d with kl(d̂‖d) ≤ [2KL + ln((m + 1)/δ)]/m: Theorem 5 of Lacasse et al.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    low, high : float
+        Both ends hold together, and are rounded outward.
+    """
     return mean_interval(stats.disagreement, pair_rows(stats), order=2, kl=kl, delta=delta)
 
 
-@documented
 def joint_region(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> JointRegion:
     """Return where the joint error and joint success lie together: Theorem 6 of Lacasse et al.
 
     The region holds the (e, s) with trinomial kl(ê, ŝ‖e, s) ≤ [2KL + ln((m + 1)(m + 2)/(2δ))]/m.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
 
     Returns
     -------
@@ -253,11 +316,24 @@ def joint_region(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05)
 # --- PAC-Bounds 1 to 3 of Lacasse et al. (2006), on Var W and on the vote's risk.
 
 
-@documented_variance
 def lacasse1_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound Var W by sup E - (inf R)², from Theorems 5 and 1 at δ/2 each.
 
     It holds for any number of classes. Out-of-bag statistics are refused.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on Var W, at most ¼.
     """
     require_common_rows(stats, "PAC-Bound 1")
     r_low, _ = _at_half_delta(stats.gibbs_risk, stats.n_samples, 1, kl, delta)
@@ -265,21 +341,47 @@ def lacasse1_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 
     return safe_bound(e_high - r_low**2, cap=0.25)
 
 
-@documented_risk
 def lacasse1(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by V/(V + (½ - sup R)²) with V from `lacasse1_variance`: PAC-Bound 1.
 
     It is 1 if sup R ≥ ½, and holds for any number of classes. Out-of-bag statistics are refused.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     return _risk_from_variance(stats, lacasse1_variance(stats, kl=kl, delta=delta), kl, delta)
 
 
-@documented_variance
 def lacasse2_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound Var W by the supremum of e - (1 + e - s)²/4 over the paper's region A at δ/2.
 
     That region is kl(ê, ŝ‖e, s) ≤ [2KL + ln(2(m + 1)(m + 2)/δ)]/m. The bound holds for any number
     of classes. Out-of-bag statistics are refused.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on Var W, at most ¼.
     """
     require_common_rows(stats, "PAC-Bound 2")
     m = stats.n_samples
@@ -287,16 +389,28 @@ def lacasse2_variance(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 
     return largest_variance(JointRegion(stats.joint_error, stats.joint_success, radius))
 
 
-@documented_risk
 def lacasse2(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by V/(V + (½ - sup R)²) with V from `lacasse2_variance`: PAC-Bound 2.
 
     It is 1 if sup R ≥ ½, and holds for any number of classes. Out-of-bag statistics are refused.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     return _risk_from_variance(stats, lacasse2_variance(stats, kl=kl, delta=delta), kl, delta)
 
 
-@documented_variance
 def lacasse3_variance(
     stats: VoteStatistics,
     *,
@@ -309,12 +423,29 @@ def lacasse3_variance(
 
     The intervals E and D come from Theorem 5 at δ/2 each. Two classes only. Out-of-bag statistics
     are refused.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+    unlabeled_disagreement : float, default=None
+        The disagreement on unlabelled rows, used in place of that of `stats`.
+    n_unlabeled : int, default=None
+        The number of those rows.
+
+    Returns
+    -------
+    float
+        An upper bound on Var W, at most ¼.
     """
     e_high, d_low, _ = _bound3_limits(stats, kl, delta, unlabeled_disagreement, n_unlabeled)
     return _bound3_variance(e_high, d_low)
 
 
-@documented_risk
 def lacasse3(
     stats: VoteStatistics,
     *,
@@ -327,6 +458,24 @@ def lacasse3(
 
     It is 1 if sup D ≥ ½ or sup E + sup D/2 ≥ ½. Two classes only. Out-of-bag statistics are
     refused.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+    unlabeled_disagreement : float, default=None
+        The disagreement on unlabelled rows, used in place of that of `stats`.
+    n_unlabeled : int, default=None
+        The number of those rows.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     e_high, d_low, d_high = _bound3_limits(stats, kl, delta, unlabeled_disagreement, n_unlabeled)
     if d_high >= 0.5 or e_high + d_high / 2 >= 0.5:

@@ -24,7 +24,6 @@ from ._kl import (
     safe_bound,
 )
 from ._lacasse import JointRegion, lacasse1, lacasse2, lacasse3, largest_c_bound, mean_interval
-from ._parameters import documented, documented_risk
 from ._statistics import (
     VoteStatistics,
     disagreement_sample,
@@ -36,18 +35,30 @@ from ._statistics import (
 # --- The three bounds of Germain et al. (2015), which use the exact constant ξ(m).
 
 
-@documented_risk
 def first_order(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by twice the Gibbs risk: 2·kl_upper(r̂, [KL + ln(ξ(m)/δ)]/m).
 
     Here ξ(m) = Σ_k Binom(k; m, k/m). It holds for any number of classes, and out of bag.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     m = voter_rows(stats)
     radius = kl_radius(m, log_xi(m), order=1, kl=kl, delta=delta)
     return safe_bound(2 * kl_upper(stats.gibbs_risk, radius))
 
 
-@documented_risk
 def germain1(
     stats: VoteStatistics,
     *,
@@ -60,6 +71,24 @@ def germain1(
 
     Those are kl_upper(r̂, [KL + ln(2ξ(m)/δ)]/m) and kl_lower(d̂, [2KL + ln(2ξ(m)/δ)]/m), each with
     its own m. It holds for any number of classes, and out of bag.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+    unlabeled_disagreement : float, default=None
+        The disagreement on unlabelled rows, used in place of that of `stats`.
+    n_unlabeled : int, default=None
+        The number of those rows.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     m = voter_rows(stats)
     disagreement, n = disagreement_sample(stats, unlabeled_disagreement, n_unlabeled)
@@ -71,13 +100,26 @@ def germain1(
     return safe_bound(c_bound_from_gaps(risk_gap, disagreement_gap, stats.n_classes))
 
 
-@documented_risk
 def germain2(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by the supremum of Var W/(Var W + (½ - r)²) over one joint region.
 
     The region holds the (e, s) with kl(ê, ŝ‖e, s) ≤ [2KL + ln((ξ(m) + m)/δ)]/m, and
     r = (1 + e - s)/2. The bound is 1 if the region reaches r ≥ ½. It holds for any number of
     classes, and out of bag.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     m = pair_rows(stats)
     radius = kl_radius(m, math.log(math.exp(log_xi(m)) + m), order=2, kl=kl, delta=delta)
@@ -87,33 +129,72 @@ def germain2(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> 
 # --- Markov's inequality on a squared loss: the tandem bound and its two refinements.
 
 
-@documented_risk
 def tandem(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by four times the joint error: 4·kl_upper(ê, [2KL + ln(2√m/δ)]/m).
 
     Due to Masegosa et al. (2020). It holds for any number of classes, and out of bag.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     return _four_times(stats.joint_error, pair_rows(stats), kl, delta)
 
 
-@documented_risk
 def brier(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by twice the vote's Brier score: 4·kl_upper(b̂, [2KL + ln(2√m/δ)]/m).
 
     The pair loss b = r - d/2 is 1 where two voters are wrong alike and ½ where they are wrong
     differently. The bound equals `tandem` for two classes and is never above it for more. It
     holds out of bag.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     return _four_times(stats.brier_loss, pair_rows(stats), kl, delta)
 
 
-@documented_risk
 def cctnd(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by the least (ē - 2μg + μ²)/(½ - μ)² over μ < ½.
 
     Here ē = kl_upper(ê, [2KL + ln(4√m/δ)]/m), and g is kl_lower for μ ≥ 0, else kl_upper, of
     (r̂, [KL + ln(4√m/δ)]/m). Due to Wu et al. (2021). It holds for any number of classes, and out
     of bag.
+
+    Parameters
+    ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     m, n = voter_rows(stats), pair_rows(stats)
     r_radius = kl_radius(m, math.log(2) + log_two_sqrt(m), order=1, kl=kl, delta=delta)
@@ -156,7 +237,6 @@ _N_LEVELS = 2048
 _TAIL_ERROR = 1e-12
 
 
-@documented_risk
 def higher_order(wrong_weights: ArrayLike, *, kl: float = 0.0, delta: float = 0.05) -> float:
     """Bound the risk by how often j or more of k voters drawn from Q are wrong.
 
@@ -170,6 +250,15 @@ def higher_order(wrong_weights: ArrayLike, *, kl: float = 0.0, delta: float = 0.
     ----------
     wrong_weights : array-like of shape (n_rows,)
         W in [0, 1], on rows that the voters and the prior do not depend on.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+
+    Returns
+    -------
+    float
+        An upper bound on the vote's risk.
     """
     wrong = np.asarray(wrong_weights, dtype=np.float64)
     return from_tail_means(tail_means(wrong), len(wrong), kl=kl, delta=delta)
@@ -267,7 +356,6 @@ BOUNDS_ON_C: dict[str, Callable[..., float]] = {
 }
 
 
-@documented
 def gibbs_risk_from_c_bound(
     stats: VoteStatistics,
     method: str = "germain2",
@@ -284,9 +372,19 @@ def gibbs_risk_from_c_bound(
 
     Parameters
     ----------
+    stats : VoteStatistics
+        The vote's statistics on rows that the voters and the prior do not depend on.
     method : str, default="germain2"
         The bound that gives B: "lacasse1", "lacasse2", "lacasse3", "germain1", "germain2",
         "tandem", "cctnd" or "brier". Choose it before seeing any result.
+    kl : float, default=0.0
+        KL(Q‖P).
+    delta : float in (0, 1], default=0.05
+        The probability, over the draw of the rows, that the result fails for some Q.
+    unlabeled_disagreement : float, default=None
+        The disagreement on unlabelled rows, used in place of that of `stats`.
+    n_unlabeled : int, default=None
+        The number of those rows.
 
     Returns
     -------

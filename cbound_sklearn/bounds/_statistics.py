@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from ._c_bound import c_bound_from_gaps, largest_disagreement
 from ._kl import TOLERANCE, check_count, check_distribution, check_range, check_votes
-from ._parameters import documented
 
 
 # The constructor is written out so that a field can be optional going in and a float coming out.
@@ -108,9 +107,17 @@ class VoteStatistics:
         )
 
     @classmethod
-    @documented
     def from_votes(cls, votes: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Measure a two-class vote.
+
+        Parameters
+        ----------
+        votes : array-like of shape (n_rows, n_voters)
+            Each voter's output, in [-1, 1].
+        y : array-like of shape (n_rows,)
+            Labels in {-1, 1}.
+        weights : array-like of shape (n_voters,), default=None
+            Q, up to a factor. Uniform by default.
 
         Returns
         -------

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._certificates._certificate import Certificate
-from .._utils import shared_parameters
 from ._program import Program
 
 if TYPE_CHECKING:
@@ -12,16 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["to_onnx", "to_sql"]
 
-_documented = shared_parameters("""
-model : CBoundMajorityVote or CertifiedClassifier
-    A fitted vote of `Stumps` or `Trees`, alone or in a `CertifiedClassifier`. Anything else is
-    refused by name.
-certificate : Certificate, default=None
-    One that `certify` restated from this vote, to embed in place of ``certificate_``.
-""")
 
-
-@_documented
 def to_sql(
     model: Any,
     table: str | Sequence[str],
@@ -35,6 +25,9 @@ def to_sql(
 
     Parameters
     ----------
+    model : CBoundMajorityVote or CertifiedClassifier
+        A fitted vote of `Stumps` or `Trees`, alone or in a `CertifiedClassifier`. Anything else is
+        refused by name.
     table : str or tuple of str
         The name of a table or view, or its parts, as in ``("schema", "table")``. Its columns have
         the labels seen in `fit`, or x0, x1 and so on for an array.
@@ -45,6 +38,8 @@ def to_sql(
         Columns of the table to return first, such as a key: SQL promises no order of rows.
     n_reasons : int, default=4
         How many reasons a scorecard in whole points gives for each row.
+    certificate : Certificate, default=None
+        One that `certify` restated from this vote, to embed in place of ``certificate_``.
 
     Returns
     -------
@@ -61,7 +56,6 @@ def to_sql(
     return write_query(Program.of(model, certificate), table, dialect, keep, n_reasons)
 
 
-@_documented
 def to_onnx(
     model: Any, *, dtype: Any = None, certificate: Certificate | None = None
 ) -> "ModelProto":
@@ -74,9 +68,14 @@ def to_onnx(
 
     Parameters
     ----------
+    model : CBoundMajorityVote or CertifiedClassifier
+        A fitted vote of `Stumps` or `Trees`, alone or in a `CertifiedClassifier`. Anything else is
+        refused by name.
     dtype : dtype, default=None
         A type for all numeric columns in place of those seen in `fit`. With float64, a column of
         integers can have gaps.
+    certificate : Certificate, default=None
+        One that `certify` restated from this vote, to embed in place of ``certificate_``.
 
     Returns
     -------

@@ -16,7 +16,6 @@ from .._certificates._guards import TRAINING_ROWS
 from .._certificates._wording import confidence, percent
 from .._data._dask import in_memory
 from .._data._inputs import check_target, encode_labels
-from .._fit._parameters import documented
 from .._linear._matrices import gap_sums, label_gaps, leads, statistics_from_sums
 from .._utils import Array, Table, check_delta
 from .._voters._introspection import show_training_rows, traces
@@ -78,9 +77,19 @@ class MarginDisplay:
         self.statistics = statistics
 
     @classmethod
-    @documented
     def from_estimator(cls, estimator: Any, X: Table, y: Any, *, ax: Axes | None = None) -> Self:
         """Measure a model's margins and draw them.
+
+        Parameters
+        ----------
+        estimator : CBoundMajorityVote
+            A fitted model.
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -91,9 +100,13 @@ class MarginDisplay:
         X, y = in_memory(X, y)
         return cls(estimator.margins(X, y), estimator.statistics(X, y)).plot(ax)
 
-    @documented
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw the margins.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -180,7 +193,6 @@ class BoundsDisplay:
         self.calibrated = calibrated
 
     @classmethod
-    @documented
     def from_estimator(
         cls,
         estimator: Any,
@@ -201,6 +213,11 @@ class BoundsDisplay:
             use these rows.
         y : array-like of shape (n_rows,), default=None
             Their labels.
+        X_unlabeled : array-like, sparse matrix or data frame, default=None
+            Rows from the same distribution that `fit` never saw. "lacasse3" and
+            "prior_disagreement" need them, and "germain1" and Proposition 7 use them.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -248,9 +265,13 @@ class BoundsDisplay:
         n_lines = sum(len(values) + 1.5 for _, values, _ in self._guarantees())
         return 7.0, 1.1 + 0.22 * (n_lines + len(self.empirical))
 
-    @documented
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw guarantees as bars and empirical values as points.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -337,7 +358,6 @@ class BoostingCurveDisplay:
         self.delta = delta
 
     @classmethod
-    @documented
     def from_estimator(
         cls, estimator: Any, X: Table, y: Any, *, delta: float = 0.05, ax: Axes | None = None
     ) -> Self:
@@ -352,8 +372,12 @@ class BoostingCurveDisplay:
             A fitted ensemble.
         X : array-like, sparse matrix or data frame
             Independent rows that it never saw.
+        y : array-like of shape (n_rows,)
+            Their labels.
         delta : float, default=0.05
             The probability that any one given point is false.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -382,9 +406,13 @@ class BoostingCurveDisplay:
             bounds = {name: np.ones(len(points)) for name in bounds}
         return cls(np.arange(1, len(points) + 1), bounds, empirical, delta=delta).plot(ax)
 
-    @documented
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------

@@ -10,7 +10,6 @@ from .._certificates._rates import Rate
 from .._certificates._targets import ACCEPTED, PRECISION, RECALL, SPECIFICITY, Sweep
 from .._certificates._wording import confidence
 from .._fit._base import RuleOwner
-from .._fit._parameters import documented
 from ._drawing import (
     AS_TEXT,
     BLUE,
@@ -83,7 +82,6 @@ class ThresholdDisplay:
         self.delta = delta
 
     @classmethod
-    @documented
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
         """Read the curves off the counts that a model kept of its bound rows, and draw them.
 
@@ -91,6 +89,8 @@ class ThresholdDisplay:
         ----------
         estimator : CertifiedClassifier
             A fitted model whose estimator has probabilities or a decision function.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -137,9 +137,13 @@ class ThresholdDisplay:
             delta=certificate.delta,
         )
 
-    @documented
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -220,7 +224,6 @@ class ComparisonDisplay:
         self.delta = delta
 
     @classmethod
-    @documented
     def from_comparison(cls, comparison: Any, *, ax: Axes | None = None) -> Self:
         """Draw what `compare` found.
 
@@ -228,6 +231,8 @@ class ComparisonDisplay:
         ----------
         comparison : Comparison
             The result of `compare`.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -241,9 +246,13 @@ class ComparisonDisplay:
         ranges = table["difference"], table["low"], table["high"]
         return cls(pairs, *ranges, delta=comparison.delta).plot(ax)
 
-    @documented
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw the bars.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -298,7 +307,6 @@ class MonitorDisplay:
         self.bound = bound
 
     @classmethod
-    @documented
     def from_monitor(cls, monitor: Any, *, ax: Axes | None = None) -> Self:
         """Draw a monitor's history.
 
@@ -306,6 +314,8 @@ class MonitorDisplay:
         ----------
         monitor : Monitor
             One that has been updated.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
@@ -319,9 +329,13 @@ class MonitorDisplay:
     def _series(self, key: str) -> Any:
         return np.array([line[key] for line in self.history], dtype=float)
 
-    @documented
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw the two panels in the place of one.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
 
         Returns
         -------
