@@ -9,7 +9,6 @@ from ._estimators._compare import compare
 from ._estimators._monitor import Monitor, check_certificate
 from ._tables._card import PointScale
 from ._utils import __version__ as __version__
-from ._utils import _address
 from ._voters._kernels import KernelVoters
 from ._voters._precomputed import Precomputed
 from ._voters._stumps import Stumps
@@ -34,6 +33,7 @@ __all__ = [
     "export",
 ]
 
+# Pickle and skops record a class by its module. With this one, files outlive any move.
 for _public in (
     CBoundMajorityVote,
     Certificate,
@@ -46,5 +46,5 @@ for _public in (
     Trees,
     VoteStatistics,
 ):
-    _address.publish(_public)
+    _public.__module__ = __name__
 del _public

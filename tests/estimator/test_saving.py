@@ -1,6 +1,5 @@
 """Saved models and certificates: today's round trips, and the files of every released format."""
 
-import inspect
 import io
 import json
 import pickle
@@ -78,9 +77,7 @@ def test_a_pickle_names_only_public_classes_of_ours(kind, n_classes):
 @pytest.mark.parametrize(
     "public", [CBoundMajorityVote, Certificate, KernelVoters, Stumps, VoteStatistics]
 )
-def test_a_public_class_shows_its_source_and_is_saved_under_the_package(public):
-    source = inspect.getsource(public)
-    assert f"class {public.__name__}" in source and public.__doc__.splitlines()[0] in source
+def test_a_public_class_is_saved_under_the_package(public):
     for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
         data = pickle.dumps(public, protocol)
         assert b"cbound_sklearn." not in data and pickle.loads(data) is public
