@@ -42,8 +42,6 @@ class SubgroupClaims:
 
 @dataclass(frozen=True)
 class Details:
-    """A certificate of format 1 may have `classes`, and has none of the others."""
-
     confusion: Confusion | None = None
     # The counts of each class whose recall and precision are claimed.
     classes: list[dict[str, Any]] | None = None
@@ -383,7 +381,7 @@ class Certificate:
         """
         check_format(saved.get("format_version"), "certificate")
         names = [each.name for each in fields(cls)]
-        saved = {"withheld": None} | saved if saved["format_version"] < 3 else saved
+        saved = {each.name: each.default for each in fields(cls) if each.default is None} | saved
         if missing := [name for name in names if name not in saved]:
             raise ValueError(f"The saved certificate lacks the fields {missing}.")
         values = json.loads(json.dumps({name: saved[name] for name in names}))

@@ -38,7 +38,7 @@ class Measures:
     # [rows, mean probability, observed share] for bands of about equal size. The probability is
     # that of the second of two classes, and otherwise that of the likeliest class.
     calibration: list[list[float]]
-    # From format 3 on. For two classes, the largest gap between the distributions of their scores.
+    # For two classes, the largest gap between the distributions of their scores.
     ks: float | None = None
     # The mean squared error of the probabilities. It is summed over the classes and halved, which
     # for two is that of either.
@@ -178,7 +178,7 @@ class Record:
     columns: list[Histogram] = field(default_factory=list)
     # By position, for columns with few values: the mass of each value, truth and prediction.
     by_value: dict[int, Array] = field(default_factory=dict)
-    # For two classes, from format 3 on: `score_counts` for the rows of each.
+    # For two classes: `score_counts` for the rows of each.
     label_counts: Array | None = None
 
     @classmethod
@@ -321,7 +321,7 @@ def _count(
 @saved_as("provenance")
 @dataclass(frozen=True)
 class Provenance:
-    # Of every row that it was fitted on. A model of format 1 has none.
+    # Of every row that it was fitted on.
     sketch: Sketch | None = None
     grouped: bool = False
     # If a Pipeline fitted it: the rows that the Pipeline got, and a digest of each earlier step.

@@ -274,7 +274,7 @@ class Binning:
     has_gaps: Array
     _: KW_ONLY
     # For printing: the least and greatest value of each feature that held only whole numbers or
-    # whole days, and NaN for any other. None for sparse input, and before format 3.
+    # whole days, and NaN for any other. None for sparse input.
     whole_ends: Array | None = None
     # Each has a bin to itself, between two of the thresholds or at an end.
     special: SpecialValues = NO_SPECIAL_VALUES

@@ -55,7 +55,7 @@ from ._frames import (
 
 # The prior rows had no value in it, so nothing that it holds later can matter.
 EMPTY = "nothing"
-# A model of format 1 knows only that the column had an order.
+# Either will do, and a time of day counts in nanoseconds. No fit makes this kind.
 ORDERED = "numbers or dates"
 AS_NAMES = "If its values are only names, give it a categorical type and fit"
 
@@ -66,19 +66,21 @@ class Field:
     kind: str = NUMBER
     # Those of a category that are listed, or all those of an ordered one.
     levels: list[Any] | None = None
-    # The share of new rows that should have no listed level. A model of format 1 does not know it.
+    # The share of new rows that should have no listed level. If None, each has one spelling.
     unlisted: float | None = None
     # Subtracted first from integers that are too large for a float.
     origin: int = 0
     zone: str = ""
     # It came as text or objects, so it may hold marks for gaps.
     is_loose: bool = False
-    # Set for such numbers and dates, except in format 2, where any other text is a gap.
+    # How such numbers and dates are written. If None, as Python writes them.
     notation: Notation | None = None
     # The level that each other spelling in the prior rows stands for.
     aliases: dict[str, str] | None = None
     # The time zone in which to print its times: a name, or an offset such as +0900.
     zone_name: str = ""
+    # A few cells that are no such numbers or dates count as gaps, where a fit would refuse them.
+    strays_are_gaps: bool = False
 
     @property
     def is_plain(self) -> bool:
@@ -155,7 +157,6 @@ class Field:
             reading = notation.read(parse(value)) if notation else read_cell(value)
             if reading and self.kind in (reading.kind, ORDERED):
                 self._require_zone(column, reading.zone, value)
-                # Format 1 read times of day in nanoseconds.
                 numbers[code] = reading.value * (1e9 if self.kind != reading.kind == CLOCK else 1)
             elif not (self.is_loose and holds_no_value(value)):
                 odd.append(value)
@@ -167,9 +168,8 @@ class Field:
         return np.asarray(numbers[codes])
 
     def _forgives(self, odd: list[Any], n_values: int) -> bool:
-        """A model of format 2 was fitted with stray cells as gaps, but on no other notation."""
-        is_older = self.is_loose and not self.notation
-        return is_older and 2 * sum(bool(parse(value).readings) for value in odd) <= n_values
+        """Cells that are mostly in another notation are no strays."""
+        return self.strays_are_gaps and 2 * sum(bool(parse(v).readings) for v in odd) <= n_values
 
     @cached_property
     def _by_value(self) -> dict[Any, int]:
@@ -190,8 +190,7 @@ class Field:
     def position(self, value: Any, *, as_given: bool = False) -> int:
         """Return a cell's index in `levels`; one past them for a gap, two past if it is unknown.
 
-        With `as_given`, a level that is spelled in another way is unknown. So it is for format 1,
-        whose certificates are about a vote that did not know it.
+        With `as_given`, a level that is spelled in another way is unknown.
         """
         gap = len(self.levels or ())
         if (found := self._by_value.get(saveable(value))) is not None:
@@ -431,9 +430,9 @@ class Schema:
     fields: dict[int, Field]
     usual: Field = Field()
     # NumPy's name for the type of an array of numbers, or of each column of any other table, with
-    # "" for a column of anything else. A model of format 1 does not know them.
+    # "" for a column of anything else. None if they are not known.
     types: str | list[str] | None = dataclasses.field(default=None, compare=False)
-    # Those of a frame, of which `given_names` are the printed form. Not known before format 3.
+    # Those of a frame, of which `given_names` are the printed form.
     labels: list[Any] | None = None
 
     @classmethod

@@ -51,7 +51,7 @@ class Outline:
     gap_shares: Array | None = None
     # Of each level of a field, and last of its gaps.
     shares: dict[int, Array] = field(default_factory=dict)
-    # Formats 1 and 2 did not count them, and go on predicting where a later model would refuse.
+    # If their number is not known, nothing is sure enough to refuse, and it only warns.
     n_rows: int = 0
 
     @classmethod

@@ -25,10 +25,10 @@ from .._fit._base import RuleOwner
 from .._fit._wrapped import CertifiedRule, WrappedSetup, fit_wrapped, needs_no_request, unrouted
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
-from .._utils import FORMAT_VERSION, Array, Table, check_format, is_one_of, pack, unpack
+from .._utils import FORMAT_VERSION, Array, Table, is_one_of, pack
 from .._voters._introspection import innermost, is_classifier, steps_of, through
 from ._classifier import CBoundMajorityVote
-from ._migration import migrated
+from ._migration import read_state
 
 
 def _inner_has(method: str) -> Any:
@@ -498,10 +498,6 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        check_format(version := state.pop("format_version", None), "model")
-        fitted = state.pop("fitted", None)
-        self.__dict__ = state
+        self.__dict__, fitted = read_state(state)
         if fitted is not None:
-            fitted = unpack(migrated(fitted, version))
             self._commit(fitted["rule"], fitted["columns"])

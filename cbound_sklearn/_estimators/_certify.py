@@ -301,7 +301,7 @@ def find_owner(wrapper: Any) -> tuple[Owner, Surroundings]:
         found = found.inside_search(each, getattr(each, "cv_results_", {}).get("params", []))
         # A search keeps no record of its groups, but its splitter may have needed them.
         splitter = get_routing_for_object(getattr(each, "cv", None))
-        if splitter.consumes("split", ["groups"]) and not model._fitted().is_grouped:
+        if splitter.consumes("split", ["groups"]) and not model._fitted().provenance.grouped:
             raise ValueError(GROUPS_OF_A_SEARCH)
     _require_same_steps(model, found, in_pipeline=any(isinstance(e, Pipeline) for e in around))
     return model, found
@@ -376,7 +376,7 @@ def on_fresh_rows(
         [wording.ROWS, wording.FRESH],
         Surroundings(n_candidates=n_candidates, categories=categories),
         has_groups=groups is not None,
-        needs_groups=isinstance(last, Owner) and last._fitted().is_grouped,
+        needs_groups=isinstance(last, Owner) and last._fitted().provenance.grouped,
     )
     if is_dask(X):
         counted, findings = _on_dask(model, X, y, given)

@@ -27,7 +27,7 @@ from .._fit._voting import FitSetup, fit_in_memory
 from .._linear._matrices import kl_divergence
 from .._report import Report, build_report
 from .._tables._card import PointScale
-from .._utils import FORMAT_VERSION, Array, Table, check_format, is_number, pack, unpack
+from .._utils import FORMAT_VERSION, Array, Table, is_number, pack
 from .._utils._progress import CallbackSupportMixin, Progress, report_progress, with_callbacks
 from .._voters import choose_family
 from .._voters._family import FamilyFit
@@ -35,7 +35,7 @@ from .._voters._stumps import Stumps
 from .._voters._training import route, router
 from ._explanation import ExplanationMixin
 from ._guarantees import GuaranteeMixin
-from ._migration import migrated
+from ._migration import read_state
 from ._prediction import PredictionMixin
 
 
@@ -377,7 +377,7 @@ class CBoundMajorityVote(
                 "gibbs_risk_": vote.statistics.gibbs_risk,
                 "disagreement_": vote.statistics.disagreement,
                 "joint_error_": vote.statistics.joint_error,
-                "objective_": vote.objective or self.objective,
+                "objective_": vote.objective,
                 "alpha_": vote.alpha,
                 "n_iter_": vote.n_iter,
                 "certificate_": vote.certificate,
@@ -498,12 +498,8 @@ class CBoundMajorityVote(
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        check_format(version := state.pop("format_version", None), "model")
-        fitted = state.pop("fitted", None)
-        self.__dict__ = {"scaling": None} | state
+        self.__dict__, fitted = read_state(state)
         if fitted is not None:
-            fitted = unpack(migrated(fitted, version))
             self._commit(fitted["vote"], fitted["stream"], fitted["columns"])
 
 

@@ -60,8 +60,8 @@ class GuaranteeMixin(VoteOwner):
         moments = moments if self._certificate().n_samples else [*self._moments()]
         if moments[0] is None:
             raise ValueError(
-                "calibrated=True needs a vote that never saw its bound rows, fitted by this "
-                "release. Fit again with certification='holdout'."
+                "calibrated=True needs a vote that never saw its bound rows, and kept its measures "
+                "of them. Fit again with certification='holdout'."
             )
         names = [claim.name for claim in MOMENT_CLAIMS if claim.name in self._vote.evidence]
         return [dict.fromkeys(names, each) for each in moments if each]

@@ -1,6 +1,18 @@
-"""Bring the fitted state of an older format up to date, before it is unpacked."""
+"""Open a saved estimator of any format. Nothing else in the package knows the older ones.
 
-from dataclasses import MISSING, fields
+Certificates stay as they were issued. What an older format did not keep is left at the default of
+its field, which the rest of the package reads as "not known":
+
+- Format 1 has no record of its bound rows, so it has no baseline, calibrated bounds or further
+  claims, and new rows are checked by their labels alone. It has no sketch of its rows, no digests
+  of steps and no types of columns, and knows each level by one spelling.
+- Format 2 has no count of rows for `Outline`, which then only warns. Its trees have no validation
+  scores, its digests of steps cover numbers alone, and its streams have no sums by class, so that a
+  rare class gets an offset there and is not weighed up.
+"""
+
+from collections.abc import Callable
+from dataclasses import MISSING, fields, replace
 from typing import Any
 
 from .._certificates._guards import GROUPS_OF_A_SEARCH
@@ -10,90 +22,108 @@ from .._data._cells import TIME
 from .._data._columns import CATEGORY
 from .._data._schema import ORDERED, Field, Schema
 from .._data._seen_columns import Outline
-from .._utils import unpack
+from .._utils import check_format, unpack
 
-_KEYS = "vote", "stream", "rule"
-
-
-def migrated(fitted: dict[str, Any], version: int) -> dict[str, Any]:
-    fitted = _from_format_1(fitted) if version < 2 else fitted
-    if version < 3:
-        parts = {key: _from_format_2(key, fitted[key]) for key in _KEYS if fitted.get(key)}
-        return _with_one_outline(fitted | parts)
-    return fitted
+Fields = dict[str, Any]
 
 
-def _with_one_outline(fitted: dict[str, Any]) -> dict[str, Any]:
-    """Format 2 had one before each of the user's estimators, and its own voters watched levels."""
-    found = []
+def read_state(state: Fields) -> tuple[Fields, Fields | None]:
+    """Return the parameters, and the fitted state as today's objects if there is any."""
+    params = dict(state)
+    check_format(version := params.pop("format_version", None), "model")
+    fitted = params.pop("fitted", None)
+    if version < 3 and "voters" in params:
+        params["scaling"] = None
+    if fitted is None or version == 3:
+        return params, unpack(fitted)
+    return params, _from_format_2(_from_format_1(fitted) if version == 1 else fitted, params)
 
-    def lifted(saved: Any) -> Any:
-        if not (isinstance(saved, dict) and saved.keys() == {"record", "fields"}):
-            return [*map(lifted, saved)] if type(saved) is list else saved
-        inside = dict(saved["fields"])
+
+def _each_record(saved: Any, update: Callable[[str, Fields], None]) -> Any:
+    """Return a copy in which `update` has changed the fields of each record, the inmost first."""
+    if type(saved) is dict and saved.keys() == {"record", "fields"}:
+        update(saved["record"], inside := _each_record(saved["fields"], update))
+        return saved | {"fields": inside}
+    if type(saved) is dict:
+        return {key: _each_record(each, update) for key, each in saved.items()}
+    if type(saved) in (list, tuple):
+        return type(saved)(_each_record(each, update) for each in saved)
+    return saved
+
+
+def _from_format_2(fitted: Fields, params: Fields) -> Fields:
+    # There was an outline before each of the user's estimators, and our own voters watched levels.
+    outlines = []
+
+    def update(record: str, inside: Fields) -> None:
         if outline := inside.pop("outline", None):
-            found.append(dict(enumerate(unpack(outline["fields"]["fields"]))))
-        return saved | {"fields": {name: lifted(value) for name, value in inside.items()}}
+            outlines.append(dict(enumerate(unpack(outline["fields"]["fields"]))))
+        if "remarks" in inside:
+            _sort_remarks(record, inside)
+        if record == "field":
+            inside["strays_are_gaps"] = inside["is_loose"]
 
-    fitted = unpack({key: lifted(saved) for key, saved in fitted.items()})
-    schema = None if found else fitted["vote"].voters.schema
-    known = found[0] if found else schema.fields if schema else {}
+    fitted = unpack(_each_record(fitted, update))
+    if vote := fitted.get("vote"):
+        grouped = vote.provenance.grouped or bool(
+            vote.certificate and vote.certificate.inputs["grouped"]
+        )
+        provenance = replace(vote.provenance, grouped=grouped)
+        objective = vote.objective or params["objective"]
+        fitted["vote"] = replace(vote, provenance=provenance, objective=objective)
+    schema = None if outlines else vote.voters.schema
+    known = outlines[0] if outlines else schema.fields if schema else {}
     names = [*fitted["columns"].get("feature_names_in_", ())] or None
-    outline = Outline(names, {j: each for j, each in known.items() if each}, bool(found))
+    outline = Outline(names, {j: each for j, each in known.items() if each}, bool(outlines))
     return fitted | {"columns": fitted["columns"] | {"_outline": outline}}
 
 
-def _from_format_2(key: str, saved: dict[str, Any]) -> dict[str, Any]:
-    """Its remarks held the warnings for which a certificate is now withheld.
+def _sort_remarks(record: str, inside: Fields) -> None:
+    """They held the warnings for which a certificate is now withheld.
 
-    A certificate stays as it was issued, with them among its notes. The next one of a stream is
-    withheld, and `certify` still refuses a vote whose search kept its groups.
+    The next certificate of such a stream is withheld, and `certify` still refuses a vote whose
+    search kept its groups.
     """
-    inside = dict(saved["fields"])
     inside["notes"] = notes = inside.pop("remarks")
-    if key == "stream":
+    if record == "stream":
         inside["reasons"] = [note.removeprefix(WARNING) for note in warnings_in(notes)]
         inside["notes"] = [note for note in notes if not note.startswith(WARNING)]
         inside["is_weighted"] = True  # it may have been
     elif any(note.startswith(f"{WARNING}The search was given groups") for note in notes):
         provenance = inside["provenance"]["fields"] | {"leak": GROUPS_OF_A_SEARCH}
         inside["provenance"] = {"record": "provenance", "fields": provenance}
-    return saved | {"fields": inside}
 
 
-def _from_format_1(fitted: dict[str, Any]) -> dict[str, Any]:
-    vote = dict(fitted["vote"]["fields"])
-    vote["voters"] = _with_schemas(vote["voters"])
-    vote["pilot_coef"] = vote.pop("prior_coef")
-    vote["evidence"] = _typed(vote["evidence"], len(vote["classes"])) if vote["evidence"] else {}
-    stream = fitted["stream"] and {
-        "record": "stream",
-        "fields": _stream(fitted["stream"]["fields"]),
+def _from_format_1(fitted: Fields) -> Fields:
+    def update(record: str, inside: Fields) -> None:
+        if record in ("binning", "encoding"):
+            inside["schema"] = _pop_schema(inside)
+        elif record == "vote":
+            inside["pilot_coef"], inside["objective"] = inside.pop("prior_coef"), None
+            flat, n_classes = inside["evidence"], len(inside["classes"])
+            inside["evidence"] = _typed_evidence(flat, n_classes) if flat else {}
+        elif record == "stream":
+            _update_stream(inside)
+
+    return dict(_each_record(fitted, update))
+
+
+def _pop_schema(inside: Fields) -> Schema:
+    """What was known of the columns stood in lists, inside a binning or an encoding."""
+    levels = inside.pop("levels")
+    dates, origins = (inside.pop(name, [0] * len(levels)) for name in ("is_date", "origins"))
+    unusual = {
+        j: Field(TIME if date else ORDERED, origin=origin)
+        if each is None
+        else Field(CATEGORY, each)
+        for j, (each, date, origin) in enumerate(zip(levels, dates, origins, strict=True))
+        if each is not None or date or origin
     }
-    return fitted | {"vote": {"record": "vote", "fields": vote}, "stream": stream}
+    return Schema(len(levels), inside.pop("names", None), unusual, Field(ORDERED))
 
 
-def _with_schemas(saved: Any) -> Any:
-    """Format 1 kept what it knew of the columns in lists, inside a binning or an encoding."""
-    if not (isinstance(saved, dict) and saved.keys() == {"record", "fields"}):
-        return saved
-    inside = {name: _with_schemas(value) for name, value in saved["fields"].items()}
-    if saved["record"] in ("binning", "encoding"):
-        levels = inside.pop("levels")
-        dates, origins = (inside.pop(name, [0] * len(levels)) for name in ("is_date", "origins"))
-        unusual = {
-            j: Field(CATEGORY, each)
-            if each is not None
-            else Field(TIME if date else ORDERED, origin=origin)
-            for j, (each, date, origin) in enumerate(zip(levels, dates, origins, strict=True))
-            if each is not None or date or origin
-        }
-        inside["schema"] = Schema(len(levels), inside.pop("names", None), unusual, Field(ORDERED))
-    return {"record": saved["record"], "fields": inside}
-
-
-def _typed(flat: dict[str, Any], n_classes: int) -> dict[str, Any]:
-    """Format 1 had one dict, in which a claim held if all of its keys were there."""
+def _typed_evidence(flat: Fields, n_classes: int) -> Fields:
+    """There was one dict, in which a named bound held if all of its keys were there."""
     if not flat["n_samples"] and "margin" in flat:  # nothing was measured, and it was left empty
         flat = flat | {"margin": {each.name: [] for each in fields(MarginGrid)}}
     flat = {"error": 1.0} | flat
@@ -107,15 +137,16 @@ def _typed(flat: dict[str, Any], n_classes: int) -> dict[str, Any]:
     }
 
 
-def _stream(old: dict[str, Any]) -> dict[str, Any]:
-    stream = {key: value for key, value in old.items() if key not in ("bound", "n_summed")}
-    settings, signed = old["settings"]["fields"], old["role"][0] == "features"
+def _update_stream(stream: Fields) -> None:
+    settings, signed = stream["settings"]["fields"], stream["role"][0] == "features"
     route = settings["certification"]
-    # Such a stream kept its sums and its reserved rows apart exactly as a holdout does.
+    # Such a stream kept its sums and its bound rows apart exactly as a holdout does.
     if route and signed and settings["objective"] == "c_bound" and settings["alpha"] is None:
         route = "holdout"
-    if old["moments"] is not None:
-        sums = {key: old["moments"]["fields"][key] for key in ("gram", "cross", "total")}
+    if stream["moments"] is not None:
+        sums = {key: stream["moments"]["fields"][key] for key in ("gram", "cross", "total")}
         stream["moments"] = {"record": "moments", "fields": sums}
-    role = [signed, old["role"][1]]
-    return stream | {"role": role, "certification": route, "reserved": old["bound"]}
+    stream.pop("n_summed", None)
+    stream.update(
+        role=[signed, stream["role"][1]], certification=route, reserved=stream.pop("bound")
+    )

@@ -75,7 +75,7 @@ def check_certificate(
     if (check := examine(rows, certificate).check) is None:
         raise ValueError(
             "There is nothing to compare these rows with: the model had too few rows to set any "
-            "aside, or is of format 1, which can be checked only with labels."
+            "aside, or kept no counts of them and can be checked only with labels."
         )
     for note in warnings_in(check.notes):
         warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=2)

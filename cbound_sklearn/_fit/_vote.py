@@ -55,10 +55,10 @@ class FittedVote:
     certificate: Certificate | None
     # Those that any restatement of the certificate must repeat.
     notes: list[str]
+    # What the weights minimise.
+    objective: str
     provenance: Provenance = field(default_factory=Provenance)
-    # What the weights minimise. A model of format 1 does not know.
-    objective: str | None = None
-    # The rest are None without reserved rows, and in a model of format 1.
+    # The next four are None without reserved rows.
     record: Record | None = None
     # The next two are set only if the reserved rows shaped no weight. Nor did they shape this
     # sharpness, which `sharpness` cannot promise.
@@ -67,11 +67,6 @@ class FittedVote:
     # If rows were copied: the same of the bound rows that have no twin among the prior rows.
     distinct: Measured | None = None
     scale: Scale | None = None
-
-    @property
-    def is_grouped(self) -> bool:
-        certificate = self.certificate
-        return self.provenance.grouped or bool(certificate and certificate.inputs["grouped"])
 
     @cached_property
     def layout(self) -> Layout:

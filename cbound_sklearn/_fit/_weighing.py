@@ -163,7 +163,6 @@ def finish_fit(
         {},
         None,
         cast.notes,
-        Provenance(),
         _LOSSES.get(posterior.is_one_sided, plan.objective.name),
         blind_sharpness=blind,
         scale=scale,

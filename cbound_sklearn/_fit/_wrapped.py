@@ -204,10 +204,6 @@ class CertifiedRule:
     def classes(self) -> Array:
         return self.rule.classes
 
-    @property
-    def is_grouped(self) -> bool:
-        return self.provenance.grouped
-
 
 # --- The parameters of `CertifiedClassifier`, checked before anything is fitted.
 

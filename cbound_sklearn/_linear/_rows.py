@@ -27,7 +27,7 @@ class Moments:
     cross: Array
     total: float
     # The part of `gram` that is from the second of two classes, if they may have to be reweighed.
-    # Column 0 is then constant. A stream that began before format 3 has none.
+    # Column 0 is then constant.
     second_gram: Array | None = None
 
     def __add__(self, other: "Moments") -> "Moments":

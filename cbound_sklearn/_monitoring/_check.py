@@ -157,7 +157,7 @@ def warnings_about(rows: NewRows, certificate: Certificate) -> list[str]:
             f"{WARNING}These rows are among the model's training rows, so they say nothing about "
             "new ones."
         )
-    if model._fitted().is_grouped and not rows.has_groups:
+    if model._fitted().provenance.grouped and not rows.has_groups:
         notes.append(
             f"{WARNING}The model was fitted with groups, but these rows came without any. If they "
             "are related, false alarms are more frequent than delta: pass their groups=."

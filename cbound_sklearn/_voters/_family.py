@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from inspect import signature
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from .._data._frames import SomeRows, column_labels, quoted, take_rows
 from .._data._schema import Schema
@@ -305,6 +307,14 @@ class Traits:
     # There is one voter, and so nothing to weigh.
     is_single: bool = False
     binary_only: bool = False
+
+
+class VoterSettings(BaseEstimator):
+    """The parameters of a built-in family. One that a saved object lacks gets its default."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        parameters = signature(type(self)).parameters
+        super().__setstate__({name: each.default for name, each in parameters.items()} | state)
 
 
 class Family(ABC):

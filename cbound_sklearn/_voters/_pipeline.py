@@ -140,7 +140,6 @@ def _checked_output(output: Table, X: Table, *, documents: bool) -> Table:
 class Preprocessed(Voters):
     steps: list[Any]
     inner: Voters
-    # A model of format 1 has neither of these.
     n_inputs: int | None = None
     # The column of X behind each feature, where the steps' names tell.
     sources: Array | None = None

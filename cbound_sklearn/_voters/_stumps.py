@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from .._data._binning import Binning, DenseBins, SparseBins
 from .._data._frames import MOST_BINS, MOST_LEVELS, is_sparse
@@ -16,7 +15,7 @@ from .._linear._matrices import FeatureMatrix, targets
 from .._tables._conditions import Condition, above_text, condition
 from .._tables._terms import Tables
 from .._utils import Array, Table, draw, is_number, require, require_integer, row_chunks, saved_as
-from ._family import BaseRows, Family, FamilyFit, RuleVoters, Traits
+from ._family import BaseRows, Family, FamilyFit, RuleVoters, Traits, VoterSettings
 from ._features import Constraints, feature_directions, fit_bins, nonzero_constraints
 
 # --- The vote matrix of stumps. On large data it is never built: operations pass over the bins.
@@ -192,7 +191,7 @@ _SURVEYED_ROWS = 50_000
 _MOST_COUNTED_BINS = 50_000
 
 
-class Stumps(BaseEstimator):
+class Stumps(VoterSettings):
     """Voters that each ask one question about one feature.
 
     An ordered feature (numbers, times, durations, ordered categories) gets a voter for each
@@ -234,11 +233,6 @@ class Stumps(BaseEstimator):
     >>> model = CBoundMajorityVote(Stumps(n_thresholds=8, categorical_features=["postcode"]))
     >>> model = CBoundMajorityVote(Stumps(monotonic_cst={"debt": 1, "income": -1}))
     """
-
-    # For settings that were saved before these existed.
-    monotonic_cst: Any = None
-    cuts: Any = None
-    min_bin_share: float | None = None
 
     def __init__(
         self,

@@ -79,7 +79,7 @@ class Inputs:
         for feature in self.features:
             _require_room(feature, self.types[feature.position], schema.own_names[feature.position])
         is_array = isinstance(schema.types, str)
-        if schema.types is None:  # in format 1, only the names tell
+        if schema.types is None:  # then only the names tell
             is_array = schema.own_names == [f"x{j}" for j in range(schema.n_columns)]
         self.is_matrix = is_array and len(set(self.types)) == 1 and self.types[0] != _TEXT
         self.names = [MATRIX] if self.is_matrix else schema.own_names

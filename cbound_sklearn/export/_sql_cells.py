@@ -92,7 +92,7 @@ class Cell:
         folded = self._read("folded", call("COALESCE", self._folded(), value("")))
         if not field.is_loose:
             return case([(apply(exp.EQ, folded, ""), gap)])
-        if not field.notation:  # format 2 takes any text for a gap, unless it is a time
+        if field.strays_are_gaps:  # but a time is no stray
             is_time = exp.Like(this=folded.copy(), expression=value("____-__-___%"))
             return case(
                 [(apply(exp.And, is_time, apply(exp.GT, folded, "0001")), value(None))], gap

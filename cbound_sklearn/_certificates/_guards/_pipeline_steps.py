@@ -195,7 +195,7 @@ def learns_a_scale(steps: Steps) -> bool:
 def digests(steps: Steps) -> list[str]:
     """Return a digest of each step's settings and state that saving and loading do not change.
 
-    Its first half is about the numbers alone, and is all that some saved models have.
+    Its first half is about the numbers alone, and can be compared without the second.
     """
     states = ([_state(step, 0, with_text=each) for each in (False, True)] for _, step in steps)
     return ["".join(blake2b(s, digest_size=16).hexdigest() for s in pair) for pair in states]

@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from ..._data._binning import DenseBins
 from ..._tables._card import MOST_QUESTIONS
 from ..._utils import Array, draw, is_integer, is_number, is_one_of, require, require_integer
-from .._family import BaseRows, Family, FamilyFit, Traits
+from .._family import BaseRows, Family, FamilyFit, Traits, VoterSettings
 from .._features import Constraints, nonzero_constraints
 from ._grower import Coded, Grown, Recipe, code_rows, grow
 from ._predictor import TreeVoters
@@ -23,7 +22,7 @@ _DEEPEST = 8
 _BACKGROUND_ROWS = 10_000
 
 
-class Trees(BaseEstimator):
+class Trees(VoterSettings):
     """Voters that are small trees, grown one after another on the one-sided C-bound.
 
     Each level of a tree asks all its rows the same question: whether a feature is above a
@@ -56,8 +55,6 @@ class Trees(BaseEstimator):
     >>> model = CBoundMajorityVote(Trees(), n_jobs=-1)
     >>> model = CBoundMajorityVote(Trees(monotonic_cst={"debt": 1, "income": -1}))
     """
-
-    monotonic_cst: Any = None  # for settings that were saved in format 2
 
     def __init__(
         self,

@@ -120,9 +120,9 @@ class TreeVoters(Voters):
     # The weight of the background, a sample of the base rows, in each leaf and in each bin.
     leaf_weights: Array
     bin_shares: Array
-    # On the rows held out of growth, before the first round and after each. Format 2 has none.
+    # On the rows held out of growth, before the first round and after each.
     losses: Array = field(default_factory=lambda: np.zeros(0))
-    # The log-odds that a step of 1 is worth in the mean of the models. Format 2 has none.
+    # The log-odds that a step of 1 is worth in the mean of the models.
     slope: float | None = None
     # The way that each tree moves with each feature, if any is constrained.
     monotone: Array | None = None
