@@ -86,7 +86,7 @@ def reserved_rows(model, n_rows, groups=None):
     """Return the rows that a fit with a split will certify on. Groups are numbered from 0."""
     setup, n_units = FitSetup.check(model), n_rows if groups is None else groups.max() + 1
     plan = make_plan(setup.settings, traits(model), Sizes(n_units, 2, in_memory=True))
-    return split_rows(n_units, plan.n_reserved, groups, setup.rng(SPLIT))[1]
+    return split_rows(n_units, plan.n_bound, groups, setup.rng(SPLIT))[1]
 
 
 def combinations(kinds, certifications, one_in):

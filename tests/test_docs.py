@@ -12,7 +12,7 @@ from matplotlib import pyplot
 import cbound_sklearn
 from cbound_sklearn import _voters as _families
 from cbound_sklearn._certificates import _named_bounds as _holdout
-from cbound_sklearn._certificates._named_bounds import CLAIMS
+from cbound_sklearn._certificates._named_bounds import NAMED_BOUNDS
 from cbound_sklearn._fit import _least_squares as _c_bound
 from cbound_sklearn._fit import _objectives as _mincq
 from cbound_sklearn._fit import _objectives as _own_weights
@@ -70,7 +70,7 @@ def test_the_architecture_pages_voter_objective_and_claim_each_need_one_line(mon
     exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)), names)
     monkeypatch.setattr(_families, "FAMILIES", (names["SignFamily"], *_families.FAMILIES))
     monkeypatch.setitem(OBJECTIVES, "best_voter", names["BestVoter"]())
-    monkeypatch.setitem(CLAIMS, "hoeffding", names["Hoeffding"]())
+    monkeypatch.setitem(NAMED_BOUNDS, "hoeffding", names["Hoeffding"]())
 
     X = np.random.default_rng(0).normal(size=(500, 3))
     fitted = cbound_sklearn.CBoundMajorityVote("signs", objective="best_voter").fit(X, X[:, 1] > 0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._utils import FORMAT_VERSION, check_delta, check_format, require_option
 from ._counts import Breakdown, Confusion, Costs, Gaps
-from ._named_bounds import CLAIMS, Evidence
+from ._named_bounds import NAMED_BOUNDS, Evidence
 from ._rates import Rate
 from ._targets import ACCEPTED, MOVING, PRECISION, RECALL, TARGET_SHARE, Target
 from ._wording import (
@@ -41,7 +41,7 @@ class SubgroupClaims:
 
 
 @dataclass(frozen=True)
-class Details:
+class ClaimInputs:
     confusion: Confusion | None = None
     # The counts of each class whose recall and precision are claimed.
     classes: list[dict[str, Any]] | None = None
@@ -229,14 +229,17 @@ class Certificate:
     withheld: str | None = field(default=None, repr=False)
 
     @cached_property
-    def _details(self) -> Details:
-        return Details.read(self.inputs)
+    def _details(self) -> ClaimInputs:
+        return ClaimInputs.read(self.inputs)
 
     @cached_property
-    def _samples(self) -> list[tuple[dict[str, Any], Details]]:
+    def _samples(self) -> list[tuple[dict[str, Any], ClaimInputs]]:
         """Where rows were copied there is a second sample, and each claim is the worse of two."""
         distinct = [self.inputs["distinct"]] if "distinct" in self.inputs else []
-        return [(self.inputs, self._details), *((each, Details.read(each)) for each in distinct)]
+        return [
+            (self.inputs, self._details),
+            *((each, ClaimInputs.read(each)) for each in distinct),
+        ]
 
     @property
     def _reasons(self) -> list[str]:
@@ -256,14 +259,16 @@ class Certificate:
             return dict.fromkeys(self.methods, 1.0)
         return {
             name: max(
-                CLAIMS[name].bound(CLAIMS[name].evidence_type.read(inputs), self._share(delta))
+                NAMED_BOUNDS[name].bound(
+                    NAMED_BOUNDS[name].evidence_type.read(inputs), self._share(delta)
+                )
                 for inputs, _ in self._samples
             )
             for name in self.methods
         }
 
     def _evidence(self, method: str) -> Evidence:
-        return CLAIMS[method].evidence_type.read(self.inputs)
+        return NAMED_BOUNDS[method].evidence_type.read(self.inputs)
 
     def recompute(self, delta: float | None = None) -> float:
         """Derive the bound again from `inputs`.
@@ -387,7 +392,7 @@ class Certificate:
         values = json.loads(json.dumps({name: saved[name] for name in names}))
         values |= {name: tuple(values[name]) for name in ("assumptions", "notes", "methods")}
         for method in (values["method"], *values["methods"]):
-            require_option("The saved certificate's method", method, list(CLAIMS))
+            require_option("The saved certificate's method", method, list(NAMED_BOUNDS))
         return cls(**values)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -470,11 +475,12 @@ def basis(certificate: Certificate) -> str:
         return "Nothing is certified. The figures on the bound rows are measurements only."
     if not certificate.n_samples:
         return f"No {'groups' if inputs['grouped'] else 'rows'} were available to compute it on."
-    text = f"Method: {CLAIMS[method].describe(certificate._evidence(method))}."
+    text = f"Method: {NAMED_BOUNDS[method].describe(certificate._evidence(method))}."
     if distinct := inputs.get("distinct"):
+        fewer = NAMED_BOUNDS[method].evidence_type.read(distinct)
         text += (
             " Some rows are copies, so each claim must also hold on those without a twin among the "
-            f"prior rows, counted once: {CLAIMS[method].evidence_type.read(distinct).describe()}."
+            f"prior rows, counted once: {fewer.describe()}."
         )
     text += " The confidence is over the draw of the rows and their split."
     if certificate.n_candidates > 1:

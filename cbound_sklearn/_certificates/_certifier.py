@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple, Self
 
-from ._certificate import Certificate, Details, headline
+from ._certificate import Certificate, ClaimInputs, headline
 from ._guards import Findings
-from ._named_bounds import CLAIMS, Evidence, Holdout, HoldoutEvidence
+from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout, HoldoutEvidence
 
 _SHOWN_LABELS = 5
 
@@ -17,10 +17,10 @@ class Sample(NamedTuple):
     """What some bound rows showed. The methods were listed without a look at them."""
 
     evidence: dict[str, Evidence]
-    details: Details
+    details: ClaimInputs
 
     @classmethod
-    def of_counts(cls, details: Details) -> Self:
+    def of_counts(cls, details: ClaimInputs) -> Self:
         """For a model that never saw these rows."""
         assert details.confusion is not None
         return cls({Holdout.name: HoldoutEvidence.of(details.confusion)}, details)
@@ -74,7 +74,7 @@ def warn_if_withheld(certificate: Certificate | None, before: Certificate | None
         warnings.warn(message, UserWarning, stacklevel=4)
 
 
-def _shortcomings(details: Details, bound: float) -> list[str]:
+def _shortcomings(details: ClaimInputs, bound: float) -> list[str]:
     """Say where a true bound on the error would leave a reader with a false picture."""
     if (confusion := details.confusion) is None or not confusion.cells:
         return []
@@ -135,4 +135,4 @@ def _advice(method: str, evidence: Evidence, bound: float) -> list[str]:
         f"The bound is loose because {evidence.n_samples} is a small sample: with too few "
         "rows no method can say much. Four times as many would roughly halve the slack."
     )
-    return [small] * (evidence.n_samples < 300) + CLAIMS[method].advice(evidence)
+    return [small] * (evidence.n_samples < 300) + NAMED_BOUNDS[method].advice(evidence)

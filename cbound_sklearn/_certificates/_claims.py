@@ -24,7 +24,7 @@ class Counts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stated:
+class Claim:
     name: str
     value: float
     # A floor is a lower bound on one minus the rate. Anything else is an upper bound on it.
@@ -66,18 +66,18 @@ class Stated:
         return best < self.value if self.is_floor else best > self.value
 
 
-def list_claims(certificate: Certificate) -> list[Stated]:
+def list_claims(certificate: Certificate) -> list[Claim]:
     details = certificate._details
     claims = list(_about(certificate, lambda counts: counts.whole, "", details.costs))
     if details.target and (share := certificate.accepted_share):
         claims[:0] = [
-            Stated("Accuracy on accepted rows", certificate._level_reached, True, _accepted_errors),
-            Stated("Share of rows accepted", share, True, _refusals),
+            Claim("Accuracy on accepted rows", certificate._level_reached, True, _accepted_errors),
+            Claim("Share of rows accepted", share, True, _refusals),
         ]
     if (target := details.target) and target.name in SETS and details.confusion:
         labels, level = details.confusion.labels, certificate._level_reached
         names = [f"Coverage of {label!r}" for label in labels] if target.tests[1:] else ["Coverage"]
-        claims[:0] = [Stated(n, level, True, partial(_uncovered, k)) for k, n in enumerate(names)]
+        claims[:0] = [Claim(n, level, True, partial(_uncovered, k)) for k, n in enumerate(names)]
     for value, part in certificate.subgroups.items():
         assert details.subgroups is not None
         name = subgroup_name(details.subgroups.column, value)
@@ -103,19 +103,19 @@ def _about(
     select: Callable[[Counts], Confusion | None],
     subgroup: str,
     costs: Costs | None,
-) -> Iterator[Stated]:
+) -> Iterator[Claim]:
     def on(measure: Callable[[Confusion], Rate]) -> Callable[[Counts], Rate | None]:
         return lambda counts: None if (part := select(counts)) is None else measure(part)
 
-    yield Stated("Error", claims.bound, False, on(Confusion.error), subgroup)
+    yield Claim("Error", claims.bound, False, on(Confusion.error), subgroup)
     precision = claims.precision
     for code, (label, recall) in enumerate(claims.recall.items()):
         misses, calls = (partial(f, code=code) for f in (Confusion.misses, Confusion.false_calls))
-        yield Stated(f"Recall of {label!r}", recall, True, on(misses), subgroup)
-        yield Stated(f"Precision of {label!r}", precision[label], True, on(calls), subgroup)
+        yield Claim(f"Recall of {label!r}", recall, True, on(misses), subgroup)
+        yield Claim(f"Precision of {label!r}", precision[label], True, on(calls), subgroup)
     if costs is not None and (cost := claims.cost) is not None:
         mean = partial(costs.rate, is_whole=not subgroup)
-        yield Stated("Mean cost", cost, False, on(mean), subgroup, costs)
+        yield Claim("Mean cost", cost, False, on(mean), subgroup, costs)
 
 
 def _part(value: Any, counts: Counts) -> Confusion | None:

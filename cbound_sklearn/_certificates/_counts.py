@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data._cells import saveable
 from .._data._frames import axis_labels
-from .._data._histograms import Crossed
+from .._data._histograms import SensitiveFeatures
 from .._utils import Array, require, saved_as
 from ..bounds._kl import ROUNDING
 from ._rates import Rate, Shares, Units
@@ -251,7 +251,7 @@ class Gaps:
     @classmethod
     def of(
         cls,
-        sensitive: Crossed,
+        sensitive: SensitiveFeatures,
         codes: Array,
         whole: Confusion,
         truth: Array,

@@ -19,12 +19,12 @@ from ..bounds._statistics import VoteStatistics
 from ._counts import Confusion
 from ._rates import Shares, Units, error_at_most
 
-# --- A claim measures the reserved rows once, and from then on needs only that evidence.
+# --- A named bound measures the bound rows once, and from then on needs only that evidence.
 
 
 @dataclass(frozen=True)
-class ReservedVote:
-    """The frozen vote on the reserved rows, and how far those rows have moved it."""
+class BoundRows:
+    """The frozen vote on the bound rows, and how far those rows have moved it."""
 
     rows: Rows
     # These weigh the units, rows or groups, equally, whatever weights the fit used.
@@ -37,7 +37,7 @@ class ReservedVote:
     code_length: float
     # None if the vote does not depend on these rows.
     gaussian: GaussianPrior | None
-    # Set if each voter has its own reserved rows: those outside its bag.
+    # Set if each voter has its own bound rows: those outside its bag.
     out_of_bag: VoteStatistics | None
 
     @cached_property
@@ -92,20 +92,20 @@ class Unlabeled:
 E = TypeVar("E", bound=Evidence)
 
 
-class Claim(ABC, Generic[E]):
-    """An upper bound on the vote's error. Claims with one type of evidence share one `measure`."""
+class NamedBound(ABC, Generic[E]):
+    """An upper bound on the vote's error. Bounds with one type of evidence share one `measure`."""
 
     name: str
     title: str
     evidence_type: type[E]
-    # It holds only for a vote that does not depend on the reserved rows.
+    # It holds only for a vote that does not depend on the bound rows.
     needs_unseen = False
     needs_unlabeled = False
     holds_out_of_bag = False
     binary_only = False
 
     @abstractmethod
-    def measure(self, reserved: ReservedVote) -> E: ...
+    def measure(self, bound_rows: BoundRows) -> E: ...
 
     @abstractmethod
     def evaluate(self, evidence: E, delta: float, unlabeled: Unlabeled | None) -> float:
@@ -154,13 +154,15 @@ class HoldoutEvidence(Evidence):
         return cls(n_samples, n_groups is not None, error, by_group=confusion.shares("errors"))
 
 
-class Holdout(Claim[HoldoutEvidence]):
+class Holdout(NamedBound[HoldoutEvidence]):
     name, evidence_type = "binomial", HoldoutEvidence
     needs_unseen = True
 
-    def measure(self, reserved: ReservedVote) -> HoldoutEvidence:
-        wrong = losses(reserved.vote, reserved.rows.labels)
-        return HoldoutEvidence(*reserved.basics, by_group=reserved.units.shares(wrong, 1 - wrong))
+    def measure(self, bound_rows: BoundRows) -> HoldoutEvidence:
+        wrong = losses(bound_rows.vote, bound_rows.rows.labels)
+        return HoldoutEvidence(
+            *bound_rows.basics, by_group=bound_rows.units.shares(wrong, 1 - wrong)
+        )
 
     def evaluate(self, evidence: HoldoutEvidence, delta: float, _: Unlabeled | None) -> float:
         if evidence.by_group:
@@ -186,12 +188,12 @@ class OccamEvidence(Evidence):
     code_length: float
 
 
-class Occam(Claim[OccamEvidence]):
+class Occam(NamedBound[OccamEvidence]):
     name, evidence_type = "occam", OccamEvidence
     title = "Occam's bound for a vote picked from a finite set"
 
-    def measure(self, reserved: ReservedVote) -> OccamEvidence:
-        return OccamEvidence(*reserved.basics, reserved.code_length)
+    def measure(self, bound_rows: BoundRows) -> OccamEvidence:
+        return OccamEvidence(*bound_rows.basics, bound_rows.code_length)
 
     def evaluate(self, evidence: OccamEvidence, delta: float, _: Unlabeled | None) -> float:
         return error_bound(evidence.error, evidence, delta, evidence.code_length)
@@ -228,7 +230,7 @@ class MomentEvidence(Evidence):
 
 
 @dataclass
-class MomentClaim(Claim[MomentEvidence]):
+class MomentBound(NamedBound[MomentEvidence]):
     function: Callable[..., float]
     title: str
     # The bound on Var W that goes with it.
@@ -242,12 +244,12 @@ class MomentClaim(Claim[MomentEvidence]):
     def __post_init__(self) -> None:
         self.name, self.title = self.function.__name__, f"the PAC-Bayes {self.title}"
 
-    def measure(self, reserved: ReservedVote) -> MomentEvidence:
-        sums = gap_sums(reserved.vote, reserved.rows.labels, reserved.shares)
-        statistics = reserved.out_of_bag or statistics_from_sums(
-            sums, reserved.n_samples, reserved.layout.n_classes
+    def measure(self, bound_rows: BoundRows) -> MomentEvidence:
+        sums = gap_sums(bound_rows.vote, bound_rows.rows.labels, bound_rows.shares)
+        statistics = bound_rows.out_of_bag or statistics_from_sums(
+            sums, bound_rows.n_samples, bound_rows.layout.n_classes
         )
-        return MomentEvidence(*reserved.basics, statistics, reserved.kl)
+        return MomentEvidence(*bound_rows.basics, statistics, bound_rows.kl)
 
     def evaluate(
         self, evidence: MomentEvidence, delta: float, unlabeled: Unlabeled | None
@@ -264,22 +266,22 @@ class MomentClaim(Claim[MomentEvidence]):
         return [text] * (statistics.disagreement_gap < 0.1) + super().advice(evidence)
 
 
-def _lacasse(number: int, **options: bool) -> MomentClaim:
+def _lacasse(number: int, **options: bool) -> MomentBound:
     """These are stated for voters that are all measured on the same rows."""
     functions = [getattr(bounds, f"lacasse{number}{kind}") for kind in ("", "_variance")]
     title = f"C-bound number {number} of Lacasse et al."
-    return MomentClaim(functions[0], title, functions[1], holds_out_of_bag=False, **options)
+    return MomentBound(functions[0], title, functions[1], holds_out_of_bag=False, **options)
 
 
-MOMENT_CLAIMS = (
+MOMENT_BOUNDS = (
     _lacasse(1),
     _lacasse(2),
-    MomentClaim(bounds.first_order, "bound of twice one voter's error"),
-    MomentClaim(bounds.germain1, "C-bound number 1 of Germain et al.", takes_unlabeled=True),
-    MomentClaim(bounds.germain2, "C-bound number 2 of Germain et al."),
-    MomentClaim(bounds.tandem, "bound on the joint error of two voters"),
-    MomentClaim(bounds.cctnd, "Chebyshev-Cantelli bound on the joint error of two voters"),
-    MomentClaim(bounds.brier, "bound on the vote's squared error"),
+    MomentBound(bounds.first_order, "bound of twice one voter's error"),
+    MomentBound(bounds.germain1, "C-bound number 1 of Germain et al.", takes_unlabeled=True),
+    MomentBound(bounds.germain2, "C-bound number 2 of Germain et al."),
+    MomentBound(bounds.tandem, "bound on the joint error of two voters"),
+    MomentBound(bounds.cctnd, "Chebyshev-Cantelli bound on the joint error of two voters"),
+    MomentBound(bounds.brier, "bound on the vote's squared error"),
     _lacasse(3, takes_unlabeled=True, needs_unlabeled=True, binary_only=True),
 )
 
@@ -294,21 +296,22 @@ class TailEvidence(Evidence):
     kl: float
 
 
-class HigherOrder(Claim[TailEvidence]):
+class HigherOrder(NamedBound[TailEvidence]):
     name, evidence_type = "higher_order", TailEvidence
     title = "the PAC-Bayes bound for committees of voters"
 
-    def measure(self, reserved: ReservedVote) -> TailEvidence:
-        gaps = label_gaps(reserved.vote, reserved.rows.labels)
-        wrong = np.clip(1 - 1 / reserved.layout.n_classes - gaps, 0, 1)
-        means = tail_means(wrong, reserved.shares).tolist()
-        return TailEvidence(*reserved.basics, means, reserved.kl)
+    def measure(self, bound_rows: BoundRows) -> TailEvidence:
+        gaps = label_gaps(bound_rows.vote, bound_rows.rows.labels)
+        wrong = np.clip(1 - 1 / bound_rows.layout.n_classes - gaps, 0, 1)
+        means = tail_means(wrong, bound_rows.shares).tolist()
+        return TailEvidence(*bound_rows.basics, means, bound_rows.kl)
 
     def evaluate(self, evidence: TailEvidence, delta: float, _: Unlabeled | None) -> float:
         return from_tail_means(evidence.tail_means, evidence.n_samples, kl=evidence.kl, delta=delta)
 
 
-# --- Bounds that pay for the distance from the pilot vote, which was fitted on the base rows alone.
+# --- Bounds that pay for the distance from the pilot vote, which was fitted on the prior rows
+# alone.
 
 # The margin bound's grid. Noise levels are multiples of the prior's own `spread`.
 _NOISE_LEVELS = 4 * 1.8 ** -np.arange(12)
@@ -336,20 +339,20 @@ class MarginEvidence(Evidence):
     prior_error: float
 
 
-class Margin(Claim[MarginEvidence]):
+class Margin(NamedBound[MarginEvidence]):
     name, evidence_type = "margin", MarginEvidence
     title = "the PAC-Bayes margin bound"
 
-    def measure(self, reserved: ReservedVote) -> MarginEvidence:
-        rows, layout, error = reserved.rows, reserved.layout, reserved.basics[-1]
-        if reserved.gaussian is None:
+    def measure(self, bound_rows: BoundRows) -> MarginEvidence:
+        rows, layout, error = bound_rows.rows, bound_rows.layout, bound_rows.basics[-1]
+        if bound_rows.gaussian is None:
             # The vote is its own pilot. So the noise can go to 0 at no cost in KL, Φ of the
             # threshold to 1, and the loss to the error itself.
             grid = MarginGrid([0.0], [10.0], [0.0], [[error]], [[0.0]])
-            return MarginEvidence(*reserved.basics, grid, error)
-        pilot = layout.centred(rows.votes.product(reserved.gaussian.pilot_coefficients(layout)))
-        grid = _measure_grid(reserved, reserved.gaussian, ~losses(pilot, rows.labels))
-        return MarginEvidence(*reserved.basics, grid, reserved.error_of(pilot))
+            return MarginEvidence(*bound_rows.basics, grid, error)
+        pilot = layout.centred(rows.votes.product(bound_rows.gaussian.pilot_coefficients(layout)))
+        grid = _measure_grid(bound_rows, bound_rows.gaussian, ~losses(pilot, rows.labels))
+        return MarginEvidence(*bound_rows.basics, grid, bound_rows.error_of(pilot))
 
     def evaluate(self, evidence: MarginEvidence, delta: float, _: Unlabeled | None) -> float:
         grid = evidence.margin
@@ -382,11 +385,9 @@ class PilotDisagreement(MarginResidual):
         return bounds.binomial(unlabeled.n_changed, unlabeled.n_rows, delta=delta)
 
 
-def _measure_grid(
-    reserved: ReservedVote, prior: GaussianPrior, pilot_is_right: Array
-) -> MarginGrid:
+def _measure_grid(bound_rows: BoundRows, prior: GaussianPrior, pilot_is_right: Array) -> MarginGrid:
     """Measure the posterior N(stretch·coef, σ²Σ)."""
-    rows, coef, shares = reserved.rows, reserved.coef, reserved.shares
+    rows, coef, shares = bound_rows.rows, bound_rows.coef, bound_rows.shares
     if prior.columns is not None:
         rows, coef = rows.select(prior.columns), coef[prior.columns]
     centre, direction = prior.whiten(prior.centre), prior.whiten(coef)
@@ -420,10 +421,10 @@ def _measure_grid(
     return MarginGrid(noise_levels.tolist(), list(_THRESHOLDS), kl.tolist(), *by_weights)
 
 
-# --- Every claim by name, and which of them hold for a vote.
+# --- Every bound by name, and which of them hold for a vote.
 
-_ALL: list[Claim[Any]] = [
-    *MOMENT_CLAIMS,
+_ALL: list[NamedBound[Any]] = [
+    *MOMENT_BOUNDS,
     HigherOrder(),
     Margin(),
     MarginResidual(),
@@ -431,20 +432,20 @@ _ALL: list[Claim[Any]] = [
     Occam(),
     Holdout(),
 ]
-CLAIMS = {claim.name: claim for claim in _ALL}
+NAMED_BOUNDS = {named_bound.name: named_bound for named_bound in _ALL}
 
 
-def claims_that_hold(*, unseen: bool, out_of_bag: bool, n_classes: int) -> list[str]:
+def bounds_that_hold(*, unseen: bool, out_of_bag: bool, n_classes: int) -> list[str]:
     return [
         name
-        for name, claim in CLAIMS.items()
-        if (unseen or not claim.needs_unseen)
-        and (claim.holds_out_of_bag or not out_of_bag)
-        and (n_classes == 2 or not claim.binary_only)
+        for name, named_bound in NAMED_BOUNDS.items()
+        if (unseen or not named_bound.needs_unseen)
+        and (named_bound.holds_out_of_bag or not out_of_bag)
+        and (n_classes == 2 or not named_bound.binary_only)
     ]
 
 
-def measure_claims(names: Sequence[str], reserved: ReservedVote) -> dict[str, Evidence]:
-    by_type = {CLAIMS[name].evidence_type: CLAIMS[name] for name in names}
-    measured = {kind: claim.measure(reserved) for kind, claim in by_type.items()}
-    return {name: measured[CLAIMS[name].evidence_type] for name in names}
+def measure_bounds(names: Sequence[str], bound_rows: BoundRows) -> dict[str, Evidence]:
+    by_type = {NAMED_BOUNDS[name].evidence_type: NAMED_BOUNDS[name] for name in names}
+    measured = {kind: named_bound.measure(bound_rows) for kind, named_bound in by_type.items()}
+    return {name: measured[NAMED_BOUNDS[name].evidence_type] for name in names}

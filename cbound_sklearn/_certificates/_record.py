@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from .._data._frames import SomeRows, gathering
 from .._data._hashes import Sketch
-from .._data._histograms import SAMPLE_ROWS, Bins, columns_of, has_few_columns, list_bins
+from .._data._histograms import SAMPLE_ROWS, ColumnBins, columns_of, has_few_columns, list_bins
 from .._data._inputs import number_units, split_rows
 from .._utils import Array, Table, draw, saved_as
 from .._voters._introspection import sketch_of
@@ -128,7 +128,7 @@ def _bands(chances: Array, happened: Array) -> list[list[float]]:
     ]
 
 
-# --- What a model keeps of its reserved rows: counts and histograms, and never a row.
+# --- What a model keeps of its bound rows: counts and histograms, and never a row.
 
 # Fixed, so that they depend on no row, and off the round numbers on which many scores fall.
 CHANCE_CUTS = expit(np.arange(-14, 15) / 2 + 2**-2.5)
@@ -141,7 +141,7 @@ class Answers(NamedTuple):
 
     # Positions among its classes.
     predicted: Array
-    # A number for each row that no reserved row has shaped: how positive, or how sure, it is.
+    # A number for each row that no bound row has shaped: how positive, or how sure, it is.
     scores: Array | None
     # Of shape (n_rows, n_classes).
     chances: Array | None = None
@@ -162,7 +162,7 @@ class Answers(NamedTuple):
 @saved_as("histogram")
 @dataclass(frozen=True)
 class Histogram:
-    bins: Bins
+    bins: ColumnBins
     counts: Array
 
 
@@ -205,11 +205,11 @@ class Record:
     def has_room_for_values(self, n_columns: int) -> bool:
         return len(self.confusion.labels) <= MOST_CLASSES and n_columns <= MOST_COLUMNS
 
-    def subgroup_bins(self, position: int) -> Bins | None:
+    def subgroup_bins(self, position: int) -> ColumnBins | None:
         kept = (each.bins for each in self.columns if each.bins.position in self.by_value)
         return next((bins for bins in kept if bins.position == position), None)
 
-    def breakdown(self, bins: Bins) -> Breakdown:
+    def breakdown(self, bins: ColumnBins) -> Breakdown:
         labels, n_groups = self.confusion.labels, self.confusion.n_groups
         truth, said = np.divmod(np.arange(len(labels) ** 2), len(labels))
         kept = self.by_value[bins.position]
@@ -219,7 +219,7 @@ class Record:
 
 @saved_as("measured")
 @dataclass(frozen=True)
-class Measured:
+class SampleRecord:
     """What a model keeps of one sample of bound rows. The fields mean what the model's own do."""
 
     record: Record | None
@@ -238,7 +238,7 @@ def count_by_class(cuts: Array, scores: Array, truth: Array, masses: Array | Non
 
 
 def count_columns(
-    listed: list[Bins], X: Table, masses: Array | None, pairs: Array | None, n_pairs: int
+    listed: list[ColumnBins], X: Table, masses: Array | None, pairs: Array | None, n_pairs: int
 ) -> tuple[list[Histogram], dict[int, Array]]:
     """Count rows that had no part in making the bins. `pairs` numbers their cells, if known."""
     columns, by_value = [], {}
@@ -266,18 +266,18 @@ def with_histograms(
     outcomes: tuple[Array, Array],
     rng: np.random.Generator,
 ) -> Record:
-    """`split` lists the base and reserved rows, and `outcomes` are those of the reserved ones."""
-    base, reserved = split
+    """`split` lists the prior and bound rows, and `outcomes` are those of the bound ones."""
+    prior_rows, bound_rows = split
     if not has_few_columns(X):
         return record
-    if not (len(base) and len(reserved)):
+    if not (len(prior_rows) and len(bound_rows)):
         return replace(record, columns=histograms_without_split(X, groups, rng))
     width = len(record.confusion.labels)
     if record.unseen and record.has_room_for_values(X.shape[1]):
         pairs = outcomes[0].astype(np.intp) * width + outcomes[1]
     else:
-        reserved, pairs = _thinned(reserved, groups, X.shape[1], rng), None
-    columns, by_value = _count(X, groups, (base, reserved), rng, pairs, width**2)
+        bound_rows, pairs = _thinned(bound_rows, groups, X.shape[1], rng), None
+    columns, by_value = _count(X, groups, (prior_rows, bound_rows), rng, pairs, width**2)
     return replace(record, columns=columns, by_value=by_value)
 
 
@@ -288,8 +288,8 @@ def histograms_without_split(
     if not has_few_columns(X):
         return []
     units, n_units = number_units(groups, X.shape[0])
-    base, counted = split_rows(n_units, n_units - min(n_units // 3, SAMPLE_ROWS), units, rng)
-    return _count(X, groups, (base, _thinned(counted, groups, X.shape[1], rng)), rng)[0]
+    prior_rows, counted = split_rows(n_units, n_units - min(n_units // 3, SAMPLE_ROWS), units, rng)
+    return _count(X, groups, (prior_rows, _thinned(counted, groups, X.shape[1], rng)), rng)[0]
 
 
 def _thinned(rows: Array, groups: Array | None, width: int, rng: np.random.Generator) -> Array:
@@ -307,10 +307,12 @@ def _count(
     pairs: Array | None = None,
     n_pairs: int = 0,
 ) -> tuple[list[Histogram], dict[int, Array]]:
-    base, counted = split
-    if not len(base):
+    prior_rows, counted = split
+    if not len(prior_rows):
         return [], {}
-    listed = list_bins(X.part(base[draw(len(base), min(len(base), SAMPLE_ROWS), rng)]).copy())
+    listed = list_bins(
+        X.part(prior_rows[draw(len(prior_rows), min(len(prior_rows), SAMPLE_ROWS), rng)]).copy()
+    )
     masses = Units.of(None if groups is None else groups[counted]).masses
     return count_columns(listed, X.part(counted).copy(), masses, pairs, n_pairs)
 

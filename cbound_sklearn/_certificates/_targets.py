@@ -112,7 +112,7 @@ _N_QUANTILES, _N_FILLED = 200, 100
 _BETWEEN = 2**0.5 - 1
 _SAME_SCORE = 1e-9
 # Each start has this many times the rows of the one before. The last lies a little past the best
-# hope, since fewer new rows than base rows get a confident score.
+# hope, since fewer new rows than prior rows get a confident score.
 _START_RATIO, _PAST_BEST = 1.5, 1.3
 _FEWEST_ROWS, _SPARE_WEIGHT = 30, 0.1
 
@@ -180,7 +180,7 @@ def rates_at(
 
 
 def list_thresholds(scores: Array, is_hit: Array, *, are_chances: bool) -> Array:
-    """Follow the base rows' scores, and fill the gaps that a model leaves on rows that it knows."""
+    """Follow the prior rows' scores, and fill the gaps that a model leaves on rows it knows."""
     is_finite = np.isfinite(scores)
     scores, is_hit = scores[is_finite], is_hit[is_finite]
     values = np.unique(scores) if len(scores) else np.zeros(1)
@@ -206,7 +206,7 @@ def in_order_of_tests(name: str, n_thresholds: int) -> Array:
 def weigh_tests(name: str, level: float, delta: float, expected: Sweep) -> Array:
     """Share δ among the thresholds at which a run of tests may start.
 
-    `expected` is what the base rows predict of the reserved rows. It flatters a model that has
+    `expected` is what the prior rows predict of the bound rows. It flatters a model that has
     memorised them, so the starts are spread from the fewest rows that could pass a test up to the
     number that gives the best hope.
     """

@@ -36,13 +36,14 @@ from ._lanes import (
 
 # --- Apply oblivious trees to binned rows.
 #
-# `codes` has a byte for each feature and row, a feature's rows together. `tests` has, for each tree
-# and level, the words that `as_words` makes. The first level's answer is the highest bit of a leaf.
+# `codes` has a byte for each feature and row, a feature's rows together. `splits` has, for each
+# tree and level, the words that `as_words` makes. The first level's answer is the highest bit of a
+# leaf.
 
-# The words of a test. A CUT says yes above a bin, with the answer of one bin flipped, which covers
+# The words of a split. A CUT says yes above a bin, with the answer of one bin flipped, which covers
 # a threshold with gaps on either side, and a single level. The sets list their bins as packed
 # bits: a SMALL_SET in one word, whose last bit stands for all later bins.
-FEATURE, KIND, BIN, FLIPPED, BITS, TEST_WORDS = 0, 1, 2, 3, 4, 12
+FEATURE, KIND, BIN, FLIPPED, BITS, SPLIT_WORDS = 0, 1, 2, 3, 4, 12
 CUT, SMALL_SET, LARGE_SET = 0, 1, 2
 
 _ABOVE = np.packbits(np.arange(256)[:, None] < np.arange(256), axis=1).view(np.uint64)
@@ -50,8 +51,8 @@ _ONLY = np.packbits(np.eye(256, dtype=bool), axis=1).view(np.uint64)
 
 
 def as_words(features: Array, packed_masks: Array) -> Array:
-    """Return the quickest form of each test, given 256 packed bits for its answers."""
-    words, masks = np.zeros((len(features), TEST_WORDS), np.uint32), packed_masks.view(np.uint64)
+    """Return the quickest form of each split, given 256 packed bits for its answers."""
+    words, masks = np.zeros((len(features), SPLIT_WORDS), np.uint32), packed_masks.view(np.uint64)
     words[:, FEATURE], words[:, BITS:] = features, packed_masks.view("<u4")
     is_small = (packed_masks[:, 4:] == 255 * (packed_masks[:, 3:4] & 1)).all(axis=1)
     words[:, KIND] = np.where(is_small, SMALL_SET, LARGE_SET)
@@ -74,16 +75,23 @@ def as_packed_masks(words: Array) -> Array:
 
 @subroutine
 def ask(
-    codes: Array, start: int, stop: int, tests: Array, tree: int, answers: Array, line: int, at: int
+    codes: Array,
+    start: int,
+    stop: int,
+    splits: Array,
+    tree: int,
+    answers: Array,
+    line: int,
+    at: int,
 ) -> None:
     """Write a byte of answers for each of these rows, from `answers[line, at]` on."""
     first, at, n_rows, line = np.uintp(start), np.uintp(at), np.uintp(stop - start), np.uintp(line)
     for i in range(n_rows):
         answers[line, at + i] = 0
-    for level in range(tests.shape[1]):
-        feature, kind = tests[tree, level, FEATURE], tests[tree, level, KIND]
-        cut, flipped = np.uint8(tests[tree, level, BIN]), np.uint8(tests[tree, level, FLIPPED])
-        bits = tests[tree, level, BITS]
+    for level in range(splits.shape[1]):
+        feature, kind = splits[tree, level, FEATURE], splits[tree, level, KIND]
+        cut, flipped = np.uint8(splits[tree, level, BIN]), np.uint8(splits[tree, level, FLIPPED])
+        bits = splits[tree, level, BITS]
         for i in range(n_rows):
             code = codes[feature, first + i]
             if kind == CUT:
@@ -91,42 +99,43 @@ def ask(
             elif kind == SMALL_SET:
                 is_yes = bits & np.uint32(1 << (min(code, np.uint8(31)) ^ 7)) != 0
             else:
-                is_yes = tests[tree, level, BITS + (code >> 5)] >> (code & 31 ^ 7) & 1 != 0
+                is_yes = splits[tree, level, BITS + (code >> 5)] >> (code & 31 ^ 7) & 1 != 0
             answers[line, at + i] = 2 * answers[line, at + i] + is_yes
 
 
 @kernel
-def find_leaves(codes: Bytes2, start: int, tests: OutWords3, leaves: OutBytes2) -> None:
+def find_leaves(codes: Bytes2, start: int, splits: OutWords3, leaves: OutBytes2) -> None:
     """Fill `leaves` (n_trees, n_rows) for the rows from `start` on."""
-    for tree in range(len(tests)):
-        ask(codes, start, start + leaves.shape[1], tests, tree, leaves, tree, np.intp(0))
+    for tree in range(len(splits)):
+        ask(codes, start, start + leaves.shape[1], splits, tree, leaves, tree, np.intp(0))
 
 
-# --- Choose a tree's tests. Each level tries a few at random, and takes the best.
+# --- Choose a tree's splits. Each level tries a few at random, and takes the best.
 #
-# That is much cheaper than trying all, and overfits less. Seven tests make a byte of answers for
+# That is much cheaper than trying all, and overfits less. Seven splits make a byte of answers for
 # each row, and one vector operation adds the row to the sums of all seven, and to its node's
 # totals.
 #
 # The search reads *entries*. `places` (2, n_entries) has each one's row, counted from `start`, and
 # its slot among the sums of a node. `pulls` (2, n_entries) has its residual and its curvature.
 
-# The columns of `about`, which has a row for each feature. From SPECIAL on come the bin and the
-# flipped bin of the test for each of its special values.
+# The columns of `feature_info`, which has a row for each feature. From SPECIAL on come the bin and
+# the flipped bin of the split for each of its special values.
 N_BINS, IS_NOMINAL, GAP_BIN, DIRECTION, N_SPECIAL, SPECIAL = range(6)
 # With one score, entries take turns between two slots, so that one need not wait for the last.
 COPIES = 2
-# In rows. It keeps a test from winning by a few rows that it sets apart.
+# In rows. It keeps a split from winning by a few rows that it sets apart.
 _RIDGE = 5.0
 # Once there are more than a few winners, some proposals are one of them with its cut moved by
 # up to this share of the bins. That finds the features that matter, and their best cuts.
 _FEW_WINNERS, _JITTER = 60, 0.05
 # A level's mean residual is taken from about so many rows, and shrunk as if by so many of none.
 LEVEL_ROWS, _LEVEL_RIDGE = 32, 10.0
-# The shares of tests that ask only whether a value is missing, or about only one level.
-_GAP_TESTS, SINGLE_LEVEL_TESTS = 0.2, 0.4
-# The share of a feature's tests that ask for one of its special values grows so with each, to half.
-_SPECIAL_TESTS = 0.125
+# The shares of splits that ask only whether a value is missing, or about only one level.
+_GAP_SPLITS, SINGLE_LEVEL_SPLITS = 0.2, 0.4
+# The share of a feature's splits that ask for one of its special values grows so with each, to
+# half.
+_SPECIAL_SPLITS = 0.125
 # For each byte of answers, a 1 for the totals and then its seven bits.
 _ANSWERS = np.unpackbits(np.arange(128, 256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
 
@@ -142,26 +151,26 @@ def uniform(key: int) -> float:
 
 @subroutine
 def propose(
-    about: Array, deck: Array, won: Array, n_trees: int, reuse: float, key: int
+    feature_info: Array, deck: Array, won: Array, n_trees: int, reuse: float, key: int
 ) -> tuple[int, int, int]:
-    """Return the feature, bin and flipped bin of a new cut, or of one near a test that `won`."""
+    """Return the feature, bin and flipped bin of a new cut, or of one near a split that `won`."""
     which, place, kind = uniform(key), uniform(key + 1), uniform(key + 2)
     feature = deck[int(which * len(deck))]
-    cut = place * (about[feature, N_BINS] - 1)
+    cut = place * (feature_info[feature, N_BINS] - 1)
     if uniform(key + 3) * max(_FEW_WINNERS / (n_trees * won.shape[1]), 1.0) < reuse:
         tree, level = divmod(int(which * n_trees * won.shape[1]), won.shape[1])
         feature, above = np.intp(won[tree, level, FEATURE]), won[tree, level, BIN]
-        n_cuts = about[feature, N_BINS] - 1
+        n_cuts = feature_info[feature, N_BINS] - 1
         cut = above - (above == won[tree, level, FLIPPED]) + uniform(key + 4)
         cut = abs(cut + _JITTER * n_cuts * (2 * place - 1))
         cut = cut if cut < n_cuts else place * n_cuts
-    n_special = about[feature, N_SPECIAL]
-    if uniform(key + 7) < min(_SPECIAL_TESTS * n_special, 0.5):
+    n_special = feature_info[feature, N_SPECIAL]
+    if uniform(key + 7) < min(_SPECIAL_SPLITS * n_special, 0.5):
         at = SPECIAL + 2 * int(place * n_special)
-        return feature, about[feature, at], about[feature, at + 1]
-    gap = about[feature, GAP_BIN]
-    if gap and kind < (1 + _GAP_TESTS) / 2:
-        return feature, 255 if kind < _GAP_TESTS else int(cut), gap
+        return feature, feature_info[feature, at], feature_info[feature, at + 1]
+    gap = feature_info[feature, GAP_BIN]
+    if gap and kind < (1 + _GAP_SPLITS) / 2:
+        return feature, 255 if kind < _GAP_SPLITS else int(cut), gap
     return feature, int(cut) + 1, int(cut) + 1  # to flip the bin at a cut is to move it down
 
 
@@ -173,16 +182,16 @@ def widen_to_set(
     spare: Array,
     n_spare: int,
     means: Array,
-    tests: Array,
+    splits: Array,
     byte: int,
     lane: int,
 ) -> None:
-    """Add the levels whose residuals lie further from 0 than the test's own, on the same side.
+    """Add the levels whose residuals lie further from 0 than the split's own, on the same side.
 
     `spare` (2, n_spare) has the residuals and weights of `rows`, which the search does not see.
     Ranked on the rows that judge it, a set of many levels would always win.
     """
-    feature, own = tests[byte, lane, FEATURE], tests[byte, lane, FLIPPED]
+    feature, own = splits[byte, lane, FEATURE], splits[byte, lane, FLIPPED]
     for code in range(n_bins):
         means[code, 0] = means[code, 1] = 0
     for j in range(min(n_spare, LEVEL_ROWS * n_bins)):
@@ -190,16 +199,16 @@ def widen_to_set(
         means[code, 0] += spare[0, j]
         means[code, 1] += spare[1, j]
     pivot = means[own, 0] / (means[own, 1] + _LEVEL_RIDGE)
-    for word in range(BITS, TEST_WORDS):
-        tests[byte, lane, word] = 0
+    for word in range(BITS, SPLIT_WORDS):
+        splits[byte, lane, word] = 0
     for code in range(n_bins):
         is_beyond = (means[code, 0] - pivot * (means[code, 1] + _LEVEL_RIDGE)) * pivot > 0
-        tests[byte, lane, BITS + (code >> 5)] |= (is_beyond | (code == own)) << (code & 31 ^ 7)
-    tests[byte, lane, KIND] = SMALL_SET if n_bins < 32 else LARGE_SET
+        splits[byte, lane, BITS + (code >> 5)] |= (is_beyond | (code == own)) << (code & 31 ^ 7)
+    splits[byte, lane, KIND] = SMALL_SET if n_bins < 32 else LARGE_SET
 
 
 @subroutine
-def best_test(
+def best_split(
     places: Array,
     pulls: Array,
     first: int,
@@ -209,7 +218,7 @@ def best_test(
     n_scores: int,
     sums: Array,
 ) -> tuple[int, int]:
-    """Return the byte and lane of the test whose steps on both sides would lower the loss most.
+    """Return the byte and lane of the split whose steps on both sides would lower the loss most.
 
     `planes` has each row's node, and then its bytes of answers.
     """
@@ -258,7 +267,7 @@ def best_test(
 # `scores` (n_rows, width) and `steps` (n_trees, n_leaves, width) have a `padded` width. The spare
 # scores are so low that they are no rivals.
 
-# A tree's tests are chosen on this share of the charged rows, and on no more than so many.
+# A tree's splits are chosen on this share of the charged rows, and on no more than so many.
 _SEARCH_SHARE, _SEARCH_ROWS = 0.7, 12_000
 # The search takes about so many of a row's rivals, and so many other rows to rank levels by.
 _RIVALS, _SPARE_ROWS = 3, 4096
@@ -379,20 +388,25 @@ def _take_steps(
 
 
 @subroutine
-def _keep_order(about: Array, tests: Array, number: int, n_leaves: int, tree: Array) -> None:
+def _keep_order(
+    feature_info: Array, splits: Array, number: int, n_leaves: int, tree: Array
+) -> None:
     """Move the steps of two classes as little as it takes to obey each constrained cut.
 
     Pooling the pairs of leaves that are out of order comes near. The least steps in order above
     those, and the greatest below, are then exact, and so is their mean.
     """
-    depth = tests.shape[1]
+    depth = splits.shape[1]
     for sweep in range(_POOLING_SWEEPS + 1):
         for leaf in range(2 * n_leaves, 4 * n_leaves, 2):
             tree[leaf, 1] = tree[leaf, 2] = tree[leaf, 0]
         for level in range(depth):
-            direction = about[tests[number, level, FEATURE], DIRECTION]
-            # A test for one bin is about gaps or a code, unless that bin is the last.
-            if direction == 0 or tests[number, level, BIN] == 255 != tests[number, level, FLIPPED]:
+            direction = feature_info[splits[number, level, FEATURE], DIRECTION]
+            # A split for one bin is about gaps or a code, unless that bin is the last.
+            if (
+                direction == 0
+                or splits[number, level, BIN] == 255 != splits[number, level, FLIPPED]
+            ):
                 continue
             bit = 2 << depth - 1 - level
             for low in range(2 * n_leaves, 4 * n_leaves, 2):
@@ -434,7 +448,7 @@ def work_space(n_rows: int, n_scores: int, depth: int, n_bytes: int) -> tuple[Ar
         np.empty((2, n_rows), np.float32),
         np.empty(_SPARE_ROWS, np.uint32),
         np.empty((1 + n_bytes, n_rows), np.uint8),
-        np.zeros((n_bytes, LANES - 1, TEST_WORDS), np.uint32),
+        np.zeros((n_bytes, LANES - 1, SPLIT_WORDS), np.uint32),
         np.zeros((256, 2), np.float32),
         aligned_zeros((n_runs * LANES,), np.float32),
         aligned_zeros((4 << depth, max(padded(n_scores), LANES)), np.float32),
@@ -448,14 +462,14 @@ def grow_trees(
     labels: Words,
     weights: Singles,
     scores: OutSingles2,
-    about: Indices2,
+    feature_info: Indices2,
     deck: Indices,
     n_scores: int,
     rate: float,
     parent_rows: float,
     reuse: float,
     seed: int,
-    tests: OutWords3,
+    splits: OutWords3,
     steps: OutSingles3,
     first_tree: int,
     last_tree: int,
@@ -469,7 +483,7 @@ def grow_trees(
     sums: OutSingles,
     tree: OutSingles2,
 ) -> None:
-    """Fill `tests` and `steps` for these trees, and add them to the scores.
+    """Fill `splits` and `steps` for these trees, and add them to the scores.
 
     `labels`, `weights` and `scores` are those of the rows of `codes` from `start` on. The entries
     from `first` to `own` are for rivals, and from there to `end` for the labels of the charged
@@ -477,9 +491,12 @@ def grow_trees(
     """
     n_rows, n_leaves, is_binary, zero = len(labels), steps.shape[1], n_scores == 1, np.intp(0)
     own, n_ranking, n_constrained = places.shape[1] - n_rows - 1, 0, 0
-    for feature in range(len(about)):
-        n_constrained += about[feature, DIRECTION] != 0
-        n_ranking = max(n_ranking, LEVEL_ROWS * about[feature, N_BINS] * about[feature, IS_NOMINAL])
+    for feature in range(len(feature_info)):
+        n_constrained += feature_info[feature, DIRECTION] != 0
+        n_ranking = max(
+            n_ranking,
+            LEVEL_ROWS * feature_info[feature, N_BINS] * feature_info[feature, IS_NOMINAL],
+        )
     n_ranking = min(n_ranking, len(spare_rows))
     for number in range(first_tree, last_tree):
         key = seed + (number << 32)
@@ -505,33 +522,35 @@ def grow_trees(
             low, high = places[0, own], places[0, last - 1] + 1
         for i in range(np.uintp(low), np.uintp(high)):
             planes[0, i] = 0
-        for level in range(tests.shape[1] * (own < last)):
+        for level in range(splits.shape[1] * (own < last)):
             for byte in range(len(proposals)):
                 for lane in range(LANES - 1):
                     key += 8
-                    feature, above, flipped = propose(about, deck, tests, number, reuse, key)
-                    if about[feature, IS_NOMINAL]:
+                    feature, above, flipped = propose(
+                        feature_info, deck, splits, number, reuse, key
+                    )
+                    if feature_info[feature, IS_NOMINAL]:
                         row = places[0, own + int(uniform(key + 5) * (last - own))]
                         above, flipped = 255, codes[feature, start + row]  # the level of a row
                     proposals[byte, lane, FEATURE], proposals[byte, lane, KIND] = feature, CUT
                     proposals[byte, lane, BIN], proposals[byte, lane, FLIPPED] = above, flipped
-                    n_bins = about[feature, N_BINS] * about[feature, IS_NOMINAL]
-                    if 3 < n_bins > flipped and uniform(key + 6) > SINGLE_LEVEL_TESTS:
+                    n_bins = feature_info[feature, N_BINS] * feature_info[feature, IS_NOMINAL]
+                    if 3 < n_bins > flipped and uniform(key + 6) > SINGLE_LEVEL_SPLITS:
                         widen_to_set(
                             codes, n_bins, spare_rows, slopes, n_spare, means, proposals, byte, lane
                         )
                 ask(codes, start + low, start + high, proposals, byte, planes, byte + 1, low)
-            byte, lane = best_test(places, pulls, first, last, planes, 1 << level, n_scores, sums)
-            for word in range(TEST_WORDS):
-                tests[number, level, word] = proposals[byte, lane - 1, word]
+            byte, lane = best_split(places, pulls, first, last, planes, 1 << level, n_scores, sums)
+            for word in range(SPLIT_WORDS):
+                splits[number, level, word] = proposals[byte, lane - 1, word]
             bit = np.uint8(128 >> lane)
             for i in range(np.uintp(low), np.uintp(high)):
                 planes[0, i] = 2 * planes[0, i] + (planes[np.uintp(byte + 1), i] & bit != 0)
 
-        ask(codes, start, start + n_rows, tests, number, planes, zero, zero)
+        ask(codes, start, start + n_rows, splits, number, planes, zero, zero)
         _take_steps(weights, scores, own, end, places, pulls, planes, n_leaves, parent_rows, tree)
         if n_constrained:
-            _keep_order(about, tests, number, n_leaves, tree)
+            _keep_order(feature_info, splits, number, n_leaves, tree)
         for k in range(n_scores):
             for leaf in range(n_leaves):
                 steps[number, leaf, k] = rate * tree[2 * (n_leaves + leaf), k]

@@ -34,7 +34,7 @@ _SHARES = np.array([0.02, *np.arange(1, 10) / 10, 0.98])
 
 @saved_as("column_bins")
 @dataclass(frozen=True)
-class Bins:
+class ColumnBins:
     """One column's bins: intervals or listed values, then missing, then any value not listed."""
 
     name: str
@@ -119,7 +119,7 @@ def has_few_columns(X: Table) -> bool:
     return len(X.shape) == 2 and X.shape[1] <= MOST_COLUMNS
 
 
-def columns_of(X: Table, listed: list[Bins]) -> list[Column]:
+def columns_of(X: Table, listed: list[ColumnBins]) -> list[Column]:
     if not listed:
         return []
     table = X.toarray() if is_sparse(X) else as_float_matrix(X)
@@ -127,12 +127,12 @@ def columns_of(X: Table, listed: list[Bins]) -> list[Column]:
     return get_columns(table, [bins.position for bins in listed])
 
 
-def list_bins(X: Table) -> list[Bins]:
+def list_bins(X: Table) -> list[ColumnBins]:
     """Return the bins of each column that can be counted: not IDs, prose or nested values."""
     names, matrix = column_names(X), X.toarray() if is_sparse(X) else as_float_matrix(X)
     if is_numeric_matrix(matrix):
         ranked, usual = np.sort(np.array(matrix.T, dtype=np.float64, order="C")), Field()
-        return [Bins.of_numbers(name, j, usual, ranked[j]) for j, name in enumerate(names)]
+        return [ColumnBins.of_numbers(name, j, usual, ranked[j]) for j, name in enumerate(names)]
     found = []
     for position in range(X.shape[1]):
         # The model has its own say about these columns, or has no need to read them.
@@ -143,9 +143,9 @@ def list_bins(X: Table) -> list[Bins]:
                 field = frequent_levels(column, None, _MOST_LEVELS)  # for the subgroups' names
             if field.kind not in (CATEGORY, RANK, EMPTY):
                 ranked = np.sort(field.numbers(column))
-                found.append(Bins.of_numbers(column.name, position, field, ranked))
+                found.append(ColumnBins.of_numbers(column.name, position, field, ranked))
             elif field.kind != EMPTY and (field.unlisted or 0) < 0.9:
-                found.append(Bins.of_levels(position, column, field))
+                found.append(ColumnBins.of_levels(position, column, field))
     return found
 
 
@@ -163,7 +163,7 @@ def column_at(X: Table, position: int) -> Column:
     return get_columns(X, [position])[0]
 
 
-def subgroup_bins(position: int, column: Column) -> Bins:
+def subgroup_bins(position: int, column: Column) -> ColumnBins:
     """List all the values of a column that was named as the one with the subgroups."""
     field = frequent_levels(column, None, MOST_SUBGROUPS + 1)
     if len(field.levels or ()) > MOST_SUBGROUPS:
@@ -171,10 +171,10 @@ def subgroup_bins(position: int, column: Column) -> Bins:
             f"subgroups names the column {column.name!r}, which has {len(column.distinct[1]):,} "
             f"values, and the limit is {MOST_SUBGROUPS}. Cut it into a few bands first."
         )
-    return Bins.of_levels(position, column, field)
+    return ColumnBins.of_levels(position, column, field)
 
 
-class Crossed(NamedTuple):
+class SensitiveFeatures(NamedTuple):
     """Each combination of values that some columns have, and each row's place among them."""
 
     name: str
@@ -182,7 +182,7 @@ class Crossed(NamedTuple):
     codes: Array
 
     @classmethod
-    def of(cls, given: Any, n_rows: int, kept: Array | None = None) -> "Crossed":
+    def of(cls, given: Any, n_rows: int, kept: Array | None = None) -> "SensitiveFeatures":
         """Read `sensitive_features`: a column, a table or a dict of columns."""
         columns = _sensitive_columns(given)
         if not columns or any(len(column) != n_rows for column in columns):

@@ -335,7 +335,7 @@ class Data:
         return rows if self.kept is None else self.kept[rows]
 
 
-# --- Divide the rows into base rows and reserved rows, looking at neither labels nor values.
+# --- Divide the rows into prior rows and bound rows, looking at neither labels nor values.
 
 
 def draw_among_rest(n_rows: int, taken: Array, limit: int, rng: np.random.Generator) -> Array:
@@ -346,14 +346,14 @@ def draw_among_rest(n_rows: int, taken: Array, limit: int, rng: np.random.Genera
 
 
 def split_rows(
-    n_units: int, n_reserved: int, units: Array | None, rng: np.random.Generator
+    n_units: int, n_bound: int, units: Array | None, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Return the base rows and the reserved rows. `units` numbers each row's group, if any."""
-    is_reserved = np.zeros(n_units, dtype=bool)
-    is_reserved[slice(None) if n_reserved == n_units else draw(n_units, n_reserved, rng)] = True
+    """Return the prior rows and the bound rows. `units` numbers each row's group, if any."""
+    is_bound = np.zeros(n_units, dtype=bool)
+    is_bound[slice(None) if n_bound == n_units else draw(n_units, n_bound, rng)] = True
     if units is not None:
-        is_reserved = is_reserved[units]
-    return np.flatnonzero(~is_reserved), np.flatnonzero(is_reserved)
+        is_bound = is_bound[units]
+    return np.flatnonzero(~is_bound), np.flatnonzero(is_bound)
 
 
 def unit_shares(n_rows: int, groups: Array | None) -> Array:

@@ -57,7 +57,7 @@ class LevelCounts:
         sums = np.bincount(cells, self.weights[rows], self.n_levels * n_classes)
         return sums.reshape(-1, n_classes)
 
-    def prior_rows(self) -> float | None:
+    def pseudo_count(self) -> float | None:
         """Return how many rows the overall rates are worth beside a level's own, or None if all.
 
         It follows from how alike the labels of a level are, in pairs of rows from different folds.
@@ -77,7 +77,7 @@ class LevelCounts:
         return max(float(pairs.sum() * (1 - usual @ usual) / products.sum()) - 1, 0.1)
 
 
-def group_levels(counts: LevelCounts, prior_rows: float) -> tuple[Array, Array]:
+def group_levels(counts: LevelCounts, pseudo_count: float) -> tuple[Array, Array]:
     """Return the bin of each level, and that of each row as if its fold had not been counted.
 
     The groups come first, in the order of their rates; then single levels, gaps, and all others.
@@ -85,11 +85,13 @@ def group_levels(counts: LevelCounts, prior_rows: float) -> tuple[Array, Array]:
     folds = counts.by_fold()
     total = counts.sums(np.concatenate(folds))
     sizes, n_levels = np.bincount(counts.levels, minlength=counts.n_levels), counts.n_levels
-    prior = prior_rows * total.sum(axis=0) / total.sum()
+    prior = pseudo_count * total.sum(axis=0) / total.sum()
 
     def roots(sums: Array) -> Array:
         """On this scale a rate is about as sure when it is small as when it is large."""
-        return np.asarray(np.sqrt((sums + prior) / (sums.sum(axis=1, keepdims=True) + prior_rows)))
+        return np.asarray(
+            np.sqrt((sums + prior) / (sums.sum(axis=1, keepdims=True) + pseudo_count))
+        )
 
     singles = np.argsort(-sizes[:n_levels], kind="stable")[: MOST_BINS - _MOST_GROUPS]
     singles = np.sort(singles[sizes[singles] >= max(_OWN_ROWS, _OWN_SHARE * sizes.sum())])

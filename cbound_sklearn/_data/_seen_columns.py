@@ -42,7 +42,7 @@ _IF_TRULY_NEW = ". If they are truly new, give it a categorical type that lists 
 
 @saved_as("outline")
 @dataclass(frozen=True)
-class Outline:
+class SeenColumns:
     labels: list[Any] | None = None
     # By position: the levels, or for a model that takes X `as_given` also the type.
     fields: dict[int, Field] = field(default_factory=dict)
@@ -254,9 +254,11 @@ def _declares(column: Column, levels: list[Any]) -> bool:
 # --- The number and the labels of the columns in `fit`, which later tables must share.
 
 
-def describe_columns(X: Table, outline: Outline) -> dict[str, Any]:
+def describe_columns(X: Table, seen_columns: SeenColumns) -> dict[str, Any]:
     """Return the fitted attributes that are about the columns."""
-    found = {"_outline": outline} | ({} if is_documents(X) else {"n_features_in_": X.shape[1]})
+    found = {"_seen_columns": seen_columns} | (
+        {} if is_documents(X) else {"n_features_in_": X.shape[1]}
+    )
     names = read_once(X).names if is_frame(X) else []
     if names and all(isinstance(name, str) for name in names):
         found["feature_names_in_"] = np.array(names, dtype=object)
@@ -268,7 +270,7 @@ def check_columns(estimator: Any, X: Table) -> None:
     if is_documents(X) == hasattr(estimator, "n_features_in_"):
         then, now = ("a table", "texts") if is_documents(X) else ("texts", "a table")
         raise ValueError(f"The model was fitted on {then}, but X is {now}.")
-    labels = column_labels(X) or [], estimator._outline.labels or []
+    labels = column_labels(X) or [], estimator._seen_columns.labels or []
     # A file turns the label 2022 into text.
     given, fitted = ([*map(str, each)] for each in labels)
     if is_documents(X) or (given and given == fitted):

@@ -18,10 +18,10 @@ from .._certificates._guards._held_out import surroundings_of
 from .._certificates._targets import ACCEPTED, MOVING, SETS
 from .._data._dask import in_memory
 from .._data._frames import announce, gathering
-from .._data._histograms import Crossed
+from .._data._histograms import SensitiveFeatures
 from .._data._inputs import Data, distinct_labels
 from .._data._seen_columns import describe_columns
-from .._fit._base import RuleOwner
+from .._fit._base import BaseWrapper
 from .._fit._wrapped import CertifiedRule, WrappedSetup, fit_wrapped, needs_no_request, unrouted
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
@@ -38,7 +38,7 @@ def _inner_has(method: str) -> Any:
     return available_if(check)
 
 
-class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
+class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
     """Fit any classifier, Pipeline or search, and certify its error, recall, precision and more.
 
     `fit` first sets the *bound rows* aside at random. The estimator is fitted on the others, the
@@ -195,7 +195,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         )
         with gathering() as notes:
             data = Data.check(X, y, sample_weight, groups, documents=True, tensors=True)
-            sensitive = None if given is None else Crossed.of(given, data.X.shape[0], data.kept)
+            sensitive = (
+                None if given is None else SensitiveFeatures.of(given, data.X.shape[0], data.kept)
+            )
             setup = WrappedSetup.check(self, self._estimator(), distinct_labels(data.y))
             arguments = self._arguments(sample_weight, groups, given, params)
             around = surroundings_of(self)
@@ -214,7 +216,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, RuleOwner):
         return self._install(fitted, data)
 
     def _install(self, fitted: CertifiedRule, data: Data) -> Self:
-        self._commit(fitted, describe_columns(data.X, fitted.rule.outline(data.rows, data.groups)))
+        self._commit(
+            fitted, describe_columns(data.X, fitted.rule.seen_columns(data.rows, data.groups))
+        )
         return self
 
     def _arguments(

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._certificates import _wording as wording
-from .._certificates._certificate import Certificate, Details
+from .._certificates._certificate import Certificate, ClaimInputs
 from .._certificates._certifier import Sample, issue, warn_if_withheld
 from .._certificates._counts import Breakdown, Confusion, Costs, Gaps
 from .._certificates._guards import (
@@ -32,7 +32,7 @@ from .._data._columns import Column
 from .._data._dask import compute_on_each, in_memory
 from .._data._frames import find_columns, gathering, is_dask, printed_name
 from .._data._hashes import Sketch, row_hashes
-from .._data._histograms import Crossed, subgroup_bins, subgroup_column
+from .._data._histograms import SensitiveFeatures, subgroup_bins, subgroup_column
 from .._data._inputs import (
     Data,
     as_vector,
@@ -42,8 +42,8 @@ from .._data._inputs import (
     distinct_labels,
     encode_labels,
 )
-from .._fit._base import Owner, RuleOwner
-from .._fit._voting import Labelled
+from .._fit._base import BaseCertified, BaseWrapper
+from .._fit._voting import TrainingData
 from .._utils import Array, Table, check_delta, require_integer
 from .._voters._introspection import (
     Trace,
@@ -140,7 +140,7 @@ def certify(
         check_delta(delta)
     if n_candidates is not None:
         require_integer("n_candidates", n_candidates, 1)
-    wanted = Wanted(per_class, cost, subgroups, sensitive_features, pos_label)
+    requested = RequestedClaims(per_class, cost, subgroups, sensitive_features, pos_label)
     if X is None and y is None:
         for name, given in {"groups": groups, "sensitive_features": sensitive_features}.items():
             if given is not None:
@@ -148,7 +148,7 @@ def certify(
                     f"{name} describes fresh rows: pass X and y too, or pass the {name} to the fit "
                     "of CertifiedClassifier."
                 )
-        warn_if_withheld(certificate := restate(model, delta, n_candidates, wanted))
+        warn_if_withheld(certificate := restate(model, delta, n_candidates, requested))
         return certificate
     if X is None or y is None:
         raise ValueError("Pass both X and y to certify on fresh rows, or neither.")
@@ -164,7 +164,7 @@ def certify(
             "them. CertifiedClassifier(FrozenEstimator(model), subgroups=...) does that, and so "
             "does its fit with sensitive_features."
         )
-    certificate = on_fresh_rows(model, X, y, groups, delta, n_candidates or 1, wanted)
+    certificate = on_fresh_rows(model, X, y, groups, delta, n_candidates or 1, requested)
     warn_if_withheld(certificate)
     return certificate
 
@@ -173,7 +173,7 @@ def certify(
 
 
 @dataclass(frozen=True)
-class Wanted:
+class RequestedClaims:
     """The claims beside the error, as the user gave them."""
 
     per_class: bool
@@ -187,14 +187,14 @@ class Wanted:
 
 
 def restate(
-    wrapper: Any, delta: float | None, n_candidates: int | None, wanted: Wanted
+    wrapper: Any, delta: float | None, n_candidates: int | None, requested: RequestedClaims
 ) -> Certificate:
-    model, around = find_owner(wrapper)
+    model, around = find_certified(wrapper)
     fitted = model._fitted()
     if (own := fitted.certificate) is None:
         raise ValueError(f"This model has no rows to compute a bound on. {wording.UNCERTIFIED}")
     price = max(_price(around, delta, n_candidates), own.n_candidates)
-    if wanted.subgroups is not None and (around.steps or fitted.provenance.steps):
+    if requested.subgroups is not None and (around.steps or fitted.provenance.steps):
         raise ValueError(
             "The model counted its rows by the columns that come out of the Pipeline's steps, "
             f"not by those of X. For subgroups, {wording.OTHER_ROUTES}."
@@ -213,7 +213,7 @@ def restate(
     samples = [
         Sample(
             {name: each.evidence[name] for name in own.methods},
-            _details(model, each.record, details, wanted) if wanted else details,
+            _details(model, each.record, details, requested) if requested else details,
         )
         for (_, details), each in zip(own._samples, kept, strict=False)
     ]
@@ -241,7 +241,9 @@ def _price(around: Surroundings, delta: float | None, n_candidates: int | None) 
     return n_candidates or around.n_candidates or 1
 
 
-def _details(model: Owner, record: Record | None, details: Details, wanted: Wanted) -> Details:
+def _details(
+    model: BaseCertified, record: Record | None, details: ClaimInputs, requested: RequestedClaims
+) -> ClaimInputs:
     """Keep the claims that the certificate has, and add those that are wanted."""
     fitted = model._fitted()
     if fitted.certificate and fitted.certificate.n_samples and not (record and record.unseen):
@@ -252,21 +254,21 @@ def _details(model: Owner, record: Record | None, details: Details, wanted: Want
         )
     classes, nothing = fitted.classes, np.zeros(0, dtype=np.intp)
     confusion = details.confusion or Confusion.of(classes.tolist(), nothing, nothing)
-    added = Details.of(
+    added = ClaimInputs.of(
         confusion,
-        len(classes) * bool(wanted.per_class or details.classes),
-        details.costs if wanted.cost is None else Costs.check(wanted.cost, classes),
+        len(classes) * bool(requested.per_class or details.classes),
+        details.costs if requested.cost is None else Costs.check(requested.cost, classes),
     )
     subgroups = details.subgroups
-    if wanted.subgroups is not None:
-        subgroups = _breakdown(model, record, wanted.subgroups, subgroups)
+    if requested.subgroups is not None:
+        subgroups = _breakdown(model, record, requested.subgroups, subgroups)
     return replace(added, subgroups=subgroups, target=details.target, gaps=details.gaps)
 
 
 def _breakdown(
-    model: Owner, record: Record | None, subgroups: Any, own: Breakdown | None
+    model: BaseCertified, record: Record | None, subgroups: Any, own: Breakdown | None
 ) -> Breakdown:
-    labels, width = model._outline.labels, getattr(model, "n_features_in_", 0)
+    labels, width = model._seen_columns.labels, getattr(model, "n_features_in_", 0)
     (position,) = find_columns([subgroups], labels, width, "subgroups")
     if own and own.column == printed_name(labels[position] if labels else position):
         return own
@@ -283,7 +285,7 @@ def _breakdown(
 # --- Find our estimator inside fitted Pipelines and searches, or say why it does not cover them.
 
 
-def find_owner(wrapper: Any) -> tuple[Owner, Surroundings]:
+def find_certified(wrapper: Any) -> tuple[BaseCertified, Surroundings]:
     """Return the estimator whose certificate covers `wrapper.predict`, or raise with the reason."""
     *around, model = (each for each in layers(wrapper) if not _is(each, FrozenEstimator))
     for each in around:
@@ -364,38 +366,38 @@ def on_fresh_rows(
     groups: Any,
     delta: float | None,
     n_candidates: int,
-    wanted: Wanted,
+    requested: RequestedClaims,
 ) -> Certificate:
-    if (wanted.per_class or wanted.cost is not None) and not hasattr(model, "classes_"):
+    if (requested.per_class or requested.cost is not None) and not hasattr(model, "classes_"):
         raise ValueError("per_class and cost need the model's classes_.")
     classes, last = np.asarray(getattr(model, "classes_", [])), innermost(model)
-    costs = None if wanted.cost is None else Costs.check(wanted.cost, classes)
+    costs = None if requested.cost is None else Costs.check(requested.cost, classes)
     # The searches that made the model are past, and these rows are the cure for them.
     categories = Surroundings.within(last).categories
     given = HeldOut(
         [wording.ROWS, wording.FRESH],
         Surroundings(n_candidates=n_candidates, categories=categories),
         has_groups=groups is not None,
-        needs_groups=isinstance(last, Owner) and last._fitted().provenance.grouped,
+        needs_groups=isinstance(last, BaseCertified) and last._fitted().provenance.grouped,
     )
     if is_dask(X):
         counted, findings = _on_dask(model, X, y, given)
     else:
-        X, y, groups, sensitive = in_memory(X, y, groups, wanted.sensitive)
-        wanted = replace(wanted, sensitive=sensitive)
-        counted, findings = _in_memory(model, X, y, groups, wanted, given)
+        X, y, groups, sensitive = in_memory(X, y, groups, requested.sensitive)
+        requested = replace(requested, sensitive=sensitive)
+        counted, findings = _in_memory(model, X, y, groups, requested, given)
     if costs and (unknown := counted[0][0].labels[len(classes) :]):
         raise ValueError(f"y holds the labels {unknown[:5]}, which have no cost: not in classes_.")
-    n_classes = len(classes) * bool(wanted.per_class)
-    details = (Details.of(c, n_classes, costs, parts, None, gaps) for c, parts, gaps in counted)
+    n_classes = len(classes) * bool(requested.per_class)
+    details = (ClaimInputs.of(c, n_classes, costs, parts, None, gaps) for c, parts, gaps in counted)
     samples = [*map(Sample.of_counts, details)]
     return issue(
-        samples, findings, delta or (float(last.delta) if isinstance(last, Owner) else 0.05)
+        samples, findings, delta or (float(last.delta) if isinstance(last, BaseCertified) else 0.05)
     )
 
 
 def _in_memory(
-    model: Any, X: Table, y: Any, groups: Any, wanted: Wanted, given: HeldOut
+    model: Any, X: Table, y: Any, groups: Any, requested: RequestedClaims, given: HeldOut
 ) -> tuple[Counted, Findings]:
     """The labels of the counts start with the model's classes."""
     labels, *outcomes = _outcomes(model, X, y)
@@ -405,10 +407,14 @@ def _in_memory(
     if (groups := check_groups(groups, len(truth))) is not None:
         given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
     findings, counted = inspect(_held_out(model, X, truth, predicted, given)), []
-    sensitive = None if wanted.sensitive is None else Crossed.of(wanted.sensitive, len(truth))
-    own = model.pos_label if isinstance(model, RuleOwner) else None
-    positive, gaps = own if wanted.pos_label is None else wanted.pos_label, None
-    if (subgroups := wanted.subgroups) is not None:
+    sensitive = (
+        None
+        if requested.sensitive is None
+        else SensitiveFeatures.of(requested.sensitive, len(truth))
+    )
+    own = model.pos_label if isinstance(model, BaseWrapper) else None
+    positive, gaps = own if requested.pos_label is None else requested.pos_label, None
+    if (subgroups := requested.subgroups) is not None:
         column = _subgroups(X, subgroups, len(truth))
         bins = subgroup_bins(0, column)
         places = bins.codes(column)
@@ -431,7 +437,7 @@ def _held_out(model: Any, X: Table, truth: Array, predicted: Array, given: HeldO
     except (TypeError, ValueError):  # it is something other than a table or texts, such as images
         return given
     rows, data = np.arange(len(truth)), Data(table, truth, None, given.groups, None)
-    source = Labelled(replace(data, has_groups=given.has_groups), truth[:0], truth)
+    source = TrainingData(replace(data, has_groups=given.has_groups), truth[:0], truth)
     with gathering():
         found = traces(model, X)
     return replace(

@@ -271,7 +271,7 @@ class CBoundMajorityVote(
                     )
                 table = empty_like(X)
                 finished = fit_distributed(setup, X, y, sample_weight, stage)
-                columns = describe_columns(table, finished.outline)
+                columns = describe_columns(table, finished.seen_columns)
             else:
                 X = read_once(X) if setup.family.reads_columns else X
                 given = in_memory(X, y, sample_weight, groups)
@@ -279,7 +279,7 @@ class CBoundMajorityVote(
                 setup = replace(setup, say=stage.say)
                 finished = fit_in_memory(setup, replace(data, params=routed), stage)
                 columns = describe_columns(
-                    data.X, finished.vote.voters.outline(data.rows, data.groups)
+                    data.X, finished.vote.voters.seen_columns(data.rows, data.groups)
                 )
             announce(notes)
             if setup.surroundings.is_heard:
@@ -332,7 +332,7 @@ class CBoundMajorityVote(
                         stacklevel=3,
                     )
                 stream, fit = start_stream(setup, data, known)
-                columns = describe_columns(data.X, fit.voters.outline(data.rows, data.groups))
+                columns = describe_columns(data.X, fit.voters.seen_columns(data.rows, data.groups))
             else:
                 self._checked(data.X)
                 columns, fit = self._columns(), FamilyFit(self._vote.voters)

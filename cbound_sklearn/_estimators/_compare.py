@@ -14,7 +14,7 @@ from .._certificates._rates import difference_at_most
 from .._data._dask import in_memory
 from .._data._frames import announce, gathering
 from .._data._inputs import Data, distinct_labels, number_units
-from .._fit._plan import Sizes, count_reserved, holds_out_unasked
+from .._fit._plan import Sizes, count_bound_rows, holds_out_unasked
 from .._fit._settings import check_size
 from .._fit._voting import draw_seed
 from .._fit._wrapped import Outcomes, WrappedSetup, fit_wrapped
@@ -126,7 +126,7 @@ def _count_bound(models: Mapping[str, Any], data: Data, size: str | float) -> fl
     if isinstance(size, str) and all(isinstance(each, FrozenEstimator) for each in models.values()):
         return 1.0
     if not (
-        n_bound := count_reserved(
+        n_bound := count_bound_rows(
             size if isinstance(size, float) else 1 / 3, size, Sizes(n_units, 2)
         )
     ):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._fit._base import VoteOwner
+from .._fit._base import BaseVote
 from .._fit._vote import FittedVote, Voter, VoterList
 from .._report._scorecard import Scorecard
 from .._tables._terms import Tables, curves_and_pairs, in_words
@@ -15,7 +15,7 @@ from .._utils import Array, Table, require_integer
 _MOST_REASONS = 1000
 
 
-class ExplanationMixin(VoteOwner):
+class ExplanationMixin(BaseVote):
     @property
     def voters_(self) -> Sequence[Voter]:
         """The voters, aligned with `weights_`.

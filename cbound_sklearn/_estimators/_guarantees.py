@@ -9,20 +9,26 @@ from .. import bounds
 from .._certificates._certificate import Certificate
 from .._certificates._guards import TRAINING_ROWS
 from .._certificates._guards._copies import COPIES, MANY, has_copies, row_numbers, variety_of
-from .._certificates._named_bounds import CLAIMS, MOMENT_CLAIMS, Evidence, MomentEvidence, Unlabeled
-from .._certificates._record import Measured
+from .._certificates._named_bounds import (
+    MOMENT_BOUNDS,
+    NAMED_BOUNDS,
+    Evidence,
+    MomentEvidence,
+    Unlabeled,
+)
+from .._certificates._record import SampleRecord
 from .._certificates._wording import UNCERTIFIED
 from .._data._dask import in_memory
 from .._data._frames import SomeRows
 from .._data._hashes import row_hashes
-from .._fit._base import VoteOwner
+from .._fit._base import BaseVote
 from .._fit._vote import FittedVote
 from .._utils import Table, check_delta, is_one_of, require_option
 from .._voters._introspection import show_training_rows, traces
 from ..bounds._later_bounds import BOUNDS_ON_C
 
 
-class GuaranteeMixin(VoteOwner):
+class GuaranteeMixin(BaseVote):
     def _certificate(self) -> Certificate:
         if (certificate := self._fitted().certificate) is None:
             raise ValueError(f"This model has no rows to compute a bound on. {UNCERTIFIED}")
@@ -53,7 +59,10 @@ class GuaranteeMixin(VoteOwner):
 
     def _evidence(self, calibrated: bool) -> list[dict[str, Evidence]]:
         """Return that of each sample on which a bound must hold."""
-        samples: list[FittedVote | Measured] = [self._vote, *filter(None, [self._vote.distinct])]
+        samples: list[FittedVote | SampleRecord] = [
+            self._vote,
+            *filter(None, [self._vote.distinct]),
+        ]
         if not calibrated:
             return [sample.evidence for sample in samples]
         moments = [sample.calibrated_evidence for sample in samples]
@@ -63,24 +72,30 @@ class GuaranteeMixin(VoteOwner):
                 "calibrated=True needs a vote that never saw its bound rows, and kept its measures "
                 "of them. Fit again with certification='holdout'."
             )
-        names = [claim.name for claim in MOMENT_CLAIMS if claim.name in self._vote.evidence]
+        names = [
+            named_bound.name
+            for named_bound in MOMENT_BOUNDS
+            if named_bound.name in self._vote.evidence
+        ]
         return [dict.fromkeys(names, each) for each in moments if each]
 
     def _bound(
         self, name: str, share: float, unlabeled: Unlabeled | None, calibrated: bool
     ) -> float:
         return max(
-            CLAIMS[name].bound(e[name], share, unlabeled) for e in self._evidence(calibrated)
+            NAMED_BOUNDS[name].bound(e[name], share, unlabeled) for e in self._evidence(calibrated)
         )
 
     def _methods(self, unlabeled: Unlabeled | None, calibrated: bool) -> list[str]:
         held = self._evidence(calibrated)[0]
-        return [name for name in held if unlabeled is not None or not CLAIMS[name].needs_unlabeled]
+        return [
+            name for name in held if unlabeled is not None or not NAMED_BOUNDS[name].needs_unlabeled
+        ]
 
     def _require_method(self, method: str, names: list[str]) -> None:
         if not is_one_of(method, names):
             lacks_rows = is_one_of(method, list(self._vote.evidence))
-            if lacks_rows and CLAIMS[method].needs_unlabeled:
+            if lacks_rows and NAMED_BOUNDS[method].needs_unlabeled:
                 problem = "needs X_unlabeled"
             else:
                 problem = "is unknown or does not apply to this model"
@@ -191,12 +206,14 @@ class GuaranteeMixin(VoteOwner):
             The bound, at most ¼.
         """
         share, unlabeled = self._spend(delta, X_unlabeled, calibrated)
-        claims = {claim.name: claim for claim in MOMENT_CLAIMS if claim.variance}
+        named_bounds = {
+            named_bound.name: named_bound for named_bound in MOMENT_BOUNDS if named_bound.variance
+        }
         names = self._methods(unlabeled, calibrated)
-        self._require_method(method, [name for name in names if name in claims])
+        self._require_method(method, [name for name in names if name in named_bounds])
         variance, unlabeled = (
-            claims[method].variance,
-            unlabeled if claims[method].takes_unlabeled else None,
+            named_bounds[method].variance,
+            unlabeled if named_bounds[method].takes_unlabeled else None,
         )
         assert variance is not None
         if not share:

@@ -6,9 +6,9 @@ its field, which the rest of the package reads as "not known":
 - Format 1 has no record of its bound rows, so it has no baseline, calibrated bounds or further
   claims, and new rows are checked by their labels alone. It has no sketch of its rows, no digests
   of steps and no types of columns, and knows each level by one spelling.
-- Format 2 has no count of rows for `Outline`, which then only warns. Its trees have no validation
-  scores, its digests of steps cover numbers alone, and its streams have no sums by class, so that a
-  rare class gets an offset there and is not weighed up.
+- Format 2 has no count of rows for `SeenColumns`, which then only warns. Its trees have no
+  validation scores, its digests of steps cover numbers alone, and its streams have no sums by
+  class, so that a rare class gets an offset there and is not weighed up.
 """
 
 from collections.abc import Callable
@@ -16,15 +16,22 @@ from dataclasses import MISSING, fields, replace
 from typing import Any
 
 from .._certificates._guards import GROUPS_OF_A_SEARCH
-from .._certificates._named_bounds import CLAIMS, MarginGrid, claims_that_hold
+from .._certificates._named_bounds import NAMED_BOUNDS, MarginGrid, bounds_that_hold
 from .._certificates._wording import WARNING, warnings_in
 from .._data._cells import TIME
 from .._data._columns import CATEGORY
 from .._data._schema import ORDERED, Field, Schema
-from .._data._seen_columns import Outline
+from .._data._seen_columns import SeenColumns
 from .._utils import check_format, unpack
 
 Fields = dict[str, Any]
+# By record, the fields of format 2 that have another name now.
+_RENAMED = {
+    "vote": {"sharpness": "slope", "blind_sharpness": "prior_slope"},
+    "inner_vote": {"sharpness": "slope"},
+    "stream": {"reserved": "bound_rows"},
+    "forest": {"tests": "splits"},
+}
 
 
 def read_state(state: Fields) -> tuple[Fields, Fields | None]:
@@ -58,6 +65,8 @@ def _from_format_2(fitted: Fields, params: Fields) -> Fields:
     def update(record: str, inside: Fields) -> None:
         if outline := inside.pop("outline", None):
             outlines.append(dict(enumerate(unpack(outline["fields"]["fields"]))))
+        for old in _RENAMED.get(record, {}).keys() & inside.keys():
+            inside[_RENAMED[record][old]] = inside.pop(old)
         if "remarks" in inside:
             _sort_remarks(record, inside)
         if record == "field":
@@ -74,8 +83,8 @@ def _from_format_2(fitted: Fields, params: Fields) -> Fields:
     schema = None if outlines else vote.voters.schema
     known = outlines[0] if outlines else schema.fields if schema else {}
     names = [*fitted["columns"].get("feature_names_in_", ())] or None
-    outline = Outline(names, {j: each for j, each in known.items() if each}, bool(outlines))
-    return fitted | {"columns": fitted["columns"] | {"_outline": outline}}
+    seen = SeenColumns(names, {j: each for j, each in known.items() if each}, bool(outlines))
+    return fitted | {"columns": fitted["columns"] | {"_seen_columns": seen}}
 
 
 def _sort_remarks(record: str, inside: Fields) -> None:
@@ -128,8 +137,8 @@ def _typed_evidence(flat: Fields, n_classes: int) -> Fields:
         flat = flat | {"margin": {each.name: [] for each in fields(MarginGrid)}}
     flat = {"error": 1.0} | flat
     out_of_bag = flat["statistics"]["n_pair_samples"] is not None
-    held = claims_that_hold(unseen="unseen" in flat, out_of_bag=out_of_bag, n_classes=n_classes)
-    kinds = {name: CLAIMS[name].evidence_type for name in held}
+    held = bounds_that_hold(unseen="unseen" in flat, out_of_bag=out_of_bag, n_classes=n_classes)
+    kinds = {name: NAMED_BOUNDS[name].evidence_type for name in held}
     return {
         name: kind.read(flat)
         for name, kind in kinds.items()

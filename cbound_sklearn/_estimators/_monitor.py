@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import Any, Self
 
 from .._certificates._certificate import Certificate
-from .._certificates._claims import Stated, list_claims
+from .._certificates._claims import Claim, list_claims
 from .._certificates._wording import WARNING, warnings_in
 from .._monitoring._check import CONSISTENT, CertificateCheck, examine, limits, warnings_about
 from .._monitoring._ledger import Ledger
-from .._monitoring._new_rows import COLUMNS, NewRows, Watched, reference, watched
+from .._monitoring._new_rows import COLUMNS, NewRows, ReferenceHistogram, reference, watched
 from .._report._sections import MonitorState
 from .._utils import FORMAT_VERSION, Table, check_delta, check_format, pack, unpack
 from .._voters._introspection import innermost, steps_of, through
-from ._certify import Wanted, find_owner, restate
+from ._certify import RequestedClaims, find_certified, restate
 
 # --- Whether new rows are still consistent with a model's certificate.
 
@@ -69,9 +69,9 @@ def check_certificate(
     >>> check.verdict, list(check.moved)
     ('shifted', ['x3'])
     """
-    certificate = restate(model, None, None, Wanted(False, None, None))
-    owner, around = find_owner(model)
-    rows = NewRows.read(owner, through(around.steps, X), y, groups)
+    certificate = restate(model, None, None, RequestedClaims(False, None, None))
+    certified, around = find_certified(model)
+    rows = NewRows.read(certified, through(around.steps, X), y, groups)
     if (check := examine(rows, certificate).check) is None:
         raise ValueError(
             "There is nothing to compare these rows with: the model had too few rows to set any "
@@ -124,14 +124,16 @@ class Monitor:
 
     def __init__(self, model: Any, delta: float = 0.05) -> None:
         delta = check_delta(delta)
-        self.certificate: Certificate = restate(model, None, None, Wanted(False, None, None))
+        self.certificate: Certificate = restate(
+            model, None, None, RequestedClaims(False, None, None)
+        )
         if not self.certificate.n_samples:
             raise ValueError(
                 "There is nothing to compare new rows with: the model had too few rows to set any "
                 "aside."
             )
         self.model = deepcopy(model)
-        record = reference(self._owner)
+        record = reference(self._certified)
         are_counts = record is None or record.confusion.n_groups is None
         self._ledger = Ledger.start(self._listed, delta, are_counts=are_counts)
 
@@ -140,15 +142,15 @@ class Monitor:
         return innermost(self.model), steps_of(self.model)
 
     @property
-    def _owner(self) -> Any:
+    def _certified(self) -> Any:
         return self._layers[0]
 
     @cached_property
-    def _listed(self) -> dict[str, list[Watched]]:
-        return watched(reference(self._owner), self.certificate)
+    def _listed(self) -> dict[str, list[ReferenceHistogram]]:
+        return watched(reference(self._certified), self.certificate)
 
     @cached_property
-    def _claims(self) -> list[Stated]:
+    def _claims(self) -> list[Claim]:
         return list_claims(self.certificate)
 
     def update(self, X: Table, y: Any = None, *, groups: Any = None, period: Any = None) -> Self:
@@ -174,7 +176,7 @@ class Monitor:
         self
             The updated monitor.
         """
-        rows = NewRows.read(self._owner, through(self._layers[1], X), y, groups)
+        rows = NewRows.read(self._certified, through(self._layers[1], X), y, groups)
         name = None if period is None else str(period)
         ledger = self._ledger.updated(rows, self.certificate, self._claims, self._listed, name)
         for note in warnings_about(rows, self.certificate):
@@ -221,7 +223,7 @@ class Monitor:
 
     def _state(self) -> MonitorState:
         has_labels = any(line["n_labels"] for line in self._ledger.history)
-        notes = limits(self._owner, self.certificate, has_labels, [*self.moved_dates])
+        notes = limits(self._certified, self.certificate, has_labels, [*self.moved_dates])
         return MonitorState(self._ledger, self.certificate, notes)
 
     def __repr__(self) -> str:

@@ -11,8 +11,8 @@ from sklearn.utils import check_random_state
 from .._data._dask import ONE_FRAME, compute_on_each, empty_like, in_memory, map_partitions
 from .._data._frames import is_dask
 from .._data._inputs import check_table, check_target, check_weights
-from .._data._seen_columns import Outline, check_columns
-from .._fit._base import VoteOwner
+from .._data._seen_columns import SeenColumns, check_columns
+from .._fit._base import BaseVote
 from .._fit._vote import FittedVote
 from .._linear._matrices import gap_sums, leads, statistics_from_sums
 from .._utils import Array, Table
@@ -20,15 +20,15 @@ from ..bounds._statistics import VoteStatistics
 
 
 def _on_partition(
-    model: tuple[FittedVote, Outline], finish: Callable[[FittedVote, Array], Array], X: Table
+    model: tuple[FittedVote, SeenColumns], finish: Callable[[FittedVote, Array], Array], X: Table
 ) -> Array:
-    (vote, outline), X = model, check_table(X)
-    outline.compare(X)
+    (vote, seen_columns), X = model, check_table(X)
+    seen_columns.compare(X)
     return finish(vote, vote.vote(X))
 
 
 def _right_and_total(
-    model: tuple[FittedVote, Outline], X: Table, y: Any, sample_weight: Any
+    model: tuple[FittedVote, SeenColumns], X: Table, y: Any, sample_weight: Any
 ) -> Array:
     labels, weights = check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
     predicted = _on_partition(model, FittedVote.labels, X)
@@ -36,9 +36,9 @@ def _right_and_total(
     return np.array([right, len(labels) if weights is None else weights.sum()])
 
 
-class PredictionMixin(VoteOwner):
+class PredictionMixin(BaseVote):
     def _score_partitions(self, X: Any, y: Any, sample_weight: Any) -> float:
-        model = self._fitted(), self._outline
+        model = self._fitted(), self._seen_columns
         check_columns(self, empty_like(X))
         right, total = np.sum(compute_on_each(_right_and_total, model, X, y, sample_weight), axis=0)
         return float(right / total)
@@ -49,7 +49,9 @@ class PredictionMixin(VoteOwner):
             return finish(vote, self._centred_vote(X))
         check_columns(self, empty_like(X))
         like = finish(vote, np.zeros((0, 1 if len(vote.classes) == 2 else len(vote.classes))))
-        lazy: Array = map_partitions(partial(_on_partition, (vote, self._outline), finish), X, like)
+        lazy: Array = map_partitions(
+            partial(_on_partition, (vote, self._seen_columns), finish), X, like
+        )
         return lazy
 
     def predict(self, X: Table) -> Array:
@@ -84,7 +86,7 @@ class PredictionMixin(VoteOwner):
         return self._apply(FittedVote.decision, X)
 
     def predict_proba(self, X: Table) -> Array:
-        """Return a softmax of the vote, at a temperature fitted out of sample.
+        """Return a softmax of the vote, at a slope fitted out of sample.
 
         For ``voters="auto"``, or a list of only our own voters, it is the weighted mean of theirs.
 

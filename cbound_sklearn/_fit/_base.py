@@ -11,19 +11,19 @@ from .._certificates._record import Answers
 from .._data._dask import in_memory
 from .._data._frames import read_once
 from .._data._inputs import check_table, check_target, encode_labels
-from .._data._seen_columns import Outline, check_columns
+from .._data._seen_columns import SeenColumns, check_columns
 from .._utils import Array, Table
 from ._vote import FittedVote
 from ._wrapped import CertifiedRule
 
-_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_outline")
+_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_seen_columns")
 
 
-class Owner(BaseEstimator, ABC):
+class BaseCertified(BaseEstimator, ABC):
     """An estimator that holds a fitted model with a certificate, and checks rows for it."""
 
     n_features_in_: int
-    _outline: Outline
+    _seen_columns: SeenColumns
 
     @abstractmethod
     def _fitted(self) -> FittedVote | CertifiedRule: ...
@@ -42,11 +42,11 @@ class Owner(BaseEstimator, ABC):
         return {
             name: value
             for name, value in vars(self).items()
-            if not name.endswith("_") and name not in ("_vote", "_stream", "_rule", "_outline")
+            if not name.endswith("_") and name not in ("_vote", "_stream", "_rule", "_seen_columns")
         }
 
 
-class RuleOwner(Owner):
+class BaseWrapper(BaseCertified):
     _rule: CertifiedRule
     pos_label: Any
 
@@ -57,7 +57,7 @@ class RuleOwner(Owner):
     def _checked(self, X: Table) -> Table:
         X = check_table(*in_memory(X), documents="n_features_in_" not in vars(self), tensors=True)
         check_columns(self, X)
-        self._outline.compare(X)
+        self._seen_columns.compare(X)
         return X
 
     def _answers(self, X: Table) -> Answers:
@@ -68,7 +68,7 @@ class RuleOwner(Owner):
         return answers._replace(sets=rule.class_scores(X) >= rule.floors)
 
 
-class VoteOwner(Owner):
+class BaseVote(BaseCertified):
     _vote: FittedVote
     n_jobs: int | None
 
@@ -88,7 +88,7 @@ class VoteOwner(Owner):
             # A result with a value for each row, or a mean over rows, needs these rows in memory.
             X = check_table(*in_memory(X), documents=width is None)
             check_columns(self, X)
-        self._outline.compare(X)
+        self._seen_columns.compare(X)
         return X
 
     def _centred_vote(self, X: Table) -> Array:

@@ -1,10 +1,10 @@
 """Fit on Dask. Only counts, the voters and the finished vote ever reach the client.
 
-There are three passes: count the rows unless that is known, sample base rows for the voters, and
+There are three passes: count the rows unless that is known, sample prior rows for the voters, and
 sum the moments.
 The client draws every row number, as it would in memory, so each task is a pure function that can
 be run again after a worker is lost. A row number must mean one row in the last two passes, or a
-reserved row could make the voters: each pass reports a digest of what it read.
+bound row could make the voters: each pass reports a digest of what it read.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._certificates._guards._copies import Content
+from .._certificates._guards._copies import RowContent
 from .._certificates._guards._held_out import HeldOut, Keys
 from .._certificates._record import Histogram, histograms_without_split
 from .._data._columns import Column
@@ -31,15 +31,15 @@ from .._data._inputs import (
     draw_among_rest,
     encode_labels,
 )
-from .._data._seen_columns import Outline
+from .._data._seen_columns import SeenColumns
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
 from .._utils import Array, Table, draw
 from .._voters._family import Voters
 from .._voters._introspection import Trace, add_traces
 from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
 from ._settings import Weighting, WeightTally
-from ._voting import COLUMNS, SPLIT, FitSetup, Labelled
-from ._weighing import CastVotes, FinishedFit, finish_fit
+from ._voting import COLUMNS, SPLIT, FitSetup, TrainingData
+from ._weighing import FinishedFit, Votes, finish_fit
 
 Partition = tuple[Table, Any, Any]
 # The guards get the hashes of about so many rows, and about so many values of the bound rows.
@@ -76,9 +76,9 @@ def fit_distributed(
     # The split does not depend on the classes, which are found with the sample.
     plan = make_plan(settings, traits, Sizes(n_rows, 2, weighted=sample_weight is not None))
     notes = setup.family.notes()
-    reserved = draw(n_rows, plan.n_reserved, setup.rng(SPLIT))
-    hidden = reserved[:0] if plan.reserves_all else reserved
-    for_calibration = draw_among_rest(n_rows, reserved, SAMPLE_ROWS, np.random.default_rng(0))
+    bound_rows = draw(n_rows, plan.n_bound, setup.rng(SPLIT))
+    hidden = bound_rows[:0] if plan.has_no_prior_rows else bound_rows
+    for_calibration = draw_among_rest(n_rows, bound_rows, SAMPLE_ROWS, np.random.default_rng(0))
 
     def on_each(function: Callable[..., Any], shared: Any, *drawn: Array) -> list[Any]:
         """Call it on each partition that has rows, with its own part of each set of row numbers."""
@@ -86,7 +86,7 @@ def fit_distributed(
             dask.delayed(function)(
                 shared,
                 part,
-                _Place(n, int(end - n - np.searchsorted(reserved, end - n))),
+                _Place(n, int(end - n - np.searchsorted(bound_rows, end - n))),
                 *(_within(rows, end - n, end) for rows in drawn),
             )
             for part, n, end in zip(parts, counts, ends, strict=True)
@@ -107,7 +107,7 @@ def fit_distributed(
         if not sorts:
             stage("votes")
         shared = dask.delayed(trained, traverse=False)
-        sums = _merged(on_each(_summarise, shared, reserved, for_calibration))
+        sums = _merged(on_each(_summarise, shared, bound_rows, for_calibration))
         finished: FinishedFit
         finished, second = dask.delayed(_finish)(shared, sums, notes + trained.notes).compute()
         if first.digests == second.digests:
@@ -136,7 +136,7 @@ class _Place(NamedTuple):
     """Of one partition."""
 
     n_rows: int
-    n_earlier_base_rows: int
+    n_earlier_prior_rows: int
 
 
 class _Shared:
@@ -146,10 +146,10 @@ class _Shared:
     classes: Array
     voters: Voters
     weighting: Weighting
-    # The number of base rows in each class.
+    # The number of prior rows in each class.
     counts: Array
-    content: Content
-    outline: Outline
+    content: RowContent
+    seen_columns: SeenColumns
     columns: list[Histogram]
     # For voters that are weighed on their sample: their votes on rows of it that they did not see.
     unseen: Rows | None = None
@@ -166,12 +166,12 @@ class _Shared:
 
     def load(
         self, part: Partition, n_rows: int, classes: Array | None
-    ) -> tuple[Labelled, Digest, Array]:
+    ) -> tuple[TrainingData, Digest, Array]:
         """Return the hash of each row too. Without `classes`, use those that the partition has."""
         data = Data.check(*part, partial=True)
         if len(data.y) != n_rows:
             raise ValueError(_CHANGED)
-        source = Labelled.of(data, distinct_labels(data.y) if classes is None else classes)
+        source = TrainingData.of(data, distinct_labels(data.y) if classes is None else classes)
         of_X = source.hashes()
         hashes = of_X + mixed(column_words(Column("y", source.classes))).take(source.labels)
         if data.sample_weight is not None:
@@ -182,7 +182,7 @@ class _Shared:
         order = np.argsort(hashes)
         data = Data(source.X_in(order), data.y[order], source.sample_weight(order), None, None)
         return (
-            Labelled(data, source.classes, source.labels[order]),
+            TrainingData(data, source.classes, source.labels[order]),
             Digest.of(hashes[order]),
             of_X[order],
         )
@@ -202,7 +202,7 @@ def _within(rows: Array, start: int, stop: int) -> Array:
     return np.asarray(rows[slice(*np.searchsorted(rows, [start, stop]))] - start)
 
 
-def _others(source: Labelled, rows: Array) -> Array:
+def _others(source: TrainingData, rows: Array) -> Array:
     return np.delete(np.arange(len(source.labels)), rows)
 
 
@@ -223,11 +223,13 @@ class _Sample(NamedTuple):
 
 
 def _sample(
-    shared: _Shared, part: Partition, place: _Place, reserved: Array, drawn: Array
+    shared: _Shared, part: Partition, place: _Place, bound_rows: Array, drawn: Array
 ) -> _Sample:
     source, digest, _ = shared.load(part, place.n_rows, None)
-    base = _others(source, reserved)
-    tally = WeightTally.of(source.labels[base], len(source.classes), source.sample_weight(base))
+    prior_rows = _others(source, bound_rows)
+    tally = WeightTally.of(
+        source.labels[prior_rows], len(source.classes), source.sample_weight(prior_rows)
+    )
     labels, weights = source.labels[drawn], source.sample_weight(drawn)
     return _Sample(source.classes, tally, source.X_in(drawn), labels, weights, digest)
 
@@ -255,29 +257,29 @@ def _train(shared: _Shared, samples: list[_Sample], may_grow: bool) -> tuple[_Sh
     if not trained.is_summed and len(all_labels) < tally.counts.sum():
         n_rows = plan.sizes.n_units
         trained.notes = [f"The model learned from a random {len(all_labels):,} of {n_rows:,} rows."]
-    if not trained.is_summed and plan.weighs_on_base:
+    if not trained.is_summed and plan.weighs_on_prior_rows:
         votes = fit.voters.votes(X) if fit.unseen_votes is None else fit.unseen_votes
         voted = None if all_weights is None else take_rows(all_weights, fit.unseen_rows)
         trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
-    trained.voters, trained.content = fit.voters, Content.of(SomeRows(X))
-    trained.outline = fit.voters.outline(SomeRows(X), None)
+    trained.voters, trained.content = fit.voters, RowContent.of(SomeRows(X))
+    trained.seen_columns = fit.voters.seen_columns(SomeRows(X), None)
     trained.columns = histograms_without_split(SomeRows(X), None, setup.rng(COLUMNS))
     return trained, _Log(list(digests), notes)
 
 
 @dataclass(frozen=True)
 class _Sums:
-    """All that leaves a partition: the moments of its base rows, a few rows, and some hashes."""
+    """All that leaves a partition: the moments of its prior rows, a few rows, and some hashes."""
 
     moments: Moments | None
     sample: Rows
-    reserved: Rows
+    bound_rows: Rows
     log: _Log
     sketch: Sketch
     traces: list[Trace]
     # The first three fields of `Keys`.
     keys: list[Array]
-    # Some of the reserved rows, and a mask of which.
+    # Some of the bound rows, and a mask of which.
     X: Table
     is_shown: Array
 
@@ -287,7 +289,7 @@ class _Sums:
         return _Sums(
             reduce(add, moments) if moments else None,
             stack([part.sample for part in parts]),
-            stack([part.reserved for part in parts]),
+            stack([part.bound_rows for part in parts]),
             reduce(add, (part.log for part in parts)),
             reduce(add, (part.sketch for part in parts)),
             reduce(add_traces, (part.traces for part in parts)),
@@ -298,50 +300,61 @@ class _Sums:
 
 
 def _summarise(
-    shared: _Shared, part: Partition, place: _Place, reserved: Array, drawn: Array
+    shared: _Shared, part: Partition, place: _Place, bound_rows: Array, drawn: Array
 ) -> _Sums:
     n_rows, n_earlier = place
     source, digest, hashes = shared.load(part, n_rows, shared.classes)
     with gathering() as notes:
         if shared.is_summed:
             rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
-            base = rows.take(_others(source, reserved))
+            prior_rows = rows.take(_others(source, bound_rows))
             if shared.plan.may_balance:
-                sample = base.take(calibration_rows(base.labels, shared.counts, n_earlier))
-                moments = base.class_moments()
+                sample = prior_rows.take(
+                    calibration_rows(prior_rows.labels, shared.counts, n_earlier)
+                )
+                moments = prior_rows.class_moments()
             else:
-                moments, sample = base.moments, rows.take(drawn)
-            rows = rows.take(reserved)
+                moments, sample = prior_rows.moments, rows.take(drawn)
+            rows = rows.take(bound_rows)
         else:
-            rows = source.voted(shared.voters, reserved, shared.weighting, None)
+            rows = source.voted(shared.voters, bound_rows, shared.weighting, None)
             moments, sample = None, rows.take(slice(0))
     log, traces = _Log([digest], notes), source.traces(shared.setup, shared.plan)
     sketch, is_bound = Sketch.of(hashes, source.labels), np.zeros(n_rows, dtype=bool)
-    is_bound[reserved] = True
+    is_bound[bound_rows] = True
     hashes = source.hashes(skipped) if (skipped := shared.content.skipped) else hashes
     kept = np.flatnonzero(is_bound | (hashes <= np.uint64(shared.cut)))
     width = 1 if is_sparse(source.data.X) else source.data.X.shape[1]
-    step = 1 + shared.plan.n_reserved * width // _SHOWN_VALUES
-    is_shown = np.arange(len(reserved)) % step == 0
-    keys, X = [hashes[kept], source.labels[kept], is_bound[kept]], source.X_in(reserved[is_shown])
+    step = 1 + shared.plan.n_bound * width // _SHOWN_VALUES
+    is_shown = np.arange(len(bound_rows)) % step == 0
+    keys, X = [hashes[kept], source.labels[kept], is_bound[kept]], source.X_in(bound_rows[is_shown])
     return _Sums(moments, sample, rows, log, sketch, traces, keys, X, is_shown)
 
 
 def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FinishedFit, _Log]:
-    base = replace(sums.sample, summary=sums.moments) if len(sums.sample) else shared.unseen
-    reserved = sums.reserved if len(sums.reserved) else None
+    prior_rows = replace(sums.sample, summary=sums.moments) if len(sums.sample) else shared.unseen
+    bound_rows = sums.bound_rows if len(sums.bound_rows) else None
     shown, (hashes, labels, is_bound) = np.flatnonzero(sums.is_shown), sums.keys
     held_out = HeldOut(
         surroundings=shared.setup.surroundings,
         X=SomeRows(sums.X) if len(shown) else None,
-        labels=sums.reserved.labels[shown],
+        labels=sums.bound_rows.labels[shown],
         n_rows=shared.plan.sizes.n_units or 0,
-        bound=np.arange(len(shown)),
+        bound_rows=np.arange(len(shown)),
         keys=Keys(hashes, labels, is_bound, lambda: shared.content.variety, shared.cut),
         traces=sums.traces,
     )
-    given = shared.voters, shared.classes, base, reserved, notes, held_out, sums.sketch, shown
-    cast = CastVotes(*given)
+    given = (
+        shared.voters,
+        shared.classes,
+        prior_rows,
+        bound_rows,
+        notes,
+        held_out,
+        sums.sketch,
+        shown,
+    )
+    cast = Votes(*given)
     finished = finish_fit(shared.plan, cast).with_columns(shared.columns)
-    finished = replace(finished, outline=shared.outline)
+    finished = replace(finished, seen_columns=shared.seen_columns)
     return replace(finished, warm_start=None, left_out=None, outcomes=None, distinct=None), sums.log

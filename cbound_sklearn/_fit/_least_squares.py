@@ -34,7 +34,7 @@ from ._objectives import Objective, Posterior, WeighingProblem, may_balance
 class CBound(Objective):
     name = "c_bound"
     is_penalised = True
-    # None leaves it to the base rows.
+    # None leaves it to the prior rows.
     one_sided: bool | None = False
 
     def weigh(self, problem: WeighingProblem) -> Posterior:
@@ -55,8 +55,8 @@ class Automatic(CBound):
 
 # --- Least-squares objectives for stumps and kernels.
 #
-# The base rows settle the columns, the penalty and a complete solution, the pilot vote. If Q may
-# see the reserved rows, the same loss is then minimised on all rows.
+# The prior rows settle the columns, the penalty and a complete solution, the pilot vote. If Q may
+# see the bound rows, the same loss is then minimised on all rows.
 
 # The one-sided loss charges fewer rows, so the same ridge would weigh more against it.
 _ONE_SIDED_RIDGE = 0.5
@@ -74,7 +74,7 @@ _BENEFIT_OF_DOUBT = 1.05
 
 @dataclass(frozen=True)
 class _PenalisedLoss:
-    """One penalised loss, to be minimised on the base rows and again on all rows."""
+    """One penalised loss, to be minimised on the prior rows and again on all rows."""
 
     problem: WeighingProblem
     pilot: Pilot
@@ -147,15 +147,15 @@ class _PenalisedLoss:
 
 
 @dataclass(frozen=True)
-class _BaseFit:
-    """A loss minimised on the base rows, and what its left-out scores say about it."""
+class _PriorFit:
+    """A loss minimised on the prior rows, and what its left-out scores say about it."""
 
     loss: _PenalisedLoss
     solution: Solution
     leverage: float | Array
     sample: Rows
     unseen: Array
-    # With which the sample stands for the base rows as they were given.
+    # With which the sample stands for the prior rows as they were given.
     weights: Array
     # The log-odds are slope·(scores·remix + offsets).
     slope: float
@@ -163,7 +163,7 @@ class _BaseFit:
     remix: Array
 
     @classmethod
-    def of(cls, loss: _PenalisedLoss) -> "_BaseFit":
+    def of(cls, loss: _PenalisedLoss) -> "_PriorFit":
         pilot = loss.pilot
         solution, leverage = loss.minimise(pilot.rows, pilot.solution.coef)
         sample, unseen = loss.unseen_scores(pilot.rows, solution.coef, leverage)
@@ -184,7 +184,7 @@ class _BaseFit:
         remix = np.eye(len(offsets))
         return cls(loss, solution, leverage, sample, unseen, weights, slope, offsets, remix)
 
-    def remixed(self) -> "_BaseFit":
+    def remixed(self) -> "_PriorFit":
         given = self.unseen, self.sample.labels, self.weights, self.slope, self.offsets
         remix = fit_remix(*given) / self.slope
         # The prior on the remix shrinks it, which should not make the probabilities timid.
@@ -205,7 +205,7 @@ class _BaseFit:
         return -float(self.weights @ logs[np.arange(len(sample)), sample.labels])
 
 
-def _better_loss(plain: _BaseFit) -> _BaseFit:
+def _better_loss(plain: _PriorFit) -> _PriorFit:
     """Try the one-sided loss if much of the squared loss is a charge for being more than right."""
     loss, sample, pilot = plain.loss, plain.sample, plain.loss.pilot
     errors = sample.targets - plain.unseen, shortfalls(sample, plain.unseen)
@@ -218,7 +218,7 @@ def _better_loss(plain: _BaseFit) -> _BaseFit:
     doubt = doubt if loss.support is None else 1 / _BENEFIT_OF_DOUBT  # their estimates flatter it
     for share in _BALANCED_RIDGES if loss.is_balanced else [_ONE_SIDED_RIDGE]:
         ridge = loss.ridge * share
-        other = _BaseFit.of(replace(loss, ridge=ridge, is_one_sided=True, refines=True))
+        other = _PriorFit.of(replace(loss, ridge=ridge, is_one_sided=True, refines=True))
         if other.log_loss() >= best.log_loss() * doubt:
             break
         best = other
@@ -231,7 +231,7 @@ def weigh_features(
     """With `one_sided` None, left-out scores choose the loss, and may remix the classes."""
     alpha = problem.settings.alpha
     loss, warm_start = _prepare(problem, penalty, features, one_sided)
-    fit, pilot = _BaseFit.of(loss), loss.pilot
+    fit, pilot = _PriorFit.of(loss), loss.pilot
     if one_sided is None and alpha is None and fit.sample.total:
         if not pilot.is_screened and (loss.support is None or loss.is_balanced):
             fit = _better_loss(fit)
@@ -240,21 +240,22 @@ def weigh_features(
     loss, solution, slope, sample = fit.loss, fit.solution, fit.slope, fit.sample
     total, gaussian = pilot.rows.total, None
 
-    if problem.reserved is not None:
+    if problem.bound_rows is not None:
         gaussian = pilot.gaussian(
             fit.adjusted(solution.coef) if alpha is None else pilot.solution.coef
         )
-        reserved = problem.reserved.select(pilot.columns)
+        bound_rows = problem.bound_rows.select(pilot.columns)
         slope, _ = fit_softmax(
-            np.vstack([fit.unseen, loss.scores(reserved, solution.coef)]) @ fit.remix + fit.offsets,
-            np.concatenate([sample.labels, reserved.labels]),
-            np.concatenate([fit.weights, reserved.row_weights]),
+            np.vstack([fit.unseen, loss.scores(bound_rows, solution.coef)]) @ fit.remix
+            + fit.offsets,
+            np.concatenate([sample.labels, bound_rows.labels]),
+            np.concatenate([fit.weights, bound_rows.row_weights]),
             with_offsets=False,
         )
-        reserved = reserved.reweighed(loss.factors)
-        total += reserved.total
+        bound_rows = bound_rows.reweighed(loss.factors)
+        total += bound_rows.total
         loss = loss if alpha is None else replace(loss, ridge=alpha * total)
-        rows = pool([pilot.rows, reserved], keep_rows=loss.is_one_sided)
+        rows = pool([pilot.rows, bound_rows], keep_rows=loss.is_one_sided)
         solution, _ = loss.minimise(rows, solution.coef)
 
     coef = np.zeros(problem.layout.shape)
@@ -265,7 +266,7 @@ def weigh_features(
         q=problem.prior if is_zero else problem.layout.distribution(coef),
         solution=solution,
         alpha=loss.ridge / total if alpha is None else alpha,
-        sharpness=slope * (1.0 if is_zero else size) * (problem.layout.n_classes - 1),
+        slope=slope * (1.0 if is_zero else size) * (problem.layout.n_classes - 1),
         gaussian=gaussian,
         warm_start=warm_start,
         is_one_sided=loss.is_one_sided,
@@ -277,8 +278,8 @@ def weigh_features(
 def _prepare(
     problem: WeighingProblem, penalty: Array, features: Array, asked: bool | None
 ) -> tuple[_PenalisedLoss, WarmStart | None]:
-    """Fix the columns, the penalty and the ridge from the base rows."""
-    settings, rows = problem.settings, problem.base
+    """Fix the columns, the penalty and the ridge from the prior rows."""
+    settings, rows = problem.settings, problem.prior_rows
     assert rows is not None
     is_possible = rows.summary is None or rows.summary.second_gram is not None
     factors, one_sided = np.ones(rows.n_classes), bool(asked)
@@ -347,7 +348,7 @@ def weigh_members(problem: WeighingProblem, *, one_sided: bool | None) -> Poster
         scores, rows.labels, rows.row_weights, with_offsets=True, factors=factors
     )
     coef = np.append(coef, max(offsets[0] / problem.constant, 0.0))
-    return replace(found, q=coef / coef.sum(), sharpness=slope * float(coef.sum()))
+    return replace(found, q=coef / coef.sum(), slope=slope * float(coef.sum()))
 
 
 def _weigh(problem: WeighingProblem, *, one_sided: bool) -> Posterior:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._certificates._named_bounds import MomentClaim
+from .._certificates._named_bounds import MomentBound
 from .._linear._constrained import select_voters, solve_mincq, solve_on_support
 from .._linear._matrices import Layout
 from .._linear._pilot import GaussianPrior, WarmStart
@@ -29,21 +29,21 @@ class WeighingProblem:
     prior: Array
     # For signed voters, each column's penalty and the feature that it is made of.
     penalty: tuple[Array, Array] | None
-    # All the rows that fit Q. A pilot vote or a prior may read `base`, and never `reserved`.
+    # All the rows that fit Q. A pilot vote or a prior may read the prior rows alone.
     parts: list[Rows]
-    base: Rows | None
-    reserved: Rows | None
-    # The reserved rows as a claim counts them: equal weight for each unit, and how many there are.
+    prior_rows: Rows | None
+    bound_rows: Rows | None
+    # The bound rows as a bound counts them: equal weight for each unit, and how many there are.
     shares: Array
-    n_reserved: int
+    n_bound: int
     out_of_bag: OutOfBag | None
-    # The voters were themselves trained on `base`, so their votes there flatter them.
+    # The voters were themselves trained on `prior_rows`, so their votes there flatter them.
     in_sample: bool
     warm_start: WarmStart | None
     # Each voter is a whole vote of our own.
     is_calibrated: bool
-    # The temperature of the prior's vote, if the voters come with one.
-    own_sharpness: float | None = None
+    # The slope of the prior's vote, if the voters come with one.
+    own_slope: float | None = None
     # What the last member votes on every row, if it is there to shift the others.
     constant: float = 0.0
 
@@ -54,15 +54,15 @@ class Posterior:
     solution: Solution
     alpha: float = 0.0
     # The finish supplies any of the next three that the objective has no better way to find.
-    sharpness: float | None = None
+    slope: float | None = None
     gaussian: GaussianPrior | None = None
     fitted_on: list[Rows] | None = None
     warm_start: WarmStart | None = None
-    # With too small a penalty, Q fits its rows so closely that they cannot set the temperature.
+    # With too small a penalty, Q fits its rows so closely that they cannot set the slope.
     memorised: bool = False
     # Set by the least-squares objectives, which may choose between their two losses.
     is_one_sided: bool | None = None
-    # Some base rows, with about the log-odds that they would get if each were left out.
+    # Some prior rows, with about the log-odds that they would get if each were left out.
     left_out: tuple[Rows, Array] | None = None
 
 
@@ -73,8 +73,8 @@ def may_balance(settings: Settings, one_sided: bool | None) -> bool:
 
 class Objective(ABC):
     name: str
-    # The claim that it minimises, if it is one.
-    claim: str | None = None
+    # The named bound that it minimises, if it is one.
+    named_bound: str | None = None
     # If not, Q is the voters' own weights.
     learns = True
     is_penalised = False
@@ -100,7 +100,7 @@ class OwnWeights(Objective):
     learns = False
 
     def weigh(self, problem: WeighingProblem) -> Posterior:
-        return Posterior(problem.prior, Solution(problem.prior), sharpness=problem.own_sharpness)
+        return Posterior(problem.prior, Solution(problem.prior), slope=problem.own_slope)
 
     def objection(self, settings: Settings, traits: Traits, n_classes: int) -> str | None:
         if traits.signed:
@@ -147,14 +147,16 @@ class MinCq(Objective):
 class SelfBounding(Objective):
     one_pass = False
 
-    def __init__(self, claim: MomentClaim) -> None:
-        self.name = self.claim = claim.name
-        self.function, self.holds_out_of_bag = claim.function, claim.holds_out_of_bag
+    def __init__(self, named_bound: MomentBound) -> None:
+        self.name = self.named_bound = named_bound.name
+        self.function, self.holds_out_of_bag = named_bound.function, named_bound.holds_out_of_bag
 
     def weigh(self, problem: WeighingProblem) -> Posterior:
-        settings, layout, reserved = problem.settings, problem.layout, problem.reserved
-        rows = problem.parts[0] if reserved is None else replace(reserved, weights=problem.shares)
-        size = round(rows.total) if reserved is None else problem.n_reserved
+        settings, layout, bound_rows = problem.settings, problem.layout, problem.bound_rows
+        rows = (
+            problem.parts[0] if bound_rows is None else replace(bound_rows, weights=problem.shares)
+        )
+        size = round(rows.total) if bound_rows is None else problem.n_bound
         measure: RowMeasure | OutOfBagMeasure = RowMeasure(rows, layout, size)
         if problem.out_of_bag is not None:
             measure = OutOfBagMeasure(problem.out_of_bag)
@@ -170,7 +172,7 @@ class SelfBounding(Objective):
         solution = minimise_bound(
             self.function, settings.delta, measure, problem.prior, support, settings.effort
         )
-        fitted_on = None if reserved is None else [reserved]
+        fitted_on = None if bound_rows is None else [bound_rows]
         return Posterior(solution.coef, solution, fitted_on=fitted_on)
 
     def objection(self, settings: Settings, traits: Traits, n_classes: int) -> str | None:

@@ -1,13 +1,13 @@
-"""Decide which rows do what, the objective and the claims, from sizes and never from values.
+"""Decide which rows do what, the objective and the named bounds, from sizes and never from values.
 
-The *base rows* make the voters and any prior. The *reserved rows* give the certificate.
+The *prior rows* make the voters and any prior. The *bound rows* give the certificate.
 """
 
 from dataclasses import dataclass
 from numbers import Integral
 
 from .._certificates import _wording as wording
-from .._certificates._named_bounds import MOMENT_CLAIMS, claims_that_hold
+from .._certificates._named_bounds import MOMENT_BOUNDS, bounds_that_hold
 from .._utils import is_one_of
 from .._voters._family import Traits
 from ._least_squares import Automatic, CBound, OneSided
@@ -22,18 +22,23 @@ _ALL: list[Objective] = [
     OneSided(),
     MinCq(),
     OwnWeights(),
-    *(SelfBounding(claim) for claim in MOMENT_CLAIMS if not claim.needs_unlabeled),
+    *(
+        SelfBounding(named_bound)
+        for named_bound in MOMENT_BOUNDS
+        if not named_bound.needs_unlabeled
+    ),
 ]
 OBJECTIVES = {objective.name: objective for objective in _ALL}
 AS_GROWN = AsGrown()
 
 
-# --- Decide which rows do what, the objective and the claims, from sizes and never from values.
+# --- Decide which rows do what, the objective and the named bounds, from sizes and never from
+# values.
 
 # Below this, the rows are worth more to the fit than to a bound that would be near 1.
 _FEWEST_UNITS = 30
 # Beyond this, the bound improves by less than half a point.
-_MOST_RESERVED = 30_000
+_MOST_BOUND_ROWS = 30_000
 # With more members than this, Occam's bound on rounded weights is looser than PAC-Bayes.
 _MOST_ROUNDED = 12
 # On Dask, trees are grown on one worker, from no more values than take 400 MB.
@@ -57,11 +62,11 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Proof:
-    """The claims that hold, and the few among which the certificate divides δ."""
+    """The named bounds that hold, and the few among which the certificate divides δ."""
 
-    claims: list[str]
+    named_bounds: list[str]
     methods: list[str]
-    # The vote does not depend on the reserved rows.
+    # The vote does not depend on the bound rows.
     unseen: bool = False
     # Q is rounded to a point of a small set.
     rounds: bool = False
@@ -75,9 +80,9 @@ class Plan:
     sizes: Sizes
     # What "auto" came to.
     certification: str | None
-    # The share of the units that is reserved, and their number; in a stream, the most.
+    # The share of the units that are bound rows, and their number; in a stream, the most.
     share: float
-    n_reserved: int
+    n_bound: int
     # In place of a split, each member is measured on the rows outside its bag.
     out_of_bag: bool
 
@@ -86,8 +91,8 @@ class Plan:
         return self.certification is not None
 
     @property
-    def reserves_all(self) -> bool:
-        """No row is a base row: any beyond `n_reserved` help to fit Q, and make no prior."""
+    def has_no_prior_rows(self) -> bool:
+        """No row is a prior row: any beyond `n_bound` help to fit Q, and make no prior."""
         return self.share == 1
 
     @property
@@ -100,15 +105,15 @@ class Plan:
         return self.traits.needs_only_a_sample
 
     @property
-    def weighs_on_reserved(self) -> bool:
+    def weighs_on_bound_rows(self) -> bool:
         # One member has weight 1 whatever it is shown, and these rows spare it five more fits.
         is_harmless = self.traits.memorises and self.traits.is_single and not self.signed
-        return (self.certification == "self" or is_harmless) and self.n_reserved > 0
+        return (self.certification == "self" or is_harmless) and self.n_bound > 0
 
     @property
-    def weighs_on_base(self) -> bool:
-        """Members that can memorise are weighed on the reserved rows if Q may see any."""
-        return not (self.traits.memorises and self.weighs_on_reserved)
+    def weighs_on_prior_rows(self) -> bool:
+        """Members that can memorise are weighed on the bound rows if Q may see any."""
+        return not (self.traits.memorises and self.weighs_on_bound_rows)
 
     @property
     def may_balance(self) -> bool:
@@ -117,7 +122,7 @@ class Plan:
 
     @property
     def trains_members(self) -> bool:
-        """If so, their plain votes on the base rows flatter them."""
+        """If so, their plain votes on the prior rows flatter them."""
         return not self.traits.signed and not self.traits.fixed
 
     @property
@@ -137,26 +142,28 @@ class Plan:
         ]
 
     def proof(self, n_voters: int) -> Proof:
-        """Name the claims. The number of voters is known only once the base rows have made them."""
+        """List the bounds. The number of voters is known only once they have been made."""
         if not self.certifies:
             return Proof([], [], unseen=True)
         objective, n_classes = self.objective, self.sizes.n_classes
         is_holdout = self.certification == "holdout"
         unseen = not self.out_of_bag and (is_holdout or not objective.learns or n_voters == 1)
-        claims = claims_that_hold(unseen=unseen, out_of_bag=self.out_of_bag, n_classes=n_classes)
+        named_bounds = bounds_that_hold(
+            unseen=unseen, out_of_bag=self.out_of_bag, n_classes=n_classes
+        )
         second_order = "germain2" if n_classes == 2 else "brier"
-        if objective.claim and not is_holdout:
-            return Proof(claims, [objective.claim], unseen)
+        if objective.named_bound and not is_holdout:
+            return Proof(named_bounds, [objective.named_bound], unseen)
         if unseen:
-            return Proof(claims, ["binomial"], unseen)
+            return Proof(named_bounds, ["binomial"], unseen)
         if self.out_of_bag:
-            return Proof(claims, ["first_order", "cctnd", second_order])
+            return Proof(named_bounds, ["first_order", "cctnd", second_order])
         if self.traits.signed:  # their Gibbs risk is close to chance, so the other bounds are 1
-            return Proof(claims, ["margin", "margin_residual"])
+            return Proof(named_bounds, ["margin", "margin_residual"])
         is_free = objective.is_penalised and self.settings.alpha is None
-        if is_free and n_voters <= _MOST_ROUNDED and self.n_reserved:
-            return Proof(claims, ["occam"], rounds=True)
-        return Proof(claims, ["margin", "margin_residual", "higher_order", second_order])
+        if is_free and n_voters <= _MOST_ROUNDED and self.n_bound:
+            return Proof(named_bounds, ["occam"], rounds=True)
+        return Proof(named_bounds, ["margin", "margin_residual", "higher_order", second_order])
 
 
 def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
@@ -180,8 +187,8 @@ def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
     else:
         tunes = objective.is_penalised and settings.alpha is None
         share = size if isinstance(size, float) else _usual_share(certification, traits, tunes)
-    n_reserved = count_reserved(share, size, sizes) if share else 0
-    return Plan(settings, objective, traits, sizes, certification, share, n_reserved, out_of_bag)
+    n_bound = count_bound_rows(share, size, sizes) if share else 0
+    return Plan(settings, objective, traits, sizes, certification, share, n_bound, out_of_bag)
 
 
 def _obstacle_to_points(traits: Traits, certification: str | None, n_classes: int) -> str | None:
@@ -212,25 +219,25 @@ def _certification(asked: str | None, objective: Objective, traits: Traits) -> s
     if asked != "auto":
         return asked
     has_one_vote = traits.fixed and traits.is_single and not objective.adds_complements
-    return "self" if objective.claim or has_one_vote else "holdout"
+    return "self" if objective.named_bound or has_one_vote else "holdout"
 
 
 def _usual_share(certification: str, traits: Traits, tunes: bool) -> float:
-    """The more use Q makes of the reserved rows, the less it costs to reserve them."""
+    """The more use Q makes of the bound rows, the less it costs to set them aside."""
     if certification == "holdout":
         return 1 / 5
-    if traits.signed:  # with half, the base rows would choose a worse penalty
+    if traits.signed:  # with half, the prior rows would choose a worse penalty
         return 1 / 3 if tunes else 1 / 2
     return 1 / 3 if traits.memorises else 1 / 4
 
 
-def count_reserved(share: float, size: str | float, sizes: Sizes) -> int:
+def count_bound_rows(share: float, size: str | float, sizes: Sizes) -> int:
     if (n_units := sizes.n_units) is None:
-        return int(size) if isinstance(size, Integral) else _MOST_RESERVED
+        return int(size) if isinstance(size, Integral) else _MOST_BOUND_ROWS
     if share == 1:
-        return n_units if sizes.in_memory else min(n_units, _MOST_RESERVED)
+        return n_units if sizes.in_memory else min(n_units, _MOST_BOUND_ROWS)
     if isinstance(size, str):
-        return 0 if n_units < _FEWEST_UNITS else min(round(n_units * share), _MOST_RESERVED)
+        return 0 if n_units < _FEWEST_UNITS else min(round(n_units * share), _MOST_BOUND_ROWS)
     wanted = int(size) if isinstance(size, Integral) else max(round(n_units * size), 1)
     if wanted >= n_units:
         raise ValueError(
@@ -255,7 +262,7 @@ def find_objective(name: object) -> Objective:
 
 def holds_out_unasked(name: object, certification: object) -> bool:
     """Say whether only the default certificate would keep rows from the fit."""
-    return is_one_of(certification, ["auto"]) and not find_objective(name).claim
+    return is_one_of(certification, ["auto"]) and not find_objective(name).named_bound
 
 
 def obstacle_to_batches(traits: Traits, name: object, certification: object) -> str | None:
@@ -263,7 +270,7 @@ def obstacle_to_batches(traits: Traits, name: object, certification: object) -> 
     if not traits.streams:
         return "these voters must be trained on all their rows at once"
     objective = find_objective(name)
-    # A bound is then minimised on the reserved rows alone, and those are kept.
-    if objective.one_pass or (objective.claim and is_one_of(certification, ["auto", "self"])):
+    # A bound is then minimised on the bound rows alone, and those are kept.
+    if objective.one_pass or (objective.named_bound and is_one_of(certification, ["auto", "self"])):
         return None
     return f"objective={name!r} must pass over the same rows many times"

@@ -90,7 +90,7 @@ def _require_auto_or(name: str, value: object, is_valid: bool, allowed: str) -> 
     require(is_valid or is_one_of(value, ["auto"]), name, value, f"'auto' or {allowed}")
 
 
-# --- Combine sample and class weights by a rule that is learned from the base rows alone.
+# --- Combine sample and class weights by a rule that is learned from the prior rows alone.
 
 # Weights are rounded to this many bits, so that a common factor does not even change the rounding.
 _BITS = 32
@@ -198,7 +198,7 @@ class Weighting:
             if sample_weight is None and rounded(self.factors / self.unit) is None:
                 return None
             relative = (1.0 if sample_weight is None else sample_weight) / np.float64(self.unit)
-        # A row that comes after the base rows may be heavier than any of them, without limit.
+        # A row that comes after the prior rows may be heavier than any of them, without limit.
         return rounded(self.factors[labels] * np.minimum(relative, 1e100))
 
 

@@ -1,6 +1,6 @@
 """Fit one batch at a time, in memory that does not grow with the rows seen.
 
-Each row draws a random key. The reserved rows are those with the smallest keys, so they are a
+Each row draws a random key. The bound rows are those with the smallest keys, so they are a
 label-blind sample of the stream. Every other row, and each that is pushed out later, is added to
 the moments and forgotten.
 """
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._certificates._guards._copies import COPIES, ONE_LABEL, SEEN_BATCH, Watch
+from .._certificates._guards._copies import COPIES, ONE_LABEL, SEEN_BATCH, StreamGuard
 from .._certificates._guards._held_out import HeldOut
 from .._certificates._record import Histogram, histograms_without_split
 from .._data._inputs import Data
@@ -22,8 +22,8 @@ from .._utils import Array, saved_as
 from .._voters._family import FamilyFit, Voters
 from ._plan import Plan, Sizes, make_plan
 from ._settings import Settings, Weighting
-from ._voting import COLUMNS, RESERVOIR, FitSetup, Labelled
-from ._weighing import CastVotes, FinishedFit, finish_fit
+from ._voting import COLUMNS, RESERVOIR, FitSetup, TrainingData
+from ._weighing import FinishedFit, Votes, finish_fit
 
 _DRIFT = 1.25
 _SMALL_BATCH = 30
@@ -86,15 +86,15 @@ class Stream:
     weighting: Weighting
     notes: list[str]
     n_calls: int = 0
-    # Of the base rows: their sums, and a sample to calibrate on.
+    # Of the prior rows: their sums, and a sample to calibrate on.
     moments: Moments | None = None
     sample: Reservoir | None = None
-    reserved: Reservoir | None = None
+    bound_rows: Reservoir | None = None
     warm_start: WarmStart | None = None
-    # The sum of the base rows' squared weights. None where weights are taken as they come.
+    # The sum of the prior rows' squared weights. None where weights are taken as they come.
     squares: float | None = None
-    watch: Watch | None = None
-    # Of the first batch, since the reserved rows are kept only as votes.
+    watch: StreamGuard | None = None
+    # Of the first batch, since the bound rows are kept only as votes.
     columns: list[Histogram] = field(default_factory=list)
     # The first batch built them into the voters, so a later change would have no effect.
     constraints: dict[Any, int] = field(default_factory=dict)
@@ -108,7 +108,7 @@ def _role(setup: FitSetup) -> list[bool]:
 
 
 def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, FamilyFit]:
-    """Fix the voters and the class weights from the base rows of the first batch."""
+    """Fix the voters and the class weights from the prior rows of the first batch."""
     plan = make_plan(setup.settings, setup.family.traits, Sizes(None, len(classes)))
     notes = setup.family.notes()
     if len(data.y) < _SMALL_BATCH and (plan.traits.is_tuned or not plan.traits.fixed):
@@ -120,7 +120,7 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, F
         )
     offered = _offered(plan, setup.rng(RESERVOIR, 0).random(len(data.y)), is_first=True)
     rows = np.flatnonzero(~offered), np.flatnonzero(offered)
-    fit, weighting = Labelled.of(data, classes).fit_voters(setup, plan, *rows)
+    fit, weighting = TrainingData.of(data, classes).fit_voters(setup, plan, *rows)
     role, route = _role(setup), plan.certification
     stream = Stream(setup.settings, role, route, setup.seed, weighting, notes)
     if plan.certifies:
@@ -131,9 +131,9 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, F
 
 
 def _offered(plan: Plan, keys: Array, *, is_first: bool) -> Array:
-    """Mark the rows that may become reserved rows."""
-    if is_first and not plan.reserves_all:
-        return np.asarray(keys < min(plan.first_batch_share, keys.max()))  # one base row at least
+    """Mark the rows that may become bound rows."""
+    if is_first and not plan.has_no_prior_rows:
+        return np.asarray(keys < min(plan.first_batch_share, keys.max()))  # one prior row at least
     return keys < plan.share
 
 
@@ -161,15 +161,15 @@ def advance(
     plan = make_plan(settings, setup.family.traits, Sizes(None, n_classes, weighted=weighted))
 
     stage("votes")
-    source, rng = Labelled.of(data, classes), setup.rng(RESERVOIR, stream.n_calls)
+    source, rng = TrainingData.of(data, classes), setup.rng(RESERVOIR, stream.n_calls)
     voters = fit.voters
     batch = source.voted(voters, np.arange(len(data.y)), stream.weighting, setup.n_jobs)
     if fit.unseen_votes is not None and plan.traits.signed:  # they were made from all this batch
         batch = replace(batch, votes=fit.unseen_votes)
-    keys, capacity = rng.random(len(batch)), plan.n_reserved
+    keys, capacity = rng.random(len(batch)), plan.n_bound
     offered = _contenders(keys, _offered(plan, keys, is_first=not stream.n_calls), capacity)
-    reserved, pushed_out = _refill(
-        stream.reserved, voters, batch.take(np.flatnonzero(offered)), keys[offered], capacity
+    bound_rows, pushed_out = _refill(
+        stream.bound_rows, voters, batch.take(np.flatnonzero(offered)), keys[offered], capacity
     )
 
     summed = stack([batch.take(np.flatnonzero(~offered)), pushed_out])
@@ -187,7 +187,7 @@ def advance(
         rows, keys = summed.take(offered), keys[offered]
         sample, _ = _refill(sample, voters, rows, keys, SAMPLE_ROWS, by_class=by_class)
 
-    watch, found = (stream.watch or Watch.start(n_classes)).see(source.X, source.labels)
+    watch, found = (stream.watch or StreamGuard.start(n_classes)).see(source.X, source.labels)
     if SEEN_BATCH in stream.reasons:  # then its rows are copies too, and one reason is enough
         found = [reason for reason in found if reason != COPIES]
     held_out = HeldOut(
@@ -199,12 +199,12 @@ def advance(
     )
     parts = [
         None if sample is None else replace(sample.rows(voters, n_classes), summary=moments),
-        None if reserved is None else reserved.rows(voters, n_classes),
+        None if bound_rows is None else bound_rows.rows(voters, n_classes),
     ]
     # The first batch set the unit of weight, and later ones may be heavier or lighter.
     if moments and squares and not 1 / _DRIFT < (factor := moments.total / squares) < _DRIFT:
         parts = [None if part is None else part.scaled(factor) for part in parts]
-    cast = CastVotes(
+    cast = Votes(
         voters,
         classes,
         parts[0],
@@ -216,7 +216,7 @@ def advance(
         n_calls=stream.n_calls + 1,
     )
     finished = finish_fit(plan, cast, stage).with_columns(stream.columns)
-    stream = replace(stream, moments=moments, sample=sample, reserved=reserved, squares=squares)
+    stream = replace(stream, moments=moments, sample=sample, bound_rows=bound_rows, squares=squares)
     reasons = finished.vote.certificate._reasons if finished.vote.certificate else []
     lasting = [reason for reason in reasons if reason != ONE_LABEL]
     stream = replace(stream, reasons=lasting, watch=watch, is_weighted=weighted)

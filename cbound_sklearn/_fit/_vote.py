@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from .._certificates._certificate import Certificate
 from .._certificates._named_bounds import Evidence, MomentEvidence, Unlabeled
-from .._certificates._record import Answers, Measured, Provenance, Record
+from .._certificates._record import Answers, Provenance, Record, SampleRecord
 from .._data._inputs import check_table
 from .._linear._matrices import (
     FeatureMatrix,
@@ -19,8 +19,8 @@ from .._linear._matrices import (
     agreement_gaps,
     as_logits,
     losses,
-    on_grain,
     require_scores,
+    to_fixed_point,
     winners,
 )
 from .._tables._card import MOST_QUESTIONS, Scale
@@ -43,14 +43,14 @@ class FittedVote:
     signed: bool
     weights: Array
     prior: Array
-    sharpness: float
+    slope: float
     alpha: float
     n_iter: int
     # On the rows that fitted the weights.
     statistics: VoteStatistics
-    # The vote that was fixed before the reserved rows were seen, unless it is this very vote.
+    # The vote that was fixed before the bound rows were seen, unless it is this very vote.
     pilot_coef: Array | None
-    # For each claim that holds, by name.
+    # For each named bound that holds, by name.
     evidence: dict[str, Evidence]
     certificate: Certificate | None
     # Those that any restatement of the certificate must repeat.
@@ -58,14 +58,14 @@ class FittedVote:
     # What the weights minimise.
     objective: str
     provenance: Provenance = field(default_factory=Provenance)
-    # The next four are None without reserved rows.
+    # The next four are None without bound rows.
     record: Record | None = None
-    # The next two are set only if the reserved rows shaped no weight. Nor did they shape this
-    # sharpness, which `sharpness` cannot promise.
-    blind_sharpness: float | None = None
+    # The next two are set only if the bound rows shaped no weight. Nor did they shape this
+    # slope, which `slope` cannot promise.
+    prior_slope: float | None = None
     calibrated_evidence: MomentEvidence | None = None
     # If rows were copied: the same of the bound rows that have no twin among the prior rows.
-    distinct: Measured | None = None
+    distinct: SampleRecord | None = None
     scale: Scale | None = None
 
     @cached_property
@@ -123,9 +123,7 @@ class FittedVote:
 
     def parts_of_points(self, X: Table, n_jobs: int | None) -> Array:
         """Return the contributions in the units of the scorecard."""
-        parts = self.sharpness * self.layout.centred(
-            self.voters.contributions(self.coef, X, n_jobs)
-        )
+        parts = self.slope * self.layout.centred(self.voters.contributions(self.coef, X, n_jobs))
         if self.scale:
             parts *= self.scale.per_log_odds
             parts[:, -1] += self.scale.even
@@ -138,11 +136,11 @@ class FittedVote:
             return None
         if tables.depth > MOST_QUESTIONS:
             return None
-        return float(on_grain(np.array(1 / (self.scale.per_log_odds * self.sharpness))))
+        return float(to_fixed_point(np.array(1 / (self.scale.per_log_odds * self.slope))))
 
     def points(self, vote: Array) -> Array:
         """Return the scorecard's total: the log-odds, unless there is a scale."""
-        log_odds = self.sharpness * (vote[:, 0] if vote.shape[1] == 1 else vote)
+        log_odds = self.slope * (vote[:, 0] if vote.shape[1] == 1 else vote)
         if not self.scale:
             return np.asarray(log_odds)
         total = self.scale.even + self.scale.per_log_odds * log_odds
@@ -154,7 +152,7 @@ class FittedVote:
         is_named = self.scale and self.scale.pos_label is not None
         if is_named or not isinstance(event, str) or not (tables := self.voters.tables(self.coef)):
             return
-        counts, log_odds = tables.bin_counts, self.sharpness * tables.mean()[0]
+        counts, log_odds = tables.bin_counts, self.slope * tables.mean()[0]
         odds = (
             np.exp(log_odds.clip(max=1)) if counts is None else np.divide(*counts.sum(0)[::-1] + 1)
         )
@@ -192,7 +190,7 @@ class FittedVote:
         if self.voters.is_calibrated:
             probabilities = self.distribution(vote)
         else:
-            probabilities = softmax(self.sharpness * as_logits(vote), axis=1)
+            probabilities = softmax(self.slope * as_logits(vote), axis=1)
         # A lead too small to survive the softmax must still decide the argmax.
         best = winners(vote)
         lost = np.flatnonzero(probabilities.argmax(axis=1) != best)
@@ -203,10 +201,10 @@ class FittedVote:
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.probabilities(vote)))
 
-    def _blind_chances(self, vote: Array) -> Array:
+    def _prior_chances(self, vote: Array) -> Array:
         if self.voters.is_calibrated:
             return self.distribution(vote)
-        logits = (self.blind_sharpness or self.sharpness) * as_logits(vote)
+        logits = (self.prior_slope or self.slope) * as_logits(vote)
         return np.asarray(softmax(logits, axis=1))
 
     def calibrated(self, vote: Array) -> Array:
@@ -215,12 +213,12 @@ class FittedVote:
         The probabilities themselves would give the least C-bound. A bound from a sample divides
         its slack by the margin, and so is least for a sharper vote.
         """
-        squares = np.square(self._blind_chances(vote))
+        squares = np.square(self._prior_chances(vote))
         shares = squares / squares.sum(axis=1, keepdims=True)
         return np.asarray(np.diff(shares) if vote.shape[1] == 1 else shares - 1 / len(self.classes))
 
     def answers(self, vote: Array) -> Answers:
-        shares = self._blind_chances(vote)
+        shares = self._prior_chances(vote)
         scores = shares[:, 1] if len(self.classes) == 2 else shares.max(axis=1)
         return Answers(winners(vote), scores, self.probabilities(vote))
 

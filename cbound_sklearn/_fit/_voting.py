@@ -27,12 +27,12 @@ from .._data._inputs import (
 from .._linear._rows import OutOfBag, Rows, in_their_true_shares
 from .._utils import Array, Table, draw
 from .._voters import choose_family
-from .._voters._family import BaseRows, Family, FamilyFit, InnerFit, Voters
+from .._voters._family import Family, FamilyFit, InnerFit, PriorRows, Voters
 from .._voters._introspection import Trace, as_labels
 from .._voters._training import Params, for_rows
 from ._plan import OBJECTIVES, Plan, Sizes, make_plan, sample_size
 from ._settings import Settings, Weighting, WeightTally, class_factors, rounded
-from ._weighing import CastVotes, FinishedFit, finish_fit
+from ._weighing import FinishedFit, Votes, finish_fit
 
 SPLIT, SAMPLE, VOTERS, RESERVOIR, COLUMNS = range(5)
 
@@ -66,7 +66,7 @@ class FitSetup:
     n_jobs: int | None
     seed: int
     surroundings: Surroundings = field(default_factory=Surroundings)
-    say: Callable[[str], None] = BaseRows.say
+    say: Callable[[str], None] = PriorRows.say
 
     @classmethod
     def check(cls, model: Any, seed: int | None = None) -> Self:
@@ -105,11 +105,11 @@ class FitSetup:
         )
 
     def voter_sample(
-        self, n_rows: int, n_features: int, reserved: Array, *, is_large: bool = False
+        self, n_rows: int, n_features: int, on_bound: Array, *, is_large: bool = False
     ) -> Array:
-        """Draw the base rows from which the voters are made, where they cannot have them all."""
+        """Draw the prior rows from which the voters are made, where they cannot have them all."""
         limit = sample_size(n_features, is_large=is_large or self.family.traits.learns_from_sample)
-        return draw_among_rest(n_rows, reserved, limit, self.rng(SAMPLE))
+        return draw_among_rest(n_rows, on_bound, limit, self.rng(SAMPLE))
 
     def train(
         self,
@@ -126,16 +126,27 @@ class FitSetup:
         seed = int(self.rng(VOTERS).integers(1 << 62))
         if weights is not None and self.settings.alpha is None:
             weights = rounded(weights / (weights.mean() or 1.0))  # members expect 1 a row
-        given = source, labels, classes, weights, groups, seed, self.n_jobs, plan.weighs_on_base
+        given = (
+            source,
+            labels,
+            classes,
+            weights,
+            groups,
+            seed,
+            self.n_jobs,
+            plan.weighs_on_prior_rows,
+        )
         fit_vote = partial(fit_inner_vote, self.settings)
         scales = bends_a_scale(steps := self.surroundings.steps), learns_a_scale(steps)
-        rows = BaseRows(*given, params or {}, not plan.reserves_all, self.say, fit_vote, *scales)
+        rows = PriorRows(
+            *given, params or {}, not plan.has_no_prior_rows, self.say, fit_vote, *scales
+        )
         rounds_cuts = self.settings.scale is not None and not steps
         return self.family.fit(replace(rows, is_sample=is_sample, rounds_cuts=rounds_cuts))
 
 
 @dataclass(frozen=True)
-class Labelled:
+class TrainingData:
     """Checked data with its labels as codes."""
 
     data: Data
@@ -143,20 +154,20 @@ class Labelled:
     labels: Array
 
     @classmethod
-    def of(cls, data: Data, classes: Array) -> "Labelled":
+    def of(cls, data: Data, classes: Array) -> "TrainingData":
         return cls(data, classes, encode_labels(data.y, classes))
 
     def sample_weight(self, rows: Array) -> Array | None:
         return None if self.data.sample_weight is None else self.data.sample_weight[rows]
 
     def held_out(
-        self, surroundings: Surroundings, prior: Array, bound: Array, n_jobs: int | None = None
+        self, surroundings: Surroundings, prior_rows: Array, bound: Array, n_jobs: int | None = None
     ) -> tuple[HeldOut, Sketch | None]:
         """Return what the guards read of the rows, and a sketch of them if they are no images."""
         X, data, keys, sketch = self.X, self.data, None, None
         if len(X.shape) < 3:
             # The prior rows alone decide, since their folds follow the keys.
-            some = X.part(prior) if len(prior) else X
+            some = X.part(prior_rows) if len(prior_rows) else X
             variety = cache(partial(variety_of, some, skipped := row_numbers(some)))
             hashes = [
                 take_rows(each, data.kept)
@@ -174,20 +185,25 @@ class Labelled:
             labels=self.labels,
             groups=data.groups,
             has_groups=data.has_groups,
-            bound=bound,
+            bound_rows=bound,
             keys=keys,
         )
         return held_out, sketch
 
     def fit_voters(
-        self, setup: FitSetup, plan: Plan, base: Array, reserved: Array, groups: Array | None = None
+        self,
+        setup: FitSetup,
+        plan: Plan,
+        on_prior: Array,
+        on_bound: Array,
+        groups: Array | None = None,
     ) -> tuple[FamilyFit, Weighting]:
-        """Make the voters and the rule for weights from the base rows.
+        """Make the voters and the rule for weights from the prior rows.
 
         `groups` says which of all the rows belong in one fold.
         """
-        # Only fixed voters have no base rows. They learn nothing, and weights then shape Q alone.
-        rows, classes = base if len(base) else reserved, self.classes
+        # Only fixed voters have no prior rows. They learn nothing, and weights then shape Q alone.
+        rows, classes = on_prior if len(on_prior) else on_bound, self.classes
         tally = WeightTally.of(self.labels[rows], len(classes), self.sample_weight(rows))
         weighting = setup.weighting(tally, classes)
 
@@ -202,7 +218,7 @@ class Labelled:
 
         if not plan.samples_for_voters:
             return train(rows), weighting
-        fit = train(setup.voter_sample(len(self.labels), self.data.X.shape[1], reserved))
+        fit = train(setup.voter_sample(len(self.labels), self.data.X.shape[1], on_bound))
         return train(rows) if fit.wants_all_rows else fit, weighting
 
     @property
@@ -236,7 +252,7 @@ _MISLEADING_COPIES = 0.05
 
 
 def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> FinishedFit:
-    source = Labelled.of(data, setup.classes(distinct_labels(data.y)))
+    source = TrainingData.of(data, setup.classes(distinct_labels(data.y)))
     family, n_rows, n_classes = setup.family, len(data.y), len(source.classes)
     if n_classes > max(n_rows / 2, _FEW_CLASSES):
         raise ValueError(
@@ -254,45 +270,45 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
         has_fit_params=bool(data.params),
     )
     plan = make_plan(setup.settings, family.traits, sizes)
-    base_rows, reserved_rows = split_rows(n_units, plan.n_reserved, units, setup.rng(SPLIT))
+    prior_rows, bound_rows = split_rows(n_units, plan.n_bound, units, setup.rng(SPLIT))
     notes = family.notes()
 
     stage("voters")
-    bound = base_rows if plan.out_of_bag else reserved_rows
-    held_out, sketch = source.held_out(setup.surroundings, base_rows, bound, setup.n_jobs)
-    folded = data.groups if held_out.keys is None else _twins(held_out.keys, base_rows)
-    fit, weighting = source.fit_voters(setup, plan, base_rows, reserved_rows, folded)
+    bound = prior_rows if plan.out_of_bag else bound_rows
+    held_out, sketch = source.held_out(setup.surroundings, prior_rows, bound, setup.n_jobs)
+    folded = data.groups if held_out.keys is None else _twins(held_out.keys, prior_rows)
+    fit, weighting = source.fit_voters(setup, plan, prior_rows, bound_rows, folded)
     voters = fit.voters
 
     stage("votes")
-    base = reserved = out_of_bag = None
+    on_prior = on_bound = out_of_bag = None
     if fit.unseen_votes is not None:
-        voted = take_rows(base_rows, fit.unseen_rows)
+        voted = take_rows(prior_rows, fit.unseen_rows)
         labels = source.labels[voted]
         weights = weighting(labels, source.sample_weight(voted))
-        base = Rows(fit.unseen_votes, labels, n_classes, weights)
+        on_prior = Rows(fit.unseen_votes, labels, n_classes, weights)
         if fit.bag_codes is not None:
             out_of_bag = OutOfBag.measure(fit.bag_codes, labels, n_classes, weights)
-    elif plan.weighs_on_base and len(base_rows):
-        base = source.voted(voters, base_rows, weighting, setup.n_jobs)
-        was_sampled = plan.samples_for_voters and len(base) > sample_size(data.X.shape[1])
+    elif plan.weighs_on_prior_rows and len(prior_rows):
+        on_prior = source.voted(voters, prior_rows, weighting, setup.n_jobs)
+        was_sampled = plan.samples_for_voters and len(on_prior) > sample_size(data.X.shape[1])
         if was_sampled and n_classes == 2:
-            voters = voters.counted(base.votes, base.labels)
-    if len(reserved_rows):
-        reserved = source.voted(voters, reserved_rows, weighting, setup.n_jobs)
-        if base is None and not reserved.total:
-            reserved = replace(reserved, weights=None)
-    cast = CastVotes(
+            voters = voters.counted(on_prior.votes, on_prior.labels)
+    if len(bound_rows):
+        on_bound = source.voted(voters, bound_rows, weighting, setup.n_jobs)
+        if on_prior is None and not on_bound.total:
+            on_bound = replace(on_bound, weights=None)
+    cast = Votes(
         voters,
         source.classes,
-        base,
-        reserved,
+        on_prior,
+        on_bound,
         notes,
         replace(held_out, traces=source.traces(setup, plan)),
         sketch,
-        reserved_groups=None if data.groups is None else data.groups[reserved_rows],
+        bound_groups=None if data.groups is None else data.groups[bound_rows],
         out_of_bag=out_of_bag,
-        in_sample=plan.trains_members and base is not None and fit.unseen_votes is None,
+        in_sample=plan.trains_members and on_prior is not None and fit.unseen_votes is None,
     )
     finished = finish_fit(plan, cast, stage)
     vote, outcomes = finished.vote, finished.outcomes
@@ -300,7 +316,7 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
         return finished
 
     def counted(record: Record, rows: Array | slice) -> Record:
-        split, some = (base_rows, reserved_rows[rows]), (outcomes[0][rows], outcomes[1][rows])
+        split, some = (prior_rows, bound_rows[rows]), (outcomes[0][rows], outcomes[1][rows])
         return with_histograms(record, source.X, data.groups, split, some, setup.rng(COLUMNS))
 
     if (distinct := vote.distinct) and distinct.record and finished.distinct is not None:
@@ -309,13 +325,17 @@ def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> 
     return replace(finished, vote=vote)
 
 
-def _twins(keys: Keys, prior: Array) -> Array | None:
+def _twins(keys: Keys, prior_rows: Array) -> Array | None:
     """Give the copies of a row one number, so that no fold is judged on rows that it has seen."""
-    if not has_copies(keys.hashes[prior], keys.labels[prior], keys.variety, _MISLEADING_COPIES):
+    if not has_copies(
+        keys.hashes[prior_rows], keys.labels[prior_rows], keys.variety, _MISLEADING_COPIES
+    ):
         return None
-    _, first, which = np.unique(keys.hashes[prior], return_index=True, return_inverse=True)
+    _, first, which = np.unique(keys.hashes[prior_rows], return_index=True, return_inverse=True)
     twins = np.arange(len(keys.hashes))
-    twins[prior] = prior[first[which]]  # by position, since a hash changes with a column's scale
+    twins[prior_rows] = prior_rows[
+        first[which]
+    ]  # by position, since a hash changes with a column's scale
     return twins
 
 
@@ -325,8 +345,8 @@ def _twins(keys: Keys, prior: Array) -> Array | None:
 _MOST_ITERATIONS = 30
 
 
-def fit_inner_vote(outer: Settings, family: Family, rows: BaseRows) -> InnerFit:
-    """It has the default settings and no certificate. It sees only base rows."""
+def fit_inner_vote(outer: Settings, family: Family, rows: PriorRows) -> InnerFit:
+    """It has the default settings and no certificate. It sees only prior rows."""
     settings = replace(outer, objective="auto", alpha=None, max_voters=None, certification=None)
     settings = replace(settings, max_iter=min(settings.max_iter, _MOST_ITERATIONS), scale=None)
     n_rows, n_classes, weights = len(rows.labels), len(rows.classes), rows.weights
@@ -343,13 +363,13 @@ def fit_inner_vote(outer: Settings, family: Family, rows: BaseRows) -> InnerFit:
         votes = fit.voters.votes(*rows.source.uncopied(), rows.n_jobs)
     if weights is not None:  # the solvers read their sum as the size of the sample
         weights = weights[ids] * weights.sum() / (weights @ weights) if weights[ids].any() else None
-    base = Rows(votes, rows.labels[ids], n_classes, weights, ids=ids)
-    finished = finish_fit(plan, CastVotes(fit.voters, rows.classes, base, None))
+    on_prior = Rows(votes, rows.labels[ids], n_classes, weights, ids=ids)
+    finished = finish_fit(plan, Votes(fit.voters, rows.classes, on_prior, None))
     vote = finished.vote
-    sample, logits = finished.left_out or (base, vote.sharpness * votes.product(vote.coef))
+    sample, logits = finished.left_out or (on_prior, vote.slope * votes.product(vote.coef))
     assert sample.ids is not None
     ids = sample.ids
-    if n_classes == 2 and len(sample) < len(base):
+    if n_classes == 2 and len(sample) < len(on_prior):
         kept = in_their_true_shares(ids, np.bincount(rows.labels, minlength=2))
         ids, logits = ids[kept], logits[kept]
-    return InnerFit(vote.voters, vote.coef, vote.signed, vote.sharpness, ids, logits)
+    return InnerFit(vote.voters, vote.coef, vote.signed, vote.slope, ids, logits)

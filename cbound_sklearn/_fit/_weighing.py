@@ -7,21 +7,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._certificates._certificate import Details
+from .._certificates._certificate import ClaimInputs
 from .._certificates._certifier import Sample, issue
 from .._certificates._guards import inspect
 from .._certificates._guards._held_out import HeldOut
-from .._certificates._named_bounds import MomentEvidence, ReservedVote, measure_claims
+from .._certificates._named_bounds import BoundRows, MomentEvidence, measure_bounds
 from .._certificates._rates import Units
-from .._certificates._record import Answers, Histogram, Measured, Provenance, Record
+from .._certificates._record import Answers, Histogram, Provenance, Record, SampleRecord
 from .._data._frames import take_rows
 from .._data._hashes import Sketch
 from .._data._inputs import unit_shares
-from .._data._seen_columns import Outline
+from .._data._seen_columns import SeenColumns
 from .._linear._calibration import fit_softmax, left_out_scores
 from .._linear._constrained import MemberProblem
 from .._linear._matrices import (
-    GRAIN_BITS,
+    FRACTION_BITS,
     Layout,
     gap_sums,
     kl_divergence,
@@ -47,20 +47,20 @@ _LOSSES: dict[bool | None, str] = {False: "c_bound", True: "one_sided"}
 
 
 @dataclass(frozen=True)
-class CastVotes:
+class Votes:
     """What a driver hands over: the voters, and their votes in place of X."""
 
     voters: Voters
     classes: Array
     # None if there are no such rows, or if the plan has no use for them.
-    base: Rows | None
-    reserved: Rows | None
+    prior_rows: Rows | None
+    bound_rows: Rows | None
     notes: list[str] = field(default_factory=list)
     # For the guards: all but what the finished vote says. `shown` picks its bound rows from ours.
     held_out: HeldOut = field(default_factory=HeldOut)
     sketch: Sketch | None = None
     shown: Array | None = None
-    reserved_groups: Array | None = None
+    bound_groups: Array | None = None
     out_of_bag: OutOfBag | None = None
     in_sample: bool = False
     warm_start: WarmStart | None = None
@@ -73,12 +73,12 @@ class FinishedFit:
     warm_start: WarmStart | None
     shortfall: float
     left_out: tuple[Rows, Array] | None = None
-    # The label and the prediction of each reserved row, if the vote has a record of them.
+    # The label and the prediction of each bound row, if the vote has a record of them.
     outcomes: tuple[Array, Array] | None = None
     # Which of those rows the vote's `distinct` is about.
     distinct: Array | None = None
     # Set on Dask, where the estimator sees no rows.
-    outline: Outline = field(default_factory=Outline)
+    seen_columns: SeenColumns = field(default_factory=SeenColumns)
 
     def with_columns(self, columns: list[Histogram]) -> "FinishedFit":
         record = self.vote.record and replace(self.vote.record, columns=columns)
@@ -95,7 +95,7 @@ class FinishedFit:
 
 
 def finish_fit(
-    plan: Plan, cast: CastVotes, stage: Callable[[str], None] = lambda name: None
+    plan: Plan, cast: Votes, stage: Callable[[str], None] = lambda name: None
 ) -> FinishedFit:
     stage("weights")
     problem = _weighing_problem(plan, cast)
@@ -103,19 +103,21 @@ def finish_fit(
     posterior = plan.objective.weigh(problem)
     q, solution = posterior.q, posterior.solution
     if proof.rounds:
-        q, code_length = round_to_simplex_grid(q, problem.n_reserved)
-    coef, blind = layout.coefficients(q), None
-    sharpness = fit_sharpness(problem, cast.reserved, posterior, coef)
-    if proof.unseen and plan.certifies and problem.n_reserved:
-        blind = blind_sharpness(problem, posterior, coef, sharpness)
+        q, code_length = round_to_simplex_grid(q, problem.n_bound)
+    coef, prior_slope = layout.coefficients(q), None
+    slope = fit_slope(problem, cast.bound_rows, posterior, coef)
+    if proof.unseen and plan.certifies and problem.n_bound:
+        prior_slope = fit_prior_slope(problem, posterior, coef, slope)
     if scale := plan.settings.scale and plan.settings.scale.among(cast.classes):
-        # The temperature sets the points, and so may not have seen a holdout's bound rows.
-        sharpness = blind or sharpness
-        if card := in_whole_points(cast.voters, coef, sharpness, scale):
-            voters, coef, sharpness = card
-            parts = (revoted(rows, cast.voters, voters) for rows in (cast.base, cast.reserved))
-            cast = replace(cast, voters=voters, base=next(parts), reserved=next(parts))
-            problem, blind = _weighing_problem(plan, cast), blind and sharpness
+        # The slope sets the points, and so may not have seen a holdout's bound rows.
+        slope = prior_slope or slope
+        if card := in_whole_points(cast.voters, coef, slope, scale):
+            voters, coef, slope = card
+            parts = (
+                revoted(rows, cast.voters, voters) for rows in (cast.prior_rows, cast.bound_rows)
+            )
+            cast = replace(cast, voters=voters, prior_rows=next(parts), bound_rows=next(parts))
+            problem, prior_slope = _weighing_problem(plan, cast), prior_slope and slope
             layout, posterior = problem.layout, replace(posterior, fitted_on=None)
             q = np.maximum(layout.by_voter(coef), 0) if coef.any() else problem.prior
             coef = layout.coefficients(q)
@@ -128,19 +130,19 @@ def finish_fit(
         statistics = empirical_statistics(posterior.fitted_on or problem.parts, layout, coef)
 
     stage("certificate")
-    gaussian = reserved = None
+    gaussian = bound_rows = None
     if plan.certifies:
-        if problem.reserved is not None and not proof.unseen:
+        if problem.bound_rows is not None and not proof.unseen:
             gaussian = posterior.gaussian or gaussian_prior(problem)
-        rows, shares, n_samples = cast.reserved, problem.shares, problem.n_reserved
+        rows, shares, n_samples = cast.bound_rows, problem.shares, problem.n_bound
         if plan.out_of_bag:
             rows, n_samples = problem.parts[0], statistics.n_samples
             shares = unit_shares(len(rows), None)
-        reserved = ReservedVote(
+        bound_rows = BoundRows(
             problem.parts[0].take(np.arange(0)) if rows is None else rows,
             shares,
             n_samples,
-            Units.of(cast.reserved_groups),
+            Units.of(cast.bound_groups),
             layout,
             coef,
             kl_divergence(q, prior),
@@ -155,7 +157,7 @@ def finish_fit(
         layout.signed,
         q,
         prior,
-        sharpness,
+        slope,
         posterior.alpha,
         solution.n_iter if losses is None else len(losses) - 1,
         statistics,
@@ -164,18 +166,18 @@ def finish_fit(
         None,
         cast.notes,
         _LOSSES.get(posterior.is_one_sided, plan.objective.name),
-        blind_sharpness=blind,
+        prior_slope=prior_slope,
         scale=scale,
     )
     finished = FinishedFit(vote, posterior.warm_start, solution.shortfall, posterior.left_out)
-    if reserved is None:
+    if bound_rows is None:
         provenance = Provenance.of(cast.sketch, cast.held_out, None)
         return replace(finished, vote=replace(vote, provenance=provenance))
-    return _certified(finished, plan, proof, cast, reserved)
+    return _certified(finished, plan, proof, cast, bound_rows)
 
 
 def _certified(
-    finished: FinishedFit, plan: Plan, proof: Proof, cast: CastVotes, bound: ReservedVote
+    finished: FinishedFit, plan: Plan, proof: Proof, cast: Votes, bound: BoundRows
 ) -> FinishedFit:
     vote, labels, misfit, outcomes = finished.vote, bound.rows.labels, None, None
     whole, answers = _measure(vote, proof, bound)
@@ -186,7 +188,7 @@ def _certified(
     held_out = replace(
         cast.held_out,
         assumptions=plan.assumptions,
-        misfit=misfit if len(cast.held_out.bound) else None,
+        misfit=misfit if len(cast.held_out.bound_rows) else None,
         outputs=None if is_by_rank else vote.vote,
         is_by_rank=is_by_rank,
         is_out_of_bag=plan.out_of_bag,
@@ -199,7 +201,7 @@ def _certified(
     samples = [
         Sample(
             {name: each.evidence[name] for name in proof.methods},
-            Details(each.record.confusion if each.record else None),
+            ClaimInputs(each.record.confusion if each.record else None),
         )
         for each in measured
     ]
@@ -216,67 +218,67 @@ def _certified(
 
 
 def _measure(
-    vote: FittedVote, proof: Proof, bound: ReservedVote
-) -> tuple[Measured, Answers | None]:
-    evidence, calibrated = measure_claims(proof.claims, bound), None
+    vote: FittedVote, proof: Proof, bound: BoundRows
+) -> tuple[SampleRecord, Answers | None]:
+    evidence, calibrated = measure_bounds(proof.named_bounds, bound), None
     if not bound.n_samples:
-        return Measured(None, evidence), None
+        return SampleRecord(None, evidence), None
     labels, answers = bound.rows.labels, vote.answers(bound.vote)
     record = Record.of(vote.classes, labels, answers, bound.units, unseen=proof.unseen)
     if proof.unseen:
         sums = gap_sums(vote.calibrated(bound.vote), labels, bound.shares)
         statistics = statistics_from_sums(sums, bound.n_samples, len(vote.classes))
         calibrated = MomentEvidence(*bound.basics, statistics, 0.0)
-    return Measured(record, evidence, calibrated), answers
+    return SampleRecord(record, evidence, calibrated), answers
 
 
-def _weighing_problem(plan: Plan, cast: CastVotes) -> WeighingProblem:
+def _weighing_problem(plan: Plan, cast: Votes) -> WeighingProblem:
     """Leave out whatever the plan hides from Q or from a prior, so that neither can read it."""
-    voters, groups = cast.voters, cast.reserved_groups
+    voters, groups = cast.voters, cast.bound_groups
     layout = Layout(voters.n_columns, len(cast.classes), plan.signed, voters.directions())
-    n_rows = 0 if cast.reserved is None else len(cast.reserved)
-    require_scores(n_rows + min(len(cast.base or ()), SAMPLE_ROWS), layout.n_classes, _COPIES)
+    n_rows = 0 if cast.bound_rows is None else len(cast.bound_rows)
+    require_scores(n_rows + min(len(cast.prior_rows or ()), SAMPLE_ROWS), layout.n_classes, _COPIES)
     require_memory(
         8.0 * _COPIES * layout.n_voters,
         f"The weights of {layout.n_voters:,} voters for {layout.n_classes:,} classes",
         "Lower n_thresholds, drop columns, or merge rare classes.",
     )
-    reserved = cast.reserved if plan.weighs_on_reserved else None
+    bound_rows = cast.bound_rows if plan.weighs_on_bound_rows else None
     return WeighingProblem(
         plan.settings,
         layout,
         np.full(layout.n_voters, 1 / layout.n_voters) if layout.signed else voters.own_weights(),
         voters.penalty(),
-        parts=[part for part in (cast.base, reserved) if part is not None],
-        base=None if plan.reserves_all else cast.base,
-        reserved=reserved,
+        parts=[part for part in (cast.prior_rows, bound_rows) if part is not None],
+        prior_rows=None if plan.has_no_prior_rows else cast.prior_rows,
+        bound_rows=bound_rows,
         shares=unit_shares(n_rows, groups),
-        n_reserved=n_rows if groups is None else len(np.unique(groups)),
+        n_bound=n_rows if groups is None else len(np.unique(groups)),
         out_of_bag=cast.out_of_bag,
         in_sample=cast.in_sample,
         warm_start=cast.warm_start,
         is_calibrated=voters.is_calibrated,
-        own_sharpness=voters.own_sharpness(),
+        own_slope=voters.own_slope(),
         constant=voters.constant(),
     )
 
 
-# --- What is measured on the frozen vote and guarantees nothing: its temperature and statistics.
+# --- What is measured on the frozen vote and guarantees nothing: its slope and statistics.
 
 # With no rows to fit it on. Too sharp a vote has a C-bound below four times its error, and too
 # soft a one has none of any use.
-_USUAL_SHARPNESS = 5.0
+_USUAL_SLOPE = 5.0
 
 
-def fit_sharpness(
-    problem: WeighingProblem, reserved: Rows | None, posterior: Posterior, coef: Array
+def fit_slope(
+    problem: WeighingProblem, bound_rows: Rows | None, posterior: Posterior, coef: Array
 ) -> float:
-    """Fit the temperature where the vote is nearest to out of sample. It changes no prediction."""
+    """Fit the slope where the vote is nearest to out of sample. It changes no prediction."""
     layout, parts, degrees = problem.layout, problem.parts, posterior.solution.degrees
-    if (problem.in_sample or posterior.memorised) and reserved is not None and reserved.total:
-        parts, degrees = [reserved], 0.0 if problem.reserved is None else degrees
-    elif posterior.sharpness:
-        return posterior.sharpness
+    if (problem.in_sample or posterior.memorised) and bound_rows is not None and bound_rows.total:
+        parts, degrees = [bound_rows], 0.0 if problem.bound_rows is None else degrees
+    elif posterior.slope:
+        return posterior.slope
     elif problem.in_sample:
         degrees = max(degrees, min(layout.n_columns, 0.3 * parts[0].total))
     sample = pool([part.thinned(SAMPLE_ROWS) for part in parts], keep_rows=True)
@@ -295,16 +297,16 @@ def fit_sharpness(
     return float(stretch * slope)
 
 
-def blind_sharpness(
-    problem: WeighingProblem, posterior: Posterior, coef: Array, sharpness: float
+def fit_prior_slope(
+    problem: WeighingProblem, posterior: Posterior, coef: Array, slope: float
 ) -> float:
-    """Return a temperature that no reserved row has shaped, for a Q that none has shaped."""
-    if problem.reserved is None and not (problem.in_sample or posterior.memorised):
-        return sharpness
-    if problem.base is None or not problem.base.total:
-        return _USUAL_SHARPNESS
-    blind = replace(problem, parts=[problem.base], reserved=None)
-    return fit_sharpness(blind, None, Posterior(posterior.q, Solution(posterior.q)), coef)
+    """Return a slope that no bound row has shaped, for a Q that none has shaped."""
+    if problem.bound_rows is None and not (problem.in_sample or posterior.memorised):
+        return slope
+    if problem.prior_rows is None or not problem.prior_rows.total:
+        return _USUAL_SLOPE
+    alone = replace(problem, parts=[problem.prior_rows], bound_rows=None)
+    return fit_slope(alone, None, Posterior(posterior.q, Solution(posterior.q)), coef)
 
 
 def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> VoteStatistics:
@@ -341,40 +343,44 @@ def _gap_sums(rows: Rows, layout: Layout, coef: Array) -> Array:
 
 
 def gaussian_prior(problem: WeighingProblem) -> GaussianPrior:
-    """Centre it on a least-squares fit to the base rows if there are any, and else on P."""
-    layout, base, weights = problem.layout, problem.base, problem.prior
+    """Centre it on a least-squares fit to the prior rows if there are any, and else on P."""
+    layout, prior_rows, weights = problem.layout, problem.prior_rows, problem.prior
     if problem.penalty is not None:
-        assert base is not None
+        assert prior_rows is not None
         effort = problem.settings.effort
-        pilot = fit_pilot(base, *problem.penalty, effort, adapt=False, least_ridge=0.0)
+        pilot = fit_pilot(prior_rows, *problem.penalty, effort, adapt=False, least_ridge=0.0)
         return pilot.gaussian(pilot.solution.coef)
     if layout.signed:
         variances = np.full(layout.n_columns, 1 / layout.n_columns)
         return GaussianPrior.around(np.zeros(layout.shape), variances)
-    if base is None:
+    if prior_rows is None:
         return GaussianPrior.around(weights[:, None], weights)
-    squares = MemberProblem(base.moments, weights, base.target_square, boosted=problem.in_sample)
+    squares = MemberProblem(
+        prior_rows.moments, weights, prior_rows.target_square, boosted=problem.in_sample
+    )
     ridge, spectrum = squares.best_ridge(), squares.spectrum
     centre, basis = squares.solve(ridge).coef, np.asarray(spectrum.basis)
     prior = GaussianPrior(centre, squares.scale, 0 * weights, basis, spectrum.eigenvalues, ridge)
-    return prior.measured_on(base)
+    return prior.measured_on(prior_rows)
 
 
 # --- Round each line of a vote's scorecard to whole points, so that the card is the model.
 
 
 def in_whole_points(
-    voters: Voters, coef: Array, sharpness: float, scale: Scale
+    voters: Voters, coef: Array, slope: float, scale: Scale
 ) -> tuple[Voters, Array, float] | None:
-    """Return the voters, their coefficients and the sharpness; None if they make no card."""
+    """Return the voters, their coefficients and the slope; None if they make no card."""
     factor = abs(scale.per_log_odds)
     # Even odds fall between two totals, and the constant voter takes up the difference.
     phase = (-np.sign(scale.per_log_odds) * scale.even) % 1
-    if (found := voters.rounded(coef * sharpness * factor, phase)) is None:
+    if (found := voters.rounded(coef * slope * factor, phase)) is None:
         return None
     voters, points = found
-    # Half a point is a whole number of grains, so that equal totals are exactly equal votes.
-    unit = np.ldexp(np.ldexp(1 / (np.abs(points).sum() or 1), GRAIN_BITS - 1) // 1, 1 - GRAIN_BITS)
+    # Half a point is exact in fixed point, so that equal totals are exactly equal votes.
+    unit = np.ldexp(
+        np.ldexp(1 / (np.abs(points).sum() or 1), FRACTION_BITS - 1) // 1, 1 - FRACTION_BITS
+    )
     return voters, points * unit, float(1 / (factor * unit))
 
 

@@ -8,7 +8,7 @@ from sklearn import config_context, get_config
 from sklearn.utils import get_tags
 
 from .._certificates import _wording as wording
-from .._certificates._certificate import Certificate, Details
+from .._certificates._certificate import Certificate, ClaimInputs
 from .._certificates._certifier import Sample, issue
 from .._certificates._counts import Breakdown, Costs, Gaps
 from .._certificates._guards import inspect
@@ -18,9 +18,9 @@ from .._certificates._rates import Rate, Units
 from .._certificates._record import (
     CHANCE_CUTS,
     Answers,
-    Measured,
     Provenance,
     Record,
+    SampleRecord,
     with_histograms,
 )
 from .._certificates._targets import (
@@ -39,7 +39,13 @@ from .._certificates._targets import (
 )
 from .._data._cells import saveable
 from .._data._frames import SomeRows, gathering, quoted, take_rows
-from .._data._histograms import Bins, Crossed, column_at, subgroup_bins, subgroup_column
+from .._data._histograms import (
+    ColumnBins,
+    SensitiveFeatures,
+    column_at,
+    subgroup_bins,
+    subgroup_column,
+)
 from .._data._inputs import (
     Data,
     encode_labels,
@@ -48,7 +54,7 @@ from .._data._inputs import (
     require_classes,
     split_rows,
 )
-from .._data._seen_columns import Outline
+from .._data._seen_columns import SeenColumns
 from .._utils import Array, Table, check_delta, draw, is_number, require, require_option, saved_as
 from .._voters._introspection import (
     as_labels,
@@ -68,9 +74,9 @@ from .._voters._training import (
     seeded_clone,
     weight_argument,
 )
-from ._plan import Sizes, count_reserved
+from ._plan import Sizes, count_bound_rows
 from ._settings import check_size
-from ._voting import COLUMNS, SAMPLE, SPLIT, VOTERS, Labelled, draw_seed, with_known_classes
+from ._voting import COLUMNS, SAMPLE, SPLIT, VOTERS, TrainingData, draw_seed, with_known_classes
 
 # --- Any fitted classifier with a threshold on its scores, and what was certified of the two.
 
@@ -78,12 +84,13 @@ from ._voting import COLUMNS, SAMPLE, SPLIT, VOTERS, Labelled, draw_seed, with_k
 @saved_as("rule")
 @dataclass(frozen=True)
 class Rule:
-    """A row is positive, or is accepted, if its strength is at least the threshold."""
+    """A row is positive, or is accepted, if its target score is at least the threshold."""
 
     estimator: Any
     classes: Array
     target: str | None
-    # The position of the positive class. None if the strength is the confidence in the prediction.
+    # The position of the positive class. None if the target score is the confidence in the
+    # prediction.
     positive: int | None
     threshold: float | None = None
     # Set if the estimator predicts positions in this array and not labels.
@@ -103,10 +110,10 @@ class Rule:
     def moves_predictions(self) -> bool:
         return self.threshold is not None and self.target in MOVING
 
-    def outline(self, X: SomeRows, groups: Array | None) -> Outline:
-        watches_itself = "_outline" in vars(innermost(self.estimator))
+    def seen_columns(self, X: SomeRows, groups: Array | None) -> SeenColumns:
+        watches_itself = "_seen_columns" in vars(innermost(self.estimator))
         is_watched = watches_itself and not steps_of(self.estimator)
-        return Outline.of_labels(X) if is_watched else Outline.fit(X, groups, None)
+        return SeenColumns.of_labels(X) if is_watched else SeenColumns.fit(X, groups, None)
 
     def _codes(self, labels: Any, what: str) -> Array:
         if self.labels is not None:
@@ -118,7 +125,7 @@ class Rule:
         return self._codes(self.estimator.classes_, "The estimator's classes_")
 
     def chances(self, X: Table) -> Array:
-        """A class that no base row had has no column of the estimator's, and gets 0."""
+        """A class that no prior row had has no column of the estimator's, and gets 0."""
         own = np.asarray(self.estimator.predict_proba(X))
         chances = np.zeros((len(own), len(self.classes)))
         chances[:, self.own_columns()] = own
@@ -144,45 +151,45 @@ class Rule:
     def _own_predictions(self, X: Table) -> Array:
         return self._codes(self.estimator.predict(X), "The estimator's prediction")
 
-    def _strengths(self, outputs: Array, predicted: Array | None) -> Array:
+    def _target_scores(self, outputs: Array, predicted: Array | None) -> Array:
         if self.positive is not None:
-            strengths = outputs[:, self.positive]
+            target_scores = outputs[:, self.positive]
         elif self.has_chances:
-            strengths = outputs[np.arange(len(outputs)), predicted]
+            target_scores = outputs[np.arange(len(outputs)), predicted]
         elif outputs.shape[1] == 2:
-            strengths = np.abs(outputs[:, 1])
+            target_scores = np.abs(outputs[:, 1])
         else:
-            strengths = np.diff(np.sort(outputs, axis=1)[:, -2:])[:, 0]
-        return np.where(np.isnan(strengths), -np.inf, strengths)
+            target_scores = np.diff(np.sort(outputs, axis=1)[:, -2:])[:, 0]
+        return np.where(np.isnan(target_scores), -np.inf, target_scores)
 
     def predict(self, X: Table) -> Array:
         if self.moves_predictions:
-            return self._cut(self._strengths(self._outputs(X), None))
+            return self._cut(self._target_scores(self._outputs(X), None))
         return self._own_predictions(X)
 
-    def _cut(self, strengths: Array) -> Array:
+    def _cut(self, target_scores: Array) -> Array:
         assert self.threshold is not None and self.positive is not None
-        return np.where(strengths >= self.threshold, self.positive, 1 - self.positive)
+        return np.where(target_scores >= self.threshold, self.positive, 1 - self.positive)
 
     def read(self, X: Table) -> tuple[Answers, Array | None]:
-        """Return the estimator's own answers, and the strengths to which a threshold applies."""
+        """Return the estimator's own answers, and the scores to which a threshold applies."""
         # A step with copy=False changes its input, which the next call would then change again.
         rows = np.arange(X.shape[0])
         predicted = self._own_predictions(take_rows(X, rows))
         if not self.has_scores:
             return Answers(predicted, None), None
         outputs = self._outputs(take_rows(X, rows))
-        strengths = self._strengths(outputs, predicted)
-        scores = outputs[:, 1] if len(self.classes) == 2 else strengths
-        return Answers(predicted, scores, outputs if self.has_chances else None), strengths
+        target_scores = self._target_scores(outputs, predicted)
+        scores = outputs[:, 1] if len(self.classes) == 2 else target_scores
+        return Answers(predicted, scores, outputs if self.has_chances else None), target_scores
 
-    def decide(self, own: Answers, strengths: Array | None) -> Answers:
-        if self.threshold is None or strengths is None:
+    def decide(self, own: Answers, target_scores: Array | None) -> Answers:
+        if self.threshold is None or target_scores is None:
             return own
         if self.target == ACCEPTED:
-            is_accepted = (strengths >= self.threshold) & np.isfinite(self.threshold)
+            is_accepted = (target_scores >= self.threshold) & np.isfinite(self.threshold)
             return own._replace(accepted=is_accepted)
-        return own._replace(predicted=self._cut(strengths))
+        return own._replace(predicted=self._cut(target_scores))
 
 
 @saved_as("certified_rule")
@@ -198,7 +205,7 @@ class CertifiedRule:
     # None if the estimator has no scores.
     sweep: Sweep | None
     provenance: Provenance = field(default_factory=Provenance)
-    distinct: Measured | None = None
+    distinct: SampleRecord | None = None
 
     @property
     def classes(self) -> Array:
@@ -298,13 +305,13 @@ def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
 
 # --- Set rows aside, fit any classifier on the others, choose its threshold, and certify the whole.
 
-_SCORED_BASE_ROWS = 50_000
+_SCORED_PRIOR_ROWS = 50_000
 _N_SCORE_CUTS = 30
 
 
 @dataclass(frozen=True)
 class _Part:
-    """The base rows or the reserved rows."""
+    """The prior rows or the bound rows."""
 
     X: Table
     labels: Array
@@ -326,34 +333,34 @@ def fit_wrapped(
     surroundings: Surroundings,
     *,
     has_own_params: bool = False,
-    sensitive: Crossed | None = None,
+    sensitive: SensitiveFeatures | None = None,
 ) -> tuple[CertifiedRule, Outcomes]:
     """`params` are the arguments of the estimator's `fit`. They are about all the rows of X."""
     units, n_units = number_units(data.groups, len(data.y))
-    # What is frozen learns nothing, and needs base rows only to list thresholds and bins.
+    # What is frozen learns nothing, and needs prior rows only to list thresholds and bins.
     share = 4 / 5 if ends_frozen(setup.estimator) else 1 / 5
     share = setup.size if isinstance(setup.size, float) else share
-    n_reserved = count_reserved(share, setup.size, Sizes(n_units, len(setup.classes)))
-    prior, bound = split_rows(n_units, n_reserved, units, setup.rng(SPLIT))
-    source = Labelled.of(data, setup.classes)
+    n_bound = count_bound_rows(share, setup.size, Sizes(n_units, len(setup.classes)))
+    prior_rows, bound_rows = split_rows(n_units, n_bound, units, setup.rng(SPLIT))
+    source = TrainingData.of(data, setup.classes)
 
     def part(rows: Array) -> _Part:
         groups = None if units is None else units[rows]
         return _Part(source.X.part(rows).copy(), source.labels[rows], Units.of(groups))
 
-    base = part(prior)
+    prior_part = part(prior_rows)
     listed = None
     if setup.subgroups is not None:
-        listed = subgroup_bins(*subgroup_column(base.X, setup.subgroups))
-    rule = _train(setup, base, for_rows(params, data.rows_of_X(prior), data.X.shape[0]))
-    scored = prior
-    if len(scored) > _SCORED_BASE_ROWS:
-        scored = scored[draw(len(scored), _SCORED_BASE_ROWS, setup.rng(SAMPLE))]
-    expected = _expect(rule, part(scored), n_reserved) if rule.has_scores and len(prior) else None
+        listed = subgroup_bins(*subgroup_column(prior_part.X, setup.subgroups))
+    rule = _train(setup, prior_part, for_rows(params, data.rows_of_X(prior_rows), data.X.shape[0]))
+    scored = prior_rows
+    if len(scored) > _SCORED_PRIOR_ROWS:
+        scored = scored[draw(len(scored), _SCORED_PRIOR_ROWS, setup.rng(SAMPLE))]
+    expected = _expect(rule, part(scored), n_bound) if rule.has_scores and len(prior_rows) else None
 
-    reserved = part(bound)
-    own, strengths = rule.read(reserved.X) if n_reserved else _no_answers()
-    held_out, sketch = source.held_out(surroundings, prior, bound)
+    bound_part = part(bound_rows)
+    own, target_scores = rule.read(bound_part.X) if n_bound else _no_answers()
+    held_out, sketch = source.held_out(surroundings, prior_rows, bound_rows)
     assumptions = [
         wording.ROWS if units is None else wording.GROUPS,
         wording.CLASSES,
@@ -362,49 +369,49 @@ def fit_wrapped(
         *[wording.FIT_PARAMS] * has_own_params,
         wording.NOTHING_ELSE,
     ]
-    held_out = replace(held_out, assumptions=assumptions, misfit=own.misfit(reserved.labels))
+    held_out = replace(held_out, assumptions=assumptions, misfit=own.misfit(bound_part.labels))
     findings = inspect(_with_rule(held_out, rule, data))
-    chosen = findings.samples(len(bound))
+    chosen = findings.samples(len(bound_rows))
 
     sweeps: list[Sweep | None] = [None] * len(chosen)
     targets: list[Any] = [None] * len(chosen)
     notes, delta = [], setup.delta / findings.n_candidates
-    if expected is not None and strengths is not None:
-        cuts, is_hit = expected.thresholds, _hits(rule, reserved.labels, own)
-        scores = [(strengths[rows], is_hit[rows]) for rows in chosen]
-        sweeps = [Sweep.of(cuts, *each, *reserved.units[:2]) for each in scores]
+    if expected is not None and target_scores is not None:
+        cuts, is_hit = expected.thresholds, _hits(rule, bound_part.labels, own)
+        scores = [(target_scores[rows], is_hit[rows]) for rows in chosen]
+        sweeps = [Sweep.of(cuts, *each, *bound_part.units[:2]) for each in scores]
         if setup.target not in (None, *SETS):
             assert setup.target is not None
-            rates = [rates_at(cuts, setup.target, *each, reserved.units) for each in scores]
+            rates = [rates_at(cuts, setup.target, *each, bound_part.units) for each in scores]
             threshold, targets = _choose(setup, delta, expected, rates)
             rule = replace(rule, threshold=threshold)
             if not targets[0].tests:
-                notes.append(advise(targets[0], delta, expected, rates[-1], n_reserved))
+                notes.append(advise(targets[0], delta, expected, rates[-1], n_bound))
     if setup.target in SETS:
-        outputs = rule.class_scores(reserved.X) if n_reserved else np.zeros((0, len(setup.classes)))
-        samples_of = [(outputs[rows], reserved.labels[rows]) for rows in chosen]
+        outputs = rule.class_scores(bound_part.X) if n_bound else np.zeros((0, len(setup.classes)))
+        samples_of = [(outputs[rows], bound_part.labels[rows]) for rows in chosen]
         floors, targets = choose_floors(
-            setup.target, setup.level, delta, samples_of, reserved.units
+            setup.target, setup.level, delta, samples_of, bound_part.units
         )
         rule, notes = replace(rule, floors=floors), describe_sets(floors, outputs, setup.classes)
-    answers = rule.decide(own, strengths)
+    answers = rule.decide(own, target_scores)
 
     cuts = CHANCE_CUTS if rule.has_chances or expected is None else _score_cuts(rule, expected)
     records: list[Record] = []
     samples, gaps = [], None
     for rows, target in zip(chosen, targets, strict=True):
-        some, said = part(bound[rows]) if records else reserved, answers.take(rows)
+        some, said = part(bound_rows[rows]) if records else bound_part, answers.take(rows)
         record = Record.of(setup.classes, some.labels, said, some.units, score_cuts=cuts)
-        split, outcomes = (prior, bound[rows]), (some.labels, said.predicted)
+        split, outcomes = (prior_rows, bound_rows[rows]), (some.labels, said.predicted)
         record = with_histograms(record, source.X, units, split, outcomes, setup.rng(COLUMNS))
         breakdown = _break_down(listed, record, some, said) if listed else None
         if sensitive is not None:
-            codes = sensitive.codes[bound[rows]]
-            is_listed = np.isin(codes, sensitive.codes[prior]) | (units is None)
+            codes = sensitive.codes[bound_rows[rows]]
+            is_listed = np.isin(codes, sensitive.codes[prior_rows]) | (units is None)
             masses = None if some.units.masses is None else some.units.masses * is_listed
             gaps = Gaps.of(sensitive, codes, record.confusion, *outcomes, masses, setup.pos_label)
         n_classes = len(setup.classes) * setup.has_class_claims
-        details = Details.of(record.confusion, n_classes, setup.costs, breakdown, target, gaps)
+        details = ClaimInputs.of(record.confusion, n_classes, setup.costs, breakdown, target, gaps)
         samples.append(Sample.of_counts(details))
         records.append(record)
     certified = CertifiedRule(
@@ -415,17 +422,17 @@ def fit_wrapped(
         records[0],
         sweeps[0],
         Provenance.of(sketch, held_out, findings.leak),
-        Measured(records[1], samples[1].evidence, sweep=sweeps[1]) if records[1:] else None,
+        SampleRecord(records[1], samples[1].evidence, sweep=sweeps[1]) if records[1:] else None,
     )
-    return certified, Outcomes(answers.predicted != reserved.labels, reserved.units, chosen)
+    return certified, Outcomes(answers.predicted != bound_part.labels, bound_part.units, chosen)
 
 
 def _with_rule(held_out: HeldOut, rule: Rule, data: Data) -> HeldOut:
     def outputs(X: Table) -> Array:
-        answers, strengths = rule.read(X)
+        answers, target_scores = rule.read(X)
         if rule.target in SETS:
             return rule.class_scores(X)
-        return answers.predicted if rule.target is None else np.c_[answers.predicted, strengths]
+        return answers.predicted if rule.target is None else np.c_[answers.predicted, target_scores]
 
     if ends_frozen(rule.estimator) and len(data.X.shape) < 3:
         with gathering():
@@ -440,8 +447,8 @@ def _no_answers() -> tuple[Answers, Array]:
     return Answers(np.zeros(0, dtype=np.intp), None), np.zeros(0)
 
 
-def _train(setup: WrappedSetup, base: _Part, params: dict[str, Any]) -> Rule:
-    if len(present := np.unique(base.labels)) < 2 and not ends_frozen(setup.estimator):
+def _train(setup: WrappedSetup, prior_part: _Part, params: dict[str, Any]) -> Rule:
+    if len(present := np.unique(prior_part.labels)) < 2 and not ends_frozen(setup.estimator):
         raise ValueError(
             f"All the prior rows are of one class, {setup.classes[present].tolist()[0]!r}: the few "
             "others fell among the bound rows, since the split may not look at labels. Collect "
@@ -454,7 +461,7 @@ def _train(setup: WrappedSetup, base: _Part, params: dict[str, Any]) -> Rule:
         name = type(estimator).__name__
         params, is_routed = route_weights(estimator, name, others, params["sample_weight"])
     with config_context(enable_metadata_routing=is_routed):
-        labels = fit_on_labels(estimator, base.X, base.labels, setup.classes, params)
+        labels = fit_on_labels(estimator, prior_part.X, prior_part.labels, setup.classes, params)
     rule = Rule(estimator, setup.classes, setup.target, setup.positive, labels=labels)
     if setup.target is not None and not rule.has_scores:
         raise ValueError(
@@ -468,15 +475,15 @@ def _hits(rule: Rule, labels: Array, own: Answers) -> Array:
     return np.asarray(labels == (own.predicted if rule.positive is None else rule.positive))
 
 
-def _expect(rule: Rule, base: _Part, n_reserved: int) -> Sweep:
-    """List the thresholds, with the counts that the base rows foretell for the reserved ones."""
+def _expect(rule: Rule, prior_part: _Part, n_bound: int) -> Sweep:
+    """List the thresholds, with the counts that the prior rows foretell for the bound ones."""
     with gathering():  # the fit has had its say about these rows
-        own, strengths = rule.read(base.X)
-    assert strengths is not None
-    is_hit = _hits(rule, base.labels, own)
-    thresholds = list_thresholds(strengths, is_hit, are_chances=rule.has_chances)
-    sweep = Sweep.of(thresholds, strengths, is_hit, base.units.masses)
-    return sweep.scaled(n_reserved / (sweep.hits[0] + sweep.others[0]))
+        own, target_scores = rule.read(prior_part.X)
+    assert target_scores is not None
+    is_hit = _hits(rule, prior_part.labels, own)
+    thresholds = list_thresholds(target_scores, is_hit, are_chances=rule.has_chances)
+    sweep = Sweep.of(thresholds, target_scores, is_hit, prior_part.units.masses)
+    return sweep.scaled(n_bound / (sweep.hits[0] + sweep.others[0]))
 
 
 def _choose(
@@ -497,10 +504,10 @@ def _score_cuts(rule: Rule, expected: Sweep) -> Array:
     cuts = expected.thresholds[:: -(-len(expected.thresholds) // _N_SCORE_CUTS)]
     if len(rule.classes) > 2 or rule.positive == 1:
         return cuts
-    return np.unique([-cuts, cuts])  # the strengths have another sign than the scores, or none
+    return np.unique([-cuts, cuts])  # the target scores have another sign than the scores, or none
 
 
-def _break_down(bins: Bins, record: Record, reserved: _Part, answers: Answers) -> Breakdown:
-    codes = bins.codes(column_at(reserved.X, bins.position))
-    outcomes = reserved.labels, answers.predicted, reserved.units.masses
+def _break_down(bins: ColumnBins, record: Record, bound_part: _Part, answers: Answers) -> Breakdown:
+    codes = bins.codes(column_at(bound_part.X, bins.position))
+    outcomes = bound_part.labels, answers.predicted, bound_part.units.masses
     return Breakdown.of(bins.name, bins.values or [], codes, record.confusion, *outcomes)

@@ -7,7 +7,7 @@ from .._utils import Array
 from ._matrices import as_logits
 from ._rows import Rows
 
-# --- Fit the temperature that turns scores into probabilities, and the offsets that least squares
+# --- Fit the slope that turns scores into probabilities, and the offsets that least squares
 # gets wrong when classes are unbalanced.
 
 # Weak priors, worth a few rows. They keep separable data and absent classes from running away.

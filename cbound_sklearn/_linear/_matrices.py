@@ -294,10 +294,10 @@ def member_votes(outputs: Array, n_classes: int) -> VoteMatrix:
 
 # --- How the distribution Q over voters relates to the coefficients of a vote matrix.
 
-# Coefficients are multiples of this and their sizes sum to about 1. Every sum of hard votes is
+# Coefficients are in fixed point, and their sizes sum to about 1. Every sum of hard votes is
 # then exact, so a tie is a tie, and a row gets the same vote in any batch and on any machine.
-GRAIN_BITS = 50
-_GRAIN = 2.0**-GRAIN_BITS
+FRACTION_BITS = 50
+_RESOLUTION = 2.0**-FRACTION_BITS
 
 
 @dataclass(frozen=True)
@@ -354,7 +354,7 @@ class Layout:
 
     def coefficients(self, q: Array) -> Array:
         """Return the coefficients that cast the vote of Q, the same wherever they are used."""
-        return on_grain(self.linear_coefficients(q))
+        return to_fixed_point(self.linear_coefficients(q))
 
     def centred(self, scores: Array) -> Array:
         """Turn scores into the vote: E_Q h for two classes, v - u for more."""
@@ -363,9 +363,9 @@ class Layout:
         return np.asarray((scores - scores.mean(axis=-1, keepdims=True)) / (self.n_classes - 1))
 
 
-def on_grain(values: Array) -> Array:
-    counts = np.asarray(values / _GRAIN)
-    return np.asarray(np.multiply(np.rint(counts, out=counts), _GRAIN, out=counts))
+def to_fixed_point(values: Array) -> Array:
+    counts = np.asarray(values / _RESOLUTION)
+    return np.asarray(np.multiply(np.rint(counts, out=counts), _RESOLUTION, out=counts))
 
 
 def kl_divergence(q: Array, prior: Array) -> float:
@@ -407,7 +407,7 @@ def statistics_from_sums(sums: Array, n_samples: int, n_classes: int) -> VoteSta
 
 # --- See weights as a point of a finite set, so that Occam's bound covers the vote itself.
 #
-# The set and the probability of each of its points are fixed before the reserved rows are seen. The
+# The set and the probability of each of its points are fixed before the bound rows are seen. The
 # *code length* of a point is -ln of its probability.
 
 
@@ -427,4 +427,4 @@ def stored_code_length(coef: Array) -> float:
     """Code how many coefficients are not zero, which they are, and each one's sign and bits."""
     n, k = coef.size, np.count_nonzero(coef)
     # (n + 1)·C(n, k) = 1/B(k + 1, n - k + 1)
-    return float(k * (GRAIN_BITS + 1) * math.log(2) - betaln(k + 1, n - k + 1))
+    return float(k * (FRACTION_BITS + 1) * math.log(2) - betaln(k + 1, n - k + 1))

@@ -30,7 +30,7 @@ _VARIANCE_PADDING = 1e-9
 
 @dataclass(frozen=True)
 class GaussianPrior:
-    """N(centre, σ²Σ) on each column of the coefficients, for any σ. It never sees a reserved row.
+    """N(centre, σ²Σ) on each column of the coefficients, for any σ. It never sees a bound row.
 
     Write the score as Σ_i scale_i·u_i·(φ_i - means_i). Then u has the precision matrix
     basis·diag(eigenvalues)·basisᵀ + ridge·I, which is positive definite and exactly invertible
@@ -45,7 +45,7 @@ class GaussianPrior:
     eigenvalues: Array
     ridge: float
     spread: float = 1.0
-    # The columns that it covers, if the base rows alone have ruled the others out.
+    # The columns that it covers, if the prior rows alone have ruled the others out.
     columns: Array | None = None
 
     @classmethod
@@ -56,9 +56,9 @@ class GaussianPrior:
             centre, np.sqrt(variances), np.zeros(size), np.zeros((size, 0)), np.zeros(0), 1.0
         )
 
-    def measured_on(self, base: Rows) -> "GaussianPrior":
+    def measured_on(self, prior_rows: Rows) -> "GaussianPrior":
         """Return the same prior with its `spread` measured."""
-        some = base.thinned(32)
+        some = prior_rows.thinned(32)
         deviation = self.lead_deviations(some.votes, some.labels).mean()
         size = np.sqrt(np.square(some.votes.product(self.centre)).mean())
         return replace(
@@ -288,7 +288,7 @@ def _sizes(n_features: int) -> list[int]:
     return [*sizes[:-1], n_features]
 
 
-# --- The fit to the base rows alone, for voters with complements.
+# --- The fit to the prior rows alone, for voters with complements.
 #
 # It settles which columns vote, their penalty and the ridge, and it is the centre of every prior.
 

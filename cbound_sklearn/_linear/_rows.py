@@ -14,7 +14,7 @@ from ._matrices import ABSTAIN, VoteMatrix, as_logits, targets
 
 # An eigendecomposition holds this many square matrices at its peak.
 _SQUARE_COPIES = 6
-# Enough rows to place a temperature and an intercept, and few enough to keep.
+# Enough rows to place a slope and an intercept, and few enough to keep.
 SAMPLE_ROWS = 10_000
 
 

@@ -16,7 +16,7 @@ from ._rows import OutOfBag, Rows
 # Where a bound is 1 it has no slope. With more rows it would have one, so we pretend to have them
 # and then take them away.
 _PRETENDED_ROWS = (1e6, 1e3, 100.0, 30.0, 10.0, 3.0, 1.0)
-_GIBBS_SHARPNESS = (0.0, 3.0, 10.0, 30.0, 100.0, 300.0, 3000.0)
+_GIBBS_STRENGTHS = (0.0, 3.0, 10.0, 30.0, 100.0, 300.0, 3000.0)
 # For r, e, s and d in turn. The signs keep e + s at most 1 and d at most κ.
 _STEPS = np.array([1.0, -1.0, -1.0, -1.0]) * 1e-7
 
@@ -133,7 +133,7 @@ def minimise_bound(
         return np.asarray(result.x)
 
     risks = measure(prior)[1](np.array([1.0, 0, 0, 0]))[support]
-    starts = [-sharpness * (risks - risks.min()) for sharpness in _GIBBS_SHARPNESS]
+    starts = [-strength * (risks - risks.min()) for strength in _GIBBS_STRENGTHS]
     current = starts[0]
     for pretend in _PRETENDED_ROWS:
         start = min([current, *starts], key=lambda logits: value(logits, pretend))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._certificates._certificate import Certificate, headline
-from .._certificates._claims import Counts, Stated, list_claims
+from .._certificates._claims import Claim, Counts, list_claims
 from .._certificates._record import Measures, Performance
 from .._certificates._wording import WARNING, fill
 from .._utils import Array
@@ -70,19 +70,19 @@ def in_words(verdict: str, rows: str) -> str:
     }[verdict]
 
 
-class Examined(NamedTuple):
+class Examination(NamedTuple):
     # None if there is nothing to compare the rows with, and the other two without labels.
     check: CertificateCheck | None
     counts: Counts | None
     measures: Measures | None
 
 
-def examine(rows: NewRows, certificate: Certificate | None) -> Examined:
+def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
     """A quarter of δ each goes to the claims, the labels, the model's outputs and the columns."""
     record, labelled = reference(rows.model), rows.labelled(certificate)
     counts, measures = labelled[:2] if labelled else (None, None)
     if certificate is None or not certificate.n_samples or not (labelled or record):
-        return Examined(None, counts, measures)
+        return Examination(None, counts, measures)
 
     delta, listed = certificate.delta / 4, watched(record, certificate)
     are_counts = rows.groups is None and not (record and record.confusion.n_groups)
@@ -136,14 +136,14 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examined:
             *limits(rows.model, certificate, bool(labelled), [*dates]),
         ),
     )
-    return Examined(check, counts, measures)
+    return Examination(check, counts, measures)
 
 
 def first_few(texts: list[str], what: str) -> list[str]:
     return texts[:_SHOWN] + [f"And {len(texts) - _SHOWN:,} more {what}."] * (len(texts) > _SHOWN)
 
 
-def refutation(claim: Stated, counts: Counts | None) -> str:
+def refutation(claim: Claim, counts: Counts | None) -> str:
     observed = claim.observed(counts)
     return f"{claim.title} is {observed} on these rows, against a certified value of {claim.limit}."
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaincinv, logsumexp
 
 from .._certificates._certificate import Certificate
-from .._certificates._claims import Stated
+from .._certificates._claims import Claim
 from .._certificates._rates import Rate
 from .._certificates._record import Performance, Record, binned_auc
 from .._utils import Array, saved_as
@@ -22,10 +22,10 @@ from ._new_rows import (
     LABELS,
     OUTPUTS,
     SCORES,
-    Labelled,
+    LabelledCounts,
     NewRows,
+    ReferenceHistogram,
     Shares,
-    Watched,
     reference,
     sets_of_bins,
     stability_index,
@@ -116,7 +116,9 @@ class Ledger:
     history: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def start(cls, listed: dict[str, list[Watched]], delta: float, *, are_counts: bool) -> Self:
+    def start(
+        cls, listed: dict[str, list[ReferenceHistogram]], delta: float, *, are_counts: bool
+    ) -> Self:
         """The bound rows are a sample too. Half of each histogram's δ pays for that, once."""
         limits: dict[str, dict[str, Array]] = {kind: {} for kind in listed}
         for kind, histograms in listed.items():
@@ -134,8 +136,8 @@ class Ledger:
         self,
         rows: NewRows,
         certificate: Certificate,
-        claims: list[Stated],
-        listed: dict[str, list[Watched]],
+        claims: list[Claim],
+        listed: dict[str, list[ReferenceHistogram]],
         period: str | None,
     ) -> "Ledger":
         # The steps below fill the copies of these.
@@ -158,7 +160,7 @@ class Ledger:
             new._bet_on_shares(LABELS, LABELS, listed[LABELS], labelled.histograms, n_series=1)
             new = new._judged(record, labelled) if record else new
 
-        def index(kind: str, each: Watched) -> float:
+        def index(kind: str, each: ReferenceHistogram) -> float:
             return stability_index(each.kept, found[kind][each.name], each.n_ordered)
 
         scores = [index(OUTPUTS, each) for each in listed[OUTPUTS] if each.name == SCORES]
@@ -208,7 +210,7 @@ class Ledger:
         if not any((a.verdict, a.kind, a.name) == (verdict, kind, name) for a in self.alarms):
             self.alarms.append(Alarm(len(self.history) + 1, verdict, kind, name, text))
 
-    def _bet_on_claims(self, claims: list[Stated], labelled: Labelled) -> None:
+    def _bet_on_claims(self, claims: list[Claim], labelled: LabelledCounts) -> None:
         """The error takes half of their δ, however many others there are."""
         batch, wealth = self._next_batch(CLAIMS)
         for claim in claims:
@@ -223,7 +225,12 @@ class Ledger:
                 self._raise(CONTRADICTED, CLAIMS, claim.title, refutation(claim, labelled.counts))
 
     def _bet_on_shares(
-        self, series: str, kind: str, listed: list[Watched], found: dict[str, Array], n_series: int
+        self,
+        series: str,
+        kind: str,
+        listed: list[ReferenceHistogram],
+        found: dict[str, Array],
+        n_series: int,
     ) -> None:
         batch, wealth = self._next_batch(series)
         for each in listed:
@@ -243,7 +250,7 @@ class Ledger:
                         CONSISTENT if kind == LABELS else verdict, kind, each.name, finding[1]
                     )
 
-    def _judged(self, record: Record, labelled: Labelled) -> "Ledger":
+    def _judged(self, record: Record, labelled: LabelledCounts) -> "Ledger":
         """Once the labelled rows are shown to have changed, ask whether for the worse."""
         latest, by_class = (
             Performance.of(labelled.counts.whole, labelled.measures),

@@ -19,10 +19,10 @@ from .._data._cells import TIME
 from .._data._columns import CATEGORY
 from .._data._dask import in_memory
 from .._data._frames import SomeRows, column_names, gathering, printed_name
-from .._data._histograms import Bins, column_at, columns_of
+from .._data._histograms import ColumnBins, column_at, columns_of
 from .._data._inputs import check_groups, check_partial_target, encode_labels
 from .._data._schema import Field
-from .._fit._base import Owner
+from .._fit._base import BaseCertified
 from .._utils import Array, Table, row_chunks
 
 # --- Test whether two histograms over the same bins come from one source.
@@ -107,7 +107,7 @@ _CHUNK_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class Watched:
+class ReferenceHistogram:
     """A histogram of the bound rows, of which the first `n_ordered` bins have an order."""
 
     name: str
@@ -130,7 +130,7 @@ class Watched:
         return abs(now - then), text
 
 
-def reference(model: Owner) -> Record | None:
+def reference(model: BaseCertified) -> Record | None:
     """Return the record to compare with. Copies would overstate its rows, and flatter the model."""
     record, distinct = model._fitted().record, model._fitted().distinct
     if not (record and distinct and distinct.record):
@@ -138,25 +138,31 @@ def reference(model: Owner) -> Record | None:
     return replace(distinct.record, columns=distinct.record.columns or record.columns)
 
 
-def watched(record: Record | None, certificate: Certificate) -> dict[str, list[Watched]]:
+def watched(record: Record | None, certificate: Certificate) -> dict[str, list[ReferenceHistogram]]:
     """List what new rows can fairly be held against, by kind."""
-    found: dict[str, list[Watched]] = {OUTPUTS: [], COLUMNS: [], LABELS: []}
+    found: dict[str, list[ReferenceHistogram]] = {OUTPUTS: [], COLUMNS: [], LABELS: []}
     if record is None:
         return found
     for column in record.columns:
         bins, describe = column.bins, partial(_rows_where, column.bins)
         n_ordered, is_date = bins.n_present * bins.is_ordered, bins.field.kind == TIME
-        found[COLUMNS].append(Watched(bins.name, column.counts, n_ordered, describe, is_date))
+        found[COLUMNS].append(
+            ReferenceHistogram(bins.name, column.counts, n_ordered, describe, is_date)
+        )
     confusion, labels, cuts = record.confusion, record.confusion.labels, record.score_cuts
     actual, predicted, right = confusion.margins.T
-    found[LABELS].append(Watched("labels", actual, 0, lambda at: f"rows labelled {labels[at]!r}"))
+    found[LABELS].append(
+        ReferenceHistogram("labels", actual, 0, lambda at: f"rows labelled {labels[at]!r}")
+    )
     # A threshold that was chosen on the bound rows has shaped the predictions on them.
     if record.unseen and not certificate._details.moves_predictions:
-        said = Watched("predictions", predicted, 0, lambda at: f"rows predicted as {labels[at]!r}")
+        said = ReferenceHistogram(
+            "predictions", predicted, 0, lambda at: f"rows predicted as {labels[at]!r}"
+        )
         outcomes = np.array([confusion.total - right.sum(), right.sum()]).clip(0)
         found[OUTPUTS].append(said)
         found[LABELS].append(
-            Watched("errors", outcomes, 0, ["errors", "right answers"].__getitem__)
+            ReferenceHistogram("errors", outcomes, 0, ["errors", "right answers"].__getitem__)
         )
     if cuts is None or record.score_counts is None:
         return found
@@ -165,19 +171,23 @@ def watched(record: Record | None, certificate: Certificate) -> dict[str, list[W
         return f"{rows} with a score of at most {[*cuts, np.inf][at]:.3g}"
 
     n_bins = len(record.score_counts)
-    found[OUTPUTS].append(Watched(SCORES, record.score_counts, n_bins, partial(up_to, "rows")))
+    found[OUTPUTS].append(
+        ReferenceHistogram(SCORES, record.score_counts, n_bins, partial(up_to, "rows"))
+    )
     if record.label_counts is not None and confusion.n_groups is None:
         for code, kept in enumerate(record.label_counts):
             describe = partial(up_to, f"the rows of {labels[code]!r}")
-            found[LABELS].append(Watched(f"class {code}", kept, n_bins, describe, False, True))
+            found[LABELS].append(
+                ReferenceHistogram(f"class {code}", kept, n_bins, describe, False, True)
+            )
     elif record.label_counts is not None:  # each group spreads its mass over all of these
         for code, kept in enumerate(_with_the_rest(record.label_counts)):
             describe = partial(_labelled_and, partial(up_to, f"rows of {labels[code]!r}"), n_bins)
-            found[LABELS].append(Watched(f"joint {code}", kept, n_bins, describe))
+            found[LABELS].append(ReferenceHistogram(f"joint {code}", kept, n_bins, describe))
     return found
 
 
-def _rows_where(bins: Bins, at: int) -> str:
+def _rows_where(bins: ColumnBins, at: int) -> str:
     return f"rows where {bins.name} {bins.describe(at)}"
 
 
@@ -189,7 +199,7 @@ def _with_the_rest(by_class: Array) -> Array:
     return np.column_stack([by_class, by_class.sum(axis=1)[::-1]])
 
 
-class Labelled(NamedTuple):
+class LabelledCounts(NamedTuple):
     """What the rows with a label show."""
 
     counts: Counts
@@ -201,7 +211,7 @@ class Labelled(NamedTuple):
 
 @dataclass(frozen=True)
 class NewRows:
-    model: Owner
+    model: BaseCertified
     X: Table
     answers: Answers
     groups: Array | None
@@ -212,7 +222,7 @@ class NewRows:
     truth: Array
 
     @classmethod
-    def read(cls, model: Owner, X: Table, y: Any, groups: Any) -> "NewRows":
+    def read(cls, model: BaseCertified, X: Table, y: Any, groups: Any) -> "NewRows":
         classes = model._fitted().classes
         X, y, groups = in_memory(X, y, groups)
         with gathering():  # a column that has changed is a finding here, and no reason to stop
@@ -241,7 +251,7 @@ class NewRows:
                     columns[bins.name] += bins.counts(_codes(bins, column), own)
         return {OUTPUTS: outputs, COLUMNS: columns}
 
-    def labelled(self, certificate: Certificate | None) -> Labelled | None:
+    def labelled(self, certificate: Certificate | None) -> LabelledCounts | None:
         if not len(known := self.known):
             return None
         fitted, truth, answers = self.model._fitted(), self.truth, self.answers.take(known)
@@ -259,7 +269,7 @@ class NewRows:
             for code, joint in enumerate(_with_the_rest(by_class)):
                 histograms |= {f"class {code}": joint[:-1], f"joint {code}": joint}
         measures = Measures.of(truth, answers.scores, answers.chances)
-        return Labelled(counts, measures, histograms, by_class)
+        return LabelledCounts(counts, measures, histograms, by_class)
 
     def _count(self, certificate: Certificate | None, answers: Answers, units: Units) -> Counts:
         model, X, truth = self.model, self.X, self.truth
@@ -277,7 +287,7 @@ class NewRows:
             rates = uncovered(target.name, is_covered, truth, len(labels), units)
             counts = counts._replace(uncovered=rates)
         if kept := certificate._details.subgroups:
-            names = [*map(printed_name, model._outline.labels or ())] or column_names(X)
+            names = [*map(printed_name, model._seen_columns.labels or ())] or column_names(X)
             if kept.column in names:
                 listed = Field(CATEGORY, [value for value in kept.values if value is not None], 1.0)
                 codes = listed.positions(column_at(X, names.index(kept.column)))[self.known]
@@ -288,7 +298,7 @@ class NewRows:
         return counts
 
 
-def _codes(bins: Bins, column: Any) -> Array:
+def _codes(bins: ColumnBins, column: Any) -> Array:
     try:
         return bins.codes(column)
     except (TypeError, ValueError):  # it has changed its type, and the model does not read it

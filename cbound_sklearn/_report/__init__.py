@@ -16,8 +16,8 @@ from .._certificates._counts import Confusion
 from .._certificates._record import Measures
 from .._data._dask import in_memory
 from .._data._frames import take_rows
-from .._fit._base import Owner, VoteOwner
-from .._monitoring._check import Examined, examine
+from .._fit._base import BaseCertified, BaseVote
+from .._monitoring._check import Examination, examine
 from .._monitoring._new_rows import NewRows
 from .._tables._card import MOST_QUESTIONS
 from .._utils import Table, __version__
@@ -102,9 +102,9 @@ class Report:
 
 
 def build_report(
-    model: Owner,
+    model: BaseCertified,
     certificate: Certificate | None,
-    inner: VoteOwner | None,
+    inner: BaseVote | None,
     X: Table | None,
     y: Any,
     groups: Any,
@@ -116,7 +116,7 @@ def build_report(
         raise ValueError(
             "y and groups describe the rows X: pass both X and y, X alone, or neither."
         )
-    record, given = model._fitted().record, Examined(None, None, None)
+    record, given = model._fitted().record, Examination(None, None, None)
     if X is not None:
         X, y, groups = in_memory(X, y, groups)
         given = examine(rows := NewRows.read(model, X, y, groups), certificate)
@@ -129,7 +129,7 @@ def build_report(
         "monitor": state and state.summary(),
     }
     summary = summarise(model, certificate, given, inner, more)
-    if isinstance(model, VoteOwner) and y is not None:
+    if isinstance(model, BaseVote) and y is not None:
         summary["statistics"]["given_rows"] = vote_on_rows(model, X, y)
     is_whole = bool(inner and inner._fitted().point)
     bands = summary["score_bands"] and bands_section(
@@ -147,7 +147,7 @@ def build_report(
     return Report(summary, sections, displays)
 
 
-def _state_of(monitor: Any, model: Owner) -> MonitorState:
+def _state_of(monitor: Any, model: BaseCertified) -> MonitorState:
     state = monitor._state() if hasattr(monitor, "_state") else None
     if not isinstance(state, MonitorState):
         raise ValueError(f"monitor must be a Monitor; got {type(monitor).__name__}.")
@@ -156,7 +156,7 @@ def _state_of(monitor: Any, model: Owner) -> MonitorState:
     return state
 
 
-def _scorecard(model: Any, inner: VoteOwner | None) -> Scorecard | None:
+def _scorecard(model: Any, inner: BaseVote | None) -> Scorecard | None:
     vote = inner._fitted() if inner else None
     if not (vote and (tables := vote.voters.tables(vote.coef))) or tables.depth > MOST_QUESTIONS:
         return None
@@ -186,10 +186,10 @@ _N_TOP_VOTERS = 10
 
 
 def summarise(
-    model: Owner,
+    model: BaseCertified,
     certificate: Certificate | None,
-    given: Examined,
-    inner: VoteOwner | None,
+    given: Examination,
+    inner: BaseVote | None,
     more: dict[str, Any],
 ) -> dict[str, Any]:
     """`inner` is the vote that explains the model, if there is one."""
@@ -230,7 +230,7 @@ def summarise(
     return dict(json.loads(json.dumps(summary | more, default=str)))
 
 
-def vote_on_rows(model: VoteOwner, X: Table, y: Any) -> dict[str, float]:
+def vote_on_rows(model: BaseVote, X: Table, y: Any) -> dict[str, float]:
     statistics = model.statistics(X, y)
     return {"n_rows": statistics.n_samples, "error": error_rate(model, X, y)} | _moments(statistics)
 

@@ -11,7 +11,7 @@ from html import escape
 from typing import Any
 
 from .._certificates._certificate import Certificate
-from .._fit._base import Owner, RuleOwner, VoteOwner
+from .._fit._base import BaseCertified, BaseVote, BaseWrapper
 from .._utils import PLAIN_SIGNS, Table, printable
 from ..plot import BoundsDisplay, ContributionDisplay, MarginDisplay, ThresholdDisplay
 from ..plot._contributions import contribution_curves
@@ -105,21 +105,25 @@ class Picture:
 
 
 def prepare_displays(
-    model: Owner, inner: VoteOwner | None, X: Table | None, y: Any, certificate: Certificate | None
+    model: BaseCertified,
+    inner: BaseVote | None,
+    X: Table | None,
+    y: Any,
+    certificate: Certificate | None,
 ) -> Displays:
     """Compute what the pictures show, which needs no matplotlib."""
     displays: Displays = {}
-    if isinstance(model, VoteOwner):
+    if isinstance(model, BaseVote):
         if certificate is not None:
             displays["bounds"] = bounds = BoundsDisplay._compute(model, None if y is None else X, y)
             bounds.certificate = certificate
         if y is not None:
             displays["margins"] = MarginDisplay(model.margins(X, y), model.statistics(X, y))
-    elif isinstance(model, RuleOwner) and model._fitted().sweep and model.certificate_.n_samples:
+    elif isinstance(model, BaseWrapper) and model._fitted().sweep and model.certificate_.n_samples:
         displays["thresholds"] = ThresholdDisplay._compute(model)
     if inner is not None and (curves := contribution_curves(vote := inner._fitted(), None)):
         displays["contributions"] = ContributionDisplay(
-            curves, [], vote.classes, log_odds=vote.sharpness
+            curves, [], vote.classes, log_odds=vote.slope
         )
     return displays
 

@@ -33,7 +33,7 @@ class Scorecard:
         card = Card.of(vote, rule)
         self._lines = card.lines if card else card_lines(tables)
         scores = np.array([line.scores for line in self._lines])
-        self._points = vote.sharpness * vote.layout.centred(scores)
+        self._points = vote.slope * vote.layout.centred(scores)
         self._points = np.array(card.points)[:, None] if card else self._points
         labels = vote.classes.tolist() if len(vote.classes) > 2 else []
         self._headings = [f"points_{label}" for label in labels] or ["points"]

@@ -21,14 +21,14 @@ from .._certificates._wording import (
     subgroup_name,
     warnings_in,
 )
-from .._fit._base import Owner, VoteOwner
+from .._fit._base import BaseCertified, BaseVote
 from .._fit._vote import FittedVote
 from .._fit._wrapped import CertifiedRule
 from .._monitoring._check import (
     CONSISTENT,
     VERDICTS,
     CertificateCheck,
-    Examined,
+    Examination,
     first_few,
     in_words,
     opening,
@@ -113,7 +113,7 @@ _BOUND, _GIVEN = "Bound rows", "Given rows"
 def validation_sections(
     certificate: Certificate | None,
     measures: Measures | None,
-    given: Examined,
+    given: Examination,
     bands: Section | None,
     monitor: MonitorState | None,
 ) -> Iterator[Section]:
@@ -324,7 +324,7 @@ POINTS, PROBABILITY, SCORE = "points", "probability", "score"
 
 
 def score_bands(
-    model: Owner, certificate: Certificate | None, inner: VoteOwner | None
+    model: BaseCertified, certificate: Certificate | None, inner: BaseVote | None
 ) -> dict[str, Any] | None:
     """Return plain values, or None unless two classes' scores were counted on unseen rows."""
     fitted, vote = model._fitted(), inner._fitted() if inner else None
@@ -343,7 +343,7 @@ def score_bands(
     if rule is None or rule.has_chances:
         unit, log_odds = POINTS if scale else PROBABILITY, logit(ends.clip(0, 1))
         if isinstance(fitted, FittedVote) and not fitted.voters.is_calibrated:
-            log_odds *= fitted.sharpness / (fitted.blind_sharpness or fitted.sharpness)
+            log_odds *= fitted.slope / (fitted.prior_slope or fitted.slope)
         chances = expit(log_odds if event else -log_odds)
         ends = scale.even + scale.per_log_odds * log_odds if scale else chances
     bands = [

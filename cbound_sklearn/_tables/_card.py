@@ -11,7 +11,7 @@ from .._data._binning import Binning
 from .._data._cells import NUMBER, saveable
 from .._utils import Array, is_number, require, saved_as
 from ._conditions import condition
-from ._terms import Product, Tables, split
+from ._terms import Product, Tables, flatten_trees
 
 BASELINE = "baseline"
 MOST_QUESTIONS = 2
@@ -42,7 +42,9 @@ def card_lines(tables: Tables, point: float | None = None) -> list[Line]:
     story for most rows. If the scores are multiples of a `point`, they stay so, and average 0 to
     the nearest point.
     """
-    tables, products = split(tables, lambda shares: 1 - np.array(divmod(shares.argmin(), 2)))
+    tables, products = flatten_trees(
+        tables, lambda shares: 1 - np.array(divmod(shares.argmin(), 2))
+    )
     binning, by_bin, features = tables.binning, tables.by_bin, []
     pairs = [
         _pair_line(binning, p) for p in products if p.scores.any() and all(map(np.any, p.factors))
@@ -101,7 +103,7 @@ def _groups(binning: Binning, feature: int, scores: Array) -> Array:
 
 
 def _in_words(binning: Binning, feature: int, mask: Array) -> str:
-    """Place a gap even if no base row had one: a reader must be able to score any row."""
+    """Place a gap even if no prior row had one: a reader must be able to score any row."""
     is_unsaid = binning.is_numeric[feature] and not binning.has_gaps[feature]
     takes_gaps = bool(is_unsaid and mask[binning.gap_bin(feature)])
     return condition(binning, feature, mask, in_full=True) + " or missing" * takes_gaps

@@ -9,7 +9,7 @@ from scipy.special import beta
 from .._compiled._bin_kernels import look_up, sum_by_bin
 from .._compiled._lanes import aligned_zeros, padded, widened
 from .._compiled._tree_kernels import as_words, find_leaves
-from .._linear._matrices import on_grain
+from .._linear._matrices import to_fixed_point
 from .._utils import Array, map_on_threads, row_chunks, saved_as
 
 # The leaves of so many trees and rows, with their tables and scores, stay in the processor's cache.
@@ -24,29 +24,29 @@ with np.errstate(invalid="ignore"):
 class Forest:
     """It reads `codes`: a byte for each feature and row, a feature's rows together."""
 
-    # For each test: its feature, and 256 packed bits that say in which bins the answer is yes.
+    # For each split: its feature, and 256 packed bits that say in which bins the answer is yes.
     features: Array
     packed_masks: Array
-    # For each tree and level, its test. The first level's answer is the highest bit of a leaf.
-    tests: Array
+    # For each tree and level, its split. The first level's answer is the highest bit of a leaf.
+    splits: Array
     # What each leaf added to the scores, of shape (n_trees, n_leaves, n_scores).
     steps: Array
 
     @classmethod
     def of(cls, features: Array, packed_masks: Array, steps: Array) -> "Forest":
-        """Take a feature and a mask for each tree and level, and keep each distinct test once."""
+        """Take a feature and a mask for each tree and level, and keep each distinct split once."""
         flat, masks = features.ravel().astype(np.intp), packed_masks.reshape(-1, 32)
         keys = np.column_stack([flat, masks.view(np.intp)]).view("V40").ravel().tolist()
         places = dict(zip(keys, range(len(keys)), strict=True))
-        kept, tests = np.unique(np.fromiter(map(places.get, keys), np.intp), return_inverse=True)
-        return cls(flat[kept], masks[kept], tests.reshape(features.shape).astype(np.int32), steps)
+        kept, splits = np.unique(np.fromiter(map(places.get, keys), np.intp), return_inverse=True)
+        return cls(flat[kept], masks[kept], splits.reshape(features.shape).astype(np.int32), steps)
 
     def __len__(self) -> int:
-        return len(self.tests)
+        return len(self.splits)
 
     @property
     def depth(self) -> int:
-        return int(self.tests.shape[1])
+        return int(self.splits.shape[1])
 
     @cached_property
     def masks(self) -> Array:
@@ -54,8 +54,8 @@ class Forest:
 
     @cached_property
     def words(self) -> Array:
-        """The tests of each tree, as the kernels read them."""
-        return as_words(self.features, np.ascontiguousarray(self.packed_masks)).take(self.tests, 0)
+        """The splits of each tree, as the kernels read them."""
+        return as_words(self.features, np.ascontiguousarray(self.packed_masks)).take(self.splits, 0)
 
     @cached_property
     def _votes_and_scales(self) -> tuple[Array, Array]:
@@ -83,9 +83,9 @@ class Forest:
         return self._votes_and_scales[1]
 
     def select(self, trees: Array) -> "Forest":
-        used, tests = np.unique(self.tests[trees], return_inverse=True)
-        tests = tests.reshape(len(trees), self.depth)
-        return Forest(self.features[used], self.packed_masks[used], tests, self.steps[trees])
+        used, splits = np.unique(self.splits[trees], return_inverse=True)
+        splits = splits.reshape(len(trees), self.depth)
+        return Forest(self.features[used], self.packed_masks[used], splits, self.steps[trees])
 
     def leaves(self, codes: Array) -> Array:
         """Return each row's leaf in each tree, of shape (n_trees, n_rows)."""
@@ -114,7 +114,7 @@ def _leaves(codes: Array, rows: slice, words: Array) -> Array:
 class WeightedForest:
     """The trees that have weight, and what each of their leaves adds to the vote.
 
-    Those numbers are rounded to the grain of the coefficients, so their sum is exact in any order.
+    Those numbers are rounded to fixed point, so their sum is exact in any order.
     """
 
     def __init__(self, forest: Forest, coef: Array) -> None:
@@ -125,7 +125,7 @@ class WeightedForest:
         self.tables = self._wide[:, :, :n_scores]
         for some in row_chunks(len(self.trees), _SCORES_AT_ONCE // (n_leaves * n_scores)):
             trees = self.trees[some]
-            self.tables[some] = on_grain(forest.outputs[trees] * coef[trees, :, None])
+            self.tables[some] = to_fixed_point(forest.outputs[trees] * coef[trees, :, None])
 
     @cached_property
     def forest(self) -> Forest:
@@ -162,7 +162,7 @@ def shapley_values(model: WeightedForest, shares: Array, codes: Array) -> Array:
     values = np.zeros((*codes.shape, n_scores))
     for some in row_chunks(len(shares), _ENTRIES_AT_ONCE // (n_leaves**2 * n_scores)):
         forest = model.forest.select(np.arange(some.start, some.stop))
-        features = forest.features[forest.tests]
+        features = forest.features[forest.splits]
         worth = _worth(model.tables[some], shares[some], forest.depth)
         by_level = _coalition_weights(features) @ worth.reshape(len(worth), n_leaves, -1)
         by_level = by_level.reshape(*features.shape, n_leaves, n_scores)

@@ -30,7 +30,7 @@ class TreeTables:
 
     @cached_property
     def features(self) -> Array:
-        """The column that each test asks about."""
+        """The column that each split asks about."""
         return np.asarray(self.columns[self.model.forest.features])
 
     @cached_property
@@ -52,8 +52,8 @@ class Term(NamedTuple):
 class Tables:
     """A row's scores are the offset, plus those of each bin or each leaf that it falls in.
 
-    As a vote makes them, all are on the grain of the coefficients. So equal scores are exactly
-    equal, and any order of adding gives the same sum.
+    As a vote makes them, all are in fixed point, as its coefficients are. So equal scores are
+    exactly equal, and any order of adding gives the same sum.
     """
 
     binning: Binning
@@ -147,7 +147,7 @@ class Tables:
                 for each in (sums, shares)
             )
         gains = np.maximum(np.diff(explained[::-1], axis=0).T, 0)
-        owners = trees.features[trees.model.forest.tests]
+        owners = trees.features[trees.model.forest.splits]
         return np.bincount(owners.ravel(), gains.ravel(), self.binning.schema.n_columns)
 
     def cuts_or_levels(self, feature: int) -> Array | list[Any]:
@@ -170,11 +170,11 @@ class Tables:
         cubes = np.array(trees.model.tables).reshape(len(forest), *[2] * self.depth, -1)
         return [
             Term(
-                tuple(features[test] for test in tests),
-                tuple(answers[test] for test in tests),
+                tuple(features[split] for split in splits),
+                tuple(answers[split] for split in splits),
                 cube,
             )
-            for tests, cube in zip(forest.tests.tolist(), cubes, strict=True)
+            for splits, cube in zip(forest.splits.tolist(), cubes, strict=True)
         ]
 
 
@@ -198,26 +198,26 @@ class Product(NamedTuple):
     counts: Array | None
 
 
-def split(tables: Tables, anchor: Callable[[Array], Array]) -> tuple[Tables, list[Product]]:
+def flatten_trees(tables: Tables, anchor: Callable[[Array], Array]) -> tuple[Tables, list[Product]]:
     """Return tables without trees, and the rest. `anchor` is given the shares of the leaves."""
     if (trees := tables.trees) is None:
         return tables, []
     forest, leaves, shares = trees.model.forest, trees.model.tables, trees.leaf_shares
     if forest.depth == 1:  # as if it asked its question twice
         leaves, shares = leaves[:, [0, 0, 1, 1]], shares[:, [0, 0, 1, 1]] * [1, 0, 0, 1]
-    by_tests = defaultdict(list)
-    for tree, (first, last) in enumerate(forest.tests[:, [0, -1]].tolist()):
+    by_splits = defaultdict(list)
+    for tree, (first, last) in enumerate(forest.splits[:, [0, -1]].tolist()):
         order = [0, 1, 2, 3] if first <= last else [0, 2, 1, 3]
-        by_tests[min(first, last), max(first, last)].append(
+        by_splits[min(first, last), max(first, last)].append(
             (leaves[tree, order], shares[tree, order], (trees.model.trees[tree], order))
         )
 
     offset, by_bin, products = tables.offset.copy(), tables.by_bin.copy(), []
-    for tests, alike in by_tests.items():
+    for splits, alike in by_splits.items():
         no_no, no_yes, yes_no, yes_yes = np.sum([each[0] for each in alike], axis=0)
-        (alpha, beta), features = anchor(alike[0][1]), trees.features[list(tests)].tolist()
+        (alpha, beta), features = anchor(alike[0][1]), trees.features[list(splits)].tolist()
         spans, both = [*map(tables.bins_of, features)], yes_yes - yes_no - no_yes + no_no
-        a, b = (forest.masks[t, : s.stop - s.start] for t, s in zip(tests, spans, strict=True))
+        a, b = (forest.masks[t, : s.stop - s.start] for t, s in zip(splits, spans, strict=True))
         factors = [a - float(alpha), b - float(beta)]
         offset += no_no + alpha * (yes_no - no_no) + beta * (no_yes - no_no) + alpha * beta * both
         by_bin[spans[0]] += np.outer(factors[0], yes_no - no_no + beta * both)
@@ -232,7 +232,7 @@ def split(tables: Tables, anchor: Callable[[Array], Array]) -> tuple[Tables, lis
 
 def curves_and_pairs(tables: Tables) -> tuple[Tables, list[Term]]:
     """All have mean 0 on the prior rows. The pairs that vary most come first."""
-    curves, products = split(tables, lambda shares: shares @ _ANSWERS)
+    curves, products = flatten_trees(tables, lambda shares: shares @ _ANSWERS)
     by_features, offset, pairs = defaultdict(list), curves.offset.copy(), []
     for each in products:
         by_features[min(each.features), max(each.features)].append(each)
@@ -255,7 +255,7 @@ def curves_and_pairs(tables: Tables) -> tuple[Tables, list[Term]]:
 
 
 def _merged(answers: Array, binning: Binning, feature: int) -> tuple[Array, Array]:
-    """Merge the bins that no test tells apart. Return their answers, and each bin's new number."""
+    """Merge the bins that no split tells apart. Return their answers, and each bin's new number."""
     order = list(range(answers.shape[1]))
     if binning.is_numeric[feature] and binning.has_gaps[feature]:  # a reader expects gaps last
         order.append(order.pop(int(binning.middle[feature]) + 1))

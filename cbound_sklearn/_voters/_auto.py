@@ -1,4 +1,4 @@
-"""`voters="auto"`: a list of those of our own families that suit the base rows."""
+"""`voters="auto"`: a list of those of our own families that suit the prior rows."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -12,12 +12,12 @@ from .._data._frames import MOST_BINS, SomeRows, gathering, is_sparse, notify, t
 from .._data._schema import Schema
 from .._tables._forest import WeightedForest
 from .._utils import Array, Table, draw, is_one_of, row_chunks, saved_as
-from ._family import BaseRows, Family, FamilyFit, Scorer, Traits
+from ._family import Family, FamilyFit, PriorRows, Scorer, Traits
 from ._kernels import KernelFamily, KernelVoters
 from ._members import LEFT_OUT_ROWS, ListFamily
 from ._stumps import StumpFamily, Stumps
 from ._trees import GROWN, TreeFamily, Trees
-from ._trees._grower import Coded, Features, Recipe, code_rows, grow
+from ._trees._grower import BinnedRows, Features, Recipe, code_rows, grow
 from ._trees._predictor import TreeVoters, TreeVotes
 
 # Past these, kernels take most of the time and have too few anchors to keep up with the trees.
@@ -31,7 +31,7 @@ class AutoFamily(Family):
     def of(cls, voters: Any, **_: Any) -> Family | None:
         return cls() if is_one_of(voters, ["auto"]) else None
 
-    def fit(self, rows: BaseRows) -> FamilyFit:
+    def fit(self, rows: PriorRows) -> FamilyFit:
         families = {"trees": ThoroughTreeFamily(), "stumps": StumpFamily(Stumps())}
         n_rows, n_columns = rows.source.shape
         if n_rows <= _KERNEL_ROWS and n_columns <= _KERNEL_COLUMNS and not is_sparse(rows.X):
@@ -56,7 +56,7 @@ class AutoFamily(Family):
 # So many columns are paired, of those with so many thresholds. A first fit this size picks them.
 _PAIRED_COLUMNS, _FEWEST_THRESHOLDS = 6, 10
 _SCOUTING_ROWS, _SCOUTING_ROUNDS = 20_000, 50
-# For each test that is tried on a column, at most so many are tried on pairs.
+# For each split that is tried on a column, at most so many are tried on pairs.
 _PAIR_PROPOSALS = 0.3
 # The steps are so many times smaller, and more, than those of `Trees()`.
 _PATIENCE, _MOST_ROUNDS = 2.5, 1500
@@ -131,7 +131,7 @@ class ThoroughTreeVoters(TreeVoters):
 class ThoroughTreeFamily(Family):
     traits = GROWN
 
-    def fit(self, rows: BaseRows) -> FamilyFit:
+    def fit(self, rows: PriorRows) -> FamilyFit:
         rng, n_rows = np.random.default_rng(rows.seed), len(rows.labels)
         has_room = len(rows.classes) <= _FEW_CLASSES
         depth = 7 if n_rows > _DEEPER_ROWS and len(rows.classes) <= _DEEPER_CLASSES else 6
@@ -159,7 +159,7 @@ class ThoroughTreeFamily(Family):
         return FamilyFit(voters, grown.unseen_votes, unseen_rows=grown.unseen_rows)
 
 
-def _telling_columns(rows: BaseRows, coded: Coded, rng: np.random.Generator) -> Array:
+def _telling_columns(rows: PriorRows, coded: BinnedRows, rng: np.random.Generator) -> Array:
     binning, n_rows = coded.binning, len(rows.labels)
     is_quantity = binning.n_thresholds >= _FEWEST_THRESHOLDS
     is_quantity[[j for j, field in binning.schema.fields.items() if field.kind == RANK]] = False
@@ -179,7 +179,7 @@ def _joined(own: Features, pairs: Features) -> Features:
     share = min(_PAIR_PROPOSALS * len(own.deck) / len(pairs.deck), 1)
     cards = pairs.deck[np.linspace(0, len(pairs.deck) - 1, int(share * len(pairs.deck)), dtype=int)]
     return Features(
-        np.vstack([own.about, pairs.about]),
-        np.append(own.deck, len(own.about) + cards),
+        np.vstack([own.feature_info, pairs.feature_info]),
+        np.append(own.deck, len(own.feature_info) + cards),
         np.append(own.usual_levels, pairs.usual_levels),
     )

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 
 from .._data._frames import SomeRows, column_labels, quoted, take_rows
 from .._data._schema import Schema
-from .._data._seen_columns import Outline
+from .._data._seen_columns import SeenColumns
 from .._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
 from .._tables._conditions import Condition
 from .._tables._terms import Tables
@@ -50,8 +50,8 @@ class Voters(ABC):
         """How they read X, or None if they hand it to the user's own estimators as it came."""
         return None
 
-    def outline(self, X: SomeRows, groups: Array | None) -> Outline:
-        return Outline.fit(X, groups, self.schema)
+    def seen_columns(self, X: SomeRows, groups: Array | None) -> SeenColumns:
+        return SeenColumns.fit(X, groups, self.schema)
 
     @property
     @abstractmethod
@@ -93,8 +93,8 @@ class Voters(ABC):
         """Return the prior over members."""
         return np.full(self.n_columns, 1 / self.n_columns)
 
-    def own_sharpness(self) -> float | None:
-        """Return the temperature that goes with their own weights, if they come with one."""
+    def own_slope(self) -> float | None:
+        """Return the slope that goes with their own weights, if they come with one."""
         return None
 
     def constant(self) -> float:
@@ -205,7 +205,7 @@ class MemberVoters(Voters):
 
 
 @dataclass(frozen=True)
-class BaseRows:
+class PriorRows:
     """All that a family may see. `cross_fit` asks for out-of-sample votes on these same rows."""
 
     source: SomeRows
@@ -223,7 +223,7 @@ class BaseRows:
     # Tells a user who asked for progress how a long fit is getting on.
     say: Callable[[str], None] = lambda text: None
     # Fits a whole vote of one of our own families, which can then be a member of a list.
-    fit_vote: "Callable[[Family, BaseRows], InnerFit] | None" = None
+    fit_vote: "Callable[[Family, PriorRows], InnerFit] | None" = None
     # An earlier step may have bent a column's scale, so that only the order of its values counts.
     cuts_low: bool = False
     # An earlier step may have scaled a column, so that a value's digits depend on the bound rows.
@@ -243,7 +243,7 @@ class BaseRows:
     def X(self) -> Table:
         return self.source.copy()
 
-    def part(self, some: Array) -> "BaseRows":
+    def part(self, some: Array) -> "PriorRows":
         weights, groups = (None if v is None else v[some] for v in (self.weights, self.groups))
         params = {
             name: for_rows(each, some, len(self.labels)) for name, each in self.params.items()
@@ -254,7 +254,7 @@ class BaseRows:
 
 @dataclass(frozen=True)
 class FamilyFit:
-    """Fitted voters, perhaps with their votes on the base rows made without those rows.
+    """Fitted voters, perhaps with their votes on the prior rows made without those rows.
 
     `bag_codes` are class codes that abstain wherever the row was in the member's bag.
     """
@@ -262,7 +262,7 @@ class FamilyFit:
     voters: Voters
     unseen_votes: VoteMatrix | None = None
     bag_codes: Array | None = None
-    # Which of the base rows those votes are on, if not all of them in order.
+    # Which of the prior rows those votes are on, if not all of them in order.
     unseen_rows: Array | None = None
     # They were made from a sample, and must be made again from as many rows as can be had.
     wants_all_rows: bool = False
@@ -270,12 +270,12 @@ class FamilyFit:
 
 @dataclass(frozen=True)
 class InnerFit:
-    """A weighed vote, and the log-odds that it would give some base rows had it not seen them."""
+    """A weighed vote, and the log-odds that it would give some prior rows had it not seen them."""
 
     voters: Voters
     coef: Array
     signed: bool
-    sharpness: float
+    slope: float
     unseen_rows: Array
     unseen_logits: Array
 
@@ -296,11 +296,11 @@ class Traits:
     learns_from_sample: bool = False
     # They were grown one by one on the one-sided C-bound, and come with their weights.
     grown: bool = False
-    # A random sample of the base rows makes them as well as all of those rows would.
+    # A random sample of the prior rows makes them as well as all of those rows would.
     needs_only_a_sample: bool = False
     # Some part was fitted by the user, on rows that we cannot see.
     has_outside_training: bool = False
-    # Fixed as they are, base rows may still settle how they are read.
+    # Fixed as they are, prior rows may still settle how they are read.
     is_tuned: bool = False
     # The vote is a sum of tables, each of which asks at most so many questions.
     table_depth: int | None = None
@@ -337,7 +337,7 @@ class Family(ABC):
         return None
 
     @abstractmethod
-    def fit(self, rows: BaseRows) -> FamilyFit: ...
+    def fit(self, rows: PriorRows) -> FamilyFit: ...
 
     def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
         """Answer for one of scikit-learn's input tags."""
@@ -368,7 +368,7 @@ class Family(ABC):
         return []
 
 
-# --- Divide the base rows, keeping groups whole, to see how voters do on rows that they never saw.
+# --- Divide the prior rows, keeping groups whole, to see how voters do on rows that they never saw.
 
 # Enough to tell when to stop, or whom to trust, to within a fraction of a percent.
 _MOST_HELD_OUT = 16_000
@@ -376,7 +376,7 @@ _MOST_HELD_OUT = 16_000
 _RARER_HELD_OUT = 500
 
 
-def random_ranks(rows: BaseRows, rng: np.random.Generator) -> Array:
+def random_ranks(rows: PriorRows, rng: np.random.Generator) -> Array:
     """Number the rows, or their groups, in a random order."""
     if rows.groups is None:
         return rng.permutation(len(rows.labels))
@@ -385,7 +385,7 @@ def random_ranks(rows: BaseRows, rng: np.random.Generator) -> Array:
 
 
 def make_folds(
-    rows: BaseRows, rng: np.random.Generator, n_folds: int = 5, *, by_class: bool = False
+    rows: PriorRows, rng: np.random.Generator, n_folds: int = 5, *, by_class: bool = False
 ) -> list[Array]:
     """Return the rows of each fold, or no folds for a single row or group."""
     ranks = random_ranks(rows, rng)
@@ -395,7 +395,7 @@ def make_folds(
     return [np.flatnonzero(ranks % n_folds == f) for f in range(n_folds)] if n_folds > 1 else []
 
 
-def hold_out(rows: BaseRows, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
+def hold_out(rows: PriorRows, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
     """Return the rows to fit on, and about this share of others; none for a single group."""
     n_rows = len(rows.labels)
     units = (

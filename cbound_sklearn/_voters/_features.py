@@ -23,7 +23,7 @@ from .._data._frames import (
 from .._data._regrouping import N_FOLDS, LevelCounts, group_levels, with_round_cuts
 from .._data._schema import Field, Schema, frequent_levels
 from .._utils import Array, Table, is_number, require, require_memory, saved_as
-from ._family import BaseRows, random_ranks
+from ._family import PriorRows, random_ranks
 
 # --- Bin the prior rows for stumps or trees. A sample places the bins, and all rows count levels.
 
@@ -41,7 +41,7 @@ class Binned:
 
 
 def fit_bins(
-    rows: BaseRows, some: BaseRows, categorical: Any, n_thresholds: int, max_levels: int
+    rows: PriorRows, some: PriorRows, categorical: Any, n_thresholds: int, max_levels: int
 ) -> Binned:
     marked = marked_columns(categorical, rows.column_labels, some.X.shape[1])
     with gathering() as notes:
@@ -79,7 +79,9 @@ def _without_loners(column: Column, weights: Array | None, field: Field) -> Fiel
     return field if n_repeated >= MOST_BINS else _levels_like(field, column, weights, n_repeated)
 
 
-def _grouped(rows: BaseRows, j: int, field: Field, limit: int) -> tuple[Field, Array, Array] | None:
+def _grouped(
+    rows: PriorRows, j: int, field: Field, limit: int
+) -> tuple[Field, Array, Array] | None:
     """Return None if the levels fit in a byte, or tell nothing about the labels."""
     X, chosen = rows.source.uncopied()
     column = get_columns(X, [j])[0]
@@ -92,13 +94,13 @@ def _grouped(rows: BaseRows, j: int, field: Field, limit: int) -> tuple[Field, A
     common = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes > 1), limit)]
     places = np.full(len(sizes) + 1, len(common))
     places[common] = np.arange(len(common))
-    if len(sizes) <= MOST_BINS or not LevelCounts(places[codes], len(common), *rest).prior_rows():
+    if len(sizes) <= MOST_BINS or not LevelCounts(places[codes], len(common), *rest).pseudo_count():
         return None
     field = _levels_like(field, column, rows.weights, limit)
     counts = LevelCounts(field.positions(column), len(field.levels or ()), *rest)
-    if counts.n_levels <= MOST_BINS or not (prior_rows := counts.prior_rows()):
+    if counts.n_levels <= MOST_BINS or not (pseudo_count := counts.pseudo_count()):
         return None
-    return field, *group_levels(counts, prior_rows)
+    return field, *group_levels(counts, pseudo_count)
 
 
 # --- Read `monotonic_cst`: the way that the vote must move as each feature grows.
@@ -160,7 +162,7 @@ def feature_directions(given: Any, schema: Schema, classes: Array) -> Array | No
     return directions
 
 
-# --- Make a table numeric for voters that take nothing else, learning from the base rows only.
+# --- Make a table numeric for voters that take nothing else, learning from the prior rows only.
 
 _MOST_LEVELS = 64
 

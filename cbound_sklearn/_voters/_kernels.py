@@ -27,7 +27,7 @@ from .._utils import (
     row_chunks,
     saved_as,
 )
-from ._family import BaseRows, Family, FamilyFit, RuleVoters, Traits
+from ._family import Family, FamilyFit, PriorRows, RuleVoters, Traits
 from ._features import Encoding
 
 # --- The matrix of a kernel between rows and anchors, after one constant column.
@@ -251,7 +251,7 @@ class KernelFamily(Family):
     def of(cls, voters: Any, **_: Any) -> Family | None:
         return cls(voters) if isinstance(voters, KernelVoters) else None
 
-    def fit(self, rows: BaseRows) -> FamilyFit:
+    def fit(self, rows: PriorRows) -> FamilyFit:
         kernel, gamma = self.settings.kernel, self.settings.gamma
         if not callable(kernel):
             require_option("kernel", kernel, _KERNELS)
@@ -272,7 +272,7 @@ class KernelFamily(Family):
         return FamilyFit(replace(voters, gamma=float(gamma)))
 
 
-def _scaled_gamma(kernel: Kernel, X: Table, rows: BaseRows) -> float:
+def _scaled_gamma(kernel: Kernel, X: Table, rows: PriorRows) -> float:
     shares = np.ones(X.shape[0]) if rows.weights is None else rows.weights
     mean = np.average(np.asarray(X.sum(axis=1)).ravel(), weights=shares) / X.shape[1]
     square = np.average(row_norms(X, squared=True), weights=shares) / X.shape[1]
@@ -280,7 +280,7 @@ def _scaled_gamma(kernel: Kernel, X: Table, rows: BaseRows) -> float:
     return float(1 / (X.shape[1] * (variance**0.5 if kernel.kernel == "laplacian" else variance)))
 
 
-def _tuned_gamma(kernel: Kernel, X: Table, rows: BaseRows) -> float:
+def _tuned_gamma(kernel: Kernel, X: Table, rows: PriorRows) -> float:
     weights = np.ones(X.shape[0]) if rows.weights is None else rows.weights
     some = np.random.default_rng(rows.seed).permutation(X.shape[0])
     some = some[weights[some] > 0][:_TUNING_ROWS]

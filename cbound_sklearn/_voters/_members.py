@@ -30,11 +30,11 @@ from .._data._schema import Schema
 from .._linear._matrices import ABSTAIN, Layout, VoteMatrix, as_logits, member_votes
 from .._utils import Array, Table, count_threads, require, require_memory, saved_as
 from ._family import (
-    BaseRows,
     Family,
     FamilyFit,
     InnerFit,
     MemberVoters,
+    PriorRows,
     Scorer,
     Traits,
     Voters,
@@ -61,8 +61,8 @@ from ._training import fit_classifier, for_rows, seeded_clone, with_tables
 LEFT_OUT_ROWS = 100_000
 
 
-class Listed(NamedTuple):
-    """A fitted member, with its probabilities on some base rows as if it had not seen them."""
+class FittedMember(NamedTuple):
+    """A fitted member, with its probabilities on some prior rows as if it had not seen them."""
 
     # The member and, if it predicts positions in an array of labels, that array.
     fitted: tuple[Any, Array | None]
@@ -76,7 +76,7 @@ class InnerVote:
     voters: Voters
     coef: Array
     signed: bool
-    sharpness: float
+    slope: float
     classes_: Array
 
     @cached_property
@@ -85,7 +85,7 @@ class InnerVote:
 
     def predict_proba(self, X: Table) -> Array:
         layout = Layout(len(self.coef), len(self.classes_), self.signed)
-        return _chances(self.sharpness * layout.centred(self._scorer(X, None)))
+        return _chances(self.slope * layout.centred(self._scorer(X, None)))
 
 
 def _chances(logits: Array) -> Array:
@@ -93,8 +93,8 @@ def _chances(logits: Array) -> Array:
 
 
 def fit_inner_votes(
-    families: dict[str, Family], rows: BaseRows, rng: np.random.Generator
-) -> dict[str, Listed]:
+    families: dict[str, Family], rows: PriorRows, rng: np.random.Generator
+) -> dict[str, FittedMember]:
     """Each family can say how it would vote on rows that it had not seen, so it is fitted once.
 
     On very many rows their samples would hardly overlap, and leaving out one row tells nothing
@@ -104,10 +104,10 @@ def fit_inner_votes(
     if families and rows.cross_fit and (is_large or rows.groups is not None):
         kept, held = hold_out(rows, 1 / 10 if is_large else 1 / 4, rng)
 
-    def fit(family: Family, some: BaseRows) -> tuple[InnerVote, InnerFit]:
+    def fit(family: Family, some: PriorRows) -> tuple[InnerVote, InnerFit]:
         assert rows.fit_vote is not None
         found = rows.fit_vote(family, replace(some, seed=int(rng.integers(1 << 62)), params={}))
-        vote = InnerVote(found.voters, found.coef, found.signed, found.sharpness, rows.classes)
+        vote = InnerVote(found.voters, found.coef, found.signed, found.slope, rows.classes)
         return vote, found
 
     listed = {}
@@ -120,7 +120,7 @@ def fit_inner_votes(
         else:
             order = np.argsort(found.unseen_rows)[: None if rows.cross_fit else 0]
             known, unseen = found.unseen_rows[order], _chances(found.unseen_logits[order])
-        listed[name] = Listed((vote, None), known, unseen)
+        listed[name] = FittedMember((vote, None), known, unseen)
     return listed
 
 
@@ -354,7 +354,7 @@ class ListFamily(Family):
             trace for each in self.entries if each.frozen for trace in traces(each.estimator, X)
         ]
 
-    def fit(self, rows: BaseRows) -> FamilyFit:
+    def fit(self, rows: PriorRows) -> FamilyFit:
         rng = np.random.default_rng(rows.seed)
         found = self._fit_classifiers(rows, rng)
         families = {entry.name: entry.family for entry in self.entries if entry.family}
@@ -368,7 +368,9 @@ class ListFamily(Family):
         unseen = member_votes(np.stack(chances, axis=1), len(rows.classes))
         return FamilyFit(members, unseen, unseen_rows=known)
 
-    def _fit_classifiers(self, rows: BaseRows, rng: np.random.Generator) -> dict[str, Listed]:
+    def _fit_classifiers(
+        self, rows: PriorRows, rng: np.random.Generator
+    ) -> dict[str, FittedMember]:
         if not (entries := [entry for entry in self.entries if not entry.family]):
             return {}
         templates = [
@@ -377,8 +379,8 @@ class ListFamily(Family):
         ]
         folds = make_folds(rows, rng) if rows.cross_fit and not self.traits.fixed else []
         subsets = [None, *(_training_rows(rows.labels, fold) for fold in folds)]
-        # Other processes get the base rows themselves, and nothing that leads back to this one.
-        plain = replace(rows, source=SomeRows(rows.X), say=BaseRows.say, fit_vote=None)
+        # Other processes get the prior rows themselves, and nothing that leads back to this one.
+        plain = replace(rows, source=SomeRows(rows.X), say=PriorRows.say, fit_vote=None)
         fitted = iter(
             Parallel(rows.n_jobs)(
                 delayed(_fit_member)(template, entry.name, plain, subset)
@@ -401,7 +403,7 @@ class ListFamily(Family):
             outputs = voters.outputs(take_rows(rows.X, fold), rows.n_jobs)
             unseen[fold] = outputs if outputs.ndim == 3 else np.eye(len(rows.classes))[outputs]
         return {
-            entry.name: Listed(final[index], known, unseen[:, index])
+            entry.name: FittedMember(final[index], known, unseen[:, index])
             for index, entry in enumerate(entries)
         }
 
@@ -466,7 +468,7 @@ def _training_rows(labels: Array, fold: Array) -> Array:
 
 
 def _fit_member(
-    template: Any, name: str, rows: BaseRows, subset: Array | None
+    template: Any, name: str, rows: PriorRows, subset: Array | None
 ) -> tuple[Any, Array | None]:
     X, labels = take_rows(rows.X, subset), take_rows(rows.labels, subset)
     weights = None if rows.weights is None else take_rows(rows.weights, subset)
@@ -531,12 +533,12 @@ class EnsembleFamily(Family):
         # Exact types: a subclass, or a member that is handed every row at weight zero, may learn
         # from rows outside its bag. So do class weights and an encoding of categories.
         ensemble = self.ensemble
-        base = ensemble.estimator
+        member = ensemble.estimator
         if type(ensemble) is BaggingClassifier:
-            plain = base is None or (type(base) in PLAIN_TREES and base.class_weight is None)
+            plain = member is None or (type(member) in PLAIN_TREES and member.class_weight is None)
         else:
             plain = type(ensemble) in _FORESTS and ensemble.class_weight is None
-        if getattr(base, "splitter", "best") == "random" and _RANDOM_SPLITS_SEE_EVERY_GAP:
+        if getattr(member, "splitter", "best") == "random" and _RANDOM_SPLITS_SEE_EVERY_GAP:
             return False
         return (
             plain
@@ -560,7 +562,7 @@ class EnsembleFamily(Family):
             "averages probabilities and can differ: for that, use certify(ensemble, X, y)."
         ]
 
-    def fit(self, rows: BaseRows) -> FamilyFit:
+    def fit(self, rows: PriorRows) -> FamilyFit:
         if self.frozen:
             require_same_columns(self.ensemble, rows.X)
             encoding = Encoding.as_is(rows.X) if has_only_number_types(rows.X) else None

@@ -1,4 +1,4 @@
-"""Voters behind preprocessing steps, which are fitted on the base rows like the voters."""
+"""Voters behind preprocessing steps, which are fitted on the prior rows like the voters."""
 
 import re
 import warnings
@@ -27,7 +27,7 @@ from .._linear._matrices import VoteMatrix
 from .._tables._conditions import Condition
 from .._tables._terms import Tables
 from .._utils import Array, Table, saved_as
-from ._family import BaseRows, Family, FamilyFit, Scorer, Voters
+from ._family import Family, FamilyFit, PriorRows, Scorer, Voters
 from ._introspection import Trace, has_frozen_part, own_requests, through, unfreeze
 from ._training import seeded_clone, with_tables
 
@@ -90,7 +90,7 @@ class PipelineFamily(Family):
     def _is_frozen(self, step: Any) -> bool:
         return self.frozen or unfreeze(step)[1]
 
-    def fit(self, rows: BaseRows) -> FamilyFit:
+    def fit(self, rows: PriorRows) -> FamilyFit:
         rng, X, steps = np.random.default_rng(rows.seed), rows.X, []
         for index, given in enumerate(self.steps):
             if self._is_frozen(given):
@@ -225,8 +225,8 @@ class Preprocessed(Voters):
     def own_weights(self) -> Array:
         return self.inner.own_weights()
 
-    def own_sharpness(self) -> float | None:
-        return self.inner.own_sharpness()
+    def own_slope(self) -> float | None:
+        return self.inner.own_slope()
 
     def constant(self) -> float:
         return self.inner.constant()

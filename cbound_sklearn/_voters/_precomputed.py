@@ -23,7 +23,7 @@ from .._data._frames import (
 )
 from .._data._inputs import encode_labels
 from .._data._schema import Field
-from .._data._seen_columns import Outline
+from .._data._seen_columns import SeenColumns
 from .._linear._matrices import ABSTAIN, DenseVotes, VoteMatrix, as_logits, member_votes
 from .._utils import (
     Array,
@@ -35,7 +35,7 @@ from .._utils import (
     require_option,
     saved_as,
 )
-from ._family import BaseRows, Family, FamilyFit, MemberVoters, Traits
+from ._family import Family, FamilyFit, MemberVoters, PriorRows, Traits
 
 _LABELS, _SCORES, _PROBABILITIES = _KINDS = ("labels", "scores", "probabilities")
 _SHORTHANDS = {"precomputed": _LABELS, "precomputed_scores": _SCORES}
@@ -96,7 +96,7 @@ class PrecomputedFamily(Family):
     def accepts(self, kind: str) -> bool:
         return kind == "allow_nan"
 
-    def fit(self, rows: BaseRows) -> FamilyFit:
+    def fit(self, rows: PriorRows) -> FamilyFit:
         voters = GivenVotes(column_names(rows.X), rows.classes, self.kind == _SCORES, self.abstain)
         if self.kind == _SCORES:
             _check_scores(voters, rows)
@@ -106,7 +106,7 @@ class PrecomputedFamily(Family):
             voters = self._with_silence(voters, rows)
         return FamilyFit(voters)
 
-    def _with_silence(self, voters: "GivenVotes", rows: BaseRows) -> "GivenVotes":
+    def _with_silence(self, voters: "GivenVotes", rows: PriorRows) -> "GivenVotes":
         is_label = meaning(self.abstain) in map(meaning, rows.classes.tolist())
         require(self.abstain is None or not is_label, "abstain", self.abstain, "no label of y")
         codes = voters.read_codes(rows.X)
@@ -121,7 +121,7 @@ class PrecomputedFamily(Family):
         return voters
 
 
-def _check_scores(voters: "GivenVotes", rows: BaseRows) -> None:
+def _check_scores(voters: "GivenVotes", rows: PriorRows) -> None:
     if len(rows.classes) > 2:
         raise ValueError(
             "Only binary classification is supported by precomputed scores, and y has "
@@ -140,7 +140,7 @@ def _check_scores(voters: "GivenVotes", rows: BaseRows) -> None:
         )
 
 
-def _voter_names(rows: BaseRows) -> list[str]:
+def _voter_names(rows: PriorRows) -> list[str]:
     names, n_classes = column_names(rows.X), len(rows.classes)
     if len(names) % n_classes:
         raise ValueError(
@@ -164,8 +164,8 @@ class GivenVotes(MemberVoters):
     # For each voter, the mass that it gives each class whatever it says.
     leans: Array | None = None
 
-    def outline(self, X: SomeRows, groups: Array | None) -> Outline:
-        return Outline.of_labels(X)
+    def seen_columns(self, X: SomeRows, groups: Array | None) -> SeenColumns:
+        return SeenColumns.of_labels(X)
 
     def importances(self, coef: Array) -> Array:
         return np.repeat(np.abs(coef[:, 0]), len(self.classes) if self.probabilities else 1)

@@ -15,7 +15,7 @@ from .._linear._matrices import FeatureMatrix, targets
 from .._tables._conditions import Condition, above_text, condition
 from .._tables._terms import Tables
 from .._utils import Array, Table, draw, is_number, require, require_integer, row_chunks, saved_as
-from ._family import BaseRows, Family, FamilyFit, RuleVoters, Traits, VoterSettings
+from ._family import Family, FamilyFit, PriorRows, RuleVoters, Traits, VoterSettings
 from ._features import Constraints, feature_directions, fit_bins, nonzero_constraints
 
 # --- The vote matrix of stumps. On large data it is never built: operations pass over the bins.
@@ -269,7 +269,7 @@ class StumpFamily(Family):
     def constraints(self) -> Constraints:
         return nonzero_constraints(self.settings.monotonic_cst)
 
-    def fit(self, rows: BaseRows) -> FamilyFit:
+    def fit(self, rows: PriorRows) -> FamilyFit:
         settings = self.settings
         require_integer("n_thresholds", settings.n_thresholds, 1, MOST_BINS)
         require_integer("max_categories", settings.max_categories, 1, MOST_LEVELS)

@@ -10,7 +10,7 @@ from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 from .._data._cells import CLOCK, DURATION, NUMERAL, SPACES, TIME
 from .._data._schema import Schema
 from .._utils import Array, __version__, require, row_chunks
-from ._program import FILLERS, NUMBER_WORDS, Feature, Program, Spellings, Trees
+from ._program import FILLERS, NUMBER_WORDS, Feature, Program, Spellings, TreeArrays
 
 # --- Build an ONNX graph one operator at a time.
 
@@ -277,16 +277,16 @@ def _starts(tables: list[Array]) -> Array:
     return np.cumsum([0, *map(len, tables[:-1])])
 
 
-def _add_trees(graph: Graph, trees: Trees, codes: str, totals: str) -> str:
+def _add_trees(graph: Graph, trees: TreeArrays, codes: str, totals: str) -> str:
     # Trees of no points fill up the last block.
-    padding = [(0, -len(trees.tests) % _TREES_AT_ONCE), (0, 0)]
-    tests, points = np.pad(trees.tests, padding), np.pad(trees.points, [*padding, (0, 0)])
-    n_totals, depth = points.shape[2], tests.shape[1]
-    tests = tests.reshape(-1, _TREES_AT_ONCE, depth).transpose(0, 2, 1)
+    padding = [(0, -len(trees.splits) % _TREES_AT_ONCE), (0, 0)]
+    splits, points = np.pad(trees.splits, padding), np.pad(trees.points, [*padding, (0, 0)])
+    n_totals, depth = points.shape[2], splits.shape[1]
+    splits = splits.reshape(-1, _TREES_AT_ONCE, depth).transpose(0, 2, 1)
     scanned = [
-        trees.features[tests].astype(np.int64),
-        _starts(trees.answers)[tests][..., None].astype(np.int32),
-        points.reshape(len(tests), -1, n_totals).astype(np.float64),
+        trees.features[splits].astype(np.int64),
+        _starts(trees.answers)[splits][..., None].astype(np.int32),
+        points.reshape(len(splits), -1, n_totals).astype(np.float64),
     ]
     answers = graph.constant(np.concatenate(trees.answers).astype(np.int32))
     codes, body = graph.cast(codes, np.int32), graph.inner()

@@ -1,7 +1,7 @@
 """What both exports compute: a code for each feature, points for codes and leaves, and a decision.
 
-Points are the model's own scores in units of their grain. They are whole numbers, so any engine
-adds them to the very same total, and a tie is a tie.
+Points are the model's own scores in units of their last fixed-point bit. They are whole numbers, so
+any engine adds them to the very same total, and a tie is a tie.
 """
 
 import json
@@ -22,11 +22,11 @@ from .._certificates._certificate import Certificate, is_restatement
 from .._certificates._targets import ACCEPTED
 from .._data._cells import NUMBER, SPACES, TIME, read_cell, saveable
 from .._data._schema import Field, Schema
-from .._data._seen_columns import Outline
-from .._fit._base import Owner, RuleOwner, VoteOwner
+from .._data._seen_columns import SeenColumns
+from .._fit._base import BaseCertified, BaseVote, BaseWrapper
 from .._fit._vote import FittedVote
 from .._fit._wrapped import Rule
-from .._linear._matrices import GRAIN_BITS
+from .._linear._matrices import FRACTION_BITS
 from .._tables._card import Line, Scale, card_lines
 from .._tables._terms import Tables
 from .._utils import Array, __version__
@@ -59,12 +59,12 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class Trees:
-    # For each test: its index among the features, and its answer for each code.
+class TreeArrays:
+    # For each split: its index among the features, and its answer for each code.
     features: Array
     answers: list[Array]
-    # For each tree and level, its test. The first level's answer is the highest bit of a leaf.
-    tests: Array
+    # For each tree and level, its split. The first level's answer is the highest bit of a leaf.
+    splits: Array
     points: Array
 
 
@@ -88,9 +88,9 @@ class Card:
         points = [round(line.scores[0] / vote.point) for line in lines]
         points[0] = int(vote.points(lines[0].scores[None])[0])
 
-        def last_before(grains: int) -> int:
-            """Return the lower of the two totals between which the vote reaches so many grains."""
-            middle = Fraction(2 * grains - 1, 2 << GRAIN_BITS) / Fraction(vote.point or 1)
+        def last_before(total: int) -> int:
+            """Return the lower of the two totals between which the vote reaches this one."""
+            middle = Fraction(2 * total - 1, 2 << FRACTION_BITS) / Fraction(vote.point or 1)
             return math.floor(Fraction(scale.even) + middle)
 
         ends, unsure = _acceptance(vote, rule), None
@@ -110,7 +110,7 @@ class Program:
     schema: Schema
     had_gaps: Array
     features: list[Feature]
-    trees: Trees | None
+    trees: TreeArrays | None
     offset: Array
     # The log-odds that one point is worth.
     scale: float
@@ -128,7 +128,7 @@ class Program:
 
     @classmethod
     def of(cls, model: Any, certificate: Certificate | None) -> Self:
-        vote, outline, rule, certificate = find_source(model, certificate)
+        vote, seen_columns, rule, certificate = find_source(model, certificate)
         if (tables := vote.voters.tables(vote.coef)) is None:
             raise ValueError(
                 f"A vote of {vote.voters.kind()} cannot be exported. Use voters=Stumps() or "
@@ -136,7 +136,7 @@ class Program:
             )
         if tables.steps:
             raise ValueError(f"The steps {', '.join(tables.steps)} cannot be exported. {NO_STEPS}")
-        features, offset = _features(tables, outline)
+        features, offset = _features(tables, seen_columns)
         labels = [saveable(label) for label in (rule or vote).classes.tolist()]
         # Centring takes the same from every class, which changes no probability.
         divisor = len(vote.classes) - 1 if vote.signed else 1
@@ -146,7 +146,7 @@ class Program:
             features,
             _trees(tables, features),
             _as_points(offset),
-            vote.sharpness / divisor * 2.0**-GRAIN_BITS,
+            vote.slope / divisor * 2.0**-FRACTION_BITS,
             [labels[column] for column in rule.own_columns()] if rule else labels,
             labels,
             _cutoff(vote, rule),
@@ -170,19 +170,19 @@ class Program:
 
 
 def _as_points(scores: Array) -> Array:
-    return np.asarray(np.ldexp(scores, GRAIN_BITS).astype(np.int64))
+    return np.asarray(np.ldexp(scores, FRACTION_BITS).astype(np.int64))
 
 
-def _features(tables: Tables, outline: Outline) -> tuple[list[Feature], Array]:
+def _features(tables: Tables, seen_columns: SeenColumns) -> tuple[list[Feature], Array]:
     """Return those that matter, and the offset with what the others add to every row."""
     used, starts = tables.varies.copy(), tables.binning.starts[:-1]
     if tables.trees:
         used[tables.trees.features] = True
-    features = [_feature(tables, j, outline) for j in np.flatnonzero(used).tolist()]
+    features = [_feature(tables, j, seen_columns) for j in np.flatnonzero(used).tolist()]
     return features, tables.offset + tables.by_bin[starts[~used]].sum(axis=0)
 
 
-def _feature(tables: Tables, position: int, outline: Outline) -> Feature:
+def _feature(tables: Tables, position: int, seen_columns: SeenColumns) -> Feature:
     binning, scores = tables.binning, tables.by_bin[tables.bins_of(position)]
     field, effects = binning.schema[position], scores
     if tables.trees:
@@ -206,25 +206,25 @@ def _feature(tables: Tables, position: int, outline: Outline) -> Feature:
         len(bins) - 1 if codes is None else int(codes[-2]),
         bins,
         _as_points(scores[bins]),
-        [*field.spellings, *outline.fields.get(position, field).spellings],
+        [*field.spellings, *seen_columns.fields.get(position, field).spellings],
     )
 
 
-def _trees(tables: Tables, features: list[Feature]) -> Trees | None:
+def _trees(tables: Tables, features: list[Feature]) -> TreeArrays | None:
     if tables.trees is None:
         return None
     model = tables.trees.model
     owners = np.searchsorted([each.position for each in features], tables.trees.features)
-    tests = zip(model.forest.masks, owners, strict=True)
-    answers = [mask[features[owner].bins].astype(bool) for mask, owner in tests]
-    return Trees(owners, answers, model.forest.tests, _as_points(model.tables))
+    splits = zip(model.forest.masks, owners, strict=True)
+    answers = [mask[features[inner].bins].astype(bool) for mask, inner in splits]
+    return TreeArrays(owners, answers, model.forest.splits, _as_points(model.tables))
 
 
 def _least_total(vote: FittedVote, holds: Callable[[Array], Any]) -> int:
     """Ask the model itself from where its probabilities pass a test, so that it rounds for us."""
 
     def passes(total: int) -> bool:
-        return bool(holds(vote.probabilities(np.ldexp([[float(total)]], -GRAIN_BITS))[0]))
+        return bool(holds(vote.probabilities(np.ldexp([[float(total)]], -FRACTION_BITS))[0]))
 
     return bisect_left(range(-_OUT_OF_REACH, _OUT_OF_REACH), True, key=passes) - _OUT_OF_REACH
 
@@ -257,22 +257,22 @@ NO_STEPS = "Stumps and Trees need no scaling, encoding or imputing: fit them on 
 
 def find_source(
     model: Any, given: Certificate | None
-) -> tuple[FittedVote, Outline, Rule | None, Certificate | None]:
+) -> tuple[FittedVote, SeenColumns, Rule | None, Certificate | None]:
     model, rule = unfreeze(model)[0], None
     own: Certificate | None
-    if isinstance(model, RuleOwner):
+    if isinstance(model, BaseWrapper):
         rule, own = _unchanged(model)._fitted().rule, model._fitted().certificate
-        owner = _owner(_best_of(rule.estimator))
+        inner = _as_vote(_best_of(rule.estimator))
     else:
-        owner = _owner(model)
-        own = owner._fitted().certificate
+        inner = _as_vote(model)
+        own = inner._fitted().certificate
     if given is not None and not is_restatement(given, own):
         raise ValueError(
             "certificate must be what certify gives without X and y, for this model or for a "
             "search that ends in it. To embed one from fresh rows, fit "
             "CertifiedClassifier(FrozenEstimator(model)) on them and export that."
         )
-    return owner._fitted(), owner._outline, rule, given or own
+    return inner._fitted(), inner._seen_columns, rule, given or own
 
 
 def _best_of(estimator: Any) -> Any:
@@ -281,8 +281,8 @@ def _best_of(estimator: Any) -> Any:
     return next(each for each in thawed if not predicts_as_its_best(each))
 
 
-def _owner(model: Any) -> VoteOwner:
-    if isinstance(model, VoteOwner):
+def _as_vote(model: Any) -> BaseVote:
+    if isinstance(model, BaseVote):
         _unchanged(model)
         return model
     name, cure = type(model).__name__, "Only a CBoundMajorityVote of Stumps or Trees can."
@@ -294,7 +294,7 @@ def _owner(model: Any) -> VoteOwner:
     raise ValueError(f"{name} cannot be exported. {cure}")
 
 
-def _unchanged(model: Owner) -> Any:
+def _unchanged(model: BaseCertified) -> Any:
     is_ours = type(model).__module__.split(".")[0] == __name__.split(".")[0]
     if not is_ours or {"predict", "predict_proba"} & set(vars(model)):
         raise ValueError(

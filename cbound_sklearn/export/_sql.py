@@ -10,7 +10,7 @@ import numpy as np
 from sqlglot import Dialects, ErrorLevel, UnsupportedError, exp
 
 from .._utils import Array, is_one_of, require, require_integer, require_option, row_chunks
-from ._program import Program, Trees
+from ._program import Program, TreeArrays
 from ._sql_card import CardCell, add_card
 from ._sql_cells import Cell
 from ._sql_parts import (
@@ -131,9 +131,9 @@ def _add_points(steps: Steps, program: Program, codes: list[str]) -> list[str]:
     if trees is None:
         return totals
     points_of = partial(_leaf_points, dialect=steps.dialect)
-    for chunk in row_chunks(len(trees.tests), _TREES_AT_ONCE):
+    for chunk in row_chunks(len(trees.splits), _TREES_AT_ONCE):
         leaves = {
-            f"leaf_{tree}": _leaf(trees, tree, codes) for tree in range(len(trees.tests))[chunk]
+            f"leaf_{tree}": _leaf(trees, tree, codes) for tree in range(len(trees.splits))[chunk]
         }
         steps.add(leaves, [*codes, *totals])
         sums = {
@@ -144,14 +144,14 @@ def _add_points(steps: Steps, program: Program, codes: list[str]) -> list[str]:
     return totals
 
 
-def _leaf(trees: Trees, tree: int, codes: list[str]) -> Node:
+def _leaf(trees: TreeArrays, tree: int, codes: list[str]) -> Node:
     bits = []
     answer: Node
-    for level, test in enumerate(reversed(trees.tests[tree])):
-        code, chosen = column(codes[trees.features[test]]), np.flatnonzero(trees.answers[test])
+    for level, split in enumerate(reversed(trees.splits[tree])):
+        code, chosen = column(codes[trees.features[split]]), np.flatnonzero(trees.answers[split])
         if not len(chosen) or (np.diff(chosen) > 1).any():
             answer = exp.In(this=code, expressions=[*map(value, chosen)] or [value(-1)])
-        elif chosen[-1] == len(trees.answers[test]) - 1:
+        elif chosen[-1] == len(trees.answers[split]) - 1:
             answer = apply(exp.GTE, code, chosen[0])
         else:
             answer = exp.Between(this=code, low=value(chosen[0]), high=value(chosen[-1]))

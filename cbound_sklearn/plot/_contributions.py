@@ -114,7 +114,7 @@ class ContributionDisplay:
         curves = contribution_curves(vote, features)
         voters = heaviest_voters(vote, n_voters)
         voters = voters or heaviest_voters(vote, n_voters, with_constant=True)  # all there is
-        return cls(curves, voters, vote.classes, log_odds=vote.sharpness).plot(ax)
+        return cls(curves, voters, vote.classes, log_odds=vote.slope).plot(ax)
 
     @property
     def _singles(self) -> list[dict[str, Any]]:

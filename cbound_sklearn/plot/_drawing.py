@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._certificates._wording import percent
-from .._fit._base import VoteOwner
+from .._fit._base import BaseVote
 from .._fit._vote import FittedVote, VoterList
 from .._linear._matrices import winners
 from .._utils import Table
@@ -62,7 +62,7 @@ def open_frame(ax: Axes) -> None:
 
 def fitted_vote(estimator: Any) -> FittedVote:
     # A wrapper is not looked through: its steps or its search may void the bounds inside it.
-    if not isinstance(estimator, VoteOwner):
+    if not isinstance(estimator, BaseVote):
         raise TypeError(
             f"estimator must be a CBoundMajorityVote; got {type(estimator).__name__}. From a "
             "search take best_estimator_, and from a Pipeline the last step with X transformed. "
@@ -77,13 +77,13 @@ def has_rows(X: Table | None, y: Any) -> bool:
     return X is not None
 
 
-def error_rate(estimator: VoteOwner, X: Table, y: Any) -> float:
+def error_rate(estimator: BaseVote, X: Table, y: Any) -> float:
     """Return the error of `predict`. Unlike `score`, it refuses labels that the model lacks."""
     vote, labels = estimator._with_labels(X, y)
     return float(np.mean(winners(vote) != labels))
 
 
-def calibrated_bounds(estimator: VoteOwner, X_unlabeled: Table | None = None) -> dict[str, float]:
+def calibrated_bounds(estimator: BaseVote, X_unlabeled: Table | None = None) -> dict[str, float]:
     if estimator._fitted().calibrated_evidence is None:
         return {}
     return dict(estimator.pac_bounds(X_unlabeled=X_unlabeled, calibrated=True))

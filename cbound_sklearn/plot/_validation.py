@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._certificates._rates import Rate
 from .._certificates._targets import ACCEPTED, PRECISION, RECALL, SPECIFICITY, Sweep
 from .._certificates._wording import confidence
-from .._fit._base import RuleOwner
+from .._fit._base import BaseWrapper
 from ._drawing import (
     AS_TEXT,
     BLUE,
@@ -102,7 +102,7 @@ class ThresholdDisplay:
 
     @classmethod
     def _compute(cls, estimator: Any) -> Self:
-        if not isinstance(estimator, RuleOwner):
+        if not isinstance(estimator, BaseWrapper):
             raise TypeError(
                 f"estimator must be a CertifiedClassifier; got {type(estimator).__name__}. Wrap it "
                 "in one, inside FrozenEstimator if it is fitted, and fit that."
@@ -111,7 +111,7 @@ class ThresholdDisplay:
         rule, certificate = fitted.rule, fitted.certificate
         if fitted.sweep is None or not certificate.n_samples:
             raise ValueError("There is nothing to draw: the model has no scores, or no bound rows.")
-        # Both the points and their number depend on the base rows alone.
+        # Both the points and their number depend on the prior rows alone.
         n_listed = len(fitted.sweep.thresholds)
         points = np.unique(np.linspace(0, n_listed - 1, _MOST_POINTS).astype(np.intp))
         curves = _rates(fitted.sweep, abstains=rule.positive is None)

@@ -14,7 +14,7 @@ from scipy.stats import beta, binom, norm
 
 from cbound_sklearn import Certificate, Stumps, VoteStatistics, bounds
 from cbound_sklearn._certificates import _named_bounds as _margin
-from cbound_sklearn._certificates._named_bounds import CLAIMS
+from cbound_sklearn._certificates._named_bounds import NAMED_BOUNDS
 from cbound_sklearn._certificates._wording import percent
 from cbound_sklearn._linear._matrices import leads
 
@@ -70,7 +70,7 @@ def test_the_method_is_printed_in_words(kind, objective):
     voters, X, y = problem(kind, 2)
     text = str(vote(voters, objective=objective, certification="self").fit(X, y).certificate_)
     method = text.split("Method: ")[1].split(",")[0]
-    assert "bound" in method and "_" not in method and method not in CLAIMS
+    assert "bound" in method and "_" not in method and method not in NAMED_BOUNDS
 
 
 @pytest.mark.parametrize(
@@ -198,8 +198,8 @@ def test_the_margin_bound_against_an_explicit_covariance(monkeypatch, kind, n_cl
         _margin, "_measure_grid", lambda *given: calls.append(given) or measure(*given)
     )
     model = vote(voters, alpha=0.05, certification="self").fit(X, y)
-    ((reserved, prior, pilot_is_right),) = calls
-    rows, coef = reserved.rows, reserved.coef
+    ((bound_rows, prior, pilot_is_right),) = calls
+    rows, coef = bound_rows.rows, bound_rows.coef
     size, n_scores = coef.shape
 
     to_u = (np.eye(size) + np.outer(np.eye(size)[0], prior.means)) / prior.scale[:, None]

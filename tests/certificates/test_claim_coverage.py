@@ -29,7 +29,7 @@ def test_whole_fits(trial, case):
 
 @pytest.mark.parametrize("name", ["recall", "specificity", "precision"])
 def test_a_level_that_every_threshold_just_misses_is_seldom_certified(name):
-    """The worst case for a sequence of tests, with base rows that promise much."""
+    """The worst case for a sequence of tests, with prior rows that promise much."""
     rng, thresholds, n_false = np.random.default_rng(0), np.linspace(0.02, 0.98, 25), 0
     expected = Sweep.of(thresholds, (scores := rng.random(400)), scores > 0.3)
     for _ in range(400):

@@ -72,7 +72,7 @@ def test_a_holdout_fails_as_often_as_its_delta_says_and_no_more(kind, fit, share
         chance += tails[tails < certificate.delta * share].max() / n_fits
         excess, variance = excess + m * (certificate.inputs["error"] - 0.5), variance + m / 4
     assert binom.ppf(1e-4, n_fits, chance * 0.8) <= n_false <= most_violations(n_fits, chance)
-    # All the fits' reserved rows together show a leak that is far too small for the count.
+    # All the fits' bound rows together show a leak that is far too small for the count.
     assert excess > -4 * np.sqrt(variance)
 
 

@@ -99,9 +99,9 @@ def test_a_harmless_step_gives_the_model_that_it_would_have_without_the_bound_ro
     other = table.copy()
     other.iloc[BOUND] = table.iloc[PRIOR[: len(BOUND)]].to_numpy()
     other.loc[BOUND, "c"] = 3 * table["c"][BOUND] + 1
-    blind = make_pipeline(clone(step), vote(voters))
+    prior_slope = make_pipeline(clone(step), vote(voters))
     new = FRAME.assign(c=np.random.default_rng(0).normal(size=len(Y)))
-    found = blind.fit(other.astype(table.dtypes), Y).decision_function(new)
+    found = prior_slope.fit(other.astype(table.dtypes), Y).decision_function(new)
     assert_allclose(found, pipeline.decision_function(new), atol=1e-6)
 
 

@@ -22,7 +22,7 @@ def words_of(features, masks):
 
 def plain_leaves(codes, words):
     masks = np.unpackbits(_trees.as_packed_masks(words), axis=1).astype(int)
-    answers = [mask[codes[test[_trees.FEATURE]]] for test, mask in zip(words, masks, strict=True)]
+    answers = [mask[codes[split[_trees.FEATURE]]] for split, mask in zip(words, masks, strict=True)]
     return 2 ** np.arange(len(words))[::-1] @ np.array(answers)
 
 
@@ -34,13 +34,15 @@ def test_values_fall_between_their_thresholds_also_at_and_beside_them(order):
     special = [np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324]
     pools = [np.r_[c, np.nextafter(c, np.inf), np.nextafter(c, -np.inf), special] for c in cuts]
     values = np.array([np.resize(pool, 800) for pool in pools]).T.copy(order)
-    about = np.column_stack([counts, counts // 2, np.arange(len(counts)) % 2])
+    feature_info = np.column_stack([counts, counts // 2, np.arange(len(counts)) % 2])
     codes, table = (
         np.zeros((len(counts), 803), np.uint8),
         _bins.search_table(np.concatenate(cuts), counts),
     )
-    _bins.bin_values(values, np.arange(len(counts)), table, about, 3, codes)
-    for column, own, (_, middle, has_gaps), found in zip(values.T, cuts, about, codes, strict=True):
+    _bins.bin_values(values, np.arange(len(counts)), table, feature_info, 3, codes)
+    for column, own, (_, middle, has_gaps), found in zip(
+        values.T, cuts, feature_info, codes, strict=True
+    ):
         below = (column[:, None] > own).sum(axis=1)
         expected = np.where(
             np.isnan(column), middle + has_gaps, below + has_gaps * (below > middle)
@@ -113,26 +115,29 @@ def test_charge_counts_only_a_score_that_falls_short_of_its_target():
     assert_allclose(sums, [weights @ errors**2, weights @ (errors != 0)])
 
 
-class Grown:
+class GrownForest:
     """Two trees of depth 3 on the rows from 7 on, and all that a plain version needs."""
 
     def __init__(self, n_classes, n_bytes=2):
         rng, n_rows, self.n_scores = RNG(n_classes), 400, 1 if n_classes == 2 else n_classes
-        about = np.array([[200, 0, 0], [9, 0, 4], [12, 1, 0], [90, 1, 0]])
-        self.codes = rng.integers(about[:, :1], size=(4, n_rows + 7), dtype=np.uint8)
+        feature_info = np.array([[200, 0, 0], [9, 0, 4], [12, 1, 0], [90, 1, 0]])
+        self.codes = rng.integers(feature_info[:, :1], size=(4, n_rows + 7), dtype=np.uint8)
         self.labels = rng.integers(n_classes, size=n_rows, dtype=np.uint32)
         self.weights = rng.choice([0, 0.5, 2], n_rows).astype(np.float32)
         self.before = np.full((n_rows, padded(self.n_scores)), -1e30, np.float32)
         self.before[:, : self.n_scores] = rng.normal(size=(n_rows, self.n_scores))
         self.before[np.arange(n_rows), self.labels * (n_classes > 2)] += 2.5 * (n_classes > 2)
-        self.scores, self.tests = self.before.copy(), np.zeros((2, 3, _trees.TEST_WORDS), np.uint32)
+        self.scores, self.splits = (
+            self.before.copy(),
+            np.zeros((2, 3, _trees.SPLIT_WORDS), np.uint32),
+        )
         self.steps = np.zeros((2, 8, self.scores.shape[1]), np.float32)
         self.space = _boosting.work_space(n_rows + 30, self.n_scores, 3, n_bytes)
         rows = self.codes, 7, self.labels, self.weights, self.scores
-        about = np.pad(about, [(0, 0), (0, 2)])  # no direction, and no special value
-        settings = about, np.arange(4), self.n_scores, 0.3, 9.0, 0.5, 1
-        _boosting.grow_trees(*rows, *settings, self.tests, self.steps, 0, 2, *self.space)
-        self.leaves = np.array([plain_leaves(self.codes[:, 7:], each) for each in self.tests])
+        feature_info = np.pad(feature_info, [(0, 0), (0, 2)])  # no direction, and no special value
+        settings = feature_info, np.arange(4), self.n_scores, 0.3, 9.0, 0.5, 1
+        _boosting.grow_trees(*rows, *settings, self.splits, self.steps, 0, 2, *self.space)
+        self.leaves = np.array([plain_leaves(self.codes[:, 7:], each) for each in self.splits])
 
     def loss(self, scores):
         both = np.hstack([-scores, scores]) if self.n_scores == 1 else scores
@@ -149,7 +154,7 @@ class Grown:
 
 @pytest.mark.parametrize("n_classes", [2, 4, 11])
 def test_leaves_take_newton_steps_on_the_one_sided_loss_shrunk_toward_their_parents(n_classes):
-    grown = Grown(n_classes)
+    grown = GrownForest(n_classes)
     scores, losses = grown.before[:, : grown.n_scores].astype(np.float64), []
     for leaves, found in zip(grown.leaves, grown.steps[:, :, : grown.n_scores], strict=True):
         (residuals, curvatures), steps = grown.slopes(scores), np.zeros((1, grown.n_scores))
@@ -171,21 +176,21 @@ def test_leaves_take_newton_steps_on_the_one_sided_loss_shrunk_toward_their_pare
 @pytest.mark.parametrize(("n_classes", "n_bytes"), [(2, 1), (2, 3), (4, 2), (4, 4)])
 def test_a_level_takes_the_best_of_its_proposals_on_the_rows_that_it_searched(n_classes, n_bytes):
     """The work space still holds the last level's proposals, and the charged rows in order."""
-    grown = Grown(n_classes, n_bytes)
+    grown = GrownForest(n_classes, n_bytes)
     scores = (grown.before + grown.steps[0][grown.leaves[0]])[:, : grown.n_scores]
     residuals, curvatures = grown.slopes(scores.astype(np.float64))
     charged, listed = np.flatnonzero(curvatures.max(axis=1) > 0.1), grown.space[0][0, -401:]
     assert sorted(listed[: len(charged)]) == charged.tolist()
     rows, proposals = listed[: int(np.ceil(0.7 * len(charged)))], np.vstack(grown.space[5])
 
-    def gain(test):
-        leaves = plain_leaves(grown.codes[:, 7:], np.vstack([grown.tests[1, :2], test]))
+    def gain(split):
+        leaves = plain_leaves(grown.codes[:, 7:], np.vstack([grown.splits[1, :2], split]))
         members = np.eye(8)[leaves[rows]].T
         stiffness = members @ curvatures[rows].sum(axis=1) + 5
         return (((members @ residuals[rows]) ** 2).sum(axis=1) / stiffness).sum()
 
     gains = [*map(gain, proposals)]
-    assert gain(grown.tests[1, 2]) == pytest.approx(max(gains), rel=1e-4) and np.ptp(gains) > 0.1
+    assert gain(grown.splits[1, 2]) == pytest.approx(max(gains), rel=1e-4) and np.ptp(gains) > 0.1
 
 
 def test_a_set_holds_the_levels_whose_residuals_lie_beyond_those_of_its_first():
@@ -193,10 +198,20 @@ def test_a_set_holds_the_levels_whose_residuals_lie_beyond_those_of_its_first():
     codes, rows = rng.integers(40, size=(1, 600), dtype=np.uint8), np.arange(100, 600)
     spare = np.array([rng.normal(size=500), rng.random(500)])
     sums, weights = (np.bincount(codes[0, rows], each) for each in spare)
-    means, tests = sums / (weights + 10), np.zeros((1, 1, _trees.TEST_WORDS), np.uint32)
+    means, splits = sums / (weights + 10), np.zeros((1, 1, _trees.SPLIT_WORDS), np.uint32)
     for level in range(40):
-        tests[0, 0, _trees.FLIPPED] = level
-        given = codes.astype(int), 40, rows, spare, 500, np.zeros((256, 2)), tests.astype(int), 0, 0
+        splits[0, 0, _trees.FLIPPED] = level
+        given = (
+            codes.astype(int),
+            40,
+            rows,
+            spare,
+            500,
+            np.zeros((256, 2)),
+            splits.astype(int),
+            0,
+            0,
+        )
         _search.widen_to_set(*given)
         found = np.unpackbits(_trees.as_packed_masks(given[6][0].astype(np.uint32)))
         assert_array_equal(np.flatnonzero(found), np.flatnonzero(means / means[level] >= 1))

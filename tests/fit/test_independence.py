@@ -1,4 +1,4 @@
-"""Change only the reserved rows, and nothing that a bound takes as given may move by one bit."""
+"""Change only the bound rows, and nothing that a bound takes as given may move by one bit."""
 
 import pickle
 
@@ -32,8 +32,8 @@ def givens(monkeypatch):
     """Return a function that fits a model and gives, as bytes, all that must not have moved."""
     seen, measure = [], _margin._measure_grid
 
-    def record(reserved, gaussian, *rest):
-        grid = measure(reserved, gaussian, *rest)
+    def record(bound_rows, gaussian, *rest):
+        grid = measure(bound_rows, gaussian, *rest)
         seen.append([pickle.dumps(np.asarray(value).tolist()) for value in vars(gaussian).values()])
         seen.append([grid.noise_levels, grid.thresholds])
         return grid
@@ -140,7 +140,7 @@ def test_the_reserved_rows_have_no_say_in_how_text_is_read(givens, voters, certi
     X2 = X.copy()
     X2.loc[rows] = ["9,000.5", "03/04/1999", "AYR"]
     assert givens(model, X2, lambda m: m.fit(X, y)) == givens(model, X2, lambda m: m.fit(X2, y))
-    # Only the reserved rows show that the day comes first.
+    # Only the bound rows show that the day comes first.
     X2["day"] = np.where(np.isin(np.arange(200), rows), "25/04/2020", "03/04/2020")
     with pytest.raises(ValueError, match="the day first or with the month first"):
         model.fit(X2, y)
@@ -196,7 +196,7 @@ def test_streams(givens, kind, certification):
 
     # Distinct weights name the rows that end in the reservoir.
     marked = stream(clone(model), X, y, np.arange(1, 601))._stream
-    rows = np.round(marked.reserved.weights / marked.weighting(y[:1], np.ones(1))).astype(int) - 1
+    rows = np.round(marked.bound_rows.weights / marked.weighting(y[:1], np.ones(1))).astype(int) - 1
     assert len(rows) == 40 and (rows.min() < 100) == (kind == "frozen")
     model.set_params(class_weight="balanced")
     changed = tampered(X, y, rows, X[::-1])

@@ -38,15 +38,15 @@ def plan(kind, n_units=1200, n_classes=2, sizes=None, **options):
 
 
 @pytest.mark.parametrize(("asked", "voters", "reserved", "weighed", "methods"), TABLE)
-def test_the_manuals_table(asked, voters, reserved, weighed, methods):
+def test_the_manuals_table(asked, voters, bound_rows, weighed, methods):
     kinds = VOTERS[2] if voters == "any" else [KINDS.get(k, k) for k in voters.split(", ")]
     for kind in kinds:
         for certification in map(ast.literal_eval, re.findall("`(.*?)`", asked)):
             found = plan(kind, certification=certification)
-            assert found.out_of_bag == (reserved == "out of bag")
-            assert found.n_reserved == 1200 * SHARES[reserved.replace("out of bag", "none")]
-            sees = found.weighs_on_base or found.reserves_all, found.weighs_on_reserved
-            sees = sees[0], sees[1] or not found.n_reserved
+            assert found.out_of_bag == (bound_rows == "out of bag")
+            assert found.n_bound == 1200 * SHARES[bound_rows.replace("out of bag", "none")]
+            sees = found.weighs_on_prior_rows or found.has_no_prior_rows, found.weighs_on_bound_rows
+            sees = sees[0], sees[1] or not found.n_bound
             assert weighed == {(1, 1): "all rows", (1, 0): "prior rows", (0, 1): "bound rows"}[sees]
             assert found.proof(50).methods == re.findall("`(.*?)`", methods)
 
@@ -64,12 +64,12 @@ def test_the_table_covers_every_certification():
 def test_auto_is_a_holdout_unless_the_objective_is_a_bound_or_nothing_is_fitted(kind):
     for objective in ("c_bound", "one_sided", "mincq"):
         found = plan(kind, objective=objective)
-        assert (found.n_reserved, found.proof(5).methods) == (240, ["binomial"])
+        assert (found.n_bound, found.proof(5).methods) == (240, ["binomial"])
     found = plan(kind, objective="tandem")
     assert (found.certification, found.proof(5).methods) == ("self", ["tandem"])
     if not found.traits.signed:
         found = plan(kind, objective="prior")
-        assert found.n_reserved == (1200 if found.traits.fixed else 240)
+        assert found.n_bound == (1200 if found.traits.fixed else 240)
         assert found.proof(5).methods == ["binomial"]
 
 
@@ -89,15 +89,17 @@ def test_one_classifier_is_fitted_once_and_one_frozen_classifier_is_certified_on
 
 
 def test_limits_and_exceptions():
-    assert [plan("stumps", n).n_reserved for n in (29, 30, 10**6, None)] == [0, 6, 30_000, 30_000]
-    assert plan("frozen", 10**6, certification="self").n_reserved == 10**6
+    assert [plan("stumps", n).n_bound for n in (29, 30, 10**6, None)] == [0, 6, 30_000, 30_000]
+    assert plan("frozen", 10**6, certification="self").n_bound == 10**6
     on_dask = {"in_memory": False}
-    assert plan("frozen", 10**6, sizes=on_dask, certification="self").n_reserved == 30_000
+    assert plan("frozen", 10**6, sizes=on_dask, certification="self").n_bound == 30_000
     for sizes in ({"weighted": True}, {"grouped": True}, {"has_bags": False}):
         assert not plan("forest", sizes=sizes, certification="self").out_of_bag
     few = plan("list", n_classes=3, certification="self")
     assert few.proof(12).methods == ["occam"] and few.proof(13).methods[-1] == "brier"
-    assert "binomial" not in few.proof(2).claims and "lacasse3" not in few.proof(2).claims
+    assert (
+        "binomial" not in few.proof(2).named_bounds and "lacasse3" not in few.proof(2).named_bounds
+    )
 
 
 def descendants(kind):

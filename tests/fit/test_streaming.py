@@ -67,8 +67,8 @@ def test_streams_learn_certify_and_resume_after_pickling(kind, n_classes, option
     assert resumed.certificate_ == model.certificate_ and model.certificate_.n_calls == 5
 
     # The reservoir's own rows give back the error that the certificate starts from.
-    reserved = model._stream.reserved.rows(model._vote.voters, n_classes)
-    wrong = losses(reserved.votes.product(model._vote.coef), reserved.labels)
+    bound_rows = model._stream.bound_rows.rows(model._vote.voters, n_classes)
+    wrong = losses(bound_rows.votes.product(model._vote.coef), bound_rows.labels)
     assert model.certificate_.n_samples == len(wrong) > 200
     assert model.certificate_.inputs["error"] == pytest.approx(wrong.mean())
     as_input = VOTERS[n_classes][kind][1]
@@ -108,7 +108,7 @@ def test_a_stream_keeps_its_route_when_the_voters_parameter_changes():
     X, y = blobs(600)
     members = [(str(n), FrozenEstimator(GaussianNB().fit(*blobs(seed=n)))) for n in range(3)]
     model, untouched = (vote(members).partial_fit(X[:300], y[:300], [0, 1]) for _ in range(2))
-    # One frozen voter alone would make every row a reserved row.
+    # One frozen voter alone would make every row a bound row.
     model.set_params(voters=members[:1]).partial_fit(X[300:], y[300:])
     assert model.certificate_ == untouched.partial_fit(X[300:], y[300:]).certificate_
 

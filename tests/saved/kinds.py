@@ -158,7 +158,7 @@ NEW_KINDS += ["framed kernels", "chances", "labellers"]
 NEW_OPTIONS = [{"class_weight": "balanced"}]
 NEW_OPTIONS += [{"objective": each} for each in ("first_order", "cctnd", "brier")]
 TARGETS = [{"target": each, "level": 0.6} for each in ("recall", "precision", "specificity")]
-CLAIMS = [{}, {"target": "accepted_accuracy", "level": 0.6}, {"subgroups": "colour"}]
+NAMED_BOUNDS = [{}, {"target": "accepted_accuracy", "level": 0.6}, {"subgroups": "colour"}]
 FITS += [
     *product(NEW_KINDS, [2, 3], ["fit"], [{}]),
     *product(["monotone"], [2], ["fit", "stream", "dask"], [{}]),
@@ -166,7 +166,7 @@ FITS += [
     *product(["pairs"], [2], ["groups", "weights", "dask"], [{}]),
     *product(["stumps", "list"], [2], ["fit"], NEW_OPTIONS),
     *product(["frame", "trees"], [2], ["certified"], [*TARGETS, {"cost": [[0, 1], [5, 0]]}]),
-    *product(["frame"], [2, 3], ["certified"], CLAIMS),
+    *product(["frame"], [2, 3], ["certified"], NAMED_BOUNDS),
     *product(["stumps"], [2], ["certified other", "certified frozen"], TARGETS[:1]),
 ]
 # From format 3 on.

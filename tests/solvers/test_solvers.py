@@ -20,7 +20,7 @@ from cbound_sklearn._linear._ridge import Effort, choose_method
 from cbound_sklearn._linear._rows import Rows
 from cbound_sklearn._linear._self_bounding import RowMeasure
 
-STATISTIC_BOUNDS = [name for name, objective in OBJECTIVES.items() if objective.claim]
+STATISTIC_BOUNDS = [name for name, objective in OBJECTIVES.items() if objective.named_bound]
 PLAIN = [("stumps", 2), ("stumps", 3), ("frozen", 2), ("frozen", 3), ("scores", 2)]
 
 

@@ -91,7 +91,7 @@ def test_the_shrinkage_is_that_of_the_true_spread_of_rates():
     levels, folds = rng.integers([5000, N_FOLDS], size=(50_000, 2)).T
     for rates, expected in [(rng.beta(2, 6, 5000), pytest.approx(8, 0.15)), (0.3, None)]:
         labels = (rng.random(50_000) < np.broadcast_to(rates, 5000)[levels]).astype(np.intp)
-        assert LevelCounts(levels, 5000, labels, np.ones(50_000), folds).prior_rows() == expected
+        assert LevelCounts(levels, 5000, labels, np.ones(50_000), folds).pseudo_count() == expected
 
 
 def test_the_loss_that_stops_the_trees_is_that_of_new_rows():

@@ -46,8 +46,8 @@ TRAINING_ROWS = (
 def steps(held_out: HeldOut) -> str | None:
     replay = None
     if (X := held_out.before_steps) is not None and held_out.X is not None:
-        bound = np.asarray(held_out.X.part(held_out.bound).uncopied()[1])
-        replay = Replay(lambda: X, np.delete(np.arange(X.shape[0]), bound), X.shape[0])
+        bound_rows = np.asarray(held_out.X.part(held_out.bound_rows).uncopied()[1])
+        replay = Replay(lambda: X, np.delete(np.arange(X.shape[0]), bound_rows), X.shape[0])
     return find_leak(held_out.surroundings.steps, replay, is_by_rank=held_out.is_by_rank)
 
 

@@ -31,7 +31,7 @@ COPIES = (
 )
 
 
-class Content(NamedTuple):
+class RowContent(NamedTuple):
     """What some rows say about how to compare the rows of a table."""
 
     # The columns that only number the rows.
@@ -220,7 +220,7 @@ ONE_LABEL = (
 
 @saved_as("watch")
 @dataclass(frozen=True)
-class Watch:
+class StreamGuard:
     sketch: Sketch | None
     # The rows of each class: before the latest few batches, and in them.
     earlier: Array
@@ -230,16 +230,16 @@ class Watch:
     unnumbered: Sketch | None = None
 
     @classmethod
-    def start(cls, n_classes: int) -> "Watch":
+    def start(cls, n_classes: int) -> "StreamGuard":
         return cls(None, np.zeros(n_classes, dtype=np.int64), np.zeros(n_classes, dtype=np.int64))
 
-    def see(self, X: SomeRows, labels: Array) -> tuple["Watch", list[str]]:
+    def see(self, X: SomeRows, labels: Array) -> tuple["StreamGuard", list[str]]:
         """Return the watch after this batch, and the reasons that it gives to withhold."""
         (table, rows), found = X.uncopied(), []
         sketch, unnumbered = Sketch.of(take_rows(row_hashes(table), rows), labels), None
         is_seen = self.sketch is not None and self.sketch.overlaps(sketch)
         sketch = sketch if self.sketch is None else self.sketch + sketch
-        skipped = self.skipped if self.sketch else list(Content.of(X).skipped)
+        skipped = self.skipped if self.sketch else list(RowContent.of(X).skipped)
         if skipped:
             unnumbered = Sketch.of(take_rows(row_hashes(table, skipped), rows), labels)
             unnumbered = unnumbered if self.unnumbered is None else self.unnumbered + unnumbered
@@ -247,7 +247,7 @@ class Watch:
             found.append(SEEN_BATCH)
         # The first test spares most batches the cost of the second.
         elif are_copied(bare := unnumbered or sketch, np.inf) and are_copied(
-            bare, Content.of(X).variety
+            bare, RowContent.of(X).variety
         ):
             found.append(COPIES)
         earlier, recent = self.earlier, self.recent + np.bincount(labels, None, len(self.recent))
@@ -257,7 +257,7 @@ class Watch:
             found.append(ONE_LABEL)
         if recent.sum() >= _TELLING_ROWS:
             earlier, recent = earlier + recent, 0 * recent
-        return Watch(sketch, earlier, recent, skipped, unnumbered), found
+        return StreamGuard(sketch, earlier, recent, skipped, unnumbered), found
 
 
 def _differ(earlier: Array, recent: Array) -> bool:

@@ -235,7 +235,7 @@ class HeldOut:
     has_groups: bool = False
     needs_groups: bool = False
     # The positions of the bound rows among them, and one minus the probability of each's label.
-    bound: Array = field(default_factory=_no_rows)
+    bound_rows: Array = field(default_factory=_no_rows)
     misfit: Array | None = None
     keys: Keys | None = None
     traces: Sequence[Trace] = ()

@@ -60,7 +60,7 @@ class Replay(NamedTuple):
     """What a step was fitted on, and which of those rows are no bound rows."""
 
     get_input: Callable[[], Table]
-    prior: Array
+    prior_rows: Array
     n_rows: int
 
     def after(self, function: Callable[[Table], Table]) -> "Replay":
@@ -153,7 +153,7 @@ def _learns_as_much_without(step: Any, replay: Replay, is_by_rank: bool) -> bool
     if (X := replay.get_input()) is None:  # it was given no columns
         return True
     try:
-        refitted = clone(step).fit(take_rows(X, replay.prior))
+        refitted = clone(step).fit(take_rows(X, replay.prior_rows))
     except ValueError:  # there are no prior rows, or they lack a level that it was told to drop
         return False
     if type(step) is SimpleImputer and not step.add_indicator:

@@ -138,8 +138,10 @@ def drift_along_a_date(held_out: HeldOut) -> str | None:
     chosen = draw(len(misfit), min(len(misfit), _TESTED_ROWS), rng)
     if held_out.groups is not None:  # the rows of a group are not exchangeable with others
         chosen = rng.permutation(chosen)
-        chosen = chosen[np.unique(held_out.groups[held_out.bound[chosen]], return_index=True)[1]]
-    rows, width = held_out.bound[chosen], min(table.shape[1], _SEARCHED_COLUMNS)
+        chosen = chosen[
+            np.unique(held_out.groups[held_out.bound_rows[chosen]], return_index=True)[1]
+        ]
+    rows, width = held_out.bound_rows[chosen], min(table.shape[1], _SEARCHED_COLUMNS)
     some = table.part(rows).copy()
     (date,) = get_columns(some, [position])
     times = read(date)[1]

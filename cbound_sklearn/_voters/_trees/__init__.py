@@ -9,12 +9,12 @@ import numpy as np
 from ..._data._binning import DenseBins
 from ..._tables._card import MOST_QUESTIONS
 from ..._utils import Array, draw, is_integer, is_number, is_one_of, require, require_integer
-from .._family import BaseRows, Family, FamilyFit, Traits, VoterSettings
+from .._family import Family, FamilyFit, PriorRows, Traits, VoterSettings
 from .._features import Constraints, nonzero_constraints
-from ._grower import Coded, Grown, Recipe, code_rows, grow
+from ._grower import BinnedRows, GrownForest, Recipe, code_rows, grow
 from ._predictor import TreeVoters
 
-# --- `Trees`, and the way from the base rows to fitted trees: bins, growth, background.
+# --- `Trees`, and the way from the prior rows to fitted trees: bins, growth, background.
 
 # A leaf is numbered in a byte.
 _DEEPEST = 8
@@ -101,7 +101,7 @@ class TreeFamily(Family):
         is_valid = is_one_of(rate, ["auto"]) or (is_number(rate) and 0 < rate <= 1)
         require(is_valid, "learning_rate", rate, "'auto' or a number in (0, 1]")
 
-    def fit(self, rows: BaseRows) -> FamilyFit:
+    def fit(self, rows: PriorRows) -> FamilyFit:
         self._check()
         settings, rng = self.settings, np.random.default_rng(rows.seed)
         depth, limits = settings.max_depth, (settings.n_estimators, settings.learning_rate)
@@ -122,7 +122,11 @@ class TreeFamily(Family):
 
 
 def _background(
-    coded: Coded, grown: Grown, factors: Array, rng: np.random.Generator, n_jobs: int | None
+    coded: BinnedRows,
+    grown: GrownForest,
+    factors: Array,
+    rng: np.random.Generator,
+    n_jobs: int | None,
 ) -> tuple[Array, Array]:
     """Return the weight of a sample of the rows in each leaf, and its share in each bin."""
     problem, starts = grown.problem, coded.binning.starts[np.append(coded.columns, -1)]

@@ -13,7 +13,7 @@ from ..._compiled._tree_kernels import (
     FEATURE,
     N_SPECIAL,
     SPECIAL,
-    TEST_WORDS,
+    SPLIT_WORDS,
     as_packed_masks,
     find_leaves,
     follow_trees,
@@ -27,7 +27,7 @@ from ..._linear._calibration import balancing_factors, fit_softmax, restored_wei
 from ..._linear._matrices import require_scores
 from ..._tables._forest import Forest
 from ..._utils import Array, draw, map_on_threads, require_memory, row_chunks, threads
-from .._family import BaseRows, hold_out, make_folds
+from .._family import PriorRows, hold_out, make_folds
 from .._features import feature_directions, fit_bins
 from ._predictor import TreeVotes
 
@@ -49,7 +49,7 @@ class Features:
 
     # A line for each: its number of bins; 1 if they have no order; the bin of its missing
     # values if it is ordered and has any, or else 0; its direction; and its special values.
-    about: Array
+    feature_info: Array
     # To draw features from. Those that say more about the labels on their own come more often.
     deck: Array
     # For a category of two levels, which is cut as a number is, the commoner. Otherwise -1.
@@ -57,7 +57,7 @@ class Features:
 
 
 @dataclass(frozen=True)
-class Coded:
+class BinnedRows:
     binning: Binning
     # The column of X behind each row of the codes.
     columns: Array
@@ -67,8 +67,8 @@ class Coded:
 
 
 def code_rows(
-    rows: BaseRows, depth: int, categorical: Any, constraints: Any, rng: np.random.Generator
-) -> Coded:
+    rows: PriorRows, depth: int, categorical: Any, constraints: Any, rng: np.random.Generator
+) -> BinnedRows:
     n_rows = len(rows.labels)
     drawn = draw(n_rows, _SURVEYED_ROWS, rng) if n_rows > _SURVEYED_ROWS else None
     some = rows if drawn is None else rows.part(drawn)
@@ -83,13 +83,13 @@ def code_rows(
     codes = binning.codes(*rows.source.uncopied(), columns, rows.n_jobs)
     for j in {*binned.unseen_bins} & {*columns.tolist()}:
         codes[np.searchsorted(columns, j)] = binned.unseen_bins[j]
-    return Coded(binning, columns, features, codes, monotone)
+    return BinnedRows(binning, columns, features, codes, monotone)
 
 
 def _survey(
     binning: Binning,
     bins: DenseBins | SparseBins,
-    some: BaseRows,
+    some: PriorRows,
     n_rows: int,
     monotone: Array | None,
 ) -> tuple[Binning, Array, Features]:
@@ -111,21 +111,21 @@ def _survey(
     gap_bins = (binning.middle[columns] + 1) * (is_numeric & binning.has_gaps[columns])
     n_cards = np.rint(_CARDS * (1 + promise[columns] / promise[columns].mean())).astype(np.intp)
     directions = 0 * columns if monotone is None else monotone[columns]
-    about = np.zeros((len(columns), SPECIAL + 2 * MOST_SPECIAL), dtype=np.intp)
-    about[:, :N_SPECIAL] = np.column_stack(
+    feature_info = np.zeros((len(columns), SPECIAL + 2 * MOST_SPECIAL), dtype=np.intp)
+    feature_info[:, :N_SPECIAL] = np.column_stack(
         [n_bins, ~is_numeric & (n_bins > 2), gap_bins, directions]
     )
-    _list_special_tests(binning, columns, monotone, about)
+    _list_special_splits(binning, columns, monotone, feature_info)
     features = Features(
-        about,
+        feature_info,
         np.repeat(np.arange(len(columns)), n_cards),
         np.where(~is_numeric & (n_bins <= 2), is_second_commoner, -1),
     )
     return binning.only(np.bincount(columns, minlength=len(promise)) > 0), columns, features
 
 
-def _list_special_tests(
-    binning: Binning, columns: Array, monotone: Array | None, about: Array
+def _list_special_splits(
+    binning: Binning, columns: Array, monotone: Array | None, feature_info: Array
 ) -> None:
     """A value is asked for by itself or, at an end of its feature, by the cut beside it."""
     if not len(features := binning.special.features):
@@ -137,12 +137,12 @@ def _list_special_tests(
     )
     is_end = (ranks == 0) | (ranks == binning.n_thresholds[features])
     flipped = np.maximum(bins, 1)
-    tests = np.column_stack([np.where(is_alone, 255, flipped), flipped])
+    splits = np.column_stack([np.where(is_alone, 255, flipped), flipped])
     kept = (is_alone | is_end) & np.isin(features, columns)
     lines = np.searchsorted(columns, features[kept])
     places = SPECIAL + 2 * (np.arange(len(lines)) - np.searchsorted(lines, lines))
-    about[lines, places], about[lines, places + 1] = tests[kept].T
-    about[:, N_SPECIAL] = np.bincount(lines, minlength=len(columns))
+    feature_info[lines, places], feature_info[lines, places + 1] = splits[kept].T
+    feature_info[:, N_SPECIAL] = np.bincount(lines, minlength=len(columns))
 
 
 def _best_cut_gains(counts: Array, binning: Binning) -> Array:
@@ -184,7 +184,7 @@ class Recipe:
     depth: int
     rate: float
     most_rounds: int
-    # Each level tries seven tests for each of these.
+    # Each level tries seven splits for each of these.
     n_bytes: int
     # A node moves as its parent does, unless it has more rows than about this to say otherwise.
     parent_rows: float
@@ -201,7 +201,7 @@ class Recipe:
     @classmethod
     def of(
         cls,
-        rows: BaseRows,
+        rows: PriorRows,
         n_features: int,
         depth: int,
         most: Any,
@@ -259,7 +259,7 @@ _NO_RIVAL, _NO_LOSSES = -1e30, np.zeros(0)
 
 
 @dataclass(frozen=True)
-class Problem:
+class BoostingProblem:
     """The rows in random order: their bins (n_features, n_rows), uint32 labels, float32 weights."""
 
     codes: Array
@@ -275,7 +275,7 @@ class Booster:
     """One model. It never learns from the `held` rows, and each turn takes one of the `blocks`."""
 
     def __init__(
-        self, problem: Problem, recipe: Recipe, held: slice, blocks: list[slice], seed: int
+        self, problem: BoostingProblem, recipe: Recipe, held: slice, blocks: list[slice], seed: int
     ) -> None:
         self.problem, self.recipe, self.held, self.blocks = problem, recipe, held, blocks
         self.seed, self.n_grown = seed, 0
@@ -285,7 +285,7 @@ class Booster:
         # The best constant for two classes, and near it for more.
         self.start = (2 * totals / (totals.sum() or 1.0) - 1)[int(problem.n_classes == 2) :]
         most, depth, width = recipe.most_rounds, recipe.depth, padded(len(self.start))
-        self.tests = np.zeros((most, depth, TEST_WORDS), np.uint32)
+        self.splits = np.zeros((most, depth, SPLIT_WORDS), np.uint32)
         self.steps = aligned_zeros((most, 1 << depth, width), np.float32)
         self.held_scores = self._first_scores(held)
         # For each block between two turns: its scores, and the number of trees that are in them.
@@ -304,11 +304,11 @@ class Booster:
         return scores
 
     def _follow(self, rows: slice, trees: slice, scores: Array, losses: Array) -> Array:
-        problem, tests, steps = self.problem, self.tests[trees], self.steps[trees]
+        problem, splits, steps = self.problem, self.splits[trees], self.steps[trees]
         labels, weights = problem.labels[rows], problem.judging_weights[rows]
         for some in row_chunks(len(scores), max(_FOLLOWED_SCORES // scores.shape[1], 1024)):
-            leaves = np.empty((len(tests), some.stop - some.start), np.uint8)
-            find_leaves(problem.codes, rows.start + some.start, tests, leaves)
+            leaves = np.empty((len(splits), some.stop - some.start), np.uint8)
+            find_leaves(problem.codes, rows.start + some.start, splits, leaves)
             follow_trees(leaves, steps, labels[some], weights[some], scores[some], losses)
         return losses
 
@@ -333,10 +333,10 @@ class Booster:
         if n_added < trees.start:
             self._follow(block, slice(n_added, trees.start), scores, _NO_LOSSES)
         rows = problem.codes, block.start, problem.labels[block], self._weights(block), scores
-        about = problem.features.about, problem.features.deck, len(self.start)
+        feature_info = problem.features.feature_info, problem.features.deck, len(self.start)
         settings = recipe.rate, recipe.parent_rows, recipe.reuse, self.seed
-        new = self.tests, self.steps, trees.start, trees.stop
-        given: tuple[Any, ...] = *rows, *about, *settings, *new, *self.space
+        new = self.splits, self.steps, trees.start, trees.stop
+        given: tuple[Any, ...] = *rows, *feature_info, *settings, *new, *self.space
         grow_trees(*given)
         self.n_grown = trees.stop
         if trees.start + len(self.blocks) * (trees.stop - trees.start) < recipe.most_rounds:
@@ -373,22 +373,22 @@ _BLOCK_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
-class Grown:
+class GrownForest:
     forest: Forest
     # As `TreeVoters` keeps them.
     losses: Array
     slope: float
     ends_in_constant: bool
     # The rows as they were shuffled.
-    problem: Problem
+    problem: BoostingProblem
     # If they were asked for: the votes on the held-out rows, and which rows those are.
     unseen_votes: TreeVotes | None = None
     unseen_rows: Array | None = None
 
 
 def grow(
-    rows: BaseRows, codes: Array, features: Features, recipe: Recipe, rng: np.random.Generator
-) -> Grown:
+    rows: PriorRows, codes: Array, features: Features, recipe: Recipe, rng: np.random.Generator
+) -> GrownForest:
     """It shuffles `codes` in place."""
     n_rows, n_classes = len(rows.labels), len(rows.classes)
     parts, n_held = _parts(rows, recipe.is_folded, rng)
@@ -405,7 +405,7 @@ def grow(
     # At their true weight it would be left half learnt.
     is_plain = n_classes == 2 or (recipe.factors == 1).all()
     judging = weights if is_plain else weights / np.sqrt(recipe.factors, dtype=np.float32)[labels]
-    problem = Problem(codes, features, labels, n_classes, weights, judging)
+    problem = BoostingProblem(codes, features, labels, n_classes, weights, judging)
     blocks = row_chunks(n_rows, -(-n_rows // max(round(n_rows / _BLOCK_ROWS), 1)))
     # Two models start at opposite ends.
     boosters = [
@@ -422,7 +422,7 @@ def grow(
     if has_constant:
         forest = _with_constant(forest, len(boosters) * offsets[0])
     del boosters
-    grown = Grown(forest, losses, slope / max(n_held, 1), has_constant, problem)
+    grown = GrownForest(forest, losses, slope / max(n_held, 1), has_constant, problem)
     if not (rows.cross_fit and n_held):
         return grown
     row_folds = np.repeat(np.arange(n_held), np.diff(edges)[:n_held])
@@ -432,7 +432,7 @@ def grow(
     return replace(grown, unseen_votes=unseen, unseen_rows=order[held])
 
 
-def _parts(rows: BaseRows, is_folded: bool, rng: np.random.Generator) -> tuple[list[Array], int]:
+def _parts(rows: PriorRows, is_folded: bool, rng: np.random.Generator) -> tuple[list[Array], int]:
     """Divide and shuffle the rows. Each of the first so many parts is held out from one model."""
     if rows.groups is not None and (rows.groups == rows.groups[0]).all():
         rows = replace(rows, groups=None)  # or nothing could say when to stop
@@ -478,18 +478,18 @@ def _calibration(
 def _with_constant(forest: Forest, score: float) -> Forest:
     """Add a tree that asks what the first does, and gives every row the same score."""
     steps = np.concatenate([forest.steps, np.full_like(forest.steps[:1], score)])
-    return replace(forest, tests=np.vstack([forest.tests, forest.tests[:1]]), steps=steps)
+    return replace(forest, splits=np.vstack([forest.splits, forest.splits[:1]]), steps=steps)
 
 
 def _as_forest(boosters: list[Booster], n_rounds: int, offsets: Array) -> Forest:
     """Put the trees in the order of their rounds. Each model's first takes its constant too."""
     n_scores = len(boosters[0].start)
-    tests = np.stack([each.tests[:n_rounds] for each in boosters], axis=1)
+    splits = np.stack([each.splits[:n_rounds] for each in boosters], axis=1)
     steps = np.stack([each.steps[:n_rounds, :, :n_scores] for each in boosters], axis=1)
     steps[0] += np.array([booster.start for booster in boosters])[:, None] + offsets
     features, masks = (
-        tests[..., FEATURE].ravel(),
-        as_packed_masks(tests.reshape(-1, tests.shape[3])),
+        splits[..., FEATURE].ravel(),
+        as_packed_masks(splits.reshape(-1, splits.shape[3])),
     )
     # A third level, or a gap, is likelier to be like the commoner of two levels than the later.
     usual = boosters[0].problem.features.usual_levels[features]

@@ -26,7 +26,7 @@ class TreeVotes(VoteMatrix):
     """Rows and trees each belong to a fold, and a tree votes only on the rows of its own.
 
     It then stands in for the absent trees, and counts `n_folds` times. For new rows there is one
-    fold. For the base rows, a tree's fold is the one that it was not grown on. A constant tree is
+    fold. For the prior rows, a tree's fold is the one that it was not grown on. A constant tree is
     in the fold -1, and counts once on every row.
     """
 
@@ -56,7 +56,7 @@ class TreeVotes(VoteMatrix):
         )
 
     def product(self, coef: Array) -> Array:
-        # A fit asks twice for the same scores: for the temperature, and for the statistics.
+        # A fit asks twice for the same scores: for the slope, and for the statistics.
         if self._last is None or not np.array_equal(self._last[0], coef):
             scores = np.zeros((self.n_rows, self.forest.steps.shape[2]))
             for rows, codes, counts in self._folds():
@@ -117,7 +117,7 @@ class TreeVoters(Voters):
     # The column of X behind each of the forest's features.
     columns: Array
     forest: Forest
-    # The weight of the background, a sample of the base rows, in each leaf and in each bin.
+    # The weight of the background, a sample of the prior rows, in each leaf and in each bin.
     leaf_weights: Array
     bin_shares: Array
     # On the rows held out of growth, before the first round and after each.
@@ -128,7 +128,7 @@ class TreeVoters(Voters):
     monotone: Array | None = None
     # The last tree is then the offset of a rare class.
     ends_in_constant: bool = False
-    # For a scorecard of two classes: the base rows of each in each bin, and in each leaf.
+    # For a scorecard of two classes: the prior rows of each in each bin, and in each leaf.
     bin_counts: Array | None = None
     leaf_counts: Array | None = None
     reads_columns = True
@@ -144,7 +144,7 @@ class TreeVoters(Voters):
     def held_out_losses(self) -> Array:
         return self.losses
 
-    def own_sharpness(self) -> float | None:
+    def own_slope(self) -> float | None:
         return self.slope and self.slope * float(self.forest.scales.sum())
 
     def directions(self) -> Array | None:
@@ -174,16 +174,16 @@ class TreeVoters(Voters):
         if self.ends_in_constant and column == len(forest) - 1:
             return f"{'opposite of ' * complement}tree {column}: always"
         questions = dict.fromkeys(
-            condition(self.binning, self.columns[forest.features[test]], forest.masks[test])
-            for test in forest.tests[column]
+            condition(self.binning, self.columns[forest.features[split]], forest.masks[split])
+            for split in forest.splits[column]
         )
         return f"{'opposite of ' * complement}tree {column}: {'; '.join(questions)}"
 
     def conditions(self, column: int) -> list[Condition]:
         forest = self.forest
         return [
-            Condition.of(self.binning, self.columns[forest.features[test]], forest.masks[test])
-            for test in dict.fromkeys(forest.tests[column].tolist())
+            Condition.of(self.binning, self.columns[forest.features[split]], forest.masks[split])
+            for split in dict.fromkeys(forest.splits[column].tolist())
         ]
 
     @property
