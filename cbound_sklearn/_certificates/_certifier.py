@@ -66,12 +66,14 @@ def issue(
     return replace(draft, bound=bound, method=method, notes=notes)
 
 
-def warn_if_withheld(certificate: Certificate | None, before: Certificate | None = None) -> None:
+def warn_if_withheld(
+    certificate: Certificate | None, before: Certificate | None = None, stacklevel: int = 3
+) -> None:
     """Say nothing of the reasons for which an earlier certificate of a stream was withheld."""
     said = before._reasons if before else []
     if certificate and (new := [each for each in certificate._reasons if each not in said]):
         message = headline(replace(certificate, withheld="\n".join(new)))
-        warnings.warn(message, UserWarning, stacklevel=4)
+        warnings.warn(message, UserWarning, stacklevel=stacklevel)
 
 
 def _shortcomings(details: ClaimInputs, bound: float) -> list[str]:

@@ -333,7 +333,9 @@ class Provenance:
     leak: str | None = None
 
     @classmethod
-    def of(cls, sketch: Sketch | None, held_out: HeldOut, leak: str | None) -> Self:
+    def of(cls, held_out: HeldOut, leak: str | None) -> Self:
         steps, X = held_out.surroundings.steps, held_out.surroundings.X
         before = sketch_of(X) if steps and X is not None else None
-        return cls(sketch, held_out.has_groups, before, [] if leak else digests(steps), leak)
+        return cls(
+            held_out.sketch, held_out.has_groups, before, [] if leak else digests(steps), leak
+        )

@@ -441,7 +441,7 @@ def _held_out(model: Any, X: Table, truth: Array, predicted: Array, given: HeldO
     with gathering():
         found = traces(model, X)
     return replace(
-        source.held_out(given.surroundings, rows[:0], rows)[0],
+        source.held_out(given.surroundings, rows[:0], rows),
         assumptions=given.assumptions,
         needs_groups=given.needs_groups,
         misfit=1.0 * (truth != predicted),

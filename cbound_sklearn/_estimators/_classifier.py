@@ -4,10 +4,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
@@ -15,28 +17,44 @@ from .._certificates._certificate import Certificate, is_restatement
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._held_out import surroundings_of
 from .._compiled import announcing_compilation
-from .._data._dask import empty_like, in_memory
-from .._data._frames import announce, gathering, is_dask, read_once
+from .._data._dask import in_memory
+from .._data._frames import Note, announce, gathering, is_dask
 from .._data._inputs import Data, check_target, distinct_labels
 from .._data._seen_columns import check_columns, describe_columns
+from .._fit._certifying import certify_vote
 from .._fit._distributed import fit_distributed
 from .._fit._plan import find_objective, obstacle_to_batches
 from .._fit._streaming import Stream, advance, start_stream
 from .._fit._vote import FittedVote
-from .._fit._voting import FitSetup, fit_in_memory
+from .._fit._voting import FitSetup, Split, read_data
+from .._fit._weighing import weigh_voters
 from .._linear._matrices import kl_divergence
 from .._report import Report, build_report
 from .._tables._card import PointScale
 from .._utils import FORMAT_VERSION, Array, Table, is_number, pack
 from .._utils._progress import CallbackSupportMixin, Progress, report_progress, with_callbacks
 from .._voters import choose_family
-from .._voters._family import FamilyFit
+from .._voters._family import FamilyFit, Voters
 from .._voters._stumps import Stumps
 from .._voters._training import route, router
 from ._explanation import ExplanationMixin
 from ._guarantees import GuaranteeMixin
 from ._migration import read_state
 from ._prediction import PredictionMixin
+
+# How far the user's line is from `_finish`: past `fit`, and scikit-learn's wrapper for callbacks.
+_USER = 4
+
+
+def _require_plain_fit(groups: Any, routed: dict[str, Any]) -> None:
+    if groups is not None or routed:
+        raise ValueError(
+            "groups and fit parameters cannot be used with a Dask collection: fit in memory."
+        )
+
+
+def _columns_of(data: Data, voters: Voters) -> dict[str, Any]:
+    return describe_columns(data.X, voters.seen_columns(data.rows, data.groups))
 
 
 def _can_stream(model: "CBoundMajorityVote") -> bool:
@@ -260,36 +278,37 @@ class CBoundMajorityVote(
         self
             The fitted estimator.
         """
-        setup = replace(FitSetup.check(self), surroundings=surroundings_of(self))
+        setup = FitSetup.check(self, surroundings_of(self))
         routed = route(self, setup.family.consumers(), params, groups)
         with _progress(self, X, y) as stage, gathering() as notes:
             if is_dask(X):
-                if groups is not None or routed:
-                    raise ValueError(
-                        "groups and fit parameters cannot be used with a Dask collection: fit in "
-                        "memory."
-                    )
-                table = empty_like(X)
-                finished = fit_distributed(setup, X, y, sample_weight, stage)
-                columns = describe_columns(table, finished.seen_columns)
-            else:
-                X = read_once(X) if setup.family.reads_columns else X
-                given = in_memory(X, y, sample_weight, groups)
-                data = Data.check(*given, documents=setup.family.takes_documents)
-                setup = replace(setup, say=stage.say)
-                finished = fit_in_memory(setup, replace(data, params=routed), stage)
-                columns = describe_columns(
-                    data.X, finished.vote.voters.seen_columns(data.rows, data.groups)
-                )
-            announce(notes)
-            if setup.surroundings.is_heard:
-                warn_if_withheld(finished.vote.certificate)
-            if finished.vote.scale:
-                finished.vote.warn_if_backwards()
-            finished.warn_if_unfinished()
-            stage.end_stage()
-            self._commit(finished.vote, None, columns)
-        return self
+                _require_plain_fit(groups, routed)
+                vote, shortfall, columns = fit_distributed(setup, X, y, sample_weight, stage)
+                return self._finish(setup, stage, notes, vote, shortfall, columns)
+            data = read_data(setup, X, y, sample_weight, groups, routed)
+
+            # Set the bound rows aside at random. The plan for that sees sizes, and never values.
+            split = Split.draw(replace(setup, say=stage.say), data)
+
+            # Make the voters from the prior rows alone: cut stumps, grow trees, or fit members.
+            stage("voters")
+            trained, weighting = split.fit_voters()
+
+            # Let them vote. On the prior rows, those that could memorise vote out of fold.
+            stage("votes")
+            votes = split.collect_votes(trained, weighting)
+
+            # Find the weights that minimise the C-bound, and freeze the vote. Trees were grown on
+            # that bound, and come with their weights.
+            stage("weights")
+            weighed = weigh_voters(split.plan, votes)
+
+            # Count its errors on the bound rows and certify it, unless a guard objects.
+            stage("certificate")
+            vote = certify_vote(split.plan, weighed, split.for_guards(), split.count_columns)
+
+            columns = _columns_of(data.data, vote.voters)
+            return self._finish(setup, stage, notes, vote, weighed.shortfall, columns)
 
     @available_if(_can_stream)
     @with_callbacks
@@ -317,8 +336,7 @@ class CBoundMajorityVote(
             The updated estimator.
         """
         stream: Stream | None = vars(self).get("_stream")
-        setup = FitSetup.check(self, None if stream is None else stream.seed)
-        setup = replace(setup, surroundings=surroundings_of(self))
+        setup = FitSetup.check(self, surroundings_of(self), None if stream is None else stream.seed)
         data = Data.check(*in_memory(X, y, sample_weight), documents=setup.family.takes_documents)
         with _progress(self, X, y) as stage, gathering() as notes:
             known = self._stream_classes(setup, classes)
@@ -332,20 +350,40 @@ class CBoundMajorityVote(
                         stacklevel=3,
                     )
                 stream, fit = start_stream(setup, data, known)
-                columns = describe_columns(data.X, fit.voters.seen_columns(data.rows, data.groups))
+                columns = _columns_of(data, fit.voters)
             else:
                 self._checked(data.X)
                 columns, fit = self._columns(), FamilyFit(self._vote.voters)
-            stream, finished = advance(setup, stream, fit, known, data, stage)
-            announce(notes)
-            if setup.surroundings.is_heard:
-                before = self._vote.certificate if stream.n_calls > 1 else None
-                warn_if_withheld(finished.vote.certificate, before)
-            if finished.vote.scale and stream.n_calls == 1:
-                finished.vote.warn_if_backwards()
-            finished.warn_if_unfinished()
-            stage.end_stage()
-            self._commit(finished.vote, stream, columns)
+            stream, vote, shortfall = advance(setup, stream, fit, known, data, stage)
+            return self._finish(setup, stage, notes, vote, shortfall, columns, stream)
+
+    def _finish(
+        self,
+        setup: FitSetup,
+        stage: Progress,
+        notes: list[Note],
+        vote: FittedVote,
+        shortfall: float,
+        columns: dict[str, Any],
+        stream: Stream | None = None,
+    ) -> Self:
+        """Warn first, since a user who turns warnings into errors must keep the old model."""
+        announce(notes, partial(warnings.warn, stacklevel=_USER + 1))
+        is_later_call = stream is not None and stream.n_calls > 1
+        if setup.surroundings.is_heard:
+            before = self._vote.certificate if is_later_call else None
+            warn_if_withheld(vote.certificate, before, stacklevel=_USER + 1)
+        if vote.scale and not is_later_call:
+            vote.warn_if_backwards(stacklevel=_USER + 1)
+        if shortfall:
+            warnings.warn(
+                f"The solver stopped at max_iter with a relative error of {shortfall:.2g}. "
+                "Raise max_iter or tol. The certificate is valid for the weights as they are.",
+                ConvergenceWarning,
+                stacklevel=_USER,
+            )
+        stage.end_stage()
+        self._commit(vote, stream, columns)
         return self
 
     def _stream_classes(self, setup: FitSetup, classes: Any) -> Array:

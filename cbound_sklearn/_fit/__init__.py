@@ -1,1 +1,1 @@
-"""A fit: settings, the plan, three drivers that follow it, and the finish that they share."""
+"""The steps of a fit: the plan, votes from memory, a stream or Dask, weights, a certificate."""

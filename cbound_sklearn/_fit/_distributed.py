@@ -20,7 +20,7 @@ from .._certificates._guards._copies import RowContent
 from .._certificates._guards._held_out import HeldOut, Keys
 from .._certificates._record import Histogram, histograms_without_split
 from .._data._columns import Column
-from .._data._dask import ONE_FRAME, known_lengths, paired
+from .._data._dask import ONE_FRAME, empty_like, known_lengths, paired
 from .._data._frames import Note, SomeRows, gathering, is_sparse, notify, stack_rows, take_rows
 from .._data._hashes import NO_CUT, Digest, Sketch, column_words, mixed
 from .._data._inputs import (
@@ -31,15 +31,17 @@ from .._data._inputs import (
     draw_among_rest,
     encode_labels,
 )
-from .._data._seen_columns import SeenColumns
+from .._data._seen_columns import SeenColumns, describe_columns
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
 from .._utils import Array, Table, draw
 from .._voters._family import Voters
 from .._voters._introspection import Trace, add_traces
+from ._certifying import certify_vote, counted_before
 from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
 from ._settings import Weighting, WeightTally
+from ._vote import FittedVote
 from ._voting import COLUMNS, SPLIT, FitSetup, TrainingData
-from ._weighing import FinishedFit, Votes, finish_fit
+from ._weighing import Votes, weigh_voters
 
 Partition = tuple[Table, Any, Any]
 # The guards get the hashes of about so many rows, and about so many values of the bound rows.
@@ -53,7 +55,8 @@ _CHANGED = (
 
 def fit_distributed(
     setup: FitSetup, X: Any, y: Any, sample_weight: Any, stage: Callable[[str], None]
-) -> FinishedFit:
+) -> tuple[FittedVote, float, dict[str, Any]]:
+    """Return the vote, the solver's `shortfall`, and the attributes that describe the columns."""
     import dask
 
     settings, traits = setup.settings, setup.family.traits
@@ -108,13 +111,13 @@ def fit_distributed(
             stage("votes")
         shared = dask.delayed(trained, traverse=False)
         sums = _merged(on_each(_summarise, shared, bound_rows, for_calibration))
-        finished: FinishedFit
-        finished, second = dask.delayed(_finish)(shared, sums, notes + trained.notes).compute()
+        finished = dask.delayed(_finish)(shared, sums, notes + trained.notes)
+        vote, shortfall, second = finished.compute()
         if first.digests == second.digests:
             notify(*first.notes, *second.notes)
             stage("weights")
             stage("certificate")
-            return finished
+            return vote, shortfall, describe_columns(empty_like(X), trained.seen_columns)
         if [d.in_any_order for d in first.digests] != [d.in_any_order for d in second.digests]:
             break
     raise ValueError(_CHANGED)
@@ -331,7 +334,7 @@ def _summarise(
     return _Sums(moments, sample, rows, log, sketch, traces, keys, X, is_shown)
 
 
-def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FinishedFit, _Log]:
+def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FittedVote, float, _Log]:
     prior_rows = replace(sums.sample, summary=sums.moments) if len(sums.sample) else shared.unseen
     bound_rows = sums.bound_rows if len(sums.bound_rows) else None
     shown, (hashes, labels, is_bound) = np.flatnonzero(sums.is_shown), sums.keys
@@ -343,18 +346,9 @@ def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FinishedFit
         bound_rows=np.arange(len(shown)),
         keys=Keys(hashes, labels, is_bound, lambda: shared.content.variety, shared.cut),
         traces=sums.traces,
+        sketch=sums.sketch,
     )
-    given = (
-        shared.voters,
-        shared.classes,
-        prior_rows,
-        bound_rows,
-        notes,
-        held_out,
-        sums.sketch,
-        shown,
-    )
-    cast = Votes(*given)
-    finished = finish_fit(shared.plan, cast).with_columns(shared.columns)
-    finished = replace(finished, seen_columns=shared.seen_columns)
-    return replace(finished, warm_start=None, left_out=None, outcomes=None, distinct=None), sums.log
+    votes = Votes(shared.voters, shared.classes, prior_rows, bound_rows, notes)
+    weighed = weigh_voters(shared.plan, votes)
+    vote = certify_vote(shared.plan, weighed, held_out, counted_before(shared.columns), shown=shown)
+    return vote, weighed.shortfall, sums.log

@@ -20,10 +20,12 @@ from .._linear._pilot import WarmStart
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._utils import Array, saved_as
 from .._voters._family import FamilyFit, Voters
+from ._certifying import certify_vote, counted_before
 from ._plan import Plan, Sizes, make_plan
 from ._settings import Settings, Weighting
+from ._vote import FittedVote
 from ._voting import COLUMNS, RESERVOIR, FitSetup, TrainingData
-from ._weighing import FinishedFit, Votes, finish_fit
+from ._weighing import Votes, weigh_voters
 
 _DRIFT = 1.25
 _SMALL_BATCH = 30
@@ -144,7 +146,8 @@ def advance(
     classes: Array,
     data: Data,
     stage: Callable[[str], None],
-) -> tuple[Stream, FinishedFit]:
+) -> tuple[Stream, FittedVote, float]:
+    """Return the stream after this batch, its vote, and the solver's `shortfall`."""
     expected = replace(stream.settings, tol=setup.settings.tol, max_iter=setup.settings.max_iter)
     if (setup.settings, _role(setup)) != (expected, stream.role):
         raise ValueError(
@@ -196,6 +199,7 @@ def advance(
         X=None if stream.n_calls else source.X,
         labels=source.labels,
         traces=source.traces(setup, plan),
+        sketch=watch.sketch,
     )
     parts = [
         None if sample is None else replace(sample.rows(voters, n_classes), summary=moments),
@@ -204,20 +208,15 @@ def advance(
     # The first batch set the unit of weight, and later ones may be heavier or lighter.
     if moments and squares and not 1 / _DRIFT < (factor := moments.total / squares) < _DRIFT:
         parts = [None if part is None else part.scaled(factor) for part in parts]
-    cast = Votes(
-        voters,
-        classes,
-        parts[0],
-        parts[1],
-        stream.notes,
-        held_out,
-        watch.sketch,
-        warm_start=stream.warm_start,
-        n_calls=stream.n_calls + 1,
-    )
-    finished = finish_fit(plan, cast, stage).with_columns(stream.columns)
+    votes = Votes(voters, classes, parts[0], parts[1], stream.notes, warm_start=stream.warm_start)
+    stage("weights")
+    weighed = weigh_voters(plan, votes)
+    stage("certificate")
+    columns = counted_before(stream.columns)
+    vote = certify_vote(plan, weighed, held_out, columns, n_calls=stream.n_calls + 1)
     stream = replace(stream, moments=moments, sample=sample, bound_rows=bound_rows, squares=squares)
-    reasons = finished.vote.certificate._reasons if finished.vote.certificate else []
+    reasons = vote.certificate._reasons if vote.certificate else []
     lasting = [reason for reason in reasons if reason != ONE_LABEL]
     stream = replace(stream, reasons=lasting, watch=watch, is_weighted=weighted)
-    return replace(stream, n_calls=stream.n_calls + 1, warm_start=finished.warm_start), finished
+    stream = replace(stream, n_calls=stream.n_calls + 1, warm_start=weighed.posterior.warm_start)
+    return stream, vote, weighed.shortfall

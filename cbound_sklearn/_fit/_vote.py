@@ -36,37 +36,40 @@ _COMMONER = 1.5
 
 
 @saved_as("vote")
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FittedVote:
+    """A `vote` here has shape (n_rows, 1) for two classes, and else (n_rows, n_classes)."""
+
     voters: Voters
     classes: Array
     signed: bool
+    # Q and P, each of shape (n_voters,).
     weights: Array
     prior: Array
+    # The log-odds are the vote times this.
     slope: float
+    scale: Scale | None = None
+    # What the weights minimise, and how that went on the rows that fitted them.
+    objective: str
     alpha: float
     n_iter: int
-    # On the rows that fitted the weights.
     statistics: VoteStatistics
-    # The vote that was fixed before the bound rows were seen, unless it is this very vote.
-    pilot_coef: Array | None
-    # For each named bound that holds, by name.
-    evidence: dict[str, Evidence]
-    certificate: Certificate | None
     # Those that any restatement of the certificate must repeat.
     notes: list[str]
-    # What the weights minimise.
-    objective: str
+
+    certificate: Certificate | None = None
     provenance: Provenance = field(default_factory=Provenance)
-    # The next four are None without bound rows.
+    # For each named bound that holds.
+    evidence: dict[str, Evidence] = field(default_factory=dict)
     record: Record | None = None
-    # The next two are set only if the bound rows shaped no weight. Nor did they shape this
-    # slope, which `slope` cannot promise.
+    # The vote that was fixed before the bound rows were seen, unless it is this very vote.
+    pilot_coef: Array | None = None
+    # The next two are set only if the bound rows shaped no weight. Nor did they shape this slope,
+    # which `slope` cannot promise.
     prior_slope: float | None = None
     calibrated_evidence: MomentEvidence | None = None
     # If rows were copied: the same of the bound rows that have no twin among the prior rows.
     distinct: SampleRecord | None = None
-    scale: Scale | None = None
 
     @cached_property
     def layout(self) -> Layout:
@@ -146,7 +149,7 @@ class FittedVote:
         total = self.scale.even + self.scale.per_log_odds * log_odds
         return np.asarray(np.rint(total).astype(np.int64) if self.point else total)
 
-    def warn_if_backwards(self) -> None:
+    def warn_if_backwards(self, stacklevel: int = 4) -> None:
         """The event is seldom the commoner class, but "good" sorts after "bad"."""
         other, event = self.classes.tolist()
         is_named = self.scale and self.scale.pos_label is not None
@@ -161,7 +164,7 @@ class FittedVote:
                 f"The event is taken to be {event!r}, the commoner class, so reasons say why a row "
                 f"is {event!r}. Name the event: scaling=PointScale(pos_label={other!r}).",
                 UserWarning,
-                stacklevel=4,
+                stacklevel=stacklevel,
             )
 
     def reasons(self, X: Table, n: int, event: int, n_jobs: int | None) -> Array:

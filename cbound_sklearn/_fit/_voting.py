@@ -1,8 +1,8 @@
-"""The steps that all three drivers take, from the estimator's parameters to a matrix of votes."""
+"""From the estimator's parameters and data to votes: split the rows, make voters, let them vote."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,8 @@ from .._certificates._guards._copies import has_copies, row_numbers, variety_of
 from .._certificates._guards._held_out import HeldOut, Keys, Surroundings
 from .._certificates._guards._pipeline_steps import bends_a_scale, learns_a_scale
 from .._certificates._record import Record, with_histograms
-from .._data._frames import SomeRows, gathering, take_rows
+from .._data._dask import in_memory
+from .._data._frames import SomeRows, gathering, read_once, take_rows
 from .._data._hashes import Sketch, hashes_with_and_without, row_hashes
 from .._data._inputs import (
     Data,
@@ -32,7 +33,7 @@ from .._voters._introspection import Trace, as_labels
 from .._voters._training import Params, for_rows
 from ._plan import OBJECTIVES, Plan, Sizes, make_plan, sample_size
 from ._settings import Settings, Weighting, WeightTally, class_factors, rounded
-from ._weighing import FinishedFit, Votes, finish_fit
+from ._weighing import Votes, weigh_voters
 
 SPLIT, SAMPLE, VOTERS, RESERVOIR, COLUMNS = range(5)
 
@@ -65,11 +66,11 @@ class FitSetup:
     class_weight: Any
     n_jobs: int | None
     seed: int
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    surroundings: Surroundings
     say: Callable[[str], None] = PriorRows.say
 
     @classmethod
-    def check(cls, model: Any, seed: int | None = None) -> Self:
+    def check(cls, model: Any, surroundings: Surroundings, seed: int | None = None) -> Self:
         settings = Settings.check(model, list(OBJECTIVES))
         keep_own_rule = not OBJECTIVES[settings.objective].learns
         family = choose_family(model.voters, keep_own_rule=keep_own_rule)
@@ -79,7 +80,7 @@ class FitSetup:
                 "a pair could break the order. Use Stumps or Trees(max_depth=1)."
             )
         seed = draw_seed(model.random_state) if seed is None else seed
-        return cls(settings, family, model.class_weight, model.n_jobs, seed)
+        return cls(settings, family, model.class_weight, model.n_jobs, seed, surroundings)
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """Each purpose has its own stream, so that no draw depends on how many came before."""
@@ -105,11 +106,11 @@ class FitSetup:
         )
 
     def voter_sample(
-        self, n_rows: int, n_features: int, on_bound: Array, *, is_large: bool = False
+        self, n_rows: int, n_features: int, bound_rows: Array, *, is_large: bool = False
     ) -> Array:
         """Draw the prior rows from which the voters are made, where they cannot have them all."""
         limit = sample_size(n_features, is_large=is_large or self.family.traits.learns_from_sample)
-        return draw_among_rest(n_rows, on_bound, limit, self.rng(SAMPLE))
+        return draw_among_rest(n_rows, bound_rows, limit, self.rng(SAMPLE))
 
     def train(
         self,
@@ -126,23 +127,26 @@ class FitSetup:
         seed = int(self.rng(VOTERS).integers(1 << 62))
         if weights is not None and self.settings.alpha is None:
             weights = rounded(weights / (weights.mean() or 1.0))  # members expect 1 a row
-        given = (
-            source,
-            labels,
-            classes,
-            weights,
-            groups,
-            seed,
-            self.n_jobs,
-            plan.weighs_on_prior_rows,
-        )
-        fit_vote = partial(fit_inner_vote, self.settings)
-        scales = bends_a_scale(steps := self.surroundings.steps), learns_a_scale(steps)
+        steps = self.surroundings.steps
         rows = PriorRows(
-            *given, params or {}, not plan.has_no_prior_rows, self.say, fit_vote, *scales
+            source=source,
+            labels=labels,
+            classes=classes,
+            weights=weights,
+            groups=groups,
+            seed=seed,
+            n_jobs=self.n_jobs,
+            cross_fit=plan.weighs_on_prior_rows,
+            params=params or {},
+            may_learn=not plan.has_no_prior_rows,
+            say=self.say,
+            fit_vote=partial(fit_inner_vote, self.settings),
+            cuts_low=bends_a_scale(steps),
+            is_rescaled=learns_a_scale(steps),
+            rounds_cuts=self.settings.scale is not None and not steps,
+            is_sample=is_sample,
         )
-        rounds_cuts = self.settings.scale is not None and not steps
-        return self.family.fit(replace(rows, is_sample=is_sample, rounds_cuts=rounds_cuts))
+        return self.family.fit(rows)
 
 
 @dataclass(frozen=True)
@@ -161,9 +165,13 @@ class TrainingData:
         return None if self.data.sample_weight is None else self.data.sample_weight[rows]
 
     def held_out(
-        self, surroundings: Surroundings, prior_rows: Array, bound: Array, n_jobs: int | None = None
-    ) -> tuple[HeldOut, Sketch | None]:
-        """Return what the guards read of the rows, and a sketch of them if they are no images."""
+        self,
+        surroundings: Surroundings,
+        prior_rows: Array,
+        bound_rows: Array,
+        n_jobs: int | None = None,
+    ) -> HeldOut:
+        """Return what the guards read of the rows. Images get no hashes."""
         X, data, keys, sketch = self.X, self.data, None, None
         if len(X.shape) < 3:
             # The prior rows alone decide, since their folds follow the keys.
@@ -174,28 +182,28 @@ class TrainingData:
                 for each in hashes_with_and_without(data.X, skipped, n_jobs)
             ]
             sketch, is_bound = Sketch.of(hashes[0], self.labels), np.zeros(X.shape[0], dtype=bool)
-            is_bound[bound] = True
+            is_bound[bound_rows] = True
             if not data.has_groups:
                 keys = Keys(
                     hashes[-1], self.labels, is_bound, variety, sketch=None if skipped else sketch
                 )
-        held_out = HeldOut(
+        return HeldOut(
             surroundings=surroundings,
             X=X,
             labels=self.labels,
             groups=data.groups,
             has_groups=data.has_groups,
-            bound_rows=bound,
+            bound_rows=bound_rows,
             keys=keys,
+            sketch=sketch,
         )
-        return held_out, sketch
 
     def fit_voters(
         self,
         setup: FitSetup,
         plan: Plan,
-        on_prior: Array,
-        on_bound: Array,
+        prior_rows: Array,
+        bound_rows: Array,
         groups: Array | None = None,
     ) -> tuple[FamilyFit, Weighting]:
         """Make the voters and the rule for weights from the prior rows.
@@ -203,7 +211,7 @@ class TrainingData:
         `groups` says which of all the rows belong in one fold.
         """
         # Only fixed voters have no prior rows. They learn nothing, and weights then shape Q alone.
-        rows, classes = on_prior if len(on_prior) else on_bound, self.classes
+        rows, classes = prior_rows if len(prior_rows) else bound_rows, self.classes
         tally = WeightTally.of(self.labels[rows], len(classes), self.sample_weight(rows))
         weighting = setup.weighting(tally, classes)
 
@@ -218,7 +226,7 @@ class TrainingData:
 
         if not plan.samples_for_voters:
             return train(rows), weighting
-        fit = train(setup.voter_sample(len(self.labels), self.data.X.shape[1], on_bound))
+        fit = train(setup.voter_sample(len(self.labels), self.data.X.shape[1], bound_rows))
         return train(rows) if fit.wants_all_rows else fit, weighting
 
     @property
@@ -244,98 +252,117 @@ class TrainingData:
         return Rows(voters.votes(X, chosen, n_jobs), labels, len(self.classes), weights)
 
 
-# --- Follow the plan on data in memory: split the rows, make the voters, and let them vote.
+# --- The steps of a fit in memory.
 
 _FEW_CLASSES = 20
 # Fewer copies than this share do less harm than folds that are not balanced by class.
 _MISLEADING_COPIES = 0.05
 
 
-def fit_in_memory(setup: FitSetup, data: Data, stage: Callable[[str], None]) -> FinishedFit:
-    source = TrainingData.of(data, setup.classes(distinct_labels(data.y)))
-    family, n_rows, n_classes = setup.family, len(data.y), len(source.classes)
-    if n_classes > max(n_rows / 2, _FEW_CLASSES):
+def read_data(
+    setup: FitSetup, X: Table, y: Any, sample_weight: Any, groups: Any, params: Params
+) -> TrainingData:
+    X = read_once(X) if setup.family.reads_columns else X
+    given = in_memory(X, y, sample_weight, groups)
+    data = replace(Data.check(*given, documents=setup.family.takes_documents), params=params)
+    classes = setup.classes(distinct_labels(data.y))
+    if len(classes) > max(len(data.y) / 2, _FEW_CLASSES):
         raise ValueError(
-            f"y has {n_classes:,} distinct labels in {n_rows:,} rows, too many to learn. If it is "
-            "an ID or a quantity, pass the column of classes in its place."
+            f"y has {len(classes):,} distinct labels in {len(data.y):,} rows, too many to learn. "
+            "If it is an ID or a quantity, pass the column of classes in its place."
         )
-    units, n_units = number_units(data.groups, n_rows)
-    sizes = Sizes(
-        n_units,
-        n_classes,
-        in_memory=True,
-        grouped=units is not None,
-        weighted=data.sample_weight is not None or setup.class_weight is not None,
-        has_bags=not (data.params or data.has_groups) and family.leaves_rows_out(data.X),
-        has_fit_params=bool(data.params),
-    )
-    plan = make_plan(setup.settings, family.traits, sizes)
-    prior_rows, bound_rows = split_rows(n_units, plan.n_bound, units, setup.rng(SPLIT))
-    notes = family.notes()
+    return TrainingData.of(data, classes)
 
-    stage("voters")
-    bound = prior_rows if plan.out_of_bag else bound_rows
-    held_out, sketch = source.held_out(setup.surroundings, prior_rows, bound, setup.n_jobs)
-    folded = data.groups if held_out.keys is None else _twins(held_out.keys, prior_rows)
-    fit, weighting = source.fit_voters(setup, plan, prior_rows, bound_rows, folded)
-    voters = fit.voters
 
-    stage("votes")
-    on_prior = on_bound = out_of_bag = None
-    if fit.unseen_votes is not None:
-        voted = take_rows(prior_rows, fit.unseen_rows)
-        labels = source.labels[voted]
-        weights = weighting(labels, source.sample_weight(voted))
-        on_prior = Rows(fit.unseen_votes, labels, n_classes, weights)
-        if fit.bag_codes is not None:
-            out_of_bag = OutOfBag.measure(fit.bag_codes, labels, n_classes, weights)
-    elif plan.weighs_on_prior_rows and len(prior_rows):
-        on_prior = source.voted(voters, prior_rows, weighting, setup.n_jobs)
-        was_sampled = plan.samples_for_voters and len(on_prior) > sample_size(data.X.shape[1])
-        if was_sampled and n_classes == 2:
-            voters = voters.counted(on_prior.votes, on_prior.labels)
-    if len(bound_rows):
-        on_bound = source.voted(voters, bound_rows, weighting, setup.n_jobs)
-        if on_prior is None and not on_bound.total:
-            on_bound = replace(on_bound, weights=None)
-    cast = Votes(
-        voters,
-        source.classes,
-        on_prior,
-        on_bound,
-        notes,
-        replace(held_out, traces=source.traces(setup, plan)),
-        sketch,
-        bound_groups=None if data.groups is None else data.groups[bound_rows],
-        out_of_bag=out_of_bag,
-        in_sample=plan.trains_members and on_prior is not None and fit.unseen_votes is None,
-    )
-    finished = finish_fit(plan, cast, stage)
-    vote, outcomes = finished.vote, finished.outcomes
-    if vote.record is None or outcomes is None:
-        return finished
+@dataclass(frozen=True)
+class Split:
+    """The rows of a fit in memory, in two parts. Each is an array of row numbers."""
 
-    def counted(record: Record, rows: Array | slice) -> Record:
-        split, some = (prior_rows, bound_rows[rows]), (outcomes[0][rows], outcomes[1][rows])
-        return with_histograms(record, source.X, data.groups, split, some, setup.rng(COLUMNS))
+    setup: FitSetup
+    plan: Plan
+    source: TrainingData
+    prior_rows: Array
+    bound_rows: Array
+    notes: list[str]
 
-    if (distinct := vote.distinct) and distinct.record and finished.distinct is not None:
-        distinct = replace(distinct, record=counted(distinct.record, finished.distinct))
-    vote = replace(vote, record=counted(vote.record, slice(None)), distinct=distinct)
-    return replace(finished, vote=vote)
+    @classmethod
+    def draw(cls, setup: FitSetup, source: TrainingData) -> Self:
+        data, family = source.data, setup.family
+        units, n_units = number_units(data.groups, len(data.y))
+        sizes = Sizes(
+            n_units,
+            len(source.classes),
+            in_memory=True,
+            grouped=units is not None,
+            weighted=data.sample_weight is not None or setup.class_weight is not None,
+            has_bags=not (data.params or data.has_groups) and family.leaves_rows_out(data.X),
+            has_fit_params=bool(data.params),
+        )
+        plan = make_plan(setup.settings, family.traits, sizes)
+        prior_rows, bound_rows = split_rows(n_units, plan.n_bound, units, setup.rng(SPLIT))
+        return cls(setup, plan, source, prior_rows, bound_rows, family.notes())
+
+    @cached_property
+    def _held_out(self) -> HeldOut:
+        setup, judged = self.setup, self.prior_rows if self.plan.out_of_bag else self.bound_rows
+        return self.source.held_out(setup.surroundings, self.prior_rows, judged, setup.n_jobs)
+
+    def fit_voters(self) -> tuple[FamilyFit, Weighting]:
+        keys, source = self._held_out.keys, self.source
+        groups = source.data.groups if keys is None else _twins(keys, self.prior_rows)
+        return source.fit_voters(self.setup, self.plan, self.prior_rows, self.bound_rows, groups)
+
+    def collect_votes(self, trained: FamilyFit, weighting: Weighting) -> Votes:
+        source, plan, voters, n_jobs = self.source, self.plan, trained.voters, self.setup.n_jobs
+        n_classes, groups = len(source.classes), source.data.groups
+        on_prior = on_bound = out_of_bag = None
+        if trained.unseen_votes is not None:
+            voted = take_rows(self.prior_rows, trained.unseen_rows)
+            labels = source.labels[voted]
+            weights = weighting(labels, source.sample_weight(voted))
+            on_prior = Rows(trained.unseen_votes, labels, n_classes, weights)
+            if trained.bag_codes is not None:
+                out_of_bag = OutOfBag.measure(trained.bag_codes, labels, n_classes, weights)
+        elif plan.weighs_on_prior_rows and len(self.prior_rows):
+            on_prior = source.voted(voters, self.prior_rows, weighting, n_jobs)
+            was_sampled = plan.samples_for_voters and len(on_prior) > sample_size(source.X.shape[1])
+            if was_sampled and n_classes == 2:
+                voters = voters.counted(on_prior.votes, on_prior.labels)
+        if len(self.bound_rows):
+            on_bound = source.voted(voters, self.bound_rows, weighting, n_jobs)
+            if on_prior is None and not on_bound.total:
+                on_bound = replace(on_bound, weights=None)
+        return Votes(
+            voters,
+            source.classes,
+            on_prior,
+            on_bound,
+            self.notes,
+            bound_groups=None if groups is None else groups[self.bound_rows],
+            out_of_bag=out_of_bag,
+            in_sample=plan.trains_members and on_prior is not None and trained.unseen_votes is None,
+        )
+
+    def for_guards(self) -> HeldOut:
+        return replace(self._held_out, traces=self.source.traces(self.setup, self.plan))
+
+    def count_columns(
+        self, record: Record, positions: Array | slice, outcomes: tuple[Array, Array]
+    ) -> Record:
+        source, rng = self.source, self.setup.rng(COLUMNS)
+        parts = self.prior_rows, self.bound_rows[positions]
+        return with_histograms(record, source.X, source.data.groups, parts, outcomes, rng)
 
 
 def _twins(keys: Keys, prior_rows: Array) -> Array | None:
     """Give the copies of a row one number, so that no fold is judged on rows that it has seen."""
-    if not has_copies(
-        keys.hashes[prior_rows], keys.labels[prior_rows], keys.variety, _MISLEADING_COPIES
-    ):
+    hashes = keys.hashes[prior_rows]
+    if not has_copies(hashes, keys.labels[prior_rows], keys.variety, _MISLEADING_COPIES):
         return None
-    _, first, which = np.unique(keys.hashes[prior_rows], return_index=True, return_inverse=True)
+    # By position, since a hash changes with a column's scale.
+    _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
     twins = np.arange(len(keys.hashes))
-    twins[prior_rows] = prior_rows[
-        first[which]
-    ]  # by position, since a hash changes with a column's scale
+    twins[prior_rows] = prior_rows[first[which]]
     return twins
 
 
@@ -364,9 +391,9 @@ def fit_inner_vote(outer: Settings, family: Family, rows: PriorRows) -> InnerFit
     if weights is not None:  # the solvers read their sum as the size of the sample
         weights = weights[ids] * weights.sum() / (weights @ weights) if weights[ids].any() else None
     on_prior = Rows(votes, rows.labels[ids], n_classes, weights, ids=ids)
-    finished = finish_fit(plan, Votes(fit.voters, rows.classes, on_prior, None))
-    vote = finished.vote
-    sample, logits = finished.left_out or (on_prior, vote.slope * votes.product(vote.coef))
+    weighed = weigh_voters(plan, Votes(fit.voters, rows.classes, on_prior, None))
+    vote, left_out = weighed.vote, weighed.posterior.left_out
+    sample, logits = left_out or (on_prior, vote.slope * votes.product(vote.coef))
     assert sample.ids is not None
     ids = sample.ids
     if n_classes == 2 and len(sample) < len(on_prior):

@@ -360,7 +360,7 @@ def fit_wrapped(
 
     bound_part = part(bound_rows)
     own, target_scores = rule.read(bound_part.X) if n_bound else _no_answers()
-    held_out, sketch = source.held_out(surroundings, prior_rows, bound_rows)
+    held_out = source.held_out(surroundings, prior_rows, bound_rows)
     assumptions = [
         wording.ROWS if units is None else wording.GROUPS,
         wording.CLASSES,
@@ -421,7 +421,7 @@ def fit_wrapped(
         notes,
         records[0],
         sweeps[0],
-        Provenance.of(sketch, held_out, findings.leak),
+        Provenance.of(held_out, findings.leak),
         SampleRecord(records[1], samples[1].evidence, sweep=sweeps[1]) if records[1:] else None,
     )
     return certified, Outcomes(answers.predicted != bound_part.labels, bound_part.units, chosen)

@@ -238,6 +238,8 @@ class HeldOut:
     bound_rows: Array = field(default_factory=_no_rows)
     misfit: Array | None = None
     keys: Keys | None = None
+    # Of all the rows, for the model to keep.
+    sketch: Sketch | None = None
     traces: Sequence[Trace] = ()
     # The scores for a table of rows, unless they surely treat each row alone.
     outputs: Callable[[Table], Any] | None = None

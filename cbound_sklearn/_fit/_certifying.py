@@ -1,0 +1,156 @@
+"""Measure a frozen vote on its bound rows, ask the guards, and have the certificate issued."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from .._certificates._certificate import ClaimInputs
+from .._certificates._certifier import Sample, issue
+from .._certificates._guards import inspect
+from .._certificates._guards._held_out import HeldOut
+from .._certificates._named_bounds import BoundRows, MomentEvidence, measure_bounds
+from .._certificates._rates import Units
+from .._certificates._record import Answers, Histogram, Provenance, Record, SampleRecord
+from .._data._frames import take_rows
+from .._data._inputs import unit_shares
+from .._linear._constrained import MemberProblem
+from .._linear._matrices import (
+    gap_sums,
+    kl_divergence,
+    statistics_from_sums,
+)
+from .._linear._pilot import GaussianPrior, fit_pilot
+from .._utils import Array
+from ._objectives import WeighingProblem
+from ._plan import Plan, Proof
+from ._vote import FittedVote
+from ._weighing import WeighedVote
+
+# Adds histograms of the columns to the record of some bound rows. It is given their positions among
+# the bound rows, their labels and their predictions, each of shape (n_rows,).
+ColumnCounter = Callable[[Record, Array | slice, tuple[Array, Array]], Record]
+
+
+def certify_vote(
+    plan: Plan,
+    weighed: WeighedVote,
+    held_out: HeldOut,
+    count_columns: ColumnCounter,
+    *,
+    shown: Array | None = None,
+    n_calls: int | None = None,
+) -> FittedVote:
+    """`shown` lists the bound rows that `held_out` has, if it has only some."""
+    vote, proof = weighed.vote, weighed.proof
+    if not plan.certifies:
+        return replace(vote, provenance=Provenance.of(held_out, None))
+    bound_rows = _bound_rows(plan, weighed)
+    if bound_rows.gaussian is not None:
+        vote = replace(vote, pilot_coef=bound_rows.gaussian.pilot_coefficients(vote.layout))
+    whole, answers = _measure(vote, proof, bound_rows, slice(None), count_columns)
+
+    if answers is not None and len(held_out.bound_rows):
+        misfit = answers.misfit(bound_rows.rows.labels)
+        held_out = replace(held_out, misfit=take_rows(misfit, shown))
+    held_out = replace(
+        held_out,
+        assumptions=plan.assumptions,
+        outputs=None if vote.voters.ignores_scale else vote.vote,
+        is_by_rank=vote.voters.ignores_scale,
+        is_out_of_bag=plan.out_of_bag,
+    )
+    findings, distinct = inspect(held_out), None
+    if (rows := findings.distinct) is not None:
+        shares = unit_shares(len(rows), None)
+        fewer = replace(
+            bound_rows, rows=bound_rows.rows.take(rows), shares=shares, n_samples=len(rows)
+        )
+        distinct = _measure(vote, proof, fewer, rows, count_columns)[0]
+
+    samples = [
+        Sample(
+            {name: each.evidence[name] for name in proof.methods},
+            ClaimInputs(each.record.confusion if each.record else None),
+        )
+        for each in (whole, distinct)
+        if each
+    ]
+    return replace(
+        vote,
+        evidence=whole.evidence,
+        record=whole.record,
+        calibrated_evidence=whole.calibrated_evidence,
+        distinct=distinct,
+        certificate=issue(samples, findings, plan.settings.delta, vote.notes, n_calls),
+        provenance=Provenance.of(held_out, findings.leak),
+    )
+
+
+def counted_before(columns: list[Histogram]) -> ColumnCounter:
+    """For bound rows that are kept only as votes, so that other rows made the histograms."""
+    return lambda record, *_: replace(record, columns=columns)
+
+
+def _bound_rows(plan: Plan, weighed: WeighedVote) -> BoundRows:
+    vote, problem, gaussian = weighed.vote, weighed.problem, None
+    if problem.bound_rows is not None and not weighed.proof.unseen:
+        gaussian = weighed.posterior.gaussian or _gaussian_prior(problem)
+    rows, shares, n_samples = weighed.votes.bound_rows, problem.shares, problem.n_bound
+    if plan.out_of_bag:
+        rows, n_samples = problem.parts[0], vote.statistics.n_samples
+        shares = unit_shares(len(rows), None)
+    return BoundRows(
+        rows=problem.parts[0].take(np.arange(0)) if rows is None else rows,
+        shares=shares,
+        n_samples=n_samples,
+        units=Units.of(weighed.votes.bound_groups),
+        layout=problem.layout,
+        coef=vote.coef,
+        kl=kl_divergence(vote.weights, vote.prior),
+        code_length=weighed.code_length,
+        gaussian=gaussian,
+        out_of_bag=vote.statistics if plan.out_of_bag else None,
+    )
+
+
+def _measure(
+    vote: FittedVote,
+    proof: Proof,
+    bound_rows: BoundRows,
+    positions: Array | slice,
+    count_columns: ColumnCounter,
+) -> tuple[SampleRecord, Answers | None]:
+    evidence, calibrated = measure_bounds(proof.named_bounds, bound_rows), None
+    if not bound_rows.n_samples:
+        return SampleRecord(None, evidence), None
+    labels, answers = bound_rows.rows.labels, vote.answers(bound_rows.vote)
+    record = Record.of(vote.classes, labels, answers, bound_rows.units, unseen=proof.unseen)
+    record = count_columns(record, positions, (labels, answers.predicted))
+    if proof.unseen:
+        sums = gap_sums(vote.calibrated(bound_rows.vote), labels, bound_rows.shares)
+        statistics = statistics_from_sums(sums, bound_rows.n_samples, len(vote.classes))
+        calibrated = MomentEvidence(*bound_rows.basics, statistics, 0.0)
+    return SampleRecord(record, evidence, calibrated), answers
+
+
+def _gaussian_prior(problem: WeighingProblem) -> GaussianPrior:
+    """Centre the margin bound's on a least-squares fit to the prior rows, or else on P."""
+    layout, prior_rows, weights = problem.layout, problem.prior_rows, problem.prior
+    if problem.penalty is not None:
+        assert prior_rows is not None
+        effort = problem.settings.effort
+        pilot = fit_pilot(prior_rows, *problem.penalty, effort, adapt=False, least_ridge=0.0)
+        return pilot.gaussian(pilot.solution.coef)
+    if layout.signed:
+        variances = np.full(layout.n_columns, 1 / layout.n_columns)
+        return GaussianPrior.around(np.zeros(layout.shape), variances)
+    if prior_rows is None:
+        return GaussianPrior.around(weights[:, None], weights)
+    squares = MemberProblem(
+        prior_rows.moments, weights, prior_rows.target_square, boosted=problem.in_sample
+    )
+    ridge, spectrum = squares.best_ridge(), squares.spectrum
+    centre, basis = squares.solve(ridge).coef, np.asarray(spectrum.basis)
+    prior = GaussianPrior(centre, squares.scale, 0 * weights, basis, spectrum.eigenvalues, ridge)
+    return prior.measured_on(prior_rows)
