@@ -10,6 +10,7 @@ from sklearn.datasets import make_classification
 
 from benchmarks.known_risk import World
 from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier
+from cbound_sklearn._certificates._guards._held_out import Surroundings
 from cbound_sklearn._data._inputs import split_rows
 from cbound_sklearn._fit._plan import OBJECTIVES, Sizes, make_plan
 from cbound_sklearn._fit._voting import SPLIT, FitSetup
@@ -79,12 +80,15 @@ def problem(kind, n_classes, n_rows=150, seed=0):
 
 
 def traits(model):
-    return FitSetup.check(model).family.traits
+    return FitSetup.check(model, Surroundings()).family.traits
 
 
 def reserved_rows(model, n_rows, groups=None):
     """Return the rows that a fit with a split will certify on. Groups are numbered from 0."""
-    setup, n_units = FitSetup.check(model), n_rows if groups is None else groups.max() + 1
+    setup, n_units = (
+        FitSetup.check(model, Surroundings()),
+        n_rows if groups is None else groups.max() + 1,
+    )
     plan = make_plan(setup.settings, traits(model), Sizes(n_units, 2, in_memory=True))
     return split_rows(n_units, plan.n_bound, groups, setup.rng(SPLIT))[1]
 

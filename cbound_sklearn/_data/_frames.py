@@ -16,7 +16,7 @@ import numpy as np
 from narwhals.stable.v2.selectors import string
 from scipy import sparse
 
-from .._utils import Array, Table, is_integer
+from .._utils import Array, Table, is_integer, row_chunks
 from ._cells import saveable
 
 # --- The sizes past which input is refused. Memory is checked where it is about to be taken.
@@ -178,6 +178,11 @@ def take_rows(X: Table, rows: Array | slice | None) -> Table:
         return as_frame(X)[rows, :].to_native()
     except NotImplementedError:  # Arrow cannot pick rows from views of strings
         return as_frame(X).with_columns(string().cast(nw.String))[rows, :].to_native()
+
+
+def in_chunks(X: Table, n_rows: int) -> Iterator[Table]:
+    chunks = row_chunks(X.shape[0], n_rows)
+    return (X if len(chunks) == 1 else take_rows(X, rows) for rows in chunks)
 
 
 class SomeRows:

@@ -11,7 +11,7 @@ from .._data._binning import Binning
 from .._data._cells import NUMBER, saveable
 from .._utils import Array, is_number, require, saved_as
 from ._conditions import condition
-from ._terms import Product, Tables, flatten_trees
+from ._terms import Product, Tables
 
 BASELINE = "baseline"
 MOST_QUESTIONS = 2
@@ -42,9 +42,7 @@ def card_lines(tables: Tables, point: float | None = None) -> list[Line]:
     story for most rows. If the scores are multiples of a `point`, they stay so, and average 0 to
     the nearest point.
     """
-    tables, products = flatten_trees(
-        tables, lambda shares: 1 - np.array(divmod(shares.argmin(), 2))
-    )
+    tables, products = tables.flattened(lambda shares: 1 - np.array(divmod(shares.argmin(), 2)))
     binning, by_bin, features = tables.binning, tables.by_bin, []
     pairs = [
         _pair_line(binning, p) for p in products if p.scores.any() and all(map(np.any, p.factors))

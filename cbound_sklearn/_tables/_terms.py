@@ -10,33 +10,8 @@ import numpy as np
 
 from .._data._binning import Binning
 from .._data._cells import NUMBER
-from .._data._frames import take_rows
-from .._utils import Array, Table, require_memory, row_chunks
+from .._utils import Array, Table, require_memory
 from ._conditions import condition, threshold_value
-from ._forest import WeightedForest, shapley_values
-
-_CODES_AT_ONCE = 1 << 26
-
-
-@dataclass(frozen=True)
-class TreeTables:
-    model: WeightedForest
-    # The column of X behind each of the forest's features.
-    columns: Array
-    # The weight of a sample of the prior rows in each leaf, also of the trees that have none.
-    leaf_weights: Array
-    # As `Tables.bin_counts`, for each of those leaves.
-    leaf_counts: Array | None = None
-
-    @cached_property
-    def features(self) -> Array:
-        """The column that each split asks about."""
-        return np.asarray(self.columns[self.model.forest.features])
-
-    @cached_property
-    def leaf_shares(self) -> Array:
-        weights = self.leaf_weights[self.model.trees].astype(np.float64)
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 class Term(NamedTuple):
@@ -48,9 +23,21 @@ class Term(NamedTuple):
     scores: Array
 
 
+class Product(NamedTuple):
+    """What two questions about different features add: `scores` times (a - α)(b - β)."""
+
+    features: list[int]
+    # For each of the two, a - α in each of its bins.
+    factors: list[Array]
+    scores: Array
+    # Of the prior rows, for each pair of answers.
+    shares: Array
+    counts: Array | None
+
+
 @dataclass(frozen=True)
 class Tables:
-    """A row's scores are the offset, plus those of each bin or each leaf that it falls in.
+    """A row's scores are the offset, plus those of each bin that it falls in.
 
     As a vote makes them, all are in fixed point, as its coefficients are. So equal scores are
     exactly equal, and any order of adding gives the same sum.
@@ -60,9 +47,8 @@ class Tables:
     # Each bin's share of the prior rows.
     bin_shares: Array
     offset: Array
-    # Of shape (n_bins, n_scores). Beside trees it is zero, as the offset is.
+    # Of shape (n_bins, n_scores).
     by_bin: Array
-    trees: TreeTables | None = None
     # The names of the steps that make the features.
     steps: tuple[str, ...] = ()
     # The prior rows of each of two classes in each bin, if they were counted.
@@ -71,7 +57,7 @@ class Tables:
     @property
     def depth(self) -> int:
         """The most questions that one table asks."""
-        return self.trees.model.forest.depth if self.trees else 1
+        return 1
 
     def bins_of(self, feature: int) -> slice:
         return slice(*self.binning.starts[feature : feature + 2])
@@ -96,13 +82,8 @@ class Tables:
         return lean, table
 
     def scores(self, X: Table, n_jobs: int | None) -> Array:
-        if (trees := self.trees) is None:
-            binning, table = self._lean
-            return binning.transform(X, None, n_jobs).lookup(table)
-        chunks = row_chunks(X.shape[0], _CODES_AT_ONCE // len(trees.columns))
-        parts = (X if len(chunks) == 1 else take_rows(X, rows) for rows in chunks)
-        codes = (self.binning.codes(part, None, trees.columns, n_jobs) for part in parts)
-        return np.concatenate([trees.model.scores(each, n_jobs) for each in codes])
+        binning, table = self._lean
+        return binning.transform(X, None, n_jobs).lookup(table)
 
     def centred(self) -> Self:
         """Move each feature's mean over the prior rows into the offset."""
@@ -113,42 +94,31 @@ class Tables:
 
     def mean(self) -> Array:
         """Return the mean scores of the prior rows."""
-        if (trees := self.trees) is None:
-            return self.centred().offset
-        return np.asarray(np.einsum("tl,tlk->k", trees.leaf_shares, trees.model.tables))
+        return self.centred().offset
 
     def contributions(self, X: Table, n_jobs: int | None) -> Array:
         """Return Shapley values, (n_rows, n_features + 1, n_scores), with the baseline last."""
         shape = X.shape[0], X.shape[1] + 1, len(self.offset)
         what = f"The contributions of {X.shape[0]:,} rows"
         require_memory(16.0 * np.prod(shape, dtype=float), what, "Ask for fewer rows at a time.")
-        values, binning = np.zeros(shape), self.binning
-        if (trees := self.trees) is None:
-            bins, own = binning.transform(X, None, n_jobs).to_codes().T, self.centred()
-            values[:, :-1], values[:, -1] = own.by_bin[bins + binning.starts[:-1]], own.offset
-            return values
-        codes = binning.codes(X, None, trees.columns, n_jobs)
-        by_feature = shapley_values(trees.model, trees.leaf_shares, codes)
-        values[:, trees.columns] = by_feature.transpose(1, 0, 2)
+        values = np.zeros(shape)
+        self._share_out(X, n_jobs, values[:, :-1])
         values[:, -1] = self.mean()
         return values
 
+    def _share_out(self, X: Table, n_jobs: int | None, values: Array) -> None:
+        """Fill `values` (n_rows, n_features, n_scores)."""
+        bins = self.binning.transform(X, None, n_jobs).to_codes().T
+        values[:] = self.centred().by_bin[bins + self.binning.starts[:-1]]
+
     def importances(self) -> Array:
-        """Return each feature's standard deviation, or the variance of trees that it explains."""
-        if (trees := self.trees) is None:
-            squares = np.square(self.centred().by_bin).sum(axis=1) * self.bin_shares
-            return np.sqrt(np.add.reduceat(np.maximum(squares, 0), self.binning.starts[:-1]))
-        shares, explained = trees.leaf_shares, []
-        sums = trees.model.tables * shares[:, :, None]
-        for _ in range(self.depth + 1):
-            explained.append((np.square(sums).sum(axis=2) / np.maximum(shares, 1e-300)).sum(axis=1))
-            sums, shares = (
-                each[:, ::2] + each[:, 1::2] if len(each[0]) > 1 else each
-                for each in (sums, shares)
-            )
-        gains = np.maximum(np.diff(explained[::-1], axis=0).T, 0)
-        owners = trees.features[trees.model.forest.splits]
-        return np.bincount(owners.ravel(), gains.ravel(), self.binning.schema.n_columns)
+        """Return the standard deviation of each feature's scores."""
+        squares = np.square(self.centred().by_bin).sum(axis=1) * self.bin_shares
+        return np.sqrt(np.add.reduceat(np.maximum(squares, 0), self.binning.starts[:-1]))
+
+    def flattened(self, anchor: Callable[[Array], Array]) -> tuple["Tables", list[Product]]:
+        """Return tables over single features, and what is left to pairs of them."""
+        return self, []
 
     def cuts_or_levels(self, feature: int) -> Array | list[Any]:
         """Say what the first of `Binning.listed_bins` hold, in the type of the column."""
@@ -160,22 +130,10 @@ class Tables:
         return np.array([threshold_value(self.binning, feature, rank) for rank in range(len(cuts))])
 
     def terms(self) -> list[Term]:
-        """Return a term for each feature or else for each tree, over `Binning.listed_bins`."""
-        listed = [*map(self.binning.listed_bins, range(self.binning.schema.n_columns))]
-        if (trees := self.trees) is None:
-            tables = (self.by_bin[self.bins_of(j)][bins] for j, bins in enumerate(listed))
-            return [Term((j,), (np.arange(len(each)),), each) for j, each in enumerate(tables)]
-        forest, features = trees.model.forest, trees.features.tolist()
-        answers = [mask[listed[j]] for mask, j in zip(forest.masks, features, strict=True)]
-        cubes = np.array(trees.model.tables).reshape(len(forest), *[2] * self.depth, -1)
-        return [
-            Term(
-                tuple(features[split] for split in splits),
-                tuple(answers[split] for split in splits),
-                cube,
-            )
-            for splits, cube in zip(forest.splits.tolist(), cubes, strict=True)
-        ]
+        """Return a term for each feature, over `Binning.listed_bins`."""
+        listed = map(self.binning.listed_bins, range(self.binning.schema.n_columns))
+        tables = (self.by_bin[self.bins_of(j)][bins] for j, bins in enumerate(listed))
+        return [Term((j,), (np.arange(len(each)),), each) for j, each in enumerate(tables)]
 
 
 # --- Trees of depth 1 or 2 as a table for each feature, and what only two features can do together.
@@ -186,53 +144,9 @@ class Tables:
 _ANSWERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
 
-class Product(NamedTuple):
-    """What two questions about different features add: `scores` times (a - α)(b - β)."""
-
-    features: list[int]
-    # For each of the two, a - α in each of its bins.
-    factors: list[Array]
-    scores: Array
-    # Of the prior rows, for each pair of answers.
-    shares: Array
-    counts: Array | None
-
-
-def flatten_trees(tables: Tables, anchor: Callable[[Array], Array]) -> tuple[Tables, list[Product]]:
-    """Return tables without trees, and the rest. `anchor` is given the shares of the leaves."""
-    if (trees := tables.trees) is None:
-        return tables, []
-    forest, leaves, shares = trees.model.forest, trees.model.tables, trees.leaf_shares
-    if forest.depth == 1:  # as if it asked its question twice
-        leaves, shares = leaves[:, [0, 0, 1, 1]], shares[:, [0, 0, 1, 1]] * [1, 0, 0, 1]
-    by_splits = defaultdict(list)
-    for tree, (first, last) in enumerate(forest.splits[:, [0, -1]].tolist()):
-        order = [0, 1, 2, 3] if first <= last else [0, 2, 1, 3]
-        by_splits[min(first, last), max(first, last)].append(
-            (leaves[tree, order], shares[tree, order], (trees.model.trees[tree], order))
-        )
-
-    offset, by_bin, products = tables.offset.copy(), tables.by_bin.copy(), []
-    for splits, alike in by_splits.items():
-        no_no, no_yes, yes_no, yes_yes = np.sum([each[0] for each in alike], axis=0)
-        (alpha, beta), features = anchor(alike[0][1]), trees.features[list(splits)].tolist()
-        spans, both = [*map(tables.bins_of, features)], yes_yes - yes_no - no_yes + no_no
-        a, b = (forest.masks[t, : s.stop - s.start] for t, s in zip(splits, spans, strict=True))
-        factors = [a - float(alpha), b - float(beta)]
-        offset += no_no + alpha * (yes_no - no_no) + beta * (no_yes - no_no) + alpha * beta * both
-        by_bin[spans[0]] += np.outer(factors[0], yes_no - no_no + beta * both)
-        by_bin[spans[1]] += np.outer(factors[1], no_yes - no_no + alpha * both)
-        if features[0] == features[1]:
-            by_bin[spans[0]] += np.outer(factors[0] * factors[1], both)
-        else:
-            counts = None if trees.leaf_counts is None else trees.leaf_counts[alike[0][2]]
-            products.append(Product(features, factors, both, alike[0][1], counts))
-    return replace(tables, offset=offset, by_bin=by_bin, trees=None), products
-
-
 def curves_and_pairs(tables: Tables) -> tuple[Tables, list[Term]]:
     """All have mean 0 on the prior rows. The pairs that vary most come first."""
-    curves, products = flatten_trees(tables, lambda shares: shares @ _ANSWERS)
+    curves, products = tables.flattened(lambda shares: shares @ _ANSWERS)
     by_features, offset, pairs = defaultdict(list), curves.offset.copy(), []
     for each in products:
         by_features[min(each.features), max(each.features)].append(each)

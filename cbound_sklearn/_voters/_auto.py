@@ -8,10 +8,10 @@ import numpy as np
 
 from .._data._binning import Binning
 from .._data._columns import RANK, get_columns
-from .._data._frames import MOST_BINS, SomeRows, gathering, is_sparse, notify, take_rows
+from .._data._frames import MOST_BINS, SomeRows, gathering, in_chunks, is_sparse, notify, take_rows
 from .._data._schema import Schema
 from .._tables._forest import WeightedForest
-from .._utils import Array, Table, draw, is_one_of, row_chunks, saved_as
+from .._utils import Array, Table, draw, is_one_of, saved_as
 from ._family import Family, FamilyFit, PriorRows, Scorer, Traits
 from ._kernels import KernelFamily, KernelVoters
 from ._members import LEFT_OUT_ROWS, ListFamily
@@ -121,8 +121,7 @@ class ThoroughTreeVoters(TreeVoters):
         model = WeightedForest(self.forest, coef)
 
         def score(X: Table, n_jobs: int | None) -> Array:
-            chunks = row_chunks(X.shape[0], _SCORED_AT_ONCE)
-            parts = (X if len(chunks) == 1 else take_rows(X, rows) for rows in chunks)
+            parts = in_chunks(X, _SCORED_AT_ONCE)
             return np.concatenate([model.scores(self._codes(p, n_jobs), n_jobs) for p in parts])
 
         return score

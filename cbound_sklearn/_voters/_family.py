@@ -10,13 +10,13 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._data._frames import SomeRows, column_labels, quoted, take_rows
+from .._data._frames import SomeRows, column_labels, in_chunks, quoted
 from .._data._schema import Schema
 from .._data._seen_columns import SeenColumns
 from .._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
 from .._tables._conditions import Condition
 from .._tables._terms import Tables
-from .._utils import Array, Table, draw, row_chunks
+from .._utils import Array, Table, draw
 from ._introspection import Trace
 from ._training import for_rows
 
@@ -149,8 +149,7 @@ class Voters(ABC):
             return tables.scores
 
         def score(X: Table, n_jobs: int | None) -> Array:
-            chunks = row_chunks(X.shape[0], _SCORED_AT_ONCE)
-            parts = (X if len(chunks) == 1 else take_rows(X, rows) for rows in chunks)
+            parts = in_chunks(X, _SCORED_AT_ONCE)
             return np.concatenate([self.votes(part, None, n_jobs).product(coef) for part in parts])
 
         return score

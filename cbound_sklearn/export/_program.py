@@ -28,6 +28,7 @@ from .._fit._vote import FittedVote
 from .._fit._wrapped import Rule
 from .._linear._matrices import FRACTION_BITS
 from .._tables._card import Line, Scale, card_lines
+from .._tables._forest import TreeTables
 from .._tables._terms import Tables
 from .._utils import Array, __version__
 from .._voters._introspection import layers, predicts_as_its_best, unfreeze
@@ -176,8 +177,8 @@ def _as_points(scores: Array) -> Array:
 def _features(tables: Tables, seen_columns: SeenColumns) -> tuple[list[Feature], Array]:
     """Return those that matter, and the offset with what the others add to every row."""
     used, starts = tables.varies.copy(), tables.binning.starts[:-1]
-    if tables.trees:
-        used[tables.trees.features] = True
+    if isinstance(tables, TreeTables):
+        used[tables.features] = True
     features = [_feature(tables, j, seen_columns) for j in np.flatnonzero(used).tolist()]
     return features, tables.offset + tables.by_bin[starts[~used]].sum(axis=0)
 
@@ -185,8 +186,8 @@ def _features(tables: Tables, seen_columns: SeenColumns) -> tuple[list[Feature],
 def _feature(tables: Tables, position: int, seen_columns: SeenColumns) -> Feature:
     binning, scores = tables.binning, tables.by_bin[tables.bins_of(position)]
     field, effects = binning.schema[position], scores
-    if tables.trees:
-        masks = tables.trees.model.forest.masks[tables.trees.features == position]
+    if isinstance(tables, TreeTables):
+        masks = tables.model.forest.masks[tables.features == position]
         effects = np.column_stack([scores, masks[:, : len(scores)].T])
     values, gap = binning.value_bins(position), binning.gap_bin(position)
     cuts = codes = None
@@ -211,10 +212,10 @@ def _feature(tables: Tables, position: int, seen_columns: SeenColumns) -> Featur
 
 
 def _trees(tables: Tables, features: list[Feature]) -> TreeArrays | None:
-    if tables.trees is None:
+    if not isinstance(tables, TreeTables):
         return None
-    model = tables.trees.model
-    owners = np.searchsorted([each.position for each in features], tables.trees.features)
+    model = tables.model
+    owners = np.searchsorted([each.position for each in features], tables.features)
     splits = zip(model.forest.masks, owners, strict=True)
     answers = [mask[features[inner].bins].astype(bool) for mask, inner in splits]
     return TreeArrays(owners, answers, model.forest.splits, _as_points(model.tables))

@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 
 import cbound_sklearn
+from cbound_sklearn._certificates._guards._held_out import Surroundings
 from cbound_sklearn._fit._plan import Sizes, make_plan
 from cbound_sklearn._fit._voting import FitSetup
 from cbound_sklearn._voters._family import Family, Voters
@@ -31,7 +32,7 @@ SHARES = {
 
 def plan(kind, n_units=1200, n_classes=2, sizes=None, **options):
     voters, X, _ = problem(kind, 2)
-    setup = FitSetup.check(vote(voters, **options))
+    setup = FitSetup.check(vote(voters, **options), Surroundings())
     has_bags = setup.family.leaves_rows_out(X)
     given = replace(Sizes(n_units, n_classes, in_memory=True, has_bags=has_bags), **sizes or {})
     return make_plan(setup.settings, setup.family.traits, given)

@@ -11,8 +11,8 @@ from ..._data._schema import Schema
 from ..._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
 from ..._tables._card import MOST_QUESTIONS, card_lines
 from ..._tables._conditions import Condition, condition
-from ..._tables._forest import Forest, WeightedForest
-from ..._tables._terms import Tables, TreeTables
+from ..._tables._forest import Forest, TreeTables, WeightedForest
+from ..._tables._terms import Tables
 from ..._utils import Array, Table, row_chunks, saved_as
 from .._family import Voters
 
@@ -194,10 +194,18 @@ class TreeVoters(Voters):
         return self.binning.schema.names
 
     def tables(self, coef: Array) -> Tables:
-        model = WeightedForest(self.forest, coef)
-        trees = TreeTables(model, self.columns, self.leaf_weights, self.leaf_counts)
         by_bin = np.zeros((len(self.bin_shares), self.forest.steps.shape[2]))
-        return Tables(self.binning, self.bin_shares, by_bin[0], by_bin, trees, (), self.bin_counts)
+        return TreeTables(
+            self.binning,
+            self.bin_shares,
+            by_bin[0],
+            by_bin,
+            bin_counts=self.bin_counts,
+            model=WeightedForest(self.forest, coef),
+            columns=self.columns,
+            leaf_weights=self.leaf_weights,
+            leaf_counts=self.leaf_counts,
+        )
 
     def counted(self, votes: TreeVotes, labels: Array) -> "TreeVoters":
         bins = DenseBins(votes.codes, self.binning.starts[np.append(self.columns, -1)])
