@@ -15,11 +15,7 @@ from .._certificates._record import Answers, Histogram, Provenance, Record, Samp
 from .._data._frames import take_rows
 from .._data._inputs import unit_shares
 from .._linear._constrained import MemberProblem
-from .._linear._matrices import (
-    gap_sums,
-    kl_divergence,
-    statistics_from_sums,
-)
+from .._linear._matrices import gap_sums, kl_divergence, statistics_from_sums
 from .._linear._pilot import GaussianPrior, fit_pilot
 from .._utils import Array
 from ._objectives import WeighingProblem

@@ -10,7 +10,6 @@ from .._data._binning import Binning
 from .._data._columns import RANK, get_columns
 from .._data._frames import MOST_BINS, SomeRows, gathering, in_chunks, is_sparse, notify, take_rows
 from .._data._schema import Schema
-from .._tables._forest import WeightedForest
 from .._utils import Array, Table, draw, is_one_of, saved_as
 from ._family import Family, FamilyFit, PriorRows, Scorer, Traits
 from ._kernels import KernelFamily, KernelVoters
@@ -18,7 +17,7 @@ from ._members import LEFT_OUT_ROWS, ListFamily
 from ._stumps import StumpFamily, Stumps
 from ._trees import GROWN, TreeFamily, Trees
 from ._trees._grower import BinnedRows, Features, Recipe, code_rows, grow
-from ._trees._predictor import TreeVoters, TreeVotes
+from ._trees._predictor import TreeVoters, TreeVotes, WeightedForest
 
 # Past these, kernels take most of the time and have too few anchors to keep up with the trees.
 _KERNEL_ROWS, _KERNEL_COLUMNS = 20_000, 2000

@@ -28,10 +28,10 @@ from .._fit._vote import FittedVote
 from .._fit._wrapped import Rule
 from .._linear._matrices import FRACTION_BITS
 from .._tables._card import Line, Scale, card_lines
-from .._tables._forest import TreeTables
 from .._tables._terms import Tables
 from .._utils import Array, __version__
 from .._voters._introspection import layers, predicts_as_its_best, unfreeze
+from .._voters._trees._predictor import TreeTables
 
 # More than any total, and still exact as a float.
 _OUT_OF_REACH = 1 << 52

@@ -15,12 +15,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import Trees, certify
-from cbound_sklearn._tables._forest import Forest
 from cbound_sklearn._tables._terms import curves_and_pairs
 from cbound_sklearn._voters._trees import _grower as _features
 from cbound_sklearn._voters._trees import _grower as _growth
 from cbound_sklearn._voters._trees import _grower as _recipe
-from cbound_sklearn._voters._trees._predictor import TreeVotes
+from cbound_sklearn._voters._trees._predictor import Forest, TreeVotes
 
 RNG = np.random.default_rng
 

@@ -25,11 +25,10 @@ from ..._data._frames import MOST_LEVELS, take_rows
 from ..._data._thresholds import MOST_SPECIAL
 from ..._linear._calibration import balancing_factors, fit_softmax, restored_weights
 from ..._linear._matrices import require_scores
-from ..._tables._forest import Forest
 from ..._utils import Array, draw, map_on_threads, require_memory, row_chunks, threads
 from .._family import PriorRows, hold_out, make_folds
 from .._features import feature_directions, fit_bins
-from ._predictor import TreeVotes
+from ._predictor import Forest, TreeVotes
 
 # --- The rows as bins: which columns the trees may ask about, and how much each promises.
 
