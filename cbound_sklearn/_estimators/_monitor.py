@@ -16,8 +16,6 @@ from .._utils import FORMAT_VERSION, Table, check_delta, check_format, pack, unp
 from .._voters._introspection import innermost, steps_of, through
 from ._certify import RequestedClaims, find_certified, restate
 
-# --- Whether new rows are still consistent with a model's certificate.
-
 
 def check_certificate(
     model: Any, X: Table, y: Any = None, *, groups: Any = None
@@ -80,9 +78,6 @@ def check_certificate(
     for note in warnings_in(check.notes):
         warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=2)
     return check
-
-
-# --- Ledger a model's new rows, batch after batch, with no more false alarms than one check has.
 
 
 class Monitor:

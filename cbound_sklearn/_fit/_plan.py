@@ -14,8 +14,6 @@ from ._least_squares import Automatic, CBound, OneSided
 from ._objectives import AsGrown, MinCq, Objective, OwnWeights, SelfBounding
 from ._settings import Settings
 
-# --- From vote matrices to Q: which solver runs on which rows, for each objective.
-
 _ALL: list[Objective] = [
     Automatic(),
     CBound(),
@@ -31,9 +29,6 @@ _ALL: list[Objective] = [
 OBJECTIVES = {objective.name: objective for objective in _ALL}
 AS_GROWN = AsGrown()
 
-
-# --- Decide which rows do what, the objective and the named bounds, from sizes and never from
-# values.
 
 # Below this, the rows are worth more to the fit than to a bound that would be near 1.
 _FEWEST_UNITS = 30

@@ -20,8 +20,6 @@ from .._utils import (
     saved_as,
 )
 
-# --- The estimator's parameters, each checked alone.
-
 
 @saved_as("settings")
 @dataclass(frozen=True)

@@ -303,7 +303,7 @@ def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
     return arguments
 
 
-# --- Set rows aside, fit any classifier on the others, choose its threshold, and certify the whole.
+# --- The fit.
 
 _SCORED_PRIOR_ROWS = 50_000
 _N_SCORE_CUTS = 30

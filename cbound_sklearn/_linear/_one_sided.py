@@ -3,6 +3,12 @@
 For two classes the loss is max(0, 1 - y·score)². For more, each class's score is charged only for
 falling short of its target, if it is the label, or for exceeding it otherwise. Where the vote errs
 the loss is at least ½, and it is never above the squared loss.
+
+There are three solvers, which `benchmarks/solvers.py` runs on each other's problems:
+
+- `refine_one_sided` is the default's. It is much the fastest, but stalls if the ridge is small.
+- `one_sided_features` converges at any ridge, and can keep weights to set signs.
+- `one_sided_few` needs only products, so it serves members and votes of a few voters.
 """
 
 from dataclasses import replace

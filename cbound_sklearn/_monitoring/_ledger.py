@@ -72,7 +72,7 @@ def upper_limits(counts: Array, total: float, delta: float, *, are_counts: bool)
     return np.where(counts < total, limits, 1.0)
 
 
-# --- What a monitor has learnt from its updates: the wealth of each bet, alarms and a history.
+# --- The ledger, which places those bets at each update.
 
 CLAIMS = "claims"
 _SHARES_OF_DELTA = {CLAIMS: 1 / 2, LABELS: 1 / 4, OUTPUTS: 1 / 8, COLUMNS: 1 / 8}

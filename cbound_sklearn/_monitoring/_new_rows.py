@@ -99,7 +99,7 @@ def _kl(p: Array, q: Array) -> Array:
     return np.asarray(np.maximum(rel_entr(p, q) + rel_entr(1 - p, 1 - q), 0))
 
 
-# --- Count new rows as the bound rows were counted, for one check or for a monitor.
+# --- The histograms of the bound rows, and the same of new ones.
 
 OUTPUTS, COLUMNS, LABELS = "outputs", "columns", "labels"
 SCORES = "scores"

@@ -155,7 +155,7 @@ def _count_changed(whole: Array, rows: Array, part: Array) -> int:
     return int((~is_same).any(axis=1).sum())
 
 
-# --- Signs that an assumption of a certificate fails, and what each costs.
+# --- All the guards, and what they find together.
 
 GUARDS: tuple[Callable[[HeldOut], str | Price | None], ...] = (
     steps,
