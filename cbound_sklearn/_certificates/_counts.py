@@ -10,7 +10,7 @@ import numpy as np
 from .._data._cells import saveable
 from .._data._frames import axis_labels
 from .._data._histograms import SensitiveFeatures
-from .._utils import Array, require, saved_as
+from .._utils import Array, PerClass, PerRow, require, saved_as
 from ..bounds._kl import ROUNDING
 from ._rates import Rate, Shares, Units
 
@@ -36,11 +36,11 @@ class Confusion:
     def of(
         cls,
         labels: Sequence[Any],
-        truth: Array,
-        predicted: Array,
-        masses: Array | None = None,
+        truth: PerRow,
+        predicted: PerRow,
+        masses: PerRow | None = None,
         n_groups: int | None = None,
-        ids: Array | None = None,
+        ids: PerRow | None = None,
     ) -> Self:
         width = len(labels)
         pairs, keys = np.arange(min(width**2, _LARGEST_DENSE)), truth.astype(np.intp) * width
@@ -132,11 +132,11 @@ class Breakdown:
         cls,
         column: str,
         values: list[Any],
-        codes: Array,
+        codes: PerRow,
         whole: Confusion,
-        truth: Array,
-        predicted: Array,
-        masses: Array | None,
+        truth: PerRow,
+        predicted: PerRow,
+        masses: PerRow | None,
     ) -> Self:
         cells = []
         for rows in (codes == code for code in range(len(values))):
@@ -160,7 +160,7 @@ class Costs:
     matrix: Array
 
     @classmethod
-    def check(cls, cost: Any, classes: Array) -> Self:
+    def check(cls, cost: Any, classes: PerClass) -> Self:
         labels, width = classes.tolist(), len(classes)
         expected = (
             f"cost must be a {width} × {width} matrix of finite numbers, with a row for each true "
@@ -252,11 +252,11 @@ class Gaps:
     def of(
         cls,
         sensitive: SensitiveFeatures,
-        codes: Array,
+        codes: PerRow,
         whole: Confusion,
-        truth: Array,
-        predicted: Array,
-        masses: Array | None,
+        truth: PerRow,
+        predicted: PerRow,
+        masses: PerRow | None,
         pos_label: Any,
     ) -> Self:
         name, values, labels = sensitive.name, sensitive.values, whole.labels

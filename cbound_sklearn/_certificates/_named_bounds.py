@@ -13,7 +13,7 @@ from .. import bounds
 from .._linear._matrices import Layout, gap_sums, label_gaps, leads, losses, statistics_from_sums
 from .._linear._pilot import GaussianPrior
 from .._linear._rows import Rows
-from .._utils import Array, saved_as
+from .._utils import Coef, PerRow, Scores, saved_as
 from ..bounds._later_bounds import from_tail_means, margin_bound, margin_losses, tail_means
 from ..bounds._statistics import VoteStatistics
 from ._counts import Confusion
@@ -28,11 +28,11 @@ class BoundRows:
 
     rows: Rows
     # These weigh the units, rows or groups, equally, whatever weights the fit used.
-    shares: Array
+    shares: PerRow
     n_samples: int
     units: Units
     layout: Layout
-    coef: Array
+    coef: Coef
     kl: float
     code_length: float
     # None if the vote does not depend on these rows.
@@ -41,10 +41,10 @@ class BoundRows:
     out_of_bag: VoteStatistics | None
 
     @cached_property
-    def vote(self) -> Array:
+    def vote(self) -> Scores:
         return self.layout.centred(self.rows.votes.product(self.coef))
 
-    def error_of(self, vote: Array) -> float:
+    def error_of(self, vote: Scores) -> float:
         return min(float(self.shares @ losses(vote, self.rows.labels)), 1.0)
 
     @cached_property
@@ -385,7 +385,9 @@ class PilotDisagreement(MarginResidual):
         return bounds.binomial(unlabeled.n_changed, unlabeled.n_rows, delta=delta)
 
 
-def _measure_grid(bound_rows: BoundRows, prior: GaussianPrior, pilot_is_right: Array) -> MarginGrid:
+def _measure_grid(
+    bound_rows: BoundRows, prior: GaussianPrior, pilot_is_right: PerRow
+) -> MarginGrid:
     """Measure the posterior N(stretch·coef, σ²Σ)."""
     rows, coef, shares = bound_rows.rows, bound_rows.coef, bound_rows.shares
     if prior.columns is not None:

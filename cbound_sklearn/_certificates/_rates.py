@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincc, logsumexp
 
-from .._utils import Array
+from .._utils import Array, PerRow
 from ..bounds._kl import binomial, kl_lower, kl_upper, safe_bound
 
 # --- Bounds over groups of rows, by betting against each value that the truth could have.
@@ -26,18 +26,18 @@ _STAKES = (0.95, 0.7, 0.5, 0.3, 0.15, 0.07, 0.03, 0.015, 0.007, 0.003)
 class Units(NamedTuple):
     """With groups: each row's share of its own group, their number, and each row's group."""
 
-    masses: Array | None = None
+    masses: PerRow | None = None
     n_groups: int | None = None
-    ids: Array | None = None
+    ids: PerRow | None = None
 
     @classmethod
-    def of(cls, groups: Array | None) -> "Units":
+    def of(cls, groups: PerRow | None) -> "Units":
         if groups is None:
             return cls()
         _, ids, sizes = np.unique(groups, return_inverse=True, return_counts=True)
         return cls(1 / sizes[ids], len(sizes), ids)
 
-    def shares(self, fails: Array, succeeds: Array) -> Shares | None:
+    def shares(self, fails: PerRow, succeeds: PerRow) -> Shares | None:
         """Divide each group between the grid points around it, which can only lower a gain."""
         if self.ids is None:
             return None
@@ -191,7 +191,7 @@ def event_rates(
 _DISCORD_SHARE = 0.2
 
 
-def difference_at_most(first: Array, second: Array, units: Units, delta: float) -> float:
+def difference_at_most(first: PerRow, second: PerRow, units: Units, delta: float) -> float:
     """Bound the first's error minus the second's. The arrays say where each is wrong."""
     if units.ids is not None and units.masses is not None:
         # A group's mean difference, moved from [-1, 1] to [0, 1], is a loss like any other.

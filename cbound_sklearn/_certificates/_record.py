@@ -11,7 +11,7 @@ from .._data._frames import SomeRows, gathering
 from .._data._hashes import Sketch
 from .._data._histograms import SAMPLE_ROWS, ColumnBins, columns_of, has_few_columns, list_bins
 from .._data._inputs import number_units, split_rows
-from .._utils import Array, Table, draw, saved_as
+from .._utils import Array, PerClass, PerRow, Positions, Table, draw, saved_as
 from .._voters._introspection import sketch_of
 from ._counts import Breakdown, Confusion
 from ._guards._held_out import HeldOut
@@ -49,7 +49,7 @@ class Measures:
         return None if self.auc is None else 2 * self.auc - 1
 
     @classmethod
-    def of(cls, truth: Array, scores: Array | None, chances: Array | None) -> Self:
+    def of(cls, truth: PerRow, scores: PerRow | None, chances: Array | None) -> Self:
         """Without `chances`, the `scores` must rise toward the second of two classes."""
         if chances is None or not len(truth) or not np.isfinite(chances).all():
             auc, ks = (None, None) if scores is None else _ranking(scores, truth == 1)
@@ -100,7 +100,7 @@ class Performance:
         return found
 
 
-def _ranking(scores: Array, is_positive: Array) -> tuple[float | None, float | None]:
+def _ranking(scores: PerRow, is_positive: PerRow) -> tuple[float | None, float | None]:
     """Return the AUC and KS. This runs in every fit, where scikit-learn's checks would be slow."""
     positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
     if not (len(positives) and len(negatives)):
@@ -118,7 +118,7 @@ def binned_auc(by_class: Array) -> float | None:
     return float(positives @ (negatives.cumsum() - negatives / 2) / n_pairs) if n_pairs else None
 
 
-def _bands(chances: Array, happened: Array) -> list[list[float]]:
+def _bands(chances: Array, happened: PerRow) -> list[list[float]]:
     cuts = np.sort(chances)[(len(chances) * np.arange(1, _N_BANDS) - 1) // _N_BANDS]
     bands = np.searchsorted(cuts, chances)
     sizes, *sums = (np.bincount(bands, values) for values in (None, chances, happened))
@@ -140,19 +140,19 @@ class Answers(NamedTuple):
     """What a model says of some rows."""
 
     # Positions among its classes.
-    predicted: Array
+    predicted: PerRow
     # A number for each row that no bound row has shaped: how positive, or how sure, it is.
-    scores: Array | None
+    scores: PerRow | None
     # Of shape (n_rows, n_classes).
     chances: Array | None = None
-    accepted: Array | None = None
+    accepted: PerRow | None = None
     # Of the shape of `chances`: whether each class is in the row's prediction set.
     sets: Array | None = None
 
-    def take(self, rows: Array | slice) -> "Answers":
+    def take(self, rows: Positions | slice) -> "Answers":
         return Answers(self.predicted[rows], *(None if a is None else a[rows] for a in self[1:]))
 
-    def misfit(self, truth: Array) -> Array:
+    def misfit(self, truth: PerRow) -> Array:
         """Return one minus the probability of each row's label, or else whether it is wrong."""
         if self.chances is None or not np.isfinite(self.chances).all():
             return np.asarray(self.predicted != truth, dtype=np.float64)
@@ -184,8 +184,8 @@ class Record:
     @classmethod
     def of(
         cls,
-        classes: Array,
-        truth: Array,
+        classes: PerClass,
+        truth: PerRow,
         answers: Answers,
         units: Units,
         *,
@@ -228,17 +228,17 @@ class SampleRecord:
     sweep: Sweep | None = None
 
 
-def count_scores(cuts: Array, scores: Array, masses: Array | None) -> Array:
+def count_scores(cuts: Array, scores: PerRow, masses: PerRow | None) -> Array:
     return np.bincount(np.searchsorted(cuts, scores), masses, len(cuts) + 1)
 
 
-def count_by_class(cuts: Array, scores: Array, truth: Array, masses: Array | None) -> Array:
+def count_by_class(cuts: Array, scores: PerRow, truth: PerRow, masses: PerRow | None) -> Array:
     cells = np.searchsorted(cuts, scores) + (len(cuts) + 1) * truth.astype(np.intp)
     return np.bincount(cells, masses, 2 * (len(cuts) + 1)).reshape(2, -1)
 
 
 def count_columns(
-    listed: list[ColumnBins], X: Table, masses: Array | None, pairs: Array | None, n_pairs: int
+    listed: list[ColumnBins], X: Table, masses: PerRow | None, pairs: PerRow | None, n_pairs: int
 ) -> tuple[list[Histogram], dict[int, Array]]:
     """Count rows that had no part in making the bins. `pairs` numbers their cells, if known."""
     columns, by_value = [], {}
@@ -261,9 +261,9 @@ _COUNTED_VALUES = 3_000_000
 def with_histograms(
     record: Record,
     X: SomeRows,
-    groups: Array | None,
+    groups: PerRow | None,
     split: tuple[Array, Array],
-    outcomes: tuple[Array, Array],
+    outcomes: tuple[PerRow, PerRow],
     rng: np.random.Generator,
 ) -> Record:
     """`split` lists the prior and bound rows, and `outcomes` are those of the bound ones."""
@@ -282,7 +282,7 @@ def with_histograms(
 
 
 def histograms_without_split(
-    X: SomeRows, groups: Array | None, rng: np.random.Generator
+    X: SomeRows, groups: PerRow | None, rng: np.random.Generator
 ) -> list[Histogram]:
     """Let some rows make the bins, and count others."""
     if not has_few_columns(X):
@@ -292,7 +292,7 @@ def histograms_without_split(
     return _count(X, groups, (prior_rows, _thinned(counted, groups, X.shape[1], rng)), rng)[0]
 
 
-def _thinned(rows: Array, groups: Array | None, width: int, rng: np.random.Generator) -> Array:
+def _thinned(rows: Positions, groups: PerRow | None, width: int, rng: np.random.Generator) -> Array:
     if (share := _COUNTED_VALUES / max(len(rows) * max(width, 100), 1)) >= 1:
         return rows
     units, n_units = number_units(None if groups is None else groups[rows], len(rows))
@@ -301,7 +301,7 @@ def _thinned(rows: Array, groups: Array | None, width: int, rng: np.random.Gener
 
 def _count(
     X: SomeRows,
-    groups: Array | None,
+    groups: PerRow | None,
     split: tuple[Array, Array],
     rng: np.random.Generator,
     pairs: Array | None = None,

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, rel_entr
 
 from .._data._frames import quoted
-from .._utils import Array, saved_as
+from .._utils import Array, PerClass, PerRow, saved_as
 from ._rates import Rate, Units
 
 RECALL, PRECISION, SPECIFICITY = "recall", "precision", "specificity"
@@ -135,9 +135,9 @@ class Sweep:
     def of(
         cls,
         thresholds: Array,
-        scores: Array,
-        is_hit: Array,
-        masses: Array | None = None,
+        scores: PerRow,
+        is_hit: PerRow,
+        masses: PerRow | None = None,
         n_groups: int | None = None,
     ) -> Self:
         n_reached = np.searchsorted(thresholds, scores, side="right")
@@ -164,7 +164,7 @@ class Sweep:
 
 
 def rates_at(
-    thresholds: Array, name: str, scores: Array, is_hit: Array, units: Units
+    thresholds: Array, name: str, scores: PerRow, is_hit: PerRow, units: Units
 ) -> list[Rate]:
     """Return what a `Sweep` does, with the shares of the groups, which are too many to keep."""
     rates = Sweep.of(thresholds, scores, is_hit, units.masses, units.n_groups).rates(name)
@@ -179,7 +179,7 @@ def rates_at(
     return rates
 
 
-def list_thresholds(scores: Array, is_hit: Array, *, are_chances: bool) -> Array:
+def list_thresholds(scores: PerRow, is_hit: PerRow, *, are_chances: bool) -> Array:
     """Follow the prior rows' scores, and fill the gaps that a model leaves on rows it knows."""
     is_finite = np.isfinite(scores)
     scores, is_hit = scores[is_finite], is_hit[is_finite]
@@ -329,19 +329,19 @@ _SLACK = 1e-6
 
 
 def uncovered(
-    name: str, is_covered: Array, labels: Array, n_classes: int, units: Units
+    name: str, is_covered: PerRow, labels: PerRow, n_classes: int, units: Units
 ) -> list[Rate]:
     """Return how often a set lacks the label: among all the rows, or among those of each class."""
     return [_misses(is_covered, rows, units) for rows in _scopes(name, labels, n_classes)]
 
 
-def _scopes(name: str, labels: Array, n_classes: int) -> Array:
+def _scopes(name: str, labels: PerRow, n_classes: int) -> Array:
     if name == CLASS_COVERAGE:
         return np.asarray(labels == np.arange(n_classes)[:, None])
     return np.ones((1, len(labels)), dtype=bool)
 
 
-def _misses(is_covered: Array, is_concerned: Array, units: Units) -> Rate:
+def _misses(is_covered: PerRow, is_concerned: PerRow, units: Units) -> Rate:
     fails, masses = is_concerned & ~is_covered, 1 if units.masses is None else units.masses
     shares = units.shares(fails, is_concerned & is_covered)
     sums = float(np.sum(masses * fails)), float(np.sum(masses * is_concerned))
@@ -368,7 +368,7 @@ def choose_floors(
 
 
 def _highest(
-    scores: list[Array], concerned: tuple[Array, ...], units: Units, limit: float, delta: float
+    scores: list[PerRow], concerned: tuple[Array, ...], units: Units, limit: float, delta: float
 ) -> tuple[float, list[Rate]]:
     """The higher the floor, the more rows are missed, so the tests that pass come first."""
 
@@ -384,7 +384,7 @@ def _highest(
     return candidates[n_passed - 1], rates(candidates[n_passed - 1])
 
 
-def describe_sets(floors: Array, scores: Array, classes: Array) -> list[str]:
+def describe_sets(floors: PerClass, scores: Array, classes: PerClass) -> list[str]:
     notes = []
     if len(scores):
         sizes = (scores >= floors).sum(axis=1)

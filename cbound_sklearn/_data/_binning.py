@@ -21,6 +21,9 @@ from .._compiled._bin_kernels import (
 from .._compiled._lanes import LANES, aligned_zeros, padded, widened
 from .._utils import (
     Array,
+    BinCodes,
+    PerRow,
+    Positions,
     Table,
     is_one_of,
     map_on_threads,
@@ -57,7 +60,7 @@ _CHUNK_ROWS = 1 << 15
 class DenseBins:
     """One byte for each feature and row, a feature's rows together."""
 
-    def __init__(self, codes: Array, starts: Array, n_jobs: int | None = None) -> None:
+    def __init__(self, codes: BinCodes, starts: Array, n_jobs: int | None = None) -> None:
         self.codes, self.starts, self.n_jobs = np.ascontiguousarray(codes), starts, n_jobs
         self.n_rows = codes.shape[1]
 
@@ -99,7 +102,7 @@ class DenseBins:
 
         return self._summed(add, (self.starts[-1], padded(values.shape[1])))[:, : values.shape[1]]
 
-    def class_histogram(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
+    def class_histogram(self, labels: PerRow, n_classes: int, weights: PerRow | None) -> Array:
         """Return the weight of each class in each bin."""
 
         def add(rows: slice, counts: Array) -> None:
@@ -109,7 +112,9 @@ class DenseBins:
 
         return self._summed(add, (self.starts[-1], n_classes))
 
-    def one_sided_sums(self, table: Array, labels: Array, targets: Array, weights: Array) -> Array:
+    def one_sided_sums(
+        self, table: Array, labels: PerRow, targets: Array, weights: PerRow
+    ) -> Array:
         """Return what `charge_bins` sums, for all scores. Single precision halves the time."""
 
         def in_runs(values: Array) -> Array:
@@ -131,7 +136,7 @@ class DenseBins:
         sums = np.asarray(sum(map_on_threads(on_chunk, chunks, self.n_jobs)))
         return np.hstack(list(sums))[:, : table.shape[1]]
 
-    def joint_histogram(self, weights: Array | None) -> Array:
+    def joint_histogram(self, weights: PerRow | None) -> Array:
         """Return the weight of the rows in each pair of bins."""
         weights = np.ones(self.n_rows) if weights is None else np.ascontiguousarray(weights, float)
         joint = np.zeros((self.starts[-1], self.starts[-1]))
@@ -152,7 +157,7 @@ class DenseBins:
             total += block.ravel().take(self.codes[a] * np.uint16(block.shape[1]) + self.codes[b])
         return total
 
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Positions | slice) -> Self:
         codes = self.codes[:, rows] if isinstance(rows, slice) else self.codes.take(rows, axis=1)
         return type(self)(codes, self.starts, self.n_jobs)
 
@@ -163,7 +168,7 @@ class DenseBins:
         codes = np.concatenate([part.codes for part in (self, *others)], axis=1)
         return type(self)(codes, self.starts, self.n_jobs)
 
-    def to_codes(self) -> Array:
+    def to_codes(self) -> BinCodes:
         """Return each row's bin within each feature, of shape (n_features, n_rows)."""
         return self.codes
 
@@ -190,10 +195,10 @@ class SparseBins:
     def histogram(self, values: Array) -> Array:
         return self._complete(self.indicator.T @ values, values.sum(axis=0))
 
-    def class_histogram(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
+    def class_histogram(self, labels: PerRow, n_classes: int, weights: PerRow | None) -> Array:
         return self.histogram(_class_weights(labels, n_classes, weights))
 
-    def joint_histogram(self, weights: Array | None) -> Array:
+    def joint_histogram(self, weights: PerRow | None) -> Array:
         weighted = (
             self.indicator if weights is None else sparse.diags_array(weights) @ self.indicator
         )
@@ -213,7 +218,7 @@ class SparseBins:
         linear = 2 * (self.indicator @ self._relative(from_usual))
         return np.asarray(np.concatenate(totals) + linear + from_usual[self.usual].sum())
 
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Positions | slice) -> Self:
         return type(self)(self.indicator[rows], self.usual, self.starts)
 
     def select(self, features: Array) -> Self:
@@ -228,7 +233,7 @@ class SparseBins:
         parts = [part.indicator for part in (self, *others)]
         return type(self)(sparse.csr_array(sparse.vstack(parts)), self.usual, self.starts)
 
-    def to_codes(self) -> Array:
+    def to_codes(self) -> BinCodes:
         usual = (self.usual - self.starts[:-1]).astype(np.uint8)
         codes = np.repeat(usual[:, None], self.n_rows, axis=1)
         rows, bins = self.indicator.nonzero()
@@ -241,7 +246,7 @@ def _starts_of(starts: Array, features: Array) -> Array:
     return np.concatenate([[0], np.cumsum(np.diff(starts)[features])])
 
 
-def _class_weights(labels: Array, n_classes: int, weights: Array | None) -> Array:
+def _class_weights(labels: PerRow, n_classes: int, weights: PerRow | None) -> Array:
     onehot = np.eye(n_classes)[labels]
     return onehot if weights is None else onehot * weights[:, None]
 
@@ -288,8 +293,8 @@ class Binning:
         cls,
         schema: Schema,
         X: Table,
-        labels: Array,
-        weights: Array | None,
+        labels: PerRow,
+        weights: PerRow | None,
         n_thresholds: int,
         *,
         cuts_low: bool = False,
@@ -454,12 +459,16 @@ class Binning:
             bins = np.append(self.level_bins[feature], bins[-1])
         return np.append(bins, gap)
 
-    def codes(self, X: Table, rows: Array | None, columns: Array, n_jobs: int | None) -> Array:
+    def codes(
+        self, X: Table, rows: Positions | None, columns: Positions, n_jobs: int | None
+    ) -> Array:
         """Return the bins of these columns, of shape (n_columns, n_rows)."""
         bins = self.transform(X, rows, n_jobs)
         return (bins if len(columns) == X.shape[1] else bins.select(columns)).to_codes()
 
-    def transform(self, X: Table, rows: Array | None, n_jobs: int | None) -> DenseBins | SparseBins:
+    def transform(
+        self, X: Table, rows: Positions | None, n_jobs: int | None
+    ) -> DenseBins | SparseBins:
         if X.shape[1] != (schema := self.schema).n_columns:  # the kernels check no index
             raise ValueError(f"X has {X.shape[1]} features, and the voters {schema.n_columns}.")
         if is_sparse(X):
@@ -557,7 +566,7 @@ def _reader(X: Table, numeric: Array, schema: Schema) -> Reader:
         ]
         return lambda rows, some: np.array([each[rows] for each in arrays[some]], dtype=np.float64)
 
-    def read(rows: Array | slice, some: slice) -> Array:
+    def read(rows: Positions | slice, some: slice) -> Array:
         if len(numeric) < X.shape[1]:
             block = X[rows][:, numeric[some]]
         else:

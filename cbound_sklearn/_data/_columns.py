@@ -9,7 +9,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._utils import Array, Table
+from .._utils import Array, PerRow, Positions, Table
 from ._cells import DURATION, LOCAL, NAIVE, NUMBER, TIME, UTC, is_missing, seconds
 from ._frames import Frame, as_frame, is_frame, printed_name, read_once
 
@@ -47,7 +47,7 @@ class Column:
     def data(self) -> Any:
         return self._data
 
-    def take(self, rows: Array) -> "Column":
+    def take(self, rows: Positions) -> "Column":
         """Return just what a column of these rows alone would be."""
         if not self.is_ordered and self.boxed_numbers is None:
             with suppress(TypeError):
@@ -64,7 +64,7 @@ class Column:
                     )
         return Column(self.name, self.data[rows])
 
-    def _cells(self, rows: Array) -> Any:
+    def _cells(self, rows: Positions) -> Any:
         is_text = not isinstance(self.data, np.ndarray) and self.data.dtype == nw.String
         # Arrow cannot pick rows from views of strings.
         return (self.data.cast(nw.String) if is_text else self.data)[rows]
@@ -186,7 +186,7 @@ class _Coded(Column):
         self,
         name: str,
         kind: str,
-        codes: Array,
+        codes: PerRow,
         levels: list[Any],
         order: Callable[[], list[Any]],
         cells: Callable[[], Any],
@@ -233,7 +233,7 @@ def _plain(values: list[Any]) -> list[Any]:
     ]
 
 
-def get_columns(X: Table, positions: Sequence[int] | Array | None = None) -> list[Column]:
+def get_columns(X: Table, positions: Sequence[int] | Positions | None = None) -> list[Column]:
     wanted = range(X.shape[1]) if positions is None else [*map(int, positions)]
     if not is_frame(X):
         return [Column(f"x{position}", X[:, position]) for position in wanted]

@@ -16,7 +16,7 @@ import numpy as np
 from narwhals.stable.v2.selectors import string
 from scipy import sparse
 
-from .._utils import Array, Table, is_integer, row_chunks
+from .._utils import Array, Positions, Table, is_integer, row_chunks
 from ._cells import saveable
 
 # --- The sizes past which input is refused. Memory is checked where it is about to be taken.
@@ -101,7 +101,7 @@ class Frame:
         self.matrix: Any = None
         self.columns_of_parts: dict[bytes, dict[int, Any]] = {}
 
-    def take(self, rows: Array | slice) -> "Frame":
+    def take(self, rows: Positions | slice) -> "Frame":
         own = np.arange(self.shape[0]) if self.rows is None else self.rows
         whole = self.whole or self
         part = Frame(self.native, whole, own[rows])
@@ -163,7 +163,7 @@ def is_documents(X: Table) -> bool:
     return len(X.shape) == 1
 
 
-def take_rows(X: Table, rows: Array | slice | None) -> Table:
+def take_rows(X: Table, rows: Positions | slice | None) -> Table:
     if rows is None:
         return X
     if isinstance(X, np.ndarray) and X.flags.c_contiguous and not isinstance(rows, slice):
@@ -188,11 +188,11 @@ def in_chunks(X: Table, n_rows: int) -> Iterator[Table]:
 class SomeRows:
     """Rows of a table that are copied only on request."""
 
-    def __init__(self, X: Table, rows: Array | None = None) -> None:
+    def __init__(self, X: Table, rows: Positions | None = None) -> None:
         self._X, self._rows = X, rows
         self.shape = X.shape if rows is None else (len(rows), *X.shape[1:])
 
-    def part(self, some: Array) -> "SomeRows":
+    def part(self, some: Positions) -> "SomeRows":
         return SomeRows(self._X, some if self._rows is None else self._rows[some])
 
     def copy(self) -> Table:

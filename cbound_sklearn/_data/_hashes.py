@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils import Array, Table, map_on_threads, row_chunks, saved_as
+from .._utils import Array, PerRow, Table, map_on_threads, row_chunks, saved_as
 from ._columns import Column, as_float_matrix, get_columns, plain_numbers
 from ._frames import is_documents, is_numeric_matrix, is_sparse
 
@@ -54,7 +54,7 @@ def column_words(column: Column) -> Array:
     return np.asarray(words.take(codes))
 
 
-def row_hashes(X: Table, skipped: Sequence[int] = ()) -> Array:
+def row_hashes(X: Table, skipped: Sequence[int] = ()) -> PerRow:
     """The `skipped` columns have no part in it."""
     return hashes_with_and_without(X, skipped)[-1]
 
@@ -108,7 +108,7 @@ class Digest(NamedTuple):
     in_order: int
 
     @classmethod
-    def of(cls, hashes: Array) -> "Digest":
+    def of(cls, hashes: PerRow) -> "Digest":
         powers = np.cumprod(np.broadcast_to(np.uint64(_RATIO), len(hashes)))
         return cls(int(hashes.sum()), int(np.einsum("i,i->", hashes, powers)))
 
@@ -140,7 +140,7 @@ class Sketch:
     batches: Array
 
     @classmethod
-    def of(cls, hashes: Array, labels: Array | None = None, size: int = _SIZE) -> "Sketch":
+    def of(cls, hashes: PerRow, labels: PerRow | None = None, size: int = _SIZE) -> "Sketch":
         labels = np.zeros(len(hashes), np.int16) if labels is None else labels
         n_rows, digest = len(hashes), Digest.of(hashes).in_order
         for share in (4 * size / max(n_rows, 1), 64 * size / max(n_rows, 1)):  # spares a sort

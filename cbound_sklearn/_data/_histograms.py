@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._utils import Array, Table, require, saved_as
+from .._utils import Array, PerRow, Table, require, saved_as
 from ._cells import NUMBER, TIME
 from ._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
 from ._frames import (
@@ -111,7 +111,7 @@ class ColumnBins:
         cut = self.field.written(self.cuts[code])
         return f"is up to {cut}" if self.field.kind == TIME else f"is at most {cut}"
 
-    def counts(self, codes: Array, masses: Array | None) -> Array:
+    def counts(self, codes: PerRow, masses: PerRow | None) -> Array:
         return np.bincount(codes, masses, self.n_present + 2)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from .._utils import Array, Table, draw
+from .._utils import Array, PerClass, PerRow, Positions, Table, draw
 from ._cells import bare, holds_no_value, is_missing, marks_a_gap, parse
 from ._columns import Column, get_columns
 from ._frames import (
@@ -32,7 +32,7 @@ from ._frames import (
 # --- The classes among checked labels, and each label's code.
 
 
-def distinct_labels(y: Array) -> Array:
+def distinct_labels(y: PerRow) -> PerClass:
     if y.dtype == object:
         return np.array(sorted(set(y)), dtype=object)
     if y.dtype.kind in "iu" and len(y) and y.min() >= 0 and y.max() < 1 << 16:
@@ -40,7 +40,7 @@ def distinct_labels(y: Array) -> Array:
     return np.unique(y)
 
 
-def require_classes(classes: Array) -> None:
+def require_classes(classes: PerClass) -> None:
     if len(classes) < 2:
         raise ValueError(
             f"y has only one class, {classes.tolist()}, in the rows of positive weight: a "
@@ -53,7 +53,7 @@ def require_classes(classes: Array) -> None:
         )
 
 
-def refuse_odd_labels(classes: Array) -> None:
+def refuse_odd_labels(classes: PerClass) -> None:
     """A reader may leave an empty label as text, and a typist may write one label in two ways."""
     keys = {label: bare(label) for label in classes.tolist() if isinstance(label, str)}
     # More single letters than an alphabet has are classes in which case matters.
@@ -69,7 +69,7 @@ def refuse_odd_labels(classes: Array) -> None:
         )
 
 
-def refuse_headings(X: Table, y: Array, weights: Array | None) -> None:
+def refuse_headings(X: Table, y: PerRow, weights: PerRow | None) -> None:
     """A row of names or units has a label of its own, and words where other rows have numbers."""
     if y.dtype.kind not in "OU" or len(X.shape) != 2 or is_numeric_matrix(X):
         return
@@ -108,7 +108,7 @@ def _is_heading(X: Table, columns: list[Column], is_labelled: Array) -> bool:
     return True
 
 
-def encode_labels(y: Array, classes: Array, what: str = "y") -> Array:
+def encode_labels(y: PerRow, classes: PerClass, what: str = "y") -> PerRow:
     """Return each label's index in `classes`, in the smallest type that holds it."""
     dtype = np.min_scalar_type(-len(classes))
     if y.dtype.kind in "biuf" and classes.dtype.kind in "biuf":
@@ -240,7 +240,7 @@ def check_target(y: Any, n_rows: int) -> Array:
     return np.asarray(y)
 
 
-def check_partial_target(y: Any, n_rows: int, classes: Array) -> tuple[Array, Array]:
+def check_partial_target(y: Any, n_rows: int, classes: PerClass) -> tuple[Array, Array]:
     """Return the rows whose label is known, and their labels. A blank one is not known."""
     if y is None:
         return np.zeros(0, dtype=np.intp), classes[:0]
@@ -291,10 +291,10 @@ class Data:
     """Checked training data. `kept` lists the rows of X that the other fields describe."""
 
     X: Table
-    y: Array
-    sample_weight: Array | None
-    groups: Array | None
-    kept: Array | None
+    y: PerRow
+    sample_weight: PerRow | None
+    groups: PerRow | None
+    kept: Positions | None
     # Fit parameters for members and steps, about all rows of X.
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
     # The user has said which rows are related, if only that none are.
@@ -331,14 +331,14 @@ class Data:
     def rows(self) -> SomeRows:
         return SomeRows(self.X, self.kept)
 
-    def rows_of_X(self, rows: Array) -> Array:
+    def rows_of_X(self, rows: Positions) -> Array:
         return rows if self.kept is None else self.kept[rows]
 
 
 # --- Divide the rows into prior rows and bound rows, looking at neither labels nor values.
 
 
-def draw_among_rest(n_rows: int, taken: Array, limit: int, rng: np.random.Generator) -> Array:
+def draw_among_rest(n_rows: int, taken: Positions, limit: int, rng: np.random.Generator) -> Array:
     """Draw up to `limit` of the rows that are not `taken`, without listing them all."""
     n_rest = n_rows - len(taken)
     ranks = np.arange(n_rest) if n_rest <= limit else draw(n_rest, limit, rng)
@@ -346,7 +346,7 @@ def draw_among_rest(n_rows: int, taken: Array, limit: int, rng: np.random.Genera
 
 
 def split_rows(
-    n_units: int, n_bound: int, units: Array | None, rng: np.random.Generator
+    n_units: int, n_bound: int, units: PerRow | None, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return the prior rows and the bound rows. `units` numbers each row's group, if any."""
     is_bound = np.zeros(n_units, dtype=bool)
@@ -356,7 +356,7 @@ def split_rows(
     return np.flatnonzero(~is_bound), np.flatnonzero(is_bound)
 
 
-def unit_shares(n_rows: int, groups: Array | None) -> Array:
+def unit_shares(n_rows: int, groups: PerRow | None) -> PerRow:
     """Return weights that turn a sum over rows into a mean of group means."""
     if groups is None:
         return np.full(n_rows, 1 / max(n_rows, 1))
@@ -364,7 +364,7 @@ def unit_shares(n_rows: int, groups: Array | None) -> Array:
     return np.asarray(1 / (sizes[units] * len(sizes)))
 
 
-def number_units(groups: Array | None, n_rows: int) -> tuple[Array | None, int]:
+def number_units(groups: PerRow | None, n_rows: int) -> tuple[Array | None, int]:
     """Return each row's group as a number from 0, if there are groups, and how many units."""
     if groups is None:
         return None, n_rows

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.cluster.vq import vq
 
-from .._utils import Array, Table, is_number, require
+from .._utils import Array, Positions, Table, is_number, require
 from ._binning import Binning
 from ._cells import NUMBER
 from ._columns import RANK, Column, get_columns
@@ -50,7 +50,7 @@ class LevelCounts:
         is_listed = self.levels < self.n_levels
         return [np.flatnonzero(is_listed & (self.folds == fold)) for fold in range(N_FOLDS)]
 
-    def sums(self, rows: Array) -> Array:
+    def sums(self, rows: Positions) -> Array:
         """Return the weight of each class in each level."""
         n_classes = int(self.labels.max()) + 1
         cells = self.levels[rows] * n_classes + self.labels[rows]

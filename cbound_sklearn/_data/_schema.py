@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from .._utils import Array, Table, saved_as
+from .._utils import Array, PerRow, Table, saved_as
 from . import _cells as cells
 from ._cells import (
     CLOCK,
@@ -125,7 +125,7 @@ class Field:
         shifted = np.array([*exact, np.nan], dtype=np.float64)[codes]
         return np.where(np.isnan(shifted), numbers.astype(np.float64) - self.origin, shifted)
 
-    def _require_kind(self, column: Column, numbers: Array, kind: str) -> None:
+    def _require_kind(self, column: Column, numbers: PerRow, kind: str) -> None:
         if np.isnan(numbers).all():
             return
         if self.kind not in (kind, ORDERED):
@@ -232,7 +232,7 @@ _IN_PARTS = re.compile(
 )
 
 
-def infer_field(column: Column, weights: Array | None, max_levels: int, *, marked: bool) -> Field:
+def infer_field(column: Column, weights: PerRow | None, max_levels: int, *, marked: bool) -> Field:
     """A `marked` column is categorical whatever its type."""
     if column.is_ordered and not marked:
         return _ordered_field(column, declared_field(column), column.numbers())
@@ -268,7 +268,7 @@ def declared_field(column: Column) -> Field:
     return Field(column.kind, zone=column.zone if column.kind == TIME else "")
 
 
-def _ordered_field(column: Column, field: Field, numbers: Array) -> Field:
+def _ordered_field(column: Column, field: Field, numbers: PerRow) -> Field:
     if not (present := ~np.isnan(numbers)).any():
         return Field(EMPTY)
     if field.zone == cells.LOCAL:
@@ -376,7 +376,7 @@ def _settled(name: str, ways: list[str], parsed: list[tuple[Any, Parsed]], unit:
 
 
 def frequent_levels(
-    column: Column, weights: Array | None, limit: int, *, trim: bool = True, fold: bool = False
+    column: Column, weights: PerRow | None, limit: int, *, trim: bool = True, fold: bool = False
 ) -> Field:
     """List the heaviest levels in order of value.
 
@@ -437,7 +437,7 @@ class Schema:
 
     @classmethod
     def fit(
-        cls, X: Table, weights: Array | None, max_levels: int, marked: Array | None = None
+        cls, X: Table, weights: PerRow | None, max_levels: int, marked: Array | None = None
     ) -> Self:
         """Columns that are `marked` are categorical whatever their type."""
         marked = np.zeros(X.shape[1], dtype=bool) if marked is None else marked

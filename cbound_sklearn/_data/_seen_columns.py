@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import bdtrc
 from sklearn.utils.validation import validate_data
 
-from .._utils import Array, Table, saved_as
+from .._utils import Array, PerRow, Table, saved_as
 from ._cells import LOCAL, NAIVE, UTC, folded, marks_a_gap, meaning, read_cell
 from ._columns import CATEGORY, LOOSE, Column, as_float_matrix, get_columns
 from ._frames import (
@@ -55,7 +55,7 @@ class SeenColumns:
     n_rows: int = 0
 
     @classmethod
-    def fit(cls, X: SomeRows, groups: Array | None, schema: Schema | None) -> Self:
+    def fit(cls, X: SomeRows, groups: PerRow | None, schema: Schema | None) -> Self:
         """`schema` is how the model reads X, if that is up to us."""
         if len(X.shape) != 2 or is_sparse(X.uncopied()[0]):
             return cls()
@@ -207,7 +207,7 @@ def _holds_names(column: Column) -> bool:
     return False
 
 
-def _spellings(column: Column, groups: Array | None, own: Field | None) -> Field:
+def _spellings(column: Column, groups: PerRow | None, own: Field | None) -> Field:
     """`own` is how the model reads the column. It may list levels that these rows lack."""
     if own and len(own.levels or ()) > _MOST_SPELLINGS:  # it was made from all the prior rows
         found = own

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, saved_as
+from .._utils import Array, PerRow, saved_as
 from ._frames import MOST_BINS
 
 # --- Values that stand apart from a numeric column, and get a bin and a question of their own.
@@ -187,7 +187,7 @@ _VALUES_PER_BIN = 6
 _RARE_PART, _RAISED_PART, _LARGEST_FACTOR = 0.125, 0.6, 50.0
 
 
-def with_rare_classes_raised(labels: Array, weights: Array | None) -> Array | None:
+def with_rare_classes_raised(labels: PerRow, weights: PerRow | None) -> Array | None:
     totals = np.bincount(labels, weights)
     equal = totals.sum() / max(np.count_nonzero(totals), 1)
     is_rare, wanted = (
@@ -201,7 +201,7 @@ def with_rare_classes_raised(labels: Array, weights: Array | None) -> Array | No
 
 
 def dense_thresholds(
-    columns: Array, weights: Array | None, limit: int, share: float = 0.5
+    columns: Array, weights: PerRow | None, limit: int, share: float = 0.5
 ) -> tuple[Array, Array, Runs]:
     """Return all thresholds of an (n_columns, n_rows) array in order, and each column's count.
 
@@ -224,14 +224,14 @@ def dense_thresholds(
 
 
 def _of_columns(
-    values: Array, weights: Array | None, limit: int, share: float
+    values: Array, weights: PerRow | None, limit: int, share: float
 ) -> tuple[Array, Array]:
     owners = np.repeat(np.arange(len(values), dtype=np.int32), values.shape[1])
     return _from_sorted(values.ravel(), owners, weights, len(values), limit, share)
 
 
 def sparse_thresholds(
-    X: sparse.csr_array, weights: Array | None, limit: int, share: float = 0.5
+    X: sparse.csr_array, weights: PerRow | None, limit: int, share: float = 0.5
 ) -> tuple[Array, Array, Runs]:
     """Return the same for a sparse matrix, with one weighted entry for each column's zeros."""
     n_rows, n_columns = X.shape
@@ -252,7 +252,7 @@ def sparse_thresholds(
 
 
 def _from_sorted(
-    values: Array, owners: Array, weights: Array | None, n_columns: int, limit: int, share: float
+    values: Array, owners: Array, weights: PerRow | None, n_columns: int, limit: int, share: float
 ) -> tuple[Array, Array]:
     present = ~np.isnan(values)
     if not present.all():

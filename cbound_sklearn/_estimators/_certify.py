@@ -44,7 +44,7 @@ from .._data._inputs import (
 )
 from .._fit._base import BaseCertified, BaseWrapper
 from .._fit._voting import TrainingData
-from .._utils import Array, Table, check_delta, require_integer
+from .._utils import Array, PerRow, Table, check_delta, require_integer
 from .._voters._introspection import (
     Trace,
     add_traces,
@@ -431,7 +431,7 @@ def _in_memory(
     return counted, findings
 
 
-def _held_out(model: Any, X: Table, truth: Array, predicted: Array, given: HeldOut) -> HeldOut:
+def _held_out(model: Any, X: Table, truth: PerRow, predicted: PerRow, given: HeldOut) -> HeldOut:
     try:
         table = check_table(X, documents=True)
     except (TypeError, ValueError):  # it is something other than a table or texts, such as images

@@ -17,7 +17,7 @@ from .._data._inputs import unit_shares
 from .._linear._constrained import MemberProblem
 from .._linear._matrices import gap_sums, kl_divergence, statistics_from_sums
 from .._linear._pilot import GaussianPrior, fit_pilot
-from .._utils import Array
+from .._utils import Array, Positions
 from ._objectives import WeighingProblem
 from ._plan import Plan, Proof
 from ._vote import FittedVote
@@ -34,7 +34,7 @@ def certify_vote(
     held_out: HeldOut,
     count_columns: ColumnCounter,
     *,
-    shown: Array | None = None,
+    shown: Positions | None = None,
     n_calls: int | None = None,
 ) -> FittedVote:
     """`shown` lists the bound rows that `held_out` has, if it has only some."""
@@ -114,7 +114,7 @@ def _measure(
     vote: FittedVote,
     proof: Proof,
     bound_rows: BoundRows,
-    positions: Array | slice,
+    positions: Positions | slice,
     count_columns: ColumnCounter,
 ) -> tuple[SampleRecord, Answers | None]:
     evidence, calibrated = measure_bounds(proof.named_bounds, bound_rows), None

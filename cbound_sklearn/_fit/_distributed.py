@@ -33,7 +33,7 @@ from .._data._inputs import (
 )
 from .._data._seen_columns import SeenColumns, describe_columns
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
-from .._utils import Array, Table, draw
+from .._utils import Array, PerClass, Positions, Table, draw
 from .._voters._family import Voters
 from .._voters._introspection import Trace, add_traces
 from ._certifying import certify_vote, counted_before
@@ -168,7 +168,7 @@ class _Shared:
         return min(NO_CUT * _MOST_KEYS // (self.plan.sizes.n_units or 1), NO_CUT)
 
     def load(
-        self, part: Partition, n_rows: int, classes: Array | None
+        self, part: Partition, n_rows: int, classes: PerClass | None
     ) -> tuple[TrainingData, Digest, Array]:
         """Return the hash of each row too. Without `classes`, use those that the partition has."""
         data = Data.check(*part, partial=True)
@@ -201,11 +201,11 @@ def _merged(sums: list[Any]) -> Any:
     return sums[0]
 
 
-def _within(rows: Array, start: int, stop: int) -> Array:
+def _within(rows: Positions, start: int, stop: int) -> Array:
     return np.asarray(rows[slice(*np.searchsorted(rows, [start, stop]))] - start)
 
 
-def _others(source: TrainingData, rows: Array) -> Array:
+def _others(source: TrainingData, rows: Positions) -> Array:
     return np.delete(np.arange(len(source.labels)), rows)
 
 
@@ -226,7 +226,7 @@ class _Sample(NamedTuple):
 
 
 def _sample(
-    shared: _Shared, part: Partition, place: _Place, bound_rows: Array, drawn: Array
+    shared: _Shared, part: Partition, place: _Place, bound_rows: Positions, drawn: Positions
 ) -> _Sample:
     source, digest, _ = shared.load(part, place.n_rows, None)
     prior_rows = _others(source, bound_rows)
@@ -303,7 +303,7 @@ class _Sums:
 
 
 def _summarise(
-    shared: _Shared, part: Partition, place: _Place, bound_rows: Array, drawn: Array
+    shared: _Shared, part: Partition, place: _Place, bound_rows: Positions, drawn: Positions
 ) -> _Sums:
     n_rows, n_earlier = place
     source, digest, hashes = shared.load(part, n_rows, shared.classes)

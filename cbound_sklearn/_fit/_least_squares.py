@@ -25,7 +25,7 @@ from .._linear._one_sided import one_sided_features, one_sided_few, refine_one_s
 from .._linear._pilot import Pilot, WarmStart, fit_pilot
 from .._linear._ridge import Solution, solve_ridge
 from .._linear._rows import Rows, pool
-from .._utils import Array
+from .._utils import Array, Coef, PerClass, PerColumn, PerRow, Scores
 from ._objectives import Objective, Posterior, WeighingProblem, may_balance
 
 # --- The empirical C-bound, min E(1 - cM)², and its one-sided form, min E max(0, 1 - cM)².
@@ -79,10 +79,10 @@ class _PenalisedLoss:
     problem: WeighingProblem
     pilot: Pilot
     ridge: float
-    support: Array | None
+    support: Coef | None
     is_one_sided: bool
     # The weights of each class are multiplied by these.
-    factors: Array
+    factors: PerClass
     # It goes on from the pilot's solution and spectrum, which is faster and less exact.
     refines: bool = False
 
@@ -94,7 +94,7 @@ class _PenalisedLoss:
     def layout(self) -> Layout:
         return self.problem.layout.select(self.pilot.columns)
 
-    def minimise(self, rows: Rows, start: Array) -> tuple[Solution, float | Array]:
+    def minimise(self, rows: Rows, start: Coef) -> tuple[Solution, float | Array]:
         """Return the solution, and the leverage of a row that it charges."""
         penalty, effort = self.pilot.penalty, self.problem.settings.effort
         if self.support is not None:
@@ -117,7 +117,7 @@ class _PenalisedLoss:
         return solve_ridge(rows, penalty, self.ridge, effort, start), leverage
 
     def _minimise_with_signs(
-        self, rows: Rows, start: Array, directions: Array
+        self, rows: Rows, start: Coef, directions: PerColumn
     ) -> tuple[Solution, float | Array]:
         penalty, effort = self.pilot.penalty, self.problem.settings.effort
         if self.is_one_sided:
@@ -128,13 +128,13 @@ class _PenalisedLoss:
         degrees = min(1 + self.pilot.guide.degrees(self.ridge), n_free)
         return solution, degrees / (rows.total + degrees * self.pilot.is_screened)
 
-    def scores(self, rows: Rows, coef: Array) -> Array:
+    def scores(self, rows: Rows, coef: Coef) -> Array:
         """Return the scores that the loss is charged on. A sparse vote's are centred first."""
         scores = rows.votes.product(coef)
         is_centred = self.support is not None and scores.shape[1] > 1
         return scores - scores.mean(axis=1, keepdims=True) if is_centred else scores
 
-    def unseen_scores(self, rows: Rows, coef: Array, leverage: float | Array) -> tuple[Rows, Array]:
+    def unseen_scores(self, rows: Rows, coef: Coef, leverage: float | Array) -> tuple[Rows, Array]:
         """Return some of the rows, with about the scores that they would get if left out."""
         if coef is self.pilot.solution.coef:
             return self.pilot.sample, self.pilot.unseen_scores
@@ -154,9 +154,9 @@ class _PriorFit:
     solution: Solution
     leverage: float | Array
     sample: Rows
-    unseen: Array
+    unseen: Scores
     # With which the sample stands for the prior rows as they were given.
-    weights: Array
+    weights: PerRow
     # The log-odds are slope·(scores·remix + offsets).
     slope: float
     offsets: Array
@@ -191,7 +191,7 @@ class _PriorFit:
         slope, _ = fit_softmax(self.unseen @ remix[1:] + remix[0], *given[1:3], with_offsets=False)
         return replace(self, slope=slope, offsets=remix[0], remix=remix[1:])
 
-    def adjusted(self, coef: Array) -> Array:
+    def adjusted(self, coef: Coef) -> Array:
         coef = coef @ self.remix
         coef[0] += self.offsets
         return np.asarray(coef)
@@ -226,7 +226,7 @@ def _better_loss(plain: _PriorFit) -> _PriorFit:
 
 
 def weigh_features(
-    problem: WeighingProblem, penalty: Array, features: Array, *, one_sided: bool | None
+    problem: WeighingProblem, penalty: PerColumn, features: PerColumn, *, one_sided: bool | None
 ) -> Posterior:
     """With `one_sided` None, left-out scores choose the loss, and may remix the classes."""
     alpha = problem.settings.alpha
@@ -276,7 +276,7 @@ def weigh_features(
 
 
 def _prepare(
-    problem: WeighingProblem, penalty: Array, features: Array, asked: bool | None
+    problem: WeighingProblem, penalty: PerColumn, features: PerColumn, asked: bool | None
 ) -> tuple[_PenalisedLoss, WarmStart | None]:
     """Fix the columns, the penalty and the ridge from the prior rows."""
     settings, rows = problem.settings, problem.prior_rows

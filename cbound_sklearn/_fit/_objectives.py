@@ -12,7 +12,7 @@ from .._linear._pilot import GaussianPrior, WarmStart
 from .._linear._ridge import Solution
 from .._linear._rows import OutOfBag, Rows, pool
 from .._linear._self_bounding import OutOfBagMeasure, RowMeasure, minimise_bound
-from .._utils import Array
+from .._utils import Array, PerColumn, PerRow, PerVoter
 from .._voters._family import Traits
 from ._settings import Settings
 
@@ -26,15 +26,15 @@ class WeighingProblem:
     settings: Settings
     layout: Layout
     # P, over the voters of the layout.
-    prior: Array
+    prior: PerVoter
     # For signed voters, each column's penalty and the feature that it is made of.
-    penalty: tuple[Array, Array] | None
+    penalty: tuple[PerColumn, PerColumn] | None
     # All the rows that fit Q. A pilot vote or a prior may read the prior rows alone.
     parts: list[Rows]
     prior_rows: Rows | None
     bound_rows: Rows | None
     # The bound rows as a bound counts them: equal weight for each unit, and how many there are.
-    shares: Array
+    shares: PerRow
     n_bound: int
     out_of_bag: OutOfBag | None
     # The voters were themselves trained on `prior_rows`, so their votes there flatter them.
@@ -50,7 +50,7 @@ class WeighingProblem:
 
 @dataclass(frozen=True)
 class Posterior:
-    q: Array
+    q: PerVoter
     solution: Solution
     alpha: float = 0.0
     # The finish supplies any of the next three that the objective has no better way to find.

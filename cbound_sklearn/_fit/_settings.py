@@ -10,6 +10,8 @@ from .._linear._ridge import Effort
 from .._tables._card import Scale
 from .._utils import (
     Array,
+    PerClass,
+    PerRow,
     check_delta,
     is_integer,
     is_number,
@@ -109,7 +111,7 @@ class WeightTally:
     values: list[Array]
 
     @classmethod
-    def of(cls, labels: Array, n_classes: int, weights: Array | None) -> Self:
+    def of(cls, labels: PerRow, n_classes: int, weights: PerRow | None) -> Self:
         counts = np.bincount(labels, minlength=n_classes)
         if weights is None or not len(weights):
             values = [np.ones(min(count, 1)) for count in counts]
@@ -140,11 +142,11 @@ class WeightTally:
         )
 
 
-def _first_few(weights: Array) -> Array:
+def _first_few(weights: PerRow) -> Array:
     return np.unique(weights)[: _LARGEST_COUNT + 1]
 
 
-def class_factors(class_weight: Any, classes: Array) -> Array:
+def class_factors(class_weight: Any, classes: PerClass) -> Array:
     """Return the factors that a dict states, relative to the largest. Otherwise return ones."""
     if not isinstance(class_weight, Mapping):
         return np.ones(len(classes))
@@ -168,7 +170,9 @@ class Weighting:
     unit: float
 
     @classmethod
-    def learn(cls, tally: WeightTally, factors: Array, *, balanced: bool, as_counts: bool) -> Self:
+    def learn(
+        cls, tally: WeightTally, factors: PerClass, *, balanced: bool, as_counts: bool
+    ) -> Self:
         """Scale the weights to add up to Kish's effective number of rows, (Σw)²/Σw².
 
         The solvers read that sum as the size of the sample. With `as_counts`, small multiples of
@@ -190,7 +194,7 @@ class Weighting:
             unit = values.min() if np.allclose(multiples, multiples.round(), 1e-9, 0) else unit
         return cls(factors / unit, tally.scale)
 
-    def __call__(self, labels: Array, sample_weight: Array | None) -> Array | None:
+    def __call__(self, labels: PerRow, sample_weight: PerRow | None) -> Array | None:
         """Return the rows' weights, or None if they are all 1."""
         with np.errstate(over="ignore"):
             if sample_weight is None and rounded(self.factors / self.unit) is None:

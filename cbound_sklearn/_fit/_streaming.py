@@ -18,7 +18,7 @@ from .._certificates._record import Histogram, histograms_without_split
 from .._data._inputs import Data
 from .._linear._pilot import WarmStart
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, stack
-from .._utils import Array, saved_as
+from .._utils import Array, PerClass, PerRow, saved_as
 from .._voters._family import FamilyFit, Voters
 from ._certifying import certify_vote, counted_before
 from ._plan import Plan, Sizes, make_plan
@@ -47,7 +47,7 @@ def _refill(
     reservoir: Reservoir | None,
     voters: Voters,
     rows: Rows,
-    keys: Array,
+    keys: PerRow,
     capacity: int,
     *,
     by_class: bool = False,
@@ -67,7 +67,7 @@ def _refill(
     return refilled if len(stay) else None, rows.take(leave)
 
 
-def _contenders(keys: Array, eligible: Array, capacity: int) -> Array:
+def _contenders(keys: PerRow, eligible: PerRow, capacity: int) -> Array:
     """Mark the eligible rows that could win a place, so that the others are never copied."""
     if eligible.sum() <= capacity:
         return eligible
@@ -109,7 +109,7 @@ def _role(setup: FitSetup) -> list[bool]:
     return [setup.family.traits.signed, setup.family.traits.fixed]
 
 
-def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, FamilyFit]:
+def start_stream(setup: FitSetup, data: Data, classes: PerClass) -> tuple[Stream, FamilyFit]:
     """Fix the voters and the class weights from the prior rows of the first batch."""
     plan = make_plan(setup.settings, setup.family.traits, Sizes(None, len(classes)))
     notes = setup.family.notes()
@@ -132,7 +132,7 @@ def start_stream(setup: FitSetup, data: Data, classes: Array) -> tuple[Stream, F
     return replace(stream, squares=squares, constraints=setup.family.constraints()), fit
 
 
-def _offered(plan: Plan, keys: Array, *, is_first: bool) -> Array:
+def _offered(plan: Plan, keys: PerRow, *, is_first: bool) -> Array:
     """Mark the rows that may become bound rows."""
     if is_first and not plan.has_no_prior_rows:
         return np.asarray(keys < min(plan.first_batch_share, keys.max()))  # one prior row at least
@@ -143,7 +143,7 @@ def advance(
     setup: FitSetup,
     stream: Stream,
     fit: FamilyFit,
-    classes: Array,
+    classes: PerClass,
     data: Data,
     stage: Callable[[str], None],
 ) -> tuple[Stream, FittedVote, float]:

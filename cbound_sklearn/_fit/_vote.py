@@ -26,7 +26,17 @@ from .._linear._matrices import (
 from .._tables._card import MOST_QUESTIONS, Scale
 from .._tables._conditions import Condition
 from .._tables._terms import Tables
-from .._utils import Array, Table, printable, require_memory, saved_as
+from .._utils import (
+    Array,
+    Coef,
+    PerClass,
+    PerVoter,
+    Scores,
+    Table,
+    printable,
+    require_memory,
+    saved_as,
+)
 from .._voters._family import Scorer, Voters
 from ..bounds._statistics import VoteStatistics
 
@@ -38,14 +48,12 @@ _COMMONER = 1.5
 @saved_as("vote")
 @dataclass(frozen=True, kw_only=True)
 class FittedVote:
-    """A `vote` here has shape (n_rows, 1) for two classes, and else (n_rows, n_classes)."""
-
     voters: Voters
-    classes: Array
+    classes: PerClass
     signed: bool
-    # Q and P, each of shape (n_voters,).
-    weights: Array
-    prior: Array
+    # Q and P.
+    weights: PerVoter
+    prior: PerVoter
     # The log-odds are the vote times this.
     slope: float
     scale: Scale | None = None
@@ -63,7 +71,7 @@ class FittedVote:
     evidence: dict[str, Evidence] = field(default_factory=dict)
     record: Record | None = None
     # The vote that was fixed before the bound rows were seen, unless it is this very vote.
-    pilot_coef: Array | None = None
+    pilot_coef: Coef | None = None
     # The next two are set only if the bound rows shaped no weight. Nor did they shape this slope,
     # which `slope` cannot promise.
     prior_slope: float | None = None
@@ -76,14 +84,14 @@ class FittedVote:
         return Layout(self.voters.n_columns, len(self.classes), self.signed)
 
     @cached_property
-    def coef(self) -> Array:
+    def coef(self) -> Coef:
         return self.layout.coefficients(self.weights)
 
     @cached_property
     def _scorer(self) -> Scorer:
         return self.voters.scorer(self.coef)
 
-    def vote(self, X: Table, n_jobs: int | None = None) -> Array:
+    def vote(self, X: Table, n_jobs: int | None = None) -> Scores:
         """Return E_Q h as one column for two classes, and v - 1/K for more."""
         require_scores(X.shape[0], len(self.classes) - 1, 2)
         return self.layout.centred(self._scorer(X, n_jobs))
@@ -141,7 +149,7 @@ class FittedVote:
             return None
         return float(to_fixed_point(np.array(1 / (self.scale.per_log_odds * self.slope))))
 
-    def points(self, vote: Array) -> Array:
+    def points(self, vote: Scores) -> Array:
         """Return the scorecard's total: the log-odds, unless there is a scale."""
         log_odds = self.slope * (vote[:, 0] if vote.shape[1] == 1 else vote)
         if not self.scale:
@@ -179,17 +187,17 @@ class FittedVote:
         found[:, : worst.shape[1]] = np.where(is_lost, names[worst], None)  # type: ignore[call-overload]
         return found
 
-    def labels(self, vote: Array) -> Array:
+    def labels(self, vote: Scores) -> Array:
         return np.asarray(self.classes[winners(vote)])
 
-    def decision(self, vote: Array) -> Array:
+    def decision(self, vote: Scores) -> Array:
         return vote[:, 0] if vote.shape[1] == 1 else vote + 1 / len(self.classes)
 
-    def distribution(self, vote: Array) -> Array:
+    def distribution(self, vote: Scores) -> Array:
         """Return v: the chance that a voter drawn from Q says each class."""
         return np.clip(as_logits(vote) + 1 / len(self.classes), 0, 1)
 
-    def probabilities(self, vote: Array) -> Array:
+    def probabilities(self, vote: Scores) -> Array:
         if self.voters.is_calibrated:
             probabilities = self.distribution(vote)
         else:
@@ -200,17 +208,17 @@ class FittedVote:
         probabilities[lost, best[lost]] = np.nextafter(probabilities[lost].max(axis=1), 1)
         return np.asarray(probabilities)
 
-    def log_probabilities(self, vote: Array) -> Array:
+    def log_probabilities(self, vote: Scores) -> Array:
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.probabilities(vote)))
 
-    def _prior_chances(self, vote: Array) -> Array:
+    def _prior_chances(self, vote: Scores) -> Array:
         if self.voters.is_calibrated:
             return self.distribution(vote)
         logits = (self.prior_slope or self.slope) * as_logits(vote)
         return np.asarray(softmax(logits, axis=1))
 
-    def calibrated(self, vote: Array) -> Array:
+    def calibrated(self, vote: Scores) -> Array:
         """Return the centred vote of voters that answer each class as its squared probability.
 
         The probabilities themselves would give the least C-bound. A bound from a sample divides
@@ -220,7 +228,7 @@ class FittedVote:
         shares = squares / squares.sum(axis=1, keepdims=True)
         return np.asarray(np.diff(shares) if vote.shape[1] == 1 else shares - 1 / len(self.classes))
 
-    def answers(self, vote: Array) -> Answers:
+    def answers(self, vote: Scores) -> Answers:
         shares = self._prior_chances(vote)
         scores = shares[:, 1] if len(self.classes) == 2 else shares.max(axis=1)
         return Answers(winners(vote), scores, self.probabilities(vote))

@@ -26,7 +26,7 @@ from .._data._inputs import (
     split_rows,
 )
 from .._linear._rows import OutOfBag, Rows, in_their_true_shares
-from .._utils import Array, Table, draw
+from .._utils import Array, PerClass, PerRow, Positions, Table, draw
 from .._voters import choose_family
 from .._voters._family import Family, FamilyFit, InnerFit, PriorRows, Voters
 from .._voters._introspection import Trace, as_labels
@@ -97,7 +97,7 @@ class FitSetup:
             refuse_odd_labels(classes)
         return classes
 
-    def weighting(self, tally: WeightTally, classes: Array) -> Weighting:
+    def weighting(self, tally: WeightTally, classes: PerClass) -> Weighting:
         return Weighting.learn(
             tally,
             class_factors(self.class_weight, classes),
@@ -106,7 +106,7 @@ class FitSetup:
         )
 
     def voter_sample(
-        self, n_rows: int, n_features: int, bound_rows: Array, *, is_large: bool = False
+        self, n_rows: int, n_features: int, bound_rows: Positions, *, is_large: bool = False
     ) -> Array:
         """Draw the prior rows from which the voters are made, where they cannot have them all."""
         limit = sample_size(n_features, is_large=is_large or self.family.traits.learns_from_sample)
@@ -116,10 +116,10 @@ class FitSetup:
         self,
         plan: Plan,
         source: SomeRows,
-        labels: Array,
-        classes: Array,
-        weights: Array | None,
-        groups: Array | None = None,
+        labels: PerRow,
+        classes: PerClass,
+        weights: PerRow | None,
+        groups: PerRow | None = None,
         params: Params | None = None,
         *,
         is_sample: bool = False,
@@ -154,21 +154,21 @@ class TrainingData:
     """Checked data with its labels as codes."""
 
     data: Data
-    classes: Array
-    labels: Array
+    classes: PerClass
+    labels: PerRow
 
     @classmethod
-    def of(cls, data: Data, classes: Array) -> "TrainingData":
+    def of(cls, data: Data, classes: PerClass) -> "TrainingData":
         return cls(data, classes, encode_labels(data.y, classes))
 
-    def sample_weight(self, rows: Array) -> Array | None:
+    def sample_weight(self, rows: Positions) -> Array | None:
         return None if self.data.sample_weight is None else self.data.sample_weight[rows]
 
     def held_out(
         self,
         surroundings: Surroundings,
-        prior_rows: Array,
-        bound_rows: Array,
+        prior_rows: Positions,
+        bound_rows: Positions,
         n_jobs: int | None = None,
     ) -> HeldOut:
         """Return what the guards read of the rows. Images get no hashes."""
@@ -202,9 +202,9 @@ class TrainingData:
         self,
         setup: FitSetup,
         plan: Plan,
-        prior_rows: Array,
-        bound_rows: Array,
-        groups: Array | None = None,
+        prior_rows: Positions,
+        bound_rows: Positions,
+        groups: PerRow | None = None,
     ) -> tuple[FamilyFit, Weighting]:
         """Make the voters and the rule for weights from the prior rows.
 
@@ -215,7 +215,7 @@ class TrainingData:
         tally = WeightTally.of(self.labels[rows], len(classes), self.sample_weight(rows))
         weighting = setup.weighting(tally, classes)
 
-        def train(some: Array) -> FamilyFit:
+        def train(some: Positions) -> FamilyFit:
             labels = self.labels[some]
             weights = weighting(labels, self.sample_weight(some))
             chosen, n_rows = self.data.rows_of_X(some), self.data.X.shape[0]
@@ -245,7 +245,9 @@ class TrainingData:
     def X_in(self, order: Array) -> Table:
         return take_rows(self.data.X, self.data.rows_of_X(order))
 
-    def voted(self, voters: Voters, rows: Array, weighting: Weighting, n_jobs: int | None) -> Rows:
+    def voted(
+        self, voters: Voters, rows: Positions, weighting: Weighting, n_jobs: int | None
+    ) -> Rows:
         X, labels = self.data.X, self.labels[rows]
         chosen = None if len(rows) == X.shape[0] else self.data.rows_of_X(rows)
         weights = weighting(labels, self.sample_weight(rows))
@@ -276,13 +278,13 @@ def read_data(
 
 @dataclass(frozen=True)
 class Split:
-    """The rows of a fit in memory, in two parts. Each is an array of row numbers."""
+    """The rows of a fit in memory, in two parts."""
 
     setup: FitSetup
     plan: Plan
     source: TrainingData
-    prior_rows: Array
-    bound_rows: Array
+    prior_rows: Positions
+    bound_rows: Positions
     notes: list[str]
 
     @classmethod
@@ -347,14 +349,14 @@ class Split:
         return replace(self._held_out, traces=self.source.traces(self.setup, self.plan))
 
     def count_columns(
-        self, record: Record, positions: Array | slice, outcomes: tuple[Array, Array]
+        self, record: Record, positions: Positions | slice, outcomes: tuple[PerRow, PerRow]
     ) -> Record:
         source, rng = self.source, self.setup.rng(COLUMNS)
         parts = self.prior_rows, self.bound_rows[positions]
         return with_histograms(record, source.X, source.data.groups, parts, outcomes, rng)
 
 
-def _twins(keys: Keys, prior_rows: Array) -> Array | None:
+def _twins(keys: Keys, prior_rows: Positions) -> Array | None:
     """Give the copies of a row one number, so that no fold is judged on rows that it has seen."""
     hashes = keys.hashes[prior_rows]
     if not has_copies(hashes, keys.labels[prior_rows], keys.variety, _MISLEADING_COPIES):

@@ -19,7 +19,7 @@ from .._linear._pilot import WarmStart
 from .._linear._ridge import Solution
 from .._linear._rows import SAMPLE_ROWS, OutOfBag, Rows, pool
 from .._tables._card import Scale
-from .._utils import Array, require_memory, row_chunks
+from .._utils import Array, Coef, PerClass, PerRow, require_memory, row_chunks
 from .._voters._family import Voters
 from ..bounds._statistics import VoteStatistics
 from ._objectives import Posterior, WeighingProblem
@@ -36,13 +36,12 @@ class Votes:
     """The voters, and their votes in place of X. Every driver ends in one."""
 
     voters: Voters
-    classes: Array
+    classes: PerClass
     # None if there are no such rows, or if the plan has no use for them.
     prior_rows: Rows | None
     bound_rows: Rows | None
     notes: list[str] = field(default_factory=list)
-    # Of shape (n_bound_rows,).
-    bound_groups: Array | None = None
+    bound_groups: PerRow | None = None
     out_of_bag: OutOfBag | None = None
     # The voters were trained on the prior rows, and these are their plain votes there.
     in_sample: bool = False
@@ -155,7 +154,7 @@ _USUAL_SLOPE = 5.0
 
 
 def fit_slope(
-    problem: WeighingProblem, bound_rows: Rows | None, posterior: Posterior, coef: Array
+    problem: WeighingProblem, bound_rows: Rows | None, posterior: Posterior, coef: Coef
 ) -> float:
     """Fit the slope where the vote is nearest to out of sample. It changes no prediction."""
     layout, parts, degrees = problem.layout, problem.parts, posterior.solution.degrees
@@ -182,7 +181,7 @@ def fit_slope(
 
 
 def fit_prior_slope(
-    problem: WeighingProblem, posterior: Posterior, coef: Array, slope: float
+    problem: WeighingProblem, posterior: Posterior, coef: Coef, slope: float
 ) -> float:
     """Return a slope that no bound row has shaped, for a Q that none has shaped."""
     if problem.bound_rows is None and not (problem.in_sample or posterior.memorised):
@@ -193,7 +192,7 @@ def fit_prior_slope(
     return fit_slope(alone, None, Posterior(posterior.q, Solution(posterior.q)), coef)
 
 
-def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> VoteStatistics:
+def empirical_statistics(parts: list[Rows], layout: Layout, coef: Coef) -> VoteStatistics:
     sums = np.asarray(sum(_gap_sums(p, layout, coef) for p in parts))
     if layout.n_classes > 2:
         # In a stream the last sum is an estimate, which must not contradict the exact ones.
@@ -204,7 +203,7 @@ def empirical_statistics(parts: list[Rows], layout: Layout, coef: Array) -> Vote
     return statistics_from_sums(sums, sum(map(len, parts)), layout.n_classes)
 
 
-def _gap_sums(rows: Rows, layout: Layout, coef: Array) -> Array:
+def _gap_sums(rows: Rows, layout: Layout, coef: Coef) -> Array:
     """Use the moments if they suffice or are all there is, and a pass over the rows otherwise."""
     reach = rows.votes.reach(coef)
     if layout.n_classes == 2 and rows.has_moments:
@@ -227,7 +226,7 @@ def _gap_sums(rows: Rows, layout: Layout, coef: Array) -> Array:
 
 
 def in_whole_points(
-    voters: Voters, coef: Array, slope: float, scale: Scale
+    voters: Voters, coef: Coef, slope: float, scale: Scale
 ) -> tuple[Voters, Array, float] | None:
     """Return the voters, their coefficients and the slope; None if they make no card."""
     factor = abs(scale.per_log_odds)

@@ -55,7 +55,19 @@ from .._data._inputs import (
     split_rows,
 )
 from .._data._seen_columns import SeenColumns
-from .._utils import Array, Table, check_delta, draw, is_number, require, require_option, saved_as
+from .._utils import (
+    Array,
+    PerClass,
+    PerRow,
+    Positions,
+    Table,
+    check_delta,
+    draw,
+    is_number,
+    require,
+    require_option,
+    saved_as,
+)
 from .._voters._introspection import (
     as_labels,
     ends_frozen,
@@ -110,7 +122,7 @@ class Rule:
     def moves_predictions(self) -> bool:
         return self.threshold is not None and self.target in MOVING
 
-    def seen_columns(self, X: SomeRows, groups: Array | None) -> SeenColumns:
+    def seen_columns(self, X: SomeRows, groups: PerRow | None) -> SeenColumns:
         watches_itself = "_seen_columns" in vars(innermost(self.estimator))
         is_watched = watches_itself and not steps_of(self.estimator)
         return SeenColumns.of_labels(X) if is_watched else SeenColumns.fit(X, groups, None)
@@ -151,7 +163,7 @@ class Rule:
     def _own_predictions(self, X: Table) -> Array:
         return self._codes(self.estimator.predict(X), "The estimator's prediction")
 
-    def _target_scores(self, outputs: Array, predicted: Array | None) -> Array:
+    def _target_scores(self, outputs: Array, predicted: PerRow | None) -> Array:
         if self.positive is not None:
             target_scores = outputs[:, self.positive]
         elif self.has_chances:
@@ -167,7 +179,7 @@ class Rule:
             return self._cut(self._target_scores(self._outputs(X), None))
         return self._own_predictions(X)
 
-    def _cut(self, target_scores: Array) -> Array:
+    def _cut(self, target_scores: PerRow) -> Array:
         assert self.threshold is not None and self.positive is not None
         return np.where(target_scores >= self.threshold, self.positive, 1 - self.positive)
 
@@ -183,7 +195,7 @@ class Rule:
         scores = outputs[:, 1] if len(self.classes) == 2 else target_scores
         return Answers(predicted, scores, outputs if self.has_chances else None), target_scores
 
-    def decide(self, own: Answers, target_scores: Array | None) -> Answers:
+    def decide(self, own: Answers, target_scores: PerRow | None) -> Answers:
         if self.threshold is None or target_scores is None:
             return own
         if self.target == ACCEPTED:
@@ -266,7 +278,7 @@ class WrappedSetup:
         return np.random.default_rng([self.seed, purpose])
 
 
-def _positive(target: str | None, pos_label: Any, classes: Array) -> int | None:
+def _positive(target: str | None, pos_label: Any, classes: PerClass) -> int | None:
     labels = classes.tolist()
     if target in MOVING and len(labels) > 2:
         raise ValueError(
@@ -344,7 +356,7 @@ def fit_wrapped(
     prior_rows, bound_rows = split_rows(n_units, n_bound, units, setup.rng(SPLIT))
     source = TrainingData.of(data, setup.classes)
 
-    def part(rows: Array) -> _Part:
+    def part(rows: Positions) -> _Part:
         groups = None if units is None else units[rows]
         return _Part(source.X.part(rows).copy(), source.labels[rows], Units.of(groups))
 
@@ -471,7 +483,7 @@ def _train(setup: WrappedSetup, prior_part: _Part, params: dict[str, Any]) -> Ru
     return rule
 
 
-def _hits(rule: Rule, labels: Array, own: Answers) -> Array:
+def _hits(rule: Rule, labels: PerRow, own: Answers) -> Array:
     return np.asarray(labels == (own.predicted if rule.positive is None else rule.positive))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_softmax
 
-from .._utils import Array
+from .._utils import Array, PerClass, PerRow, Scores
 from ._matrices import as_logits
 from ._rows import Rows
 
@@ -17,8 +17,8 @@ _LEAST_SLOPE = 0.05
 
 
 def left_out_scores(
-    rows: Rows, scores: Array, leverage: float | Array, *, by_weight: bool = False
-) -> Array:
+    rows: Rows, scores: Scores, leverage: float | Array, *, by_weight: bool = False
+) -> Scores:
     """Return the scores that least squares would give each row had it been left out.
 
     `leverage` is that of a unit of weight. `by_weight` leaves out a row's whole weight.
@@ -31,12 +31,12 @@ def left_out_scores(
 
 
 def fit_softmax(
-    scores: Array,
-    labels: Array,
-    weights: Array,
+    scores: Scores,
+    labels: PerRow,
+    weights: PerRow,
     *,
     with_offsets: bool,
-    factors: Array | None = None,
+    factors: PerClass | None = None,
 ) -> tuple[float, Array]:
     """Return the slope and offsets for which softmax(slope·(scores + offsets)) fits best.
 
@@ -104,7 +104,7 @@ def fit_softmax(
 _RARE_PART, _ROWS_FOR_A_FACTOR = 1 / 12, 10
 
 
-def balancing_factors(totals: Array, power: float = 1.0) -> Array:
+def balancing_factors(totals: PerClass, power: float = 1.0) -> PerClass:
     """Return a factor for each class, given their weights in rows.
 
     The rarer of two is raised by their ratio less one, so up to 2 to 1 nothing changes. The new
@@ -121,7 +121,7 @@ def balancing_factors(totals: Array, power: float = 1.0) -> Array:
     return np.asarray(factors * (factors @ totals) / (factors**2 @ totals))
 
 
-def restored_weights(labels: Array, weights: Array, factors: Array, totals: Array) -> Array:
+def restored_weights(labels: PerRow, weights: PerRow, factors: PerClass, totals: PerClass) -> Array:
     """Undo the factors in a sample's weights, and give its classes the shares of the `totals`.
 
     The class that was sampled most densely keeps its own weight.
@@ -148,7 +148,9 @@ _MOST_STEPS = 12
 _HESSIAN_COST = 1e9
 
 
-def fit_remix(scores: Array, labels: Array, weights: Array, slope: float, offsets: Array) -> Array:
+def fit_remix(
+    scores: Scores, labels: PerRow, weights: PerRow, slope: float, offsets: Array
+) -> Array:
     """Return the (K + 1) × K map from a 1 and the scores to log-odds.
 
     It starts from softmax(slope·(scores + offsets)), and is shrunk toward that.

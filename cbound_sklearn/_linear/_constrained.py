@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.optimize import lsq_linear, nnls
 
-from .._utils import Array
+from .._utils import Array, Coef, PerColumn, PerVoter
 from ._matrices import FeatureMatrix, Layout
 from ._ridge import Effort, Solution, Spectrum, choose_method, solve_ridge
 from ._rows import Moments, Rows
@@ -18,8 +18,8 @@ from ._rows import Moments, Rows
 class Shrinkage:
     """The penalty ridge·Σ penalty_i·(coef_i - anchor_i)²."""
 
-    anchor: Array
-    penalty: Array
+    anchor: Coef
+    penalty: PerColumn
     ridge: float
 
 
@@ -31,7 +31,7 @@ class MemberProblem:
     """
 
     def __init__(
-        self, moments: Moments, prior: Array, target_square: float, *, boosted: bool
+        self, moments: Moments, prior: PerVoter, target_square: float, *, boosted: bool
     ) -> None:
         self.moments, self.boosted = moments, boosted
         # A member that the ensemble trusts more may move further.
@@ -76,25 +76,25 @@ class _Problem:
     signs: Array
     effort: Effort
 
-    def solve(self, free: Array, start: Array) -> Array:
+    def solve(self, free: Array, start: Coef) -> Array:
         columns, coef = np.flatnonzero(free), np.zeros_like(start)
         given = self.rows.select(columns), self.penalty[columns], self.ridge, self.effort
         coef[columns] = solve_ridge(*given, start[columns]).coef
         return coef
 
-    def measure(self, coef: Array) -> tuple[float, Array]:
+    def measure(self, coef: Coef) -> tuple[float, Array]:
         """Return the loss, and half its downhill slope."""
         rows = self.rows
         descent = rows.cross - rows.gram_product(coef) - self.ridge * self.penalty[:, None] * coef
         return rows.total - float(np.vdot(coef, rows.cross + descent)), descent[:, 0]
 
-    def bold_step(self, free: Array, coef: Array) -> Array:
+    def bold_step(self, free: Array, coef: Coef) -> Array:
         """Drop all the wrong signs at once. That is quick, and nearly always downhill."""
         while (wrong := self.signs * (coef := self.solve(free, coef))[:, 0] < 0).any():
             free = free & ~wrong
         return coef
 
-    def safe_step(self, free: Array, coef: Array) -> Array:
+    def safe_step(self, free: Array, coef: Coef) -> Array:
         """Stop where the first sign would turn, which is never uphill (Lawson and Hanson, 1974)."""
         while len(wrong := np.flatnonzero(self.signs * (aim := self.solve(free, coef))[:, 0] < 0)):
             rooms = coef[wrong, 0] / (coef - aim)[wrong, 0]
@@ -104,12 +104,12 @@ class _Problem:
         return aim
 
 
-def within_signs(coef: Array, signs: Array) -> Array:
+def within_signs(coef: Coef, signs: PerColumn) -> Array:
     return np.where(signs[:, None] * coef < 0, 0.0, coef)
 
 
 def solve_with_signs(
-    rows: Rows, penalty: Array, ridge: float, signs: Array, effort: Effort, start: Array
+    rows: Rows, penalty: PerColumn, ridge: float, signs: PerColumn, effort: Effort, start: Coef
 ) -> Solution:
     """Minimise the loss of `solve_ridge` subject to signs·coef ≥ 0. Every round satisfies that."""
     if choose_method(rows) == "direct":
@@ -159,7 +159,7 @@ def _gram_diagonal(rows: Rows, layout: Layout) -> Array:
 
 
 def select_voters(
-    rows: Rows, layout: Layout, ridges: Array, limit: int, *, with_constant: bool = False
+    rows: Rows, layout: Layout, ridges: PerColumn, limit: int, *, with_constant: bool = False
 ) -> Array:
     """Return a mask, in the shape of the coefficients, of at most `limit` voters.
 
@@ -191,7 +191,7 @@ def select_voters(
     return chosen.reshape(layout.shape)
 
 
-def solve_on_support(rows: Rows, layout: Layout, ridges: Array, support: Array) -> Array:
+def solve_on_support(rows: Rows, layout: Layout, ridges: PerColumn, support: Coef) -> Coef:
     """Return the penalised least-squares coefficients that are zero outside `support`."""
     entries = np.flatnonzero(support)
     gram = np.array([_gram_column(rows, layout, entry)[entries] for entry in entries.tolist()])
@@ -218,7 +218,7 @@ _GAP = 1e-9
 
 
 def solve_mincq(
-    moments: Moments, mu: float | None, effort: Effort, directions: Array | None = None
+    moments: Moments, mu: float | None, effort: Effort, directions: PerColumn | None = None
 ) -> Solution:
     """Minimise qᵀGq subject to bᵀq = mu and |q_i| ≤ 1/n, by a primal-dual interior-point method.
 

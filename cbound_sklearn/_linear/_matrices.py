@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import betaln, rel_entr
 
 from .._compiled._bin_kernels import charge
-from .._utils import Array, require_memory, row_chunks
+from .._utils import Array, Coef, PerRow, PerVoter, Positions, Scores, require_memory, row_chunks
 from ..bounds._statistics import VoteStatistics
 
 # Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
@@ -31,23 +31,23 @@ class VoteMatrix(ABC):
     n_columns: int
 
     @abstractmethod
-    def product(self, coef: Array) -> Array:
+    def product(self, coef: Coef) -> Scores:
         """Return the scores, of shape (n_rows, n_scores)."""
 
     @abstractmethod
-    def transposed_product(self, values: Array) -> Array:
+    def transposed_product(self, values: Array) -> Coef:
         """Return the adjoint of `product`, in the shape of the coefficients."""
 
     @abstractmethod
-    def gram(self, weights: Array | None) -> Array:
+    def gram(self, weights: PerRow | None) -> Array:
         """Return the weighted sum over rows of the inner products of two columns."""
 
     @abstractmethod
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Positions | slice) -> Self:
         """Return these rows."""
 
     @abstractmethod
-    def select(self, columns: Array) -> Self:
+    def select(self, columns: Positions) -> Self:
         """Return these columns, given in increasing order."""
 
     @abstractmethod
@@ -58,16 +58,16 @@ class VoteMatrix(ABC):
         """Yield the rows in runs, each as a feature matrix or as `ClassVotes`."""
         yield slice(None), self
 
-    def reach(self, coef: Array) -> float:
+    def reach(self, coef: Coef) -> float:
         """Return by what factor, 1 or more, the scores may exceed the range of a true vote."""
         return 1.0
 
-    def label_products(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
+    def label_products(self, labels: PerRow, n_classes: int, weights: PerRow | None) -> Coef:
         """Return the transposed product with the weighted targets."""
         values = targets(labels, n_classes)
         return self.transposed_product(values if weights is None else values * weights[:, None])
 
-    def one_sided_pass(self, coef: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+    def one_sided_pass(self, coef: Coef, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
         """Return the sums of `charged`, and the transposed product with its pulls."""
         sums, descent = np.zeros((2, coef.shape[1])), np.zeros_like(coef)
         for rows in row_chunks(self.n_rows, _SCORES_AT_ONCE // coef.shape[1]):
@@ -85,17 +85,17 @@ class FeatureMatrix(VoteMatrix):
         """Return every entry, in a new float64 array."""
 
     @abstractmethod
-    def squared_product(self, coef: Array) -> Array:
+    def squared_product(self, coef: Array) -> PerRow:
         """Return Σ_i coef_i·φ_i² for each row."""
 
     @abstractmethod
-    def diagonal_blocks(self, weights: Array | None) -> list[tuple[Array, Array]]:
+    def diagonal_blocks(self, weights: PerRow | None) -> list[tuple[Array, Array]]:
         """Return Gram blocks of closely related columns, which cover every column once.
 
         Each pair holds indices (n_blocks, size) and the blocks (n_blocks, size, size).
         """
 
-    def projected_norms(self, directions: Array) -> Array:
+    def projected_norms(self, directions: Array) -> PerRow:
         """Return ‖directionsᵀ·φ‖² for each row."""
         return np.square(self.product(directions)).sum(axis=1)
 
@@ -108,7 +108,7 @@ def require_scores(n_rows: int, n_classes: int, n_copies: int) -> None:
     )
 
 
-def targets(labels: Array, n_classes: int) -> Array:
+def targets(labels: PerRow, n_classes: int) -> Scores:
     """Return the scores of a vote that is always right and sure."""
     if n_classes == 2:
         return np.where(labels, 1.0, -1.0)[:, None]
@@ -116,7 +116,7 @@ def targets(labels: Array, n_classes: int) -> Array:
     return (np.eye(n_classes) - 1 / n_classes)[labels]
 
 
-def charged(scores: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+def charged(scores: Scores, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
     """Return each score's weighted shortfall and, for each column, its loss and charged weight."""
     pulls, sums, n_classes = (
         np.empty(scores.shape),
@@ -128,17 +128,17 @@ def charged(scores: Array, labels: Array, weights: Array) -> tuple[Array, Array]
     return pulls, sums
 
 
-def as_logits(scores: Array) -> Array:
+def as_logits(scores: Scores) -> Array:
     """Give two-class scores a column for each class."""
     return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
 
 
-def winners(scores: Array) -> Array:
+def winners(scores: Scores) -> PerRow:
     """Return the leading class of each row. A tie goes to the first of the tied classes."""
     return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
-def leads(scores: Array, labels: Array) -> Array:
+def leads(scores: Scores, labels: PerRow) -> Array:
     """Return the label's score minus that of each other class, of shape (n_rows, K - 1)."""
     if scores.shape[1] == 1:
         return np.where(labels[:, None], scores, -scores)
@@ -147,7 +147,7 @@ def leads(scores: Array, labels: Array) -> Array:
     return own - np.take_along_axis(scores, rivals, axis=1)
 
 
-def losses(scores: Array, labels: Array) -> Array:
+def losses(scores: Scores, labels: PerRow) -> PerRow:
     """Return whether the vote fails on each row. A tie is a failure."""
     return np.asarray(~(leads(scores, labels) > _TIE).all(axis=1))
 
@@ -165,13 +165,13 @@ class BlockVotes(FeatureMatrix):
         for rows in row_chunks(self.n_rows, _BLOCK_ENTRIES // self.n_columns):
             yield rows, np.asarray(self._block(rows), dtype=np.float64)
 
-    def product(self, coef: Array) -> Array:
+    def product(self, coef: Coef) -> Scores:
         return np.concatenate([block @ coef for _, block in self._blocks()])
 
-    def transposed_product(self, values: Array) -> Array:
+    def transposed_product(self, values: Array) -> Coef:
         return np.asarray(sum(block.T @ values[rows] for rows, block in self._blocks()))
 
-    def gram(self, weights: Array | None) -> Array:
+    def gram(self, weights: PerRow | None) -> Array:
         total = np.zeros((self.n_columns, self.n_columns))
         for rows, block in self._blocks():
             scaled = block if weights is None else block * np.sqrt(weights[rows])[:, None]
@@ -181,10 +181,10 @@ class BlockVotes(FeatureMatrix):
     def to_array(self) -> Array:
         return np.array(self._block(slice(0, self.n_rows)), dtype=np.float64)
 
-    def squared_product(self, coef: Array) -> Array:
+    def squared_product(self, coef: Array) -> PerRow:
         return np.concatenate([np.square(block) @ coef for _, block in self._blocks()])
 
-    def diagonal_blocks(self, weights: Array | None) -> list[tuple[Array, Array]]:
+    def diagonal_blocks(self, weights: PerRow | None) -> list[tuple[Array, Array]]:
         weights = np.ones(self.n_rows) if weights is None else weights
         diagonal = np.asarray(sum(weights[rows] @ block**2 for rows, block in self._blocks()))
         return [(np.arange(self.n_columns)[:, None], diagonal[:, None, None])]
@@ -200,10 +200,10 @@ class DenseVotes(BlockVotes):
     def _block(self, rows: slice) -> Array:
         return self.values[rows]
 
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Positions | slice) -> Self:
         return type(self)(self.values[rows])
 
-    def select(self, columns: Array) -> Self:
+    def select(self, columns: Positions) -> Self:
         return type(self)(self.values[:, columns])
 
     def stack(self, others: Sequence[Self]) -> Self:
@@ -236,13 +236,13 @@ class ClassVotes(VoteMatrix):
     def _chunks(self) -> list[slice]:
         return row_chunks(self.n_rows, _CLASS_BLOCK_ENTRIES // self.n_columns)
 
-    def product(self, coef: Array) -> Array:
+    def product(self, coef: Coef) -> Scores:
         totals = np.concatenate(
             [np.hstack([mass @ coef for mass in self._masses(rows)]) for rows in self._chunks()]
         )
         return np.asarray(totals - totals.mean(axis=1, keepdims=True))
 
-    def transposed_product(self, values: Array) -> Array:
+    def transposed_product(self, values: Array) -> Coef:
         centred = values - values.mean(axis=1, keepdims=True)
         total = np.zeros(self.n_columns)
         for rows in self._chunks():
@@ -250,7 +250,7 @@ class ClassVotes(VoteMatrix):
                 total += centred[rows, label] @ mass
         return total[:, None]
 
-    def gram(self, weights: Array | None) -> Array:
+    def gram(self, weights: PerRow | None) -> Array:
         total = np.zeros((self.n_columns, self.n_columns))
         for rows in self._chunks():
             root = 1.0 if weights is None else np.sqrt(weights[rows])[:, None]
@@ -262,7 +262,7 @@ class ClassVotes(VoteMatrix):
             total -= voting.T @ voting / self.n_classes
         return total
 
-    def contrast(self, labels: Array, offset: int) -> DenseVotes:
+    def contrast(self, labels: PerRow, offset: int) -> DenseVotes:
         """Return each member's mass on the label minus that on the class `offset` places on."""
         rivals = (labels.astype(np.intp) + offset) % self.n_classes
         if self.outputs.ndim == 2:
@@ -271,10 +271,10 @@ class ClassVotes(VoteMatrix):
         rows = np.arange(self.n_rows)
         return DenseVotes(self.outputs[rows, :, labels] - self.outputs[rows, :, rivals])
 
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Positions | slice) -> Self:
         return type(self)(self.outputs[rows], self.n_classes)
 
-    def select(self, columns: Array) -> Self:
+    def select(self, columns: Positions) -> Self:
         return type(self)(self.outputs[:, columns], self.n_classes)
 
     def stack(self, others: Sequence[Self]) -> Self:
@@ -331,33 +331,33 @@ class Layout:
             return self.directions[:, None]
         return np.full(self.shape, not self.signed, dtype=np.int8)
 
-    def limits(self, support: Array) -> tuple[Array, Array]:
+    def limits(self, support: Coef) -> tuple[Array, Array]:
         """Return the least and the most that each coefficient in a mask may be."""
         signs = self.signs[support]
         return np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
 
-    def select(self, columns: Array) -> "Layout":
+    def select(self, columns: Positions) -> "Layout":
         directions = None if self.directions is None else self.directions[columns]
         return replace(self, n_columns=len(columns), directions=directions)
 
-    def distribution(self, coef: Array) -> Array:
+    def distribution(self, coef: Coef) -> Array:
         """Return the Q whose vote is proportional to that of non-zero coefficients."""
         mass = np.maximum(self.by_voter(coef), 0)
         return np.asarray(mass / mass.sum())
 
-    def by_voter(self, values: Array) -> Array:
+    def by_voter(self, values: Array) -> PerVoter:
         """Return the adjoint of `linear_coefficients`."""
         return np.stack([values, -values], axis=-1).ravel() if self.signed else values.ravel()
 
-    def linear_coefficients(self, q: Array) -> Array:
+    def linear_coefficients(self, q: PerVoter) -> Coef:
         return (q[0::2] - q[1::2] if self.signed else q).reshape(self.shape)
 
-    def coefficients(self, q: Array) -> Array:
+    def coefficients(self, q: PerVoter) -> Coef:
         """Return the coefficients that cast the vote of Q, the same wherever they are used."""
         return to_fixed_point(self.linear_coefficients(q))
 
     def centred(self, scores: Array) -> Array:
-        """Turn scores into the vote: E_Q h for two classes, v - u for more."""
+        """Turn scores (..., n_scores) into the vote: E_Q h for two classes, v - u for more."""
         if self.shape[1] == 1:
             return scores
         return np.asarray((scores - scores.mean(axis=-1, keepdims=True)) / (self.n_classes - 1))
@@ -368,23 +368,23 @@ def to_fixed_point(values: Array) -> Array:
     return np.asarray(np.multiply(np.rint(counts, out=counts), _RESOLUTION, out=counts))
 
 
-def kl_divergence(q: Array, prior: Array) -> float:
+def kl_divergence(q: PerVoter, prior: PerVoter) -> float:
     return max(float(rel_entr(q, prior).sum()), 0.0)
 
 
-def label_gaps(vote: Array, labels: Array) -> Array:
+def label_gaps(vote: Scores, labels: PerRow) -> PerRow:
     """Return κ - W for each row of a centred vote."""
     if vote.shape[1] == 1:
         return np.where(labels, vote[:, 0], -vote[:, 0]) / 2
     return np.asarray(vote[np.arange(len(vote)), labels])
 
 
-def agreement_gaps(vote: Array) -> Array:
+def agreement_gaps(vote: Scores) -> PerRow:
     """Return κ - d, which is ‖v - u‖², for each row of a centred vote."""
     return np.asarray(np.einsum("ij,ij->i", vote, vote) / (2 if vote.shape[1] == 1 else 1))
 
 
-def gap_sums(vote: Array, labels: Array, weights: Array | None) -> Array:
+def gap_sums(vote: Scores, labels: PerRow, weights: PerRow | None) -> Array:
     """Return the weighted sums of 1, κ - W, κ - d and (κ - W)², which add up over chunks."""
     gaps = label_gaps(vote, labels)
     terms = np.ones(len(gaps)), gaps, agreement_gaps(vote), gaps**2
@@ -411,7 +411,7 @@ def statistics_from_sums(sums: Array, n_samples: int, n_classes: int) -> VoteSta
 # *code length* of a point is -ln of its probability.
 
 
-def round_to_simplex_grid(q: Array, n_samples: int) -> tuple[Array, float]:
+def round_to_simplex_grid(q: PerVoter, n_samples: int) -> tuple[Array, float]:
     """Round Q to multiples of 1/N. Every such distribution has the same code length.
 
     N is about √m, since finer weights could not be told apart, and odd, so hard votes cannot tie.
@@ -423,7 +423,7 @@ def round_to_simplex_grid(q: Array, n_samples: int) -> tuple[Array, float]:
     return counts / n_parts, math.log(math.comb(n_parts + len(q) - 1, n_parts))
 
 
-def stored_code_length(coef: Array) -> float:
+def stored_code_length(coef: Coef) -> float:
     """Code how many coefficients are not zero, which they are, and each one's sign and bits."""
     n, k = coef.size, np.count_nonzero(coef)
     # (n + 1)·C(n, k) = 1/B(k + 1, n - k + 1)

@@ -16,7 +16,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from .._utils import Array
+from .._utils import Array, Coef, PerColumn, PerRow, Scores
 from ._constrained import Shrinkage, solve_with_signs, within_signs
 from ._matrices import Layout, charged
 from ._pilot import Pilot
@@ -24,18 +24,18 @@ from ._ridge import Effort, Solution, solve_ridge
 from ._rows import Rows
 
 
-def shortfalls(rows: Rows, scores: Array) -> Array:
+def shortfalls(rows: Rows, scores: Scores) -> Scores:
     errors = rows.targets - scores
     return np.where(errors * rows.targets > 0, errors, 0.0)
 
 
 def one_sided_features(
     rows: Rows,
-    penalty: Array,
+    penalty: PerColumn,
     ridge: float,
     effort: Effort,
-    start: Array,
-    directions: Array | None = None,
+    start: Coef,
+    directions: PerColumn | None = None,
 ) -> tuple[Solution, Array]:
     """Solve with complements. Also return each class's leverage on the rows that it charges."""
     if rows.n_classes == 2:
@@ -64,18 +64,18 @@ def one_sided_features(
 
 def _newton(
     rows: Rows,
-    penalty: Array,
+    penalty: PerColumn,
     ridge: float,
     effort: Effort,
-    coef: Array,
-    directions: Array | None = None,
+    coef: Coef,
+    directions: PerColumn | None = None,
 ) -> tuple[Solution, float]:
     """Each pass is a ridge solve on the rows with a margin below 1, then an exact line search."""
     weights, signs, ridges = rows.row_weights, rows.targets[:, 0], ridge * penalty
     coef = aim = coef if directions is None else within_signs(coef, directions)
     slack = 1 - signs * rows.votes.product(coef)[:, 0]
 
-    def loss(slack: Array, coef: Array) -> float:
+    def loss(slack: PerRow, coef: Coef) -> float:
         return float(weights @ np.maximum(slack, 0) ** 2 + ridges @ coef[:, 0] ** 2)
 
     value, progress, n_iter = loss(slack, coef), np.inf, 0
@@ -108,7 +108,9 @@ def _newton(
     return Solution(coef, max(n_iter, 1), progress**0.5 if unfinished else 0.0), leverage
 
 
-def _line_search(slack: Array, gain: Array, weights: Array, pull: float, stiffness: float) -> float:
+def _line_search(
+    slack: PerRow, gain: PerRow, weights: PerRow, pull: float, stiffness: float
+) -> float:
     """Find the root of an increasing, piecewise linear slope by safeguarded Newton steps."""
     low, high, step = 0.0, np.inf, 1.0
     for _ in range(40):
@@ -125,7 +127,7 @@ def _line_search(slack: Array, gain: Array, weights: Array, pull: float, stiffne
 
 
 def one_sided_few(
-    rows: Rows, layout: Layout, shrinkage: Shrinkage, support: Array, effort: Effort, start: Array
+    rows: Rows, layout: Layout, shrinkage: Shrinkage, support: Coef, effort: Effort, start: Coef
 ) -> Solution:
     """Solve by L-BFGS where weights have a set sign, or are zero outside a small `support`."""
     weights = rows.row_weights[:, None] / rows.total
@@ -174,7 +176,7 @@ _FIRST_PART, _LOOSER = 8, 10
 
 
 def refine_one_sided(
-    pilot: Pilot, rows: Rows, ridge: float, effort: Effort, start: Array
+    pilot: Pilot, rows: Rows, ridge: float, effort: Effort, start: Coef
 ) -> tuple[Solution, Array]:
     """Return the solution, and about the leverage of a charged row for each score."""
     if len(rows) > 2 * _FIRST_PART * _LINE_ROWS:
@@ -184,7 +186,7 @@ def refine_one_sided(
 
 
 def _descend(
-    pilot: Pilot, rows: Rows, ridge: float, effort: Effort, start: Array
+    pilot: Pilot, rows: Rows, ridge: float, effort: Effort, start: Coef
 ) -> tuple[Solution, Array]:
     problem, basis, values = pilot.problem, pilot.spectrum.basis, pilot.spectrum.eigenvalues
     ridges, coef = ridge * pilot.penalty[:, None], start
@@ -234,7 +236,7 @@ def _dots(first: Array, second: Array) -> Array:
 
 
 def _step_lengths(
-    sample: Rows, factor: float, scores: Array, gains: Array, slope: Array, stiffness: Array
+    sample: Rows, factor: float, scores: Scores, gains: Scores, slope: Array, stiffness: Array
 ) -> Array:
     """Return how far each score should move, by Newton's method from this slope at the start.
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._utils import Array, saved_as
+from .._utils import Array, Coef, PerColumn, PerRow, Positions, Scores, saved_as
 from ._calibration import left_out_scores
 from ._matrices import ClassVotes, FeatureMatrix, Layout, VoteMatrix
 from ._ridge import (
@@ -38,18 +38,18 @@ class GaussianPrior:
     `spread` is a typical ratio of a score under `centre` to its deviation under Σ.
     """
 
-    centre: Array
-    scale: Array
-    means: Array
+    centre: Coef
+    scale: PerColumn
+    means: PerColumn
     basis: Array
     eigenvalues: Array
     ridge: float
     spread: float = 1.0
     # The columns that it covers, if the prior rows alone have ruled the others out.
-    columns: Array | None = None
+    columns: Positions | None = None
 
     @classmethod
-    def around(cls, centre: Array, variances: Array) -> "GaussianPrior":
+    def around(cls, centre: Coef, variances: PerColumn) -> "GaussianPrior":
         """Return a prior with independent coordinates, which needs no data."""
         size = len(centre)
         return cls(
@@ -65,13 +65,13 @@ class GaussianPrior:
             self, spread=float(size / deviation) if min(size, deviation) > 1e-12 else 1.0
         )
 
-    def pilot_coefficients(self, layout: Layout) -> Array:
+    def pilot_coefficients(self, layout: Layout) -> Coef:
         """Return the coefficients of the vote at the centre, as a fitted vote would store them."""
         whole = np.zeros(layout.shape)
         whole[slice(None) if self.columns is None else self.columns] = self.centre
         return layout.coefficients(layout.distribution(whole)) if whole.any() else whole
 
-    def whiten(self, coef: Array) -> Array:
+    def whiten(self, coef: Coef) -> Array:
         """Return a vector whose squared length is that of `coef` in the Σ⁻¹ norm."""
         shifted = coef.copy()
         shifted[0] += self.means @ coef
@@ -79,11 +79,11 @@ class GaussianPrior:
         along = np.sqrt(self.eigenvalues)[:, None] * (self.basis.T @ u)
         return np.concatenate([np.sqrt(self.ridge) * u.ravel(), along.ravel()])
 
-    def lead_deviations(self, votes: VoteMatrix, labels: Array) -> Array:
+    def lead_deviations(self, votes: VoteMatrix, labels: PerRow) -> Array:
         """Return upper bounds on the standard deviations of `leads` under N(0, Σ)."""
         return np.vstack([self._deviations(each, labels[rows]) for rows, each in votes.blocks()])
 
-    def _deviations(self, votes: VoteMatrix, labels: Array) -> Array:
+    def _deviations(self, votes: VoteMatrix, labels: PerRow) -> Array:
         if isinstance(votes, ClassVotes):
             offsets = range(1, votes.n_classes)
             return np.sqrt([self._variances(votes.contrast(labels, k)) for k in offsets]).T
@@ -118,7 +118,7 @@ _COARSE_THRESHOLDS = 6
 _PRIOR_DEGREES = 0.5
 
 
-def thinned_columns(penalty: Array, features: Array, n_kept: int) -> tuple[Array, Array]:
+def thinned_columns(penalty: PerColumn, features: PerColumn, n_kept: int) -> tuple[Array, Array]:
     """Keep about so many of each feature's thresholds. Also return how many each stands for."""
     _, first, features = np.unique(features, return_index=True, return_inverse=True)
     stride = np.maximum(np.round(penalty / n_kept), 1).astype(np.intp)
@@ -126,7 +126,7 @@ def thinned_columns(penalty: Array, features: Array, n_kept: int) -> tuple[Array
     return columns, stride[columns]
 
 
-def reweigh(rows: Rows, penalty: Array, features: Array) -> Array:
+def reweigh(rows: Rows, penalty: PerColumn, features: PerColumn) -> Array:
     """Return the penalty divided by each feature's relevance, from MacKay's evidence update."""
     _, first, features = np.unique(features, return_index=True, return_inverse=True)
     if len(first) <= 2:
@@ -177,7 +177,7 @@ class Screened:
 class _Grower:
     """A ridge fit on a growing set of features."""
 
-    def __init__(self, rows: Rows, penalty: Array, features: Array) -> None:
+    def __init__(self, rows: Rows, penalty: PerColumn, features: PerColumn) -> None:
         self.rows, self.penalty, self.features = rows, penalty, features
         self.whole = CentredProblem(rows, penalty, "matrix-free")
         # What each feature's score would be if the residual were noise; exact for stumps.
@@ -218,7 +218,7 @@ class _Trial:
     losses: Array
 
 
-def screen(rows: Rows, penalty: Array, features: Array) -> Screened:
+def screen(rows: Rows, penalty: PerColumn, features: PerColumn) -> Screened:
     features = np.unique(features, return_inverse=True)[1]
     order = np.random.default_rng(0).permutation(len(rows))
     folds = np.array_split(order, min(_N_FOLDS, len(rows)))
@@ -302,8 +302,8 @@ _TALL, _GUIDING_THRESHOLDS, _QUICK_VOTERS = 8, 11, 300
 
 @dataclass(frozen=True)
 class Pilot:
-    columns: Array
-    penalty: Array
+    columns: Positions
+    penalty: PerColumn
     ridge: float
     solution: Solution
     problem: CentredProblem
@@ -311,7 +311,7 @@ class Pilot:
     guide: Spectrum
     # Some rows, and scores on them that are as good as out of sample.
     sample: Rows
-    unseen_scores: Array
+    unseen_scores: Scores
     # Those rows were then held out, and the scores cannot be compared with estimated ones.
     is_screened: bool = False
     is_thinned: bool = False
@@ -324,7 +324,7 @@ class Pilot:
     def rows(self) -> Rows:
         return self.problem.rows
 
-    def gaussian(self, centre: Array) -> GaussianPrior:
+    def gaussian(self, centre: Coef) -> GaussianPrior:
         """Return the prior whose precision is the curvature of the penalised loss."""
         problem, spectrum = self.problem, self.spectrum
         if not isinstance(spectrum.basis, np.ndarray):  # only a diagonal is cheap to apply exactly
@@ -336,7 +336,13 @@ class Pilot:
 
 
 def fit_pilot(
-    rows: Rows, penalty: Array, features: Array, effort: Effort, *, adapt: bool, least_ridge: float
+    rows: Rows,
+    penalty: PerColumn,
+    features: PerColumn,
+    effort: Effort,
+    *,
+    adapt: bool,
+    least_ridge: float,
 ) -> Pilot:
     """Fit with a ridge chosen from the data. To `adapt` is also to reweigh or drop features."""
     columns, screened = np.arange(len(penalty)), None

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, row_chunks
+from .._utils import Array, Coef, PerColumn, row_chunks
 from ._matrices import FeatureMatrix
 from ._rows import Rows
 
@@ -53,7 +53,7 @@ def choose_method(rows: Rows, *, has_start: bool = False) -> Method:
 
 
 class CentredProblem:
-    def __init__(self, rows: Rows, penalty: Array, method: Method) -> None:
+    def __init__(self, rows: Rows, penalty: PerColumn, method: Method) -> None:
         assert isinstance(rows.votes, FeatureMatrix)
         self.rows, self.votes, self.total = rows, rows.votes, rows.total
         self.scale = np.append(0.0, penalty[1:] ** -0.5)
@@ -70,12 +70,12 @@ class CentredProblem:
         """Turn a transposed product of the votes into that of the centred, scaled columns."""
         return np.asarray(self.scale[:, None] * (products - self.means[:, None] * products[0]))
 
-    def coefficients(self, u: Array, *, intercept: bool = True) -> Array:
+    def coefficients(self, u: Coef, *, intercept: bool = True) -> Coef:
         coef = self.scale[:, None] * u
         coef[0] = self.target_means * intercept - self.means @ coef
         return coef
 
-    def coordinates(self, coef: Array) -> Array:
+    def coordinates(self, coef: Coef) -> Array:
         """Invert `coefficients`."""
         return np.vstack([np.zeros_like(coef[:1]), coef[1:] / self.scale[1:, None]])
 
@@ -86,7 +86,7 @@ class CentredProblem:
         matrix *= self.scale[:, None]
         return matrix
 
-    def covariance_product(self, u: Array) -> Array:
+    def covariance_product(self, u: Coef) -> Array:
         return self.whiten(self.rows.gram_product(self.coefficients(u, intercept=False)))
 
     @cached_property
@@ -137,19 +137,19 @@ class Spectrum:
         dual = cls.of_matrix(problem.design @ problem.design.T, noise_level)
         return cls(problem.design.T @ (dual.basis / np.sqrt(dual.eigenvalues)), dual.eigenvalues)
 
-    def solve(self, cross: Array, ridge: float) -> Array:
+    def solve(self, cross: Coef, ridge: float) -> Array:
         """Solve within the span of the basis, which with no ridge gives the least-norm answer."""
         return np.asarray(self.basis @ (self.basis.T @ cross / (self.eigenvalues + ridge)[:, None]))
 
     def degrees(self, ridge: float) -> float:
         return float((self.eigenvalues / (self.eigenvalues + ridge)).sum())
 
-    def residual(self, cross: Array, variation: float, ridge: float) -> float:
+    def residual(self, cross: Coef, variation: float, ridge: float) -> float:
         """Return the sum of squared residuals of the ridge solution."""
         squares, shifted = np.square(self.basis.T @ cross).sum(axis=1), self.eigenvalues + ridge
         return max(variation - float(squares @ ((shifted + ridge) / shifted**2)), 0.0)
 
-    def best_ridge(self, cross: Array, variation: float, n_rows: float) -> float:
+    def best_ridge(self, cross: Coef, variation: float, n_rows: float) -> float:
         """Choose the ridge by generalised cross-validation and marginal likelihood together.
 
         The sum of their logarithms varies less from sample to sample than either does alone.
@@ -192,10 +192,10 @@ _FINEST_TOL = 1e-11
 
 def solve_ridge(
     rows: Rows,
-    penalty: Array,
+    penalty: PerColumn,
     ridge: float,
     effort: Effort,
-    start: Array | None = None,
+    start: Coef | None = None,
     *,
     count_degrees: bool = False,
 ) -> Solution:
@@ -228,7 +228,7 @@ def _is_singular(problem: CentredProblem, ridge: float) -> bool:
 
 
 def conjugate_gradients(
-    problem: CentredProblem, guide: Spectrum, ridge: float, effort: Effort, start: Array | None
+    problem: CentredProblem, guide: Spectrum, ridge: float, effort: Effort, start: Coef | None
 ) -> Solution:
     """Solve by products alone, preconditioned by an approximate spectrum of the problem.
 

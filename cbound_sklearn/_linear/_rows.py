@@ -8,7 +8,19 @@ from typing import Self
 
 import numpy as np
 
-from .._utils import Array, draw, require_memory, row_chunks, saved_as
+from .._utils import (
+    Array,
+    Coef,
+    PerClass,
+    PerRow,
+    PerVoter,
+    Positions,
+    Scores,
+    draw,
+    require_memory,
+    row_chunks,
+    saved_as,
+)
 from ..bounds._statistics import VoteStatistics
 from ._matrices import ABSTAIN, VoteMatrix, as_logits, targets
 
@@ -23,8 +35,9 @@ SAMPLE_ROWS = 10_000
 class Moments:
     """Weighted sums over rows. Those of two sets of rows add up to those of their union."""
 
+    # Of shape (n_columns, n_columns).
     gram: Array
-    cross: Array
+    cross: Coef
     total: float
     # The part of `gram` that is from the second of two classes, if they may have to be reweighed.
     # Column 0 is then constant.
@@ -37,7 +50,7 @@ class Moments:
             self.gram + other.gram, self.cross + other.cross, self.total + other.total, second
         )
 
-    def select(self, columns: Array) -> "Moments":
+    def select(self, columns: Positions) -> "Moments":
         both = np.ix_(columns, columns)
         second = None if self.second_gram is None else self.second_gram[both]
         return Moments(self.gram[both], self.cross[columns], self.total, second)
@@ -56,22 +69,22 @@ class Rows:
     """
 
     votes: VoteMatrix
-    labels: Array
+    labels: PerRow
     n_classes: int
-    weights: Array | None = None
+    weights: PerRow | None = None
     summary: Moments | None = None
     # Numbers that follow the rows into samples and folds, for a caller who must know them again.
-    ids: Array | None = None
+    ids: PerRow | None = None
 
     def __len__(self) -> int:
         return self.votes.n_rows
 
     @property
-    def row_weights(self) -> Array:
+    def row_weights(self) -> PerRow:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @cached_property
-    def targets(self) -> Array:
+    def targets(self) -> Scores:
         return targets(self.labels, self.n_classes)
 
     @property
@@ -86,7 +99,7 @@ class Rows:
         return float(len(self) if self.weights is None else self.weights.sum())
 
     @cached_property
-    def class_totals(self) -> Array:
+    def class_totals(self) -> PerClass:
         """The weight of each class. Given a summary, column 0 must be constant."""
         if self.summary is None:
             return np.bincount(self.labels, self.weights, self.n_classes).astype(np.float64)
@@ -121,17 +134,17 @@ class Rows:
     def has_moments(self) -> bool:
         return self.summary is not None or "moments" in vars(self)
 
-    def gram_product(self, coef: Array) -> Array:
+    def gram_product(self, coef: Coef) -> Coef:
         """Return Gram·coef, without forming the Gram matrix for the purpose."""
         if self.has_moments:
             return np.asarray(self.moments.gram @ coef)
         return self.votes.transposed_product(self.votes.product(coef) * self.row_weights[:, None])
 
-    def take(self, rows: Array | slice) -> "Rows":
+    def take(self, rows: Positions | slice) -> "Rows":
         weights, ids = (None if each is None else each[rows] for each in (self.weights, self.ids))
         return Rows(self.votes.take(rows), self.labels[rows], self.n_classes, weights, ids=ids)
 
-    def select(self, columns: Array) -> "Rows":
+    def select(self, columns: Positions) -> "Rows":
         if len(columns) == self.votes.n_columns:
             return self
         summary = None if self.summary is None else self.summary.select(columns)
@@ -142,7 +155,7 @@ class Rows:
         summary = self.summary and self.summary.scaled(factor)
         return replace(self, weights=factor * self.row_weights, summary=summary)
 
-    def reweighed(self, factors: Array) -> "Rows":
+    def reweighed(self, factors: PerClass) -> "Rows":
         """Multiply the weights of each class. Given a summary, there must be two."""
         if (factors == 1).all():
             return self
@@ -170,23 +183,23 @@ class Rows:
         return self.take(draw(len(self), limit, np.random.default_rng(0)))
 
 
-def calibration_rows(labels: Array, counts: Array, first: int = 0) -> Array:
+def calibration_rows(labels: PerRow, counts: PerClass, first: int = 0) -> Array:
     """Pick from the rows that start at `first` in a table with these counts of two classes."""
     keys = _spread_keys(np.arange(first, first + len(labels), dtype=np.uint32))
     return np.flatnonzero(keys < _key_limits(counts)[labels])
 
 
-def in_their_true_shares(rows: Array, counts: Array) -> Array:
+def in_their_true_shares(rows: Positions, counts: PerClass) -> Array:
     """Mark those of the `calibration_rows` that would have been picked with either label."""
     return np.asarray(_spread_keys(rows.astype(np.uint32)) < _key_limits(counts).min())
 
 
-def _spread_keys(rows: Array) -> Array:
+def _spread_keys(rows: Positions) -> Array:
     """Multiples of the golden ratio spread evenly over the rows, and keep step with no pattern."""
     return np.asarray(rows * np.uint32(0x9E3779B9))
 
 
-def _key_limits(counts: Array) -> Array:
+def _key_limits(counts: PerClass) -> Array:
     wanted = np.maximum(SAMPLE_ROWS - counts[::-1], SAMPLE_ROWS / 2)
     return np.asarray(2.0**32 * wanted / np.maximum(counts, 1))
 
@@ -231,10 +244,10 @@ class OutOfBag:
     share: float
 
     @classmethod
-    def measure(cls, codes: Array, labels: Array, n_classes: int, weights: Array | None) -> Self:
+    def measure(cls, codes: Array, labels: PerRow, n_classes: int, weights: PerRow | None) -> Self:
         """Measure hard votes (n_rows, n_voters) that are `ABSTAIN` where a row was in the bag."""
 
-        def pair_sums(marks: Array, weights: Array | None = weights) -> Array:
+        def pair_sums(marks: Array, weights: PerRow | None = weights) -> Array:
             total = np.zeros((marks.shape[1], marks.shape[1]))
             for rows in row_chunks(len(marks), 4096):
                 block = marks[rows].astype(np.float64)
@@ -262,7 +275,7 @@ class OutOfBag:
             share=max(float(out.mean()), 1e-9),
         )
 
-    def statistics(self, q: Array) -> VoteStatistics:
+    def statistics(self, q: PerVoter) -> VoteStatistics:
         return VoteStatistics(
             gibbs_risk=float(np.diag(self.joint_error) @ q),
             disagreement=float(q @ self.disagreement @ q),

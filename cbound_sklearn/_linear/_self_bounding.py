@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from .._utils import Array
+from .._utils import Array, PerVoter
 from ._matrices import Layout, gap_sums, label_gaps
 from ._ridge import Effort, Solution
 from ._rows import OutOfBag, Rows
@@ -30,7 +30,7 @@ class RowMeasure:
         self.rows, self.layout = rows, layout
         self.n_samples, self.n_classes = n_samples, rows.n_classes
 
-    def __call__(self, q: Array) -> tuple[Array, Callable[[Array], Array]]:
+    def __call__(self, q: PerVoter) -> tuple[Array, Callable[[Array], Array]]:
         rows, layout, kappa = self.rows, self.layout, 1 - 1 / self.n_classes
         shares = rows.row_weights / rows.total
         vote = layout.centred(rows.votes.product(layout.linear_coefficients(q)))
@@ -57,7 +57,7 @@ class OutOfBagMeasure:
         self.pairs, self.n_classes = pairs, pairs.n_classes
         self.n_samples, self.n_pair_samples = pairs.n_samples, pairs.n_pair_samples
 
-    def __call__(self, q: Array) -> tuple[Array, Callable[[Array], Array]]:
+    def __call__(self, q: PerVoter) -> tuple[Array, Callable[[Array], Array]]:
         pairs = self.pairs
         matrices = pairs.joint_error, pairs.joint_success, pairs.disagreement
         rows = np.array([np.diag(pairs.joint_error), *(matrix @ q for matrix in matrices)])
@@ -82,7 +82,7 @@ def minimise_bound(
     bound: Callable[..., float],
     delta: float,
     measure: RowMeasure | OutOfBagMeasure,
-    prior: Array,
+    prior: PerVoter,
     support: Array,
     effort: Effort,
 ) -> Solution:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 from .._data._binning import Binning
 from .._data._cells import NUMBER, saveable
-from .._utils import Array, is_number, require, saved_as
+from .._utils import Array, PerClass, is_number, require, saved_as
 from ._conditions import condition
 from ._terms import Product, Tables
 
@@ -191,7 +191,7 @@ class Scale:
         label = label.item() if isinstance(label, np.generic) else label
         return cls(float(pdo), float(points), float(odds), label and saveable(label))
 
-    def among(self, classes: Array) -> Self:
+    def among(self, classes: PerClass) -> Self:
         labels, label = [*map(saveable, classes.tolist())], self.pos_label
         require(
             label is None or label in labels, "pos_label", label, f"one of the classes {labels}"

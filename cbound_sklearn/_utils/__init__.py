@@ -2,6 +2,14 @@
 
 from ._arrays import (
     Array,
+    BinCodes,
+    Coef,
+    PerClass,
+    PerColumn,
+    PerRow,
+    PerVoter,
+    Positions,
+    Scores,
     Table,
     count_threads,
     draw,

@@ -10,7 +10,7 @@ from .._data._binning import Binning
 from .._data._columns import RANK, get_columns
 from .._data._frames import MOST_BINS, SomeRows, gathering, in_chunks, is_sparse, notify, take_rows
 from .._data._schema import Schema
-from .._utils import Array, Table, draw, is_one_of, saved_as
+from .._utils import Array, Coef, Positions, Table, draw, is_one_of, saved_as
 from ._family import Family, FamilyFit, PriorRows, Scorer, Traits
 from ._kernels import KernelFamily, KernelVoters
 from ._members import LEFT_OUT_ROWS, ListFamily
@@ -76,7 +76,7 @@ class ColumnPairs:
     are_positive: Array
 
     @classmethod
-    def fit(cls, schema: Schema, X: Table, columns: Array) -> Self:
+    def fit(cls, schema: Schema, X: Table, columns: Positions) -> Self:
         numbers = _numbers(schema, X, columns)
         known = [each[np.isfinite(each)] for each in numbers]
         scales = [np.ptp(np.quantile(each, [0.05, 0.95])) if len(each) else 0 for each in known]
@@ -93,7 +93,7 @@ class ColumnPairs:
         return np.array(made).T
 
 
-def _numbers(schema: Schema, X: Table, columns: Array) -> Array:
+def _numbers(schema: Schema, X: Table, columns: Positions) -> Array:
     pairs = zip(columns.tolist(), get_columns(X, columns), strict=True)
     return np.array([schema[j].numbers(column) for j, column in pairs], dtype=np.float64)
 
@@ -113,10 +113,12 @@ class ThoroughTreeVoters(TreeVoters):
         pairs, binning, used = self.pairs
         return np.vstack([own, binning.codes(pairs.transform(self.schema, X), None, used, n_jobs)])
 
-    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> TreeVotes:
+    def votes(
+        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
+    ) -> TreeVotes:
         return self.recall(self._codes(take_rows(X, rows), n_jobs))
 
-    def scorer(self, coef: Array) -> Scorer:
+    def scorer(self, coef: Coef) -> Scorer:
         model = WeightedForest(self.forest, coef)
 
         def score(X: Table, n_jobs: int | None) -> Array:

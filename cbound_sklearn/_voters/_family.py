@@ -16,7 +16,7 @@ from .._data._seen_columns import SeenColumns
 from .._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
 from .._tables._conditions import Condition
 from .._tables._terms import Tables
-from .._utils import Array, Table, draw
+from .._utils import Array, Coef, PerClass, PerRow, PerVoter, Positions, Scores, Table, draw
 from ._introspection import Trace
 from ._training import for_rows
 
@@ -50,7 +50,7 @@ class Voters(ABC):
         """How they read X, or None if they hand it to the user's own estimators as it came."""
         return None
 
-    def seen_columns(self, X: SomeRows, groups: Array | None) -> SeenColumns:
+    def seen_columns(self, X: SomeRows, groups: PerRow | None) -> SeenColumns:
         return SeenColumns.fit(X, groups, self.schema)
 
     @property
@@ -58,7 +58,9 @@ class Voters(ABC):
     def n_columns(self) -> int: ...
 
     @abstractmethod
-    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> VoteMatrix:
+    def votes(
+        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
+    ) -> VoteMatrix:
         """Return the outputs on these rows of a checked table, or on all of them."""
 
     @abstractmethod
@@ -66,7 +68,7 @@ class Voters(ABC):
         """Return a member's name, or a rule: the condition under which it gives this verdict."""
 
     @abstractmethod
-    def single(self, X: Table, column: int) -> Array:
+    def single(self, X: Table, column: int) -> Scores:
         """Return one column's scores."""
 
     @abstractmethod
@@ -89,7 +91,7 @@ class Voters(ABC):
         """Return the loss before the first round of growth and after each, if they were grown."""
         return None
 
-    def own_weights(self) -> Array:
+    def own_weights(self) -> PerVoter:
         """Return the prior over members."""
         return np.full(self.n_columns, 1 / self.n_columns)
 
@@ -109,15 +111,15 @@ class Voters(ABC):
         """Return the sign that each signed column's weight must have, if any has one."""
         return None
 
-    def tables(self, coef: Array) -> Tables | None:
+    def tables(self, coef: Coef) -> Tables | None:
         """Return the scores as tables over bins and leaves, if that is all that they are."""
         return None
 
-    def counted(self, votes: Any, labels: Array) -> "Voters":
+    def counted(self, votes: Any, labels: PerRow) -> "Voters":
         """Return them with these rows of two classes counted for a scorecard, if they make one."""
         return self
 
-    def rounded(self, coef: Array, phase: float) -> "tuple[Voters, Array] | None":
+    def rounded(self, coef: Coef, phase: float) -> "tuple[Voters, Array] | None":
         """Return voters and coefficients for the scorecard of these in whole numbers, if any.
 
         Every score is then a whole number plus `phase`.
@@ -132,18 +134,18 @@ class Voters(ABC):
         """Return the names of the features, if the scores can be shared out among them."""
         return None
 
-    def contributions(self, coef: Array, X: Table, n_jobs: int | None) -> Array:
+    def contributions(self, coef: Coef, X: Table, n_jobs: int | None) -> Array:
         """Share them out: (n_rows, n_features + 1, n_scores), with the baseline last."""
         tables = self.tables(coef)
         assert tables is not None
         return tables.contributions(X, n_jobs)
 
-    def importances(self, coef: Array) -> Array | None:
+    def importances(self, coef: Coef) -> Array | None:
         """Return the importance of each input column, up to a factor, if that has a meaning."""
         tables = self.tables(coef)
         return tables.importances() if tables else None
 
-    def scorer(self, coef: Array) -> Scorer:
+    def scorer(self, coef: Coef) -> Scorer:
         """Return a function from a table to scores, which holds few votes at a time."""
         if tables := self.tables(coef):
             return tables.scores
@@ -168,7 +170,7 @@ class RuleVoters(Voters):
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
         return f"{self.condition(column) if column else 'always'} → {verdict}"
 
-    def single(self, X: Table, column: int) -> Array:
+    def single(self, X: Table, column: int) -> Scores:
         columns = np.unique([0, column])
         return self.votes(X).select(columns).product((columns == column)[:, None] * 1.0)
 
@@ -191,7 +193,7 @@ class MemberVoters(Voters):
     def members(self) -> list[tuple[str, Any]]:
         return [(name, None) for name in self.names]
 
-    def single(self, X: Table, column: int) -> Array:
+    def single(self, X: Table, column: int) -> Scores:
         return self.votes(X).select(np.array([column])).product(np.ones((1, 1)))
 
     def keep(self, votes: DenseVotes | ClassVotes) -> dict[str, Any]:
@@ -208,10 +210,10 @@ class PriorRows:
     """All that a family may see. `cross_fit` asks for out-of-sample votes on these same rows."""
 
     source: SomeRows
-    labels: Array
-    classes: Array
-    weights: Array | None
-    groups: Array | None
+    labels: PerRow
+    classes: PerClass
+    weights: PerRow | None
+    groups: PerRow | None
     seed: int
     n_jobs: int | None
     cross_fit: bool
@@ -242,7 +244,7 @@ class PriorRows:
     def X(self) -> Table:
         return self.source.copy()
 
-    def part(self, some: Array) -> "PriorRows":
+    def part(self, some: Positions) -> "PriorRows":
         weights, groups = (None if v is None else v[some] for v in (self.weights, self.groups))
         params = {
             name: for_rows(each, some, len(self.labels)) for name, each in self.params.items()
@@ -262,7 +264,7 @@ class FamilyFit:
     unseen_votes: VoteMatrix | None = None
     bag_codes: Array | None = None
     # Which of the prior rows those votes are on, if not all of them in order.
-    unseen_rows: Array | None = None
+    unseen_rows: Positions | None = None
     # They were made from a sample, and must be made again from as many rows as can be had.
     wants_all_rows: bool = False
 
@@ -272,11 +274,11 @@ class InnerFit:
     """A weighed vote, and the log-odds that it would give some prior rows had it not seen them."""
 
     voters: Voters
-    coef: Array
+    coef: Coef
     signed: bool
     slope: float
-    unseen_rows: Array
-    unseen_logits: Array
+    unseen_rows: Positions
+    unseen_logits: Scores
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from .._data._frames import (
 )
 from .._data._regrouping import N_FOLDS, LevelCounts, group_levels, with_round_cuts
 from .._data._schema import Field, Schema, frequent_levels
-from .._utils import Array, Table, is_number, require, require_memory, saved_as
+from .._utils import Array, PerClass, PerRow, Table, is_number, require, require_memory, saved_as
 from ._family import PriorRows, random_ranks
 
 # --- Bin the prior rows for stumps or trees. A sample places the bins, and all rows count levels.
@@ -68,12 +68,12 @@ def fit_bins(
     return Binned(binning, unseen_bins, wants_all_rows)
 
 
-def _levels_like(field: Field, column: Column, weights: Array | None, limit: int) -> Field:
+def _levels_like(field: Field, column: Column, weights: PerRow | None, limit: int) -> Field:
     found = frequent_levels(column, weights, limit, fold=field.is_loose)
     return replace(found, is_loose=field.is_loose)
 
 
-def _without_loners(column: Column, weights: Array | None, field: Field) -> Field:
+def _without_loners(column: Column, weights: PerRow | None, field: Field) -> Field:
     """Among very many levels, one that a single row has is an ID."""
     n_repeated = int(np.count_nonzero(np.bincount(column.distinct[0] + 1)[1:] > 1))
     return field if n_repeated >= MOST_BINS else _levels_like(field, column, weights, n_repeated)
@@ -126,7 +126,7 @@ def nonzero_constraints(given: Any) -> Constraints:
     return {key: direction for key, direction in read_constraints(given).items() if direction}
 
 
-def feature_directions(given: Any, schema: Schema, classes: Array) -> Array | None:
+def feature_directions(given: Any, schema: Schema, classes: PerClass) -> Array | None:
     """Return -1, 0 or 1 for each feature, or None if none is constrained."""
     constraints, n_columns = read_constraints(given), schema.n_columns
     # A list goes by position, and so does a Series that has no index of its own.
@@ -188,7 +188,7 @@ class Encoding:
 
     @classmethod
     def fit(
-        cls, X: Table, weights: Array | None, *, fill_gaps: bool, in_place: bool = False
+        cls, X: Table, weights: PerRow | None, *, fill_gaps: bool, in_place: bool = False
     ) -> Self:
         schema = Schema.fit(X, weights, MOST_BINS - 1 if in_place else _MOST_LEVELS)
         # An origin is learned from every row, and a member may depend on its own bag alone.

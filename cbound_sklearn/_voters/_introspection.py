@@ -17,7 +17,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from .._data._hashes import Sketch, row_hashes
 from .._data._inputs import check_table
-from .._utils import Array, Table
+from .._utils import Array, PerClass, Table
 
 # --- The estimators inside an estimator, and what the wrappers around each do to its input.
 
@@ -173,7 +173,7 @@ def warn_if_fitted(estimator: Any, name: str) -> None:
         )
 
 
-def as_labels(own: Any, classes: Array) -> Array:
+def as_labels(own: Any, classes: PerClass) -> Array:
     """Return a member's `classes_` as the labels that it was given: an EBM writes floats out."""
     own = np.asarray(own)
     if own.dtype.kind != "U" or classes.dtype.kind not in "fiu":

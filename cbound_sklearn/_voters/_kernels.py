@@ -17,6 +17,8 @@ from .._data._schema import Schema
 from .._linear._matrices import BlockVotes, targets
 from .._utils import (
     Array,
+    PerRow,
+    Positions,
     Table,
     is_number,
     is_one_of,
@@ -66,7 +68,7 @@ class Kernel:
 class KernelVotes(BlockVotes):
     """Entries are computed again on each pass, unless they are few enough to keep."""
 
-    def __init__(self, inputs: Table, kernel: Kernel, columns: Array) -> None:
+    def __init__(self, inputs: Table, kernel: Kernel, columns: Positions) -> None:
         self.inputs, self.kernel, self.columns = inputs, kernel, columns
         self.n_rows, self.n_columns = inputs.shape[0], len(columns)
 
@@ -89,10 +91,10 @@ class KernelVotes(BlockVotes):
             np.clip(values, -1, 1, out=block[rows, -anchors.shape[0] :])
         return block
 
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Positions | slice) -> Self:
         return type(self)(self.inputs[rows], self.kernel, self.columns)
 
-    def select(self, columns: Array) -> Self:
+    def select(self, columns: Positions) -> Self:
         return type(self)(self.inputs, self.kernel, self.columns[columns])
 
     def stack(self, others: Sequence[Self]) -> Self:
@@ -122,7 +124,7 @@ class Scaling:
     scales: Array
 
     @classmethod
-    def fit(cls, X: Table, weights: Array | None) -> Self:
+    def fit(cls, X: Table, weights: PerRow | None) -> Self:
         shares = np.ones(X.shape[0]) if weights is None else weights
         shares = shares / shares.sum()
         if is_sparse(X):
@@ -160,7 +162,7 @@ def _softened(values: Array, scales: Array) -> Array:
 
 
 def best_gamma(
-    similarities: Callable[[float], Array], unit: float, targets: Array, weights: Array
+    similarities: Callable[[float], Array], unit: float, targets: Array, weights: PerRow
 ) -> float:
     """Walk from a usual multiple of `unit` while the leave-one-out loss falls."""
 
@@ -179,7 +181,7 @@ def best_gamma(
     return gamma(best)
 
 
-def left_out_losses(features: Array, targets: Array, weights: Array) -> Array:
+def left_out_losses(features: Array, targets: Array, weights: PerRow) -> Array:
     """Return, for each ridge, the exact mean squared loss of rows left out of a regression."""
     shares, roots = weights / weights.sum(), np.sqrt(weights)[:, None]
     design, wanted = (roots * (each - shares @ each) for each in (features, targets))
@@ -323,7 +325,9 @@ class AnchorVoters(Kernel, RuleVoters):
     def schema(self) -> Schema:
         return self.encoding.schema
 
-    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> KernelVotes:
+    def votes(
+        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
+    ) -> KernelVotes:
         X = self.encoding.transform(take_rows(X, rows))
         return self.recall(X if self.scaling is None else self.scaling.transform(X))
 

@@ -28,7 +28,20 @@ from .._data._frames import SomeRows, column_names, is_frame, is_sparse, take_ro
 from .._data._inputs import check_table, encode_labels
 from .._data._schema import Schema
 from .._linear._matrices import ABSTAIN, Layout, VoteMatrix, as_logits, member_votes
-from .._utils import Array, Table, count_threads, require, require_memory, saved_as
+from .._utils import (
+    Array,
+    Coef,
+    PerClass,
+    PerRow,
+    PerVoter,
+    Positions,
+    Scores,
+    Table,
+    count_threads,
+    require,
+    require_memory,
+    saved_as,
+)
 from ._family import (
     Family,
     FamilyFit,
@@ -88,7 +101,7 @@ class InnerVote:
         return _chances(self.slope * layout.centred(self._scorer(X, None)))
 
 
-def _chances(logits: Array) -> Array:
+def _chances(logits: Scores) -> Array:
     return np.asarray(softmax(as_logits(logits), axis=1))
 
 
@@ -152,7 +165,7 @@ class Members(MemberVoters):
         inner = [it.voters.schema if type(it) is InnerVote else None for it in self.estimators]
         return inner[0] if all(inner) else None
 
-    def own_weights(self) -> Array:
+    def own_weights(self) -> PerVoter:
         return np.asarray(self.weights / self.weights.sum())
 
     def members(self) -> list[tuple[str, Any]]:
@@ -163,10 +176,12 @@ class Members(MemberVoters):
     def is_calibrated(self) -> bool:
         return all(type(each) is InnerVote for each in self.estimators)
 
-    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> VoteMatrix:
+    def votes(
+        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
+    ) -> VoteMatrix:
         return member_votes(self.outputs(take_rows(X, rows), n_jobs), self.n_classes)
 
-    def single(self, X: Table, column: int) -> Array:
+    def single(self, X: Table, column: int) -> Scores:
         outputs = self._ask(column, self._prepare(X))[:, None]
         return member_votes(outputs, self.n_classes).product(np.ones((1, 1)))
 
@@ -240,7 +255,7 @@ class Members(MemberVoters):
         aligned[:, self.codes[member]] = given / given.sum(axis=1, keepdims=True)
         return aligned
 
-    def importances(self, coef: Array) -> Array | None:
+    def importances(self, coef: Coef) -> Array | None:
         if self.encoding is None or not self._all_trees:
             return None
         sources = self.encoding.sources
@@ -408,7 +423,7 @@ class ListFamily(Family):
         }
 
     def _members(
-        self, entries: list[_Entry], fitted: list[tuple[Any, Array | None]], classes: Array
+        self, entries: list[_Entry], fitted: list[tuple[Any, Array | None]], classes: PerClass
     ) -> Members:
         return Members(
             [estimator for estimator, _ in fitted],
@@ -461,14 +476,14 @@ def _own_labels(estimator: Any, labels: Array | None) -> Array:
     return known if labels is None else labels[known.astype(np.intp)]
 
 
-def _training_rows(labels: Array, fold: Array) -> Array:
+def _training_rows(labels: PerRow, fold: Positions) -> Array:
     """Return the rows outside the fold, and all those of a class that would be left too small."""
     outside = ~np.isin(np.arange(len(labels)), fold)
     return np.flatnonzero(outside | (np.bincount(labels, outside) < _FEWEST_OF_A_CLASS)[labels])
 
 
 def _fit_member(
-    template: Any, name: str, rows: PriorRows, subset: Array | None
+    template: Any, name: str, rows: PriorRows, subset: Positions | None
 ) -> tuple[Any, Array | None]:
     X, labels = take_rows(rows.X, subset), take_rows(rows.labels, subset)
     weights = None if rows.weights is None else take_rows(rows.weights, subset)
@@ -621,7 +636,7 @@ def require_same_columns(model: Any, X: Table) -> None:
 
 
 def _members(
-    ensemble: Any, classes: Array, encoding: Encoding | None, labels: Array | None = None
+    ensemble: Any, classes: PerClass, encoding: Encoding | None, labels: Array | None = None
 ) -> Members:
     """`labels` is set if the ensemble was fitted on positions in it."""
 

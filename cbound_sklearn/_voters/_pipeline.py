@@ -26,7 +26,7 @@ from .._data._inputs import check_table
 from .._linear._matrices import VoteMatrix
 from .._tables._conditions import Condition
 from .._tables._terms import Tables
-from .._utils import Array, Table, saved_as
+from .._utils import Array, Coef, PerVoter, Positions, Scores, Table, saved_as
 from ._family import Family, FamilyFit, PriorRows, Scorer, Voters
 from ._introspection import Trace, has_frozen_part, own_requests, through, unfreeze
 from ._training import seeded_clone, with_tables
@@ -162,7 +162,9 @@ class Preprocessed(Voters):
             output = step.transform(output)
         return _checked_output(output, X, documents=True)
 
-    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> VoteMatrix:
+    def votes(
+        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
+    ) -> VoteMatrix:
         if rows is not None and not len(rows):  # transformers refuse to take no rows
             return self.inner.votes(self.transform(take_rows(X, slice(1))), rows, n_jobs)
         return self.inner.votes(self.transform(take_rows(X, rows)), None, n_jobs)
@@ -173,7 +175,7 @@ class Preprocessed(Voters):
     def recall(self, kept: Any) -> VoteMatrix:
         return self.inner.recall(kept)
 
-    def single(self, X: Table, column: int) -> Array:
+    def single(self, X: Table, column: int) -> Scores:
         return self.inner.single(self.transform(X), column)
 
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
@@ -185,13 +187,13 @@ class Preprocessed(Voters):
     def members(self) -> list[tuple[str, Any]] | None:
         return self.inner.members()
 
-    def tables(self, coef: Array) -> Tables | None:
+    def tables(self, coef: Coef) -> Tables | None:
         if (tables := self.inner.tables(coef)) is None:
             return None
         names = (type(unfreeze(step)[0]).__name__ for step in self.steps)
         return replace(tables, steps=(*names, *tables.steps))
 
-    def rounded(self, coef: Array, phase: float) -> tuple[Voters, Array] | None:
+    def rounded(self, coef: Coef, phase: float) -> tuple[Voters, Array] | None:
         if (found := self.inner.rounded(coef, phase)) is None:
             return None
         return self if found[0] is self.inner else replace(self, inner=found[0]), found[1]
@@ -202,10 +204,10 @@ class Preprocessed(Voters):
     def term_names(self) -> list[str] | None:
         return self.inner.term_names()
 
-    def contributions(self, coef: Array, X: Table, n_jobs: int | None) -> Array:
+    def contributions(self, coef: Coef, X: Table, n_jobs: int | None) -> Array:
         return self.inner.contributions(coef, self.transform(X), n_jobs)
 
-    def importances(self, coef: Array) -> Array | None:
+    def importances(self, coef: Coef) -> Array | None:
         if self.n_inputs is None or (inner := self.inner.importances(coef)) is None:
             return None
         if self.sources is not None and len(self.sources) == len(inner):
@@ -222,7 +224,7 @@ class Preprocessed(Voters):
     def held_out_losses(self) -> Array | None:
         return self.inner.held_out_losses()
 
-    def own_weights(self) -> Array:
+    def own_weights(self) -> PerVoter:
         return self.inner.own_weights()
 
     def own_slope(self) -> float | None:
@@ -237,7 +239,7 @@ class Preprocessed(Voters):
     def directions(self) -> Array | None:
         return self.inner.directions()
 
-    def scorer(self, coef: Array) -> Scorer:
+    def scorer(self, coef: Coef) -> Scorer:
         score = self.inner.scorer(coef)
         return lambda X, n_jobs: score(self.transform(X), n_jobs)
 

@@ -27,6 +27,9 @@ from .._data._seen_columns import SeenColumns
 from .._linear._matrices import ABSTAIN, DenseVotes, VoteMatrix, as_logits, member_votes
 from .._utils import (
     Array,
+    Coef,
+    PerRow,
+    Positions,
     Table,
     is_number,
     is_one_of,
@@ -164,13 +167,15 @@ class GivenVotes(MemberVoters):
     # For each voter, the mass that it gives each class whatever it says.
     leans: Array | None = None
 
-    def seen_columns(self, X: SomeRows, groups: Array | None) -> SeenColumns:
+    def seen_columns(self, X: SomeRows, groups: PerRow | None) -> SeenColumns:
         return SeenColumns.of_labels(X)
 
-    def importances(self, coef: Array) -> Array:
+    def importances(self, coef: Coef) -> Array:
         return np.repeat(np.abs(coef[:, 0]), len(self.classes) if self.probabilities else 1)
 
-    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> VoteMatrix:
+    def votes(
+        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
+    ) -> VoteMatrix:
         X = take_rows(X, rows)
         if self.scores:
             return DenseVotes(self.read_scores(X))
@@ -262,7 +267,7 @@ def one_class_labellers(codes: Array) -> Array:
 
 
 def fit_leans(
-    codes: Array, labellers: Array, labels: Array, n_classes: int, weights: Array | None
+    codes: Array, labellers: Array, labels: PerRow, n_classes: int, weights: PerRow | None
 ) -> Array:
     """Return (n_voters, n_classes) masses that share out a logistic fit's intercept."""
     some = slice(None, None, 1 + len(labels) // _MOST_ROWS)

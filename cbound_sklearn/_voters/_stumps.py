@@ -14,7 +14,20 @@ from .._data._schema import Schema
 from .._linear._matrices import FeatureMatrix, targets
 from .._tables._conditions import Condition, above_text, condition
 from .._tables._terms import Tables
-from .._utils import Array, Table, draw, is_number, require, require_integer, row_chunks, saved_as
+from .._utils import (
+    Array,
+    Coef,
+    PerRow,
+    Positions,
+    Scores,
+    Table,
+    draw,
+    is_number,
+    require,
+    require_integer,
+    row_chunks,
+    saved_as,
+)
 from ._family import Family, FamilyFit, PriorRows, RuleVoters, Traits, VoterSettings
 from ._features import Constraints, feature_directions, fit_bins, nonzero_constraints
 
@@ -45,7 +58,7 @@ class BinnedVotes(FeatureMatrix):
     def _from_histogram(self, counts: Array, total: Array) -> Array:
         return np.vstack([total, 2 * self._range_sums(counts) - total])
 
-    def _table(self, coef: Array) -> Array:
+    def _table(self, coef: Coef) -> Array:
         """Return the scores of each bin. Every row is in one bin of the first feature."""
         table = 2 * self._spread(coef[1:])
         table[: self.bins.starts[1]] += coef[0] - coef[1:].sum(axis=0)
@@ -54,17 +67,17 @@ class BinnedVotes(FeatureMatrix):
     def _from_sums(self, sums: Array) -> Array:
         return self._from_histogram(sums, sums[: self.bins.starts[1]].sum(axis=0))
 
-    def product(self, coef: Array) -> Array:
+    def product(self, coef: Coef) -> Scores:
         if self.n_columns == 1:  # there may be no feature
             return np.tile(coef, (self.n_rows, 1))
         return self.bins.lookup(self._table(coef))
 
-    def transposed_product(self, values: Array) -> Array:
+    def transposed_product(self, values: Array) -> Coef:
         if self.n_columns == 1:
             return np.asarray(values.sum(axis=0, keepdims=True))
         return self._from_sums(self.bins.histogram(values))
 
-    def one_sided_pass(self, coef: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+    def one_sided_pass(self, coef: Coef, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
         if 1 in coef.shape or not isinstance(self.bins, DenseBins):
             return super().one_sided_pass(coef, labels, weights)
         aims, weights = (
@@ -74,7 +87,7 @@ class BinnedVotes(FeatureMatrix):
         sums = self.bins.one_sided_sums(self._table(coef), labels, aims, weights)
         return sums[-2:], self._from_sums(sums[:-2])
 
-    def label_products(self, labels: Array, n_classes: int, weights: Array | None) -> Array:
+    def label_products(self, labels: PerRow, n_classes: int, weights: PerRow | None) -> Coef:
         counts = self.bins.class_histogram(labels, n_classes, weights)
         by_class = self._from_histogram(counts, np.bincount(labels, weights, n_classes))
         return np.asarray(by_class @ targets(np.arange(n_classes), n_classes))
@@ -86,7 +99,7 @@ class BinnedVotes(FeatureMatrix):
         counting = n_pairs * (10_000 + self.n_rows) + 20 * n_bins**2
         return isinstance(self.bins, DenseBins) and multiplying < counting
 
-    def _multiplied_gram(self, weights: Array | None) -> Array:
+    def _multiplied_gram(self, weights: PerRow | None) -> Array:
         gram = np.zeros((self.n_columns, self.n_columns))
         for rows in row_chunks(self.n_rows, 2048):
             signs = self.take(rows)._signs()
@@ -95,7 +108,7 @@ class BinnedVotes(FeatureMatrix):
             gram += block @ block.T
         return gram
 
-    def gram(self, weights: Array | None) -> Array:
+    def gram(self, weights: PerRow | None) -> Array:
         if self._multiplying_is_cheaper():
             return self._multiplied_gram(weights)
         total = self.n_rows if weights is None else weights.sum()
@@ -119,10 +132,10 @@ class BinnedVotes(FeatureMatrix):
         inside[1:] = (codes >= first) & (codes <= last)
         return 2 * inside - 1
 
-    def squared_product(self, coef: Array) -> Array:
+    def squared_product(self, coef: Array) -> PerRow:
         return np.full(self.n_rows, coef.sum())
 
-    def diagonal_blocks(self, weights: Array | None) -> list[tuple[Array, Array]]:
+    def diagonal_blocks(self, weights: PerRow | None) -> list[tuple[Array, Array]]:
         weights = np.ones(self.n_rows) if weights is None else weights
         total = weights.sum()
         running = _running_sums(self.bins.histogram(weights[:, None])[:, 0])
@@ -138,17 +151,17 @@ class BinnedVotes(FeatureMatrix):
             blocks.append((columns + 1, block))
         return blocks
 
-    def projected_norms(self, directions: Array) -> Array:
+    def projected_norms(self, directions: Array) -> PerRow:
         n_features = len(self.bins.starts) - 1
         if not n_features or self.n_rows < 2 * self.bins.starts[-1]:
             return np.square(self.to_array() @ directions).sum(axis=1)
         table = self._table(directions)
         return self.bins.pair_lookup(table @ table.T)
 
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Positions | slice) -> Self:
         return type(self)(self.bins.take(rows), self.low, self.high)
 
-    def select(self, columns: Array) -> Self:
+    def select(self, columns: Positions) -> Self:
         """Return these columns, of which the first must be the constant one."""
         ranges = columns[1:] - 1
         old = self._features()[ranges]
@@ -357,7 +370,9 @@ class StumpVoters(RuleVoters):
     def n_columns(self) -> int:
         return len(self._ranges.low) + 1
 
-    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> BinnedVotes:
+    def votes(
+        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
+    ) -> BinnedVotes:
         bins = self.binning.transform(X, rows, n_jobs)
         return BinnedVotes(bins, self._ranges.low, self._ranges.high)
 
@@ -408,20 +423,20 @@ class StumpVoters(RuleVoters):
             return []
         return [Condition.of(self.binning, self._ranges.feature[column - 1], self._mask(column))]
 
-    def tables(self, coef: Array) -> Tables:
+    def tables(self, coef: Coef) -> Tables:
         ranges = self._ranges
         by_bin = 2 * spread_over_bins(coef[1:], ranges.low, ranges.high, len(self.bin_shares))
         offset = coef[0] - coef[1:].sum(axis=0)
         return Tables(self.binning, self.bin_shares, offset, by_bin, bin_counts=self.bin_counts)
 
-    def counted(self, votes: BinnedVotes, labels: Array) -> "StumpVoters":
+    def counted(self, votes: BinnedVotes, labels: PerRow) -> "StumpVoters":
         if len(self.bin_shares) > _MOST_COUNTED_BINS:
             return self
         return replace(
             self, bin_counts=votes.bins.class_histogram(labels, 2, None).astype(np.int64)
         )
 
-    def rounded(self, coef: Array, phase: float) -> tuple["StumpVoters", Array]:
+    def rounded(self, coef: Coef, phase: float) -> tuple["StumpVoters", Array]:
         """Round the bins and not the steps between them, whose errors would add up.
 
         A voter without weight gets none, and a step keeps its sign or vanishes.

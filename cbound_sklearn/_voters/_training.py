@@ -24,7 +24,7 @@ from sklearn.utils.metadata_routing import (
 
 from .._data._frames import quoted, take_rows
 from .._data._inputs import encode_labels
-from .._utils import Array, Table
+from .._utils import Array, PerClass, PerRow, Positions, Table
 from ._introspection import (
     Part,
     _has_classes,
@@ -56,7 +56,7 @@ def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
 
 
 def fit_on_labels(
-    estimator: Any, X: Table, labels: Array, classes: Array, params: dict[str, Any]
+    estimator: Any, X: Table, labels: PerRow, classes: PerClass, params: dict[str, Any]
 ) -> Array | None:
     """Fit our own copy of a classifier. If it was given codes, return the label behind each."""
     present, codes = np.unique(labels, return_inverse=True)
@@ -98,9 +98,9 @@ def fit_classifier(
     estimator: Any,
     name: str,
     X: Table,
-    labels: Array,
-    classes: Array,
-    weights: Array | None,
+    labels: PerRow,
+    classes: PerClass,
+    weights: PerRow | None,
     params: dict[str, Any],
 ) -> tuple[Any, Array | None]:
     """Fit a classifier. Return it and, if it was given codes, the label behind each code."""
@@ -168,7 +168,7 @@ def route(owner: Any, consumers: dict[str, Any], params: dict[str, Any], groups:
     return {name: dict(routed[name]["fit"]) for name in consumers if routed[name]["fit"]}
 
 
-def for_rows(params: dict[str, Any], rows: Array | None, n_rows: int) -> dict[str, Any]:
+def for_rows(params: dict[str, Any], rows: Positions | None, n_rows: int) -> dict[str, Any]:
     """Cut down each value that has an entry for every row, as cross-validation does."""
 
     def cut(value: Any) -> Any:

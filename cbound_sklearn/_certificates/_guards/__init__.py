@@ -14,7 +14,7 @@ import numpy as np
 from ..._data._columns import Column
 from ..._data._frames import gathering, take_rows
 from ..._data._hashes import column_words, mixed
-from ..._utils import Array, Table, draw
+from ..._utils import Array, Positions, Table, draw
 from ..._voters._introspection import show_training_rows
 from .. import _wording as wording
 from .._wording import OTHER_ROUTES
@@ -146,7 +146,7 @@ def _as_numbers(output: Any) -> Array:
     return np.asarray(output.reshape(len(output), -1), dtype=np.float64)
 
 
-def _count_changed(whole: Array, rows: Array, part: Array) -> int:
+def _count_changed(whole: Array, rows: Positions, part: Array) -> int:
     if part.shape != (len(rows), whole.shape[1]):
         return len(rows)
     finite = np.where(np.isfinite(whole), whole, np.nan)

@@ -11,7 +11,7 @@ from ..._data._cells import NUMBER
 from ..._data._columns import CATEGORY, RANK, Column, get_columns
 from ..._data._frames import SomeRows, is_documents, is_sparse, take_rows
 from ..._data._hashes import NO_CUT, Sketch, column_words, mixed, row_hashes
-from ..._utils import Array, Table, draw, saved_as
+from ..._utils import Array, PerRow, Table, draw, saved_as
 from ._held_out import HeldOut, Price
 
 _FEWEST_PATTERNS = _FEWEST_PAIRS = 20
@@ -161,7 +161,7 @@ def _too_even(sketch: Sketch) -> bool:
 
 
 def has_copies(
-    hashes: Array, labels: Array, measure_variety: Callable[[], float], least_share: float = _FEW
+    hashes: PerRow, labels: PerRow, measure_variety: Callable[[], float], least_share: float = _FEW
 ) -> bool:
     """Count every row, since a sketch could miss one that has very many copies."""
     n_rows = len(hashes)
@@ -233,7 +233,7 @@ class StreamGuard:
     def start(cls, n_classes: int) -> "StreamGuard":
         return cls(None, np.zeros(n_classes, dtype=np.int64), np.zeros(n_classes, dtype=np.int64))
 
-    def see(self, X: SomeRows, labels: Array) -> tuple["StreamGuard", list[str]]:
+    def see(self, X: SomeRows, labels: PerRow) -> tuple["StreamGuard", list[str]]:
         """Return the watch after this batch, and the reasons that it gives to withhold."""
         (table, rows), found = X.uncopied(), []
         sketch, unnumbered = Sketch.of(take_rows(row_hashes(table), rows), labels), None

@@ -19,7 +19,7 @@ from ..._data._frames import SomeRows, gathering, is_dask, is_sparse, take_rows
 from ..._data._hashes import NO_CUT, Sketch, row_hashes
 from ..._data._inputs import check_groups, check_table
 from ..._data._schema import infer_field
-from ..._utils import Array, Table
+from ..._utils import Array, PerRow, Positions, Table
 from ..._voters._introspection import Trace, final_step
 from ._pipeline_steps import Steps
 
@@ -204,9 +204,9 @@ class Price(NamedTuple):
 class Keys(NamedTuple):
     """A hash of each row's content. Of the prior rows, only those up to `cut` need be there."""
 
-    hashes: Array
-    labels: Array
-    is_bound: Array
+    hashes: PerRow
+    labels: PerRow
+    is_bound: PerRow
     # Most tables repeat no row, and never need to measure it.
     variety: Callable[[], float]
     cut: int = NO_CUT
@@ -228,14 +228,14 @@ class HeldOut:
     reasons: Sequence[str] = ()
     # The rows at hand, with their labels as codes and their groups, and how many there are in all.
     X: SomeRows | None = None
-    labels: Array = field(default_factory=_no_rows)
-    groups: Array | None = None
+    labels: PerRow = field(default_factory=_no_rows)
+    groups: PerRow | None = None
     n_rows: int = 0
     # The user has said which rows are related, and did so when the model was fitted.
     has_groups: bool = False
     needs_groups: bool = False
     # The positions of the bound rows among them, and one minus the probability of each's label.
-    bound_rows: Array = field(default_factory=_no_rows)
+    bound_rows: Positions = field(default_factory=_no_rows)
     misfit: Array | None = None
     keys: Keys | None = None
     # Of all the rows, for the model to keep.
@@ -284,7 +284,7 @@ def read(column: Column) -> tuple[str, Array]:
     return column.kind, np.append(np.argsort(order), np.nan)[codes]
 
 
-def centred_ranks(numbers: Array) -> Array:
+def centred_ranks(numbers: PerRow) -> Array:
     values, counts = np.unique(numbers, return_counts=True)
     which = np.searchsorted(values, numbers)  # sorting positions is slow among many ties
     return np.asarray((counts.cumsum() - counts / 2)[which] / len(numbers) - 0.5)

@@ -11,7 +11,7 @@ from ..._data._cells import DURATION, TIME
 from ..._data._columns import CATEGORY, LOOSE, RANK, get_columns
 from ..._data._frames import MOST_BINS, SomeRows, column_labels, is_numeric_matrix
 from ..._data._hashes import row_hashes
-from ..._utils import Array, draw
+from ..._utils import Array, PerRow, draw
 from ._copies import row_numbers
 from ._held_out import HeldOut, centred_ranks, read
 
@@ -71,13 +71,13 @@ def recurring_unit(held_out: HeldOut) -> str | None:
     return None
 
 
-def _is_a_trait(values: Array, units: Array) -> bool:
+def _is_a_trait(values: PerRow, units: Array) -> bool:
     by_unit = np.argsort(units)
     changes = np.abs(np.diff(values[by_unit]))[np.diff(units[by_unit]) == 0] > 0
     return bool(changes.sum() <= 0.1 * len(changes))
 
 
-def _could_name(values: Array, n_rows: int) -> bool:
+def _could_name(values: PerRow, n_rows: int) -> bool:
     """The values are those of a sample of so many rows."""
     values = values[~np.isnan(values)]
     if not len(values) or (values != np.floor(values)).any():
@@ -90,7 +90,7 @@ def _could_name(values: Array, n_rows: int) -> bool:
     return bool(has_enough and do_recur and counts.max() <= max(30, 0.05 * len(values)))
 
 
-def _pairs(values: Array, labels: Array, shuffled: Array) -> tuple[Array, Array] | None:
+def _pairs(values: PerRow, labels: PerRow, shuffled: Array) -> tuple[Array, Array] | None:
     """If labels go with the values, return the rows by value, and which share it with the next."""
     present = shuffled[~np.isnan(values[shuffled])]
     by_value = present[np.argsort(values[present])]
@@ -103,7 +103,7 @@ def _pairs(values: Array, labels: Array, shuffled: Array) -> tuple[Array, Array]
     return (by_value, is_same) if same < min(0.85 * other, other - 2 * noise) else None
 
 
-def _fixes_the_label(labels: Array, is_same: Array) -> bool:
+def _fixes_the_label(labels: PerRow, is_same: Array) -> bool:
     """The model would learn hundreds of such names by heart, whatever the other columns do."""
     differ, by_chance = np.diff(labels) != 0, 1 - np.square(np.bincount(labels) / len(labels)).sum()
     same, other = differ[is_same].mean(), differ[~is_same].mean()
@@ -182,7 +182,7 @@ def _follow(ranks: Array, others: Array) -> bool:
     return bool(abs(ranks @ others) > _IN_ORDER * np.sqrt((ranks @ ranks) * (others @ others)))
 
 
-def _terms(misfit: Array, labels: Array, ranks: list[Array]) -> Array:
+def _terms(misfit: PerRow, labels: PerRow, ranks: list[Array]) -> Array:
     """The misfit shows errors that grow; signed and times a rank, a boundary that turns."""
     signed = np.where(labels == np.bincount(labels).argmax(), misfit, -misfit)
     terms = np.column_stack([misfit, *(signed * each for each in ranks)])

@@ -8,7 +8,16 @@ import numpy as np
 
 from ..._data._binning import DenseBins
 from ..._tables._card import MOST_QUESTIONS
-from ..._utils import Array, draw, is_integer, is_number, is_one_of, require, require_integer
+from ..._utils import (
+    Array,
+    PerClass,
+    draw,
+    is_integer,
+    is_number,
+    is_one_of,
+    require,
+    require_integer,
+)
 from .._family import Family, FamilyFit, PriorRows, Traits, VoterSettings
 from .._features import Constraints, nonzero_constraints
 from ._grower import BinnedRows, GrownForest, Recipe, code_rows, grow
@@ -124,7 +133,7 @@ class TreeFamily(Family):
 def _background(
     coded: BinnedRows,
     grown: GrownForest,
-    factors: Array,
+    factors: PerClass,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> tuple[Array, Array]:

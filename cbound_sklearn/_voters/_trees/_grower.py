@@ -25,7 +25,18 @@ from ..._data._frames import MOST_LEVELS, take_rows
 from ..._data._thresholds import MOST_SPECIAL
 from ..._linear._calibration import balancing_factors, fit_softmax, restored_weights
 from ..._linear._matrices import require_scores
-from ..._utils import Array, draw, map_on_threads, require_memory, row_chunks, threads
+from ..._utils import (
+    Array,
+    BinCodes,
+    PerClass,
+    PerRow,
+    Positions,
+    draw,
+    map_on_threads,
+    require_memory,
+    row_chunks,
+    threads,
+)
 from .._family import PriorRows, hold_out, make_folds
 from .._features import feature_directions, fit_bins
 from ._predictor import Forest, TreeVotes
@@ -59,9 +70,9 @@ class Features:
 class BinnedRows:
     binning: Binning
     # The column of X behind each row of the codes.
-    columns: Array
+    columns: Positions
     features: Features
-    codes: Array
+    codes: BinCodes
     monotone: Array | None
 
 
@@ -124,7 +135,7 @@ def _survey(
 
 
 def _list_special_splits(
-    binning: Binning, columns: Array, monotone: Array | None, feature_info: Array
+    binning: Binning, columns: Positions, monotone: Array | None, feature_info: Array
 ) -> None:
     """A value is asked for by itself or, at an end of its feature, by the cut beside it."""
     if not len(features := binning.special.features):
@@ -145,7 +156,10 @@ def _list_special_splits(
 
 
 def _best_cut_gains(counts: Array, binning: Binning) -> Array:
-    """Return how much each feature's best threshold, or best level, lowers the squared loss."""
+    """Return how much each feature's best threshold, or best level, lowers the squared loss.
+
+    `counts` has shape (n_bins, n_classes).
+    """
     starts, sizes = binning.starts[:-1], np.diff(binning.starts)
     totals = counts[: sizes[0]].sum(axis=0)
     running = np.cumsum(counts, axis=0)
@@ -194,8 +208,8 @@ class Recipe:
     # There are five models, and every row is held out from one.
     is_folded: bool
     # The weight of each class in rows, and what it is multiplied by.
-    totals: Array
-    factors: Array
+    totals: PerClass
+    factors: PerClass
 
     @classmethod
     def of(
@@ -259,15 +273,15 @@ _NO_RIVAL, _NO_LOSSES = -1e30, np.zeros(0)
 
 @dataclass(frozen=True)
 class BoostingProblem:
-    """The rows in random order: their bins (n_features, n_rows), uint32 labels, float32 weights."""
+    """The rows in random order, with uint32 labels and float32 weights."""
 
-    codes: Array
+    codes: BinCodes
     features: Features
-    labels: Array
+    labels: PerRow
     n_classes: int
-    weights: Array
+    weights: PerRow
     # Those of the held-out loss.
-    judging_weights: Array
+    judging_weights: PerRow
 
 
 class Booster:
@@ -284,6 +298,7 @@ class Booster:
         # The best constant for two classes, and near it for more.
         self.start = (2 * totals / (totals.sum() or 1.0) - 1)[int(problem.n_classes == 2) :]
         most, depth, width = recipe.most_rounds, recipe.depth, padded(len(self.start))
+        # For each tree: a split at each level, and what each leaf adds to the scores.
         self.splits = np.zeros((most, depth, SPLIT_WORDS), np.uint32)
         self.steps = aligned_zeros((most, 1 << depth, width), np.float32)
         self.held_scores = self._first_scores(held)
@@ -303,6 +318,7 @@ class Booster:
         return scores
 
     def _follow(self, rows: slice, trees: slice, scores: Array, losses: Array) -> Array:
+        """Add trees to `scores` (n_rows, padded n_scores), and fill `losses` (n_trees,) or none."""
         problem, splits, steps = self.problem, self.splits[trees], self.steps[trees]
         labels, weights = problem.labels[rows], problem.judging_weights[rows]
         for some in row_chunks(len(scores), max(_FOLLOWED_SCORES // scores.shape[1], 1024)):
@@ -386,7 +402,7 @@ class GrownForest:
 
 
 def grow(
-    rows: PriorRows, codes: Array, features: Features, recipe: Recipe, rng: np.random.Generator
+    rows: PriorRows, codes: BinCodes, features: Features, recipe: Recipe, rng: np.random.Generator
 ) -> GrownForest:
     """It shuffles `codes` in place."""
     n_rows, n_classes = len(rows.labels), len(rows.classes)
@@ -443,7 +459,7 @@ def _parts(rows: PriorRows, is_folded: bool, rng: np.random.Generator) -> tuple[
     return [*map(rng.permutation, (*halves, kept))], len(halves)
 
 
-def _reorder(codes: Array, order: Array, n_jobs: int | None) -> None:
+def _reorder(codes: BinCodes, order: Array, n_jobs: int | None) -> None:
     def reorder(some: slice) -> None:
         codes[some] = codes[some].take(order, axis=1)
 
@@ -461,7 +477,7 @@ def _require_room(n_rows: int, n_classes: int, n_models: int, recipe: Recipe) ->
 
 
 def _calibration(
-    boosters: list[Booster], n_rounds: int, totals: Array, factors: Array
+    boosters: list[Booster], n_rounds: int, totals: PerClass, factors: PerClass
 ) -> tuple[float, Array]:
     """Return the slope and the offsets that make the models' mean score the log-odds."""
     problem, held = boosters[0].problem, slice(boosters[-1].held.stop)

@@ -19,7 +19,20 @@ from ..._linear._matrices import ClassVotes, DenseVotes, VoteMatrix, to_fixed_po
 from ..._tables._card import MOST_QUESTIONS, card_lines
 from ..._tables._conditions import Condition, condition
 from ..._tables._terms import Product, Tables, Term
-from ..._utils import Array, Table, map_on_threads, row_chunks, saved_as
+from ..._utils import (
+    Array,
+    BinCodes,
+    Coef,
+    PerColumn,
+    PerRow,
+    PerVoter,
+    Positions,
+    Scores,
+    Table,
+    map_on_threads,
+    row_chunks,
+    saved_as,
+)
 from .._family import Voters
 
 # --- Oblivious trees over binned features. Each level asks all its rows one question.
@@ -94,16 +107,16 @@ class Forest:
         """The least factor that brings each tree's steps into the range of a vote."""
         return self._votes_and_scales[1]
 
-    def select(self, trees: Array) -> "Forest":
+    def select(self, trees: Positions) -> "Forest":
         used, splits = np.unique(self.splits[trees], return_inverse=True)
         splits = splits.reshape(len(trees), self.depth)
         return Forest(self.features[used], self.packed_masks[used], splits, self.steps[trees])
 
-    def leaves(self, codes: Array) -> Array:
+    def leaves(self, codes: BinCodes) -> Array:
         """Return each row's leaf in each tree, of shape (n_trees, n_rows)."""
         return _leaves(np.ascontiguousarray(codes), slice(0, codes.shape[1]), self.words)
 
-    def leaf_sums(self, codes: Array, values: Array, n_jobs: int | None = None) -> Array:
+    def leaf_sums(self, codes: BinCodes, values: Array, n_jobs: int | None = None) -> Array:
         """Return the sums of `values` (n_rows, n_scores) in each leaf of each tree."""
         codes, words, n_scores = np.ascontiguousarray(codes), self.words, values.shape[1]
         wide, starts = widened(values), np.arange(len(self)) << self.depth
@@ -117,7 +130,7 @@ class Forest:
         return sums[:, :n_scores].reshape(len(self), -1, n_scores)
 
 
-def _leaves(codes: Array, rows: slice, words: Array) -> Array:
+def _leaves(codes: BinCodes, rows: slice, words: Array) -> Array:
     leaves = np.empty((len(words), rows.stop - rows.start), np.uint8)
     find_leaves(codes, rows.start, words, leaves)
     return leaves
@@ -129,7 +142,7 @@ class WeightedForest:
     Those numbers are rounded to fixed point, so their sum is exact in any order.
     """
 
-    def __init__(self, forest: Forest, coef: Array) -> None:
+    def __init__(self, forest: Forest, coef: Coef) -> None:
         self.trees = np.flatnonzero(coef[:, 0]) if coef.any() else np.arange(1)
         self._all, self._words = forest, forest.words[self.trees]
         n_leaves, n_scores = forest.steps.shape[1:]
@@ -143,7 +156,7 @@ class WeightedForest:
     def forest(self) -> Forest:
         return self._all.select(self.trees)
 
-    def scores(self, codes: Array, n_jobs: int | None = None) -> Array:
+    def scores(self, codes: BinCodes, n_jobs: int | None = None) -> Array:
         codes, (n_trees, n_leaves, width) = np.ascontiguousarray(codes), self._wide.shape
         scores, table = aligned_zeros((codes.shape[1], width)), self._wide.reshape(-1, width)
         starts = np.arange(0, len(table), n_leaves)
@@ -268,7 +281,7 @@ class TreeTables(Tables):
 _ENTRIES_AT_ONCE = 1 << 22
 
 
-def shapley_values(model: WeightedForest, shares: Array, codes: Array) -> Array:
+def shapley_values(model: WeightedForest, shares: Array, codes: BinCodes) -> Array:
     """Return (n_features, n_rows, n_scores). `shares` has a row for each tree of the model."""
     _, n_leaves, n_scores = model.tables.shape
     values = np.zeros((*codes.shape, n_scores))
@@ -333,9 +346,9 @@ class TreeVotes(VoteMatrix):
     """
 
     forest: Forest
-    codes: Array
-    row_folds: Array
-    tree_folds: Array
+    codes: BinCodes
+    row_folds: PerRow
+    tree_folds: PerColumn
     n_folds: int = 1
 
     def __post_init__(self) -> None:
@@ -343,7 +356,7 @@ class TreeVotes(VoteMatrix):
         self._last: tuple[Array, Array] | None = None
 
     @classmethod
-    def on_new_rows(cls, forest: Forest, codes: Array) -> Self:
+    def on_new_rows(cls, forest: Forest, codes: BinCodes) -> Self:
         return cls(forest, codes, np.zeros(codes.shape[1], np.int8), np.zeros(len(forest), np.int8))
 
     def _folds(self) -> Iterator[tuple[Array | slice, Array, Array]]:
@@ -357,7 +370,7 @@ class TreeVotes(VoteMatrix):
             self.n_folds * (folds[:, None] == self.tree_folds) + (self.tree_folds < 0)
         )
 
-    def product(self, coef: Array) -> Array:
+    def product(self, coef: Coef) -> Scores:
         # A fit asks twice for the same scores: for the slope, and for the statistics.
         if self._last is None or not np.array_equal(self._last[0], coef):
             scores = np.zeros((self.n_rows, self.forest.steps.shape[2]))
@@ -366,7 +379,7 @@ class TreeVotes(VoteMatrix):
             self._last = coef.copy(), scores
         return self._last[1].copy()
 
-    def transposed_product(self, values: Array) -> Array:
+    def transposed_product(self, values: Array) -> Coef:
         total = np.zeros((self.n_columns, 1))
         for rows, codes, counts in self._folds():
             forest = self.forest.select(trees := np.flatnonzero(counts))
@@ -375,7 +388,7 @@ class TreeVotes(VoteMatrix):
                 total[trees, 0] += counts[trees, 0] * np.einsum("tlk,tlk->t", sums, forest.outputs)
         return total
 
-    def reach(self, coef: Array) -> float:
+    def reach(self, coef: Coef) -> float:
         return max(float((self._counts(np.arange(self.n_folds)) @ np.abs(coef[:, 0])).max()), 1)
 
     def blocks(self) -> Iterator[tuple[slice, VoteMatrix]]:
@@ -390,15 +403,15 @@ class TreeVotes(VoteMatrix):
             else:
                 yield rows, ClassVotes(entries + 1 / n_scores, n_scores)
 
-    def gram(self, weights: Array | None) -> Array:
+    def gram(self, weights: PerRow | None) -> Array:
         return np.asarray(
             sum(each.gram(None if weights is None else weights[r]) for r, each in self.blocks())
         )
 
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Positions | slice) -> Self:
         return replace(self, codes=self.codes[:, rows], row_folds=self.row_folds[rows])
 
-    def select(self, columns: Array) -> Self:
+    def select(self, columns: Positions) -> Self:
         forest = self.forest.select(columns)
         return replace(self, forest=forest, tree_folds=self.tree_folds[columns])
 
@@ -456,10 +469,12 @@ class TreeVoters(Voters):
     def constant(self) -> float:
         return float(self.forest.outputs[-1, 0, 0]) if self.ends_in_constant else 0.0
 
-    def own_weights(self) -> Array:
+    def own_weights(self) -> PerVoter:
         return np.asarray(self.forest.scales / self.forest.scales.sum())
 
-    def votes(self, X: Table, rows: Array | None = None, n_jobs: int | None = None) -> TreeVotes:
+    def votes(
+        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
+    ) -> TreeVotes:
         return self.recall(self.binning.codes(X, rows, self.columns, n_jobs))
 
     def keep(self, votes: TreeVotes) -> Array:
@@ -468,7 +483,7 @@ class TreeVoters(Voters):
     def recall(self, kept: Any) -> TreeVotes:
         return TreeVotes.on_new_rows(self.forest, kept)
 
-    def single(self, X: Table, column: int) -> Array:
+    def single(self, X: Table, column: int) -> Scores:
         return self.scorer(1.0 * (np.arange(self.n_columns) == column)[:, None])(X, None)
 
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
@@ -495,7 +510,7 @@ class TreeVoters(Voters):
     def term_names(self) -> list[str]:
         return self.binning.schema.names
 
-    def tables(self, coef: Array) -> Tables:
+    def tables(self, coef: Coef) -> Tables:
         by_bin = np.zeros((len(self.bin_shares), self.forest.steps.shape[2]))
         return TreeTables(
             self.binning,
@@ -509,13 +524,13 @@ class TreeVoters(Voters):
             leaf_counts=self.leaf_counts,
         )
 
-    def counted(self, votes: TreeVotes, labels: Array) -> "TreeVoters":
+    def counted(self, votes: TreeVotes, labels: PerRow) -> "TreeVoters":
         bins = DenseBins(votes.codes, self.binning.starts[np.append(self.columns, -1)])
         by_bin = bins.class_histogram(labels, 2, None).astype(np.int64)
         by_leaf = self.forest.leaf_sums(votes.codes, np.eye(2)[labels]).astype(np.int64)
         return replace(self, bin_counts=by_bin, leaf_counts=by_leaf)
 
-    def rounded(self, coef: Array, phase: float) -> tuple["TreeVoters", Array] | None:
+    def rounded(self, coef: Coef, phase: float) -> tuple["TreeVoters", Array] | None:
         """Return a tree for each line of the card, since most leaves are worth under a point."""
         if self.forest.depth > MOST_QUESTIONS:
             return None
