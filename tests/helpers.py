@@ -68,7 +68,7 @@ def wrapped(estimator=None, **options):
 
 def wrapped_split(model, n_rows, groups=None):
     """Return the prior and the bound rows of a `CertifiedClassifier`, which a vote shares."""
-    bound = reserved_rows(vote(random_state=model.random_state), n_rows, groups)
+    bound = bound_rows_of(vote(random_state=model.random_state), n_rows, groups)
     return np.delete(np.arange(n_rows), bound), bound
 
 
@@ -83,7 +83,7 @@ def traits(model):
     return FitSetup.check(model, Surroundings()).family.traits
 
 
-def reserved_rows(model, n_rows, groups=None):
+def bound_rows_of(model, n_rows, groups=None):
     """Return the rows that a fit with a split will certify on. Groups are numbered from 0."""
     setup, n_units = (
         FitSetup.check(model, Surroundings()),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import KINDS, blobs, problem, reserved_rows, vote
+from helpers import KINDS, blobs, bound_rows_of, problem, vote
 from scipy.special import logit
 
 from cbound_sklearn import bounds
@@ -24,7 +24,7 @@ def test_its_statistics_are_those_of_the_voters_that_compare_it_with_a_uniform_n
 def test_its_bounds_are_the_formulas_on_the_bound_rows_and_far_tighter(n_classes):
     X, y = blobs(4000, n_classes=n_classes, class_sep=2)
     model = vote().fit(X[:3000], y[:3000])
-    rows = reserved_rows(model, 3000)
+    rows = bound_rows_of(model, 3000)
     statistics = model.statistics(X[rows], y[rows], calibrated=True)
     for name, value in model.pac_bounds(calibrated=True).items():
         assert value == pytest.approx(getattr(bounds, name)(statistics))
@@ -42,7 +42,7 @@ def test_its_bounds_are_the_formulas_on_the_bound_rows_and_far_tighter(n_classes
 @pytest.mark.parametrize(("kind", "n_classes"), [each for each in KINDS if each[1] == 2])
 def test_the_labels_of_the_bound_rows_do_not_reach_it(kind, n_classes):
     voters, X, y = problem(kind, n_classes)
-    other, rows = y.copy(), reserved_rows(vote(voters), len(y))
+    other, rows = y.copy(), bound_rows_of(vote(voters), len(y))
     other[rows] = 1 - y[rows]
     first, second = (
         vote(voters).fit(X, each).statistics(X, y, calibrated=True) for each in (y, other)

@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import WORLDS, blobs, reserved_rows, vote, wrapped
+from helpers import WORLDS, blobs, bound_rows_of, vote, wrapped
 from scipy import sparse
 from scipy.stats import beta
 from sklearn.ensemble import RandomForestClassifier
@@ -47,7 +47,7 @@ def no_cluster():
 
 
 def without_twins(model):
-    bound = reserved_rows(model, len(Y))
+    bound = bound_rows_of(model, len(Y))
     return np.setdiff1d(IDS[bound], np.delete(IDS, bound))
 
 
@@ -65,7 +65,7 @@ NUMBERED = {
 @pytest.mark.parametrize("name", NUMBERED)
 def test_the_bound_is_the_larger_of_two(name):
     model = vote(Stumps(8)).fit(NUMBERED[name](X), Y)
-    bound, alone = reserved_rows(model, len(Y)), without_twins(model)
+    bound, alone = bound_rows_of(model, len(Y)), without_twins(model)
     wrong = np.asarray(model.predict(NUMBERED[name](X))) != Y
     samples = wrong[bound], wrong[np.isin(IDS, alone)]
     expected = max(beta.isf(0.05, each.sum() + 1, (~each).sum()) for each in samples)
@@ -164,7 +164,7 @@ def test_groups_say_all_that_there_is_to_say():
 
 def test_the_folds_follow_the_copies_among_the_prior_rows_alone():
     model = vote(Trees(n_estimators=10))
-    bound, other = reserved_rows(model, len(Y)), X.copy()
+    bound, other = bound_rows_of(model, len(Y)), X.copy()
     other[bound] = X_NEW[: len(bound)]
     before = model.fit(X, Y).decision_function(X_NEW)
     np.testing.assert_array_equal(model.fit(other, Y).decision_function(X_NEW), before)

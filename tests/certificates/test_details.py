@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, reserved_rows, vote, wrapped
+from helpers import blobs, bound_rows_of, vote, wrapped
 from scipy.optimize import brentq
 from scipy.special import rel_entr
 from scipy.stats import beta
@@ -15,7 +15,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import certify
-from cbound_sklearn._certificates._counts import Confusion
 
 ALL, LABELS = blobs(3000, n_classes=3)
 SIDE = np.array(["left", "right", None], dtype=object)[np.arange(3000) % 7 // 3]
@@ -51,7 +50,7 @@ def assert_claims(claims, truth, predicted, delta):
 )
 def test_the_bound_rows_of_a_vote_give_every_claim_and_all_share_delta(column, values):
     model = vote().fit(FRAME, LABELS)
-    rows = reserved_rows(model, len(FRAME))
+    rows = bound_rows_of(model, len(FRAME))
     truth, predicted, found = (
         LABELS[rows],
         model.predict(FRAME.iloc[rows]),
@@ -109,7 +108,7 @@ def test_a_frame_of_costs_is_read_by_its_labels():
 
 def test_a_value_that_only_bound_rows_have_gets_no_claim_and_is_reported():
     side = SIDE.copy()
-    side[reserved_rows(vote(), 3000)[:6]] = "middle"
+    side[bound_rows_of(vote(), 3000)[:6]] = "middle"
     certificate = wrapped(subgroups="side").fit(FRAME.assign(side=side), LABELS).certificate_
     assert "middle" not in certificate.subgroups
     assert "1.00% of these rows have a value of side" in " ".join(certificate.notes)
@@ -135,13 +134,6 @@ def test_with_no_bound_rows_every_claim_is_vacuous():
     certificate = certify(vote().fit(X[:20], Y[:20]), per_class=True, cost=COST)
     assert (certificate.cost, certificate.baseline) == (9, None)
     assert set(certificate.recall.values()) == set(certificate.precision.values()) == {0}
-
-
-def test_many_classes_are_counted_as_few_are():
-    truth, predicted = np.random.default_rng(0).integers(300, size=(2, 5000))
-    assert (
-        Confusion.of(range(300), truth, predicted).matrix() == confusion_matrix(truth, predicted)
-    ).all()
 
 
 def test_it_says_when_the_model_is_no_better_than_the_commonest_class():

@@ -13,10 +13,7 @@ from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.known_risk import most_violations
 from cbound_sklearn import Monitor, certify, check_certificate
-from cbound_sklearn._certificates._rates import Units
-from cbound_sklearn._certificates._targets import choose_floors
 
 ALL, LABELS = blobs(8000, n_classes=4, class_sep=0.8, weights=[0.5, 0.3, 0.1], shuffle=True)
 X, Y, NEW, Y_NEW = ALL[:4000], LABELS[:4000], ALL[4000:], LABELS[4000:]
@@ -41,19 +38,6 @@ def test_the_floor_is_the_exact_order_statistic(target):
     assert_array_equal(model.predict(NEW), model.estimator_.predict(NEW))
     assert "coverage" in str(model.certificate_).splitlines()[0]
     assert f"a set held {sets[bound].sum(axis=1).mean():.2f} classes" in model.certificate_.notes[0]
-
-
-@pytest.mark.parametrize("is_grouped", [False, True])
-@pytest.mark.parametrize("name", ["coverage", "class_coverage"])
-def test_uniform_scores_are_seldom_cut_too_high(name, is_grouped):
-    n_false, n_runs = 0, 30 if is_grouped else 300
-    for seed in range(n_runs):
-        rng, rows = np.random.default_rng(seed), np.arange(300).repeat(1 + 2 * is_grouped)
-        sample = rng.random((300, 2))[rows], rng.integers(2, size=300)[rows]
-        floors, _ = choose_floors(name, 0.8, 0.2, [sample], Units.of(rows if is_grouped else None))
-        n_false += floors.max() > 0.2
-        assert floors.min() > 0.05
-    assert n_false <= most_violations(n_runs, 0.2) and (is_grouped or n_false > 20)
 
 
 def test_at_equal_coverage_they_are_the_size_of_mapies():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import blobs, reserved_rows, vote, wrapped
+from helpers import blobs, bound_rows_of, vote, wrapped
 from joblib import parallel_config
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -46,7 +46,7 @@ pytestmark = pytest.mark.filterwarnings(
     "error::UserWarning", "ignore:Found unknown categories", "ignore:The total space of parameters"
 )
 X, Y = blobs(500, flip_y=0.2)
-BOUND = reserved_rows(vote(), len(Y))
+BOUND = bound_rows_of(vote(), len(Y))
 PRIOR = np.delete(np.arange(len(Y)), BOUND)
 FRAME = pd.DataFrame(X[:, :3], columns=[*"abc"]).assign(
     level=np.array([*"dfhj"])[np.digitize(X[:, 3] + Y, [-1, 0, 1])], count=X[:, 4].round()

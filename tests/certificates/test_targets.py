@@ -14,8 +14,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.known_risk import World
 from cbound_sklearn import certify
-from cbound_sklearn._certificates._rates import Rate
-from cbound_sklearn._certificates._targets import passes
 
 X, Y = blobs(3000, flip_y=0.1, class_sep=0.9)
 PRIOR, BOUND = wrapped_split(wrapped(), len(Y))
@@ -41,33 +39,6 @@ def test_it_is_the_order_statistic_rounded_to_the_safe_side(estimator, pos_label
     assert allowed - 3 <= n_failed <= allowed
     assert model.certificate_.target_met and model.certificate_.recall[label] == 0.8
     assert_array_equal(model.predict(X) == pos_label, strengths(model, X) >= model.threshold_)
-
-
-def test_a_test_inherits_delta_only_from_a_passed_neighbour():
-    needs = {
-        0.02: Rate(0, 38),
-        0.04: Rate(0, 31),
-        1: Rate(9, 10),
-    }  # 0.9**38 = 0.018, 0.9**31 = 0.038
-    for order, expected in [
-        ((0.02, 0.04, 0.04), [True, True, True]),
-        ((1, 0.04, 0.02), [False, False, False]),
-        ((1, 0.02, 0.04), [False, True, False]),
-    ]:
-        tests = zip(map(needs.get, order), [0.5, 0.5, 0], strict=True)
-        assert list(passes(tests, 0.9, 0.05)) == expected
-
-
-@pytest.mark.parametrize("n_groups", [None, 400])
-def test_the_quick_test_agrees_with_the_bound(n_groups):
-    rng = np.random.default_rng(0)
-    for total, share, delta in zip(
-        rng.integers(1, 300, 60), rng.random(60), rng.random(60) / 4, strict=True
-    ):
-        rate = Rate(int(share * total), int(total), n_groups)
-        bound = rate.at_most(delta)
-        assert not rate.is_below(bound * (1 - 1e-9), delta)
-        assert rate.is_below(bound * (1 + 1e-9), delta) or bound > 1 - 1e-9
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from helpers import blobs, vote
 from matplotlib.figure import Figure
-from scipy.stats import binom
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
@@ -18,7 +17,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.comparisons import one_run
-from benchmarks.known_risk import most_violations
 from cbound_sklearn import bounds, compare
 from cbound_sklearn._certificates._rates import Units, difference_at_most
 from cbound_sklearn.plot import ComparisonDisplay
@@ -68,26 +66,6 @@ def test_the_pairs_share_their_part_of_delta():
         difference_at_most(*wrong, Units(), 0.0375 / 6)
     )
     assert found.difference("a", "c") == pytest.approx((-0.0023, 0.0023), abs=1e-3)
-
-
-@pytest.mark.parametrize(("a", "b"), [(10, 25), (10, 26), (0, 4), (0, 5), (40, 40)])
-def test_a_model_is_proved_better_just_when_the_sign_test_says_so(a, b):
-    rows = np.arange(500)
-    most = difference_at_most(rows < a, rows >= 500 - b, Units(), 0.05)
-    assert (most < 0) == (binom.cdf(a, a + b, 0.5) < 0.04) and most > (a - b) / 500
-
-
-@pytest.mark.parametrize("is_grouped", [False, True])
-@pytest.mark.parametrize("chances", [(0.02, 0.0), (0.0, 0.1), (0.1, 0.1), (0.3, 0.05)])
-def test_a_difference_is_seldom_understated(chances, is_grouped):
-    rng, rows, n_false = np.random.default_rng(0), np.arange(150).repeat(1 + 3 * is_grouped), 0
-    for _ in range(n_runs := 40 if is_grouped else 200):
-        kinds = rng.choice(3, 150, p=[*chances, 1 - sum(chances)])[rows]
-        most = difference_at_most(
-            kinds == 0, kinds == 1, Units.of(rows if is_grouped else None), 0.2
-        )
-        n_false += most < chances[0] - chances[1]
-    assert n_false <= most_violations(n_runs, 0.2)
 
 
 def test_a_small_gap_is_often_proved_where_two_bounds_overlap():

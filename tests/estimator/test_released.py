@@ -3,7 +3,6 @@
 import gzip
 import json
 import pickle
-import pickletools
 from pathlib import Path
 
 import pytest
@@ -11,8 +10,6 @@ import sklearn
 from engines import DuckDB, Onnx, Sqlite, assert_agrees
 from numpy.testing import assert_allclose
 from saved import kinds, texts
-
-from cbound_sklearn._utils._saving import _BY_NAME, FORMAT_VERSION
 
 FOLDERS = {int(path.name[6:]): path for path in sorted(Path(kinds.__file__).parent.glob("kinds_*"))}
 # By the number of the format.
@@ -61,16 +58,6 @@ def test_the_same_call_still_answers_every_question(name):
     found = set(kinds.answers(name, kinds.fit(name)))
     for record in RECORDS.values():
         assert not questions(record["answers"].get(name, ())) - found
-
-
-def test_the_fixtures_of_this_format_hold_every_record_that_can_be_saved():
-    models = MODELS[FORMAT_VERSION]
-    texts = {text for saved in models.values() for _, text, _ in pickletools.genops(saved)}
-    assert set(models) == set(kinds.CALLS)
-    # A breakdown is saved only among a certificate's inputs, which are plain values.
-    ours = {name for name, cls in _BY_NAME.items() if cls.__module__.startswith("cbound_sklearn")}
-    assert ours - texts == {"breakdown"}
-    assert "subgroups" in texts
 
 
 @pytest.mark.parametrize("engine", [Sqlite(), DuckDB(), Onnx()], ids=lambda each: each.dialect)

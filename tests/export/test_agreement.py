@@ -1,7 +1,6 @@
 """A certificate carries over only if every prediction does, so look where they could differ."""
 
 import datetime
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -67,18 +66,6 @@ def test_on_arrays_at_the_precision_of_fit(engine, voters, dtype):
     assert_agrees(engine, model, np.column_stack([rng.choice(pool, 600) for pool in pools]))
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_tie_goes_to_the_first_class(engine, n_classes):
-    X = np.random.default_rng(0).normal(size=(300, 3))
-    model = vote(Stumps(1), certification=None).fit(X, np.arange(300) % n_classes)
-    weights = np.zeros((4, len(model.weights_) // 4))
-    weights[1, 0] = weights[2, -2] = 0.5
-    model._vote = replace(model._vote, weights=weights.ravel())
-    chances = np.sort(model.predict_proba(X))
-    assert 0.2 < (chances[:, -1] == chances[:, -2]).mean() < 0.8
-    assert_agrees(engine, model, X)
-
-
 @pytest.mark.parametrize(
     ("n_classes", "options"),
     [
@@ -108,17 +95,6 @@ def test_a_target_that_is_trivial_or_missed(engine, target, level):
     inner = FrozenEstimator(fitted("stumps", 2))
     model = wrapped(inner, target=target, level=level).fit(*loans(400, seed=2))
     assert_agrees(engine, model, loans(200, seed=3)[0])
-
-
-@pytest.mark.parametrize("target", ["recall", "accepted_accuracy"])
-def test_a_row_exactly_at_the_threshold(engine, target):
-    X, y = loans(400, seed=2)
-    model = wrapped(FrozenEstimator(fitted("stumps", 2)), target=target).fit(X, y)
-    chances = model.predict_proba(X)[:, 1]
-    at = chances[np.abs(chances - 0.8).argmin()]
-    for threshold in (at, np.nextafter(at, 1)):
-        model._rule = replace(model._rule, rule=replace(model._rule.rule, threshold=threshold))
-        assert_agrees(engine, model, X)
 
 
 def test_a_search_inside_and_a_class_that_the_vote_never_saw(engine):

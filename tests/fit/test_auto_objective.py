@@ -4,14 +4,11 @@ import numpy as np
 import pytest
 from helpers import assert_same_model, blobs, vote
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 from sklearn.datasets import make_classification
 
 from benchmarks import awkward
 from cbound_sklearn import Stumps
 from cbound_sklearn._fit import _least_squares as _features
-from cbound_sklearn._linear import _calibration as _remix
 from cbound_sklearn._linear import _one_sided as _refinement
 from cbound_sklearn._linear import _pilot
 
@@ -62,20 +59,6 @@ def test_ordered_classes_are_not_masked_and_the_vote_stays_additive(route):
     assert model.score(*test) > 0.85 > 0.7 > vote(objective="c_bound").fit(X, y).score(*test)
     assert_allclose(model.contributions(X).sum(axis=1), model.decision_function(X), atol=1e-12)
     assert model.predict_proba(test[0]).max(axis=1).mean() == pytest.approx(0.87, abs=0.04)
-
-
-def test_the_remix_reaches_the_optimum_of_its_loss():
-    rng = np.random.default_rng(0)
-    scores, weights = rng.normal(size=(200, 3)), rng.random(200)
-    labels, centre = (scores[:, ::-1] + rng.gumbel(size=(200, 3))).argmax(1), 2 * np.eye(4, 3, -1)
-
-    def loss(flat):
-        remix = flat.reshape(4, 3)
-        logs = log_softmax(remix[0] + scores @ remix[1:], axis=1)[np.arange(200), labels]
-        return _remix._PRECISION / 2 * ((remix - centre) ** 2).sum() - weights @ logs
-
-    found = _remix.fit_remix(scores, labels, weights, 2.0, np.zeros(3))
-    assert loss(found.ravel()) == pytest.approx(minimize(loss, centre.ravel()).fun, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster, get_task_stream
-from helpers import assert_same_model, blobs, problem, reserved_rows, vote
+from helpers import assert_same_model, blobs, bound_rows_of, problem, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
@@ -91,7 +91,7 @@ def test_trees_say_what_sample_they_learned_from_and_are_certified_on_all_partit
     order = np.argsort(Y, kind="stable")
     model = vote(Trees(n_estimators=10)).fit(only_on_workers(X[order]), Y[order])
     assert "learned from a random 700 of 6,000 rows" in str(model.certificate_)
-    rows = order[reserved_rows(model, 6000)]
+    rows = order[bound_rows_of(model, 6000)]
     assert 1 - model.certificate_.inputs["error"] == pytest.approx(model.score(X[rows], Y[rows]))
     assert model.certificate_.bound < 0.2
 

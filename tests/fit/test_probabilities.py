@@ -6,13 +6,9 @@ import pandas as pd
 import pytest
 from helpers import vote
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit, logit
 
 from benchmarks.calibration import MODELS, against_truth, fitted, sample
 from cbound_sklearn import Stumps, Trees
-from cbound_sklearn._linear._calibration import fit_softmax
-from cbound_sklearn._linear._matrices import DenseVotes
-from cbound_sklearn._linear._rows import Rows
 
 RNG = np.random.default_rng
 
@@ -90,22 +86,3 @@ def test_grades_of_a_rare_risk_are_in_order_and_apart_with_few_rules():
     found = pd.Series(model.predict_proba(X)[:, 1]).groupby(grade).mean()
     assert_allclose(found, risks, rtol=0.35)
     assert np.count_nonzero(model.weights_) <= 15
-
-
-def test_moments_by_class_can_be_reweighed_later():
-    values = np.column_stack([np.ones(50), RNG(0).uniform(-1, 1, (50, 4))])
-    rows = Rows(DenseVotes(values), RNG(1).integers(2, size=50), 2, RNG(2).random(50))
-    halves = rows.take(slice(20)).class_moments() + rows.take(slice(20, 50)).class_moments()
-    summed = Rows(rows.votes, rows.labels, 2, summary=halves)
-    assert_allclose(summed.class_totals, rows.class_totals)
-    late, early = (each.reweighed(np.array([0.2, 3])).moments for each in (summed, rows))
-    for name in ("gram", "cross", "total"):
-        assert_allclose(getattr(late, name), getattr(early, name))
-
-
-def test_scores_that_mislead_get_the_least_slope_and_the_offset_that_goes_with_it():
-    scores = RNG(0).normal(-3, 0.5, (5000, 1))
-    labels = (RNG(1).random(5000) < expit(-2 * scores[:, 0] - 7)).astype(int)
-    slope, offsets = fit_softmax(scores, labels, np.ones(5000), with_offsets=True)
-    assert 0 < slope < 0.1
-    assert slope * (scores.mean() + offsets[0]) == pytest.approx(logit(labels.mean()), abs=0.02)

@@ -10,7 +10,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 
 from cbound_sklearn import KernelVoters
-from cbound_sklearn._fit._settings import Weighting, WeightTally
 
 X, Y = blobs(flip_y=0.3)
 TRAINED = [None, KernelVoters(n_anchors=50), AdaBoostClassifier(n_estimators=10)]
@@ -45,15 +44,6 @@ def test_a_common_factor_changes_nothing(voters, alpha, whole):
     for other in others:
         assert_same_model(first, other)
         assert_allclose(other.predict_proba(X), first.predict_proba(X), atol=1e-8)
-
-
-def test_weights_add_up_to_the_effective_number_of_rows_however_they_are_tallied():
-    weights, labels = np.random.default_rng(0).lognormal(size=300), Y
-    combined = weights * np.array([1, 0.25])[labels]
-    parts = [WeightTally.of(labels[s], 2, weights[s]) for s in np.split(np.arange(300), [0, 70])]
-    for tally in (WeightTally.of(labels, 2, weights), sum(parts[1:], parts[0])):
-        rule = Weighting.learn(tally, np.array([1, 0.25]), balanced=False, as_counts=True)
-        assert_allclose(rule(labels, weights), combined * combined.sum() / (combined @ combined))
 
 
 def test_with_a_numeric_alpha_a_weight_of_two_is_a_repeated_row():

@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, loans, reserved_rows, vote, wrapped
+from helpers import blobs, bound_rows_of, loans, vote, wrapped
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -58,7 +58,7 @@ def test_the_total_gives_the_probability_and_the_prediction(kind, pos_label):
     losses = [log_loss(Y_NEW, each.predict_proba(NEW)) for each in (model, plain)]
     assert losses[0] < losses[1] + 0.015
     if kind != "self":
-        bound = reserved_rows(model, len(X))
+        bound = bound_rows_of(model, len(X))
         error = 1 - model.score(X.iloc[bound], Y[bound])
         assert model.certificate_.inputs["error"] == pytest.approx(error)
 
@@ -82,7 +82,7 @@ def test_the_printed_card_adds_up_by_hand_also_on_the_cuts():
 @pytest.mark.parametrize("voters", [Stumps(min_bin_share=0.05), Trees(2, n_estimators=8)])
 def test_no_bound_row_shapes_a_point(voters):
     model = scaled(voters=voters, alpha=1e-9)  # so small a penalty fits the temperature anew
-    first, bound = clone(model).fit(X, Y), reserved_rows(model, len(X))
+    first, bound = clone(model).fit(X, Y), bound_rows_of(model, len(X))
     other, labels = X.copy(), Y.copy()
     other.iloc[bound], labels[bound] = NEW.iloc[: len(bound)].to_numpy(), "unpaid"
     assert_array_equal(model.fit(other, labels).points(NEW), first.points(NEW))
@@ -139,7 +139,7 @@ def test_rows_rates_and_evidence_are_those_of_the_prior_rows(n_rows, options):
     rows, y = blobs(n_rows)
     frame, y = pd.DataFrame(rows).add_prefix("c"), np.array(["repaid", "unpaid"])[y]
     model = vote(max_voters=10, **options).fit(frame, y)
-    is_prior = ~np.isin(np.arange(n_rows), reserved_rows(model, n_rows))
+    is_prior = ~np.isin(np.arange(n_rows), bound_rows_of(model, n_rows))
     frame, is_event, card = frame[is_prior], y[is_prior] == "unpaid", model.scorecard().to_frame()
     assert (card["rows"][0], card["events"][0]) == (len(frame), is_event.sum())
     values = {}

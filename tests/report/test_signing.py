@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import loans, reserved_rows, vote, wrapped, wrapped_split
+from helpers import bound_rows_of, loans, vote, wrapped, wrapped_split
 from scipy.stats import beta, ks_2samp
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import RidgeClassifier
@@ -56,7 +56,7 @@ def test_bands_of_points_are_printed_as_the_totals_in_them(model):
 
 def test_bands_are_in_the_probabilities_that_the_user_sees():
     model = vote(AdaBoostClassifier(n_estimators=5)).fit(X[NUMBERS], Y)
-    bound = reserved_rows(model, len(Y))
+    bound = bound_rows_of(model, len(Y))
     chances = model.predict_proba(X[NUMBERS])[bound, 1]
     assert_bands(model.report().to_dict()["score_bands"], chances, Y[bound] == "unpaid")
     model = wrapped(pos_label="repaid").fit(X, Y)

@@ -79,23 +79,6 @@ def test_behind_steps_the_bins_are_those_of_their_outputs():
     assert model.n_iter_ == 5 == len(model.validation_score_) - 1
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_held_out_curve_is_the_loss_of_the_votes_on_rows_that_they_did_not_see(n_classes):
-    X, y = table(9000, n_classes)
-    model = vote(Trees(), certification=None).fit(X[:4000], y[:4000])
-    curve, start = model.validation_score_, n_classes - 1
-    assert len(curve) == model.n_iter_ + 1 == len(model.weights_) // 5 + 1
-    assert curve[0] == pytest.approx(-start, abs=0.01) and curve.argmax() > model.n_iter_ / 2
-    # On new rows, the average of five models does a little better than each.
-    X, y, scale = X[4000:], y[4000:], model._vote.voters.forest.scales.sum() / 5
-    scores = scale * model.decision_function(X)
-    scores = np.column_stack([-scores, scores]) if n_classes == 2 else scores
-    leads = scores[np.arange(5000), y.to_numpy(), None] - scores
-    fresh = (np.maximum(1 - leads / 2, 0) ** 2).sum(axis=1).mean() - 1
-    assert 0.6 < fresh / -curve[-1] < 1.1
-    assert_array_equal(pickle.loads(pickle.dumps(model)).validation_score_, curve)
-
-
 def test_trees_of_format_2_show_their_tables_and_an_empty_curve():
     model = pickle.loads((Path(__file__).parents[1] / "saved/format_2/trees.pickle").read_bytes())
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)))

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines import DuckDB, Onnx, Sqlite, assert_agrees
-from helpers import reserved_rows, vote
+from helpers import bound_rows_of, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from cbound_sklearn import Stumps, Trees
-from cbound_sklearn._data._regrouping import N_FOLDS, LevelCounts, group_levels
 
 RNG = np.random.default_rng
 BOTH = pytest.mark.parametrize("voters", [Stumps(), Trees(max_depth=2)], ids=repr)
@@ -69,29 +68,11 @@ def test_a_stream_and_dask_use_them_too():
 def test_the_bound_rows_shape_nothing(voters):
     X, y = shops(6000)
     model = vote(voters).fit(X, y)
-    rows, changed = reserved_rows(model, len(y)), X.copy()
+    rows, changed = bound_rows_of(model, len(y)), X.copy()
     changed.iloc[rows, 1], y[rows] = X.shop.to_numpy()[rows][::-1], 1 - y[rows]
     other = vote(voters).fit(changed, y)
     assert other.bins_[1] == model.bins_[1]
     assert_array_equal(other.predict_proba(X), model.predict_proba(X))
-
-
-def test_a_row_is_placed_without_the_labels_of_its_fold():
-    rng = RNG(0)
-    levels, labels, folds = rng.integers([600, 2, N_FOLDS], size=(3000, 3)).T
-    counts = LevelCounts(levels, 600, labels, np.ones(3000), folds)
-    level_bins, row_bins = group_levels(counts, 2.0)
-    is_known = row_bins <= level_bins.max()
-    assert abs(np.corrcoef(level_bins[levels], labels)[0, 1]) > 0.3
-    assert abs(np.corrcoef(row_bins[is_known], labels[is_known])[0, 1]) < 0.06
-
-
-def test_the_shrinkage_is_that_of_the_true_spread_of_rates():
-    rng = RNG(0)
-    levels, folds = rng.integers([5000, N_FOLDS], size=(50_000, 2)).T
-    for rates, expected in [(rng.beta(2, 6, 5000), pytest.approx(8, 0.15)), (0.3, None)]:
-        labels = (rng.random(50_000) < np.broadcast_to(rates, 5000)[levels]).astype(np.intp)
-        assert LevelCounts(levels, 5000, labels, np.ones(50_000), folds).pseudo_count() == expected
 
 
 def test_the_loss_that_stops_the_trees_is_that_of_new_rows():

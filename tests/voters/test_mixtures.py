@@ -10,14 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_circles
 from sklearn.feature_selection import SelectKBest
-from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.calibration import sample
 from cbound_sklearn import KernelVoters, Stumps, Trees
 from cbound_sklearn._voters import _auto, _stumps
-from cbound_sklearn._voters import _kernels as _kernel_tuning
 from cbound_sklearn._voters import _members as _inner
 
 TUNED = KernelVoters(gamma="tuned", n_anchors=150)
@@ -27,18 +25,6 @@ OURS = [("trees", Trees(n_estimators=15)), ("stumps", Stumps()), ("kernels", TUN
 def chequers(n_rows, frequency, seed=0):
     X = np.random.default_rng(seed).uniform(-1, 1, (n_rows, 2))
     return X, np.sin(frequency * X).prod(axis=1) > 0
-
-
-def test_the_left_out_loss_is_that_of_refitting_without_each_row():
-    rng = np.random.default_rng(0)
-    features, targets, weights = rng.normal(size=(20, 6)), rng.normal(size=(20, 3)), rng.random(20)
-    found = _kernel_tuning.left_out_losses(features, targets, weights)
-    for ridge, loss in list(zip(_kernel_tuning._RIDGES, found, strict=True))[::6]:
-        fits = (
-            Ridge(ridge).fit(features, targets, weights * (np.arange(20) != i)) for i in range(20)
-        )
-        errors = np.array([fit.predict(features)[i] for i, fit in enumerate(fits)]) - targets
-        assert loss == pytest.approx(np.average((errors**2).sum(axis=1), weights=weights))
 
 
 def test_the_width_follows_the_data_and_the_units_do_not_matter():

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import blobs, vote
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy import sparse
-from scipy.optimize import lsq_linear
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -18,10 +17,6 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.monotone import sample
 from cbound_sklearn import Stumps, Trees
 from cbound_sklearn._fit._plan import OBJECTIVES
-from cbound_sklearn._linear._constrained import solve_with_signs
-from cbound_sklearn._linear._matrices import DenseVotes
-from cbound_sklearn._linear._ridge import Effort
-from cbound_sklearn._linear._rows import Rows
 
 RNG = np.random.default_rng
 DIRECTIONS = [1, -1, 0, 1]
@@ -175,20 +170,6 @@ def test_names_need_a_frame_and_a_direction_needs_two_classes():
         vote(Stumps(monotonic_cst={"a": 1})).fit(*wavy())
     with pytest.raises(ValueError, match="monotonic_cst, and y has 3 classes"):
         constrained().fit(*blobs(n_features=4, n_classes=3))
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_the_solver_agrees_with_bounded_least_squares(seed):
-    rng = np.random.default_rng(seed)
-    votes = np.sign(rng.normal(size=(80, 25)) + rng.normal(size=(80, 1)))
-    votes[:, 0], labels = 1, rng.integers(2, size=80)
-    penalty, signs = np.append(0, rng.uniform(1, 2, 24)), np.append(0, rng.integers(-1, 2, 24))
-    rows = Rows(DenseVotes(votes), labels, 2, None)
-    found = solve_with_signs(rows, penalty, 0.5, signs, Effort(1e-8, 100), np.zeros((25, 1)))
-    stacked = np.vstack([votes, np.diag(np.sqrt(0.5 * penalty))])
-    limits = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
-    expected = lsq_linear(stacked, np.append(2 * labels - 1, np.zeros(25)), limits, "bvls")
-    assert_allclose(found.coef[:, 0], expected.x, atol=1e-5)
 
 
 @pytest.mark.parametrize(

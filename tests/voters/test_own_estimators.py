@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn
-from helpers import blobs, outputs, reserved_rows, vote, wrapped
+from helpers import blobs, bound_rows_of, outputs, vote, wrapped
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
@@ -125,7 +125,7 @@ def test_positions_in_a_member_s_parameters_mean_the_user_s_columns():
 
 def test_a_class_that_a_fold_would_lack():
     y = Y.copy()
-    y[np.setdiff1d(np.arange(300), reserved_rows(vote(), 300))[:2]] = -1
+    y[np.setdiff1d(np.arange(300), bound_rows_of(vote(), 300))[:2]] = -1
     members = [
         ("priors", GaussianNB(priors=[0.2, 0.4, 0.4])),
         ("folds", CalibratedClassifierCV(LogisticRegression(), cv=2)),

@@ -1,6 +1,5 @@
 """Trees: their vote against a plain one, what they can learn, and how they are read."""
 
-import pickle
 import re
 from itertools import combinations
 from math import comb
@@ -8,18 +7,14 @@ from math import comb
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, reserved_rows, vote
+from helpers import blobs, bound_rows_of, vote
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import Trees, certify
-from cbound_sklearn._tables._terms import curves_and_pairs
-from cbound_sklearn._voters._trees import _grower as _features
 from cbound_sklearn._voters._trees import _grower as _growth
 from cbound_sklearn._voters._trees import _grower as _recipe
-from cbound_sklearn._voters._trees._predictor import Forest, TreeVotes
 
 RNG = np.random.default_rng
 
@@ -40,47 +35,6 @@ def large(monkeypatch):
     monkeypatch.setattr(_recipe, "_FOLDED_ROWS", 500)
     monkeypatch.setattr(_growth, "_BLOCK_ROWS", 700)
     monkeypatch.setattr(_recipe, "_FEW_OF_A_CLASS", 0)
-
-
-@pytest.mark.parametrize(("n_scores", "n_folds"), [(1, 1), (1, 3), (3, 1), (3, 3)])
-@pytest.mark.parametrize("n_rows", [40, 7000])
-def test_the_vote_matrix_against_walking_each_tree(n_scores, n_folds, n_rows):
-    rng = RNG(0)
-    codes, features = (
-        rng.integers(9, size=(4, n_rows), dtype=np.uint8),
-        rng.integers(4, size=(6, 3)),
-    )
-    masks = np.arange(256) > rng.integers(-1, 9, size=(6, 3, 1))
-    masks[::2, 1] = rng.random((3, 256)) < 0.5
-    steps = rng.normal(size=(6, 8, n_scores)).astype(np.float16)
-    forest, row_folds = (
-        Forest.of(features, np.packbits(masks, axis=2), steps),
-        rng.integers(n_folds, size=n_rows),
-    )
-    tree_folds, outputs = np.arange(6) % n_folds, forest.outputs
-    assert_allclose(
-        np.abs(outputs if n_scores == 1 else outputs.clip(max=0)).max((1, 2)), 1 / n_scores
-    )
-    plain = np.array(
-        [
-            outputs[t, sum(masks[t, k][codes[features[t, k]]] << 2 - k for k in range(3))]
-            * (n_folds * (row_folds == tree_folds[t]))[:, None]
-            for t in range(6)
-        ]
-    )
-    votes = TreeVotes(forest, codes, row_folds, tree_folds, n_folds)
-    coef, values, weights = rng.random((6, 1)), rng.normal(size=plain.shape[1:]), rng.random(n_rows)
-    assert_allclose(votes.product(coef), np.tensordot(coef[:, 0], plain, 1), atol=1e-12)
-    assert_allclose(votes.transposed_product(values)[:, 0], np.tensordot(plain, values, 2))
-    assert_allclose(
-        votes.gram(weights), np.einsum("ank,bnk,n->ab", plain, plain, weights), atol=1e-9
-    )
-    some = votes.take(slice(5)).stack([votes.take(np.array([9]))]).select(np.array([1, 4]))
-    assert_allclose(
-        some.product(coef[:2]),
-        np.tensordot(coef[:2, 0], plain[[1, 4]], 1)[[*range(5), 9]],
-        atol=1e-12,
-    )
 
 
 @pytest.mark.parametrize("n_classes", [2, pytest.param(3, marks=pytest.mark.exhaustive)])
@@ -113,14 +67,14 @@ def test_groups_are_held_out_whole(large, n_rows):
     assert model.c_bound_ == model.fit(X, y, groups=0 * groups).c_bound_
 
 
-def test_large_data_gets_two_models_that_see_every_block_and_no_reserved_row(large):
+def test_large_data_gets_two_models_that_see_every_block_and_no_bound_row(large):
     X, y = messy(3000)
     X, y = X.iloc[np.argsort(y)], np.sort(y)
     model = vote(Trees(n_estimators=60)).fit(X, y)
     assert (
         len(model.weights_) // 2 == model.n_iter_ <= 60 and model.score(*messy(2000, seed=1)) > 0.94
     )
-    rows, changed = reserved_rows(model, 3000), X.copy()
+    rows, changed = bound_rows_of(model, 3000), X.copy()
     changed.iloc[rows, 0], y[rows] = np.nan, 1 - y[rows]
     assert_array_equal(
         vote(Trees(n_estimators=60)).fit(changed, y).predict_proba(X), model.predict_proba(X)
@@ -142,24 +96,6 @@ def test_weights_move_the_vote_and_a_common_factor_does_not():
     plain, heavy, scaled = (vote(trees).fit(X, y, w) for w in (None, weights, 1e-7 * weights))
     assert heavy.predict(X)[y == 1].mean() > plain.predict(X)[y == 1].mean() + 0.15
     assert_array_equal(heavy.predict_proba(X), scaled.predict_proba(X))
-
-
-def test_sparse_equals_dense_and_of_too_many_columns_the_telling_ones_are_kept(monkeypatch):
-    monkeypatch.setattr(_features, "_MOST_COLUMNS", 30)
-    X = sparse.random_array((800, 300), density=0.1, rng=0, format="csr")
-    y = X[:, [250, 270, 290]].sum(axis=1) > 0
-    thin, dense = (vote(Trees(n_estimators=20)).fit(each, y) for each in (X, X.toarray()))
-    assert_array_equal(thin.predict_proba(X.toarray()), dense.predict_proba(X))
-    assert thin.score(X, y) > 0.99 and thin.feature_importances_[[250, 270, 290]].sum() > 0.9
-    assert_allclose(thin.contributions(X[:5]).sum(axis=1), thin.decision_function(X[:5]))
-
-
-@pytest.mark.parametrize("n_rows", [1, 3000])
-def test_predict_is_exactly_the_vote_that_was_certified_also_on_gaps_that_fit_never_saw(n_rows):
-    model, X = vote(Trees(n_estimators=8)).fit(*messy(500)), messy(3000, seed=1)[0]
-    X.loc[::3, "a"], X.loc[1::7, "b"], X.loc[::50, "town"] = np.nan, np.inf, np.nan
-    certified = model._vote.voters.votes(X).product(model._vote.coef)[:n_rows, 0]
-    assert_array_equal(pickle.loads(pickle.dumps(model)).decision_function(X[:n_rows]), certified)
 
 
 @pytest.mark.parametrize("usual", ["no", "yes"])
@@ -194,36 +130,6 @@ def test_contributions_are_shapley_values_by_brute_force(depth, n_classes):
             for n in names
         ]
         assert_allclose(found, [*expected, worth[frozenset()]], atol=1e-7)
-
-
-def holds(condition, name, value):
-    """Read a condition as a person would."""
-    if "≠" in condition:
-        return value != condition.split()[-1]
-    parts = condition.replace("≤", "<=").split(" or ")
-    if pd.isna(value):
-        return any(part.endswith("missing") for part in parts)
-    if isinstance(value, str):
-        return value in re.findall(r"\w+", parts[0])[1:]
-    tests = [part.replace("is present", "> -9") for part in parts if "missing" not in part]
-    return any(eval(test, {name: value}) for test in tests)
-
-
-@pytest.mark.parametrize(("depth", "n_classes"), [(1, 2), (1, 3), (2, 2), (2, 3)])
-def test_shallow_trees_are_a_sum_of_curves_and_pair_tables_read_by_their_words(depth, n_classes):
-    X, y = messy(500, n_classes)
-    model = vote(Trees(depth, n_estimators=25), certification=None).fit(X, y)
-    tables = model.pair_tables()
-    curves = curves_and_pairs(model._vote.tables())[0].contributions(X, None).squeeze()
-    assert_allclose(curves[:, :-1].mean(axis=0), 0, atol=1e-9)
-    total = curves.sum(axis=1)[:40]
-    for (first, second), table in tables.items():
-        for row in range(40):
-            (i,) = [i for i, c in enumerate(table["rows"]) if holds(c, first, X[first][row])]
-            (j,) = [j for j, c in enumerate(table["columns"]) if holds(c, second, X[second][row])]
-            total[row] += table["values"][i, j]
-    assert_allclose(total, model.decision_function(X[:40]), atol=1e-9)
-    assert ("a", "b") in list(tables)[:2] if depth == 2 else not tables
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def plan(kind, n_units=1200, n_classes=2, sizes=None, **options):
     return make_plan(setup.settings, setup.family.traits, given)
 
 
-@pytest.mark.parametrize(("asked", "voters", "reserved", "weighed", "methods"), TABLE)
+@pytest.mark.parametrize(("asked", "voters", "bound_rows", "weighed", "methods"), TABLE)
 def test_the_manuals_table(asked, voters, bound_rows, weighed, methods):
     kinds = VOTERS[2] if voters == "any" else [KINDS.get(k, k) for k in voters.split(", ")]
     for kind in kinds:

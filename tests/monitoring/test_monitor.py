@@ -14,11 +14,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.known_risk import most_violations
 from benchmarks.monitor import days_to_alarm, quiet_year, sample
 from cbound_sklearn import Monitor, check_certificate
-from cbound_sklearn._monitoring._ledger import bet, has_won, no_wealth
-from cbound_sklearn._monitoring._new_rows import stability_index
 from cbound_sklearn.plot import MonitorDisplay
 
 
@@ -29,16 +26,6 @@ def batch(seed, n_rows=400, **change):
 @pytest.fixture(scope="module")
 def model():
     return wrapped(LogisticRegression()).fit(*batch(0, 5000))
-
-
-@pytest.mark.parametrize("limit", [0.002, 0.2, 0.9])
-def test_a_rate_exactly_at_its_limit_seldom_ever_wins(limit):
-    rng, wealth, has_alarmed = np.random.default_rng(0), no_wealth(2000), False
-    for day in range(1, 366):
-        failures = rng.binomial(100, limit, 2000)
-        wealth = bet(wealth, day, np.full(2000, limit), failures, np.array(100))
-        has_alarmed |= has_won(wealth, 0.2)
-    assert 20 < has_alarmed.sum() <= most_violations(2000, 0.2)
 
 
 @pytest.mark.slow
@@ -81,14 +68,6 @@ def test_each_verdict_with_its_finding_and_its_line(model):
     upper, lower = MonitorDisplay.from_monitor(watch, ax=Figure().add_subplot()).axes_
     np.testing.assert_allclose(upper.lines[0].get_ydata(), 100 * history["error"].dropna())
     assert lower.get_legend().get_texts()[1].get_text() == "x1"
-
-
-def test_the_stability_index_is_the_textbooks():
-    then, now = np.array([50, 30, 20, 0]), np.array([60, 60, 80, 0])
-    expected = -0.2 * np.log(0.3 / 0.5) + 0.2 * np.log(0.4 / 0.2)
-    assert stability_index(then, now, 0) == pytest.approx(expected)
-    tilted = np.r_[[1, 3] * 10, [3, 1] * 10]
-    assert stability_index(np.full(40, 2), tilted, 40) == 0  # each tenth has its share
 
 
 def test_degraded_while_the_claims_stand():

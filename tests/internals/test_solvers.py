@@ -6,19 +6,23 @@ import numpy as np
 import pytest
 from helpers import blobs, outputs, problem, vote
 from numpy.testing import assert_allclose
-from scipy.optimize import LinearConstraint, minimize, nnls
+from scipy.optimize import LinearConstraint, lsq_linear, minimize, nnls
+from scipy.special import expit, log_softmax, logit
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 
 from cbound_sklearn import Stumps, VoteStatistics, bounds
 from cbound_sklearn._fit._plan import OBJECTIVES
+from cbound_sklearn._linear import _calibration as _remix
 from cbound_sklearn._linear import _ridge
 from cbound_sklearn._linear._calibration import fit_softmax
-from cbound_sklearn._linear._matrices import round_to_simplex_grid, stored_code_length
+from cbound_sklearn._linear._constrained import solve_with_signs
+from cbound_sklearn._linear._matrices import DenseVotes, round_to_simplex_grid, stored_code_length
 from cbound_sklearn._linear._ridge import Effort, choose_method
 from cbound_sklearn._linear._rows import Rows
 from cbound_sklearn._linear._self_bounding import RowMeasure
+from cbound_sklearn._voters import _kernels as _kernel_tuning
 
 STATISTIC_BOUNDS = [name for name, objective in OBJECTIVES.items() if objective.named_bound]
 PLAIN = [("stumps", 2), ("stumps", 3), ("frozen", 2), ("frozen", 3), ("scores", 2)]
@@ -314,3 +318,65 @@ def test_a_vote_that_memorises_its_rows_is_not_too_sure_of_new_ones():
     model = vote(alpha=0).fit(X[:150], y[:150])
     assert model.c_bound_ < 0.01
     assert log_loss(y[150:], model.predict_proba(X[150:])) < 0.75
+
+
+def test_the_remix_reaches_the_optimum_of_its_loss():
+    rng = np.random.default_rng(0)
+    scores, weights = rng.normal(size=(200, 3)), rng.random(200)
+    labels, centre = (scores[:, ::-1] + rng.gumbel(size=(200, 3))).argmax(1), 2 * np.eye(4, 3, -1)
+
+    def loss(flat):
+        remix = flat.reshape(4, 3)
+        logs = log_softmax(remix[0] + scores @ remix[1:], axis=1)[np.arange(200), labels]
+        return _remix._PRECISION / 2 * ((remix - centre) ** 2).sum() - weights @ logs
+
+    found = _remix.fit_remix(scores, labels, weights, 2.0, np.zeros(3))
+    assert loss(found.ravel()) == pytest.approx(minimize(loss, centre.ravel()).fun, abs=0.01)
+
+
+RNG = np.random.default_rng
+
+
+def test_moments_by_class_can_be_reweighed_later():
+    values = np.column_stack([np.ones(50), RNG(0).uniform(-1, 1, (50, 4))])
+    rows = Rows(DenseVotes(values), RNG(1).integers(2, size=50), 2, RNG(2).random(50))
+    halves = rows.take(slice(20)).class_moments() + rows.take(slice(20, 50)).class_moments()
+    summed = Rows(rows.votes, rows.labels, 2, summary=halves)
+    assert_allclose(summed.class_totals, rows.class_totals)
+    late, early = (each.reweighed(np.array([0.2, 3])).moments for each in (summed, rows))
+    for name in ("gram", "cross", "total"):
+        assert_allclose(getattr(late, name), getattr(early, name))
+
+
+def test_scores_that_mislead_get_the_least_slope_and_the_offset_that_goes_with_it():
+    scores = RNG(0).normal(-3, 0.5, (5000, 1))
+    labels = (RNG(1).random(5000) < expit(-2 * scores[:, 0] - 7)).astype(int)
+    slope, offsets = fit_softmax(scores, labels, np.ones(5000), with_offsets=True)
+    assert 0 < slope < 0.1
+    assert slope * (scores.mean() + offsets[0]) == pytest.approx(logit(labels.mean()), abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_solver_agrees_with_bounded_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    votes = np.sign(rng.normal(size=(80, 25)) + rng.normal(size=(80, 1)))
+    votes[:, 0], labels = 1, rng.integers(2, size=80)
+    penalty, signs = np.append(0, rng.uniform(1, 2, 24)), np.append(0, rng.integers(-1, 2, 24))
+    rows = Rows(DenseVotes(votes), labels, 2, None)
+    found = solve_with_signs(rows, penalty, 0.5, signs, Effort(1e-8, 100), np.zeros((25, 1)))
+    stacked = np.vstack([votes, np.diag(np.sqrt(0.5 * penalty))])
+    limits = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+    expected = lsq_linear(stacked, np.append(2 * labels - 1, np.zeros(25)), limits, "bvls")
+    assert_allclose(found.coef[:, 0], expected.x, atol=1e-5)
+
+
+def test_the_left_out_loss_is_that_of_refitting_without_each_row():
+    rng = np.random.default_rng(0)
+    features, targets, weights = rng.normal(size=(20, 6)), rng.normal(size=(20, 3)), rng.random(20)
+    found = _kernel_tuning.left_out_losses(features, targets, weights)
+    for ridge, loss in list(zip(_kernel_tuning._RIDGES, found, strict=True))[::6]:
+        fits = (
+            Ridge(ridge).fit(features, targets, weights * (np.arange(20) != i)) for i in range(20)
+        )
+        errors = np.array([fit.predict(features)[i] for i, fit in enumerate(fits)]) - targets
+        assert loss == pytest.approx(np.average((errors**2).sum(axis=1), weights=weights))

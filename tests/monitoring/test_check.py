@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 from helpers import blobs, vote, wrapped
 from scipy import sparse
-from scipy.stats import fisher_exact
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
@@ -17,7 +16,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import check_certificate
-from cbound_sklearn._monitoring._new_rows import compare_shares
 
 ALL, LABELS = blobs(4000, shuffle=True)
 X, Y, X_NEW, Y_NEW = ALL[:3000], LABELS[:3000], ALL[3000:], LABELS[3000:]
@@ -155,13 +153,6 @@ def test_related_rows_raise_no_alarm_if_their_groups_are_given():
     assert check_certificate(model, copies, groups=groups).verdict == "consistent"
     with pytest.warns(UserWarning, match="came without any"):
         assert check_certificate(model, copies).verdict == "shifted"
-
-
-def test_the_exact_test_is_fishers():
-    kept, found = np.array([30, 70]), np.array([190, 210])
-    tail = fisher_exact([kept, found], alternative="less").pvalue
-    assert compare_shares(kept, found, 0, 4.01 * tail, are_counts=True).moved.all()
-    assert not compare_shares(kept, found, 0, 3.99 * tail, are_counts=True).moved.any()
 
 
 def test_misuse_is_named():

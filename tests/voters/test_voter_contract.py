@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import KINDS, assert_same_model, outputs, problem, reserved_rows, traits, vote
+from helpers import KINDS, assert_same_model, bound_rows_of, outputs, problem, traits, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binom, entropy
 
@@ -57,7 +57,7 @@ def test_attributes_and_bounds_use_the_rows_that_they_claim_under_self(kind, n_c
         None if kind in ("list", "bagged 1-NN") else np.random.default_rng(0).integers(1, 4, len(y))
     )
     model = vote(voters, certification="self").fit(X, y, sample_weight=weights)
-    rows, q, each = reserved_rows(model, len(y)), model.weights_, outputs(model, X)
+    rows, q, each = bound_rows_of(model, len(y)), model.weights_, outputs(model, X)
     used = rows if traits(model).memorises else np.arange(len(y))
     expected = plain_statistics(
         each[:, used], q, y[used], None if weights is None else weights[used]
@@ -95,7 +95,7 @@ def test_the_default_is_a_holdout_with_clopper_and_pearsons_bound(kind, n_classe
     voters, X, y = problem(kind, n_classes)
     model = vote(voters).fit(X, y)
     assert_same_model(model, vote(voters, certification="holdout").fit(X, y))
-    rows, certificate = reserved_rows(model, len(y)), model.certificate_
+    rows, certificate = bound_rows_of(model, len(y)), model.certificate_
     n_errors = (model.margins(X[rows], y[rows]) <= 0).sum()
     assert (certificate.method, certificate.n_samples, model.kl_divergence_) == ("binomial", 30, 0)
     assert binom.cdf(n_errors, 30, certificate.bound) == pytest.approx(0.05)
@@ -139,7 +139,7 @@ def test_too_few_rows_certify_nothing_and_one_class_may_be_absent_from_the_prior
     assert min(model.pac_bounds().values()) == model.certificate_.bound == 1
 
     model = vote(voters, certification="holdout")
-    lone = reserved_rows(model, 60)[0]
+    lone = bound_rows_of(model, 60)[0]
     y = np.where(np.arange(60) == lone, 0, np.maximum(y, 1))
     assert model.fit(X, y).predict_proba(X).shape == (60, n_classes)
     assert np.mean(model.predict(X) == 0) < 0.6

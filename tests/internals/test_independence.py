@@ -6,7 +6,7 @@ import dask.array
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import VOTERS, blobs, combinations, problem, reserved_rows, vote
+from helpers import VOTERS, blobs, bound_rows_of, combinations, problem, vote
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -79,23 +79,23 @@ def test_every_combination(givens, kind, options):
     model = vote(
         voters, class_weight=None if kind in ("list", "bagged 1-NN") else "balanced", **options
     )
-    changed = tampered(X, y, reserved_rows(model, 90), problem(kind, n_classes, 90, seed=1)[1])
+    changed = tampered(X, y, bound_rows_of(model, 90), problem(kind, n_classes, 90, seed=1)[1])
     assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(*changed))
 
 
 @pytest.mark.parametrize("voters", [None, KernelVoters()], ids=str)
 @BOTH
-def test_the_reserved_rows_have_no_say_in_whether_a_class_is_rare(givens, voters, certification):
+def test_the_bound_rows_of_have_no_say_in_whether_a_class_is_rare(givens, voters, certification):
     X, y = blobs(weights=[0.9])
     model = vote(voters, certification=certification)
-    X2, y2 = tampered(X, y, reserved_rows(model, 300), X + 1)
+    X2, y2 = tampered(X, y, bound_rows_of(model, 300), X + 1)
     assert y.mean() < 1 / 6 < y2.mean()
     assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(X2, y2))
 
 
 def test_a_leak_would_be_caught(givens, monkeypatch):
     X, y = blobs()
-    changed = tampered(X, y, reserved_rows(vote(), 300), X + 1)
+    changed = tampered(X, y, bound_rows_of(vote(), 300), X + 1)
     monkeypatch.setattr(FitSetup, "voter_sample", lambda self, n_rows, *_: np.arange(n_rows))
     assert givens(vote(), X, lambda m: m.fit(X, y)) != givens(vote(), X, lambda m: m.fit(*changed))
 
@@ -119,7 +119,7 @@ def test_categories_gaps_weights_and_groups(givens, voters, certification):
     X = pd.DataFrame({"x": rng.normal(size=200), "town": rng.choice(list("cdef"), 200)})
     y, weights, groups = (X.x > 0).to_numpy(), rng.integers(1, 4, 200) * 1.0, np.arange(200) // 2
     model = vote(voters, class_weight="balanced", certification=certification)
-    rows = reserved_rows(model, 200, groups)
+    rows = bound_rows_of(model, 200, groups)
     assert np.isin(rows ^ 1, rows).all()
     X2, y2, weights2 = X.copy(), y.copy(), weights.copy()
     X2.loc[rows, "x"], X2.loc[rows, "town"], y2[rows], weights2[rows] = np.nan, "a", True, 17.3
@@ -131,9 +131,9 @@ def test_categories_gaps_weights_and_groups(givens, voters, certification):
 
 @pytest.mark.parametrize("voters", [None, KernelVoters(), VOTERS[2]["trees"][0]], ids=str)
 @BOTH
-def test_the_reserved_rows_have_no_say_in_how_text_is_read(givens, voters, certification):
+def test_the_bound_rows_of_have_no_say_in_how_text_is_read(givens, voters, certification):
     rng, model = np.random.default_rng(0), vote(voters, certification=certification)
-    amounts, rows = rng.normal(size=200).round(2), reserved_rows(model, 200)
+    amounts, rows = rng.normal(size=200).round(2), bound_rows_of(model, 200)
     days = pd.Timestamp("2020-01-13") + pd.to_timedelta(rng.integers(15, size=200), "D")
     written = {"amount": [f"${x}" for x in amounts], "day": days.strftime("%d/%m/%Y")}
     X, y = pd.DataFrame(written | {"town": rng.choice(["Ayr", "Bath"], 200)}), amounts > 0
@@ -149,9 +149,9 @@ def test_the_reserved_rows_have_no_say_in_how_text_is_read(givens, voters, certi
 @pytest.mark.parametrize("voters", [None, Trees(n_estimators=3)], ids=str)
 @pytest.mark.parametrize("own", [["b", "a", None], [1, 2, 0], [True, False]], ids=str)
 @pytest.mark.parametrize("other", [[None], [1.0, 0.0], [False, True]], ids=str)
-def test_a_column_that_is_read_once_shows_nothing_of_the_reserved_rows(givens, voters, own, other):
+def test_a_column_that_is_read_once_shows_nothing_of_the_bound_rows_of(givens, voters, own, other):
     rng, model = np.random.default_rng(0), vote(voters)
-    codes, rows = rng.integers(len(own), size=300), reserved_rows(model, 300)
+    codes, rows = rng.integers(len(own), size=300), bound_rows_of(model, 300)
     cells, y = np.array(own, object)[codes], rng.random(300) < 0.2 + 0.6 * (codes == 0)
     changed = cells.copy()
     changed[rows] = np.resize(np.array(other, object), len(rows))
@@ -168,7 +168,7 @@ def test_a_column_that_is_read_once_shows_nothing_of_the_reserved_rows(givens, v
 def test_wide_data(givens, shape, container, options):
     X, y = blobs(*shape)
     model = vote(**options)
-    X2, y2 = tampered(X, y, reserved_rows(model, len(y)), X[::-1] * 3)
+    X2, y2 = tampered(X, y, bound_rows_of(model, len(y)), X[::-1] * 3)
     assert givens(model, X, lambda m: m.fit(container(X), y)) == givens(
         model, X, lambda m: m.fit(container(X2), y2)
     )
@@ -178,7 +178,7 @@ def test_wide_data(givens, shape, container, options):
 def test_large_data_that_is_sampled_and_cut_into_blocks(givens, n_rows, n_classes):
     X, y = blobs(n_rows, n_classes=n_classes)
     model = vote(Trees(n_estimators=25))
-    changed = tampered(X, y, reserved_rows(model, n_rows), X[::-1] * 3)
+    changed = tampered(X, y, bound_rows_of(model, n_rows), X[::-1] * 3)
     first, second = (givens(model, X[:500], lambda m, d=d: m.fit(*d)) for d in ((X, y), changed))
     assert first == second
 
@@ -215,7 +215,7 @@ def test_dask(givens, kind, certification):
         with dask.config.set(scheduler="synchronous"):
             return givens(model, GRID, lambda m: m.fit(dask.array.from_array(X, chunks=70), y))
 
-    assert fit(X, y) == fit(*tampered(X, y, reserved_rows(model, 300), X[::-1] * 3))
+    assert fit(X, y) == fit(*tampered(X, y, bound_rows_of(model, 300), X[::-1] * 3))
 
 
 @pytest.mark.parametrize("objective", ["c_bound", "one_sided", "mincq", "tandem"])
@@ -225,7 +225,7 @@ def test_a_single_voter(givens, frozen, certification, objective):
     X, y = blobs()
     voter = FrozenEstimator(GaussianNB().fit(*blobs(seed=1))) if frozen else GaussianNB()
     model = vote(voter, certification=certification, objective=objective)
-    changed = tampered(X, y, reserved_rows(model, 300), X + 1)
+    changed = tampered(X, y, bound_rows_of(model, 300), X + 1)
     assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(*changed))
 
 
