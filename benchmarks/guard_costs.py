@@ -11,8 +11,7 @@ import pandas as pd
 
 from cbound_sklearn import CBoundMajorityVote
 from cbound_sklearn._certificates import _guards
-from cbound_sklearn._fit import _voting as _in_memory
-from cbound_sklearn._fit import _voting as _setup
+from cbound_sklearn._fit import _voting
 
 from .suite import MESSY, MULTICLASS, SEEDS, TWO_CLASS, load
 from .tables import publish
@@ -48,8 +47,8 @@ def seconds(X, y, *, guarded):
     with ExitStack() as stack:
         if not guarded:
             stack.enter_context(patch.object(_guards, "GUARDS", ()))
-            stack.enter_context(patch.object(_setup, "row_numbers", lambda X: []))
-            stack.enter_context(patch.object(_in_memory, "_twins", lambda *_: None))
+            stack.enter_context(patch.object(_voting, "row_numbers", lambda X: []))
+            stack.enter_context(patch.object(_voting, "_twins", lambda *_: None))
         start = time.perf_counter()
         CBoundMajorityVote(random_state=0).fit(X, y)
         return time.perf_counter() - start

@@ -8,7 +8,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
-from psycopg.sql import SQL, Identifier
 
 from cbound_sklearn.export import to_onnx, to_sql
 
@@ -73,6 +72,8 @@ class Postgres(Database):
         connection.execute(f"CREATE COLLATION caseless ({options})")
 
     def execute(self, query, frame, table, collated=None):
+        from psycopg.sql import SQL, Identifier
+
         types = {name: self.type_of(frame[name]) for name in frame}
         types |= {name: f"text COLLATE {each}" for name, each in (collated or {}).items()}
         columns = (Identifier(name) + SQL(" " + each) for name, each in types.items())

@@ -12,12 +12,14 @@ from benchmarks.known_risk import World
 from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier
 from cbound_sklearn._certificates._guards._held_out import Surroundings
 from cbound_sklearn._data._inputs import split_rows
-from cbound_sklearn._fit._plan import OBJECTIVES, Sizes, make_plan
+from cbound_sklearn._fit._plan import Sizes, make_plan
 from cbound_sklearn._fit._voting import SPLIT, FitSetup
 
 WORLDS = {n_classes: World(n_classes, 1.5) for n_classes in (2, 3)}
 VOTERS = {n_classes: world.voters() for n_classes, world in WORLDS.items()}
 KINDS = [(kind, n_classes) for n_classes, voters in VOTERS.items() for kind in voters]
+OBJECTIVES = ["auto", "c_bound", "one_sided", "mincq", "prior", "lacasse1", "lacasse2"]
+OBJECTIVES += ["first_order", "germain1", "germain2", "tandem", "cctnd", "brier"]
 FEATURE_KINDS = ("stumps", "kernels", "selection")
 # Each makes a frame of its kind from an Arrow table.
 FRAMES = {
@@ -79,17 +81,14 @@ def problem(kind, n_classes, n_rows=150, seed=0):
     return voters, as_input(X), y
 
 
-def traits(model):
-    return FitSetup.check(model, Surroundings()).family.traits
-
-
 def bound_rows_of(model, n_rows, groups=None):
-    """Return the rows that a fit with a split will certify on. Groups are numbered from 0."""
-    setup, n_units = (
-        FitSetup.check(model, Surroundings()),
-        n_rows if groups is None else groups.max() + 1,
-    )
-    plan = make_plan(setup.settings, traits(model), Sizes(n_units, 2, in_memory=True))
+    """Return the rows that a fit with a split will certify on. Groups are numbered from 0.
+
+    No public name tells, so the tests outside `internals` all ask here.
+    """
+    setup = FitSetup.check(model, Surroundings())
+    n_units = n_rows if groups is None else groups.max() + 1
+    plan = make_plan(setup.settings, setup.family.traits, Sizes(n_units, 2, in_memory=True))
     return split_rows(n_units, plan.n_bound, groups, setup.rng(SPLIT))[1]
 
 

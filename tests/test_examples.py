@@ -104,6 +104,7 @@ def test_grid_search(run):
     assert 1 - search.score(found["X_test"], found["y_test"]) < certificate.bound < 0.25
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_against_adaboost(run):
     found = run("against_adaboost")

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from .._linear._calibration import (
-    MOST_CLASSES,
+    MOST_REMIXED_CLASSES,
     balancing_factors,
     fit_remix,
     fit_softmax,
@@ -235,7 +235,7 @@ def weigh_features(
     if one_sided is None and alpha is None and fit.sample.total:
         if not pilot.is_screened and (loss.support is None or loss.is_balanced):
             fit = _better_loss(fit)
-        if loss.support is None and 2 < problem.layout.n_classes <= MOST_CLASSES:
+        if loss.support is None and 2 < problem.layout.n_classes <= MOST_REMIXED_CLASSES:
             fit = fit.remixed()
     loss, solution, slope, sample = fit.loss, fit.solution, fit.slope, fit.sample
     total, gaussian = pilot.rows.total, None

@@ -140,7 +140,7 @@ def restored_weights(labels: PerRow, weights: PerRow, factors: PerClass, totals:
 # the same voters with other weights.
 
 # Each Newton step solves for K² + K unknowns.
-MOST_CLASSES = 30
+MOST_REMIXED_CLASSES = 30
 # The prior that holds each entry of the map near the plain scores, in units of the log-odds.
 _PRECISION = 0.2
 _MOST_STEPS = 12

@@ -58,7 +58,7 @@ _SCOUTING_ROWS, _SCOUTING_ROUNDS = 20_000, 50
 # For each split that is tried on a column, at most so many are tried on pairs.
 _PAIR_PROPOSALS = 0.3
 # The steps are so many times smaller, and more, than those of `Trees()`.
-_PATIENCE, _MOST_ROUNDS = 2.5, 1500
+_SLOWDOWN, _MOST_ROUNDS = 2.5, 1500
 # With more rows and no more classes than these, the trees ask one more question.
 _DEEPER_ROWS, _DEEPER_CLASSES = 6000, 10
 # With more classes, there is no room for more trees than `Trees()` has.
@@ -145,12 +145,12 @@ class ThoroughTreeFamily(Family):
             codes, features = np.vstack([codes, more.codes]), _joined(features, more.features)
             paired = pairs, more.binning, more.columns
         usual = Recipe.of(rows, len(codes), depth, "auto", "auto")
-        patience = _PATIENCE if has_room else 1
+        slowdown = _SLOWDOWN if has_room else 1
         recipe = replace(
             usual,
-            rate=usual.rate / patience,
-            most_rounds=min(int(usual.most_rounds * patience), _MOST_ROUNDS),
-            progress=usual.progress / patience,
+            rate=usual.rate / slowdown,
+            most_rounds=min(int(usual.most_rounds * slowdown), _MOST_ROUNDS),
+            progress=usual.progress / slowdown,
             is_folded=usual.is_folded or (has_room and n_rows <= LEFT_OUT_ROWS),
         )
         grown, nothing = grow(rows, codes, features, recipe, rng), np.zeros(0)

@@ -20,7 +20,7 @@ _UNSAFE = re.compile(r"([\\\x01-\x1f\x7f-\xa0\u2000-\u200f\u2028-\u202f\u205f\u2
 _MOST_BRANCHES = 1000
 _MOST_ARGUMENTS = 50
 # PostgreSQL's limits, which are the lowest of the three.
-_MOST_COLUMNS, _NAME_BYTES = 1664, 63
+_MOST_SELECTED, _NAME_BYTES = 1664, 63
 
 
 def name(text: str) -> Node:
@@ -146,10 +146,10 @@ class Steps:
             exp.Alias(this=self.lay_out(node), alias=name(alias)) for alias, node in named.items()
         ]
         nodes += map(column, carried)
-        if len(nodes) > _MOST_COLUMNS:
+        if len(nodes) > _MOST_SELECTED:
             raise ValueError(
                 f"The query would need {len(nodes):,} columns at once, and the limit is "
-                f"{_MOST_COLUMNS:,}. Lower max_voters, or use to_onnx."
+                f"{_MOST_SELECTED:,}. Lower max_voters, or use to_onnx."
             )
         return exp.Select(expressions=nodes or [value(1)]).from_(self._last, copy=False)
 

@@ -25,7 +25,7 @@ from ._drawing import (
 
 # --- What can be certified at each threshold.
 
-_MOST_POINTS = 80
+_MOST_MARKERS = 80
 
 
 class ThresholdDisplay:
@@ -113,7 +113,7 @@ class ThresholdDisplay:
             raise ValueError("There is nothing to draw: the model has no scores, or no bound rows.")
         # Both the points and their number depend on the prior rows alone.
         n_listed = len(fitted.sweep.thresholds)
-        points = np.unique(np.linspace(0, n_listed - 1, _MOST_POINTS).astype(np.intp))
+        points = np.unique(np.linspace(0, n_listed - 1, _MOST_MARKERS).astype(np.intp))
         curves = _rates(fitted.sweep, abstains=rule.positive is None)
         samples = [curves]
         if fitted.distinct and fitted.distinct.sweep:

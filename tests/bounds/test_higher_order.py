@@ -37,6 +37,7 @@ def test_formula(kl):
     assert expected <= bounds.higher_order(wrong, kl=kl, delta=0.1) <= expected + 1e-9
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("wrong", [WRONG, [0.0], [0.5], [1.0], [0, 0, 0, 0.5]])
 def test_in_range_and_monotone(wrong):
     means = tail_means(wrong)

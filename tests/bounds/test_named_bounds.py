@@ -61,6 +61,7 @@ def quantity_bounded(name, stats):
     }.get(name, bounds.c_bound_from_variance(stats.gibbs_risk, stats.variance))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", ALL)
 def test_in_range_and_monotone(name):
     # Each axis is ordered from the tightest setting to the loosest.

@@ -68,6 +68,7 @@ def test_out_of_bag_pair_quantities_ignore_the_gibbs_risk():
     assert multiclass.brier_loss == pytest.approx(0.03)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "fields",
     [

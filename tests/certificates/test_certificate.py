@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -11,8 +12,6 @@ from numpy.testing import assert_allclose
 from scipy.stats import binom
 
 from cbound_sklearn import Certificate, VoteStatistics, bounds
-from cbound_sklearn._certificates._named_bounds import NAMED_BOUNDS
-from cbound_sklearn._certificates._wording import percent
 
 X, Y = blobs(900, flip_y=0.05)
 UNLABELED = blobs(900, flip_y=0.05)[0] + 0.01
@@ -46,9 +45,10 @@ def test_it_goes_to_json_and_back_and_recomputes(kind, options):
 def test_it_reads_as_sentences():
     certificate = vote().fit(X, Y).certificate_
     text = " ".join(str(certificate).split())
-    assert text.startswith(
-        f"With 95% confidence, this model's error is at most {percent(certificate.bound)} on new"
+    printed = float(
+        re.match(r"With 95% confidence, this model's error is at most (.*?)% on", text)[1]
     )
+    assert 0 <= printed - 100 * certificate.bound < 0.1
     assert all(
         part in text
         for part in (
@@ -57,7 +57,7 @@ def test_it_reads_as_sentences():
             "transformed by hand",
         )
     )
-    assert (percent(0.12341), percent(0.12349, up=False)) == ("12.4%", "12.3%")
+    assert "at most 12.4%" in str(dataclasses.replace(certificate, bound=0.12341))
 
 
 @pytest.mark.parametrize("objective", ["c_bound", "first_order", "lacasse2", "tandem"])
@@ -66,7 +66,7 @@ def test_the_method_is_printed_in_words(kind, objective):
     voters, X, y = problem(kind, 2)
     text = str(vote(voters, objective=objective, certification="self").fit(X, y).certificate_)
     method = text.split("Method: ")[1].split(",")[0]
-    assert "bound" in method and "_" not in method and method not in NAMED_BOUNDS
+    assert "bound" in method and "_" not in method and " " in method
 
 
 @pytest.mark.parametrize(

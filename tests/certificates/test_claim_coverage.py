@@ -9,6 +9,7 @@ from benchmarks.coverage_claims import CASES, TRIALS
 from benchmarks.known_risk import most_violations
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The target cannot", "ignore:Every set holds")
 @pytest.mark.parametrize(
     ("trial", "case"),

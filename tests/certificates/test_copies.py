@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import WORLDS, blobs, bound_rows_of, vote, wrapped
+from matplotlib.figure import Figure
 from scipy import sparse
 from scipy.stats import beta
 from sklearn.ensemble import RandomForestClassifier
@@ -17,7 +18,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from cbound_sklearn import Certificate, Stumps, Trees, certify
-from cbound_sklearn._fit import _distributed
 from cbound_sklearn.plot import ThresholdDisplay
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:Column 'key'")
@@ -77,8 +77,8 @@ def test_the_bound_is_the_larger_of_two(name):
     assert "Some rows are copies" in " ".join(str(certificate).split())
 
 
-def test_on_dask_a_sample_of_the_hashes_will_do(monkeypatch):
-    monkeypatch.setattr(_distributed, "_MOST_KEYS", len(Y) // 2)
+def test_on_dask_a_sample_of_the_hashes_will_do(override):
+    override("_MOST_KEYS", len(Y) // 2)
     model = vote(Stumps(8)).fit(lazily(X), Y)
     n_kept = model.certificate_.inputs["distinct"]["n_samples"]
     assert 0.3 < n_kept / len(without_twins(model)) < 0.7
@@ -116,7 +116,7 @@ def test_a_threshold_must_pass_on_both_samples():
         assert model.certificate_.target_met
         recalls.append((model.predict(X_NEW)[Y_NEW == 1] == 1).mean())
     assert np.mean(recalls) > 0.87
-    curves = ThresholdDisplay._compute(model)
+    curves = ThresholdDisplay.from_estimator(model, ax=Figure().subplots())
     scores = model.predict_proba(X_NEW[Y_NEW == 1])[:, 1]
     assert (curves.bounds["recall"] <= (scores >= curves.thresholds[:, None]).mean(axis=1)).all()
 

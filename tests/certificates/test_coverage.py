@@ -130,6 +130,7 @@ def test_interpolating_stumps_never_certify_noise(alpha):
     assert violations(run) <= LIMIT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leaky", [True, False])
 def test_selection_ahead_of_the_fit_is_caught_and_selection_inside_it_is_not(leaky):
     def run(seed):

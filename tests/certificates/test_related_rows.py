@@ -77,7 +77,9 @@ def test_the_name_of_the_column_stays_text():
     name = "*/ <b>\n; DROP TABLE rows; --"
     with pytest.warns(UserWarning, match="seems to name"):
         model = vote().fit(X := VISITS.rename(columns={"patient": name}), Y_VISITS)
-    assert len(model.certificate_._reasons) == 1 and "<b>" not in model.report().to_html()
+    assert (
+        len(model.certificate_.withheld.splitlines()) == 1 and "<b>" not in model.report().to_html()
+    )
     assert_agrees(Sqlite(), model, X)
 
 

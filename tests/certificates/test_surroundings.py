@@ -10,6 +10,8 @@ import polars as pl
 import pytest
 from helpers import blobs, bound_rows_of, vote, wrapped
 from joblib import parallel_config
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -90,6 +92,7 @@ HARMLESS = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("voters", [None, Trees(n_estimators=15)], ids=["stumps", "trees"])
 @pytest.mark.parametrize("name", HARMLESS)
 def test_a_harmless_step_gives_the_model_that_it_would_have_without_the_bound_rows(name, voters):
@@ -162,9 +165,8 @@ def test_all_that_is_said_of_a_vote_follows_it():
     for text in (str(model.report()), model.report().to_html(), export.to_sql(model, "rows")):
         assert "The certificate is withheld" in text and "With 95%" not in text
         assert "certificate holds" not in text
-    assert "Certificate: withheld" in str(
-        BoundsDisplay._compute(model, None, None, None)._guarantees()
-    )
+    drawn = BoundsDisplay.from_estimator(model, ax=Figure().subplots()).figure_.findobj(Text)
+    assert "Certificate: withheld" in [each.get_text() for each in drawn]
 
 
 def test_and_so_does_every_claim_of_a_wrapped_model():
@@ -176,13 +178,16 @@ def test_and_so_does_every_claim_of_a_wrapped_model():
     assert certificate.target_met is False and certificate.cost == 4
     assert {*certificate.recall.values(), *certificate.precision.values()} == {0}
     assert {part.bound for part in certificate.subgroups.values()} == {1}
-    assert not np.any([*ThresholdDisplay._compute(model).bounds.values()])
+    assert not np.any(
+        [*ThresholdDisplay.from_estimator(model, ax=Figure().subplots()).bounds.values()]
+    )
     with pytest.warns(UserWarning, match="withheld"):
         assert certify(model, delta=0.5).bound == 1
     with pytest.warns(UserWarning, match="No label can contradict"):
         check_certificate(model, table * np.array([1.01, 1]), Y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [None, 2])
 @pytest.mark.parametrize("kind", [GridSearchCV, RandomizedSearchCV, HalvingGridSearchCV])
 def test_a_search_pays_and_its_folds_are_quiet(kind, n_jobs):
@@ -205,6 +210,7 @@ def test_a_search_around_a_target_chooses_the_threshold_at_its_price():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_the_models_of_folds_are_judged_too(n_jobs):
     for step, is_withheld in ((SelectKBest(k=2), True), (StandardScaler(), False)):
@@ -229,7 +235,11 @@ DECIDERS = {
 }
 
 
-@pytest.mark.parametrize(("n_jobs", "backend"), [(1, "loky"), (2, "loky"), (2, "threading")])
+@pytest.mark.sampled
+@pytest.mark.parametrize(
+    ("n_jobs", "backend"),
+    [(1, "loky"), pytest.param(2, "loky", marks=pytest.mark.slow), (2, "threading")],
+)
 @pytest.mark.parametrize("kind", DECIDERS)
 def test_a_wrapper_that_decides_withholds_it(kind, n_jobs, backend):
     model = kind([("vote", vote())] if kind is StackingClassifier else vote())

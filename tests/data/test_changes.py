@@ -58,6 +58,7 @@ def written(pattern, values):
     return [pattern.format(value) for value in values]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -87,6 +88,7 @@ def test_a_change_whose_meaning_is_plain_changes_no_prediction(frame, before, af
     assert model.decision_function(frame(it=after[:1])) == pytest.approx(expected[0])
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("before", "after"),
     [

@@ -46,6 +46,7 @@ def test_moved_or_renamed_columns_are_refused(model, labels):
         model.predict(X.set_axis([4, 5, 6], axis=1))
 
 
+@pytest.mark.slow
 @each_labelling
 def test_settings_name_a_column_by_its_label(labels):
     X, first = pd.DataFrame(VALUES, columns=labels), labels[0]

@@ -67,6 +67,7 @@ def as_objects(columns):
     return pd.DataFrame(columns, dtype=object)
 
 
+@pytest.mark.sampled
 @for_built_in_voters
 @pytest.mark.parametrize(
     "labels", [[1, 2], [-1, 1], [False, True], ["no", "yes"], [0.0, 1.0]], ids=str
@@ -211,6 +212,7 @@ DEGENERATE = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", DEGENERATE)
 @pytest.mark.parametrize(
     "options",

@@ -51,6 +51,7 @@ def assert_same_vote(model, X, plain, X_plain):
     assert_allclose(model.decision_function(X), plain.decision_function(X_plain), atol=1e-9)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", ORDERED, ids=str)
 @pytest.mark.parametrize("gaps", [list, with_gaps])
 def test_every_ordered_type_stays_ordered(frame, kind, gaps):
@@ -99,6 +100,7 @@ def test_ordered_levels_print_and_draw_as_levels():
     )
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("n_rows", [300, 5000])
 @pytest.mark.parametrize(
     "kind", [pa.string(), pa.large_string(), pa.string_view(), "dictionary"], ids=str

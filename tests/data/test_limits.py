@@ -10,7 +10,6 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from cbound_sklearn import Stumps
-from cbound_sklearn._utils import _arrays as _memory
 
 X, Y = blobs(3000)
 
@@ -44,11 +43,11 @@ def test_too_many_columns_or_levels():
         vote(Stumps(max_categories=100_001)).fit(X, Y)
 
 
-def test_scores_that_would_not_fit_in_memory(monkeypatch):
+def test_scores_that_would_not_fit_in_memory(override):
     y = np.arange(3000) % 100
     model = vote(Stumps(2)).fit(X, y)
-    monkeypatch.setattr(_memory, "_ALWAYS_ALLOWED", 0)
-    monkeypatch.setattr(_memory, "available_bytes", lambda: 2e6)
+    override("_ALWAYS_ALLOWED", 0)
+    override("available_bytes", lambda: 2e6)
     for call in (lambda: model.fit(X, y), lambda: model.predict(X)):
         with pytest.raises(MemoryError, match="scores of 3,000 rows"):
             call()

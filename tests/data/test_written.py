@@ -76,6 +76,7 @@ NUMBERS = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("write", NUMBERS.values(), ids=NUMBERS)
 def test_numbers(write):
     assert_clean(map(write, AMOUNTS.tolist()), AMOUNTS)
@@ -100,6 +101,7 @@ def test_whole_numbers_and_three_decimals(write, values):
     assert_clean(map(write, values.tolist()), values)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("written", "values"),
     [

@@ -17,7 +17,6 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from cbound_sklearn import KernelVoters, Stumps
-from cbound_sklearn._fit import _weighing as _finish
 
 X, Y = blobs()
 
@@ -136,14 +135,15 @@ def test_certification_size(size, expected):
 
 
 def test_an_interrupted_fit_changes_nothing(monkeypatch):
-    fitted, fresh = vote().fit(pd.DataFrame(X, columns=list("abcde")), Y), vote()
+    fitted, fresh = vote(verbose=1).fit(pd.DataFrame(X, columns=list("abcde")), Y), vote(verbose=1)
     before = dict(vars(fitted))
 
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
+    def interrupt(progress, **_):
+        if "certificate" in progress:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(_finish, "issue", interrupt)
+        patch.setattr("builtins.print", interrupt)
         for model in (fitted, fresh):
             with pytest.raises(KeyboardInterrupt):
                 model.fit(X[:, :2], Y + 5)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from helpers import blobs, vote
 from matplotlib.figure import Figure
+from scipy.stats import beta
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
@@ -18,7 +19,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.comparisons import one_run
 from cbound_sklearn import bounds, compare
-from cbound_sklearn._certificates._rates import Units, difference_at_most
 from cbound_sklearn.plot import ComparisonDisplay
 
 X, Y = blobs(3000, shuffle=True)
@@ -62,9 +62,14 @@ def test_the_pairs_share_their_part_of_delta():
     found = compare(models | {"c": OTHER}, X, Y)
     wrong = [each.predict(X) != Y for each in models.values()]
     assert found.certificates["a"].n_samples == 3000
-    assert found.difference("a", "b")[1] == pytest.approx(
-        difference_at_most(*wrong, Units(), 0.0375 / 6)
+    share, n_discordant, n_first = (
+        0.0375 / 6,
+        (wrong[0] != wrong[1]).sum(),
+        (wrong[0] & ~wrong[1]).sum(),
     )
+    lead = 2 * beta.isf(0.8 * share, n_first + 1, n_discordant - n_first) - 1
+    least = beta.ppf(0.2 * share, n_discordant, 3001 - n_discordant)
+    assert found.difference("a", "b")[1] == pytest.approx(lead * least) and lead < 0
     assert found.difference("a", "c") == pytest.approx((-0.0023, 0.0023), abs=1e-3)
 
 

@@ -39,7 +39,6 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeClassifier
 
 from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, certify
-from cbound_sklearn._voters._introspection import innermost
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:The groups parameter")
 X_ALL, Y_ALL = blobs(600, flip_y=0.2)
@@ -82,7 +81,9 @@ def test_a_search_that_kept_its_groups_is_refused(cv, inside):
     search = GridSearchCV(inner.get(inside, vote()), {}, cv=cv)
     with warns_once("was given groups"):
         search.fit(X, Y, groups=GROUPS)
-    assert innermost(search).certificate_.bound == 1
+    best = search.best_estimator_
+    best = best[-1] if inside == "pipeline" else getattr(best, "best_estimator_", best)
+    assert best.certificate_.bound == 1
     for model in (search, pickle.loads(pickle.dumps(search)), search.best_estimator_):
         assert "enable_metadata_routing" in refusal(model)
 
@@ -311,6 +312,7 @@ REMEMBERING = [
 ]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("model", REMEMBERING, ids=lambda model: type(model).__name__)
 def test_training_rows_are_withheld_and_just_as_many_fresh_ones_are_not(model):
     model = clone(model).fit(X, Y)

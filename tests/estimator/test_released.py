@@ -43,6 +43,7 @@ def questions(answers):
     return {question for question in answers if "/inputs/" not in question}
 
 
+@pytest.mark.sampled
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize(("number", "name"), SAVED)
 def test_a_saved_model_gives_the_same_answers_also_when_saved_again(number, name):
@@ -70,6 +71,7 @@ def test_a_model_of_format_1_exports_as_it_predicts(engine, name):
     assert_agrees(engine, load(1, name), X)
 
 
+@pytest.mark.sampled
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize(
     ("number", "name"), [each for each in SAVED if each[1] in RECORDS[each[0]]["continued"]]

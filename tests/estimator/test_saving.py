@@ -21,7 +21,6 @@ from cbound_sklearn import (
     VoteStatistics,
     certify,
 )
-from cbound_sklearn._utils._saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -37,6 +36,7 @@ def through_skops(model):
     return skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("round_trip", [through_joblib, through_skops])
 @pytest.mark.parametrize(("kind", "n_classes"), KINDS[::2])
 def test_round_trips(round_trip, kind, n_classes):
@@ -145,7 +145,7 @@ def test_what_format_2_knew_of_a_failed_assumption_is_kept():
 
 def test_a_newer_or_damaged_format_is_named():
     model = vote().fit(*blobs())
-    newer = {"format_version": FORMAT_VERSION + 1}
+    newer = {"format_version": model.certificate_.to_dict()["format_version"] + 1}
     with pytest.raises(ValueError, match="upgrade cbound_sklearn"):
         CBoundMajorityVote().__setstate__(model.__getstate__() | newer)
     with pytest.raises(ValueError, match="upgrade cbound_sklearn"):

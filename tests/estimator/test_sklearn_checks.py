@@ -69,6 +69,7 @@ def test_column_names():
     check_dataframe_column_names_consistency("CBoundMajorityVote", CBoundMajorityVote())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "options"), combinations(VOTERS, ["self", "holdout", None], one_in=113)
 )

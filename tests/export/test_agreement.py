@@ -49,6 +49,7 @@ def awkward_rows(model):
     return X
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("voters", VOTERS)
 def test_at_cuts_gaps_and_unseen_levels(engine, voters, n_classes):
@@ -56,6 +57,7 @@ def test_at_cuts_gaps_and_unseen_levels(engine, voters, n_classes):
     assert_agrees(engine, model, awkward_rows(model))
 
 
+@pytest.mark.sampled
 @both_families
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_on_arrays_at_the_precision_of_fit(engine, voters, dtype):

@@ -128,6 +128,7 @@ def assert_equal_or_refused(engine, rng, kinds, voters, labels):
             assert_agrees(engine, model, X, collation=collation)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_column(engine, kind):
     assert_equal_or_refused(engine, np.random.default_rng(0), [kind], Stumps(64), [2])
@@ -142,6 +143,7 @@ def test_any_mix_of_them(engine, seed):
     assert_equal_or_refused(engine, rng, rng.choice(list(KINDS), 3), voters, labels)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kind", "odd"),
     [

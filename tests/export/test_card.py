@@ -49,6 +49,7 @@ def on_the_cuts(model):
     return rows
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", MODELS)
 def test_points_reasons_and_labels_agree(engine, kind):
     model = MODELS[kind]().fit(X, Y)
@@ -98,6 +99,7 @@ def typed():
     return wrapped(card(max_voters=None), target="accepted_accuracy", level=0.95).fit(X, Y)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("dialect", sorted(set(DIALECTS) - {"sqlite", "duckdb", "postgres"}))
 def test_every_other_dialect_means_the_same(typed, dialect):
     """No such engine is at hand, so sqlglot reads the query back and DuckDB runs that."""

@@ -139,9 +139,10 @@ def test_columns_that_an_engine_would_confuse_are_refused(names, refusing, takin
     assert to_sql(model, "t", taking)
 
 
-@pytest.mark.parametrize("limit", ["_sql._MOST_POINTS", "_sql_parts._MOST_COLUMNS"])
-def test_a_query_past_a_limit_is_refused(limit, monkeypatch):
-    monkeypatch.setattr(f"cbound_sklearn.export.{limit}", 4)
+@pytest.mark.parametrize("limit", ["_MOST_POINTS", "_MOST_SELECTED"])
+def test_a_query_past_a_limit_is_refused(limit, model, override):
+    to_sql(model, "t")  # the writer is imported on use
+    override(limit, 4)
     with pytest.raises(ValueError, match="the limit is 4"):
         to_sql(vote(Trees(n_estimators=5)).fit(*blobs()), "t")
 

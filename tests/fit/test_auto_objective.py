@@ -8,9 +8,6 @@ from sklearn.datasets import make_classification
 
 from benchmarks import awkward
 from cbound_sklearn import Stumps
-from cbound_sklearn._fit import _least_squares as _features
-from cbound_sklearn._linear import _one_sided as _refinement
-from cbound_sklearn._linear import _pilot
 
 
 def separable(n_rows, seed=0):
@@ -26,8 +23,8 @@ def test_it_goes_on_where_that_helps_and_reaches_the_one_sided_optimum():
     assert_allclose(model.weights_, vote(objective="one_sided").fit(X, y).weights_, atol=1e-4)
 
 
-def test_it_reaches_the_one_sided_optimum_of_weighted_classes(monkeypatch):
-    monkeypatch.setattr(_features, "MOST_CLASSES", 2)  # "one_sided" never remixes
+def test_it_reaches_the_one_sided_optimum_of_weighted_classes(override):
+    override("MOST_REMIXED_CLASSES", 2)  # "one_sided" never remixes
     X, y = separable(1500)
     y, weights = y + X[:, 7] * X[:, 6], np.random.default_rng(0).integers(4, size=1500)
     model = vote(tol=1e-12).fit(X, y, sample_weight=weights)
@@ -74,22 +71,22 @@ def test_awkward_columns(problem, most_error, least_recall):
     assert error < most_error and recall > least_recall
 
 
-def test_a_ridge_from_a_few_thresholds_gives_nearly_the_vote_of_the_whole_spectrum(monkeypatch):
+def test_a_ridge_from_a_few_thresholds_gives_nearly_the_vote_of_the_whole_spectrum(override):
     X, y = blobs(6000, 12, flip_y=0.2, n_clusters_per_class=2)
     quick = vote(Stumps(), objective="c_bound").fit(X, y)
-    monkeypatch.setattr(_pilot, "_TALL", np.inf)
+    override("_TALL", np.inf)
     whole = vote(Stumps(), objective="c_bound").fit(X, y)
     assert quick.alpha_ == pytest.approx(whole.alpha_, rel=0.6)
     assert 0 < np.abs(quick.predict_proba(X) - whole.predict_proba(X)).mean() < 0.01
 
 
 @pytest.mark.parametrize("n_classes", [2, 10])
-def test_on_many_rows_samples_guide_the_one_sided_loss_to_the_same_vote(n_classes, monkeypatch):
+def test_on_many_rows_samples_guide_the_one_sided_loss_to_the_same_vote(n_classes, override):
     X, y = make_classification(
         26_000, 9, n_informative=7, n_classes=n_classes, class_sep=2.5, flip_y=0, random_state=0
     )
     whole = vote(Stumps(8), certification=None).fit(X, y)
-    monkeypatch.setattr(_refinement, "_LINE_ROWS", 1500)
+    override("_LINE_ROWS", 1500)
     guided = vote(Stumps(8), certification=None).fit(X, y)
     plain = vote(Stumps(8), certification=None, objective="c_bound").fit(X, y)
     gaps = [np.abs(m.predict_proba(X) - whole.predict_proba(X)).mean() for m in (guided, plain)]

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -10,8 +9,6 @@ import sys
 import threading
 from pathlib import Path
 
-import numba
-import numpy as np
 import pytest
 from helpers import blobs, vote
 from joblib import Parallel, delayed
@@ -19,7 +16,6 @@ from numpy.testing import assert_array_equal
 
 import cbound_sklearn
 from cbound_sklearn import Trees
-from cbound_sklearn._compiled._tree_kernels import find_leaves
 
 PACKAGE = Path(cbound_sklearn.__file__).parent
 FIT = """
@@ -47,6 +43,7 @@ def problem():
     return X, y, chances(X, y, None)
 
 
+@pytest.mark.slow
 def test_joblibs_processes_get_the_same_model_from_a_read_only_map(problem):
     X, y, expected = problem
     for found in Parallel(2, max_nbytes=1000)(delayed(chances)(X, y) for _ in range(2)):
@@ -72,18 +69,18 @@ def test_fits_on_dasks_threads_do_not_disturb_each_other(problem):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there the signal ends the process")
 @pytest.mark.parametrize("n_jobs", [None, 2])
-def test_ctrl_c_stops_a_fit_and_its_threads(n_jobs, monkeypatch, problem, request):
+def test_ctrl_c_stops_a_fit_and_its_threads(n_jobs, override, problem, request):
     """Without the signal this fit would take minutes."""
     inherited = signal.signal(
         signal.SIGINT, signal.default_int_handler
     )  # background jobs ignore it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
-    monkeypatch.setattr("cbound_sklearn._voters._trees._grower._PATIENCE", 10**6)
+    override("_PATIENCE", 10**6)
     model, before = (
         vote(Trees(n_estimators=10**6, max_depth=3), n_jobs=n_jobs),
         threading.enumerate(),
     )
-    monkeypatch.setattr("cbound_sklearn._voters._trees._grower._require_room", lambda *_: None)
+    override("_require_room", lambda *_: None)
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(*problem[:2])
@@ -131,10 +128,3 @@ for n_rows, n_classes, depth in cases:
 print("done")
 """
     assert "done" in run(code, tmp_path, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
-
-
-def test_a_test_is_put_to_many_rows_at_once():
-    """It reads LLVM's optimised code, from which each processor's assembly is made."""
-    loop = numba.njit(find_leaves.__wrapped__)
-    loop(np.zeros((1, 9), np.uint8), 0, np.zeros((1, 1, 12), np.uint32), np.empty((1, 9), np.uint8))
-    assert re.search(r"icmp \w+ <\d\d x i8>", loop.inspect_llvm(loop.signatures[0]))

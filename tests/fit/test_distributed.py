@@ -18,7 +18,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from cbound_sklearn import KernelVoters, Stumps, Trees, certify
-from cbound_sklearn._fit import _voting as _setup
 
 pytestmark = pytest.mark.xdist_group("dask")
 X, Y = blobs(6000, flip_y=0.1)
@@ -67,6 +66,7 @@ def test_rows_sorted_by_label_give_the_in_memory_model_and_workers_do_the_work(o
     assert len(summing) == 6 and len(set(summing)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "n_classes"), [("kernels", 3), ("selection", 2), ("frozen", 3), ("precomputed", 2)]
 )
@@ -77,6 +77,7 @@ def test_other_voters(kind, n_classes, certification):
     assert_same_model(lazy.fit(da.from_array(X, chunks=200), y), plain.fit(X, y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["trees", "mixture"])
 @pytest.mark.parametrize("certification", ["auto", "self"])
 def test_trees_are_those_of_a_fit_in_memory_and_predict_on_the_workers(kind, certification):
@@ -86,8 +87,8 @@ def test_trees_are_those_of_a_fit_in_memory_and_predict_on_the_workers(kind, cer
     assert_allclose(lazy.predict_proba(only_on_workers(X)).compute(), plain.predict_proba(X))
 
 
-def test_trees_say_what_sample_they_learned_from_and_are_certified_on_all_partitions(monkeypatch):
-    monkeypatch.setattr(_setup, "sample_size", lambda *_, **__: 700)
+def test_trees_say_what_sample_they_learned_from_and_are_certified_on_all_partitions(override):
+    override("sample_size", lambda *_, **__: 700)
     order = np.argsort(Y, kind="stable")
     model = vote(Trees(n_estimators=10)).fit(only_on_workers(X[order]), Y[order])
     assert "learned from a random 700 of 6,000 rows" in str(model.certificate_)
@@ -185,6 +186,7 @@ def test_x_and_y_cut_in_different_places_are_aligned():
         assert_same_model(vote(Stumps(8)).fit(lazy[FEATURES], y), expected)
 
 
+@pytest.mark.slow
 def test_labels_that_may_be_in_another_order_are_refused():
     lazy = dd.from_pandas(TABLE, npartitions=2)
     shuffled, mixed = lazy.shuffle("key"), TABLE.sample(frac=1, random_state=0)
@@ -226,6 +228,7 @@ def test_rows_that_change_between_passes_are_refused(change):
         vote().fit(lazy[FEATURES], lazy.y)
 
 
+@pytest.mark.slow
 def test_odd_columns_give_the_in_memory_model_and_its_warnings():
     frame = pd.DataFrame(
         {
@@ -256,6 +259,7 @@ def test_what_cannot_be_distributed_is_refused():
             model.fit(lazy, *arguments)
 
 
+@pytest.mark.slow
 def test_members_train_through_joblib_on_the_cluster():
     members = [("linear", LogisticRegression()), ("bayes", GaussianNB())]
     with joblib.parallel_config(backend="dask"), get_task_stream() as tasks:

@@ -7,8 +7,6 @@ import pytest
 from helpers import blobs, vote
 from scipy import sparse
 
-from cbound_sklearn._utils import _arrays as _memory
-
 
 def test_a_few_informative_features_are_found_among_thousands():
     rng = np.random.default_rng(0)
@@ -40,8 +38,8 @@ def test_sparse_input_is_never_made_dense(options):
     assert error < min(y.mean(), 1 - y.mean()) / 2
 
 
-def test_a_job_too_large_is_refused_with_its_size_and_its_cure(monkeypatch):
-    monkeypatch.setattr(_memory, "available_bytes", lambda: 1e9)
+def test_a_job_too_large_is_refused_with_its_size_and_its_cure(override):
+    override("available_bytes", lambda: 1e9)
     X, y = blobs(100, 400)
     with pytest.raises(MemoryError, match=r"12,801 voters would take 7\.9 GB.*n_thresholds"):
         vote().partial_fit(X, y, [0, 1])

@@ -29,6 +29,7 @@ def test_zero_and_equal_weights_change_nothing(voters):
         assert other.certificate_.bound == plain.certificate_.bound
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("voters", [*TRAINED, [("a", LogisticRegression())]], ids=str)
 @pytest.mark.parametrize("alpha", ["auto", 0.01])
 @pytest.mark.parametrize("whole", [True, False])

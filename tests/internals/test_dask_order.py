@@ -144,6 +144,7 @@ def assert_in_order(model, X):
     assert_allclose(np.asarray(model.predict_proba(X)), model.predict_proba(X.compute()))
 
 
+@pytest.mark.slow
 def test_an_array_of_labels_after_a_broadcast_merge_of_parquet_files(files, models, anywhere):
     d = STEPS["broadcast merge"](files)
     X, y, whole = d[FEATURES], d.y.values, d.compute()
@@ -180,6 +181,7 @@ def test_steps_without_a_shuffle_whose_order_depends_on_the_cuts(step, files, mo
     assert_paired_or_refused(*DOUBTFUL["arrays"](d))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["sample", "random_split", "function"])
 def test_the_rows_are_those_that_dask_computes(step, folder, models):
     d = STEPS[step](dd.read_parquet(str(folder / "*.parquet"), columns=[*FEATURES, "tag"]))

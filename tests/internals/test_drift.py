@@ -2,9 +2,13 @@
 
 import numpy as np
 import pytest
+from helpers import wrapped
 from scipy.stats import fisher_exact
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks.known_risk import most_violations
+from benchmarks.monitor import sample
+from cbound_sklearn import Monitor
 from cbound_sklearn._monitoring._ledger import bet, has_won, no_wealth
 from cbound_sklearn._monitoring._new_rows import compare_ranks, compare_shares, stability_index
 
@@ -52,3 +56,20 @@ def test_the_stability_index_is_the_textbooks():
     assert stability_index(then, now, 0) == pytest.approx(expected)
     tilted = np.r_[[1, 3] * 10, [3, 1] * 10]
     assert stability_index(np.full(40, 2), tilted, 40) == 0  # each tenth has its share
+
+
+def batch(seed, n_rows=400, **change):
+    return sample(np.random.default_rng(seed), n_rows, **change)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return wrapped(LogisticRegression()).fit(*batch(0, 5000))
+
+
+def test_rows_that_return_with_their_labels_are_not_counted_twice(model):
+    X, y = batch(1, 2000, shift=0.22)
+    watch = Monitor(model).update(X)
+    for rows in np.split(np.arange(2000), 4):
+        watch.update(X[rows], y[rows])
+    assert watch._ledger.n_batches["columns"] == 1 and watch._ledger.n_batches["claims"] == 4

@@ -21,7 +21,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from benchmarks.known_risk import GRID
 from cbound_sklearn import KernelVoters, Trees
-from cbound_sklearn._certificates import _named_bounds as _margin
+from cbound_sklearn._certificates import _named_bounds
 from cbound_sklearn._fit._voting import FitSetup
 
 BOTH = pytest.mark.parametrize("certification", ["self", "holdout"])
@@ -30,7 +30,7 @@ BOTH = pytest.mark.parametrize("certification", ["self", "holdout"])
 @pytest.fixture
 def givens(monkeypatch):
     """Return a function that fits a model and gives, as bytes, all that must not have moved."""
-    seen, measure = [], _margin._measure_grid
+    seen, measure = [], _named_bounds._measure_grid
 
     def record(bound_rows, gaussian, *rest):
         grid = measure(bound_rows, gaussian, *rest)
@@ -38,7 +38,7 @@ def givens(monkeypatch):
         seen.append([grid.noise_levels, grid.thresholds])
         return grid
 
-    monkeypatch.setattr(_margin, "_measure_grid", record)
+    monkeypatch.setattr(_named_bounds, "_measure_grid", record)
 
     def fit(model, probe, train):
         seen.clear()
@@ -159,6 +159,7 @@ def test_a_column_that_is_read_once_shows_nothing_of_the_bound_rows_of(givens, v
     assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(X2, y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "container"), [((120, 200), np.asarray), ((6000, 70), sparse.csr_array)]
 )

@@ -1,15 +1,16 @@
 """Each kernel against a plain version."""
 
+import re
+
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cbound_sklearn._compiled import _bin_kernels as _bins
-from cbound_sklearn._compiled import _tree_kernels as _boosting
-from cbound_sklearn._compiled import _tree_kernels as _search
-from cbound_sklearn._compiled import _tree_kernels as _trees
+from cbound_sklearn._compiled import _bin_kernels, _tree_kernels
 from cbound_sklearn._compiled._bin_kernels import charge
 from cbound_sklearn._compiled._lanes import padded, widened
+from cbound_sklearn._compiled._tree_kernels import find_leaves
 
 RNG = np.random.default_rng
 BINS = np.arange(256)
@@ -17,12 +18,14 @@ BINS = np.arange(256)
 
 def words_of(features, masks):
     packed = np.packbits(masks.reshape(-1, 256), axis=1)
-    return _trees.as_words(features.ravel(), packed).reshape(*features.shape, -1)
+    return _tree_kernels.as_words(features.ravel(), packed).reshape(*features.shape, -1)
 
 
 def plain_leaves(codes, words):
-    masks = np.unpackbits(_trees.as_packed_masks(words), axis=1).astype(int)
-    answers = [mask[codes[split[_trees.FEATURE]]] for split, mask in zip(words, masks, strict=True)]
+    masks = np.unpackbits(_tree_kernels.as_packed_masks(words), axis=1).astype(int)
+    answers = [
+        mask[codes[split[_tree_kernels.FEATURE]]] for split, mask in zip(words, masks, strict=True)
+    ]
     return 2 ** np.arange(len(words))[::-1] @ np.array(answers)
 
 
@@ -37,9 +40,9 @@ def test_values_fall_between_their_thresholds_also_at_and_beside_them(order):
     feature_info = np.column_stack([counts, counts // 2, np.arange(len(counts)) % 2])
     codes, table = (
         np.zeros((len(counts), 803), np.uint8),
-        _bins.search_table(np.concatenate(cuts), counts),
+        _bin_kernels.search_table(np.concatenate(cuts), counts),
     )
-    _bins.bin_values(values, np.arange(len(counts)), table, feature_info, 3, codes)
+    _bin_kernels.bin_values(values, np.arange(len(counts)), table, feature_info, 3, codes)
     for column, own, (_, middle, has_gaps), found in zip(
         values.T, cuts, feature_info, codes, strict=True
     ):
@@ -61,17 +64,17 @@ def test_look_ups_and_counts_are_products_with_the_one_hot_bins(n_features, n_sc
     table, values = (widened(rng.normal(size=(n, n_scores))) for n in (starts[-1], len(some)))
 
     totals, sums = values.copy(), table.copy()
-    _bins.look_up(codes, 5, starts, table, totals)
+    _bin_kernels.look_up(codes, 5, starts, table, totals)
     assert_allclose(totals, values + some @ table, atol=1e-12)
-    _bins.sum_by_bin(codes, 5, starts, values, sums)
+    _bin_kernels.sum_by_bin(codes, 5, starts, values, sums)
     assert_allclose(sums, table + some.T @ values, atol=1e-10)
 
     labels, counts = rng.integers(n_scores, size=len(some)), np.zeros((starts[-1], n_scores))
-    _bins.count_classes(codes, 5, starts, labels, weights[5:], counts)
+    _bin_kernels.count_classes(codes, 5, starts, labels, weights[5:], counts)
     assert_allclose(counts, some.T @ (np.eye(n_scores)[labels] * weights[5:, None]))
     joint = np.zeros((starts[-1], starts[-1]))
     for feature in range(n_features):
-        _bins.count_pairs(codes, feature, starts, weights, joint)
+        _bin_kernels.count_pairs(codes, feature, starts, weights, joint)
     assert_allclose(joint, np.triu(one_hot.T @ (one_hot * weights[:, None]), 1))
 
 
@@ -83,12 +86,14 @@ def test_every_form_of_test_answers_as_its_mask_does():
     large = rng.random((40, 256)) < np.linspace(0, 1, 40)[:, None] ** 3
     masks = np.vstack([cuts, *flips, flips[0] ^ (BINS == 9), np.eye(256, dtype=bool), small, large])
     words = words_of(np.ones((len(masks), 1), np.intp), masks)
-    assert_array_equal(np.unpackbits(_trees.as_packed_masks(words[:, 0]), axis=1), masks)
+    assert_array_equal(np.unpackbits(_tree_kernels.as_packed_masks(words[:, 0]), axis=1), masks)
     codes, leaves = np.array([0 * BINS, BINS], np.uint8), np.empty((len(masks), 256), np.uint8)
-    _trees.find_leaves(codes, 0, words, leaves)
+    _tree_kernels.find_leaves(codes, 0, words, leaves)
     assert_array_equal(leaves, masks)
-    kinds = words[:, 0, _trees.KIND]
-    assert (kinds[1:257] == _trees.CUT).all() and (kinds[-80:-40] == _trees.SMALL_SET).all()
+    kinds = words[:, 0, _tree_kernels.KIND]
+    assert (kinds[1:257] == _tree_kernels.CUT).all() and (
+        kinds[-80:-40] == _tree_kernels.SMALL_SET
+    ).all()
 
 
 def test_the_first_level_gives_the_highest_bit_of_a_leaf():
@@ -96,7 +101,7 @@ def test_the_first_level_gives_the_highest_bit_of_a_leaf():
     codes, features = rng.integers(256, size=(3, 700), dtype=np.uint8), rng.integers(3, size=(4, 8))
     words = words_of(features, rng.integers(256, size=(4, 8, 1)) < BINS)
     leaves = np.empty((4, 650), np.uint8)
-    _trees.find_leaves(codes, 20, words, leaves)
+    _tree_kernels.find_leaves(codes, 20, words, leaves)
     assert_array_equal(leaves, [plain_leaves(codes[:, 20:670], tree) for tree in words])
 
 
@@ -129,14 +134,14 @@ class GrownForest:
         self.before[np.arange(n_rows), self.labels * (n_classes > 2)] += 2.5 * (n_classes > 2)
         self.scores, self.splits = (
             self.before.copy(),
-            np.zeros((2, 3, _trees.SPLIT_WORDS), np.uint32),
+            np.zeros((2, 3, _tree_kernels.SPLIT_WORDS), np.uint32),
         )
         self.steps = np.zeros((2, 8, self.scores.shape[1]), np.float32)
-        self.space = _boosting.work_space(n_rows + 30, self.n_scores, 3, n_bytes)
+        self.space = _tree_kernels.work_space(n_rows + 30, self.n_scores, 3, n_bytes)
         rows = self.codes, 7, self.labels, self.weights, self.scores
         feature_info = np.pad(feature_info, [(0, 0), (0, 2)])  # no direction, and no special value
         settings = feature_info, np.arange(4), self.n_scores, 0.3, 9.0, 0.5, 1
-        _boosting.grow_trees(*rows, *settings, self.splits, self.steps, 0, 2, *self.space)
+        _tree_kernels.grow_trees(*rows, *settings, self.splits, self.steps, 0, 2, *self.space)
         self.leaves = np.array([plain_leaves(self.codes[:, 7:], each) for each in self.splits])
 
     def loss(self, scores):
@@ -168,7 +173,7 @@ def test_leaves_take_newton_steps_on_the_one_sided_loss_shrunk_toward_their_pare
 
     followed, found = grown.before.copy(), np.zeros(2)
     given = grown.steps, grown.labels, grown.weights, followed, found
-    _boosting.follow_trees(grown.leaves.astype(np.uint8), *given)
+    _tree_kernels.follow_trees(grown.leaves.astype(np.uint8), *given)
     assert_array_equal(followed, grown.scores)
     assert_allclose(found, losses, rtol=1e-5)
 
@@ -198,9 +203,9 @@ def test_a_set_holds_the_levels_whose_residuals_lie_beyond_those_of_its_first():
     codes, rows = rng.integers(40, size=(1, 600), dtype=np.uint8), np.arange(100, 600)
     spare = np.array([rng.normal(size=500), rng.random(500)])
     sums, weights = (np.bincount(codes[0, rows], each) for each in spare)
-    means, splits = sums / (weights + 10), np.zeros((1, 1, _trees.SPLIT_WORDS), np.uint32)
+    means, splits = sums / (weights + 10), np.zeros((1, 1, _tree_kernels.SPLIT_WORDS), np.uint32)
     for level in range(40):
-        splits[0, 0, _trees.FLIPPED] = level
+        splits[0, 0, _tree_kernels.FLIPPED] = level
         given = (
             codes.astype(int),
             40,
@@ -212,6 +217,13 @@ def test_a_set_holds_the_levels_whose_residuals_lie_beyond_those_of_its_first():
             0,
             0,
         )
-        _search.widen_to_set(*given)
-        found = np.unpackbits(_trees.as_packed_masks(given[6][0].astype(np.uint32)))
+        _tree_kernels.widen_to_set(*given)
+        found = np.unpackbits(_tree_kernels.as_packed_masks(given[6][0].astype(np.uint32)))
         assert_array_equal(np.flatnonzero(found), np.flatnonzero(means / means[level] >= 1))
+
+
+def test_a_split_is_put_to_many_rows_at_once():
+    """It reads LLVM's optimised code, from which each processor's assembly is made."""
+    loop = numba.njit(find_leaves.__wrapped__)
+    loop(np.zeros((1, 9), np.uint8), 0, np.zeros((1, 1, 12), np.uint32), np.empty((1, 9), np.uint8))
+    assert re.search(r"icmp \w+ <\d\d x i8>", loop.inspect_llvm(loop.signatures[0]))

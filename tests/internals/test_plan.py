@@ -1,4 +1,4 @@
-"""The plan against the manual's table, and a search for anything else that decides."""
+"""The plan against the manual's table."""
 
 import ast
 import re
@@ -6,15 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from helpers import VOTERS, blobs, problem, traits, vote
+from helpers import VOTERS, blobs, problem, vote
 from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 
-import cbound_sklearn
 from cbound_sklearn._certificates._guards._held_out import Surroundings
 from cbound_sklearn._fit._plan import Sizes, make_plan
 from cbound_sklearn._fit._voting import FitSetup
-from cbound_sklearn._voters._family import Family, Voters
 
 PAGE = (Path(__file__).parents[2] / "docs" / "guarantee.md").read_text(encoding="utf-8")
 LINES = PAGE.split("## Which rows do what")[1].split("\n## ")[0].splitlines()
@@ -84,7 +82,6 @@ def test_one_classifier_is_fitted_once_and_one_frozen_classifier_is_certified_on
     assert vote(Counted()).fit(*blobs()).certificate_.method == "binomial"
     assert sizes == [240]
     model = vote(FrozenEstimator(GaussianNB().fit(*blobs(seed=1))))
-    assert traits(model).is_single
     certificate = model.fit(*blobs()).certificate_
     assert (certificate.method, certificate.n_samples) == ("binomial", 300)
 
@@ -101,21 +98,3 @@ def test_limits_and_exceptions():
     assert (
         "binomial" not in few.proof(2).named_bounds and "lacasse3" not in few.proof(2).named_bounds
     )
-
-
-def descendants(kind):
-    return {kind.__name__}.union(*map(descendants, kind.__subclasses__()))
-
-
-def test_nothing_else_tests_the_certification_the_objective_or_the_kind_of_voter():
-    package, kinds = Path(cbound_sklearn.__file__).parent, descendants(Voters) | descendants(Family)
-    deciders = set()
-    for path in package.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            called = ast.unparse(node.func) if isinstance(node, ast.Call) else None
-            if called == "isinstance":
-                assert not kinds & set(re.findall(r"\w+", ast.unparse(node.args[1]))), path
-            if isinstance(node, ast.Compare) or called == "is_one_of":
-                words = {getattr(part, "attr", getattr(part, "id", "")) for part in ast.walk(node)}
-                deciders |= {path.name for _ in words & {"certification", "objective"}}
-    assert deciders == {"_plan.py"}

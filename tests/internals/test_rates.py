@@ -1,4 +1,4 @@
-"""Bounds on rates, differences, thresholds and sets, against formulas and by counting violations."""
+"""Bounds on rates, differences, thresholds and sets, by formulas and by counting violations."""
 
 import numpy as np
 import pytest
@@ -71,6 +71,7 @@ def test_the_error_is_never_above_hoeffdings_bound(risks, gain):
     assert fails.mean() <= found <= hoeffding - gain + 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("risks", [[0.15], [0, 0, 0, 1], [0.02, 0.02, 0.6]], ids=str)
 def test_both_cover_the_truth(risks):
     rng, n_false = np.random.default_rng(0), np.zeros(2)

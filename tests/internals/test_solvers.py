@@ -14,15 +14,14 @@ from sklearn.metrics import log_loss
 
 from cbound_sklearn import Stumps, VoteStatistics, bounds
 from cbound_sklearn._fit._plan import OBJECTIVES
-from cbound_sklearn._linear import _calibration as _remix
-from cbound_sklearn._linear import _ridge
+from cbound_sklearn._linear import _calibration, _ridge
 from cbound_sklearn._linear._calibration import fit_softmax
 from cbound_sklearn._linear._constrained import solve_with_signs
 from cbound_sklearn._linear._matrices import DenseVotes, round_to_simplex_grid, stored_code_length
 from cbound_sklearn._linear._ridge import Effort, choose_method
 from cbound_sklearn._linear._rows import Rows
 from cbound_sklearn._linear._self_bounding import RowMeasure
-from cbound_sklearn._voters import _kernels as _kernel_tuning
+from cbound_sklearn._voters import _kernels
 
 STATISTIC_BOUNDS = [name for name, objective in OBJECTIVES.items() if objective.named_bound]
 PLAIN = [("stumps", 2), ("stumps", 3), ("frozen", 2), ("frozen", 3), ("scores", 2)]
@@ -222,6 +221,7 @@ def test_self_bounding_escapes_the_plateau_and_matches_a_general_solver(objectiv
     assert model.certificate_.bound == model.pac_bound(objective) <= best.fun + 1e-4 < 1
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("objective", STATISTIC_BOUNDS)
 @pytest.mark.parametrize(("kind", "n_classes"), [("frozen", 2), ("forest", 3), ("list", 3)])
 def test_self_bounding_is_never_worse_than_the_prior(objective, kind, n_classes):
@@ -328,9 +328,9 @@ def test_the_remix_reaches_the_optimum_of_its_loss():
     def loss(flat):
         remix = flat.reshape(4, 3)
         logs = log_softmax(remix[0] + scores @ remix[1:], axis=1)[np.arange(200), labels]
-        return _remix._PRECISION / 2 * ((remix - centre) ** 2).sum() - weights @ logs
+        return _calibration._PRECISION / 2 * ((remix - centre) ** 2).sum() - weights @ logs
 
-    found = _remix.fit_remix(scores, labels, weights, 2.0, np.zeros(3))
+    found = _calibration.fit_remix(scores, labels, weights, 2.0, np.zeros(3))
     assert loss(found.ravel()) == pytest.approx(minimize(loss, centre.ravel()).fun, abs=0.01)
 
 
@@ -373,8 +373,8 @@ def test_the_solver_agrees_with_bounded_least_squares(seed):
 def test_the_left_out_loss_is_that_of_refitting_without_each_row():
     rng = np.random.default_rng(0)
     features, targets, weights = rng.normal(size=(20, 6)), rng.normal(size=(20, 3)), rng.random(20)
-    found = _kernel_tuning.left_out_losses(features, targets, weights)
-    for ridge, loss in list(zip(_kernel_tuning._RIDGES, found, strict=True))[::6]:
+    found = _kernels.left_out_losses(features, targets, weights)
+    for ridge, loss in list(zip(_kernels._RIDGES, found, strict=True))[::6]:
         fits = (
             Ridge(ridge).fit(features, targets, weights * (np.arange(20) != i)) for i in range(20)
         )

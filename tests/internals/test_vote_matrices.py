@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from cbound_sklearn import KernelVoters, Stumps
-from cbound_sklearn._linear import _matrices as _dense
+from cbound_sklearn._linear import _matrices
 from cbound_sklearn._linear._matrices import ClassVotes, targets
 from cbound_sklearn._voters import _kernels
 from cbound_sklearn._voters._stumps import BinnedVotes
@@ -40,7 +40,7 @@ def matrices(request, monkeypatch):
     if "kernels" in kind:
         if kind != "kernels":
             monkeypatch.setattr(_kernels, "_KEPT_ENTRIES", 0)
-            monkeypatch.setattr(_dense, "_BLOCK_ENTRIES", 1000)
+            monkeypatch.setattr(_matrices, "_BLOCK_ENTRIES", 1000)
         X = X[:, 1:]
         voters = vote(KernelVoters(gamma=0.3, n_anchors=12)).fit(X, y)._vote.voters
         similarity = np.exp(-0.3 * np.square(X[:, None] - voters.anchors).sum(axis=2))
@@ -53,6 +53,7 @@ def matrices(request, monkeypatch):
     )
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("weighted", [False, True])
 def test_feature_matrix_operations(matrices, weighted):
     votes, plain = matrices

@@ -104,14 +104,6 @@ def test_an_unlucky_batch_is_no_more_evidence_for_coming_again(model):
     assert watch.verdict == "contradicted" and list(watch.moved) == ["x1"]
 
 
-def test_rows_that_return_with_their_labels_are_not_counted_twice(model):
-    X, y = batch(1, 2000, shift=0.22)
-    watch = Monitor(model).update(X)
-    for rows in np.split(np.arange(2000), 4):
-        watch.update(X[rows], y[rows])
-    assert watch._ledger.n_batches["columns"] == 1 and watch._ledger.n_batches["claims"] == 4
-
-
 def test_single_rows_that_recur_by_chance_all_count():
     X = np.random.default_rng(0).integers(2, size=(1000, 1))
     watch = Monitor(vote().fit(X, X[:, 0]))

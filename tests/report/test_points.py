@@ -37,6 +37,7 @@ def scaled(scale=None, **options):
     return vote(scaling=scale or PointScale(), **options)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("pos_label", ["unpaid", "repaid"])
 @pytest.mark.parametrize("kind", CARDS)
 def test_the_total_gives_the_probability_and_the_prediction(kind, pos_label):

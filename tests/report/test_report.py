@@ -106,6 +106,7 @@ def test_text_and_html_state_the_guarantee_and_round_bounds_up(model):
     assert lines.count("100%") == 1
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
     "options",
@@ -163,6 +164,7 @@ def test_names_stay_text_in_the_page_and_its_pictures(hostile_html):
     assert COLUMN in list(picture.itertext())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 def test_names_stay_text_in_chromium(hostile_html, tmp_path):
     (tmp_path / "report.html").write_text(hostile_html, encoding="utf-8")

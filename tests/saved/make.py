@@ -14,11 +14,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, Trees, certify
-from cbound_sklearn._utils._saving import FORMAT_VERSION
 
 
 def main():
-    folder = Path(__file__).parent / f"format_{FORMAT_VERSION}"
+    folder = (
+        Path(__file__).parent / f"format_{CBoundMajorityVote().__getstate__()['format_version']}"
+    )
     folder.mkdir()
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 3)).round(2)

@@ -30,6 +30,7 @@ def shops(n_rows, n_levels=1200, n_classes=2, flips=0.2, seed=0):
     return pd.DataFrame({"size": rng.normal(size=n_rows), "shop": names.astype(object)}), y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize(
     "voters", [Stumps(), Trees(), make_pipeline(FunctionTransformer(), Stumps())], ids=repr
@@ -133,6 +134,7 @@ def test_the_scorecard_and_the_voters_list_the_levels(model):
     assert np.ptp(outputs[is_listed]) == 0 == np.ptp(outputs[~is_listed])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", [Sqlite(), DuckDB(), Onnx()], ids=lambda each: each.dialect)
 def test_exports(model, engine):
     X = shops(500, 3100, seed=1)[0]

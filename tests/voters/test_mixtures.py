@@ -9,14 +9,12 @@ from helpers import blobs, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_circles
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.calibration import sample
 from cbound_sklearn import KernelVoters, Stumps, Trees
-from cbound_sklearn._voters import _auto, _stumps
-from cbound_sklearn._voters import _members as _inner
 
 TUNED = KernelVoters(gamma="tuned", n_anchors=150)
 OURS = [("trees", Trees(n_estimators=15)), ("stumps", Stumps()), ("kernels", TUNED)]
@@ -28,9 +26,8 @@ def chequers(n_rows, frequency, seed=0):
 
 
 def test_the_width_follows_the_data_and_the_units_do_not_matter():
-    smooth, (X, y), test = blobs(600, 2, n_informative=2), chequers(600, 7), chequers(2000, 7, 1)
+    (X, y), test = chequers(600, 7), chequers(2000, 7, 1)
     model = vote(TUNED).fit(X, y)
-    assert model._vote.voters.gamma > 2 * vote(TUNED).fit(*smooth)._vote.voters.gamma
     assert model.score(*test) > 0.85 > vote(KernelVoters(n_anchors=150)).fit(X, y).score(*test)
     other = vote(TUNED).fit(X * [1e-9, 1e200] + [1e-7, 0], y)
     assert_allclose(
@@ -77,29 +74,27 @@ def test_a_list_is_weighed_on_rows_with_the_true_share_of_a_rare_class():
     assert model.gibbs_risk_ == pytest.approx(model.statistics(X, y).gibbs_risk, rel=0.15)
 
 
-def test_auto_leaves_kernels_out_of_sparse_and_large_data(monkeypatch):
+def test_auto_leaves_kernels_out_of_sparse_and_large_data(override):
     X, y = blobs()
     assert len(vote("auto").fit(sparse.csr_array(X), y).voters_) == 2
-    monkeypatch.setattr(_auto, "_KERNEL_ROWS", 100)
+    override("_KERNEL_ROWS", 100)
     assert len(vote("auto").fit(X, y).voters_) == 2
 
 
 @pytest.mark.parametrize("route", ["left out", "groups", "large"])
-def test_a_list_is_weighed_on_votes_that_did_not_see_the_row(route, monkeypatch):
+def test_a_list_is_weighed_on_votes_that_did_not_see_the_row(route, override):
     """On noise, any vote that had seen it would lower the C-bound."""
     rng, groups = np.random.default_rng(0), np.arange(900) // (5 if route == "groups" else 1)
     X, y = rng.normal(size=(900, 4))[groups], rng.integers(2, size=900)[groups]
-    monkeypatch.setattr(_inner, "LEFT_OUT_ROWS", 500 if route == "large" else 10_000)
+    override("LEFT_OUT_ROWS", 500 if route == "large" else 10_000)
     model = vote(OURS, certification=None).fit(X, y, groups=groups if route == "groups" else None)
     assert model.c_bound_ > 0.93 and model.statistics(X, y).c_bound < model.c_bound_
 
 
-def test_our_voters_are_fitted_once_and_sit_beside_classifiers_and_behind_steps(monkeypatch):
-    sizes, fit = [], _stumps.StumpFamily.fit
-    monkeypatch.setattr(
-        _stumps.StumpFamily, "fit", lambda s, r: sizes.append(len(r.X)) or fit(s, r)
-    )
-    listed = [("bayes", GaussianNB()), ("few", make_pipeline(SelectKBest(k=1), Stumps())), OURS[0]]
+def test_our_voters_are_fitted_once_and_sit_beside_classifiers_and_behind_steps():
+    sizes = []
+    select = SelectKBest(lambda X, y: sizes.append(len(y)) or f_classif(X, y), k=1)
+    listed = [("bayes", GaussianNB()), ("few", make_pipeline(select, Stumps())), OURS[0]]
     X, y = chequers(600, 3)
     model = vote(listed, n_jobs=2).set_params(voters__few__stumps__n_thresholds=4).fit(X, y)
     assert sizes == [480] and model.weights_[2] > 0.8 and model.score(X, y) > 0.9

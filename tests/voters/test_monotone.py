@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, vote
+from helpers import OBJECTIVES, blobs, vote
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
@@ -16,7 +16,6 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.monotone import sample
 from cbound_sklearn import Stumps, Trees
-from cbound_sklearn._fit._plan import OBJECTIVES
 
 RNG = np.random.default_rng
 DIRECTIONS = [1, -1, 0, 1]
@@ -55,6 +54,7 @@ def test_without_a_constraint_these_rows_give_no_monotone_vote():
     assert (steps(model, 0) < 0).any() and (steps(model, 3) < 0).any()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("max_voters", [None, 6])
 @pytest.mark.parametrize("objective", [name for name in OBJECTIVES if name != "prior"])
 def test_every_objective(objective, max_voters):
@@ -172,6 +172,7 @@ def test_names_need_a_frame_and_a_direction_needs_two_classes():
         constrained().fit(*blobs(n_features=4, n_classes=3))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("trees", "options"),
     [

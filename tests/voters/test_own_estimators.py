@@ -46,6 +46,7 @@ def routing():
         yield
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "container", [list, np.array, pd.Series, pl.Series, lambda texts: pa.chunked_array([texts])]
 )
@@ -231,6 +232,7 @@ SEARCHES = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.usefixtures("routing")
 @pytest.mark.parametrize("search", SEARCHES)
 def test_weights_need_no_request_beside_routed_groups(search):

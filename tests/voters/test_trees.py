@@ -13,8 +13,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import Trees, certify
-from cbound_sklearn._voters._trees import _grower as _growth
-from cbound_sklearn._voters._trees import _grower as _recipe
 
 RNG = np.random.default_rng
 
@@ -30,11 +28,11 @@ def messy(n_rows, n_classes=2, seed=0):
 
 
 @pytest.fixture
-def large(monkeypatch):
+def large(override):
     """Send a few thousand rows down the path of a million."""
-    monkeypatch.setattr(_recipe, "_FOLDED_ROWS", 500)
-    monkeypatch.setattr(_growth, "_BLOCK_ROWS", 700)
-    monkeypatch.setattr(_recipe, "_FEW_OF_A_CLASS", 0)
+    override("_FOLDED_ROWS", 500)
+    override("_BLOCK_ROWS", 700)
+    override("_FEW_OF_A_CLASS", 0)
 
 
 @pytest.mark.parametrize("n_classes", [2, pytest.param(3, marks=pytest.mark.exhaustive)])

@@ -4,13 +4,15 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import KINDS, assert_same_model, bound_rows_of, outputs, problem, traits, vote
+from helpers import KINDS, assert_same_model, bound_rows_of, outputs, problem, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binom, entropy
 
 from cbound_sklearn import VoteStatistics, bounds
 
 pytestmark = pytest.mark.parametrize(("kind", "n_classes"), KINDS)
+# Under "self" these are weighed on the bound rows alone.
+MEMORISING = ("trees", "mixture", "forest", "extra trees", "bagged 1-NN", "list")
 NAMES = ("gibbs_risk", "disagreement", "joint_error", "c_bound")
 
 
@@ -25,6 +27,7 @@ def plain_statistics(each, q, y, weights=None):
     return r, d, e, min(2 * (kappa - (kappa - r) ** 2 / (kappa - d)), 1)
 
 
+@pytest.mark.sampled
 def test_everything_follows_from_the_voters_and_their_weights(kind, n_classes):
     voters, X, y = problem(kind, n_classes)
     model = vote(voters).fit(X, y)
@@ -50,6 +53,7 @@ def test_everything_follows_from_the_voters_and_their_weights(kind, n_classes):
     assert gibbs_error == pytest.approx(statistics.gibbs_risk, abs=0.015)
 
 
+@pytest.mark.sampled
 def test_attributes_and_bounds_use_the_rows_that_they_claim_under_self(kind, n_classes):
     voters, X, y = problem(kind, n_classes)
     # Weights send a forest down the split; two of the kinds cannot take them.
@@ -58,7 +62,7 @@ def test_attributes_and_bounds_use_the_rows_that_they_claim_under_self(kind, n_c
     )
     model = vote(voters, certification="self").fit(X, y, sample_weight=weights)
     rows, q, each = bound_rows_of(model, len(y)), model.weights_, outputs(model, X)
-    used = rows if traits(model).memorises else np.arange(len(y))
+    used = rows if kind in MEMORISING else np.arange(len(y))
     expected = plain_statistics(
         each[:, used], q, y[used], None if weights is None else weights[used]
     )
@@ -91,6 +95,7 @@ def test_attributes_and_bounds_use_the_rows_that_they_claim_under_self(kind, n_c
     )
 
 
+@pytest.mark.sampled
 def test_the_default_is_a_holdout_with_clopper_and_pearsons_bound(kind, n_classes):
     voters, X, y = problem(kind, n_classes)
     model = vote(voters).fit(X, y)
@@ -114,6 +119,7 @@ def test_only_stumps_and_trees_show_tables(kind, n_classes):
     assert hasattr(model, "validation_score_") == (kind == "trees")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("objective", ["c_bound", "one_sided", "germain1"])
 def test_max_voters(kind, n_classes, objective):
     voters, X, y = problem(kind, n_classes)
@@ -131,6 +137,7 @@ def test_a_row_gets_the_same_vote_alone_and_after_pickling(kind, n_classes):
     assert restored.certificate_ == model.certificate_
 
 
+@pytest.mark.sampled
 def test_too_few_rows_certify_nothing_and_one_class_may_be_absent_from_the_prior(kind, n_classes):
     voters, X, y = problem(kind, n_classes, n_rows=60)
     few = np.unique(y, return_index=True)[1].tolist() + list(range(10, 15))
