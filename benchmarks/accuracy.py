@@ -1,106 +1,185 @@
-"""Error, log-loss and certificates on the suite, beside the peers on the same splits."""
+"""Our strongest voters beside AdaBoost, LightGBM, CatBoost and an EBM, on the same splits.
 
+It takes hours, so each fit is recorded as it ends and an interrupted run goes on where it stopped.
+"""
+
+import json
 import time
+import warnings
 
+import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from matplotlib.figure import Figure
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import threadpool_limits
+
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Trees
 
 from . import suite
 from .metrics import judge
-from .models import one_hot_models, stump_votes
-from .tables import OUTPUT, publish, with_progress
+from .tables import DOCS, OUTPUT, publish, with_progress
 
-# The others would take hours on letter.
-MULTICLASS_MODELS = (
-    *stump_votes(0),
-    "AdaBoost voters",
-    "forest voters",
-    "AdaBoost",
-    "gradient boosting",
-    "random forest",
-)
-SHOWN = ["default", "AdaBoost", "gradient boosting", "random forest"]
-
-
-def score(model, X, y, X_test, y_test, weights=None):
-    start = time.perf_counter()
-    model.fit(X, y)
-    record = {"seconds": time.perf_counter() - start}
-    record["error"] = 1 - model.score(X_test, y_test, sample_weight=weights)
-    if hasattr(model, "predict_proba"):
-        record |= judge(model.predict_proba(X_test), y_test[:, None] == model.classes_, weights)
-    if getattr(model, "certificate_", None):
-        record["certificate"] = model.certificate_.bound
-    return record
+SUITES = {"two classes": suite.TWO_CLASS, "more classes": suite.MULTICLASS, "messy": suite.MESSY}
+MOST_ROWS = 6000
+VOTERS = {
+    "stumps": None,
+    "`Trees(max_depth=2)`": Trees(max_depth=2),
+    "`Trees()`": Trees(),
+    "tuned kernels": KernelVoters(gamma="tuned"),
+    '`"auto"`': "auto",
+}
+CERTIFIED = ", certified"
+COMPARED = [*VOTERS, "AdaBoost", "LightGBM", "CatBoost"]
+PRICED = ["stumps", "`Trees()`", '`"auto"`']
+RARE = [*PRICED, "LightGBM", "CatBoost"]
+GLASS_BOXES = ["stumps", "`Trees(max_depth=2)`", "EBM"]
 
 
-def contenders(name, seed, wanted=None):
-    """Yield each model's label, the model, and the split in the form that it takes."""
-    for one_hot, models in ((False, stump_votes(seed)), (True, one_hot_models(seed))):
-        split = suite.split(name, seed, one_hot=one_hot)
-        yield from (
-            (label, models[label], split) for label in models if label in (wanted or models)
+def split(name, seed, most_rows=MOST_ROWS):
+    X, y = suite.load(name)
+    rows = np.random.default_rng(seed).permutation(len(y))[:most_rows]
+    rows = rows if len(y) > most_rows else np.arange(len(y))
+    return train_test_split(X.iloc[rows], y.to_numpy(str)[rows], test_size=0.3, random_state=seed)
+
+
+def make(label, seed, categories):
+    """Return a model with its defaults, on one core."""
+    if label == "AdaBoost":  # its default of 50 stumps would flatter us
+        encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+        imputer = SimpleImputer(strategy="median", add_indicator=True)
+        columns = make_column_transformer((encoder, categories), remainder=imputer)
+        return make_pipeline(columns, AdaBoostClassifier(n_estimators=200, random_state=seed))
+    if label == "LightGBM":
+        from lightgbm import LGBMClassifier
+
+        return LGBMClassifier(n_jobs=1, verbose=-1, random_state=seed)
+    if label == "CatBoost":
+        from catboost import CatBoostClassifier
+
+        quiet = {"verbose": 0, "allow_writing_files": False}
+        return CatBoostClassifier(
+            thread_count=1, cat_features=categories, random_seed=seed, **quiet
         )
+    if label == "EBM":
+        from interpret.glassbox import ExplainableBoostingClassifier
+
+        return ExplainableBoostingClassifier(n_jobs=1, random_state=seed)
+    certification = "auto" if label.endswith(CERTIFIED) else None
+    voters = VOTERS[label.removesuffix(CERTIFIED)]
+    return CBoundMajorityVote(voters, certification=certification, random_state=seed)
 
 
-def measure(name, seed):
-    wanted = MULTICLASS_MODELS if name in suite.MULTICLASS else None
-    return [
-        {"model": label} | score(model, X, y, X_test, y_test)
-        for label, model, (X, X_test, y, y_test) in contenders(name, seed, wanted)
-    ]
+def measure(label, name, seed, most_rows=MOST_ROWS):
+    X, X_test, y, y_test = split(name, seed, most_rows)
+    categories = list(X.select_dtypes("category"))
+    if label == "CatBoost":  # it takes no gap in a category
+        X, X_test = (
+            each.assign(**{c: each[c].astype(object).fillna("?").astype(str) for c in categories})
+            for each in (X, X_test)
+        )
+    model = make(label, seed, categories)
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        start = time.perf_counter()
+        model.fit(X, y)
+        seconds = time.perf_counter() - start
+        chances, is_label = model.predict_proba(X_test), y_test[:, None] == model.classes_
+    certificate = getattr(model, "certificate_", None)
+    return {"model": label, "set": name, "seed": seed} | {
+        "error": np.mean(np.ravel(model.predict(X_test)) != y_test),
+        **judge(chances, is_label),
+        "seconds": seconds,
+        "certificate": certificate and certificate.bound,
+    }
 
 
-def on_each_split(measure, names, title):
-    """Return the records of every split of these sets as one frame, and keep it as a file."""
-    jobs = [(name, seed) for name in names for seed in suite.SEEDS]
-    suite.load("wine")  # fetch once, before the workers need it
-    results = Parallel(-1, return_as="generator", batch_size=1)(
-        delayed(measure)(*job) for job in jobs
-    )
-    found = zip(with_progress(results, len(jobs), title), jobs, strict=True)
-    table = pd.DataFrame([row | {"set": name} for rows, (name, _) in found for row in rows])
+def run(title, labels, seeds, suites=SUITES, most_rows=MOST_ROWS):
+    """Return a frame with a line for each fit."""
     OUTPUT.mkdir(exist_ok=True)
-    table.to_csv(OUTPUT / f"{title}.csv", index=False)
-    return table
+    log = OUTPUT / f"{title}.unfinished"
+    records = list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
+    done = {(each["model"], each["set"], each["seed"]) for each in records}
+    suite_of = {name: key for key, names in suites.items() for name in names}
+    jobs = [(label, name, seed) for seed in seeds for name in suite_of for label in labels]
+    jobs = [job for job in jobs if job not in done]
+    suite.load("wine"), suite.load("cells")  # fetch once, before the workers need them
+    parallel = Parallel(-1, return_as="generator_unordered", batch_size=1)
+    with log.open("a") as file:
+        results = parallel(delayed(measure)(*job, most_rows) for job in jobs)
+        for record in with_progress(results, len(jobs), title):
+            records.append(record)
+            print(json.dumps(record), file=file, flush=True)
+    log.replace(log.with_suffix(".jsonl"))
+    return pd.DataFrame(records).assign(suite=lambda table: table.set.map(suite_of))
 
 
-def means(table):
-    by_model = table.drop(columns="set").groupby("model", sort=False)
-    return by_model.mean().assign(**{"slope": by_model.slope.median()} if "slope" in table else {})
+def by_suite(table, column, labels):
+    # On a set that is learnt perfectly the slope has no limit.
+    means = table.pivot_table(column, "model", "suite", "median" if column == "slope" else "mean")
+    means = means.reindex(index=labels, columns=SUITES)
+    digits = 2 if column in ("seconds", "slope") else 4
+    return means.dropna(axis=1).map(f"{{:.{digits}f}}".format)
 
 
-def cell(value):
-    return "" if pd.isna(value) else f"{value:.3f}"
+def publish_columns(title, table, labels, columns):
+    """Each cell gives the three suites in turn."""
+    # The first split's fits ran close together, also if the run was interrupted later.
+    sources = [table[table.seed == 0] if column == "seconds" else table for column in columns]
+    pairs = zip(sources, columns, strict=True)
+    cells = [by_suite(source, column, labels).agg(" / ".join, axis=1) for source, column in pairs]
+    publish(title, ["model", *columns], list(zip(labels, *cells, strict=True)))
 
 
-def publish_sets(title, table, column, models):
-    """Give each set's errors, and the mean of one more column for some of the models."""
+def draw(table):
+    """Show each set's error against the peers', and each fit's certificate against its error."""
+    errors = 100 * table.pivot_table("error", "set", "model")
+    ours, peers = '`"auto"`', ["CatBoost", "LightGBM", "AdaBoost"]
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=[3, 2])
+    leads = errors[peers].sub(errors[ours], axis=0).round(6)
+    for height, peer in enumerate(peers):
+        lead, jitter = leads[peer], np.random.default_rng(0).uniform(-0.22, 0.22, len(leads))
+        colours = np.select([lead > 0, lead < 0], ["#0072b2", "#d55e00"], "grey")
+        left.scatter(lead, height + jitter, s=22, c=colours, alpha=0.75, linewidths=0)
+    tallies = [f"{p}\nwe win {sum(leads[p] > 0)}, lose {sum(leads[p] < 0)}" for p in peers]
+    left.set_xscale("symlog", linthresh=1, linscale=0.5)
+    ticks = [-3, -1, 0, 1, 3, 10, 30]
+    left.set_xticks(ticks, map(str, ticks))
+    left.set_yticks(range(len(peers)), tallies)
+    left.axvline(0, color="black", linewidth=0.8)
+    left.set(xlabel="their test error minus ours, in percentage points", ylim=(-0.5, 2.5))
+    left.set_title(f'voters="auto" on {len(errors)} public data sets', loc="left")
 
-    def line(name, rows):
-        errors = [rows[rows.model == model].error for model in SHOWN]
-        return [
-            name,
-            f"{len(suite.load(name)[1]):,}",
-            *(f"{each.mean():.3f} ± {each.std():.3f}" for each in errors),
-            *map(cell, means(rows).loc[models, column]),
-        ]
-
-    mean = means(table)
-    overall = [*(f"{each:.4f}" for each in [*mean.error[SHOWN], *mean.loc[models, column]])]
-    header = ["set", "rows", *SHOWN, *(f"{column}, {model}" for model in models)]
-    publish(
-        title, header, [*(line(*each) for each in table.groupby("set")), ["mean", "", *overall]]
-    )
+    fits = table[table.model == ours + CERTIFIED]
+    is_over = fits.error > fits.certificate
+    colours = np.where(is_over, "#d55e00", "#0072b2")
+    right.scatter(100 * fits.error, 100 * fits.certificate, s=14, c=colours, linewidths=0)
+    right.axline((0, 0), slope=1, color="black", linewidth=0.8)
+    tally = f"{is_over.sum()} of {len(fits)} fits\nare below the line"
+    right.text(0.97, 0.05, tally, ha="right", color="#d55e00", transform=right.transAxes)
+    right.set(xlabel="test error, %", ylabel="certified at most, %")
+    right.set_title("Its certificates, at 95%", loc="left")
+    for ax in (left, right):
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.minorticks_off()
+    figure.savefig(DOCS / "images" / "peers.png", dpi=100)
 
 
 def main():
-    two = on_each_split(measure, suite.TWO_CLASS, "two_classes")
-    more = on_each_split(measure, suite.MULTICLASS, "more_classes")
-    columns = means(two)[["error", "log-loss", "AUC", "slope", "certificate", "seconds"]].join(
-        means(more)[["error", "certificate"]], rsuffix=", more classes"
+    certified = [label + CERTIFIED for label in PRICED]
+    table = run("peers", COMPARED + certified, range(3))
+    publish_columns("peers", table, COMPARED, ["error", "log-loss", "AUC", "slope", "seconds"])
+    is_rare = table.set.map(
+        lambda name: suite.load(name)[1].value_counts(normalize=True).min() < 0.15
     )
-    rows = [[model, *map(cell, values)] for model, values in columns.iterrows()]
-    publish("models", ["model", *columns.rename(columns={"seconds": "seconds to fit"})], rows)
-    publish_sets("sets_two", two, "certificate", ["default"])
-    publish_sets("sets_multi", more, "certificate", ["default"])
+    publish_columns("peers_rare", table[is_rare], RARE, ["error", "log-loss", "AUC", "slope"])
+    publish_columns("peers_certified", table, certified, ["error", "certificate"])
+    errors = table.pivot_table("error", "set", "model")[COMPARED]
+    rows = [[n, *map("{:.3f}".format, errors.loc[n])] for names in SUITES.values() for n in names]
+    publish("peers_by_set", ["set", *COMPARED], rows)
+    draw(table)

@@ -173,3 +173,13 @@ def test_a_difference_is_seldom_understated(chances, is_grouped):
         )
         n_false += most < chances[0] - chances[1]
     assert n_false <= most_violations(n_runs, 0.2)
+
+
+def test_a_difference_over_groups_lies_between_what_was_seen_and_hoeffdings_bound():
+    rng, groups = np.random.default_rng(0), np.arange(1200) // 4
+    first, second = rng.random((2, 1200)) < [[0.1], [0.25]]
+    seen = first.mean() - second.mean()
+    hoeffding = 2 * bounds.kl_upper((1 + seen) / 2, np.log(20) / 300) - 1
+    assert (
+        seen + 0.02 < difference_at_most(first, second, Units.of(groups), 0.05) < hoeffding - 0.05
+    )
