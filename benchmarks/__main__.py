@@ -1,17 +1,12 @@
-"""Run the benchmarks and rewrite the tables in docs/. Run nothing else on the machine meanwhile."""
+"""Run the benchmarks and rewrite their tables. Run nothing else on the machine meanwhile."""
 
 import argparse
 import importlib
 
-from .tables import refresh_docs
-
 SECTIONS = (
-    "peers",
-    "whole_tables",
-    "glass_boxes",
     "accuracy",
+    "glass_boxes",
     "awkward",
-    "rare",
     "calibration",
     "levels",
     "monotone",
@@ -36,6 +31,7 @@ SECTIONS = (
     "tree_suites",
     "tree_speed",
     "compiling",
+    "solvers",
     "exports",
     "scale",
     "streams",
@@ -51,4 +47,3 @@ if __name__ == "__main__":
         parser.error(f"unknown sections {sorted(unknown)}: choose from {', '.join(SECTIONS)}")
     for section in sections:
         importlib.import_module(f"benchmarks.{section}").main()
-        refresh_docs()

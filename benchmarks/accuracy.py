@@ -1,9 +1,10 @@
-"""Our strongest voters beside AdaBoost, LightGBM, CatBoost and an EBM, on the same splits.
+"""Our strongest voters beside AdaBoost, LightGBM and CatBoost, on the same splits.
 
-It takes hours, so each fit is recorded as it ends and an interrupted run goes on where it stopped.
+Each fit is recorded as it ends, so an interrupted run goes on where it stopped.
 """
 
 import json
+import sys
 import time
 import warnings
 
@@ -26,6 +27,7 @@ from .metrics import judge
 from .tables import DOCS, OUTPUT, publish, with_progress
 
 SUITES = {"two classes": suite.TWO_CLASS, "more classes": suite.MULTICLASS, "messy": suite.MESSY}
+WHOLE = {"whole, tuned on": suite.WHOLE_TUNED, "whole, not tuned on": suite.WHOLE_UNSEEN}
 MOST_ROWS = 6000
 VOTERS = {
     "stumps": None,
@@ -37,7 +39,7 @@ VOTERS = {
 CERTIFIED = ", certified"
 COMPARED = [*VOTERS, "AdaBoost", "LightGBM", "CatBoost"]
 PRICED = ["stumps", "`Trees()`", '`"auto"`']
-RARE = [*PRICED, "LightGBM", "CatBoost"]
+ON_WHOLE = [*PRICED, "LightGBM", "CatBoost"]
 GLASS_BOXES = ["stumps", "`Trees(max_depth=2)`", "EBM"]
 
 
@@ -119,15 +121,14 @@ def run(title, labels, seeds, suites=SUITES, most_rows=MOST_ROWS):
 
 
 def by_suite(table, column, labels):
-    # On a set that is learnt perfectly the slope has no limit.
-    means = table.pivot_table(column, "model", "suite", "median" if column == "slope" else "mean")
-    means = means.reindex(index=labels, columns=SUITES)
-    digits = 2 if column in ("seconds", "slope") else 4
+    means = table.pivot_table(column, "model", "suite")
+    means = means.reindex(index=labels, columns=SUITES | WHOLE)
+    digits = 2 if column == "seconds" else 4
     return means.dropna(axis=1).map(f"{{:.{digits}f}}".format)
 
 
 def publish_columns(title, table, labels, columns):
-    """Each cell gives the three suites in turn."""
+    """Each cell gives the suites in turn."""
     # The first split's fits ran close together, also if the run was interrupted later.
     sources = [table[table.seed == 0] if column == "seconds" else table for column in columns]
     pairs = zip(sources, columns, strict=True)
@@ -172,14 +173,15 @@ def draw(table):
 
 def main():
     certified = [label + CERTIFIED for label in PRICED]
-    table = run("peers", COMPARED + certified, range(3))
-    publish_columns("peers", table, COMPARED, ["error", "log-loss", "AUC", "slope", "seconds"])
-    is_rare = table.set.map(
-        lambda name: suite.load(name)[1].value_counts(normalize=True).min() < 0.15
-    )
-    publish_columns("peers_rare", table[is_rare], RARE, ["error", "log-loss", "AUC", "slope"])
-    publish_columns("peers_certified", table, certified, ["error", "certificate"])
-    errors = table.pivot_table("error", "set", "model")[COMPARED]
-    rows = [[n, *map("{:.3f}".format, errors.loc[n])] for names in SUITES.values() for n in names]
-    publish("peers_by_set", ["set", *COMPARED], rows)
+    table = run("accuracy", COMPARED + certified, range(3))
+    publish_columns("accuracy", table, COMPARED, ["error", "log-loss", "AUC", "seconds"])
+    publish_columns("accuracy_certified", table, certified, ["error", "certificate"])
     draw(table)
+
+    whole = run("accuracy_whole", ON_WHOLE, range(2), WHOLE, sys.maxsize)
+    publish_columns("accuracy_whole", whole, ON_WHOLE, ["error", "log-loss", "seconds"])
+
+    by_set = pd.concat([table, whole]).groupby(["suite", "set", "model"])
+    columns = ["error", "log-loss", "AUC", "slope", "certificate", "seconds"]
+    means = by_set[columns].mean().round(4).fillna("").reset_index()
+    publish("accuracy_by_set", [*means], means.to_numpy().tolist())

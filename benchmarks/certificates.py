@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from cbound_sklearn import CBoundMajorityVote, KernelVoters
 
 from . import suite
-from .accuracy import cell, means, on_each_split, score
+from .metrics import cell, means, on_each_split, score
 from .tables import publish
 
 ROUTES = ("auto", "holdout", "self")

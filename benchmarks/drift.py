@@ -7,7 +7,7 @@ import numpy as np
 from cbound_sklearn import CertifiedClassifier, check_certificate
 
 from . import suite
-from .accuracy import means, on_each_split
+from .metrics import means, on_each_split
 from .tables import publish
 
 SETS = ["magic", "phoneme", "ring", "twonorm", "cells", "credit_data", "lending_club"]

@@ -1,6 +1,6 @@
 """Models that can be read whole: ours beside an EBM, which is so slow that one split must do."""
 
-from .peers import GLASS_BOXES, publish_columns, run
+from .accuracy import GLASS_BOXES, publish_columns, run
 
 
 def main():

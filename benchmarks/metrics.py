@@ -1,9 +1,16 @@
 """How good a model's probabilities are on test rows."""
 
+import time
+
 import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
+
+from . import suite
+from .tables import with_progress
 
 
 def calibration_slope(chances, is_label, weights):
@@ -27,3 +34,35 @@ def judge(chances, is_label, weights=None):
         "AUC": roc_auc_score(is_label[:, present], chances[:, present]),
         "slope": calibration_slope(chances, is_label, weights),
     }
+
+
+def score(model, X, y, X_test, y_test, weights=None):
+    start = time.perf_counter()
+    model.fit(X, y)
+    record = {"seconds": time.perf_counter() - start}
+    record["error"] = 1 - model.score(X_test, y_test, sample_weight=weights)
+    if hasattr(model, "predict_proba"):
+        record |= judge(model.predict_proba(X_test), y_test[:, None] == model.classes_, weights)
+    if getattr(model, "certificate_", None):
+        record["certificate"] = model.certificate_.bound
+    return record
+
+
+def on_each_split(measure, names, title):
+    """Return the records of every split of these sets as one frame."""
+    jobs = [(name, seed) for name in names for seed in suite.SEEDS]
+    suite.load("wine")  # fetch once, before the workers need it
+    results = Parallel(-1, return_as="generator", batch_size=1)(
+        delayed(measure)(*job) for job in jobs
+    )
+    found = zip(with_progress(results, len(jobs), title), jobs, strict=True)
+    return pd.DataFrame([row | {"set": name} for rows, (name, _) in found for row in rows])
+
+
+def means(table):
+    by_model = table.drop(columns="set").groupby("model", sort=False)
+    return by_model.mean().assign(**{"slope": by_model.slope.median()} if "slope" in table else {})
+
+
+def cell(value):
+    return "" if pd.isna(value) else f"{value:.3f}"

@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 
 from cbound_sklearn import CBoundMajorityVote
 
-from .models import lightgbm_stumps
-from .synthetic import PeakMemory, dense, in_fresh_process, seconds, sparse_counts
+from .synthetic import PeakMemory, dense, in_fresh_process, lightgbm_stumps, seconds, sparse_counts
 from .tables import DOCS, publish, with_progress
 
 TALL = [(10**power, 20, "float32") for power in range(4, 8)]

@@ -9,8 +9,7 @@ from sklearn.preprocessing import scale
 
 from cbound_sklearn import CBoundMajorityVote, VoteStatistics, bounds
 
-from .models import lightgbm_stumps
-from .synthetic import seconds
+from .synthetic import lightgbm_stumps, seconds
 from .tables import publish, with_progress
 
 

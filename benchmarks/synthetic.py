@@ -71,3 +71,11 @@ def in_fresh_process(function, *arguments):
     """Call it where earlier work has left no memory behind."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def lightgbm_stumps(**options):
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(
+        n_estimators=200, max_depth=1, num_leaves=2, n_jobs=-1, verbose=-1, **options
+    )

@@ -15,7 +15,7 @@ from cbound_sklearn._data._inputs import split_rows
 from cbound_sklearn._fit._voting import SPLIT, draw_seed
 
 from . import suite
-from .accuracy import cell, means, on_each_split
+from .metrics import cell, means, on_each_split
 from .tables import publish
 
 DELTA = 0.05

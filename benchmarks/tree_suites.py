@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from cbound_sklearn import CBoundMajorityVote, Trees
 
-from . import peers, suite
+from . import accuracy, suite
 from .synthetic import seconds
-from .tables import OUTPUT, publish, with_progress
+from .tables import publish, with_progress
 
-WHOLE = {"whole, tuned on": suite.WHOLE_TUNED, "whole, not tuned on": suite.WHOLE_UNSEEN}
-SUITES = peers.SUITES | WHOLE
+WHOLE = accuracy.WHOLE
+SUITES = accuracy.SUITES | WHOLE
 SEEDS, THREADS = range(3), (1, 2)
 
 
@@ -24,11 +24,9 @@ def measure(title, name, seed, n_jobs):
     """Each model follows the other at once, so that both meet the machine in the same state."""
     if title in WHOLE:
         X, y = suite.load(name)
-        X, X_test, y, y_test = train_test_split(
-            X, y.to_numpy(str), test_size=0.3, random_state=seed
-        )
+        X, _, y, y_test = train_test_split(X, y.to_numpy(str), test_size=0.3, random_state=seed)
     else:
-        X, X_test, y, y_test = peers.split(name, seed)
+        X, _, y, y_test = accuracy.split(name, seed)
     models = {
         "ours": CBoundMajorityVote(Trees(), n_jobs=n_jobs, random_state=seed),
         "theirs": LGBMClassifier(n_jobs=n_jobs, verbose=-1, random_state=seed),
@@ -37,7 +35,6 @@ def measure(title, name, seed, n_jobs):
     with threadpool_limits(n_jobs), warnings.catch_warnings(action="ignore"):
         for who, model in models.items():
             record[f"fit {who}"] = seconds(lambda model=model: model.fit(X, y))
-            record[f"error {who}"] = 1 - model.score(X_test, y_test)
             if title in WHOLE:
                 table = suite.load(name)[0]
                 record[f"predict {who}"] = seconds(lambda m=model, t=table: m.predict(t))
@@ -50,8 +47,7 @@ def times_as_fast(rows, task):
 
 
 def line(label, rows):
-    errors = (f"{rows[f'error {who}'].mean():.4f}" for who in ("ours", "theirs"))
-    return [label, times_as_fast(rows, "fit"), times_as_fast(rows, "predict"), *errors]
+    return [label, times_as_fast(rows, "fit"), times_as_fast(rows, "predict")]
 
 
 def main():
@@ -59,14 +55,12 @@ def main():
     sets = [(title, name) for title, names in SUITES.items() for name in names]
     jobs = [(*each, seed, n_jobs) for each, seed, n_jobs in product(sets, SEEDS, THREADS)]
     table = pd.DataFrame(with_progress((measure(*job) for job in jobs), len(jobs), "tree suites"))
-    OUTPUT.mkdir(exist_ok=True)
-    table.to_csv(OUTPUT / "tree_suites.csv", index=False)
 
     is_whole = table.suite.isin(WHOLE)
     lines = [line(title, rows) for title, rows in table.groupby("suite", sort=False)]
-    lines.insert(len(peers.SUITES), line("all three", table[~is_whole]))
-    header = ["fit, times as fast", "predict, times as fast", "our error", "LightGBM's error"]
+    lines.insert(len(accuracy.SUITES), line("all three", table[~is_whole]))
+    header = ["fit, times as fast", "predict, times as fast"]
     publish("tree_suites", ["suite", *header], lines)
-    by_set = table[is_whole].groupby(["set", "rows", "classes"], sort=False)
+    by_set = table.groupby(["set", "rows", "classes"], sort=False)
     lines = [line(f"{name}, {n:,} rows, {k} classes", rows) for (name, n, k), rows in by_set]
-    publish("tree_sets", ["whole table", *header], lines)
+    publish("tree_sets", ["set", *header], lines)
