@@ -6,7 +6,7 @@ OLDEST ?= $(VENV)/oldest
 RUN := $(VENV)/bin/python
 MINIMA = $(shell sed '1,/^\[project\]/d' pyproject.toml | grep -oE '[^" ]+>=[0-9.]+' | sed 's/>=/==/')
 
-.PHONY: demo test test-oldest test-slow test-libraries test-postgres test-all faults lint docs bench figures
+.PHONY: demo test test-oldest test-slow test-libraries test-postgres test-all mutate lint docs bench figures
 
 demo: $(VENV)/.has-core
 	$(RUN) examples/demo.py
@@ -24,14 +24,14 @@ test-slow: $(VENV)/.has-test
 test-libraries: $(VENV)/.has-test-libraries
 	$(RUN) -m pytest -q -n 2 -m libraries tests/voters/test_libraries.py
 
-test-postgres: $(VENV)/.has-test
-	$(RUN) -m pytest -q -n 2 -m postgres tests/export
+test-postgres: $(VENV)/.has-test-postgres
+	$(RUN) -m pytest -q -n 2 -m postgres
 
-test-all: $(VENV)/.has-test-libraries
+test-all: $(VENV)/.has-test-libraries $(VENV)/.has-test-postgres
 	$(RUN) -m pytest -q -n auto -m ""
 
-faults: $(VENV)/.has-test
-	$(RUN) tests/faults.py
+mutate: $(VENV)/.has-mutate
+	$(VENV)/bin/mutmut run $(MUTANTS:%='%')
 
 lint: $(VENV)/.has-dev
 	$(RUN) -m ruff check .

@@ -2,7 +2,7 @@
 
 A holdout's bound is exact, so many fits show a δ that is off by half. The PAC-Bayes bounds have too
 much slack for that: a few dozen fits expose only a gross leak, and their formulas are checked
-elsewhere. `faults.py` shows what each kind of test catches.
+elsewhere.
 """
 
 from collections import Counter
