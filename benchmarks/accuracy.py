@@ -183,5 +183,5 @@ def main():
 
     by_set = pd.concat([table, whole]).groupby(["suite", "set", "model"])
     columns = ["error", "log-loss", "AUC", "slope", "certificate", "seconds"]
-    means = by_set[columns].mean().round(4).fillna("").reset_index()
+    means = by_set[columns].mean().astype(float).round(4).fillna("").reset_index()
     publish("accuracy_by_set", [*means], means.to_numpy().tolist())
