@@ -57,7 +57,7 @@ def written():
 def test_every_example_is_documented_and_tested():
     scripts = {path.stem for path in EXAMPLES.glob("[!_]*.py")}
     documented = re.findall(
-        r"^\| `(\w+)\.py`", (ROOT / "docs/examples.md").read_text("utf-8"), re.M
+        r"^\| `(\w+)\.py`", (ROOT / "docs/getting-started.md").read_text("utf-8"), re.M
     )
     assert set(documented) == scripts
     tested = re.findall(r'run\("(\w+)"', Path(__file__).read_text("utf-8"))

@@ -14,7 +14,7 @@ from cbound_sklearn._certificates._guards._held_out import Surroundings
 from cbound_sklearn._fit._plan import Sizes, make_plan
 from cbound_sklearn._fit._voting import FitSetup
 
-PAGE = (Path(__file__).parents[2] / "docs" / "guarantee.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "method.md").read_text(encoding="utf-8")
 LINES = PAGE.split("## Which rows do what")[1].split("\n## ")[0].splitlines()
 TABLE = [line.strip("| ").split(" | ") for line in LINES if line.startswith("| ")][1:]
 KINDS = {"lists": "list", "forests": "forest"}
