@@ -77,7 +77,9 @@ class Inputs:
         self.schema = schema
         self.types = [_input_type(schema, j, chosen, had) for j, had in enumerate(program.had_gaps)]
         for feature in self.features:
-            _require_room(feature, self.types[feature.position], schema.own_names[feature.position])
+            _require_exact_integers(
+                feature, self.types[feature.position], schema.own_names[feature.position]
+            )
         is_array = isinstance(schema.types, str)
         if schema.types is None:  # then only the names tell
             is_array = schema.own_names == [f"x{j}" for j in range(schema.n_columns)]
@@ -154,7 +156,7 @@ def _input_type(schema: Schema, position: int, chosen: Any, has_gaps: bool) -> n
     return chosen if chosen is not None else _DOUBLE if has_gaps and dtype.kind != "f" else dtype
 
 
-def _require_room(feature: Feature, dtype: np.dtype[Any], name: str) -> None:
+def _require_exact_integers(feature: Feature, dtype: np.dtype[Any], name: str) -> None:
     given = [feature.field.origin, *(feature.field.levels or ())]
     largest = max(abs(each) for each in given if type(each) is int)
     if largest > _EXACT_INTEGERS and dtype not in (np.int64, _TEXT):
