@@ -93,8 +93,12 @@ def _is_heading(X: Table, columns: list[Column], is_labelled: Array) -> bool:
     cells = [each.data[0] for each in columns]
     if 2 * sum(map(eq, map(str, cells), map(str, column_labels(X) or ()))) > len(cells):
         return True
+    is_blank = [is_missing(cell) or holds_no_value(cell) for cell in cells]
+    # Columns that have no unit get a dash or nothing. With one cell, that may be a mere gap.
+    if len(cells) > 1 and all(is_blank) and is_labelled.sum() == 1:
+        return True
     ordered = [j for j, each in enumerate(columns) if all(parse(v).readings for v in each.data[1:])]
-    filled = [j for j in ordered if not (is_missing(cells[j]) or holds_no_value(cells[j]))]
+    filled = [j for j in ordered if not is_blank[j]]
     if any(parse(cells[j]).readings for j in filled) or not (filled or is_labelled[0]):
         return False
     # Among nothing but levels, only the first row is suspected, if it shares none with any other.

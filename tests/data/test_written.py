@@ -260,7 +260,12 @@ def test_an_alphabet_in_both_cases_and_punctuation_are_classes():
 @pytest.mark.parametrize("reader", READERS)
 @pytest.mark.parametrize(
     ("row", "cells"),
-    [(0, ["USD", "", "yes/no"]), (200, ["amount", "town", "late"]), (0, ["[$]", "-", ""])],
+    [
+        (0, ["USD", "", "yes/no"]),
+        (200, ["amount", "town", "late"]),
+        (0, ["[$]", "-", ""]),
+        (0, ["-", "", "-"]),
+    ],
 )
 def test_a_row_of_names_or_units_is_pointed_at(reader, row, cells):
     frame = pd.DataFrame({"amount": AMOUNTS, "town": "Ayr", "late": np.where(Y, "yes", "no")})
