@@ -43,7 +43,9 @@ def beside_published():
 def forest_out_of_bag():
     X, _, y, _ = suite.split("letter", 0)
     model = CBoundMajorityVote(RandomForestClassifier(), certification="self", random_state=0)
-    bounds = model.fit(X, y).pac_bounds()
+    # A row that is out of bag may have a copy in the bag, which withholds the certificate.
+    is_first = ~X.duplicated().to_numpy()
+    bounds = model.fit(X[is_first], y[is_first]).pac_bounds()
     return [f"{bounds[name]:.3f}" for name in ("tandem", "brier")]
 
 
