@@ -17,7 +17,8 @@ from ._members import LEFT_OUT_ROWS, ListFamily
 from ._stumps import StumpFamily, Stumps
 from ._trees import GROWN, TreeFamily, Trees
 from ._trees._grower import BinnedRows, Features, Recipe, code_rows, grow
-from ._trees._predictor import TreeVoters, TreeVotes, WeightedForest
+from ._trees._predictor import WeightedForest
+from ._trees._voters import TreeVoters, TreeVotes
 
 # Past these, kernels take most of the time and have too few anchors to keep up with the trees.
 _KERNEL_ROWS, _KERNEL_COLUMNS = 20_000, 2000

@@ -13,7 +13,8 @@ from scipy import sparse
 from cbound_sklearn import Trees
 from cbound_sklearn._tables._terms import curves_and_pairs
 from cbound_sklearn._voters._trees import _grower
-from cbound_sklearn._voters._trees._predictor import Forest, TreeVotes
+from cbound_sklearn._voters._trees._predictor import Forest
+from cbound_sklearn._voters._trees._voters import TreeVotes
 
 RNG = np.random.default_rng
 

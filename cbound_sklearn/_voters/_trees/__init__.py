@@ -21,7 +21,7 @@ from ..._utils import (
 from .._family import Family, FamilyFit, PriorRows, Traits, VoterSettings
 from .._features import Constraints, nonzero_constraints
 from ._grower import BinnedRows, GrownForest, Recipe, code_rows, grow
-from ._predictor import TreeVoters
+from ._voters import TreeVoters
 
 # --- `Trees`, and the way from the prior rows to fitted trees: bins, growth, background.
 

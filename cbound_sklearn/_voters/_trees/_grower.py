@@ -39,7 +39,8 @@ from ..._utils import (
 )
 from .._family import PriorRows, hold_out, make_folds
 from .._features import feature_directions, fit_bins
-from ._predictor import Forest, TreeVotes
+from ._predictor import Forest
+from ._voters import TreeVotes
 
 # --- The rows as bins: which columns the trees may ask about, and how much each promises.
 

@@ -1,10 +1,9 @@
-"""Fitted trees: their leaves and scores, their Shapley values, and each of them as a voter."""
+"""What a forest predicts: its leaves, its scores, and each feature's part in them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
 
 import numpy as np
 from scipy.special import beta
@@ -12,28 +11,19 @@ from scipy.special import beta
 from ..._compiled._bin_kernels import look_up, sum_by_bin
 from ..._compiled._lanes import aligned_zeros, padded, widened
 from ..._compiled._tree_kernels import as_words, find_leaves
-from ..._data._binning import Binning, DenseBins
 from ..._data._frames import in_chunks
-from ..._data._schema import Schema
-from ..._linear._matrices import ClassVotes, DenseVotes, VoteMatrix, to_fixed_point
-from ..._tables._card import MOST_QUESTIONS, card_lines
-from ..._tables._conditions import Condition, condition
+from ..._linear._matrices import to_fixed_point
 from ..._tables._terms import Product, Tables, Term
 from ..._utils import (
     Array,
     BinCodes,
     Coef,
-    PerColumn,
-    PerRow,
-    PerVoter,
     Positions,
-    Scores,
     Table,
     map_on_threads,
     row_chunks,
     saved_as,
 )
-from .._family import Voters
 
 # --- Oblivious trees over binned features. Each level asks all its rows one question.
 
@@ -329,233 +319,3 @@ def _coalition_weights(features: Array) -> Array:
     staying_out = beta(n_in + 1, np.maximum(n_players - n_in, 1))[:, None]
     weights = np.where(members.T, joining, -staying_out)
     return np.asarray(weights * is_leader[:, :, None] * keeps_players_whole[:, None])
-
-
-# --- The vote matrix of oblivious trees, which keeps the rows' bins and none of its own entries.
-
-_BLOCK_ENTRIES = 1 << 23
-
-
-@dataclass
-class TreeVotes(VoteMatrix):
-    """Rows and trees each belong to a fold, and a tree votes only on the rows of its own.
-
-    It then stands in for the absent trees, and counts `n_folds` times. For new rows there is one
-    fold. For the prior rows, a tree's fold is the one that it was not grown on. A constant tree is
-    in the fold -1, and counts once on every row.
-    """
-
-    forest: Forest
-    codes: BinCodes
-    row_folds: PerRow
-    tree_folds: PerColumn
-    n_folds: int = 1
-
-    def __post_init__(self) -> None:
-        self.n_rows, self.n_columns = self.codes.shape[1], len(self.forest)
-        self._last: tuple[Array, Array] | None = None
-
-    @classmethod
-    def on_new_rows(cls, forest: Forest, codes: BinCodes) -> Self:
-        return cls(forest, codes, np.zeros(codes.shape[1], np.int8), np.zeros(len(forest), np.int8))
-
-    def _folds(self) -> Iterator[tuple[Array | slice, Array, Array]]:
-        """Yield each fold's rows, their codes, and how many times each tree counts on them."""
-        for fold in range(self.n_folds):
-            rows = np.flatnonzero(self.row_folds == fold) if self.n_folds > 1 else slice(None)
-            yield rows, self.codes[:, rows], self._counts(np.array([fold])).T
-
-    def _counts(self, folds: Array) -> Array:
-        return np.asarray(
-            self.n_folds * (folds[:, None] == self.tree_folds) + (self.tree_folds < 0)
-        )
-
-    def product(self, coef: Coef) -> Scores:
-        # A fit asks twice for the same scores: for the slope, and for the statistics.
-        if self._last is None or not np.array_equal(self._last[0], coef):
-            scores = np.zeros((self.n_rows, self.forest.steps.shape[2]))
-            for rows, codes, counts in self._folds():
-                scores[rows] = WeightedForest(self.forest, counts * coef).scores(codes)
-            self._last = coef.copy(), scores
-        return self._last[1].copy()
-
-    def transposed_product(self, values: Array) -> Coef:
-        total = np.zeros((self.n_columns, 1))
-        for rows, codes, counts in self._folds():
-            forest = self.forest.select(trees := np.flatnonzero(counts))
-            if len(trees):
-                sums = forest.leaf_sums(codes, values[rows])
-                total[trees, 0] += counts[trees, 0] * np.einsum("tlk,tlk->t", sums, forest.outputs)
-        return total
-
-    def reach(self, coef: Coef) -> float:
-        return max(float((self._counts(np.arange(self.n_folds)) @ np.abs(coef[:, 0])).max()), 1)
-
-    def blocks(self) -> Iterator[tuple[slice, VoteMatrix]]:
-        forest, outputs = self.forest, self.forest.outputs
-        n_scores = outputs.shape[2]
-        for rows in row_chunks(self.n_rows, _BLOCK_ENTRIES // (self.n_columns * n_scores)):
-            leaves = forest.leaves(self.codes[:, rows]).T
-            entries = outputs[np.arange(self.n_columns), leaves]
-            entries *= self._counts(self.row_folds[rows])[:, :, None]
-            if n_scores == 1:
-                yield rows, DenseVotes(entries[:, :, 0])
-            else:
-                yield rows, ClassVotes(entries + 1 / n_scores, n_scores)
-
-    def gram(self, weights: PerRow | None) -> Array:
-        return np.asarray(
-            sum(each.gram(None if weights is None else weights[r]) for r, each in self.blocks())
-        )
-
-    def take(self, rows: Positions | slice) -> Self:
-        return replace(self, codes=self.codes[:, rows], row_folds=self.row_folds[rows])
-
-    def select(self, columns: Positions) -> Self:
-        forest = self.forest.select(columns)
-        return replace(self, forest=forest, tree_folds=self.tree_folds[columns])
-
-    def stack(self, others: Sequence[Self]) -> Self:
-        parts = self, *others
-        assert all(part.n_folds == self.n_folds for part in others)
-        codes = np.concatenate([part.codes for part in parts], axis=1)
-        return replace(self, codes=codes, row_folds=np.concatenate([p.row_folds for p in parts]))
-
-
-# --- Fitted trees as voters: each is scaled into the range of a vote, and its scale is its weight.
-
-
-@saved_as("trees")
-@dataclass(frozen=True)
-class TreeVoters(Voters):
-    binning: Binning
-    # The column of X behind each of the forest's features.
-    columns: Array
-    forest: Forest
-    # The weight of the background, a sample of the prior rows, in each leaf and in each bin.
-    leaf_weights: Array
-    bin_shares: Array
-    # On the rows held out of growth, before the first round and after each.
-    losses: Array = field(default_factory=lambda: np.zeros(0))
-    # The log-odds that a step of 1 is worth in the mean of the models.
-    slope: float | None = None
-    # The way that each tree moves with each feature, if any is constrained.
-    monotone: Array | None = None
-    # The last tree is then the offset of a rare class.
-    ends_in_constant: bool = False
-    # For a scorecard of two classes: the prior rows of each in each bin, and in each leaf.
-    bin_counts: Array | None = None
-    leaf_counts: Array | None = None
-    reads_columns = True
-
-    @property
-    def ignores_scale(self) -> bool:
-        return self.binning.is_by_rank
-
-    @property
-    def n_columns(self) -> int:
-        return len(self.forest)
-
-    def held_out_losses(self) -> Array:
-        return self.losses
-
-    def own_slope(self) -> float | None:
-        return self.slope and self.slope * float(self.forest.scales.sum())
-
-    def directions(self) -> Array | None:
-        """The opposite of a tree would go the wrong way."""
-        return None if self.monotone is None else np.ones(self.n_columns, dtype=np.int8)
-
-    def constant(self) -> float:
-        return float(self.forest.outputs[-1, 0, 0]) if self.ends_in_constant else 0.0
-
-    def own_weights(self) -> PerVoter:
-        return np.asarray(self.forest.scales / self.forest.scales.sum())
-
-    def votes(
-        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
-    ) -> TreeVotes:
-        return self.recall(self.binning.codes(X, rows, self.columns, n_jobs))
-
-    def keep(self, votes: TreeVotes) -> Array:
-        return votes.codes
-
-    def recall(self, kept: Any) -> TreeVotes:
-        return TreeVotes.on_new_rows(self.forest, kept)
-
-    def single(self, X: Table, column: int) -> Scores:
-        return self.scorer(1.0 * (np.arange(self.n_columns) == column)[:, None])(X, None)
-
-    def describe(self, column: int, verdict: str, *, complement: bool) -> str:
-        forest = self.forest
-        if self.ends_in_constant and column == len(forest) - 1:
-            return f"{'opposite of ' * complement}tree {column}: always"
-        questions = dict.fromkeys(
-            condition(self.binning, self.columns[forest.features[split]], forest.masks[split])
-            for split in forest.splits[column]
-        )
-        return f"{'opposite of ' * complement}tree {column}: {'; '.join(questions)}"
-
-    def conditions(self, column: int) -> list[Condition]:
-        forest = self.forest
-        return [
-            Condition.of(self.binning, self.columns[forest.features[split]], forest.masks[split])
-            for split in dict.fromkeys(forest.splits[column].tolist())
-        ]
-
-    @property
-    def schema(self) -> Schema:
-        return self.binning.schema
-
-    def term_names(self) -> list[str]:
-        return self.binning.schema.names
-
-    def tables(self, coef: Coef) -> Tables:
-        by_bin = np.zeros((len(self.bin_shares), self.forest.steps.shape[2]))
-        return TreeTables(
-            self.binning,
-            self.bin_shares,
-            by_bin[0],
-            by_bin,
-            bin_counts=self.bin_counts,
-            model=WeightedForest(self.forest, coef),
-            columns=self.columns,
-            leaf_weights=self.leaf_weights,
-            leaf_counts=self.leaf_counts,
-        )
-
-    def counted(self, votes: TreeVotes, labels: PerRow) -> "TreeVoters":
-        bins = DenseBins(votes.codes, self.binning.starts[np.append(self.columns, -1)])
-        by_bin = bins.class_histogram(labels, 2, None).astype(np.int64)
-        by_leaf = self.forest.leaf_sums(votes.codes, np.eye(2)[labels]).astype(np.int64)
-        return replace(self, bin_counts=by_bin, leaf_counts=by_leaf)
-
-    def rounded(self, coef: Coef, phase: float) -> tuple["TreeVoters", Array] | None:
-        """Return a tree for each line of the card, since most leaves are worth under a point."""
-        if self.forest.depth > MOST_QUESTIONS:
-            return None
-        size = float(np.abs(coef).sum()) or 1.0
-        baseline, *lines = card_lines(self.tables(coef / size))
-        lines = [line for line in lines if np.rint(size * line.scores[0])]
-        points = [np.rint(size * line.scores[0]) for line in lines]
-        points.append(np.rint(size * baseline.scores[0] - phase) + phase)
-        always = {int(self.columns[0]): np.ones(256, dtype=bool)}
-        lines.append(baseline._replace(masks=always))
-
-        features, masks = np.zeros((len(lines), 2), np.intp), np.zeros((len(lines), 2, 256), bool)
-        steps, shares = np.zeros((2, len(lines), 4), np.float32)
-        counts: Any = np.zeros((len(lines), 4, 2), dtype=np.int64)
-        for tree, line in enumerate(lines):
-            for level, (feature, mask) in enumerate((2 * [*line.masks.items()])[:2]):
-                features[tree, level] = np.searchsorted(self.columns, feature)
-                masks[tree, level, : len(mask)] = mask
-            shares[tree, [0, 3]], counts[tree, 3] = (1 - line.share, line.share), line.counts
-            if line.joint is not None:
-                shares[tree], counts[tree] = line.joint
-        steps[:, 3] = np.sign(points)
-        forest = Forest.of(features, np.packbits(masks, axis=2), steps[:, :, None])
-        card = replace(self, forest=forest, leaf_weights=shares.clip(0), ends_in_constant=True)
-        return replace(card, leaf_counts=counts), np.abs(points)[:, None]
-
-    def kind(self) -> str:
-        return f"Trees of depth {self.forest.depth}"
