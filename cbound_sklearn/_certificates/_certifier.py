@@ -3,52 +3,41 @@
 import json
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any
 
-from ._certificate import Certificate, ClaimInputs, headline
+from ._certificate import Certificate, headline
+from ._claims import Wanted
 from ._guards import Findings
-from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout, HoldoutEvidence
+from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout
+from ._samples import Sample
 
 _SHOWN_LABELS = 5
 
 
-class Sample(NamedTuple):
-    """What some bound rows showed. The methods were listed without a look at them."""
-
-    evidence: dict[str, Evidence]
-    details: ClaimInputs
-
-    @classmethod
-    def of_counts(cls, details: ClaimInputs) -> Self:
-        """For a model that never saw these rows."""
-        assert details.confusion is not None
-        return cls({Holdout.name: HoldoutEvidence.of(details.confusion)}, details)
-
-    def as_inputs(self) -> dict[str, Any]:
-        pairs = (pair for each in self.evidence.values() for pair in asdict(each).items())
-        return {key: value for key, value in pairs if value is not None} | self.details.as_inputs()
-
-
 def issue(
     samples: Sequence[Sample],
+    wanted: Wanted,
     findings: Findings,
     delta: float,
+    *,
+    methods: Sequence[str] = (Holdout.name,),
     notes: Sequence[str] = (),
     n_calls: int | None = None,
 ) -> Certificate:
-    """Divide δ among the methods. A second sample is of the rows that `findings` calls distinct."""
-    (evidence, details), inputs = samples[0], samples[0].as_inputs()
-    if len(samples) > 1:
-        inputs["distinct"] = samples[1].as_inputs()
+    """State every claim at its worst over the samples, of which the bound rows are the first.
+
+    `methods` are the named bounds on the error among which δ is divided.
+    """
+    inputs = _inputs(samples, wanted, methods)
     draft = Certificate(
         bound=1.0,
         delta=float(delta),
-        method=next(iter(evidence)),
+        method=methods[0],
         n_samples=inputs["n_samples"],
         assumptions=tuple(findings.assumptions),
         notes=tuple(notes),
-        methods=tuple(evidence),
+        methods=tuple(methods),
         n_candidates=int(findings.n_candidates),
         n_calls=n_calls,
         inputs=json.loads(json.dumps(inputs)),
@@ -56,14 +45,22 @@ def issue(
     )
     if draft.withheld:
         return draft
-    method, bound = min(draft._values(delta).items(), key=lambda item: item[1])
-    notes = (*notes, *_shortcomings(details, bound), *_advice(method, evidence[method], bound))
-    if len(samples) > 1 and bound > evidence[method].error + 0.05:
+    method, bound = min(draft._grounds.named_bounds().items(), key=lambda item: item[1])
+    evidence = samples[0].evidence[method]
+    notes = (*notes, *_shortcomings(draft, bound), *_advice(method, evidence, bound))
+    if len(samples) > 1 and bound > evidence.error + 0.05:
         notes += (
             "The copies cost width. Drop them, or pass groups= with one value for all the copies "
             "of a row. To rebalance classes, use class_weight.",
         )
     return replace(draft, bound=bound, method=method, notes=notes)
+
+
+def _inputs(samples: Sequence[Sample], wanted: Wanted, methods: Sequence[str]) -> dict[str, Any]:
+    inputs, *others = (each.as_inputs(methods) | wanted.as_inputs(each.counts) for each in samples)
+    if others:
+        inputs["distinct"] = others[0]
+    return inputs
 
 
 def warn_if_withheld(
@@ -76,33 +73,32 @@ def warn_if_withheld(
         warnings.warn(message, UserWarning, stacklevel=stacklevel)
 
 
-def _shortcomings(details: ClaimInputs, bound: float) -> list[str]:
+def _shortcomings(draft: Certificate, bound: float) -> list[str]:
     """Say where a true bound on the error would leave a reader with a false picture."""
-    if (confusion := details.confusion) is None or not confusion.cells:
+    if (confusion := draft._confusion) is None:
         return []
+    counts = draft._grounds.counts
     notes, is_binary = [], len(confusion.labels) == 2
     if missed := confusion.never_predicted():
         cure = "Fit with class_weight='balanced'"
         if is_binary:
             cure += f", or use CertifiedClassifier(model, target='recall', pos_label={missed[0]!r})"
-        if details.moves_predictions:
+        if draft._moves_predictions:
             cure = "Lower the level, or give it more informative features"
         notes.append(f"On these rows the model never predicts {_listed(missed)}. {cure}.")
-    counts = details.classes or []
-    if absent := [each["label"] for each in counts if not each["n_actual"]]:
+    if absent := [each["label"] for each in counts.classes or () if not each["n_actual"]]:
         notes.append(f"None of these rows has {_listed(absent)}, so its claims say nothing.")
-    if details.subgroups:
-        parts = details.subgroups.parts(confusion)
-        rest = 1 - sum(part.total for part in parts.values()) / confusion.total
+    if counts.subgroups:
+        rest = 1 - sum(part.total for part in counts.parts.values()) / confusion.total
         if rest > 1e-9:
             notes.append(
-                f"{rest:.2%} of these rows have a value of {details.subgroups.column} that was not "
+                f"{rest:.2%} of these rows have a value of {counts.subgroups.column} that was not "
                 "listed from the prior rows. No subgroup covers them."
             )
-    if details.gaps:
-        notes += details.gaps.notes(confusion)
+    if counts.gaps:
+        notes += counts.gaps.notes(confusion)
     # A threshold that was moved on purpose gives up errors for something else.
-    if details.moves_predictions:
+    if draft._moves_predictions:
         return notes
     baseline, error = confusion.commonest()[1], confusion.error().observed or 0.0
     other_claims = "certify what matters in its place: CertifiedClassifier(target=...) or cost="

@@ -1,63 +1,173 @@
-"""A certificate's claims one by one, each with a way to measure it on other rows."""
+"""What a certificate claims. Each claim knows its name, its counts, its bound and its sentence."""
 
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
-from ._certificate import Certificate, SubgroupClaims
-from ._counts import Confusion, Costs
+import numpy as np
+
+from ._counts import GAP_RATES, Confusion, Costs, Gaps, gap_range
 from ._rates import Rate
-from ._targets import SETS
-from ._wording import amount, percent, subgroup_name
+from ._samples import Counts, Sample
+from ._targets import PRECISION, RECALL, TARGET_SHARE, Target
+from ._wording import amount, gap_limits, percent, subgroup_name
 
 
-class Counts(NamedTuple):
-    """What some labelled rows show."""
+class Wanted(NamedTuple):
+    """What is claimed beside the error, and beside the samples' subgroups, gaps and target."""
 
-    whole: Confusion
-    parts: dict[Any, Confusion]
-    # Of the rows that were accepted, if the model abstains.
-    accepted: Confusion | None = None
-    # How often a prediction set lacks the label: among all the rows, or for each class.
-    uncovered: Sequence[Rate] = ()
+    # The labels whose recall and precision are claimed. They are the first of the confusion matrix.
+    classes: Sequence[Any] = ()
+    costs: Costs | None = None
+
+    @classmethod
+    def read(cls, inputs: Mapping[str, Any]) -> Self:
+        """Invert `as_inputs`."""
+        costs = Costs(np.array(inputs["cost"])) if "cost" in inputs else None
+        return cls([each["label"] for each in inputs.get("classes", ())], costs)
+
+    def as_inputs(self, counts: Counts) -> dict[str, Any]:
+        inputs: dict[str, Any] = {}
+        if n_classes := len(self.classes):
+            inputs["classes"] = counts.whole.class_totals()[:n_classes]
+        if self.costs is not None:
+            inputs["cost"] = self.costs.matrix.tolist()
+        return inputs
+
+    @property
+    def n_claims(self) -> int:
+        return 2 * len(self.classes) + (self.costs is not None)
 
 
 @dataclass(frozen=True)
-class Claim:
-    name: str
-    value: float
+class Grounds:
+    """What the claims of one certificate rest on. This is the one place that divides their δ."""
+
+    samples: Sequence[Sample]
+    methods: Sequence[str]
+    wanted: Wanted
+    # What is left for this certificate once any search or stream is paid for. 0 if it is withheld.
+    delta: float
+
+    @property
+    def target(self) -> Target | None:
+        return self.samples[0].target
+
+    @property
+    def counts(self) -> Counts:
+        return self.samples[0].counts
+
+    @property
+    def delta_of_a_part(self) -> float:
+        """The equal part of what a target leaves for all the rows, the subgroups and the gaps."""
+        delta = self.delta
+        if self.target is not None:
+            delta *= (1 - TARGET_SHARE) / self.target.n_classifiers
+        n_parts = 1 + (self.counts.subgroups is not None) + (self.counts.gaps is not None)
+        return delta / n_parts
+
+    @property
+    def delta_of_a_claim(self) -> float:
+        """What each claim about all the rows may spend."""
+        abstains = self.target is not None and self.target.goal.abstains
+        return self.delta_of_a_part / (len(self.methods) + self.wanted.n_claims + abstains)
+
+    @property
+    def delta_in_a_subgroup(self) -> float:
+        return self.delta_of_a_part / max(len(self.counts.parts), 1) / (1 + self.wanted.n_claims)
+
+    def named_bounds(self) -> dict[str, float]:
+        """Return the bound on the error by each of the methods."""
+        delta = self.delta_of_a_claim
+        return {
+            name: max(sample.named_bound(name, delta) for sample in self.samples)
+            for name in self.methods
+        }
+
+
+class Subgroup(NamedTuple):
+    column: str
+    value: Any
+
+    def __str__(self) -> str:
+        return subgroup_name(self.column, self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Claim(ABC):
+    """A limit on a rate of failures, among all the rows or those of a subgroup."""
+
+    grounds: Grounds
+    subgroup: Subgroup | None
     # A floor is a lower bound on one minus the rate. Anything else is an upper bound on it.
-    is_floor: bool
-    rate: Callable[[Counts], Rate | None]
-    subgroup: str = ""
-    costs: Costs | None = None
+    is_floor: ClassVar[bool] = False
+    # How a measured value is written.
+    form: ClassVar[str] = ".1%"
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @abstractmethod
+    def rate(self, counts: Counts) -> Rate | None:
+        """Return None if these counts do not show it."""
+
+    @property
+    def topic(self) -> str:
+        """Claims with one topic share a sentence, which starts with it."""
+        return ""
+
+    @property
+    def phrase(self) -> str | None:
+        """Its part of a sentence. None if the certificate's first sentences state it."""
+        return None
+
+    def _confusion(self, counts: Counts) -> Confusion | None:
+        if self.subgroup is None:
+            return counts.confusion
+        return counts.parts.get(self.subgroup.value)
+
+    @property
+    def delta(self) -> float:
+        grounds = self.grounds
+        return grounds.delta_of_a_claim if self.subgroup is None else grounds.delta_in_a_subgroup
+
+    def bound_on(self, sample: Sample) -> float | None:
+        rate = sample.rate(self.rate)
+        return None if rate is None else self._in_units(rate.at_most(self.delta))
+
+    @cached_property
+    def value(self) -> float:
+        """Its worst over the samples."""
+        bounds = (self.bound_on(sample) for sample in self.grounds.samples)
+        worst = min if self.is_floor else max
+        return worst(bound for bound in bounds if bound is not None)
 
     @property
     def limit(self) -> str:
         if self.is_floor:
             return f"at least {percent(self.value, up=False)}"
-        return f"at most {amount(self.value) if self.costs else percent(self.value)}"
+        return f"at most {percent(self.value)}"
 
     @property
     def title(self) -> str:
-        return self.name + f" where {self.subgroup}" * bool(self.subgroup)
+        return self.name if self.subgroup is None else f"{self.name} where {self.subgroup}"
 
     @property
     def most(self) -> float:
         """The most that its `rate` can be."""
-        if self.costs:
-            return self.costs.scaled(self.value)
         return 1 - self.value if self.is_floor else self.value
 
     def _in_units(self, rate: float) -> float:
-        return 1 - rate if self.is_floor else self.costs.unscaled(rate) if self.costs else rate
+        return 1 - rate if self.is_floor else rate
 
     def observed(self, counts: Counts | None) -> str:
         rate = None if counts is None else self.rate(counts)
         if rate is None or rate.observed is None:
             return ""
-        return format(self._in_units(rate.observed), ".3g" if self.costs else ".1%")
+        return format(self._in_units(rate.observed), self.form)
 
     def is_refuted(self, counts: Counts, delta: float) -> bool:
         if (rate := self.rate(counts)) is None:
@@ -66,72 +176,248 @@ class Claim:
         return best < self.value if self.is_floor else best > self.value
 
 
-def list_claims(certificate: Certificate) -> list[Claim]:
-    details = certificate._details
-    claims = list(_about(certificate, lambda counts: counts.whole, "", details.costs))
-    if details.target and (share := certificate.accepted_share):
-        claims[:0] = [
-            Claim("Accuracy on accepted rows", certificate._level_reached, True, _accepted_errors),
-            Claim("Share of rows accepted", share, True, _refusals),
-        ]
-    if (target := details.target) and target.name in SETS and details.confusion:
-        labels, level = details.confusion.labels, certificate._level_reached
-        names = [f"Coverage of {label!r}" for label in labels] if target.tests[1:] else ["Coverage"]
-        claims[:0] = [Claim(n, level, True, partial(_uncovered, k)) for k, n in enumerate(names)]
-    for value, part in certificate.subgroups.items():
-        assert details.subgroups is not None
-        name = subgroup_name(details.subgroups.column, value)
-        claims += _about(part, partial(_part, value), name, details.costs)
+class ErrorClaim(Claim):
+    name = "Error"
+
+    @property
+    def phrase(self) -> str | None:
+        return None if self.subgroup is None else f"error {self.limit}"
+
+    def rate(self, counts: Counts) -> Rate | None:
+        confusion = self._confusion(counts)
+        return None if confusion is None else confusion.error()
+
+
+@dataclass(frozen=True, eq=False)
+class StatedError(ErrorClaim):
+    """The error on all the rows. Its bound is the one that the certificate was issued with."""
+
+    bound: float
+
+    @cached_property
+    def value(self) -> float:
+        return self.bound
+
+
+@dataclass(frozen=True, eq=False)
+class ClassClaim(Claim):
+    code: int
+    is_floor = True
+    quantity: ClassVar[str]
+    # The rows that it is about, as a key of `Confusion.class_totals`.
+    total: ClassVar[str]
+
+    @property
+    def label(self) -> Any:
+        return self.grounds.wanted.classes[self.code]
+
+    @property
+    def name(self) -> str:
+        return f"{self.quantity.capitalize()} of {self.label!r}"
+
+    @property
+    def topic(self) -> str:
+        return f"class {self.label!r}"
+
+    @property
+    def phrase(self) -> str:
+        return f"{self.quantity} {self.limit}"
+
+    @abstractmethod
+    def _failures(self, confusion: Confusion) -> Rate: ...
+
+    def rate(self, counts: Counts) -> Rate | None:
+        if (confusion := self._confusion(counts)) is not None:
+            return self._failures(confusion)
+        if self.subgroup is not None or counts.classes is None:
+            return None
+        totals = counts.classes[self.code]
+        return Rate(totals[self.total] - totals["n_right"], totals[self.total])
+
+    @property
+    def is_the_target(self) -> bool:
+        target = self.grounds.target
+        if target is None or self.subgroup is not None:
+            return False
+        return target.as_class_claim() == (self.quantity, self.label)
+
+    def bound_on(self, sample: Sample) -> float | None:
+        bound = super().bound_on(sample)
+        if bound is None or sample.target is None or not self.is_the_target:
+            return bound
+        return max(bound, sample.target.reached(self.grounds.delta, sample.n_groups))
+
+
+class RecallClaim(ClassClaim):
+    quantity = RECALL
+    total = "n_actual"
+
+    def _failures(self, confusion: Confusion) -> Rate:
+        return confusion.misses(self.code)
+
+    @property
+    def delta(self) -> float:
+        """A threshold that the other class's rows chose alone need not be paid for."""
+        target = self.grounds.target
+        if target and target.is_one_sided and self.subgroup is None and not self.is_the_target:
+            return super().delta * target.n_classifiers
+        return super().delta
+
+
+class PrecisionClaim(ClassClaim):
+    quantity = PRECISION
+    total = "n_predicted"
+
+    def _failures(self, confusion: Confusion) -> Rate:
+        return confusion.false_calls(self.code)
+
+
+@dataclass(frozen=True, eq=False)
+class CostClaim(Claim):
+    costs: Costs
+    name = "Mean cost"
+    form = ".3g"
+
+    @property
+    def phrase(self) -> str:
+        if self.subgroup is None:
+            return f"the mean cost is {self.limit} a row"
+        return f"mean cost {self.limit}"
+
+    @property
+    def limit(self) -> str:
+        return f"at most {amount(self.value)}"
+
+    @property
+    def most(self) -> float:
+        return self.costs.scaled(self.value)
+
+    def _in_units(self, rate: float) -> float:
+        return self.costs.unscaled(rate)
+
+    def rate(self, counts: Counts) -> Rate | None:
+        if (confusion := self._confusion(counts)) is None:
+            return None
+        return self.costs.rate(confusion, is_whole=self.subgroup is None)
+
+    def bound_on(self, sample: Sample) -> float | None:
+        bound = super().bound_on(sample)
+        return None if bound is None else self.costs.rounded_up(bound)
+
+
+class TargetClaim(Claim):
+    """A target that is no claim about one class. Its bound is the level that its tests prove."""
+
+    is_floor = True
+
+    def bound_on(self, sample: Sample) -> float | None:
+        assert sample.target is not None
+        return sample.target.reached(self.grounds.delta, sample.n_groups)
+
+
+class AcceptedAccuracyClaim(TargetClaim):
+    name = "Accuracy on accepted rows"
+
+    def rate(self, counts: Counts) -> Rate | None:
+        return None if counts.accepted is None else counts.accepted.error()
+
+
+@dataclass(frozen=True, eq=False)
+class CoverageClaim(TargetClaim):
+    # The class whose rows it is about, or None for all the rows.
+    code: int | None
+
+    @property
+    def name(self) -> str:
+        if self.code is None:
+            return "Coverage"
+        return f"Coverage of {self.grounds.counts.whole.labels[self.code]!r}"
+
+    def rate(self, counts: Counts) -> Rate | None:
+        return counts.uncovered[self.code or 0] if counts.uncovered else None
+
+
+class AcceptedShareClaim(Claim):
+    name = "Share of rows accepted"
+    is_floor = True
+
+    @property
+    def phrase(self) -> str:
+        return f"it accepts {self.limit} of the rows"
+
+    @property
+    def delta(self) -> float:
+        assert self.grounds.target is not None
+        return super().delta / self.grounds.target.n_thresholds
+
+    def rate(self, counts: Counts) -> Rate | None:
+        if counts.accepted is None:
+            return None
+        total = counts.whole.total
+        return Rate(total - counts.accepted.total, total, None, counts.whole.n_groups is None)
+
+    def bound_on(self, sample: Sample) -> float | None:
+        target = sample.target
+        assert target is not None
+        if not (target.at_threshold and target.reached(self.grounds.delta, sample.n_groups)):
+            return 0.0
+        return super().bound_on(sample)
+
+
+@dataclass(frozen=True, eq=False)
+class GapClaim:
+    """The least and the most that a rate differs between two values of a protected attribute."""
+
+    grounds: Grounds
+    gaps: Gaps
+    name: str
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        delta = self.grounds.delta_of_a_part / len(GAP_RATES)
+        ranges = [gap_range(self._rates(sample), delta) for sample in self.grounds.samples]
+        return min(low for low, _ in ranges), max(high for _, high in ranges)
+
+    def _rates(self, sample: Sample) -> list[list[Rate]]:
+        assert sample.counts.gaps is not None
+        return sample.counts.gaps.rates(self.name, sample.counts.whole)
+
+    @property
+    def phrase(self) -> str:
+        title = self.gaps.title(self.name)
+        return f"by {self.gaps.column}, the gap in {title} is {gap_limits(*self.ends)}"
+
+
+def list_claims(grounds: Grounds, bound: float) -> list[Claim]:
+    """Return those of the target, then those about all the rows, then those of each subgroup."""
+    claims = [*_about_the_target(grounds), StatedError(grounds, None, bound)]
+    claims += _beside_the_error(grounds, None)
+    if (breakdown := grounds.counts.subgroups) is not None:
+        for value in breakdown.values:
+            subgroup = Subgroup(breakdown.column, value)
+            claims += [ErrorClaim(grounds, subgroup), *_beside_the_error(grounds, subgroup)]
     return claims
 
 
-def bound_counts(certificate: Certificate) -> Counts | None:
-    """Return what the certificate's own rows showed."""
-    details, accepted = certificate._details, None
-    if (whole := details.confusion) is None or not whole.cells:
-        return None
-    if details.abstains and details.target and details.target.at_threshold:
-        wrong, total = details.target.at_threshold[:2]  # only how many were right is known
-        accepted = Confusion(whole.labels, [[0, 0, total - wrong], [0, 1, wrong]], whole.n_groups)
-    tests = details.target.tests if details.target and details.target.name in SETS else []
-    parts = details.subgroups.parts(whole) if details.subgroups else {}
-    return Counts(whole, parts, accepted, [Rate(*test[:2]) for test in tests])
+def list_gap_claims(grounds: Grounds) -> list[GapClaim]:
+    gaps = grounds.counts.gaps
+    return [] if gaps is None else [GapClaim(grounds, gaps, name) for name in GAP_RATES]
 
 
-def _about(
-    claims: Certificate | SubgroupClaims,
-    select: Callable[[Counts], Confusion | None],
-    subgroup: str,
-    costs: Costs | None,
-) -> Iterator[Claim]:
-    def on(measure: Callable[[Confusion], Rate]) -> Callable[[Counts], Rate | None]:
-        return lambda counts: None if (part := select(counts)) is None else measure(part)
-
-    yield Claim("Error", claims.bound, False, on(Confusion.error), subgroup)
-    precision = claims.precision
-    for code, (label, recall) in enumerate(claims.recall.items()):
-        misses, calls = (partial(f, code=code) for f in (Confusion.misses, Confusion.false_calls))
-        yield Claim(f"Recall of {label!r}", recall, True, on(misses), subgroup)
-        yield Claim(f"Precision of {label!r}", precision[label], True, on(calls), subgroup)
-    if costs is not None and (cost := claims.cost) is not None:
-        mean = partial(costs.rate, is_whole=not subgroup)
-        yield Claim("Mean cost", cost, False, on(mean), subgroup, costs)
+def _about_the_target(grounds: Grounds) -> list[Claim]:
+    if (target := grounds.target) is None:
+        return []
+    if target.goal.abstains:
+        share = AcceptedShareClaim(grounds, None)
+        return [AcceptedAccuracyClaim(grounds, None), share] if share.value else []
+    if target.goal.for_each_class:
+        return [CoverageClaim(grounds, None, code) for code in range(len(target.tests))]
+    return [CoverageClaim(grounds, None, None)] if target.goal.predicts_sets else []
 
 
-def _part(value: Any, counts: Counts) -> Confusion | None:
-    return counts.parts.get(value)
-
-
-def _uncovered(index: int, counts: Counts) -> Rate | None:
-    return counts.uncovered[index] if counts.uncovered else None
-
-
-def _accepted_errors(counts: Counts) -> Rate | None:
-    return None if counts.accepted is None else counts.accepted.error()
-
-
-def _refusals(counts: Counts) -> Rate | None:
-    if counts.accepted is None:
-        return None
-    total = counts.whole.total
-    return Rate(total - counts.accepted.total, total, None, counts.whole.n_groups is None)
+def _beside_the_error(grounds: Grounds, subgroup: Subgroup | None) -> Iterator[Claim]:
+    for code in range(len(grounds.wanted.classes)):
+        yield RecallClaim(grounds, subgroup, code)
+        yield PrecisionClaim(grounds, subgroup, code)
+    if grounds.wanted.costs is not None:
+        yield CostClaim(grounds, subgroup, grounds.wanted.costs)

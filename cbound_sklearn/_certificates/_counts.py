@@ -1,7 +1,7 @@
 """What a classifier predicted for the rows of each class: the counts behind every claim."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data._cells import saveable
 from .._data._frames import axis_labels
-from .._data._histograms import SensitiveFeatures
+from .._data._histograms import Subgroups
 from .._utils import Array, PerClass, PerRow, require, saved_as
 from ..bounds._kl import ROUNDING
 from ._rates import Rate, Shares, Units
@@ -61,6 +61,10 @@ class Confusion:
             }
         return cls([saveable(label) for label in labels], cells, n_groups, by_group)
 
+    def as_inputs(self) -> dict[str, Any]:
+        # Not `asdict`, which would copy each of many cells.
+        return {name: getattr(self, name) for name in ("labels", "cells", "n_groups", "by_group")}
+
     def shares(self, name: str, code: int = 0) -> Shares | None:
         kept = self.by_group[name] if self.by_group else []
         return kept[code] if code < len(kept) else None
@@ -77,6 +81,14 @@ class Confusion:
         parts = (truth, masses), (predicted, masses), (truth, masses * (truth == predicted))
         sums = np.column_stack([np.bincount(codes, mass, width) for codes, mass in parts])
         return sums if self.n_groups is not None else sums.round().astype(np.int64)
+
+    def class_totals(self) -> list[dict[str, Any]]:
+        """Return the `margins` of each label by name."""
+        keys = "label", "n_actual", "n_predicted", "n_right"
+        return [
+            dict(zip(keys, [label, *margins], strict=True))
+            for label, margins in zip(self.labels, self.margins.tolist(), strict=True)
+        ]
 
     @property
     def total(self) -> float:
@@ -130,20 +142,21 @@ class Breakdown:
     @classmethod
     def of(
         cls,
-        column: str,
-        values: list[Any],
-        codes: PerRow,
+        subgroups: Subgroups,
         whole: Confusion,
         truth: PerRow,
         predicted: PerRow,
         masses: PerRow | None,
     ) -> Self:
         cells = []
-        for rows in (codes == code for code in range(len(values))):
+        for rows in (subgroups.codes == code for code in range(len(subgroups.values))):
             some = None if masses is None else masses[rows]
             part = Confusion.of(whole.labels, truth[rows], predicted[rows], some, whole.n_groups)
             cells.append(part.cells)
-        return cls(column, values, cells)
+        return cls(subgroups.name, subgroups.values, cells)
+
+    def as_inputs(self) -> dict[str, Any]:
+        return asdict(self)
 
     def parts(self, whole: Confusion) -> dict[Any, Confusion]:
         return {
@@ -199,9 +212,8 @@ class Costs:
         least, span = self._range
         return least + span * value
 
-    def bound(self, confusion: Confusion, delta: float, *, is_whole: bool) -> float:
-        value = self.unscaled(self.rate(confusion, is_whole=is_whole).at_most(delta))
-        return min(value + ROUNDING * float(np.abs(self.matrix).max()), float(self.matrix.max()))
+    def rounded_up(self, cost: float) -> float:
+        return min(cost + ROUNDING * float(np.abs(self.matrix).max()), float(self.matrix.max()))
 
     def best_constant(self, confusion: Confusion) -> tuple[Any, float]:
         """Return the label that costs least when always predicted, and that mean cost."""
@@ -230,7 +242,7 @@ def _false_alarms(part: Confusion, code: int) -> Rate:
     return Rate(predicted - right, part.total - actual, part.n_groups)
 
 
-RATES: dict[str, Callable[[Confusion, int], Rate]] = {
+GAP_RATES: dict[str, Callable[[Confusion, int], Rate]] = {
     "selection_rate": _selections,
     "recall": _hits,
     "false_alarm_rate": _false_alarms,
@@ -238,6 +250,7 @@ RATES: dict[str, Callable[[Confusion, int], Rate]] = {
 }
 
 
+@saved_as("gaps")
 @dataclass(frozen=True)
 class Gaps:
     """Plain values, so that a certificate can hold it. The first three are a `Breakdown`."""
@@ -249,25 +262,17 @@ class Gaps:
     positive: Any
 
     @classmethod
-    def of(
-        cls,
-        sensitive: SensitiveFeatures,
-        codes: PerRow,
-        whole: Confusion,
-        truth: PerRow,
-        predicted: PerRow,
-        masses: PerRow | None,
-        pos_label: Any,
-    ) -> Self:
-        name, values, labels = sensitive.name, sensitive.values, whole.labels
+    def of(cls, breakdown: Breakdown, labels: list[Any], pos_label: Any) -> Self:
         if pos_label is not None:
             is_label = np.ndim(pos_label) == 0 and saveable(pos_label) in labels
             require(is_label, "pos_label", pos_label, f"one of the classes {labels[:20]}")
             positive = labels[labels.index(saveable(pos_label))]
         else:
             positive = labels[1] if len(labels) == 2 else None
-        cells = Breakdown.of(name, values, codes, whole, truth, predicted, masses).cells
-        return cls(name, values, cells, positive)
+        return cls(breakdown.column, breakdown.values, breakdown.cells, positive)
+
+    def as_inputs(self) -> dict[str, Any]:
+        return asdict(self)
 
     def parts(self, whole: Confusion) -> dict[str, Confusion]:
         return {
@@ -280,23 +285,7 @@ class Gaps:
         codes: Any = [0] if name == "error" else range(len(whole.labels))
         codes = codes if self.positive is None else [whole.labels.index(self.positive)]
         parts = self.parts(whole).values()
-        return [[RATES[name](part, code) for part in parts] for code in codes]
-
-    def ranges(self, whole: Confusion, delta: float) -> dict[str, tuple[float, float]]:
-        """Return the least and the most that each gap can be. All of them hold together.
-
-        The upper bound need not pay for the number of subgroups or classes: it can fail only if
-        it misjudges one of the two subgroups that truly lie farthest apart, and they are fixed.
-        """
-        found = {}
-        for name in RATES:
-            by_class, share = self.rates(name, whole), delta / len(RATES)
-            upper = (1 - _LOWER_SHARE) * share / 2
-            lower = _LOWER_SHARE * share / (2 * len(by_class) * len(self.values))
-            most = max(_spread(rates, Rate.at_most, Rate.at_least, upper) for rates in by_class)
-            least = max(_spread(rates, Rate.at_least, Rate.at_most, lower) for rates in by_class)
-            found[name] = max(least, 0.0), min(most, 1.0)
-        return found
+        return [[GAP_RATES[name](part, code) for part in parts] for code in codes]
 
     def title(self, name: str) -> str:
         words = name.replace("_", " ")
@@ -313,6 +302,19 @@ class Gaps:
             f"The gaps are wide because {self.column} is {value} in only {part.total:.3g} of these "
             f"{unit}. Join small subgroups, or raise certification_size."
         ]
+
+
+def gap_range(by_class: list[list[Rate]], delta: float) -> tuple[float, float]:
+    """Return the least and the most that the gap in some `Gaps.rates` can be.
+
+    The upper bound need not pay for the number of subgroups or classes: it can fail only if it
+    misjudges one of the two subgroups that truly lie farthest apart, and they are fixed.
+    """
+    upper = (1 - _LOWER_SHARE) * delta / 2
+    lower = _LOWER_SHARE * delta / (2 * len(by_class) * len(by_class[0]))
+    most = max(_spread(rates, Rate.at_most, Rate.at_least, upper) for rates in by_class)
+    least = max(_spread(rates, Rate.at_least, Rate.at_most, lower) for rates in by_class)
+    return max(least, 0.0), min(most, 1.0)
 
 
 def _spread(

@@ -16,9 +16,7 @@ from .._voters._introspection import sketch_of
 from ._counts import Breakdown, Confusion
 from ._guards._held_out import HeldOut
 from ._guards._pipeline_steps import digests
-from ._named_bounds import Evidence, MomentEvidence
 from ._rates import Units
-from ._targets import Sweep
 
 # --- How well scores rank rows and match frequencies. These are measured, and guarantee nothing.
 
@@ -215,17 +213,6 @@ class Record:
         kept = self.by_value[bins.position]
         parts = [Confusion.of(labels, truth, said, sums, n_groups) for sums in kept]
         return Breakdown(bins.name, bins.values or [], [part.cells for part in parts])
-
-
-@saved_as("measured")
-@dataclass(frozen=True)
-class SampleRecord:
-    """What a model keeps of one sample of bound rows. The fields mean what the model's own do."""
-
-    record: Record | None
-    evidence: dict[str, Evidence]
-    calibrated_evidence: MomentEvidence | None = None
-    sweep: Sweep | None = None
 
 
 def count_scores(cuts: Array, scores: PerRow, masses: PerRow | None) -> Array:

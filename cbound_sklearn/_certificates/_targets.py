@@ -3,21 +3,81 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, rel_entr
 
 from .._data._frames import quoted
-from .._utils import Array, PerClass, PerRow, saved_as
+from .._utils import Array, PerClass, PerRow, is_one_of, saved_as
 from ._rates import Rate, Units
 
-RECALL, PRECISION, SPECIFICITY = "recall", "precision", "specificity"
-ACCEPTED = "accepted_accuracy"
-COVERAGE, CLASS_COVERAGE = SETS = "coverage", "class_coverage"
-# These move the threshold between two classes. The others leave `predict` alone.
-MOVING = RECALL, PRECISION, SPECIFICITY
-TARGETS = (*MOVING, ACCEPTED, *SETS)
+RECALL, PRECISION = "recall", "precision"
+
+
+class Outcome(NamedTuple):
+    """Some rows: whether they are hits, and whether their score reaches the threshold.
+
+    A hit is a positive row or, for a model that abstains, one that is predicted right.
+    """
+
+    is_hit: bool
+    is_above: bool
+
+    def among(self, is_hit: PerRow, is_above: PerRow) -> PerRow:
+        return np.asarray((is_hit == self.is_hit) & (is_above == self.is_above))
+
+
+_HITS_ABOVE, _HITS_BELOW = Outcome(True, True), Outcome(True, False)
+_OTHERS_ABOVE, _OTHERS_BELOW = Outcome(False, True), Outcome(False, False)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What one value of `target` means. No other code goes by that name."""
+
+    # What must reach the level, with a place for the positive class.
+    quantity: str = ""
+    # Under a threshold: the rows that fail and those that succeed. Others are of no concern.
+    failures: Outcome = _OTHERS_ABOVE
+    successes: Outcome = _HITS_ABOVE
+    # If it moves the threshold between two classes: the claim that it amounts to, and whether that
+    # is about the positive class (0) or the other (1).
+    class_claim: tuple[str, int] | None = None
+    abstains: bool = False
+    predicts_sets: bool = False
+    for_each_class: bool = False
+
+    @property
+    def moves_predictions(self) -> bool:
+        return self.class_claim is not None
+
+    @property
+    def has_threshold(self) -> bool:
+        return self.moves_predictions or self.abstains
+
+    @property
+    def is_nested(self) -> bool:
+        """It is about the rows of one class, so a harder threshold only adds failures."""
+        return self.failures.is_hit == self.successes.is_hit
+
+
+GOALS = {
+    None: Goal(),
+    RECALL: Goal("recall for class {!r}", _HITS_BELOW, _HITS_ABOVE, (RECALL, 0)),
+    PRECISION: Goal("precision for class {!r}", _OTHERS_ABOVE, _HITS_ABOVE, (PRECISION, 0)),
+    "specificity": Goal("specificity for class {!r}", _OTHERS_ABOVE, _OTHERS_BELOW, (RECALL, 1)),
+    "accepted_accuracy": Goal("accuracy on the rows that it accepts", abstains=True),
+    "coverage": Goal("coverage", predicts_sets=True),
+    "class_coverage": Goal("coverage of each class", predicts_sets=True, for_each_class=True),
+}
+
+
+def find_goal(name: Any) -> Goal:
+    """Answer for a parameter that is not checked yet: a wrong one is for `fit` to report."""
+    return GOALS[name if is_one_of(name, list(GOALS)) else None]
+
+
 # Of δ. The other claims must pay for every threshold anyway, so a little more costs them little.
 TARGET_SHARE = 0.9
 
@@ -63,9 +123,13 @@ class Target:
     # The rows of one class alone chose the threshold, so that it is fixed for those of the other.
     is_one_sided: bool = False
 
+    @property
+    def goal(self) -> Goal:
+        return GOALS[self.name]
+
     def is_met(self, delta: float, n_groups: int | None) -> bool:
         tests = [_read(test, n_groups) for test in self.tests]
-        if self.name in SETS:
+        if self.goal.predicts_sets:
             limit, delta = 1 - self.level, delta * TARGET_SHARE
             return delta > 0 and all(not r.total or r.is_below(limit, delta * w) for r, w in tests)
         return bool(tests) and all(passes(tests, self.level, delta * TARGET_SHARE))
@@ -84,24 +148,21 @@ class Target:
     @property
     def n_classifiers(self) -> int:
         """How many different functions `predict` could have been."""
-        return self.n_thresholds if self.name in MOVING else 1
+        return self.n_thresholds if self.goal.moves_predictions else 1
 
     @property
     def quantity(self) -> str:
-        if self.name == ACCEPTED:
-            return "accuracy on the rows that it accepts"
-        if self.name in SETS:
-            return "coverage" + " of each class" * (self.name == CLASS_COVERAGE)
-        return f"{self.name} for class {self.labels[0]!r}"
+        return self.goal.quantity.format(*self.labels)
 
     @property
-    def goal(self) -> str:
+    def written_level(self) -> str:
         return f"{100 * self.level:.14g}%"
 
     def as_class_claim(self) -> tuple[str, Any] | None:
-        if self.name == SPECIFICITY:
-            return RECALL, self.labels[1]
-        return (self.name, self.labels[0]) if self.name in MOVING else None
+        if self.goal.class_claim is None:
+            return None
+        quantity, side = self.goal.class_claim
+        return quantity, self.labels[side]
 
 
 # --- Choose a threshold that reaches a target: list thresholds on prior rows, test on bound ones.
@@ -120,10 +181,7 @@ _FEWEST_ROWS, _SPARE_WEIGHT = 30, 0.1
 @saved_as("sweep")
 @dataclass(frozen=True)
 class Sweep:
-    """The mass of hits and of other rows that score at least each threshold, in rising order.
-
-    A hit is a positive row or, for accepted accuracy, one that is predicted right.
-    """
+    """The mass of hits and of other rows that score at least each threshold, in rising order."""
 
     thresholds: Array
     # Each has one entry more, at the start, for all the rows.
@@ -148,15 +206,20 @@ class Sweep:
         )
         return cls(thresholds, hits, others, n_groups)
 
-    def sums(self, name: str) -> tuple[Array, Array]:
-        """Return the failures and the total at each threshold."""
-        hits, others = self.hits[1:], self.others[1:]
-        if name == RECALL:
-            return self.hits[0] - hits, np.full(len(hits), self.hits[0])
-        return others, np.full(len(hits), self.others[0]) if name == SPECIFICITY else hits + others
+    def _mass(self, outcome: Outcome) -> Array:
+        masses = self.hits if outcome.is_hit else self.others
+        return masses[1:] if outcome.is_above else np.asarray(masses[0] - masses[1:])
 
-    def rates(self, name: str) -> list[Rate]:
-        pairs = np.transpose(self.sums(name)).tolist()
+    def sums(self, goal: Goal) -> tuple[Array, Array]:
+        """Return the failures and the total at each threshold."""
+        failures = self._mass(goal.failures)
+        if not goal.is_nested:
+            return failures, failures + self._mass(goal.successes)
+        concerned = self.hits if goal.failures.is_hit else self.others
+        return failures, np.full(len(failures), concerned[0])
+
+    def rates(self, goal: Goal) -> list[Rate]:
+        pairs = np.transpose(self.sums(goal)).tolist()
         return [Rate(failures, total, self.n_groups) for failures, total in pairs]
 
     def scaled(self, factor: float) -> "Sweep":
@@ -164,17 +227,17 @@ class Sweep:
 
 
 def rates_at(
-    thresholds: Array, name: str, scores: PerRow, is_hit: PerRow, units: Units
+    thresholds: Array, goal: Goal, scores: PerRow, is_hit: PerRow, units: Units
 ) -> list[Rate]:
     """Return what a `Sweep` does, with the shares of the groups, which are too many to keep."""
-    rates = Sweep.of(thresholds, scores, is_hit, units.masses, units.n_groups).rates(name)
+    rates = Sweep.of(thresholds, scores, is_hit, units.masses, units.n_groups).rates(goal)
     for index, threshold in enumerate(thresholds if units.n_groups else ()):
         if index and rates[index][:2] == rates[index - 1][:2]:
             rates[index] = rates[index - 1]
             continue
         above = scores >= threshold
-        fails = is_hit & ~above if name == RECALL else ~is_hit & above
-        succeeds = ~is_hit & ~above if name == SPECIFICITY else is_hit & above
+        fails = goal.failures.among(is_hit, above)
+        succeeds = goal.successes.among(is_hit, above)
         rates[index] = rates[index]._replace(shares=units.shares(fails, succeeds))
     return rates
 
@@ -198,22 +261,22 @@ def list_thresholds(scores: PerRow, is_hit: PerRow, *, are_chances: bool) -> Arr
     return np.unique(np.concatenate([between[below[below >= 0]], *filled]))
 
 
-def in_order_of_tests(name: str, n_thresholds: int) -> Array:
+def in_order_of_tests(goal: Goal, n_thresholds: int) -> Array:
     """Go from the threshold at which the target is easiest to the one at which it is hardest."""
-    return np.arange(n_thresholds)[:: 1 if name == RECALL else -1]
+    return np.arange(n_thresholds)[:: -1 if goal.failures.is_above else 1]
 
 
-def weigh_tests(name: str, level: float, delta: float, expected: Sweep) -> Array:
+def weigh_tests(goal: Goal, level: float, delta: float, expected: Sweep) -> Array:
     """Share δ among the thresholds at which a run of tests may start.
 
     `expected` is what the prior rows predict of the bound rows. It flatters a model that has
     memorised them, so the starts are spread from the fewest rows that could pass a test up to the
     number that gives the best hope.
     """
-    order = in_order_of_tests(name, len(expected.thresholds))
+    order = in_order_of_tests(goal, len(expected.thresholds))
     weights = np.zeros(len(order))
-    failures, totals = (each[order] for each in expected.sums(name))
-    if name in (RECALL, SPECIFICITY):  # a test cannot pass after one has failed
+    failures, totals = (each[order] for each in expected.sums(goal))
+    if goal.is_nested:  # a test cannot pass after one has failed
         weights[order[0]] = 1
         return weights
     rates = np.minimum(failures / np.maximum(totals, 1e-300), 1 - level)
@@ -245,11 +308,11 @@ def choose_threshold(
     If none passes, return the one with the best level among those where a run may start, or None
     if no level is within reach.
     """
-    order = in_order_of_tests(target.name, len(expected.thresholds))
-    weights = weigh_tests(target.name, target.level, delta, expected)[order]
+    order = in_order_of_tests(target.goal, len(expected.thresholds))
+    weights = weigh_tests(target.goal, target.level, delta, expected)[order]
     runs = [list(zip([rates[i] for i in order], weights, strict=True)) for rates in samples]
     passed = np.array([list(passes(run, target.level, delta * TARGET_SHARE)) for run in runs])
-    is_nested, n_groups = target.name in (RECALL, SPECIFICITY), samples[0][0].n_groups
+    is_nested, n_groups = target.goal.is_nested, samples[0][0].n_groups
     target = replace(target, is_one_sided=is_nested and n_groups is None and len(samples) == 1)
     if passed.all(axis=0).any():
         last, found = int(np.flatnonzero(passed.all(axis=0))[-1]), []
@@ -287,9 +350,9 @@ def _growth_needed(
     target: Target, delta: float, expected: Sweep, rates: list[Rate]
 ) -> float | None:
     """Return how many times as many rows would do, if the rates stayed as they were seen."""
-    if target.name in (RECALL, SPECIFICITY):  # some threshold leaves no failure
+    if target.goal.is_nested:  # some threshold leaves no failure
         best = min(rates, key=lambda rate: rate.failures)
-        total = max(best.total, expected.sums(target.name)[1][0])
+        total = max(best.total, expected.sums(target.goal)[1][0])
         seen = [best if best.shares and best.total else Rate(0.0, total, best.n_groups)]
     else:  # with half a failure more and less of δ, or a lucky threshold would promise too much
         seen, delta = [_with_half_a_failure(rate) for rate in rates], delta / 8
@@ -329,14 +392,14 @@ _SLACK = 1e-6
 
 
 def uncovered(
-    name: str, is_covered: PerRow, labels: PerRow, n_classes: int, units: Units
+    goal: Goal, is_covered: PerRow, labels: PerRow, n_classes: int, units: Units
 ) -> list[Rate]:
     """Return how often a set lacks the label: among all the rows, or among those of each class."""
-    return [_misses(is_covered, rows, units) for rows in _scopes(name, labels, n_classes)]
+    return [_misses(is_covered, rows, units) for rows in _scopes(goal, labels, n_classes)]
 
 
-def _scopes(name: str, labels: PerRow, n_classes: int) -> Array:
-    if name == CLASS_COVERAGE:
+def _scopes(goal: Goal, labels: PerRow, n_classes: int) -> Array:
+    if goal.for_each_class:
         return np.asarray(labels == np.arange(n_classes)[:, None])
     return np.ones((1, len(labels)), dtype=bool)
 
@@ -357,7 +420,7 @@ def choose_floors(
     """
     n_classes = samples[0][0].shape[1]
     own = [scores[np.arange(len(labels)), labels] for scores, labels in samples]
-    scopes = [_scopes(name, labels, n_classes) for _, labels in samples]
+    scopes = [_scopes(GOALS[name], labels, n_classes) for _, labels in samples]
     weight, floors, tests = 1 / len(scopes[0]), [], []
     for concerned in zip(*scopes, strict=True):
         floor, rates = _highest(own, concerned, units, 1 - level, delta * TARGET_SHARE * weight)

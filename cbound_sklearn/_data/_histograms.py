@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._utils import Array, PerRow, Table, require, saved_as
+from .._utils import Array, PerRow, Positions, Table, require, saved_as
 from ._cells import NUMBER, TIME
 from ._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
 from ._frames import (
@@ -174,15 +174,22 @@ def subgroup_bins(position: int, column: Column) -> ColumnBins:
     return ColumnBins.of_levels(position, column, field)
 
 
-class SensitiveFeatures(NamedTuple):
-    """Each combination of values that some columns have, and each row's place among them."""
+class Subgroups(NamedTuple):
+    """The values of a column, or of some columns together, and each row's place among them."""
 
     name: str
     values: list[Any]
     codes: Array
 
+    def take(self, rows: Positions) -> "Subgroups":
+        return self._replace(codes=self.codes[rows])
+
     @classmethod
-    def of(cls, given: Any, n_rows: int, kept: Array | None = None) -> "SensitiveFeatures":
+    def of_column(cls, bins: ColumnBins, column: Column) -> "Subgroups":
+        return cls(bins.name, bins.values or [], bins.codes(column))
+
+    @classmethod
+    def of_sensitive(cls, given: Any, n_rows: int, kept: Array | None = None) -> "Subgroups":
         """Read `sensitive_features`: a column, a table or a dict of columns."""
         columns = _sensitive_columns(given)
         if not columns or any(len(column) != n_rows for column in columns):

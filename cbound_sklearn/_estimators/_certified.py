@@ -15,17 +15,17 @@ from sklearn.utils.metaestimators import available_if
 from .._certificates._certificate import Certificate, headline
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._held_out import surroundings_of
-from .._certificates._targets import ACCEPTED, MOVING, SETS
+from .._certificates._targets import find_goal
 from .._data._dask import in_memory
 from .._data._frames import announce, gathering
-from .._data._histograms import SensitiveFeatures
+from .._data._histograms import Subgroups
 from .._data._inputs import Data, distinct_labels
 from .._data._seen_columns import describe_columns
 from .._fit._base import BaseWrapper
 from .._fit._wrapped import CertifiedRule, WrappedSetup, fit_wrapped, needs_no_request, unrouted
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
-from .._utils import FORMAT_VERSION, Array, Table, is_one_of, pack
+from .._utils import FORMAT_VERSION, Array, Table, pack
 from .._voters._introspection import innermost, is_classifier, steps_of, through
 from ._classifier import CBoundMajorityVote
 from ._migration import read_state
@@ -196,7 +196,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         with gathering() as notes:
             data = Data.check(X, y, sample_weight, groups, documents=True, tensors=True)
             sensitive = (
-                None if given is None else SensitiveFeatures.of(given, data.X.shape[0], data.kept)
+                None if given is None else Subgroups.of_sensitive(given, data.X.shape[0], data.kept)
             )
             setup = WrappedSetup.check(self, self._estimator(), distinct_labels(data.y))
             arguments = self._arguments(sample_weight, groups, given, params)
@@ -266,7 +266,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         rule = self._fitted().rule
         return np.asarray(rule.classes[rule.predict(self._checked(X))])
 
-    @available_if(lambda model: is_one_of(model.target, SETS))
+    @available_if(lambda model: find_goal(model.target).predicts_sets)
     def predict_set(self, X: Table) -> Array:
         """Return the classes that each row may have, under "coverage" or "class_coverage".
 
@@ -301,7 +301,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
             states. All True under any other target.
         """
         rule, X = self._fitted().rule, self._checked(X)
-        accepted = self._answers(X).accepted if rule.target == ACCEPTED else None
+        accepted = self._answers(X).accepted if rule.goal.abstains else None
         return np.ones(X.shape[0], dtype=bool) if accepted is None else accepted
 
     @_inner_has("predict_proba")
@@ -491,7 +491,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
                 tags.input_tags = deepcopy(inner.input_tags)
                 tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
                 tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
-        if is_one_of(self.target, MOVING):
+        if find_goal(self.target).moves_predictions:
             tags.classifier_tags.poor_score, tags.classifier_tags.multi_class = True, False
         return tags
 

@@ -13,9 +13,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._certificates import _wording as wording
-from .._certificates._certificate import Certificate, ClaimInputs
-from .._certificates._certifier import Sample, issue, warn_if_withheld
-from .._certificates._counts import Breakdown, Confusion, Costs, Gaps
+from .._certificates._certificate import Certificate
+from .._certificates._certifier import issue, warn_if_withheld
+from .._certificates._claims import Wanted
+from .._certificates._counts import Breakdown, Confusion, Costs
 from .._certificates._guards import (
     ADAPTIVE_SEARCH,
     GROUPS_OF_A_SEARCH,
@@ -26,13 +27,13 @@ from .._certificates._guards import (
 from .._certificates._guards._copies import COPIES, are_copied
 from .._certificates._guards._held_out import HeldOut, Surroundings, lists_its_candidates
 from .._certificates._guards._pipeline_steps import digests, find_leak, has_frozen_step
-from .._certificates._rates import Units
 from .._certificates._record import Record
+from .._certificates._samples import Counts, LabelledRows, Sample
 from .._data._columns import Column
 from .._data._dask import compute_on_each, in_memory
 from .._data._frames import find_columns, gathering, is_dask, printed_name
 from .._data._hashes import Sketch, row_hashes
-from .._data._histograms import SensitiveFeatures, subgroup_bins, subgroup_column
+from .._data._histograms import Subgroups, subgroup_bins, subgroup_column
 from .._data._inputs import (
     Data,
     as_vector,
@@ -185,6 +186,12 @@ class RequestedClaims:
     def __bool__(self) -> bool:
         return bool(self.per_class) or self.cost is not None or self.subgroups is not None
 
+    def added_to(self, wanted: Wanted, classes: Array) -> Wanted:
+        return Wanted(
+            classes.tolist() if self.per_class else wanted.classes,
+            wanted.costs if self.cost is None else Costs.check(self.cost, classes),
+        )
+
 
 def restate(
     wrapper: Any, delta: float | None, n_candidates: int | None, requested: RequestedClaims
@@ -209,15 +216,19 @@ def restate(
         Surroundings(n_candidates=price, is_time_series=around.is_time_series),
         [reason for reason in own._reasons if reason not in cured],
     )
-    kept: list[Any] = [fitted, fitted.distinct]
-    samples = [
-        Sample(
-            {name: each.evidence[name] for name in own.methods},
-            _details(model, each.record, details, requested) if requested else details,
-        )
-        for (_, details), each in zip(own._samples, kept, strict=False)
-    ]
-    restated = issue(samples, inspect(held_out), delta or own.delta, fitted.notes, own.n_calls)
+    samples, wanted = fitted.samples, own._grounds.wanted
+    if requested:
+        samples = [_with_counts_for(requested, model, sample) for sample in samples]
+        wanted = requested.added_to(wanted, fitted.classes)
+    restated = issue(
+        samples,
+        wanted,
+        inspect(held_out),
+        delta or own.delta,
+        methods=own.methods,
+        notes=fitted.notes,
+        n_calls=own.n_calls,
+    )
     if own.target_met and not restated.target_met:
         warnings.warn(
             "The threshold was chosen for the model's own delta and no search, so the target is "
@@ -241,28 +252,22 @@ def _price(around: Surroundings, delta: float | None, n_candidates: int | None) 
     return n_candidates or around.n_candidates or 1
 
 
-def _details(
-    model: BaseCertified, record: Record | None, details: ClaimInputs, requested: RequestedClaims
-) -> ClaimInputs:
-    """Keep the claims that the certificate has, and add those that are wanted."""
-    fitted = model._fitted()
+def _with_counts_for(requested: RequestedClaims, model: BaseCertified, sample: Sample) -> Sample:
+    """Keep the counts that the sample has, and add those that are needed."""
+    fitted, record, counts = model._fitted(), sample.record, sample.counts
     if fitted.certificate and fitted.certificate.n_samples and not (record and record.unseen):
         raise ValueError(
             "per_class, cost and subgroups need counts from bound rows that the vote never saw, "
             "and this model has none. Fit it again with certification='holdout', "
             f"{wording.OTHER_ROUTES}."
         )
-    classes, nothing = fitted.classes, np.zeros(0, dtype=np.intp)
-    confusion = details.confusion or Confusion.of(classes.tolist(), nothing, nothing)
-    added = ClaimInputs.of(
-        confusion,
-        len(classes) * bool(requested.per_class or details.classes),
-        details.costs if requested.cost is None else Costs.check(requested.cost, classes),
-    )
-    subgroups = details.subgroups
+    if counts.confusion is None:
+        nothing = np.zeros(0, dtype=np.intp)
+        counts = replace(counts, confusion=Confusion.of(fitted.classes.tolist(), nothing, nothing))
     if requested.subgroups is not None:
-        subgroups = _breakdown(model, record, requested.subgroups, subgroups)
-    return replace(added, subgroups=subgroups, target=details.target, gaps=details.gaps)
+        subgroups = _breakdown(model, record, requested.subgroups, counts.subgroups)
+        counts = replace(counts, subgroups=subgroups)
+    return replace(sample, counts=counts)
 
 
 def _breakdown(
@@ -356,8 +361,6 @@ def _not_covered(model: Any) -> ValueError:
 
 # --- Measure any classifier on fresh rows, in memory or on Dask, and check that they are fresh.
 
-Counted = list[tuple[Confusion, Breakdown | None, Gaps | None]]
-
 
 def on_fresh_rows(
     model: Any,
@@ -371,7 +374,7 @@ def on_fresh_rows(
     if (requested.per_class or requested.cost is not None) and not hasattr(model, "classes_"):
         raise ValueError("per_class and cost need the model's classes_.")
     classes, last = np.asarray(getattr(model, "classes_", [])), innermost(model)
-    costs = None if requested.cost is None else Costs.check(requested.cost, classes)
+    wanted = requested.added_to(Wanted(), classes)
     # The searches that made the model are past, and these rows are the cure for them.
     categories = Surroundings.within(last).categories
     given = HeldOut(
@@ -381,24 +384,21 @@ def on_fresh_rows(
         needs_groups=isinstance(last, BaseCertified) and last._fitted().provenance.grouped,
     )
     if is_dask(X):
-        counted, findings = _on_dask(model, X, y, given)
+        samples, findings = _on_dask(model, X, y, given)
     else:
         X, y, groups, sensitive = in_memory(X, y, groups, requested.sensitive)
         requested = replace(requested, sensitive=sensitive)
-        counted, findings = _in_memory(model, X, y, groups, requested, given)
-    if costs and (unknown := counted[0][0].labels[len(classes) :]):
+        samples, findings = _in_memory(model, X, y, groups, requested, given)
+    if wanted.costs and (unknown := samples[0].counts.whole.labels[len(classes) :]):
         raise ValueError(f"y holds the labels {unknown[:5]}, which have no cost: not in classes_.")
-    n_classes = len(classes) * bool(requested.per_class)
-    details = (ClaimInputs.of(c, n_classes, costs, parts, None, gaps) for c, parts, gaps in counted)
-    samples = [*map(Sample.of_counts, details)]
-    return issue(
-        samples, findings, delta or (float(last.delta) if isinstance(last, BaseCertified) else 0.05)
-    )
+    if delta is None:
+        delta = float(last.delta) if isinstance(last, BaseCertified) else 0.05
+    return issue(samples, wanted, findings, delta)
 
 
 def _in_memory(
     model: Any, X: Table, y: Any, groups: Any, requested: RequestedClaims, given: HeldOut
-) -> tuple[Counted, Findings]:
+) -> tuple[list[Sample], Findings]:
     """The labels of the counts start with the model's classes."""
     labels, *outcomes = _outcomes(model, X, y)
     index = _index(model, labels.tolist())
@@ -406,29 +406,22 @@ def _in_memory(
     truth, predicted = codes[outcomes[0]], codes[outcomes[1]]
     if (groups := check_groups(groups, len(truth))) is not None:
         given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
-    findings, counted = inspect(_held_out(model, X, truth, predicted, given)), []
-    sensitive = (
-        None
-        if requested.sensitive is None
-        else SensitiveFeatures.of(requested.sensitive, len(truth))
-    )
-    own = model.pos_label if isinstance(model, BaseWrapper) else None
-    positive, gaps = own if requested.pos_label is None else requested.pos_label, None
-    if (subgroups := requested.subgroups) is not None:
-        column = _subgroups(X, subgroups, len(truth))
-        bins = subgroup_bins(0, column)
-        places = bins.codes(column)
-    for rows in findings.samples(len(truth)):
-        pairs = truth[rows], predicted[rows]
-        confusion, parts = Confusion.of(list(index), pairs[0], pairs[1], *Units.of(groups)), None
-        if subgroups is not None:
-            parts = Breakdown.of(
-                bins.name, bins.values or [], places[rows], confusion, *pairs, None
-            )
-        if sensitive is not None:
-            gaps = Gaps.of(sensitive, sensitive.codes[rows], confusion, *pairs, None, positive)
-        counted.append((confusion, parts, gaps))
-    return counted, findings
+    findings = inspect(_held_out(model, X, truth, predicted, given))
+    labelled = LabelledRows(list(index), truth, groups)
+    if requested.sensitive is not None:
+        own = model.pos_label if isinstance(model, BaseWrapper) else None
+        labelled = replace(
+            labelled,
+            sensitive=Subgroups.of_sensitive(requested.sensitive, len(truth)),
+            pos_label=own if requested.pos_label is None else requested.pos_label,
+        )
+    if requested.subgroups is not None:
+        column = _subgroups(X, requested.subgroups, len(truth))
+        labelled = replace(
+            labelled, subgroups=Subgroups.of_column(subgroup_bins(0, column), column)
+        )
+    counted = [labelled.count(rows, predicted[rows]) for rows in findings.samples(len(truth))]
+    return [*map(Sample.of_counts, counted)], findings
 
 
 def _held_out(model: Any, X: Table, truth: PerRow, predicted: PerRow, given: HeldOut) -> HeldOut:
@@ -473,13 +466,14 @@ class _Tally:
         )
 
 
-def _on_dask(model: Any, X: Any, y: Any, given: HeldOut) -> tuple[Counted, Findings]:
+def _on_dask(model: Any, X: Any, y: Any, given: HeldOut) -> tuple[list[Sample], Findings]:
     tally = reduce(add, compute_on_each(_tally_partition, (model, given.surroundings), X, y))
     index = _index(model, sorted({label for pair in tally.counts for label in pair}))
     truth, said = np.transpose([[index[label] for label in pair] for pair in tally.counts])
     confusion = Confusion.of(list(index), truth, said, np.array([*tally.counts.values()]))
     reasons = tally.reasons + [COPIES for each in tally.sketches if are_copied(each, tally.variety)]
-    return [(confusion, None, None)], inspect(replace(given, reasons=reasons, traces=tally.traces))
+    findings = inspect(replace(given, reasons=reasons, traces=tally.traces))
+    return [Sample.of_counts(Counts(confusion))], findings
 
 
 def _index(model: Any, found: list[Any]) -> dict[Any, int]:

@@ -16,13 +16,11 @@ from .._certificates._named_bounds import (
     MomentEvidence,
     Unlabeled,
 )
-from .._certificates._record import SampleRecord
 from .._certificates._wording import UNCERTIFIED
 from .._data._dask import in_memory
 from .._data._frames import SomeRows
 from .._data._hashes import row_hashes
 from .._fit._base import BaseVote
-from .._fit._vote import FittedVote
 from .._utils import Table, check_delta, is_one_of, require_option
 from .._voters._introspection import show_training_rows, traces
 from ..bounds._later_bounds import BOUNDS_ON_C
@@ -59,10 +57,7 @@ class GuaranteeMixin(BaseVote):
 
     def _evidence(self, calibrated: bool) -> list[dict[str, Evidence]]:
         """Return that of each sample on which a bound must hold."""
-        samples: list[FittedVote | SampleRecord] = [
-            self._vote,
-            *filter(None, [self._vote.distinct]),
-        ]
+        samples = self._vote.samples
         if not calibrated:
             return [sample.evidence for sample in samples]
         moments = [sample.calibrated_evidence for sample in samples]
@@ -75,7 +70,7 @@ class GuaranteeMixin(BaseVote):
         names = [
             named_bound.name
             for named_bound in MOMENT_BOUNDS
-            if named_bound.name in self._vote.evidence
+            if named_bound.name in self._vote.samples[0].evidence
         ]
         return [dict.fromkeys(names, each) for each in moments if each]
 
@@ -94,7 +89,7 @@ class GuaranteeMixin(BaseVote):
 
     def _require_method(self, method: str, names: list[str]) -> None:
         if not is_one_of(method, names):
-            lacks_rows = is_one_of(method, list(self._vote.evidence))
+            lacks_rows = is_one_of(method, list(self._vote.samples[0].evidence))
             if lacks_rows and NAMED_BOUNDS[method].needs_unlabeled:
                 problem = "needs X_unlabeled"
             else:
@@ -247,7 +242,7 @@ class GuaranteeMixin(BaseVote):
             The bound, at most 1.
         """
         share, unlabeled = self._spend(delta, X_unlabeled)
-        names = [name for name in self._vote.evidence if name in BOUNDS_ON_C]
+        names = [name for name in self._vote.samples[0].evidence if name in BOUNDS_ON_C]
         require_option("method", method, ["theorem1", *names * (len(self._vote.classes) == 2)])
 
         def bound(each: MomentEvidence) -> float:

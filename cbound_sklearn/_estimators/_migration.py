@@ -32,6 +32,7 @@ _RENAMED = {
     "stream": {"reserved": "bound_rows"},
     "forest": {"tests": "splits"},
 }
+_MEASURED = "evidence", "record", "calibrated_evidence", "sweep"
 
 
 def read_state(state: Fields) -> tuple[Fields, Fields | None]:
@@ -41,8 +42,10 @@ def read_state(state: Fields) -> tuple[Fields, Fields | None]:
     fitted = params.pop("fitted", None)
     if version < 3 and "voters" in params:
         params["scaling"] = None
-    if fitted is None or version == 3:
+    if fitted is None or version == 4:
         return params, unpack(fitted)
+    if version == 3:
+        return params, _from_format_3(fitted)
     return params, _from_format_2(_from_format_1(fitted) if version == 1 else fitted, params)
 
 
@@ -56,6 +59,25 @@ def _each_record(saved: Any, update: Callable[[str, Fields], None]) -> Any:
     if type(saved) in (list, tuple):
         return type(saved)(_each_record(each, update) for each in saved)
     return saved
+
+
+def _from_format_3(fitted: Fields) -> Fields:
+    """A model kept what it had measured in fields of its own, and its counts in the certificate."""
+
+    def update(record: str, inside: Fields) -> None:
+        if record not in ("vote", "certified_rule"):
+            return
+        kept = [{name: inside.pop(name) for name in _MEASURED if name in inside}]
+        if distinct := inside.pop("distinct", None):
+            kept.append(distinct["fields"])
+        certificate = inside.get("certificate")
+        counted = certificate._samples if certificate else []
+        inside["samples"] = [
+            replace(sample, **unpack(measured))
+            for sample, measured in zip(counted, kept, strict=False)
+        ]
+
+    return dict(unpack(_each_record(fitted, update)))
 
 
 def _from_format_2(fitted: Fields, params: Fields) -> Fields:
@@ -72,8 +94,9 @@ def _from_format_2(fitted: Fields, params: Fields) -> Fields:
         if record == "field":
             inside["strays_are_gaps"] = inside["is_loose"]
 
-    fitted = unpack(_each_record(fitted, update))
-    if vote := fitted.get("vote"):
+    fitted = _from_format_3(_each_record(fitted, update))
+    vote: Any = fitted.get("vote")
+    if vote:
         grouped = vote.provenance.grouped or bool(
             vote.certificate and vote.certificate.inputs["grouped"]
         )

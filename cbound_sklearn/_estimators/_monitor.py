@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Self
 
 from .._certificates._certificate import Certificate
-from .._certificates._claims import Claim, list_claims
 from .._certificates._wording import WARNING, warnings_in
 from .._monitoring._check import CONSISTENT, CertificateCheck, examine, limits, warnings_about
 from .._monitoring._ledger import Ledger
@@ -144,10 +143,6 @@ class Monitor:
     def _listed(self) -> dict[str, list[ReferenceHistogram]]:
         return watched(reference(self._certified), self.certificate)
 
-    @cached_property
-    def _claims(self) -> list[Claim]:
-        return list_claims(self.certificate)
-
     def update(self, X: Table, y: Any = None, *, groups: Any = None, period: Any = None) -> Self:
         """Add a batch of rows. If it fails, the monitor is unchanged.
 
@@ -173,7 +168,7 @@ class Monitor:
         """
         rows = NewRows.read(self._certified, through(self._layers[1], X), y, groups)
         name = None if period is None else str(period)
-        ledger = self._ledger.updated(rows, self.certificate, self._claims, self._listed, name)
+        ledger = self._ledger.updated(rows, self.certificate, self._listed, name)
         for note in warnings_about(rows, self.certificate):
             warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=2)
         self._ledger = ledger

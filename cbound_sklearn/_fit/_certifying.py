@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._certificates._certificate import ClaimInputs
-from .._certificates._certifier import Sample, issue
+from .._certificates._certifier import issue
+from .._certificates._claims import Wanted
 from .._certificates._guards import inspect
 from .._certificates._guards._held_out import HeldOut
 from .._certificates._named_bounds import BoundRows, MomentEvidence, measure_bounds
 from .._certificates._rates import Units
-from .._certificates._record import Answers, Histogram, Provenance, Record, SampleRecord
+from .._certificates._record import Answers, Histogram, Provenance, Record
+from .._certificates._samples import Counts, Sample
 from .._data._frames import take_rows
 from .._data._inputs import unit_shares
 from .._linear._constrained import MemberProblem
@@ -56,31 +57,25 @@ def certify_vote(
         is_by_rank=vote.voters.ignores_scale,
         is_out_of_bag=plan.out_of_bag,
     )
-    findings, distinct = inspect(held_out), None
+    findings, samples = inspect(held_out), [whole]
     if (rows := findings.distinct) is not None:
         shares = unit_shares(len(rows), None)
         fewer = replace(
             bound_rows, rows=bound_rows.rows.take(rows), shares=shares, n_samples=len(rows)
         )
-        distinct = _measure(vote, proof, fewer, rows, count_columns)[0]
+        samples.append(_measure(vote, proof, fewer, rows, count_columns)[0])
 
-    samples = [
-        Sample(
-            {name: each.evidence[name] for name in proof.methods},
-            ClaimInputs(each.record.confusion if each.record else None),
-        )
-        for each in (whole, distinct)
-        if each
-    ]
-    return replace(
-        vote,
-        evidence=whole.evidence,
-        record=whole.record,
-        calibrated_evidence=whole.calibrated_evidence,
-        distinct=distinct,
-        certificate=issue(samples, findings, plan.settings.delta, vote.notes, n_calls),
-        provenance=Provenance.of(held_out, findings.leak),
+    certificate = issue(
+        samples,
+        Wanted(),
+        findings,
+        plan.settings.delta,
+        methods=proof.methods,
+        notes=vote.notes,
+        n_calls=n_calls,
     )
+    provenance = Provenance.of(held_out, findings.leak)
+    return replace(vote, samples=samples, certificate=certificate, provenance=provenance)
 
 
 def counted_before(columns: list[Histogram]) -> ColumnCounter:
@@ -116,10 +111,10 @@ def _measure(
     bound_rows: BoundRows,
     positions: Positions | slice,
     count_columns: ColumnCounter,
-) -> tuple[SampleRecord, Answers | None]:
+) -> tuple[Sample, Answers | None]:
     evidence, calibrated = measure_bounds(proof.named_bounds, bound_rows), None
     if not bound_rows.n_samples:
-        return SampleRecord(None, evidence), None
+        return Sample(evidence), None
     labels, answers = bound_rows.rows.labels, vote.answers(bound_rows.vote)
     record = Record.of(vote.classes, labels, answers, bound_rows.units, unseen=proof.unseen)
     record = count_columns(record, positions, (labels, answers.predicted))
@@ -127,7 +122,8 @@ def _measure(
         sums = gap_sums(vote.calibrated(bound_rows.vote), labels, bound_rows.shares)
         statistics = statistics_from_sums(sums, bound_rows.n_samples, len(vote.classes))
         calibrated = MomentEvidence(*bound_rows.basics, statistics, 0.0)
-    return SampleRecord(record, evidence, calibrated), answers
+    counts = Counts(record.confusion)
+    return Sample(evidence, counts, record=record, calibrated_evidence=calibrated), answers
 
 
 def _gaussian_prior(problem: WeighingProblem) -> GaussianPrior:

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.special import softmax
 
 from .._certificates._certificate import Certificate
-from .._certificates._named_bounds import Evidence, MomentEvidence, Unlabeled
-from .._certificates._record import Answers, Provenance, Record, SampleRecord
+from .._certificates._named_bounds import Unlabeled
+from .._certificates._record import Answers, Provenance, Record
+from .._certificates._samples import Sample
 from .._data._inputs import check_table
 from .._linear._matrices import (
     FeatureMatrix,
@@ -67,17 +68,17 @@ class FittedVote:
 
     certificate: Certificate | None = None
     provenance: Provenance = field(default_factory=Provenance)
-    # For each named bound that holds.
-    evidence: dict[str, Evidence] = field(default_factory=dict)
-    record: Record | None = None
+    # Of the bound rows, and then any others on which the certificate must hold.
+    samples: list[Sample] = field(default_factory=list)
     # The vote that was fixed before the bound rows were seen, unless it is this very vote.
     pilot_coef: Coef | None = None
-    # The next two are set only if the bound rows shaped no weight. Nor did they shape this slope,
-    # which `slope` cannot promise.
+    # Set only if the bound rows shaped no weight. Nor did they shape this slope, which `slope`
+    # cannot promise.
     prior_slope: float | None = None
-    calibrated_evidence: MomentEvidence | None = None
-    # If rows were copied: the same of the bound rows that have no twin among the prior rows.
-    distinct: SampleRecord | None = None
+
+    @property
+    def record(self) -> Record | None:
+        return self.samples[0].record if self.samples else None
 
     @cached_property
     def layout(self) -> Layout:

@@ -8,26 +8,24 @@ from sklearn import config_context, get_config
 from sklearn.utils import get_tags
 
 from .._certificates import _wording as wording
-from .._certificates._certificate import Certificate, ClaimInputs
-from .._certificates._certifier import Sample, issue
-from .._certificates._counts import Breakdown, Costs, Gaps
+from .._certificates._certificate import Certificate
+from .._certificates._certifier import issue
+from .._certificates._claims import Wanted
+from .._certificates._counts import Costs
 from .._certificates._guards import inspect
 from .._certificates._guards._held_out import HeldOut, Surroundings
-from .._certificates._named_bounds import Evidence
 from .._certificates._rates import Rate, Units
 from .._certificates._record import (
     CHANCE_CUTS,
     Answers,
     Provenance,
     Record,
-    SampleRecord,
     with_histograms,
 )
+from .._certificates._samples import LabelledRows, Sample
 from .._certificates._targets import (
-    ACCEPTED,
-    MOVING,
-    SETS,
-    TARGETS,
+    GOALS,
+    Goal,
     Sweep,
     Target,
     advise,
@@ -41,7 +39,7 @@ from .._data._cells import saveable
 from .._data._frames import SomeRows, gathering, quoted, take_rows
 from .._data._histograms import (
     ColumnBins,
-    SensitiveFeatures,
+    Subgroups,
     column_at,
     subgroup_bins,
     subgroup_column,
@@ -111,6 +109,10 @@ class Rule:
     floors: Array | None = None
 
     @property
+    def goal(self) -> Goal:
+        return GOALS[self.target]
+
+    @property
     def has_chances(self) -> bool:
         return hasattr(self.estimator, "predict_proba")
 
@@ -120,7 +122,7 @@ class Rule:
 
     @property
     def moves_predictions(self) -> bool:
-        return self.threshold is not None and self.target in MOVING
+        return self.threshold is not None and self.goal.moves_predictions
 
     def seen_columns(self, X: SomeRows, groups: PerRow | None) -> SeenColumns:
         watches_itself = "_seen_columns" in vars(innermost(self.estimator))
@@ -198,7 +200,7 @@ class Rule:
     def decide(self, own: Answers, target_scores: PerRow | None) -> Answers:
         if self.threshold is None or target_scores is None:
             return own
-        if self.target == ACCEPTED:
+        if self.goal.abstains:
             is_accepted = (target_scores >= self.threshold) & np.isfinite(self.threshold)
             return own._replace(accepted=is_accepted)
         return own._replace(predicted=self._cut(target_scores))
@@ -210,14 +212,14 @@ class CertifiedRule:
     """It has the fields of a `FittedVote` that a restatement, a check or a report reads."""
 
     rule: Rule
-    evidence: dict[str, Evidence]
     certificate: Certificate
     notes: list[str]
-    record: Record
-    # None if the estimator has no scores.
-    sweep: Sweep | None
+    samples: list[Sample]
     provenance: Provenance = field(default_factory=Provenance)
-    distinct: SampleRecord | None = None
+
+    @property
+    def record(self) -> Record | None:
+        return self.samples[0].record
 
     @property
     def classes(self) -> Array:
@@ -254,7 +256,7 @@ class WrappedSetup:
                 "the bound rows. Give it the rows themselves, and a kernel or metric."
             )
         target, level = model.target, model.level
-        require_option("target", target, (None, *TARGETS))
+        require_option("target", target, list(GOALS))
         require(is_number(level) and 0 < level < 1, "level", level, "a number between 0 and 1")
         known = as_labels(estimator.classes_, found).tolist() if ends_frozen(estimator) else []
         classes = with_known_classes(found, known, "estimator")
@@ -280,7 +282,7 @@ class WrappedSetup:
 
 def _positive(target: str | None, pos_label: Any, classes: PerClass) -> int | None:
     labels = classes.tolist()
-    if target in MOVING and len(labels) > 2:
+    if GOALS[target].moves_predictions and len(labels) > 2:
         raise ValueError(
             f"Only binary classification is supported with target={target!r}, and y has "
             f"{len(labels)} classes: {quoted(labels)}. Use target='accepted_accuracy', or make y "
@@ -289,7 +291,7 @@ def _positive(target: str | None, pos_label: Any, classes: PerClass) -> int | No
         )
     is_label = pos_label is None or (np.ndim(pos_label) == 0 and pos_label in labels)
     require(is_label, "pos_label", pos_label, f"one of the classes {labels[:20]}")
-    if target == ACCEPTED or len(labels) > 2:
+    if GOALS[target].abstains or len(labels) > 2:
         return None
     return 1 if pos_label is None else labels.index(pos_label)
 
@@ -345,7 +347,7 @@ def fit_wrapped(
     surroundings: Surroundings,
     *,
     has_own_params: bool = False,
-    sensitive: SensitiveFeatures | None = None,
+    sensitive: Subgroups | None = None,
 ) -> tuple[CertifiedRule, Outcomes]:
     """`params` are the arguments of the estimator's `fit`. They are about all the rows of X."""
     units, n_units = number_units(data.groups, len(data.y))
@@ -392,14 +394,14 @@ def fit_wrapped(
         cuts, is_hit = expected.thresholds, _hits(rule, bound_part.labels, own)
         scores = [(target_scores[rows], is_hit[rows]) for rows in chosen]
         sweeps = [Sweep.of(cuts, *each, *bound_part.units[:2]) for each in scores]
-        if setup.target not in (None, *SETS):
-            assert setup.target is not None
-            rates = [rates_at(cuts, setup.target, *each, bound_part.units) for each in scores]
+        if rule.goal.has_threshold:
+            rates = [rates_at(cuts, rule.goal, *each, bound_part.units) for each in scores]
             threshold, targets = _choose(setup, delta, expected, rates)
             rule = replace(rule, threshold=threshold)
             if not targets[0].tests:
                 notes.append(advise(targets[0], delta, expected, rates[-1], n_bound))
-    if setup.target in SETS:
+    if rule.goal.predicts_sets:
+        assert setup.target is not None
         outputs = rule.class_scores(bound_part.X) if n_bound else np.zeros((0, len(setup.classes)))
         samples_of = [(outputs[rows], bound_part.labels[rows]) for rows in chosen]
         floors, targets = choose_floors(
@@ -409,40 +411,34 @@ def fit_wrapped(
     answers = rule.decide(own, target_scores)
 
     cuts = CHANCE_CUTS if rule.has_chances or expected is None else _score_cuts(rule, expected)
-    records: list[Record] = []
-    samples, gaps = [], None
-    for rows, target in zip(chosen, targets, strict=True):
-        some, said = part(bound_rows[rows]) if records else bound_part, answers.take(rows)
-        record = Record.of(setup.classes, some.labels, said, some.units, score_cuts=cuts)
-        split, outcomes = (prior_rows, bound_rows[rows]), (some.labels, said.predicted)
-        record = with_histograms(record, source.X, units, split, outcomes, setup.rng(COLUMNS))
-        breakdown = _break_down(listed, record, some, said) if listed else None
-        if sensitive is not None:
-            codes = sensitive.codes[bound_rows[rows]]
-            is_listed = np.isin(codes, sensitive.codes[prior_rows]) | (units is None)
-            masses = None if some.units.masses is None else some.units.masses * is_listed
-            gaps = Gaps.of(sensitive, codes, record.confusion, *outcomes, masses, setup.pos_label)
-        n_classes = len(setup.classes) * setup.has_class_claims
-        details = ClaimInputs.of(record.confusion, n_classes, setup.costs, breakdown, target, gaps)
-        samples.append(Sample.of_counts(details))
-        records.append(record)
-    certified = CertifiedRule(
-        rule,
-        samples[0].evidence,
-        issue(samples, findings, setup.delta, notes),
-        notes,
-        records[0],
-        sweeps[0],
-        Provenance.of(held_out, findings.leak),
-        SampleRecord(records[1], samples[1].evidence, sweep=sweeps[1]) if records[1:] else None,
+    labelled = LabelledRows(
+        setup.classes.tolist(),
+        source.labels,
+        units,
+        subgroups=None if listed is None else _subgroups(listed, source.X),
+        sensitive=sensitive and _listed_from(prior_rows, sensitive, units),
+        pos_label=setup.pos_label,
     )
+    samples = []
+    for rows, target, sweep in zip(chosen, targets, sweeps, strict=True):
+        said, rows = answers.take(rows), bound_rows[rows]
+        truth = source.labels[rows]
+        record = Record.of(setup.classes, truth, said, labelled.units(rows), score_cuts=cuts)
+        split, outcomes = (prior_rows, rows), (truth, said.predicted)
+        record = with_histograms(record, source.X, units, split, outcomes, setup.rng(COLUMNS))
+        sample = Sample.of_counts(labelled.count(rows, said.predicted))
+        samples.append(replace(sample, target=target, record=record, sweep=sweep))
+    wanted = Wanted(labelled.classes if setup.has_class_claims else (), setup.costs)
+    certificate = issue(samples, wanted, findings, setup.delta, notes=notes)
+    provenance = Provenance.of(held_out, findings.leak)
+    certified = CertifiedRule(rule, certificate, notes, samples, provenance)
     return certified, Outcomes(answers.predicted != bound_part.labels, bound_part.units, chosen)
 
 
 def _with_rule(held_out: HeldOut, rule: Rule, data: Data) -> HeldOut:
     def outputs(X: Table) -> Array:
         answers, target_scores = rule.read(X)
-        if rule.target in SETS:
+        if rule.goal.predicts_sets:
             return rule.class_scores(X)
         return answers.predicted if rule.target is None else np.c_[answers.predicted, target_scores]
 
@@ -508,7 +504,7 @@ def _choose(
     target = Target(setup.target, setup.level, labels, len(expected.thresholds) + 1, [])
     index, targets = choose_threshold(target, delta, expected, samples)
     if index is None:
-        return np.inf if setup.target == ACCEPTED else None, targets
+        return np.inf if target.goal.abstains else None, targets
     return float(expected.thresholds[index]), targets
 
 
@@ -519,7 +515,15 @@ def _score_cuts(rule: Rule, expected: Sweep) -> Array:
     return np.unique([-cuts, cuts])  # the target scores have another sign than the scores, or none
 
 
-def _break_down(bins: ColumnBins, record: Record, bound_part: _Part, answers: Answers) -> Breakdown:
-    codes = bins.codes(column_at(bound_part.X, bins.position))
-    outcomes = bound_part.labels, answers.predicted, bound_part.units.masses
-    return Breakdown.of(bins.name, bins.values or [], codes, record.confusion, *outcomes)
+def _subgroups(bins: ColumnBins, X: SomeRows) -> Subgroups:
+    table, rows = X.uncopied()
+    subgroups = Subgroups.of_column(bins, column_at(table, bins.position))
+    return subgroups if rows is None else subgroups.take(rows)
+
+
+def _listed_from(prior_rows: Positions, sensitive: Subgroups, groups: PerRow | None) -> Subgroups:
+    """With groups, a value counts only if the prior rows have it."""
+    if groups is None:
+        return sensitive
+    is_listed = np.isin(sensitive.codes, sensitive.codes[prior_rows])
+    return sensitive._replace(codes=np.where(is_listed, sensitive.codes, -1))

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._certificates._certificate import Certificate, headline
-from .._certificates._claims import Claim, Counts, list_claims
+from .._certificates._claims import Claim
 from .._certificates._record import Measures, Performance
+from .._certificates._samples import Counts
 from .._certificates._wording import WARNING, fill
 from .._utils import Array
 from .._voters._introspection import show_training_rows, traces
@@ -109,7 +110,7 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
     found = rows.histograms(record)
     outputs, columns = (moves(kind, found[kind]) for kind in (OUTPUTS, COLUMNS))
     dates, changes = moves(COLUMNS, found[COLUMNS], of_calendar=True), {}
-    claims, refuted, declines = list_claims(certificate), [], []
+    claims, refuted, declines = certificate._claims, [], []
     if labelled:
         refuted = [c for c in claims if c.is_refuted(labelled.counts, delta / len(claims))]
         if (changes := moves(LABELS, labelled.histograms)) and record:
@@ -176,6 +177,6 @@ def limits(model: Any, certificate: Certificate, has_labels: bool, dates: list[s
         notes.append("No scores were compared: the model kept none from rows that it had not seen.")
     if not (record and record.columns):
         notes.append("No columns were compared: the model kept no histograms of them.")
-    if certificate._details.gaps:
+    if certificate._gap_claims:
         notes.append("The gaps were not checked. For that, pass sensitive_features to certify.")
     return notes

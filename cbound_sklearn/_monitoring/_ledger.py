@@ -136,7 +136,6 @@ class Ledger:
         self,
         rows: NewRows,
         certificate: Certificate,
-        claims: list[Claim],
         listed: dict[str, list[ReferenceHistogram]],
         period: str | None,
     ) -> "Ledger":
@@ -156,7 +155,7 @@ class Ledger:
             series = f"{kind} with labels" if is_complete else kind
             new._bet_on_shares(series, kind, listed[kind], found[kind], n_series=2)
         if labelled := rows.labelled(certificate):
-            new._bet_on_claims(claims, labelled)
+            new._bet_on_claims(certificate._claims, labelled)
             new._bet_on_shares(LABELS, LABELS, listed[LABELS], labelled.histograms, n_series=1)
             new = new._judged(record, labelled) if record else new
 

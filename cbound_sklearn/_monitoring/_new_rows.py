@@ -10,16 +10,16 @@ from scipy.special import rel_entr
 from scipy.stats import hypergeom
 
 from .._certificates._certificate import Certificate
-from .._certificates._claims import Counts
 from .._certificates._counts import Breakdown, Confusion
 from .._certificates._rates import Units
 from .._certificates._record import Answers, Measures, Record, count_by_class, count_scores
+from .._certificates._samples import Counts
 from .._certificates._targets import uncovered
 from .._data._cells import TIME
 from .._data._columns import CATEGORY
 from .._data._dask import in_memory
 from .._data._frames import SomeRows, column_names, gathering, printed_name
-from .._data._histograms import ColumnBins, column_at, columns_of
+from .._data._histograms import ColumnBins, Subgroups, column_at, columns_of
 from .._data._inputs import check_groups, check_partial_target, encode_labels
 from .._data._schema import Field
 from .._fit._base import BaseCertified
@@ -132,10 +132,10 @@ class ReferenceHistogram:
 
 def reference(model: BaseCertified) -> Record | None:
     """Return the record to compare with. Copies would overstate its rows, and flatter the model."""
-    record, distinct = model._fitted().record, model._fitted().distinct
-    if not (record and distinct and distinct.record):
-        return record
-    return replace(distinct.record, columns=distinct.record.columns or record.columns)
+    records = [sample.record for sample in model._fitted().samples if sample.record]
+    if not records:
+        return None
+    return replace(records[-1], columns=records[-1].columns or records[0].columns)
 
 
 def watched(record: Record | None, certificate: Certificate) -> dict[str, list[ReferenceHistogram]]:
@@ -155,7 +155,7 @@ def watched(record: Record | None, certificate: Certificate) -> dict[str, list[R
         ReferenceHistogram("labels", actual, 0, lambda at: f"rows labelled {labels[at]!r}")
     )
     # A threshold that was chosen on the bound rows has shaped the predictions on them.
-    if record.unseen and not certificate._details.moves_predictions:
+    if record.unseen and not certificate._moves_predictions:
         said = ReferenceHistogram(
             "predictions", predicted, 0, lambda at: f"rows predicted as {labels[at]!r}"
         )
@@ -274,27 +274,26 @@ class NewRows:
     def _count(self, certificate: Certificate | None, answers: Answers, units: Units) -> Counts:
         model, X, truth = self.model, self.X, self.truth
         labels, outcomes = model._fitted().classes.tolist(), (truth, answers.predicted)
-        counts = Counts(whole := Confusion.of(labels, truth, answers.predicted, *units), {})
+        counts = Counts(whole := Confusion.of(labels, truth, answers.predicted, *units))
         if answers.accepted is not None:
             masses = answers.accepted * (1.0 if units.masses is None else units.masses)
-            counts = counts._replace(
-                accepted=Confusion.of(labels, *outcomes, masses, units.n_groups)
+            counts = replace(
+                counts, accepted=Confusion.of(labels, *outcomes, masses, units.n_groups)
             )
         if certificate is None:
             return counts
-        if answers.sets is not None and (target := certificate._details.target):
+        if answers.sets is not None and (target := certificate._target):
             is_covered = answers.sets[np.arange(len(truth)), truth]
-            rates = uncovered(target.name, is_covered, truth, len(labels), units)
-            counts = counts._replace(uncovered=rates)
-        if kept := certificate._details.subgroups:
+            rates = uncovered(target.goal, is_covered, truth, len(labels), units)
+            counts = replace(counts, uncovered=rates)
+        if kept := certificate._grounds.counts.subgroups:
             names = [*map(printed_name, model._seen_columns.labels or ())] or column_names(X)
             if kept.column in names:
                 listed = Field(CATEGORY, [value for value in kept.values if value is not None], 1.0)
                 codes = listed.positions(column_at(X, names.index(kept.column)))[self.known]
-                found = Breakdown.of(
-                    kept.column, kept.values, codes, whole, *outcomes, units.masses
-                )
-                counts = counts._replace(parts=found.parts(whole))
+                subgroups = Subgroups(kept.column, kept.values, codes)
+                found = Breakdown.of(subgroups, whole, *outcomes, units.masses)
+                counts = replace(counts, subgroups=found)
         return counts
 
 

@@ -11,7 +11,7 @@ from html import escape
 from typing import Any
 
 from .._certificates._certificate import Certificate
-from .._fit._base import BaseCertified, BaseVote, BaseWrapper
+from .._fit._base import BaseCertified, BaseVote
 from .._utils import PLAIN_SIGNS, Table, printable
 from ..plot import BoundsDisplay, ContributionDisplay, MarginDisplay, ThresholdDisplay
 from ..plot._contributions import contribution_curves
@@ -119,7 +119,7 @@ def prepare_displays(
             bounds.certificate = certificate
         if y is not None:
             displays["margins"] = MarginDisplay(model.margins(X, y), model.statistics(X, y))
-    elif isinstance(model, BaseWrapper) and model._fitted().sweep and model.certificate_.n_samples:
+    elif model._fitted().samples[0].sweep and certificate and certificate.n_samples:
         displays["thresholds"] = ThresholdDisplay._compute(model)
     if inner is not None and (curves := contribution_curves(vote := inner._fitted(), None)):
         displays["contributions"] = ContributionDisplay(

@@ -6,7 +6,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.special import logit
 
-from .._certificates._targets import ACCEPTED
 from .._fit._vote import FittedVote
 from .._fit._wrapped import Rule
 from .._tables._card import MOST_QUESTIONS, Line, card_lines
@@ -169,7 +168,7 @@ def _instructions(vote: FittedVote, rule: Rule | None, card: Card | None) -> str
                 f"{text} If it is at {side} {cutoff * _log_odds(threshold):+.3f}, predict {label}."
             )
         text += f" If it is above 0, predict {second}."
-    if rule is None or rule.target != ACCEPTED or threshold is None:
+    if rule is None or not rule.goal.abstains or threshold is None:
         return text
     if not np.isfinite(threshold):
         return f"{text} No row is accepted."

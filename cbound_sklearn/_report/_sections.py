@@ -9,16 +9,15 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .._certificates._certificate import Certificate, basis, comparison, headline
-from .._certificates._claims import Counts, bound_counts, list_claims
 from .._certificates._counts import Confusion
 from .._certificates._rates import event_rates
 from .._certificates._record import Measures
+from .._certificates._samples import Counts
 from .._certificates._wording import (
     UNCERTIFIED,
     confidence,
     gap_limits,
     percent,
-    subgroup_name,
     warnings_in,
 )
 from .._fit._base import BaseCertified, BaseVote
@@ -118,7 +117,7 @@ def validation_sections(
     monitor: MonitorState | None,
 ) -> Iterator[Section]:
     """`measures` are those of the bound rows."""
-    bound = None if certificate is None else bound_counts(certificate)
+    bound = certificate._samples[0].all_counts if certificate and certificate._confusion else None
     rows = {_BOUND: (bound, measures), _GIVEN: (given.counts, given.measures)}
     seen = {name: (counts.whole, m) for name, (counts, m) in rows.items() if counts and m}
     if certificate is None:
@@ -131,7 +130,7 @@ def validation_sections(
         yield _confusion({name: confusion for name, (confusion, _) in seen.items()})
         yield _rates(seen, is_unseen=certificate is None or "binomial" in certificate.methods)
     if tenths := {name: m.calibration for name, (_, m) in seen.items() if m.calibration}:
-        target = certificate._details.target if certificate else None
+        target = certificate._target if certificate else None
         yield _calibration(
             tenths, next(iter(seen.values()))[0].labels, target.labels if target else []
         )
@@ -139,7 +138,7 @@ def validation_sections(
         yield bands
     if certificate is not None and bound is not None and bound.parts:
         yield _subgroups(certificate, bound, given.counts)
-    if certificate is not None and bound is not None and certificate._details.gaps:
+    if certificate is not None and bound is not None and certificate._gap_claims:
         yield _gaps(certificate, bound.whole)
     if certificate is not None and (given.check or not monitor):
         yield _drift(given.check)
@@ -177,14 +176,15 @@ def _with_monitor(
 
 
 def _gaps(certificate: Certificate, whole: Confusion) -> Section:
-    gaps = certificate._details.gaps
+    gaps = certificate._grounds.counts.gaps
     assert gaps is not None
     limits, by_value = [("Largest gap in", "Certified", _BOUND)], [[gaps.column, _BOUND]]
     by_value += [[name, _count(part.total, part)] for name, part in gaps.parts(whole).items()]
-    for name, ends in certificate._gap_ranges.items():
+    for claim in certificate._gap_claims:
+        name = claim.name
         rates = [[rate.observed for rate in each] for each in gaps.rates(name, whole)]
         spreads = [np.ptp([rate for rate in each if rate is not None] or [0]) for each in rates]
-        limits.append((gaps.title(name), gap_limits(*ends), f"{max(spreads):.1%}"))
+        limits.append((gaps.title(name), gap_limits(*claim.ends), f"{max(spreads):.1%}"))
         if len(rates) == 1:
             cells = ["" if rate is None else f"{rate:.1%}" for rate in rates[0]]
             for line, cell in zip(
@@ -199,7 +199,7 @@ def _gaps(certificate: Certificate, whole: Confusion) -> Section:
 
 
 def _claims(certificate: Certificate, bound: Counts | None, given: Counts | None) -> Section:
-    claims = [claim for claim in list_claims(certificate) if not claim.subgroup]
+    claims = certificate._claims_on_all_rows
     shown = claims[: 2 * _MOST_CLASSES + 3]
     grid = [
         ("Claim", "Certified", _BOUND, _GIVEN),
@@ -292,11 +292,9 @@ def _calibration(bands: dict[str, Any], labels: list[Any], positive_first: list[
 
 
 def _subgroups(certificate: Certificate, bound: Counts, given: Counts | None) -> Section:
-    assert certificate._details.subgroups is not None
-    claims, tables = list_claims(certificate), []
-    for value, part in bound.parts.items():
-        name = subgroup_name(certificate._details.subgroups.column, value)
-        own = [claim for claim in claims if claim.subgroup == name][: 2 * _WIDEST_MATRIX + 2]
+    tables = []
+    for name, claims in certificate._claims_by_subgroup():
+        part, own = bound.parts[name.value], claims[: 2 * _WIDEST_MATRIX + 2]
         unit = "rows" if part.n_groups is None else "groups' worth"
         header = f"{name} ({_count(part.total, part)} {unit})", "Certified", _BOUND, _GIVEN
         lines = [
@@ -328,7 +326,7 @@ def score_bands(
 ) -> dict[str, Any] | None:
     """Return plain values, or None unless two classes' scores were counted on unseen rows."""
     fitted, vote = model._fitted(), inner._fitted() if inner else None
-    records = [fitted.record, *([fitted.distinct.record] if fitted.distinct else [])]
+    records = [sample.record for sample in fitted.samples]
     samples = [each.label_counts for each in records if each and each.label_counts is not None]
     if not (certificate and samples and (record := fitted.record)) or certificate.withheld:
         return None

@@ -11,7 +11,7 @@ import numpy as np
 
 from ._arrays import Array
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _COMPACT, _LARGE_ARRAY = "mostly_one_value", 10_000
 
 Record = TypeVar("Record", bound=type)

@@ -19,7 +19,6 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from .._certificates._certificate import Certificate, is_restatement
-from .._certificates._targets import ACCEPTED
 from .._data._cells import NUMBER, SPACES, TIME, read_cell, saveable
 from .._data._schema import Field, Schema
 from .._data._seen_columns import SeenColumns
@@ -239,7 +238,7 @@ def _cutoff(vote: FittedVote, rule: Rule | None) -> int:
 
 
 def _acceptance(vote: FittedVote, rule: Rule | None) -> tuple[int, int] | float | None:
-    if rule is None or rule.target != ACCEPTED:
+    if rule is None or not rule.goal.abstains:
         return None
     least = 0.0 if rule.threshold is None else rule.threshold
     least = float(least) if np.isfinite(least) else 2.0

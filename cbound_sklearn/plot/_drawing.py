@@ -84,7 +84,8 @@ def error_rate(estimator: BaseVote, X: Table, y: Any) -> float:
 
 
 def calibrated_bounds(estimator: BaseVote, X_unlabeled: Table | None = None) -> dict[str, float]:
-    if estimator._fitted().calibrated_evidence is None:
+    samples = estimator._fitted().samples
+    if not samples or samples[0].calibrated_evidence is None:
         return {}
     return dict(estimator.pac_bounds(X_unlabeled=X_unlabeled, calibrated=True))
 

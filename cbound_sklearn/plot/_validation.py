@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._certificates._rates import Rate
-from .._certificates._targets import ACCEPTED, PRECISION, RECALL, SPECIFICITY, Sweep
+from .._certificates._targets import GOALS, Sweep
 from .._certificates._wording import confidence
 from .._fit._base import BaseWrapper
 from ._drawing import (
@@ -109,15 +109,14 @@ class ThresholdDisplay:
             )
         fitted = estimator._fitted()
         rule, certificate = fitted.rule, fitted.certificate
-        if fitted.sweep is None or not certificate.n_samples:
+        sweeps = [sample.sweep for sample in fitted.samples if sample.sweep]
+        if not sweeps or not certificate.n_samples:
             raise ValueError("There is nothing to draw: the model has no scores, or no bound rows.")
         # Both the points and their number depend on the prior rows alone.
-        n_listed = len(fitted.sweep.thresholds)
+        n_listed = len(sweeps[0].thresholds)
         points = np.unique(np.linspace(0, n_listed - 1, _MOST_MARKERS).astype(np.intp))
-        curves = _rates(fitted.sweep, abstains=rule.positive is None)
-        samples = [curves]
-        if fitted.distinct and fitted.distinct.sweep:
-            samples.append(_rates(fitted.distinct.sweep, abstains=rule.positive is None))
+        samples = [_rates(sweep, abstains=rule.positive is None) for sweep in sweeps]
+        curves = samples[0]
         share = certificate._budget(certificate.delta) / (len(curves) * len(points))
         bounds, empirical = {}, {}
         for name, rates in curves.items():
@@ -126,9 +125,9 @@ class ThresholdDisplay:
             empirical[name] = 1 - np.array([rates[point].observed for point in points], dtype=float)
         score = "probability of" if rule.has_chances else "score for"
         label = "the prediction" if rule.positive is None else str(rule.classes[rule.positive])
-        target = certificate._details.target
+        target = certificate._target
         return cls(
-            fitted.sweep.thresholds[points],
+            sweeps[0].thresholds[points],
             bounds,
             empirical,
             threshold=None if rule.threshold == np.inf else rule.threshold,
@@ -179,8 +178,15 @@ class ThresholdDisplay:
 
 def _rates(sweep: Sweep, *, abstains: bool) -> dict[str, list[Rate]]:
     if not abstains:
-        return {name: sweep.rates(name) for name in (RECALL, PRECISION, SPECIFICITY)}
-    total, accuracy = float(sweep.hits[0] + sweep.others[0]), sweep.rates(ACCEPTED)
+        return {
+            name: sweep.rates(goal)
+            for name, goal in GOALS.items()
+            if name and goal.moves_predictions
+        }
+    total, accuracy = (
+        float(sweep.hits[0] + sweep.others[0]),
+        sweep.rates(GOALS["accepted_accuracy"]),
+    )
     refusals = [Rate(total - each.total, total, None, sweep.n_groups is None) for each in accuracy]
     return {"accepted accuracy": accuracy, "share accepted": refusals}
 

@@ -49,12 +49,12 @@ def givens(monkeypatch):
             "prior": fitted.prior.tobytes(),
             "pilot vote": None if fitted.pilot_coef is None else fitted.pilot_coef.tobytes(),
             "grids": list(seen),
-            "plan": (list(fitted.evidence), fitted.certificate.methods),
+            "plan": (list(fitted.samples[0].evidence), fitted.certificate.methods),
             "size": fitted.certificate.n_samples,
         }
         # Each of these says that the vote itself is given.
-        free = [fitted.pilot_coef is None, not fitted.evidence["occam"].code_length]
-        if "binomial" in fitted.evidence or any(free):
+        free = [fitted.pilot_coef is None, not fitted.samples[0].evidence["occam"].code_length]
+        if "binomial" in fitted.samples[0].evidence or any(free):
             found["weights"] = fitted.weights.tobytes()
         return found
 

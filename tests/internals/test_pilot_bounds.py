@@ -93,7 +93,7 @@ def test_the_margin_bound_against_an_explicit_covariance(monkeypatch, kind, n_cl
 
     w, centre = coef.ravel(), prior.centre.ravel()
     w = w * (centre @ precision @ centre) / (centre @ precision @ w)
-    grid, m = dataclasses.asdict(model._vote.evidence["margin"].margin), len(rows)
+    grid, m = dataclasses.asdict(model._vote.samples[0].evidence["margin"].margin), len(rows)
     log_xi = np.log(binom.pmf(np.arange(m + 1), m, np.arange(m + 1) / m).sum())
 
     def least(kept, delta):

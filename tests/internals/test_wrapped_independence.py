@@ -44,10 +44,10 @@ def test_the_estimator_thresholds_tests_subgroups_and_bins(target, groups, monke
         seen.append(
             [
                 pickle.dumps(model.estimator_.decision_function(X)),
-                fitted.sweep.thresholds.tolist(),
+                fitted.samples[0].sweep.thresholds.tolist(),
                 weights[0].tolist(),
                 list(certificate.subgroups),
-                certificate._share(0.05),
+                certificate._grounds.delta_of_a_claim,
                 fitted.record.score_cuts.tolist(),
                 bins_of(fitted.record),
             ]
