@@ -16,7 +16,7 @@ SECTIONS = (
     "coverage_batches",
     "coverage_claims",
     "guards",
-    "guard_costs",
+    "backtests",
     "groups",
     "targets",
     "sets",

@@ -1,4 +1,4 @@
-"""Our default and our trees beside AdaBoost and histogram boosting, and then one certificate."""
+"""One certificate, and then our default and our trees beside AdaBoost and histogram boosting."""
 
 from sklearn.datasets import load_breast_cancer, load_digits, make_hastie_10_2
 from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
@@ -17,10 +17,10 @@ MODELS = {
     "histogram boosting": HistGradientBoostingClassifier(),
 }
 
-print("Stumps, our default, and trees are votes. Each model learns from two thirds of the rows.")
-for name, (X, y) in DATA.items():
-    print(f"\n\n{name}: {len(y):,} rows\n\n{compare(MODELS, X, y, random_state=0)}", flush=True)
-print("\nFew rows prove only large differences. docs/benchmarks.md has 46 sets.")
+model = CBoundMajorityVote().fit(*DATA["Breast cancer"])
+print(f"The default's certificate, from one fit to the breast cancer data:\n{model.certificate_}")
 
-model = CBoundMajorityVote(random_state=0).fit(*DATA["Breast cancer"])
-print(f"\nThe default's certificate, from one fit to the breast cancer data:\n{model.certificate_}")
+print("\nStumps, our default, and trees are votes. Each model learns from two thirds of the rows.")
+for name, (X, y) in DATA.items():
+    print(f"\n\n{name}: {len(y):,} rows\n\n{compare(MODELS, X, y)}", flush=True)
+print("\nFew rows prove only large differences. docs/benchmarks.md has 46 sets.")

@@ -14,7 +14,7 @@ X_train, y_train = make_loans(4000, seed=0)
 X_test, y_test = make_loans(20_000, seed=1)
 
 # Stumps read categories, dates and gaps as they are. Dropping a column learns nothing from the
-# rows, so it may come first. A step that does learn, such as an imputer, belongs inside voters=.
+# rows, so it may come first. A step that does learn, such as a selector, belongs inside voters=.
 drop_branch = ColumnTransformer(
     [("unused", "drop", ["branch"])], remainder="passthrough", verbose_feature_names_out=False
 ).set_output(transform="pandas")

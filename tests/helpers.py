@@ -81,14 +81,17 @@ def problem(kind, n_classes, n_rows=150, seed=0):
     return voters, as_input(X), y
 
 
-def bound_rows_of(model, n_rows, groups=None):
+def bound_rows_of(model, n_rows, groups=None, n_columns=0):
     """Return the rows that a fit with a split will certify on. Groups are numbered from 0.
 
-    No public name tells, so the tests outside `internals` all ask here.
+    No public name tells, so the tests outside `internals` all ask here. Precomputed votes need
+    their `n_columns`.
     """
     setup = FitSetup.check(model, Surroundings())
     n_units = n_rows if groups is None else groups.max() + 1
-    plan = make_plan(setup.settings, setup.family.traits, Sizes(n_units, 2, in_memory=True))
+    n_fixed_voters = setup.family.count_fixed_voters(np.zeros((0, n_columns)), 2)
+    sizes = Sizes(n_units, 2, in_memory=True, n_fixed_voters=n_fixed_voters)
+    plan = make_plan(setup.settings, setup.family.traits, sizes)
     return split_rows(n_units, plan.n_bound, groups, setup.rng(SPLIT))[1]
 
 

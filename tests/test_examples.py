@@ -101,7 +101,7 @@ def test_grid_search(run):
     certificate, search = found["certificate"], found["search"]
     assert certificate.n_candidates == 4
     assert certificate == search.best_estimator_[-1].certificate_
-    assert 1 - search.score(found["X_test"], found["y_test"]) < certificate.bound < 0.25
+    assert 1 - search.score(found["X_test"], found["y_test"]) < certificate.proved_bound < 0.25
 
 
 @pytest.mark.slow

@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import groupby
+from statistics import fmean
 from typing import Any, Self
 
+from .._data._times import THE_INDEX
 from .._utils import FORMAT_VERSION, check_delta, check_format, require_option
+from ._backtests._later_rows import ORDER_OF_THE_ROWS
+from ._backtests._trial import COPIES, TIME
 from ._claims import (
     AcceptedShareClaim,
     Claim,
@@ -41,21 +45,80 @@ class SubgroupClaims:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Backtest:
+    """How the same learner fared on rows that differ from its own as the future will.
+
+    Attributes
+    ----------
+    kind : {"time", "units", "copies"}
+        It was scored on later rows, on the rows of other customers, or without copies.
+    column : str or None
+        The column of the time or of the customer. None for copies, and for times in an array.
+    bound : float
+        The error to plan for. It is an estimate, and 1 if the certificate is withheld.
+    error : float
+        The error on all the scored rows.
+    n_samples : int
+        Their number. With groups, that of the groups in each block, added up.
+    errors, sizes : tuple
+        The same two for each block: a period, or a random set of whole units.
+    blocks : tuple of str
+        The first and last time of each period. Empty for the other kinds.
+    period : str or None
+        The usual length of a period, in words.
+    """
+
+    kind: str
+    column: str | None
+    bound: float
+    error: float
+    n_samples: int
+    errors: tuple[float, ...] = field(repr=False)
+    sizes: tuple[int, ...] = field(repr=False)
+    blocks: tuple[str, ...] = field(repr=False)
+    period: str | None
+
+    @classmethod
+    def _of(cls, sample: Sample, bound: float) -> Self:
+        blocks = sample.blocks
+        if blocks is None:
+            measured = next(iter(sample.evidence.values()))
+            errors, sizes = [measured.error], [measured.n_samples]
+        else:
+            errors = [counts.whole.error().observed or 0.0 for counts in blocks.counts]
+            sizes = [round(counts.whole.total) for counts in blocks.counts]
+        return cls(
+            kind=blocks.kind if blocks else COPIES,
+            column=blocks.column if blocks else None,
+            bound=bound,
+            error=fmean(errors, sizes),
+            n_samples=sum(sizes),
+            errors=tuple(errors),
+            sizes=tuple(sizes),
+            blocks=tuple(blocks.names if blocks else ()),
+            period=blocks.period if blocks else None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Certificate:
     """With probability at least 1 - `delta`, a model's error rate is at most `bound`.
 
     Any other claims that it makes hold together with that one. The probability is over the draw of
-    the rows and their random split. Get a certificate from a model's ``certificate_`` or from
-    `certify`, and print it to read it in sentences.
+    the rows and their random split. That is proved for a random row of the same source. For later
+    rows and new customers nothing can be proved, so there the model is backtested, and every claim
+    is stated at its worst. Get a certificate from a model's ``certificate_`` or from `certify`, and
+    print it to read it in sentences.
 
     Attributes
     ----------
     bound : float
-        The bound on the chance of a wrong prediction for a new row. 1 says nothing.
+        The error to plan for: the worst of `proved_bound` and those of the `backtests`. 1 says
+        nothing.
     delta : float
         The chance that anything stated here is false.
     method : str
-        The bound that gave the number: the least of `methods`.
+        The named bound that gave `proved_bound`: the least of `methods`.
     n_samples : int
         The number of rows, or groups, on which it was computed.
     assumptions : tuple of str
@@ -89,9 +152,10 @@ class Certificate:
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        """The bound rows and, where rows were copied, a sample without copies."""
+        """The bound rows, any sample without copies, and the backtests that have blocks."""
         distinct = [self.inputs["distinct"]] if "distinct" in self.inputs else []
-        return [Sample.read(each, self.methods) for each in (self.inputs, *distinct)]
+        every = [self.inputs, *distinct, *self.inputs.get("backtests", ())]
+        return [Sample.read(each, self.methods) for each in every]
 
     @property
     def _target(self) -> Target | None:
@@ -117,7 +181,8 @@ class Certificate:
         return 0.0 if self.withheld else delta / n_parts
 
     def _grounds_at(self, delta: float) -> Grounds:
-        return Grounds(self._samples, self.methods, Wanted.read(self.inputs), self._budget(delta))
+        wanted = Wanted.read(self.inputs)
+        return Grounds(self._samples, self.methods, wanted, self._budget(delta), delta)
 
     @cached_property
     def _grounds(self) -> Grounds:
@@ -149,7 +214,24 @@ class Certificate:
             The bound, which is `bound` at the certificate's own `delta`.
         """
         grounds = self._grounds_at(check_delta(self.delta if delta is None else delta))
-        return min(grounds.named_bounds().values())
+        return grounds.worst_error()
+
+    @property
+    def proved_bound(self) -> float:
+        """The bound on the error for a random row of the same source.
+
+        Without backtests it is `bound`. Copies void the proof, so it covers their backtest too.
+        """
+        return self._grounds.proved_error() if "backtests" in self.inputs else self.bound
+
+    @property
+    def backtests(self) -> list[Backtest]:
+        """Each backtest, with its ``kind``, ``column``, ``errors`` by block and ``bound``."""
+        return [Backtest._of(each, self._grounds.error_on(each)) for each in self._backtested]
+
+    @property
+    def _backtested(self) -> list[Sample]:
+        return [sample for sample in self._samples[1:] if sample.bounds_the_error]
 
     @property
     def recall(self) -> dict[Any, float]:
@@ -291,7 +373,10 @@ class Certificate:
         urgent = warnings_in(self.notes)
         lines = [*urgent, headline(self), basis(self)]
         if claims := _other_claims(self):
-            lines += ["These hold together with it:", *(f"- {claim}." for claim in claims)]
+            heading = "These hold together with it:"
+            if "backtests" in self.inputs:
+                heading = "These too are at their worst over the proof and the backtests:"
+            lines += [heading, *(f"- {claim}." for claim in claims)]
         lines += comparison(self)
         lines += ["It assumes that:", *(f"- {text}" for text in self.assumptions)]
         lines += [note for note in self.notes if note not in urgent]
@@ -313,34 +398,91 @@ def is_restatement(certificate: object, own: Certificate | None) -> bool:
     """Say whether it rests on the very evidence of a model's own certificate."""
     if own is None or not isinstance(certificate, Certificate):
         return False
-    return all(certificate.inputs.get(k) == v for k, v in own.inputs.items() if k != "distinct")
+    first = {key: each for key, each in own.inputs.items() if key not in ("distinct", "backtests")}
+    return all(certificate.inputs.get(key) == each for key, each in first.items())
 
 
 def headline(certificate: Certificate) -> str:
     """Say what is certified, and of which rows."""
     if certificate.withheld:
         return f"The certificate is withheld. {certificate.withheld}"
-    level, bound = confidence(certificate.delta), percent(certificate.bound)
-    scope = " on new rows like these"
-    scope += ", each group counting equally" * certificate.inputs["grouped"]
+    miss, level = _about_the_target(certificate)
+    scope = ", each group counting equally" * certificate.inputs["grouped"]
     scope += ", unweighted" * (WEIGHTS in certificate.assumptions)
-    text = f"With {level}, this model's error is at most {bound}{scope}."
+    if "backtests" in certificate.inputs:
+        return miss + _with_backtests(certificate, level, scope)
+    opening = f"{miss}With {confidence(certificate.delta)}, this model's"
+    bound, target = percent(certificate.bound), certificate._target
+    if target is not None and level is not None:
+        error = "Its error on all rows" if target.goal.abstains else "Its error"
+        return (
+            f"{opening} {target.quantity} is at least {level} on new rows like these{scope}. "
+            f"{error} is at most {bound}."
+        )
     if certificate.bound >= 1:
-        text = "There is no useful guarantee: the bound on this model's error is 100%."
+        return f"{miss}There is no useful guarantee: the bound on this model's error is 100%."
+    return f"{opening} error is at most {bound} on new rows like these{scope}."
+
+
+def _about_the_target(certificate: Certificate) -> tuple[str, str | None]:
+    """Return what must be said of a missed target, and the level that is reached if any is."""
     if (target := certificate._target) is None:
-        return text
-    reached, miss = target.written_level, ""
-    if not certificate.target_met:
-        reached = percent(certificate._level_reached, up=False)
-        miss = f"The target cannot be certified: {target.quantity} may be below "
-        miss += f"{target.written_level}. "
-        if not certificate._level_reached:
-            return f"{miss}No level is within reach. {text}"
-    error = "Its error on all rows" if target.goal.abstains else "Its error"
-    return (
-        f"{miss}With {level}, this model's {target.quantity} is at least {reached}{scope}. "
-        f"{error} is at most {bound}."
-    )
+        return "", None
+    if certificate.target_met:
+        return "", target.written_level
+    miss = f"The target cannot be certified: {target.quantity} may be below "
+    miss += f"{target.written_level}. "
+    if not certificate._level_reached:
+        return f"{miss}No level is within reach. ", None
+    return miss, percent(certificate._level_reached, up=False)
+
+
+def _with_backtests(certificate: Certificate, level: str | None, scope: str) -> str:
+    """Give the figure to plan with, then what is proved, and then what is backtested."""
+    plan = f"an error of at most {percent(certificate.bound)}"
+    proved = f"the error is at most {percent(certificate.proved_bound)}"
+    if (target := certificate._target) is not None and level is not None:
+        plan = f"at least {level} {target.quantity}, and {plan}"
+        proved = f"this level is reached and {proved}"
+    sentences = [
+        f"Plan for {plan}{scope}.",
+        f"It is proved, with {confidence(certificate.delta)}, that {proved} on a random row of "
+        "the same source.",
+    ]
+    for sample, backtest in zip(certificate._backtested, certificate.backtests, strict=True):
+        if sample.blocks is not None:
+            sentences += _backtested(backtest, has_twin=sample.blocks.has_twin)
+    return " ".join([*sentences, "A backtest is an estimate, and no proof."])
+
+
+def _backtested(backtest: Backtest, *, has_twin: bool) -> list[str]:
+    """Say what it found, and how to say that it does not apply."""
+    name, error = backtest_name(backtest), f"the error is at most {percent(backtest.bound)}"
+    if backtest.kind == TIME:
+        found = f"Backtested {name}, {error} in the next period of about {backtest.period}."
+        if len(backtest.errors) < 2:
+            found = (
+                f"Backtested {name}, {error} in the one later period that there was, which cannot "
+                "show how periods vary."
+            )
+        return [found, "If time does not matter, pass time=False."]
+    if has_twin:
+        cure = "If the same values will come again, declare that column a category."
+        return [f"Backtested {name}, {error}.", cure]
+    return [
+        f"Backtested with the rows of each {backtest.column!r} kept together, {error}.",
+        "That covers new values only if the model was fitted on none of these.",
+    ]
+
+
+def backtest_name(backtest: Backtest) -> str:
+    if backtest.kind == COPIES:
+        return "without copies"
+    if backtest.kind != TIME:
+        return f"on new values of {backtest.column!r}"
+    if backtest.column in (None, ORDER_OF_THE_ROWS, THE_INDEX):
+        return f"along {backtest.column or 'the given times'}"
+    return f"along {backtest.column!r}"
 
 
 def basis(certificate: Certificate) -> str:
@@ -354,8 +496,8 @@ def basis(certificate: Certificate) -> str:
     if distinct := inputs.get("distinct"):
         fewer = NAMED_BOUNDS[method].evidence_type.read(distinct)
         text += (
-            " Some rows are copies, so each claim must also hold on those without a twin among the "
-            f"prior rows, counted once: {fewer.describe()}."
+            " Some rows are copies, so each claim must also pass a backtest on rows that were not "
+            f"learnt from, each counted once: {fewer.describe()}."
         )
     text += " The confidence is over the draw of the rows and their split."
     if certificate.n_candidates > 1:

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from .._voters._introspection import innermost
+from . import _wording as wording
 from ._certificate import Certificate, headline
 from ._claims import Wanted
 from ._guards import Findings
+from ._guards._held_out import HeldOut
 from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout
-from ._samples import Sample
+from ._samples import Counts, Sample
 
 _SHOWN_LABELS = 5
 
@@ -30,12 +33,13 @@ def issue(
     `methods` are the named bounds on the error among which δ is divided.
     """
     inputs = _inputs(samples, wanted, methods)
+    assumptions = findings.assumptions + [wording.BACKTESTED] * ("backtests" in inputs)
     draft = Certificate(
         bound=1.0,
         delta=float(delta),
         method=methods[0],
         n_samples=inputs["n_samples"],
-        assumptions=tuple(findings.assumptions),
+        assumptions=tuple(dict.fromkeys(assumptions)),
         notes=tuple(notes),
         methods=tuple(methods),
         n_candidates=int(findings.n_candidates),
@@ -45,10 +49,11 @@ def issue(
     )
     if draft.withheld:
         return draft
-    method, bound = min(draft._grounds.named_bounds().items(), key=lambda item: item[1])
+    method, proved = min(draft._grounds.named_bounds().items(), key=lambda item: item[1])
+    bound = max([proved, *(backtest.bound for backtest in draft.backtests)])
     evidence = samples[0].evidence[method]
-    notes = (*notes, *_shortcomings(draft, bound), *_advice(method, evidence, bound))
-    if len(samples) > 1 and bound > evidence.error + 0.05:
+    notes = (*notes, *_shortcomings(draft, bound), *_advice(method, evidence, proved))
+    if "distinct" in inputs and proved > evidence.error + 0.05:
         notes += (
             "The copies cost width. Drop them, or pass groups= with one value for all the copies "
             "of a row. To rebalance classes, use class_weight.",
@@ -57,10 +62,34 @@ def issue(
 
 
 def _inputs(samples: Sequence[Sample], wanted: Wanted, methods: Sequence[str]) -> dict[str, Any]:
-    inputs, *others = (each.as_inputs(methods) | wanted.as_inputs(each.counts) for each in samples)
-    if others:
-        inputs["distinct"] = others[0]
+    inputs = samples[0].as_inputs(methods) | wanted.as_inputs(samples[0].counts)
+    for sample in samples[1:]:
+        if sample.blocks is None:
+            inputs["distinct"] = sample.as_inputs(methods) | wanted.as_inputs(sample.counts)
+        else:
+            inputs.setdefault("backtests", []).append(sample.as_inputs(methods))
     return inputs
+
+
+def earlier_backtests(model: Any, samples: Sequence[Sample], held_out: HeldOut) -> list[Sample]:
+    """Return those of a fitted model's own backtests for which fresh rows cannot stand in.
+
+    Such rows may be of the customers that it was fitted on, or of a single period.
+    """
+    own = getattr(innermost(model), "certificate_", None)
+    if not isinstance(own, Certificate) or own._confusion is None:
+        return []
+    labels = own._confusion.labels
+    if samples[0].counts.whole.labels[: len(labels)] != labels:
+        return []
+    has_periods = any(sample.is_along_time and len(sample.parts) > 1 for sample in samples)
+    is_covered_in_time = has_periods or held_out.time is False
+    return [
+        replace(sample, target=None).with_counts(lambda counts, _: Counts(counts.confusion))
+        for sample in own._backtested
+        if sample.blocks
+        and not (is_covered_in_time if sample.is_along_time else held_out.has_groups)
+    ]
 
 
 def warn_if_withheld(
@@ -106,6 +135,11 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
         notes.append(
             "The model does not beat the baseline: it errs no less on these rows. Try more "
             f"informative features or another model, such as Trees(), or {other_claims}."
+        )
+    elif baseline and bound >= baseline > draft._grounds.proved_error():
+        notes.append(
+            "The backtested error does not beat the baseline, although the proved one does. The "
+            "baseline itself may change with time or with the customers."
         )
     elif baseline and bound >= baseline:
         notes.append(

@@ -30,7 +30,7 @@ class Wanted(NamedTuple):
 
     def as_inputs(self, counts: Counts) -> dict[str, Any]:
         inputs: dict[str, Any] = {}
-        if n_classes := len(self.classes):
+        if counts.confusion is not None and (n_classes := len(self.classes)):
             inputs["classes"] = counts.whole.class_totals()[:n_classes]
         if self.costs is not None:
             inputs["cost"] = self.costs.matrix.tolist()
@@ -50,6 +50,8 @@ class Grounds:
     wanted: Wanted
     # What is left for this certificate once any search or stream is paid for. 0 if it is withheld.
     delta: float
+    # The certificate's own δ. At this, undivided, a backtest allows for how its blocks differ.
+    stated_delta: float
 
     @property
     def target(self) -> Target | None:
@@ -79,12 +81,26 @@ class Grounds:
         return self.delta_of_a_part / max(len(self.counts.parts), 1) / (1 + self.wanted.n_claims)
 
     def named_bounds(self) -> dict[str, float]:
-        """Return the bound on the error by each of the methods."""
+        """Return the bound on the error for a random row, by each of the methods."""
         delta = self.delta_of_a_claim
+        samples = [sample for sample in self.samples if sample.blocks is None]
         return {
-            name: max(sample.named_bound(name, delta) for sample in self.samples)
+            name: max(sample.named_bound(name, delta) for sample in samples)
             for name in self.methods
         }
+
+    def error_on(self, sample: Sample) -> float:
+        """Return the bound on the error that one sample gives."""
+        if sample.blocks is None:
+            return min(sample.named_bound(name, self.delta_of_a_claim) for name in self.methods)
+        return ErrorClaim(self, None).bound_on(sample) or 1.0
+
+    def proved_error(self) -> float:
+        return min(self.named_bounds().values())
+
+    def worst_error(self) -> float:
+        errors = (self.error_on(sample) for sample in self.samples if sample.bounds_the_error)
+        return max(self.proved_error(), *errors)
 
 
 class Subgroup(NamedTuple):
@@ -135,7 +151,7 @@ class Claim(ABC):
         return grounds.delta_of_a_claim if self.subgroup is None else grounds.delta_in_a_subgroup
 
     def bound_on(self, sample: Sample) -> float | None:
-        rate = sample.rate(self.rate)
+        rate = sample.rate(self.rate, self.grounds.stated_delta)
         return None if rate is None else self._in_units(rate.at_most(self.delta))
 
     @cached_property
@@ -169,9 +185,7 @@ class Claim(ABC):
             return ""
         return format(self._in_units(rate.observed), self.form)
 
-    def is_refuted(self, counts: Counts, delta: float) -> bool:
-        if (rate := self.rate(counts)) is None:
-            return False
+    def is_refuted_by(self, rate: Rate, delta: float) -> bool:
         best = self._in_units(rate.at_least(delta))
         return best < self.value if self.is_floor else best > self.value
 
@@ -375,12 +389,18 @@ class GapClaim:
     @cached_property
     def ends(self) -> tuple[float, float]:
         delta = self.grounds.delta_of_a_part / len(GAP_RATES)
-        ranges = [gap_range(self._rates(sample), delta) for sample in self.grounds.samples]
+        found = (self._rates(sample) for sample in self.grounds.samples)
+        ranges = [gap_range(rates, delta) for rates in found if rates]
         return min(low for low, _ in ranges), max(high for _, high in ranges)
 
     def _rates(self, sample: Sample) -> list[list[Rate]]:
-        assert sample.counts.gaps is not None
-        return sample.counts.gaps.rates(self.name, sample.counts.whole)
+        """Return, for each class that it is about, the rate in each subgroup."""
+        by_block = [each.gaps.rates(self.name, each.whole) for each in sample.parts if each.gaps]
+        delta = self.grounds.stated_delta
+        return [
+            [sample.pooled(list(rates), delta) for rates in zip(*of_a_class, strict=True)]
+            for of_a_class in zip(*by_block, strict=True)
+        ]
 
     @property
     def phrase(self) -> str:

@@ -12,8 +12,8 @@ import numpy as np
 from .. import bounds
 from .._linear._matrices import Layout, gap_sums, label_gaps, leads, losses, statistics_from_sums
 from .._linear._pilot import GaussianPrior
-from .._linear._rows import Rows
-from .._utils import Coef, PerRow, Scores, saved_as
+from .._linear._rows import Rows, targets
+from .._utils import Coef, PerRow, Positions, Scores, saved_as
 from ..bounds._later_bounds import from_tail_means, margin_bound, margin_losses, tail_means
 from ..bounds._statistics import VoteStatistics
 from ._counts import Confusion
@@ -39,10 +39,19 @@ class BoundRows:
     gaussian: GaussianPrior | None
     # Set if each voter has its own bound rows: those outside its bag.
     out_of_bag: VoteStatistics | None
+    # Rows that count as errors of every voter, since what the vote says of them is not fixed.
+    forfeited: Positions | None = None
 
     @cached_property
     def vote(self) -> Scores:
-        return self.layout.centred(self.rows.votes.product(self.coef))
+        vote = self.layout.centred(self.rows.votes.product(self.coef))
+        if self.forfeited is None:
+            return vote
+        n_classes = self.layout.n_classes
+        vote[self.forfeited] = targets(
+            (self.rows.labels[self.forfeited] + 1) % n_classes, n_classes
+        )
+        return vote
 
     def error_of(self, vote: Scores) -> float:
         return min(float(self.shares @ losses(vote, self.rows.labels)), 1.0)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincc, logsumexp
+from scipy.special import betaincc, chdtri, logsumexp, ndtri, stdtrit
 
 from .._utils import Array, PerRow
 from ..bounds._kl import binomial, kl_lower, kl_upper, safe_bound
@@ -107,6 +107,8 @@ class Rate(NamedTuple):
     is_count: bool = True
     # How the two sums are spread over the groups, where that was kept.
     shares: Shares | None = None
+    # For a backtest along time: how far above this rate that of another period may lie.
+    drift: float = 0.0
 
     @property
     def observed(self) -> float | None:
@@ -116,6 +118,10 @@ class Rate(NamedTuple):
         """Return a bound on the true rate that fails with probability δ at most."""
         if self.total <= 0 or delta <= 0:
             return 1.0
+        if self.drift:
+            observed = self.failures / self.total
+            slack = self._replace(drift=0.0).at_most(delta) - observed
+            return min(observed + math.hypot(slack, self.drift), 1.0)
         if self.shares:
             return rate_at_most(self.shares, delta)
         failures = min(max(self.failures, 0), self.total)
@@ -135,7 +141,8 @@ class Rate(NamedTuple):
         """Return what so many times as many rows would show."""
         n_groups = self.n_groups and max(round(self.n_groups * factor), 1)
         shares = self.shares and [[*pair, n * factor] for *pair, n in self.shares]
-        return Rate(self.failures * factor, self.total * factor, n_groups, self.is_count, shares)
+        failures, total = self.failures * factor, self.total * factor
+        return self._replace(failures=failures, total=total, n_groups=n_groups, shares=shares)
 
     def is_below(self, limit: float, delta: float) -> bool:
         """Say whether `at_most(delta) <= limit`, without the search for a root where it can."""
@@ -143,10 +150,84 @@ class Rate(NamedTuple):
             return False
         if self.shares:
             return rules_out(self.shares, limit, delta)
-        if self.n_groups is not None or not self.is_count or delta < 1e-100:
+        if self.n_groups is not None or self.drift or not self.is_count or delta < 1e-100:
             return self.at_most(delta) <= limit
         k, n = round(self.failures), round(self.total)
         return k < n and bool(betaincc(k + 1, n - k, limit * (1 - 1e-11)) < delta)
+
+
+# --- Rates that were measured on blocks of related rows. These are estimates, and no theorems.
+
+# With so few periods their spread is all but unknown, and Student's quantile would turn mere noise
+# into tens of points.
+_FEWEST_DEGREES = 4
+# Quantiles are positive below a half.
+_LARGEST_DELTA = 0.4
+
+
+def drift_between(sums: Array, sizes: Array, variance: float, delta: float) -> float:
+    """Return how far above their mean that of a new period may lie, by a random-effects model.
+
+    Each period has a sum of so many terms, and one term has this variance.
+    """
+    sums, sizes = sums[sizes > 0], sizes[sizes > 0]
+    if (n_periods := len(sizes)) < 2:
+        return 0.0
+    total = sizes.sum()
+    squares = sizes @ np.square(sums / sizes - sums.sum() / total)
+    between = (squares - (n_periods - 1) * variance) / (total - sizes @ sizes / total)
+    quantile = -stdtrit(max(n_periods - 1, _FEWEST_DEGREES), min(delta, _LARGEST_DELTA))
+    return float(quantile * math.sqrt(max(between, 0.0) * (1 + 1 / n_periods)))
+
+
+def design_effect(sums: Array, sizes: Array, variance: float, delta: float) -> float:
+    """Return how many rows count as one, given such sums over blocks of whole units."""
+    sums, sizes = sums[sizes > 0], sizes[sizes > 0]
+    total, n_blocks = sizes.sum(), len(sizes)
+    if n_blocks < 2:
+        return max(float(total), 1.0)
+    if variance <= 0:
+        return 1.0
+    squares = np.square(sums - sizes * sums.sum() / total).sum() * n_blocks / (n_blocks - 1)
+    delta = min(delta, _LARGEST_DELTA)
+    for_few_blocks = (stdtrit(n_blocks - 1, delta) / ndtri(delta)) ** 2
+    return max(float(squares / (total * variance) * for_few_blocks), 1.0)
+
+
+def _sums(rates: list[Rate]) -> tuple[Array, Array, float]:
+    """Return the failures and the totals, and the variance of one row."""
+    failures, totals = np.array([rate[:2] for rate in rates], dtype=np.float64).T
+    mean = failures.sum() / (totals.sum() or 1.0)
+    return failures, totals, mean * (1 - mean)
+
+
+def _as_rows(failures: float, total: float, like: Rate, drift: float = 0.0) -> Rate:
+    if like.is_count:  # rounded to the safe side, and not past a sum that should be whole
+        failures, total = math.ceil(failures - 1e-9), math.ceil(total - 0.5)
+    return Rate(min(failures, total), total, is_count=like.is_count, drift=drift)
+
+
+def periods_differ(rates: list[Rate], level: float) -> bool:
+    """Pearson's test of whether the rates are all one, which errs on this share of such tables."""
+    failures, totals, variance = _sums([rate for rate in rates if rate.total] or rates[:1])
+    if len(totals) < 2:
+        return False
+    squares = totals @ np.square(failures / totals - failures.sum() / totals.sum())
+    return bool(squares > variance * chdtri(len(totals) - 1, level))
+
+
+def over_periods(rates: list[Rate], delta: float) -> Rate:
+    """Return a rate whose bounds are about the next period."""
+    failures, totals, variance = _sums(rates)
+    drift = drift_between(failures, totals, variance, delta)
+    return _as_rows(float(failures.sum()), float(totals.sum()), rates[0], drift)
+
+
+def over_units(rates: list[Rate], delta: float) -> Rate:
+    """Return a rate whose bounds are about the rows of new units."""
+    failures, totals, variance = _sums(rates)
+    effect = design_effect(failures, totals, variance, delta)
+    return _as_rows(float(failures.sum()) / effect, float(totals.sum()) / effect, rates[0])
 
 
 # --- Bounds on the event rate in each band of a score.

@@ -17,6 +17,7 @@ from ._counts import Breakdown, Confusion
 from ._guards._held_out import HeldOut
 from ._guards._pipeline_steps import digests
 from ._rates import Units
+from ._variation import Variation
 
 # --- How well scores rank rows and match frequencies. These are measured, and guarantee nothing.
 
@@ -80,6 +81,10 @@ class Performance:
         n_rarer = confusion.total - confusion.margins[:, 0].max()
         error = confusion.error().observed or 0.0
         return cls(confusion.total, float(n_rarer), error, measures.auc, measures.brier)
+
+    def on_at_most(self, n_units: float) -> Self:
+        share = min(n_units / self.n_units, 1.0)
+        return replace(self, n_units=share * self.n_units, n_rarer=share * self.n_rarer)
 
     def declines(self, then: "Performance") -> list[str]:
         """Say what is clearly worse. It only names a change that a test has already shown."""
@@ -150,12 +155,6 @@ class Answers(NamedTuple):
     def take(self, rows: Positions | slice) -> "Answers":
         return Answers(self.predicted[rows], *(None if a is None else a[rows] for a in self[1:]))
 
-    def misfit(self, truth: PerRow) -> Array:
-        """Return one minus the probability of each row's label, or else whether it is wrong."""
-        if self.chances is None or not np.isfinite(self.chances).all():
-            return np.asarray(self.predicted != truth, dtype=np.float64)
-        return np.asarray(1 - self.chances[np.arange(len(truth)), truth])
-
 
 @saved_as("histogram")
 @dataclass(frozen=True)
@@ -175,9 +174,14 @@ class Record:
     score_counts: Array | None = None
     columns: list[Histogram] = field(default_factory=list)
     # By position, for columns with few values: the mass of each value, truth and prediction.
+    # A backtest has those of each block, side by side.
     by_value: dict[int, Array] = field(default_factory=dict)
     # For two classes: `score_counts` for the rows of each.
     label_counts: Array | None = None
+    # Set for a backtest along time.
+    variation: Variation | None = None
+    # Set if it is that of a twin without copies: as in `Trial`.
+    copied_share: float | None = None
 
     @classmethod
     def of(
@@ -207,10 +211,10 @@ class Record:
         kept = (each.bins for each in self.columns if each.bins.position in self.by_value)
         return next((bins for bins in kept if bins.position == position), None)
 
-    def breakdown(self, bins: ColumnBins) -> Breakdown:
+    def breakdown(self, bins: ColumnBins, block: int = 0) -> Breakdown:
         labels, n_groups = self.confusion.labels, self.confusion.n_groups
         truth, said = np.divmod(np.arange(len(labels) ** 2), len(labels))
-        kept = self.by_value[bins.position]
+        kept = self.by_value[bins.position][:, block * len(truth) : (block + 1) * len(truth)]
         parts = [Confusion.of(labels, truth, said, sums, n_groups) for sums in kept]
         return Breakdown(bins.name, bins.values or [], [part.cells for part in parts])
 
@@ -263,7 +267,7 @@ def with_histograms(
     if record.unseen and record.has_room_for_values(X.shape[1]):
         pairs = outcomes[0].astype(np.intp) * width + outcomes[1]
     else:
-        bound_rows, pairs = _thinned(bound_rows, groups, X.shape[1], rng), None
+        bound_rows, pairs = thinned(bound_rows, groups, X.shape[1], rng), None
     columns, by_value = _count(X, groups, (prior_rows, bound_rows), rng, pairs, width**2)
     return replace(record, columns=columns, by_value=by_value)
 
@@ -276,10 +280,10 @@ def histograms_without_split(
         return []
     units, n_units = number_units(groups, X.shape[0])
     prior_rows, counted = split_rows(n_units, n_units - min(n_units // 3, SAMPLE_ROWS), units, rng)
-    return _count(X, groups, (prior_rows, _thinned(counted, groups, X.shape[1], rng)), rng)[0]
+    return _count(X, groups, (prior_rows, thinned(counted, groups, X.shape[1], rng)), rng)[0]
 
 
-def _thinned(rows: Positions, groups: PerRow | None, width: int, rng: np.random.Generator) -> Array:
+def thinned(rows: Positions, groups: PerRow | None, width: int, rng: np.random.Generator) -> Array:
     if (share := _COUNTED_VALUES / max(len(rows) * max(width, 100), 1)) >= 1:
         return rows
     units, n_units = number_units(None if groups is None else groups[rows], len(rows))
@@ -318,11 +322,12 @@ class Provenance:
     steps: list[str] = field(default_factory=list)
     # Why `certify` refuses it, if it does.
     leak: str | None = None
+    # As in `HeldOut`.
+    n_fillings: int = 1
 
     @classmethod
     def of(cls, held_out: HeldOut, leak: str | None) -> Self:
         steps, X = held_out.surroundings.steps, held_out.surroundings.X
         before = sketch_of(X) if steps and X is not None else None
-        return cls(
-            held_out.sketch, held_out.has_groups, before, [] if leak else digests(steps), leak
-        )
+        judged = [] if leak else digests(steps)
+        return cls(held_out.sketch, held_out.has_groups, before, judged, leak, held_out.n_fillings)

@@ -1,19 +1,21 @@
 """A sample: the record of what a model did on rows that it did not see.
 
-The first sample of a certificate is its bound rows. Every claim is stated at its worst over all.
+The first sample of a certificate is its bound rows, and each backtest adds one. Every claim is
+stated at its worst over them all.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 from .._data._histograms import Subgroups
 from .._utils import PerRow, Positions, saved_as
+from ._backtests._trial import OWN_PERIODS, TIME, Trial, pooled
 from ._counts import Breakdown, Confusion, Gaps
 from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout, HoldoutEvidence, MomentEvidence
 from ._rates import Rate, Units
-from ._record import Record
+from ._record import Answers, Record
 from ._targets import Sweep, Target
 
 
@@ -70,20 +72,49 @@ class Counts:
 Measure = Callable[[Counts], Rate | None]
 
 
+@saved_as("blocks")
+@dataclass(frozen=True)
+class Blocks:
+    """The rows of a backtest, in periods or in sets of whole units. The fields are a `Trial`'s."""
+
+    kind: str
+    column: str | None
+    has_twin: bool
+    names: list[str]
+    period: str | None
+    counts: list[Counts]
+
+    @classmethod
+    def read(cls, inputs: Mapping[str, Any]) -> Self:
+        """Invert `as_inputs`."""
+        described = {name: inputs[name] for name in _DESCRIPTION}
+        return cls(**described, counts=[Counts.read(block) for block in inputs["counts"]])
+
+    def as_inputs(self) -> dict[str, Any]:
+        described = {name: getattr(self, name) for name in _DESCRIPTION}
+        return described | {"counts": [block.as_inputs() for block in self.counts]}
+
+
+_DESCRIPTION = "kind", "column", "has_twin", "names", "period"
+
+
 @saved_as("sample")
 @dataclass(frozen=True)
 class Sample:
     # For each named bound that holds. They were listed without a look at the rows.
+    # Rows in blocks are not independent: they have no evidence, and their counts are the blocks'.
     evidence: dict[str, Evidence]
     counts: Counts = Counts()
     # The tests that the model's threshold or sets passed on these rows.
     target: Target | None = None
+    blocks: Blocks | None = None
 
     # A model keeps the rest, to restate its certificate, draw it and watch it. A certificate
     # does not.
     record: Record | None = None
     calibrated_evidence: MomentEvidence | None = None
-    sweep: Sweep | None = None
+    # One for each block, if the model has scores.
+    sweeps: list[Sweep] = field(default_factory=list)
 
     @classmethod
     def of_counts(cls, counts: Counts) -> Self:
@@ -93,19 +124,30 @@ class Sample:
     @classmethod
     def read(cls, inputs: Mapping[str, Any], methods: Sequence[str]) -> Self:
         """Invert `as_inputs`."""
+        target = Target(**inputs["target"]) if "target" in inputs else None
+        if "counts" in inputs:
+            return cls({}, target=target, blocks=Blocks.read(inputs))
         measured = methods if inputs["n_samples"] else ()
         evidence = {name: NAMED_BOUNDS[name].evidence_type.read(inputs) for name in measured}
-        target = Target(**inputs["target"]) if "target" in inputs else None
         return cls(evidence, Counts.read(inputs), target)
 
     def as_inputs(self, methods: Sequence[str]) -> dict[str, Any]:
-        inputs: dict[str, Any] = {}
-        for name in methods:
+        inputs: dict[str, Any] = {} if self.blocks is None else self.blocks.as_inputs()
+        for name in methods if self.blocks is None else ():
             measured = asdict(self.evidence[name])
             inputs |= {key: value for key, value in measured.items() if value is not None}
         if self.target is not None:
             inputs["target"] = asdict(self.target)
         return inputs | self.counts.as_inputs()
+
+    @property
+    def is_along_time(self) -> bool:
+        return self.blocks is not None and self.blocks.kind == TIME
+
+    @property
+    def bounds_the_error(self) -> bool:
+        """For the error on all the rows, a twin's later periods are evidence enough."""
+        return self.blocks is None or self.blocks.kind != OWN_PERIODS
 
     @property
     def n_groups(self) -> int | None:
@@ -130,8 +172,27 @@ class Sample:
             return 1.0
         return NAMED_BOUNDS[name].bound(self.evidence[name], delta)
 
-    def rate(self, measure: Measure) -> Rate | None:
-        return measure(self.all_counts)
+    @property
+    def parts(self) -> list[Counts]:
+        """The counts of each block, or else those of all its rows."""
+        return [self.all_counts] if self.blocks is None else self.blocks.counts
+
+    def pooled(self, rates: list[Rate], delta: float) -> Rate:
+        """Return the rate of all its `parts`. At this δ it allows for how they differ."""
+        if self.blocks is None:
+            return rates[0]
+        return pooled(self.blocks.kind, rates, delta, has_twin=self.blocks.has_twin)
+
+    def rate(self, measure: Measure, delta: float) -> Rate | None:
+        rates = [rate for rate in map(measure, self.parts) if rate is not None]
+        return self.pooled(rates, delta) if rates else None
+
+    def with_counts(self, change: Callable[[Counts, int], Counts]) -> Self:
+        """`change` is given the counts of each block, and its number."""
+        if self.blocks is None:
+            return replace(self, counts=change(self.counts, 0))
+        counts = [change(each, block) for block, each in enumerate(self.blocks.counts)]
+        return replace(self, blocks=replace(self.blocks, counts=counts))
 
 
 @dataclass(frozen=True)
@@ -163,3 +224,26 @@ class LabelledRows:
             gaps = Gaps.of(break_down(self.sensitive), confusion.labels, self.pos_label)
             counts = replace(counts, gaps=gaps)
         return counts
+
+    def sample(self, trial: Trial, answers: Answers) -> Sample:
+        """Count what a model, or its twin, answered on the scored rows."""
+        if trial.blocks is None:
+            return Sample.of_counts(self.count(trial.scored, answers.predicted))
+        counts = [self._count_block(trial.scored[part], answers.take(part)) for part in trial.parts]
+        has_twin = trial.fitted is not None
+        blocks = Blocks(trial.kind, trial.column, has_twin, trial.names, trial.period, counts)
+        return Sample({}, blocks=blocks)
+
+    def _count_block(self, rows: Positions, answers: Answers) -> Counts:
+        counts = self.count(rows, answers.predicted)
+        counts = replace(counts, confusion=replace(counts.whole, by_group=None))
+        if answers.accepted is None:
+            return counts
+        accepted = count_accepted(self.classes, self.truth[rows], answers, self.units(rows))
+        return replace(counts, accepted=accepted)
+
+
+def count_accepted(classes: list[Any], truth: PerRow, answers: Answers, units: Units) -> Confusion:
+    assert answers.accepted is not None
+    masses = answers.accepted * (1.0 if units.masses is None else units.masses)
+    return Confusion.of(classes, truth, answers.predicted, masses, units.n_groups)

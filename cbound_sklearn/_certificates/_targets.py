@@ -1,7 +1,7 @@
 """A level that a rate must reach, and the tests by which a threshold was shown to reach it."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -81,17 +81,20 @@ def find_goal(name: Any) -> Goal:
 # Of δ. The other claims must pay for every threshold anyway, so a little more costs them little.
 TARGET_SHARE = 0.9
 
-# [failures, total, weight of δ] and, with groups, their `Shares`.
+# [failures, total, weight of δ] and, with groups, their `Shares`. Along time, None and the drift.
 Test = list[Any]
 
 
 def as_test(rate: Rate, weight: float) -> Test:
-    return [rate.failures, rate.total, float(weight), *[rate.shares] * bool(rate.shares)]
+    test: Test = [rate.failures, rate.total, float(weight)]
+    if rate.drift:
+        return [*test, None, rate.drift]
+    return [*test, rate.shares] if rate.shares else test
 
 
 def _read(test: Test, n_groups: int | None) -> tuple[Rate, float]:
-    failures, total, weight, *shares = test
-    return Rate(failures, total, n_groups, True, *shares), weight
+    failures, total, weight, *spread = test
+    return Rate(failures, total, n_groups, True, *spread), weight
 
 
 def passes(tests: Iterable[tuple[Rate, float]], level: float, delta: float) -> Iterator[bool]:
@@ -176,6 +179,7 @@ _SAME_SCORE = 1e-9
 # hope, since fewer new rows than prior rows get a confident score.
 _START_RATIO, _PAST_BEST = 1.5, 1.3
 _FEWEST_ROWS, _SPARE_WEIGHT = 30, 0.1
+_DRAWN_THRESHOLDS = 80
 
 
 @saved_as("sweep")
@@ -222,6 +226,13 @@ class Sweep:
         pairs = np.transpose(self.sums(goal)).tolist()
         return [Rate(failures, total, self.n_groups) for failures, total in pairs]
 
+    def thinned(self) -> "Sweep":
+        """Keep as many thresholds as a picture has use for."""
+        spread = np.linspace(0, len(self.thresholds) - 1, _DRAWN_THRESHOLDS)
+        kept = np.unique(spread.astype(np.intp))
+        entries = np.r_[0, kept + 1]
+        return Sweep(self.thresholds[kept], self.hits[entries], self.others[entries], self.n_groups)
+
     def scaled(self, factor: float) -> "Sweep":
         return replace(self, hits=self.hits * factor, others=self.others * factor)
 
@@ -250,6 +261,8 @@ def list_thresholds(scores: PerRow, is_hit: PerRow, *, are_chances: bool) -> Arr
     steps = (np.arange(_N_FILLED) + _BETWEEN) / _N_FILLED
     if are_chances:
         filled = [steps, expit(30 * steps - 15), [0.0, 1 + _SAME_SCORE]]
+    elif not len(scores):  # their scale is not known
+        filled = [np.sinh(10 * steps - 5) / 5]
     else:
         span = np.ptp(values) or 1.0
         filled = [values[0] + span * steps, [values[0] - span, values[-1] + span]]
@@ -327,7 +340,8 @@ def choose_threshold(
         return [replace(target, fallback=as_test(run[place][0], weight)) for run in runs]
 
     def level(place: int) -> float:
-        return min(each.reached(delta, n_groups) for each in falling_back(place, weights[place]))
+        pairs = zip(falling_back(place, weights[place]), samples, strict=True)
+        return min(each.reached(delta, rates[0].n_groups) for each, rates in pairs)
 
     best = max(np.flatnonzero(weights).tolist(), key=level)
     if not level(best):
@@ -369,15 +383,19 @@ def _with_half_a_failure(rate: Rate) -> Rate:
     return rate._replace(failures=rate.failures + 0.5, total=rate.total + 1, shares=shares)
 
 
-def advise(target: Target, delta: float, expected: Sweep, rates: list[Rate], n_units: int) -> str:
-    unit = "rows" if rates[0].n_groups is None else "groups"
+def advise(
+    target: Target, delta: float, expected: Sweep, samples: list[list[Rate]], n_units: int
+) -> str:
+    unit = "rows" if samples[0][0].n_groups is None else "groups"
     if not n_units:
         return f"There are too few {unit} to set any aside for the target."
-    if (growth := _growth_needed(target, delta, expected, rates)) is None:
+    needed = [_growth_needed(target, delta, expected, rates) for rates in samples]
+    if None in needed:
         return (
             f"More {unit} are unlikely to reach the target: it takes a better model, or a lower "
             "level."
         )
+    growth = max(filter(None, needed))
     return (
         f"About {float(f'{growth * n_units:.2g}'):,.0f} bound {unit} would reach the target, where "
         f"there are {n_units:,}: collect more, or raise certification_size."
@@ -395,7 +413,7 @@ def uncovered(
     goal: Goal, is_covered: PerRow, labels: PerRow, n_classes: int, units: Units
 ) -> list[Rate]:
     """Return how often a set lacks the label: among all the rows, or among those of each class."""
-    return [_misses(is_covered, rows, units) for rows in _scopes(goal, labels, n_classes)]
+    return [misses(is_covered, rows, units) for rows in _scopes(goal, labels, n_classes)]
 
 
 def _scopes(goal: Goal, labels: PerRow, n_classes: int) -> Array:
@@ -404,26 +422,33 @@ def _scopes(goal: Goal, labels: PerRow, n_classes: int) -> Array:
     return np.ones((1, len(labels)), dtype=bool)
 
 
-def _misses(is_covered: PerRow, is_concerned: PerRow, units: Units) -> Rate:
+def misses(is_covered: PerRow, is_concerned: PerRow, units: Units) -> Rate:
     fails, masses = is_concerned & ~is_covered, 1 if units.masses is None else units.masses
     shares = units.shares(fails, is_concerned & is_covered)
     sums = float(np.sum(masses * fails)), float(np.sum(masses * is_concerned))
     return Rate(*sums, units.n_groups, shares=shares)
 
 
-def choose_floors(
-    name: str, level: float, delta: float, samples: list[tuple[Array, Array]], units: Units
-) -> tuple[Array, list[Target]]:
-    """Return each class's floor, and the target with the tests of each sample.
+class SetScores(NamedTuple):
+    """The rows of one sample."""
 
-    A sample has the scores (n_rows, n_classes) and the labels of some bound rows.
-    """
-    n_classes = samples[0][0].shape[1]
-    own = [scores[np.arange(len(labels)), labels] for scores, labels in samples]
-    scopes = [_scopes(GOALS[name], labels, n_classes) for _, labels in samples]
+    # Of shape (n_rows, n_classes).
+    scores: Array
+    labels: PerRow
+    # As the function of that name, with the groups or the blocks of these rows.
+    misses: Callable[[PerRow, PerRow], Rate]
+
+
+def choose_floors(
+    name: str, level: float, delta: float, samples: list[SetScores]
+) -> tuple[Array, list[Target]]:
+    """Return each class's floor, and the target with the tests of each sample."""
+    n_classes = samples[0].scores.shape[1]
+    own = [each.scores[np.arange(len(each.labels)), each.labels] for each in samples]
+    scopes = [_scopes(GOALS[name], each.labels, n_classes) for each in samples]
     weight, floors, tests = 1 / len(scopes[0]), [], []
     for concerned in zip(*scopes, strict=True):
-        floor, rates = _highest(own, concerned, units, 1 - level, delta * TARGET_SHARE * weight)
+        floor, rates = _highest(samples, own, concerned, 1 - level, delta * TARGET_SHARE * weight)
         floors.append(floor - _SLACK * abs(floor) if np.isfinite(floor) else floor)
         tests.append([as_test(rate, weight) for rate in rates])
     targets = [Target(name, level, [], 1, list(each)) for each in zip(*tests, strict=True)]
@@ -431,12 +456,17 @@ def choose_floors(
 
 
 def _highest(
-    scores: list[PerRow], concerned: tuple[Array, ...], units: Units, limit: float, delta: float
+    samples: list[SetScores],
+    scores: list[PerRow],
+    concerned: tuple[Array, ...],
+    limit: float,
+    delta: float,
 ) -> tuple[float, list[Rate]]:
     """The higher the floor, the more rows are missed, so the tests that pass come first."""
 
     def rates(floor: float) -> list[Rate]:
-        return [_misses(s >= floor, rows, units) for s, rows in zip(scores, concerned, strict=True)]
+        every = zip(samples, scores, concerned, strict=True)
+        return [sample.misses(own >= floor, rows) for sample, own, rows in every]
 
     def fails(floor: float) -> bool:
         return not all(rate.is_below(limit, delta) for rate in rates(floor))

@@ -8,6 +8,7 @@ from .._utils import printable
 
 ROWS = "The rows are independent, and future rows come from the same source."
 GROUPS = "The groups are independent, count equally, and come from the source of future groups."
+BACKTESTED = "For a backtested figure, the future brings no greater change than these rows did."
 CLASSES = "The classes were known beforehand."
 WEIGHTS = "Any weight depends on its own row alone. The claims ignore the size of weights."
 OUTSIDE_TRAINING = "The frozen or precomputed voters were made without these rows."

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -262,6 +262,14 @@ _LOW = 2.0**-12
 Reader = Callable[[Array | slice, slice], Array]
 
 
+class Window(NamedTuple):
+    """Values of a feature, around a centre, that no threshold may separate."""
+
+    low: float
+    centre: float
+    high: float
+
+
 @saved_as("binning")
 @dataclass(frozen=True)
 class Binning:
@@ -392,6 +400,18 @@ class Binning:
         every = [cuts[j] if j in cuts else self.cuts(j) for j in range(self.schema.n_columns)]
         counts = np.array([*map(len, every)], dtype=np.intp)
         return replace(self, thresholds=np.concatenate(every), n_thresholds=counts)
+
+    def without_cuts_in(self, windows: dict[int, Window]) -> Self:
+        """Move each threshold inside a window to just beyond the end that is on its side."""
+        cuts, is_inside = {}, np.zeros(len(self.special.values), dtype=bool)
+        for feature, (low, centre, high) in windows.items():
+            margin = _LOW * (high - low)
+            own = self.cuts(feature)
+            below, above = np.minimum(own, low - margin), np.maximum(own, high + margin)
+            cuts[feature] = np.unique(np.where(own < centre, below, above))
+            is_own = self.special.features == feature
+            is_inside |= is_own & (self.special.values >= low) & (self.special.values <= high)
+        return replace(self.with_cuts(cuts), special=self.special.select(~is_inside))
 
     def renamed(self, labels: list[Any] | None) -> Self:
         if labels is None:

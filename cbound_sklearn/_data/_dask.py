@@ -334,6 +334,13 @@ def in_memory(X: Table, *vectors: Any) -> tuple[Any, ...]:
     return X, *(_loaded(X, vector) if is_dask(vector) else vector for vector in vectors)
 
 
+def in_memory_with_time(X: Table, *vectors: Any, time: Any) -> tuple[Any, ...]:
+    """Return the same and, last, `time=`, which may be a vector too."""
+    if is_dask(time) or (hasattr(time, "__len__") and not isinstance(time, str)):
+        return in_memory(X, *vectors, time)
+    return *in_memory(X, *vectors), time
+
+
 def _loaded(X: Table, vector: Any) -> Any:
     """Load a vector for an X in memory, as after the steps of a Pipeline."""
     steps, tasks = _doubts(X, set(), vector, False), tasks_in(vector.dask)

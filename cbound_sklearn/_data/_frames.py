@@ -53,6 +53,7 @@ def quoted(cells: Iterable[object]) -> str:
 
 
 _GATHERED: ContextVar[list[Note] | None] = ContextVar("notes", default=None)
+_IS_MUTED = ContextVar("is_muted", default=False)
 
 
 def notify(*notes: Note) -> None:
@@ -70,6 +71,21 @@ def gathering() -> Iterator[list[Note]]:
         yield gathered
     finally:
         _GATHERED.reset(token)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drop all notes. A check that would only make one need not run then."""
+    token = _IS_MUTED.set(True)
+    try:
+        with gathering():
+            yield
+    finally:
+        _IS_MUTED.reset(token)
+
+
+def is_muted() -> bool:
+    return _IS_MUTED.get()
 
 
 def announce(notes: Iterable[Note], warn: Callable[..., None] = _WARN) -> None:

@@ -224,6 +224,7 @@ _DATE_LIKE = re.compile(
     r".{0,24}\d:[0-5]\d(:\d\d|[^:\d]|$).{0,24}|\d\d?[-/. ]+(\d\d?|[^\W\d]+)[-/. ]+(19|20)?\d\d"
     r"|(19|20)\d\d\W?W\d\d"
 )
+_NUMBERED_NAME = re.compile(r"([^\W\d_]+) ?\d+")
 # Such as 5 3/4, 2h 30m, 5'11", 10 to 20 or <5. A bare 10-20 or 10/20 is as often an ID.
 _AMOUNT = r"[$£€]?\d[\d.,]*[kKM%]?"
 _IN_PARTS = re.compile(
@@ -298,6 +299,8 @@ def _written_field(column: Column) -> Field | None:
     values = [value for value in counts if not holds_no_value(value)]
     if not any(parse(v).readings or _DATE_LIKE.fullmatch(str(v)) for v in values[:_PROBED]):
         return None
+    if len(values) > _PROBED and all(_is_numbered_name(value) for value in values[:_PROBED]):
+        return None  # it spares reading thousands of them
     parsed = {value: each for value in values if (each := parse(value)).readings}
     meant = [value for value in values if value in parsed or _DATE_LIKE.fullmatch(str(value))]
     n_meant, n_rows = (sum(counts[value] for value in each) for each in (meant, values))
@@ -339,6 +342,16 @@ def _written_field(column: Column) -> Field | None:
     zone = min(reading.zone for reading in read.values())  # local, else naive, else UTC
     notation = replace(first, ways=ways, example=example)
     return Field(kind, zone=zone, is_loose=True, notation=notation)
+
+
+def _is_numbered_name(value: Any) -> bool:
+    """Such as "store 17" or "C0042"."""
+    found = _NUMBERED_NAME.fullmatch(value) if isinstance(value, str) else None
+    return found is not None and not CURRENCY.fullmatch(found[1].casefold()) and not _is_date(value)
+
+
+def _is_date(text: str) -> bool:
+    return any(reading.kind == TIME for reading in parse(text).readings.values())
 
 
 def _are_codes(texts: list[str]) -> bool:

@@ -23,6 +23,7 @@ from ._frames import (
     gathering,
     is_documents,
     is_frame,
+    is_muted,
     is_numeric_matrix,
     is_sparse,
     notify,
@@ -84,7 +85,7 @@ class SeenColumns:
         return cls(column_labels(X.uncopied()[0]))
 
     def compare(self, X: Table) -> None:
-        if len(X.shape) != 2 or not X.shape[0] or is_sparse(X):
+        if len(X.shape) != 2 or not X.shape[0] or is_sparse(X) or is_muted():
             return
         if self.gap_shares is not None and X.shape[0] >= _FEW_ROWS:
             self._compare_gaps(X, self.gap_shares)

@@ -3,11 +3,13 @@
 import warnings
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
@@ -16,19 +18,33 @@ from .._certificates._certificate import Certificate, headline
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._held_out import surroundings_of
 from .._certificates._targets import find_goal
-from .._data._dask import in_memory
+from .._data._dask import in_memory, in_memory_with_time
 from .._data._frames import announce, gathering
 from .._data._histograms import Subgroups
 from .._data._inputs import Data, distinct_labels
 from .._data._seen_columns import describe_columns
 from .._fit._base import BaseWrapper
-from .._fit._wrapped import CertifiedRule, WrappedSetup, fit_wrapped, needs_no_request, unrouted
+from .._fit._plan import holds_out_unasked
+from .._fit._rule import CertifiedRule
+from .._fit._voting import TrainingData
+from .._fit._wrapped import WrappedFit, WrappedSetup, needs_no_request, unrouted
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
 from .._utils import FORMAT_VERSION, Array, Table, pack
-from .._voters._introspection import innermost, is_classifier, steps_of, through
+from .._voters._introspection import (
+    copy_of,
+    final_step,
+    innermost,
+    is_classifier,
+    layers,
+    steps_of,
+    through,
+)
 from ._classifier import CBoundMajorityVote
 from ._migration import read_state
+
+# Those of a last step are about what the steps before it made of X.
+_OF_THE_INPUT = "n_features_in_", "feature_names_in_"
 
 
 def _inner_has(method: str) -> Any:
@@ -36,6 +52,16 @@ def _inner_has(method: str) -> Any:
         return hasattr(getattr(model, "estimator_", model._estimator()), method)
 
     return available_if(check)
+
+
+def on_all_rows(model: Any) -> Any:
+    """A vote's own holdout would only take rows from it that the other models have."""
+    vote = final_step(model)
+    if isinstance(vote, CBoundMajorityVote) and holds_out_unasked(
+        vote.objective, vote.certification
+    ):
+        final_step(model := copy_of(model)).set_params(certification=None)
+    return model
 
 
 class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
@@ -50,7 +76,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
     estimator : classifier, default=None
         It is cloned, and any ``random_state`` in it that is None is seeded. None is
         ``CBoundMajorityVote(certification=None)``. One that is already fitted on other rows goes
-        inside `FrozenEstimator`.
+        inside `FrozenEstimator`. A vote at the end of a Pipeline sets no more rows aside.
     target : str, default=None
         What must be at least `level`. If it cannot be certified, `fit` warns,
         ``certificate_.target_met`` is False, and the threshold is set for the best level within
@@ -71,12 +97,13 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         The label or position of a column with at most 100 values. Each value among the prior rows
         gets claims of its own.
     certification_size : "auto", float or int, default="auto"
-        The share or number of bound rows (of groups, if there are any). "auto" is a fifth, or four
-        fifths for a frozen estimator, and at most 30,000. With fewer than 30 rows there are none.
+        The share or number of bound rows (of groups, if there are any). "auto" is a fifth, and at
+        most 30,000. With fewer than 30 rows there are none. A frozen estimator gets all the rows,
+        or four fifths if a target or subgroups need some.
     delta : float, default=0.05
         The probability that any claim of the certificate is false.
-    random_state : int, RandomState or None, default=None
-        Seeds the split and the estimator.
+    random_state : int, RandomState or None, default=0
+        Seeds the split and the estimator. Trying several seeds is a search that nothing pays for.
 
     Attributes
     ----------
@@ -97,6 +124,12 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had names that are all strings.
 
+    Notes
+    -----
+    Any other fitted attribute is that of the estimator, or of the last step of a Pipeline or the
+    best estimator of a search: ``feature_importances_``, ``coef_``, ``c_bound_``, ``best_params_``
+    and so on. Those of a last step are about the columns that come out of the other steps.
+
     See Also
     --------
     check_certificate : Whether new rows are still consistent with the certificate.
@@ -116,7 +149,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
     """
 
     # Without routing, a search hands groups to its splitter only. With it, we must get them too.
-    __metadata_request__fit = {"groups": True, "sensitive_features": True}  # noqa: RUF012
+    __metadata_request__fit = {"groups": True, "sensitive_features": True, "time": True}  # noqa: RUF012
 
     estimator_: Any
     certificate_: Certificate
@@ -134,7 +167,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         subgroups: str | int | None = None,
         certification_size: str | float = "auto",
         delta: float = 0.05,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.target = target
@@ -151,6 +184,15 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         """The number of classes."""
         return len(self._fitted().classes)
 
+    def __getattr__(self, name: str) -> Any:
+        """Hand on what the estimator has learnt: its own, or else that of its last step."""
+        is_learnt = name.endswith("_") and not name.startswith("_") and name not in _OF_THE_INPUT
+        if is_learnt and "_rule" in vars(self):
+            for layer in layers(self._rule.rule.estimator):
+                with suppress(AttributeError):
+                    return getattr(layer, name)
+        return object.__getattribute__(self, name)  # which raises, and says why
+
     def _estimator(self) -> Any:
         return CBoundMajorityVote(certification=None) if self.estimator is None else self.estimator
 
@@ -162,6 +204,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         groups: Any = None,
         *,
         sensitive_features: Any = None,
+        time: Any = None,
         **params: Any,
     ) -> Self:
         """Split the rows, fit the estimator and certify it. If it fails, the model is unchanged.
@@ -181,6 +224,10 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         sensitive_features : array-like, data frame or dict of columns, default=None
             A protected attribute of each row, which the estimator never sees. The certificate then
             has ``gaps`` between its values. Several columns are crossed, into up to 100 values.
+        time : label, array-like of shape (n_rows,) or False, default=None
+            When each row happened: a column of X, or dates or numbers that the model never sees.
+            The certificate then has a backtest for the next period. By default it is the column
+            or index of dates, or of years, with the latest median. False says that there is none.
         **params : dict
             Passed to the estimator's `fit`, by metadata routing if that is enabled. One with an
             entry for each row is cut down to the prior rows.
@@ -190,8 +237,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         self
             The fitted estimator.
         """
-        X, y, sample_weight, groups, given = in_memory(
-            X, y, sample_weight, groups, sensitive_features
+        X, y, sample_weight, groups, given, time = in_memory_with_time(
+            X, y, sample_weight, groups, sensitive_features, time=time
         )
         with gathering() as notes:
             data = Data.check(X, y, sample_weight, groups, documents=True, tensors=True)
@@ -199,11 +246,12 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
                 None if given is None else Subgroups.of_sensitive(given, data.X.shape[0], data.kept)
             )
             setup = WrappedSetup.check(self, self._estimator(), distinct_labels(data.y))
+            if isinstance(setup.estimator, Pipeline):
+                setup = replace(setup, estimator=on_all_rows(setup.estimator))
             arguments = self._arguments(sample_weight, groups, given, params)
             around = surroundings_of(self)
-            fitted, _ = fit_wrapped(
-                setup, data, arguments, around, has_own_params=bool(params), sensitive=sensitive
-            )
+            source = TrainingData.of(data, setup.classes).with_time(time, around)
+            fitted, _ = WrappedFit(setup, source, arguments, around, bool(params), sensitive).run()
         announce(notes)
         certificate = fitted.certificate
         # A wrapper that drops a threshold changes the predictions too, so that is always said.

@@ -1,11 +1,13 @@
 """Certificates for whole models: Pipelines, searches, and any classifier given fresh rows."""
 
+import math
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
@@ -13,25 +15,25 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._certificates import _wording as wording
+from .._certificates._backtests import Backtests
 from .._certificates._certificate import Certificate
-from .._certificates._certifier import issue, warn_if_withheld
+from .._certificates._certifier import earlier_backtests, issue, warn_if_withheld
 from .._certificates._claims import Wanted
 from .._certificates._counts import Breakdown, Confusion, Costs
 from .._certificates._guards import (
     ADAPTIVE_SEARCH,
     GROUPS_OF_A_SEARCH,
     SEARCHED_DELTA,
-    Findings,
     inspect,
 )
 from .._certificates._guards._copies import COPIES, are_copied
 from .._certificates._guards._held_out import HeldOut, Surroundings, lists_its_candidates
 from .._certificates._guards._pipeline_steps import digests, find_leak, has_frozen_step
-from .._certificates._record import Record
+from .._certificates._record import Answers, Record
 from .._certificates._samples import Counts, LabelledRows, Sample
 from .._data._columns import Column
-from .._data._dask import compute_on_each, in_memory
-from .._data._frames import find_columns, gathering, is_dask, printed_name
+from .._data._dask import compute_on_each, in_memory_with_time
+from .._data._frames import find_columns, gathering, is_dask, printed_name, stack_rows, take_rows
 from .._data._hashes import Sketch, row_hashes
 from .._data._histograms import Subgroups, subgroup_bins, subgroup_column
 from .._data._inputs import (
@@ -43,9 +45,10 @@ from .._data._inputs import (
     distinct_labels,
     encode_labels,
 )
+from .._data._times import check_time, require_label
 from .._fit._base import BaseCertified, BaseWrapper
 from .._fit._voting import TrainingData
-from .._utils import Array, PerRow, Table, check_delta, require_integer
+from .._utils import Array, PerRow, Table, check_delta, draw, require_integer
 from .._voters._introspection import (
     Trace,
     add_traces,
@@ -72,6 +75,7 @@ def certify(
     subgroups: Any = None,
     sensitive_features: Any = None,
     pos_label: Any = None,
+    time: Any = None,
 ) -> Certificate:
     """Certify the error rate of a fitted model and, with it, recall, precision and cost.
 
@@ -110,6 +114,10 @@ def certify(
         has ``gaps`` between its values. Several columns are crossed.
     pos_label : label, default=None
         The class whose gaps are stated. By default the model's own, else ``classes_[1]``.
+    time : label, array-like of shape (n_rows,) or False, default=None
+        When each fresh row happened: a column of X, or dates or numbers that the model never sees.
+        The certificate then has a backtest for the next period. By default it is the column
+        or index of dates, or of years, with the latest median. False says that there is none.
 
     Returns
     -------
@@ -124,7 +132,7 @@ def certify(
     Warns
     -----
     UserWarning
-        If the certificate is withheld, such as for rows that seem to be training rows or related.
+        If the certificate is withheld, such as for rows that seem to be training rows.
         Its ``withheld`` then holds the same reason and cure.
 
     Examples
@@ -143,7 +151,8 @@ def certify(
         require_integer("n_candidates", n_candidates, 1)
     requested = RequestedClaims(per_class, cost, subgroups, sensitive_features, pos_label)
     if X is None and y is None:
-        for name, given in {"groups": groups, "sensitive_features": sensitive_features}.items():
+        about_rows = {"groups": groups, "sensitive_features": sensitive_features, "time": time}
+        for name, given in about_rows.items():
             if given is not None:
                 raise ValueError(
                     f"{name} describes fresh rows: pass X and y too, or pass the {name} to the fit "
@@ -165,7 +174,7 @@ def certify(
             "them. CertifiedClassifier(FrozenEstimator(model), subgroups=...) does that, and so "
             "does its fit with sensitive_features."
         )
-    certificate = on_fresh_rows(model, X, y, groups, delta, n_candidates or 1, requested)
+    certificate = on_fresh_rows(model, X, y, groups, time, delta, n_candidates or 1, requested)
     warn_if_withheld(certificate)
     return certificate
 
@@ -200,7 +209,8 @@ def restate(
     fitted = model._fitted()
     if (own := fitted.certificate) is None:
         raise ValueError(f"This model has no rows to compute a bound on. {wording.UNCERTIFIED}")
-    price = max(_price(around, delta, n_candidates), own.n_candidates)
+    price = _price(around, delta, n_candidates) * fitted.provenance.n_fillings
+    price = max(price, own.n_candidates)
     if requested.subgroups is not None and (around.steps or fitted.provenance.steps):
         raise ValueError(
             "The model counted its rows by the columns that come out of the Pipeline's steps, "
@@ -215,6 +225,7 @@ def restate(
         ],
         Surroundings(n_candidates=price, is_time_series=around.is_time_series),
         [reason for reason in own._reasons if reason not in cured],
+        is_tested_in_time=any(sample.is_along_time for sample in fitted.samples),
     )
     samples, wanted = fitted.samples, own._grounds.wanted
     if requested:
@@ -254,37 +265,51 @@ def _price(around: Surroundings, delta: float | None, n_candidates: int | None) 
 
 def _with_counts_for(requested: RequestedClaims, model: BaseCertified, sample: Sample) -> Sample:
     """Keep the counts that the sample has, and add those that are needed."""
-    fitted, record, counts = model._fitted(), sample.record, sample.counts
-    if fitted.certificate and fitted.certificate.n_samples and not (record and record.unseen):
+    fitted, record = model._fitted(), sample.record
+    has_rows = fitted.certificate and fitted.certificate.n_samples
+    if has_rows and not (fitted.record and fitted.record.unseen):
         raise ValueError(
             "per_class, cost and subgroups need counts from bound rows that the vote never saw, "
             "and this model has none. Fit it again with certification='holdout', "
             f"{wording.OTHER_ROUTES}."
         )
-    if counts.confusion is None:
-        nothing = np.zeros(0, dtype=np.intp)
-        counts = replace(counts, confusion=Confusion.of(fitted.classes.tolist(), nothing, nothing))
-    if requested.subgroups is not None:
-        subgroups = _breakdown(model, record, requested.subgroups, counts.subgroups)
-        counts = replace(counts, subgroups=subgroups)
-    return replace(sample, counts=counts)
+
+    def completed(counts: Counts, block: int) -> Counts:
+        if counts.confusion is None:
+            nothing = np.zeros(0, dtype=np.intp)
+            return replace(
+                counts, confusion=Confusion.of(fitted.classes.tolist(), nothing, nothing)
+            )
+        return counts
+
+    def broken_down(counts: Counts, block: int) -> Counts:
+        subgroups = _breakdown(model, record, requested.subgroups, counts.subgroups, block)
+        return replace(counts, subgroups=subgroups)
+
+    sample = sample.with_counts(completed)
+    is_inherited = sample.blocks is not None and record is None
+    return (
+        sample if requested.subgroups is None or is_inherited else sample.with_counts(broken_down)
+    )
 
 
 def _breakdown(
-    model: BaseCertified, record: Record | None, subgroups: Any, own: Breakdown | None
+    model: BaseCertified, record: Record | None, subgroups: Any, own: Breakdown | None, block: int
 ) -> Breakdown:
     labels, width = model._seen_columns.labels, getattr(model, "n_features_in_", 0)
     (position,) = find_columns([subgroups], labels, width, "subgroups")
     if own and own.column == printed_name(labels[position] if labels else position):
         return own
-    if record is None or (bins := record.subgroup_bins(position)) is None:
+    first = model._fitted().record
+    bins = None if first is None else first.subgroup_bins(position)
+    if bins is None or record is None or position not in record.by_value:
         raise ValueError(
             f"The model kept no counts for each value of the column {subgroups!r}. It keeps them "
             "for columns of up to 20 values, in a fit in memory on up to 100 columns and 10 "
             "classes. Name the column in CertifiedClassifier(model, subgroups=...), or use "
             "certify(model, X, y) on fresh rows."
         )
-    return record.breakdown(bins)
+    return record.breakdown(bins, block)
 
 
 # --- Find our estimator inside fitted Pipelines and searches, or say why it does not cover them.
@@ -361,12 +386,16 @@ def _not_covered(model: Any) -> ValueError:
 
 # --- Measure any classifier on fresh rows, in memory or on Dask, and check that they are fresh.
 
+# On Dask, the backtests get about so many rows.
+_SHOWN_ROWS = 30_000
+
 
 def on_fresh_rows(
     model: Any,
     X: Table,
     y: Any,
     groups: Any,
+    time: Any,
     delta: float | None,
     n_candidates: int,
     requested: RequestedClaims,
@@ -384,63 +413,91 @@ def on_fresh_rows(
         needs_groups=isinstance(last, BaseCertified) and last._fitted().provenance.grouped,
     )
     if is_dask(X):
-        samples, findings = _on_dask(model, X, y, given)
+        require_label(time)
+        first, rows = _on_dask(model, X, y, time, given)
     else:
-        X, y, groups, sensitive = in_memory(X, y, groups, requested.sensitive)
-        requested = replace(requested, sensitive=sensitive)
-        samples, findings = _in_memory(model, X, y, groups, requested, given)
-    if wanted.costs and (unknown := samples[0].counts.whole.labels[len(classes) :]):
+        X, y, groups, sensitive, time = in_memory_with_time(
+            X, y, groups, requested.sensitive, time=time
+        )
+        rows = _FreshRows.read(model, X, y, groups, time, given)
+        rows = rows.with_subgroups(model, X, replace(requested, sensitive=sensitive))
+        first = rows.labelled.count(np.arange(len(rows.predicted)), rows.predicted)
+    if wanted.costs and (unknown := first.whole.labels[len(classes) :]):
         raise ValueError(f"y holds the labels {unknown[:5]}, which have no cost: not in classes_.")
+
+    answers = Answers(rows.predicted, None)
+    backtests, backtested = Backtests.plan(rows.held_out, seed=0, has_twin=False).run(
+        lambda trial: rows.labelled.sample(trial, answers.take(trial.scored))
+    )
+    samples = [Sample.of_counts(first), *backtested]
+    samples += earlier_backtests(model, samples, rows.held_out)
+    findings = inspect(replace(rows.held_out, reasons=[*rows.held_out.reasons, *backtests.reasons]))
     if delta is None:
         delta = float(last.delta) if isinstance(last, BaseCertified) else 0.05
-    return issue(samples, wanted, findings, delta)
+    return issue(samples, wanted, findings, delta, notes=backtests.notes)
 
 
-def _in_memory(
-    model: Any, X: Table, y: Any, groups: Any, requested: RequestedClaims, given: HeldOut
-) -> tuple[list[Sample], Findings]:
-    """The labels of the counts start with the model's classes."""
-    labels, *outcomes = _outcomes(model, X, y)
-    index = _index(model, labels.tolist())
-    codes = np.array([index[label] for label in labels.tolist()], dtype=np.intp)
-    truth, predicted = codes[outcomes[0]], codes[outcomes[1]]
-    if (groups := check_groups(groups, len(truth))) is not None:
-        given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
-    findings = inspect(_held_out(model, X, truth, predicted, given))
-    labelled = LabelledRows(list(index), truth, groups)
-    if requested.sensitive is not None:
-        own = model.pos_label if isinstance(model, BaseWrapper) else None
-        labelled = replace(
-            labelled,
-            sensitive=Subgroups.of_sensitive(requested.sensitive, len(truth)),
-            pos_label=own if requested.pos_label is None else requested.pos_label,
-        )
-    if requested.subgroups is not None:
-        column = _subgroups(X, requested.subgroups, len(truth))
-        labelled = replace(
-            labelled, subgroups=Subgroups.of_column(subgroup_bins(0, column), column)
-        )
-    counted = [labelled.count(rows, predicted[rows]) for rows in findings.samples(len(truth))]
-    return [*map(Sample.of_counts, counted)], findings
+@dataclass(frozen=True)
+class _FreshRows:
+    """The codes of the labels start with those of the model's classes."""
+
+    labelled: LabelledRows
+    predicted: PerRow
+    held_out: HeldOut
+
+    @classmethod
+    def read(cls, model: Any, X: Table, y: Any, groups: Any, time: Any, given: HeldOut) -> Self:
+        labels, *outcomes = _outcomes(model, X, y)
+        index = _index(model, labels.tolist())
+        codes = np.array([index[label] for label in labels.tolist()], dtype=np.intp)
+        truth, predicted = codes[outcomes[0]], codes[outcomes[1]]
+        if (groups := check_groups(groups, len(truth))) is not None:
+            given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
+        held_out = _with_model(_held_out(X, truth, time, given), model, X)
+        return cls(LabelledRows(list(index), truth, groups), predicted, held_out)
+
+    def with_subgroups(self, model: Any, X: Table, requested: RequestedClaims) -> Self:
+        labelled, n_rows = self.labelled, len(self.predicted)
+        if requested.sensitive is not None:
+            own = model.pos_label if isinstance(model, BaseWrapper) else None
+            labelled = replace(
+                labelled,
+                sensitive=Subgroups.of_sensitive(requested.sensitive, n_rows),
+                pos_label=own if requested.pos_label is None else requested.pos_label,
+            )
+        if requested.subgroups is not None:
+            column = _subgroups(X, requested.subgroups, n_rows)
+            subgroups = Subgroups.of_column(subgroup_bins(0, column), column)
+            labelled = replace(labelled, subgroups=subgroups)
+        return replace(self, labelled=labelled)
 
 
-def _held_out(model: Any, X: Table, truth: PerRow, predicted: PerRow, given: HeldOut) -> HeldOut:
+def _held_out(X: Table, truth: PerRow, time: Any, given: HeldOut) -> HeldOut:
     try:
         table = check_table(X, documents=True)
     except (TypeError, ValueError):  # it is something other than a table or texts, such as images
-        return given
+        return replace(given, labels=truth, time=check_time(time, [truth], len(truth)))
     rows, data = np.arange(len(truth)), Data(table, truth, None, given.groups, None)
     source = TrainingData(replace(data, has_groups=given.has_groups), truth[:0], truth)
-    with gathering():
-        found = traces(model, X)
-    return replace(
-        source.held_out(given.surroundings, rows[:0], rows),
-        assumptions=given.assumptions,
-        needs_groups=given.needs_groups,
-        misfit=1.0 * (truth != predicted),
-        traces=found,
-        outputs=model.predict,
+    held_out = source.with_time(time, given.surroundings).held_out(
+        given.surroundings, rows[:0], rows
     )
+    return replace(held_out, assumptions=given.assumptions, needs_groups=given.needs_groups)
+
+
+def _with_model(held_out: HeldOut, model: Any, X: Table) -> HeldOut:
+    if held_out.X is None:
+        return held_out
+    with gathering():
+        return replace(held_out, traces=traces(model, X), outputs=model.predict)
+
+
+class _Shown(NamedTuple):
+    """A few rows of a partition, for the backtests."""
+
+    X: Table
+    # Their labels and predictions, as they are written.
+    outcomes: list[tuple[Any, Any]]
 
 
 @dataclass(frozen=True)
@@ -449,8 +506,9 @@ class _Tally:
 
     # For each pair of a label and a prediction.
     counts: Counter[tuple[Any, Any]]
-    # Empty where X is no table.
+    # These two are empty where X is no table.
     sketches: list[Sketch]
+    shown: list[_Shown]
     variety: float
     traces: list[Trace]
     reasons: list[str]
@@ -459,6 +517,7 @@ class _Tally:
         return _Tally(
             self.counts + other.counts,
             [a + b for a, b in zip(self.sketches, other.sketches, strict=True)],
+            self.shown + other.shown,
             max(self.variety, other.variety),
             add_traces(self.traces, other.traces),
             # Each partition is one more chance of a false alarm, so the first speaks for all.
@@ -466,14 +525,25 @@ class _Tally:
         )
 
 
-def _on_dask(model: Any, X: Any, y: Any, given: HeldOut) -> tuple[list[Sample], Findings]:
-    tally = reduce(add, compute_on_each(_tally_partition, (model, given.surroundings), X, y))
+def _on_dask(model: Any, X: Any, y: Any, time: Any, given: HeldOut) -> tuple[Counts, _FreshRows]:
+    """Return the counts of all the rows, and a sample of them."""
+    shared = model, given.surroundings, math.ceil(_SHOWN_ROWS / X.npartitions)
+    tally = reduce(add, compute_on_each(_tally_partition, shared, X, y))
     index = _index(model, sorted({label for pair in tally.counts for label in pair}))
-    truth, said = np.transpose([[index[label] for label in pair] for pair in tally.counts])
+
+    def coded(pairs: Iterable[tuple[Any, Any]]) -> Array:
+        codes = [[index[label] for label in pair] for pair in pairs]
+        return np.array(codes, dtype=np.intp).reshape(-1, 2).T
+
+    truth, said = coded(tally.counts)
     confusion = Confusion.of(list(index), truth, said, np.array([*tally.counts.values()]))
+    truth, said = coded(pair for each in tally.shown for pair in each.outcomes)
+    held_out = given
+    if tally.shown:
+        held_out = _held_out(stack_rows([each.X for each in tally.shown]), truth, time, given)
     reasons = tally.reasons + [COPIES for each in tally.sketches if are_copied(each, tally.variety)]
-    findings = inspect(replace(given, reasons=reasons, traces=tally.traces))
-    return [Sample.of_counts(Counts(confusion))], findings
+    held_out = replace(held_out, reasons=reasons, traces=tally.traces, keys=None)
+    return Counts(confusion), _FreshRows(LabelledRows(list(index), truth), said, held_out)
 
 
 def _index(model: Any, found: list[Any]) -> dict[Any, int]:
@@ -508,16 +578,19 @@ def _union(some: list[Any], others: list[Any]) -> Array:
     return np.array(sorted({*some, *others}))
 
 
-def _tally_partition(shared: tuple[Any, Surroundings], X: Table, y: Any) -> _Tally:
-    model, given = shared[0], HeldOut(surroundings=shared[1])
+def _tally_partition(shared: tuple[Any, Surroundings, int], X: Table, y: Any) -> _Tally:
+    model, surroundings, n_shown = shared
     labels, truth, predicted = _outcomes(model, X, y)
     cells, names = Confusion.of(range(len(labels)), truth, predicted).cells, labels.tolist()
     counts = Counter({(names[actual], names[said]): n for actual, said, n in cells})
-    held_out = _held_out(model, X, truth, predicted, given)
+    held_out = _with_model(_held_out(X, truth, False, HeldOut(surroundings=surroundings)), model, X)
     if (keys := held_out.keys) is None:
-        return _Tally(counts, [], 0.0, [], [])
+        return _Tally(counts, [], [], 0.0, [], [])
     # Each partition numbers the labels that it has, so their hashes stand in for them.
     marks = row_hashes(labels.astype(object)) % np.uint64(1 << 15)
     reasons = inspect(replace(held_out, keys=None, traces=())).reasons
     sketch = Sketch.of(keys.hashes, marks[truth])
-    return _Tally(counts, [sketch], keys.variety(), list(held_out.traces), reasons)
+    rows = draw(len(truth), min(len(truth), n_shown), np.random.default_rng(0))
+    outcomes = [(names[truth[row]], names[predicted[row]]) for row in rows]
+    shown = _Shown(take_rows(X, rows), outcomes)
+    return _Tally(counts, [sketch], [shown], keys.variety(), list(held_out.traces), reasons)

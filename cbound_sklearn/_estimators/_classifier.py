@@ -17,7 +17,7 @@ from .._certificates._certificate import Certificate, is_restatement
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._held_out import surroundings_of
 from .._compiled import announcing_compilation
-from .._data._dask import in_memory
+from .._data._dask import in_memory, in_memory_with_time
 from .._data._frames import Note, announce, gathering, is_dask
 from .._data._inputs import Data, check_target, distinct_labels
 from .._data._seen_columns import check_columns, describe_columns
@@ -25,6 +25,7 @@ from .._fit._certifying import certify_vote
 from .._fit._distributed import fit_distributed
 from .._fit._plan import find_objective, obstacle_to_batches
 from .._fit._streaming import Stream, advance, start_stream
+from .._fit._twins import Twins
 from .._fit._vote import FittedVote
 from .._fit._voting import FitSetup, Split, read_data
 from .._fit._weighing import weigh_voters
@@ -131,9 +132,10 @@ class CBoundMajorityVote(
         fitted and every row can be a bound row. None gives no certificate.
     certification_size : "auto", float or int, default="auto"
         The share or number of bound rows (of groups, if there are any). "auto" is a fifth for a
-        holdout, and a quarter to a half under "self", where frozen, precomputed and out-of-bag
-        voters need no split. It is at most 30,000, and with fewer than 30 rows there is no split
-        and the certificate is 1.
+        holdout, or up to 300 rows if a few precomputed or frozen voters need only be weighed. It
+        is a quarter to a half under "self", where frozen, precomputed and out-of-bag voters need
+        no split. It is at most 30,000, and with fewer than 30 rows there is no split and the
+        certificate is 1.
     delta : float, default=0.05
         The probability that the certificate is false.
     class_weight : dict, "balanced" or None, default=None
@@ -144,9 +146,10 @@ class CBoundMajorityVote(
         The most iterations of a solver. Reaching it raises a `ConvergenceWarning`.
     n_jobs : int, default=None
         Jobs for members, and threads for bins and trees. It never changes the result.
-    random_state : int, RandomState or None, default=None
-        Seeds the split, the anchors, and members that have no seed of their own. Trying several
-        seeds is a search like any other, and must be paid for in `certify`.
+    random_state : int, RandomState or None, default=0
+        Seeds the split, the anchors, and members that have no seed of their own. It is fixed so
+        that trying settings by hand does not also try many splits. Trying several seeds, or
+        refitting with None, is a search like any other, and must be paid for in `certify`.
     verbose : int, default=0
         If positive, print each stage of a fit, the rounds of `Trees`, and any compiling.
 
@@ -200,7 +203,7 @@ class CBoundMajorityVote(
     """
 
     # Without routing, a search hands groups to its splitter only. With it, we must get them too.
-    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+    __metadata_request__fit = {"groups": True, "time": True}  # noqa: RUF012
 
     certificate_: Certificate | None
     classes_: Array
@@ -231,7 +234,7 @@ class CBoundMajorityVote(
         tol: float = 1e-4,
         max_iter: int = 1000,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
         verbose: int = 0,
     ) -> None:
         self.voters = voters
@@ -252,7 +255,14 @@ class CBoundMajorityVote(
 
     @with_callbacks
     def fit(
-        self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+        self,
+        X: Table,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        time: Any = None,
+        **params: Any,
     ) -> Self:
         """Fit the voters, weigh them and certify the vote. If it fails, the model is unchanged.
 
@@ -269,6 +279,10 @@ class CBoundMajorityVote(
         groups : array-like of shape (n_rows,), default=None
             Marks rows that are not independent, such as those of one patient. The certificate
             then counts groups.
+        time : label, array-like of shape (n_rows,) or False, default=None
+            When each row happened: a column of X, or dates or numbers that the model never sees.
+            The certificate then has a backtest for the next period. By default it is the column
+            or index of dates, or of years, with the latest median. False says that there is none.
         **params : dict
             With metadata routing enabled, passed to the members and steps in `voters` that request
             them. One with an entry for each row is cut down to the rows that they are fitted on.
@@ -283,9 +297,9 @@ class CBoundMajorityVote(
         with _progress(self, X, y) as stage, gathering() as notes:
             if is_dask(X):
                 _require_plain_fit(groups, routed)
-                vote, shortfall, columns = fit_distributed(setup, X, y, sample_weight, stage)
+                vote, shortfall, columns = fit_distributed(setup, X, y, sample_weight, time, stage)
                 return self._finish(setup, stage, notes, vote, shortfall, columns)
-            data = read_data(setup, X, y, sample_weight, groups, routed)
+            data = read_data(setup, X, y, sample_weight, groups, routed, time)
 
             # Set the bound rows aside at random. The plan for that sees sizes, and never values.
             split = Split.draw(replace(setup, say=stage.say), data)
@@ -303,16 +317,21 @@ class CBoundMajorityVote(
             stage("weights")
             weighed = weigh_voters(split.plan, votes)
 
-            # Count its errors on the bound rows and certify it, unless a guard objects.
+            # Count its errors on the bound rows, and those of its twins on later rows and on new
+            # customers. Certify the worst of these, unless a guard objects.
             stage("certificate")
-            vote = certify_vote(split.plan, weighed, split.for_guards(), split.count_columns)
+            held_out = split.for_guards(weighed)
+            twins = Twins(split.setup, data, held_out)
+            vote = certify_vote(split.plan, weighed, held_out, split.count_columns, twins.backtest)
 
             columns = _columns_of(data.data, vote.voters)
             return self._finish(setup, stage, notes, vote, weighed.shortfall, columns)
 
     @available_if(_can_stream)
     @with_callbacks
-    def partial_fit(self, X: Table, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Table, y: Any, classes: Any = None, sample_weight: Any = None, *, time: Any = None
+    ) -> Self:
         """Add a batch of new, independent rows. If it fails, the model is unchanged.
 
         The first batch fixes the voters, so it should be large and typical. Each call leaves the
@@ -329,6 +348,8 @@ class CBoundMajorityVote(
             Every label that can occur. Required on the first call.
         sample_weight : array-like of shape (n_rows,), default=None
             As in `fit`.
+        time : label, array-like of shape (n_rows,) or False, default=None
+            As in `fit`. The backtests of a stream are those of its first batch.
 
         Returns
         -------
@@ -337,7 +358,8 @@ class CBoundMajorityVote(
         """
         stream: Stream | None = vars(self).get("_stream")
         setup = FitSetup.check(self, surroundings_of(self), None if stream is None else stream.seed)
-        data = Data.check(*in_memory(X, y, sample_weight), documents=setup.family.takes_documents)
+        *given, time = in_memory_with_time(X, y, sample_weight, time=time)
+        data = Data.check(*given, documents=setup.family.takes_documents)
         with _progress(self, X, y) as stage, gathering() as notes:
             known = self._stream_classes(setup, classes)
             stage("voters")
@@ -349,7 +371,7 @@ class CBoundMajorityVote(
                         UserWarning,
                         stacklevel=3,
                     )
-                stream, fit = start_stream(setup, data, known)
+                stream, fit = start_stream(setup, data, known, time)
                 columns = _columns_of(data, fit.voters)
             else:
                 self._checked(data.X)

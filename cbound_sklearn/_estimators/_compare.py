@@ -1,5 +1,6 @@
 """Fit several classifiers on one split, and state their certificates and differences together."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import permutations
@@ -8,27 +9,26 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from .._certificates._backtests import Backtests
+from .._certificates._backtests._trial import OWN_PERIODS, TIME, drift_delta
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._held_out import Surroundings
-from .._certificates._rates import difference_at_most
-from .._data._dask import in_memory
+from .._certificates._rates import design_effect, difference_at_most, drift_between
+from .._data._dask import in_memory_with_time
 from .._data._frames import announce, gathering
 from .._data._inputs import Data, distinct_labels, number_units
-from .._fit._plan import Sizes, count_bound_rows, holds_out_unasked
+from .._fit._plan import Sizes, count_bound_rows
 from .._fit._settings import check_size
-from .._fit._voting import draw_seed
-from .._fit._wrapped import Outcomes, WrappedSetup, fit_wrapped
+from .._fit._voting import TrainingData, draw_seed
+from .._fit._wrapped import Outcomes, WrappedFit, WrappedSetup
 from .._report._comparison import Comparison
 from .._utils import Table, check_delta, require
 from .._voters._introspection import (
-    copy_of,
     ends_frozen,
-    final_step,
     require_classifier,
     warn_if_fitted,
 )
-from ._certified import CertifiedClassifier
-from ._classifier import CBoundMajorityVote
+from ._certified import CertifiedClassifier, on_all_rows
 
 _MOST_MODELS = 100
 # Of δ. The differences are what was asked for, and take the rest.
@@ -41,9 +41,10 @@ def compare(
     y: Any,
     groups: Any = None,
     delta: float = 0.05,
-    random_state: Any = None,
+    random_state: Any = 0,
     *,
     certification_size: str | float = "auto",
+    time: Any = None,
 ) -> Comparison:
     """Prove which of several classifiers errs less, and by how much.
 
@@ -64,11 +65,15 @@ def compare(
         Marks rows that are not independent. Whole groups are set aside and counted.
     delta : float, default=0.05
         The probability that anything in the result is false.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState or None, default=0
         Seeds the split, and models that have no seed of their own.
     certification_size : "auto", float or int, default="auto"
         The share or number of bound rows (of groups, if there are any). "auto" is a third, or all
         if every model is frozen, and at most 30,000.
+    time : label, array-like of shape (n_rows,) or False, default=None
+        When each row happened: a column of X, or dates or numbers that the model never sees.
+        Every figure is then backtested for the next period. By default it is the column
+        or index of dates, or of years, with the latest median. False says that there is none.
 
     Returns
     -------
@@ -93,22 +98,25 @@ def compare(
         require_classifier(each, f"models[{name!r}]", fitted=ends_frozen(each))
         warn_if_fitted(each, f"models[{name!r}]")
     delta, seed = check_delta(delta), draw_seed(random_state)
-    X, y, groups = in_memory(X, y, groups)
+    X, y, groups, time = in_memory_with_time(X, y, groups, time=time)
     fitted, outcomes = {}, {}
     with gathering() as notes:
         data = Data.check(X, y, None, groups, documents=True, tensors=True)
         size = _count_bound(models, data, check_size(certification_size))
         own_delta = delta * _CERTIFICATES_SHARE / len(models)
         options: dict[str, Any] = {"delta": own_delta, "random_state": seed}
-        wrappers = {n: CertifiedClassifier(_on_all_rows(m), **options) for n, m in models.items()}
-        setups = [
-            WrappedSetup.check(m, m.estimator, distinct_labels(data.y)) for m in wrappers.values()
-        ]
-        for (name, model), setup in zip(wrappers.items(), setups, strict=True):
+        wrappers = {n: CertifiedClassifier(on_all_rows(m), **options) for n, m in models.items()}
+        fits = {}
+        for name, model in wrappers.items():
+            setup = WrappedSetup.check(model, model.estimator, distinct_labels(data.y))
             setup = replace(setup, size=size, has_class_claims=False)
-            arguments = model._arguments(None, groups, None, {})
-            rule, outcomes[name] = fit_wrapped(setup, data, arguments, Surroundings.within(model))
-            fitted[name] = model._install(rule, data)
+            around = Surroundings.within(model)
+            source = TrainingData.of(data, setup.classes).with_time(time, around)
+            fits[name] = WrappedFit(setup, source, model._arguments(None, groups, None, {}), around)
+        backtests = _shared_backtests(list(fits.values()))
+        for name, fit in fits.items():
+            rule, outcomes[name] = fit.run(backtests)
+            fitted[name] = wrappers[name]._install(rule, data)
     announce(notes)
     for model in fitted.values():
         warn_if_withheld(model.certificate_)
@@ -116,8 +124,20 @@ def compare(
     pair_delta = delta * (1 - _CERTIFICATES_SHARE) / len(pairs)
     for a, b in pairs:
         share = min(fitted[name].certificate_._budget(pair_delta) for name in (a, b))
-        limits[a, b] = _at_most(outcomes[a], outcomes[b], share)
+        limits[a, b] = _at_most(outcomes[a], outcomes[b], share, delta)
     return Comparison(fitted, limits, delta)
+
+
+def _shared_backtests(fits: list[WrappedFit]) -> Backtests:
+    """Differences need the same scored rows. A column is a category if any model says so."""
+    around = Surroundings(
+        is_time_series=any(fit.surroundings.is_time_series for fit in fits),
+        categories=[setting for fit in fits for setting in fit.surroundings.categories],
+    )
+    held_out = replace(fits[0].held_out, surroundings=around)
+    has_twin = not all(fit.is_frozen for fit in fits)
+    planned = Backtests.plan(held_out, fits[0].setup.seed, has_twin=has_twin)
+    return replace(planned, trials=[each for each in planned.trials if each.kind != OWN_PERIODS])
 
 
 def _count_bound(models: Mapping[str, Any], data: Data, size: str | float) -> float:
@@ -134,22 +154,22 @@ def _count_bound(models: Mapping[str, Any], data: Data, size: str | float) -> fl
     return n_bound
 
 
-def _on_all_rows(model: Any) -> Any:
-    """A vote's own holdout would only take rows from it that the other models have."""
-    vote = final_step(model)
-    if isinstance(vote, CBoundMajorityVote) and holds_out_unasked(
-        vote.objective, vote.certification
-    ):
-        final_step(model := copy_of(model)).set_params(certification=None)
-    return model
-
-
-def _at_most(first: Outcomes, second: Outcomes, delta: float) -> float:
-    """Where rows were copied, it must hold on the distinct ones too."""
+def _at_most(first: list[Outcomes], second: list[Outcomes], delta: float, stated: float) -> float:
+    """Bound the first's error minus the second's on every sample. `stated` is the undivided δ."""
     if not delta:
         return 1.0
-    found = (
-        difference_at_most(first.is_wrong[rows], second.is_wrong[rows], first.units, delta)
-        for rows in [*first.samples, *second.samples[1:]]
-    )
+    found = (_on_a_sample(*pair, delta, stated) for pair in zip(first, second, strict=True))
     return float(np.clip(max(found), -1, 1))
+
+
+def _on_a_sample(first: Outcomes, second: Outcomes, delta: float, stated: float) -> float:
+    most = difference_at_most(first.is_wrong, second.is_wrong, first.units, delta)
+    if (blocks := first.trial.blocks) is None:
+        return most
+    differences = 1.0 * first.is_wrong - second.is_wrong
+    mean = float(np.average(differences, weights=first.units.masses))
+    spread = np.bincount(blocks, differences), np.bincount(blocks), float(differences.var())
+    if first.trial.kind == TIME:
+        drift = drift_between(*spread, drift_delta(stated, has_twin=first.trial.fitted is not None))
+        return mean + math.hypot(most - mean, drift)
+    return mean + (most - mean) * math.sqrt(design_effect(*spread, stated))

@@ -57,7 +57,7 @@ class GuaranteeMixin(BaseVote):
 
     def _evidence(self, calibrated: bool) -> list[dict[str, Evidence]]:
         """Return that of each sample on which a bound must hold."""
-        samples = self._vote.samples
+        samples = [sample for sample in self._vote.samples if sample.blocks is None]
         if not calibrated:
             return [sample.evidence for sample in samples]
         moments = [sample.calibrated_evidence for sample in samples]
@@ -114,12 +114,13 @@ class GuaranteeMixin(BaseVote):
         """Return an upper bound on the error of `predict` that fails with probability δ at most.
 
         It has the assumptions of `certificate_`, pays for what that pays for, and is 1 if that is
-        withheld. Choose the method and δ before seeing any bound.
+        withheld. Choose the method and δ before seeing any bound. Like every named bound, it is
+        about a random row of the same source, and not about later rows or new customers.
 
         Parameters
         ----------
         method : str, default="auto"
-            A key of `pac_bounds`, or "auto" for the certificate's bound.
+            A key of `pac_bounds`, or "auto" for the certificate's ``proved_bound``.
         delta : float, default=None
             The failure probability; by default the one that the model was fitted with.
         X_unlabeled : array-like, sparse matrix or data frame, default=None
@@ -136,7 +137,8 @@ class GuaranteeMixin(BaseVote):
         """
         share, unlabeled = self._spend(delta, X_unlabeled, calibrated)
         if is_one_of(method, ["auto"]):
-            return self._certificate().recompute(delta)
+            certificate = self._certificate()
+            return certificate._grounds_at(delta or certificate.delta).proved_error()
         self._require_method(method, ["auto", *self._methods(unlabeled, calibrated)])
         return self._bound(method, share, unlabeled, calibrated)
 
@@ -150,7 +152,7 @@ class GuaranteeMixin(BaseVote):
         """Return every bound that applies to this model, by name.
 
         Each holds alone with probability 1 - δ. Their minimum does not: that is what
-        `certificate_` is for.
+        `certificate_` is for. They are about a random row of the same source, and have no backtest.
 
         Parameters
         ----------
@@ -181,6 +183,8 @@ class GuaranteeMixin(BaseVote):
         calibrated: bool = False,
     ) -> float:
         """Return an upper bound on Var W, the variance of the weight given to wrong classes.
+
+        It is about a random row of the same source.
 
         Parameters
         ----------
@@ -223,7 +227,7 @@ class GuaranteeMixin(BaseVote):
         delta: float | None = None,
         X_unlabeled: Table | None = None,
     ) -> float:
-        """Return an upper bound on the error of `predict_gibbs`.
+        """Return an upper bound on the error of `predict_gibbs`, on a random row of this source.
 
         Parameters
         ----------

@@ -70,6 +70,8 @@ def _from_format_3(fitted: Fields) -> Fields:
         kept = [{name: inside.pop(name) for name in _MEASURED if name in inside}]
         if distinct := inside.pop("distinct", None):
             kept.append(distinct["fields"])
+        for measured in kept:
+            measured["sweeps"] = [*filter(None, [measured.pop("sweep", None)])]
         certificate = inside.get("certificate")
         counted = certificate._samples if certificate else []
         inside["samples"] = [

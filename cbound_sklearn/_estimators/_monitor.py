@@ -9,10 +9,11 @@ from .._certificates._certificate import Certificate
 from .._certificates._wording import WARNING, warnings_in
 from .._monitoring._check import CONSISTENT, CertificateCheck, examine, limits, warnings_about
 from .._monitoring._ledger import Ledger
+from .._monitoring._memory import RowMemory, variety_shown_by
 from .._monitoring._new_rows import COLUMNS, NewRows, ReferenceHistogram, reference, watched
 from .._report._sections import MonitorState
 from .._utils import FORMAT_VERSION, Table, check_delta, check_format, pack, unpack
-from .._voters._introspection import innermost, steps_of, through
+from .._voters._introspection import innermost, steps_of
 from ._certify import RequestedClaims, find_certified, restate
 
 
@@ -68,7 +69,7 @@ def check_certificate(
     """
     certificate = restate(model, None, None, RequestedClaims(False, None, None))
     certified, around = find_certified(model)
-    rows = NewRows.read(certified, through(around.steps, X), y, groups)
+    rows = NewRows.read(certified, X, y, groups, steps=around.steps)
     if (check := examine(rows, certificate).check) is None:
         raise ValueError(
             "There is nothing to compare these rows with: the model had too few rows to set any "
@@ -83,8 +84,9 @@ class Monitor:
     """Hold each batch of new rows against a model's certificate, for as long as you like.
 
     If the rows come from the certificate's source and its claims are true, the chance of *ever*
-    raising an alarm is at most `delta`. An alarm then stays. A monitor can be pickled between
-    updates. It keeps a copy of the model, counts and a digest of each batch, and no rows.
+    raising an alarm is at most `delta`. An alarm then stays. If the model was backtested along
+    time, the monitor allows for how days differ: a weekday or one bad day is no alarm. It can be
+    pickled between updates. It keeps a copy of the model, counts and hashes, and no rows.
 
     Parameters
     ----------
@@ -129,7 +131,8 @@ class Monitor:
         self.model = deepcopy(model)
         record = reference(self._certified)
         are_counts = record is None or record.confusion.n_groups is None
-        self._ledger = Ledger.start(self._listed, delta, are_counts=are_counts)
+        memory = RowMemory(variety_shown_by(self._certified._fitted().provenance.sketch))
+        self._ledger = Ledger.start(self._listed, delta, memory, are_counts=are_counts)
 
     @cached_property
     def _layers(self) -> tuple[Any, list[Any]]:
@@ -141,18 +144,27 @@ class Monitor:
 
     @cached_property
     def _listed(self) -> dict[str, list[ReferenceHistogram]]:
-        return watched(reference(self._certified), self.certificate)
+        return watched(self._certified, self.certificate)
 
-    def update(self, X: Table, y: Any = None, *, groups: Any = None, period: Any = None) -> Self:
+    def update(
+        self,
+        X: Table,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        period: Any = None,
+        ids: Any = None,
+        time: Any = None,
+    ) -> Self:
         """Add a batch of rows. If it fails, the monitor is unchanged.
 
-        When labels come late, pass the same batch again with the labels known so far, or pass only
-        the rows whose labels are new. Apart from that, pass each row once.
+        A row counts once, however often it is sent, and so does its label. So windows may overlap,
+        and rows may come again when their labels are known.
 
         Parameters
         ----------
         X : array-like, sparse matrix, data frame or texts
-            Independent rows that the model was not fitted on.
+            Rows that the model was not fitted on.
         y : array-like of shape (n_rows,), default=None
             Their labels, with None or NaN for those that are not known. Which are known must not
             depend on the rows or on their labels.
@@ -160,15 +172,21 @@ class Monitor:
             Marks rows that are not independent. A group's rows and labels must come in one update.
         period : str, default=None
             A name for this line of the history, such as the month.
+        ids : array-like of shape (n_rows,), default=None
+            A name for each row, such as the number of an application, by which it is known when it
+            comes again. Without them a row is known by its values, if rows seldom look alike.
+        time : array-like of shape (n_rows,), default=None
+            When each row happened, if `fit` was given the times apart from X. Without them, such a
+            model takes each update for one day.
 
         Returns
         -------
         self
             The updated monitor.
         """
-        rows = NewRows.read(self._certified, through(self._layers[1], X), y, groups)
+        rows = NewRows.read(self._certified, X, y, groups, steps=self._layers[1], time=time)
         name = None if period is None else str(period)
-        ledger = self._ledger.updated(rows, self.certificate, self._listed, name)
+        ledger = self._ledger.updated(rows, self.certificate, self._listed, name, ids)
         for note in warnings_about(rows, self.certificate):
             warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=2)
         self._ledger = ledger

@@ -13,8 +13,8 @@ from .._data._frames import read_once
 from .._data._inputs import check_table, check_target, encode_labels
 from .._data._seen_columns import SeenColumns, check_columns
 from .._utils import Array, Table
+from ._rule import CertifiedRule
 from ._vote import FittedVote
-from ._wrapped import CertifiedRule
 
 _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_seen_columns")
 

@@ -1,7 +1,7 @@
 """Measure a frozen vote on its bound rows, ask the guards, and have the certificate issued."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,22 +11,31 @@ from .._certificates._guards import inspect
 from .._certificates._guards._held_out import HeldOut
 from .._certificates._named_bounds import BoundRows, MomentEvidence, measure_bounds
 from .._certificates._rates import Units
-from .._certificates._record import Answers, Histogram, Provenance, Record
+from .._certificates._record import Histogram, Provenance, Record
 from .._certificates._samples import Counts, Sample
-from .._data._frames import take_rows
 from .._data._inputs import unit_shares
 from .._linear._constrained import MemberProblem
 from .._linear._matrices import gap_sums, kl_divergence, statistics_from_sums
 from .._linear._pilot import GaussianPrior, fit_pilot
-from .._utils import Array, Positions
+from .._utils import PerRow, saved_as
 from ._objectives import WeighingProblem
 from ._plan import Plan, Proof
 from ._vote import FittedVote
 from ._weighing import WeighedVote
 
-# Adds histograms of the columns to the record of some bound rows. It is given their positions among
-# the bound rows, their labels and their predictions, each of shape (n_rows,).
-ColumnCounter = Callable[[Record, Array | slice, tuple[Array, Array]], Record]
+# Adds histograms of the columns to the record of the bound rows. It is given their labels and their
+# predictions.
+ColumnCounter = Callable[[Record, tuple[PerRow, PerRow]], Record]
+
+
+@saved_as("backtested")
+@dataclass(frozen=True)
+class Backtested:
+    """A sample for each backtest, and the reasons and notes of `Backtests`."""
+
+    samples: list[Sample] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def certify_vote(
@@ -34,48 +43,44 @@ def certify_vote(
     weighed: WeighedVote,
     held_out: HeldOut,
     count_columns: ColumnCounter,
+    backtest: Callable[[FittedVote, Proof, Record | None], Backtested],
     *,
-    shown: Positions | None = None,
     n_calls: int | None = None,
 ) -> FittedVote:
-    """`shown` lists the bound rows that `held_out` has, if it has only some."""
+    """`backtest` is given the record of the bound rows."""
     vote, proof = weighed.vote, weighed.proof
     if not plan.certifies:
         return replace(vote, provenance=Provenance.of(held_out, None))
     bound_rows = _bound_rows(plan, weighed)
     if bound_rows.gaussian is not None:
         vote = replace(vote, pilot_coef=bound_rows.gaussian.pilot_coefficients(vote.layout))
-    whole, answers = _measure(vote, proof, bound_rows, slice(None), count_columns)
+    first = measure(vote, proof, bound_rows, count_columns)
 
-    if answers is not None and len(held_out.bound_rows):
-        misfit = answers.misfit(bound_rows.rows.labels)
-        held_out = replace(held_out, misfit=take_rows(misfit, shown))
+    backtested = backtest(vote, proof, first.record) if bound_rows.n_samples else Backtested()
+    samples = [first, *backtested.samples]
     held_out = replace(
         held_out,
         assumptions=plan.assumptions,
+        reasons=[*held_out.reasons, *backtested.reasons],
         outputs=None if vote.voters.ignores_scale else vote.vote,
         is_by_rank=vote.voters.ignores_scale,
-        is_out_of_bag=plan.out_of_bag,
+        is_tested_in_time=any(sample.is_along_time for sample in samples),
     )
-    findings, samples = inspect(held_out), [whole]
-    if (rows := findings.distinct) is not None:
-        shares = unit_shares(len(rows), None)
-        fewer = replace(
-            bound_rows, rows=bound_rows.rows.take(rows), shares=shares, n_samples=len(rows)
-        )
-        samples.append(_measure(vote, proof, fewer, rows, count_columns)[0])
-
+    findings = inspect(held_out)
+    notes = [*vote.notes, *backtested.notes]
     certificate = issue(
         samples,
         Wanted(),
         findings,
         plan.settings.delta,
         methods=proof.methods,
-        notes=vote.notes,
+        notes=notes,
         n_calls=n_calls,
     )
     provenance = Provenance.of(held_out, findings.leak)
-    return replace(vote, samples=samples, certificate=certificate, provenance=provenance)
+    return replace(
+        vote, samples=samples, notes=notes, certificate=certificate, provenance=provenance
+    )
 
 
 def counted_before(columns: list[Histogram]) -> ColumnCounter:
@@ -102,28 +107,29 @@ def _bound_rows(plan: Plan, weighed: WeighedVote) -> BoundRows:
         code_length=weighed.code_length,
         gaussian=gaussian,
         out_of_bag=vote.statistics if plan.out_of_bag else None,
+        forfeited=weighed.votes.forfeited,
     )
 
 
-def _measure(
+def measure(
     vote: FittedVote,
     proof: Proof,
     bound_rows: BoundRows,
-    positions: Positions | slice,
-    count_columns: ColumnCounter,
-) -> tuple[Sample, Answers | None]:
+    count_columns: ColumnCounter | None = None,
+) -> Sample:
     evidence, calibrated = measure_bounds(proof.named_bounds, bound_rows), None
     if not bound_rows.n_samples:
-        return Sample(evidence), None
+        return Sample(evidence)
     labels, answers = bound_rows.rows.labels, vote.answers(bound_rows.vote)
     record = Record.of(vote.classes, labels, answers, bound_rows.units, unseen=proof.unseen)
-    record = count_columns(record, positions, (labels, answers.predicted))
+    if count_columns is not None:
+        record = count_columns(record, (labels, answers.predicted))
     if proof.unseen:
         sums = gap_sums(vote.calibrated(bound_rows.vote), labels, bound_rows.shares)
         statistics = statistics_from_sums(sums, bound_rows.n_samples, len(vote.classes))
         calibrated = MomentEvidence(*bound_rows.basics, statistics, 0.0)
     counts = Counts(record.confusion)
-    return Sample(evidence, counts, record=record, calibrated_evidence=calibrated), answers
+    return Sample(evidence, counts, record=record, calibrated_evidence=calibrated)
 
 
 def _gaussian_prior(problem: WeighingProblem) -> GaussianPrior:

@@ -7,6 +7,7 @@ be run again after a worker is lost. A row number must mean one row in the last 
 bound row could make the voters: each pass reports a digest of what it read.
 """
 
+import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
@@ -17,7 +18,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._certificates._guards._copies import RowContent
-from .._certificates._guards._held_out import HeldOut, Keys
 from .._certificates._record import Histogram, histograms_without_split
 from .._data._columns import Column
 from .._data._dask import ONE_FRAME, empty_like, known_lengths, paired
@@ -32,20 +32,24 @@ from .._data._inputs import (
     encode_labels,
 )
 from .._data._seen_columns import SeenColumns, describe_columns
+from .._data._times import require_label
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
-from .._utils import Array, PerClass, Positions, Table, draw
+from .._utils import Array, PerClass, PerRow, Positions, Table, draw
 from .._voters._family import Voters
 from .._voters._introspection import Trace, add_traces
 from ._certifying import certify_vote, counted_before
 from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
 from ._settings import Weighting, WeightTally
+from ._twins import Twins
 from ._vote import FittedVote
 from ._voting import COLUMNS, SPLIT, FitSetup, TrainingData
 from ._weighing import Votes, weigh_voters
 
 Partition = tuple[Table, Any, Any]
-# The guards get the hashes of about so many rows, and about so many values of the bound rows.
-_MOST_KEYS, _SHOWN_VALUES = 2_000_000, 3_000_000
+# The guards and the backtests get about so many rows, with no more than so many values.
+_SHOWN_ROWS, _SHOWN_VALUES = 50_000, 3_000_000
+# Rows are picked by their hash if fewer than one in so many would repeat by chance.
+_SELDOM = 1000
 _FAN_IN = 8
 _CHANGED = (
     "A partition of the Dask collection held other rows each time that it was computed, so the "
@@ -54,7 +58,7 @@ _CHANGED = (
 
 
 def fit_distributed(
-    setup: FitSetup, X: Any, y: Any, sample_weight: Any, stage: Callable[[str], None]
+    setup: FitSetup, X: Any, y: Any, sample_weight: Any, time: Any, stage: Callable[[str], None]
 ) -> tuple[FittedVote, float, dict[str, Any]]:
     """Return the vote, the solver's `shortfall`, and the attributes that describe the columns."""
     import dask
@@ -68,6 +72,7 @@ def fit_distributed(
         )
     if y is None:
         check_target(y, 0)
+    require_label(time)
     stage("voters")
     parts = paired(X, y, sample_weight)
     counts = known_lengths(X) if sample_weight is None else None
@@ -77,7 +82,9 @@ def fit_distributed(
     if not n_rows:
         raise ValueError("X has no rows of positive weight.")
     # The split does not depend on the classes, which are found with the sample.
-    plan = make_plan(settings, traits, Sizes(n_rows, 2, weighted=sample_weight is not None))
+    n_fixed_voters = setup.family.count_fixed_voters(X, 2)
+    sizes = Sizes(n_rows, 2, weighted=sample_weight is not None, n_fixed_voters=n_fixed_voters)
+    plan = make_plan(settings, traits, sizes)
     notes = setup.family.notes()
     bound_rows = draw(n_rows, plan.n_bound, setup.rng(SPLIT))
     hidden = bound_rows[:0] if plan.has_no_prior_rows else bound_rows
@@ -99,7 +106,7 @@ def fit_distributed(
     def train(sorts: bool, *, is_large: bool) -> tuple[_Shared, _Log]:
         for_voters = setup.voter_sample(n_rows, X.shape[1], hidden, is_large=is_large)
         is_sample = not is_large and len(for_voters) < n_rows - len(hidden)
-        shared = dask.delayed(_Shared(setup, plan, sorts), traverse=False)
+        shared = dask.delayed(_Shared(setup, plan, time, sorts), traverse=False)
         samples = on_each(_sample, shared, hidden, for_voters)
         trained, log = dask.delayed(_train)(shared, samples, is_sample).compute()
         return train(sorts, is_large=True) if trained is None else (trained, log)
@@ -159,13 +166,26 @@ class _Shared:
     # If not, the weights come from the sample too.
     is_summed: bool
 
-    def __init__(self, setup: FitSetup, plan: Plan, sorts: bool) -> None:
+    def __init__(self, setup: FitSetup, plan: Plan, time: Any, sorts: bool) -> None:
         self.setup, self.plan, self.sorts = setup, plan, sorts
+        self.time = time
         self.notes: list[str] = []
 
-    @property
-    def cut(self) -> int:
-        return min(NO_CUT * _MOST_KEYS // (self.plan.sizes.n_units or 1), NO_CUT)
+    def shown_rows(self, source: TrainingData, hashes: PerRow) -> Positions:
+        """Pick a partition's share of a random sample, in which a row comes with all its copies."""
+        n_rows, n_here = self.plan.sizes.n_units or 1, len(hashes)
+        width = 1 if is_sparse(source.data.X) else source.data.X.shape[1]
+        share = min(_SHOWN_ROWS, _SHOWN_VALUES / width) / n_rows
+        if share >= 1:
+            return np.arange(n_here)
+        rng = np.random.default_rng(0)
+        if self.content.variety < np.log(_SELDOM * n_rows):
+            return draw(n_here, math.ceil(share * n_here), rng)
+        if skipped := self.content.skipped:
+            hashes = source.hashes(skipped)
+        picked = np.flatnonzero(hashes <= np.uint64(share * NO_CUT))
+        limit = math.ceil(4 * share * n_here) + 10  # one row may have millions of copies
+        return picked[draw(len(picked), min(len(picked), limit), rng)]
 
     def load(
         self, part: Partition, n_rows: int, classes: PerClass | None
@@ -272,7 +292,7 @@ def _train(shared: _Shared, samples: list[_Sample], may_grow: bool) -> tuple[_Sh
 
 @dataclass(frozen=True)
 class _Sums:
-    """All that leaves a partition: the moments of its prior rows, a few rows, and some hashes."""
+    """All that leaves a partition: the moments of its prior rows, a few rows, and a sketch."""
 
     moments: Moments | None
     sample: Rows
@@ -280,15 +300,15 @@ class _Sums:
     log: _Log
     sketch: Sketch
     traces: list[Trace]
-    # The first three fields of `Keys`.
-    keys: list[Array]
-    # Some of the bound rows, and a mask of which.
+    # The rows that are shown to the guards and the backtests.
     X: Table
-    is_shown: Array
+    labels: PerRow
+    weights: PerRow | None
 
     @staticmethod
     def merge(parts: list["_Sums"]) -> "_Sums":
         moments = [part.moments for part in parts if part.moments]
+        weights = [part.weights for part in parts if part.weights is not None]
         return _Sums(
             reduce(add, moments) if moments else None,
             stack([part.sample for part in parts]),
@@ -296,9 +316,9 @@ class _Sums:
             reduce(add, (part.log for part in parts)),
             reduce(add, (part.sketch for part in parts)),
             reduce(add_traces, (part.traces for part in parts)),
-            [np.concatenate(each) for each in zip(*(part.keys for part in parts), strict=True)],
             stack_rows([part.X for part in parts]),
-            np.concatenate([part.is_shown for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate(weights) if weights else None,
         )
 
 
@@ -323,32 +343,34 @@ def _summarise(
             rows = source.voted(shared.voters, bound_rows, shared.weighting, None)
             moments, sample = None, rows.take(slice(0))
     log, traces = _Log([digest], notes), source.traces(shared.setup, shared.plan)
-    sketch, is_bound = Sketch.of(hashes, source.labels), np.zeros(n_rows, dtype=bool)
-    is_bound[bound_rows] = True
-    hashes = source.hashes(skipped) if (skipped := shared.content.skipped) else hashes
-    kept = np.flatnonzero(is_bound | (hashes <= np.uint64(shared.cut)))
-    width = 1 if is_sparse(source.data.X) else source.data.X.shape[1]
-    step = 1 + shared.plan.n_bound * width // _SHOWN_VALUES
-    is_shown = np.arange(len(bound_rows)) % step == 0
-    keys, X = [hashes[kept], source.labels[kept], is_bound[kept]], source.X_in(bound_rows[is_shown])
-    return _Sums(moments, sample, rows, log, sketch, traces, keys, X, is_shown)
+    shown = shared.shown_rows(source, hashes)
+    return _Sums(
+        moments,
+        sample,
+        rows,
+        log,
+        Sketch.of(hashes, source.labels),
+        traces,
+        X=source.X_in(shown),
+        labels=source.labels[shown],
+        weights=source.sample_weight(shown),
+    )
 
 
 def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FittedVote, float, _Log]:
     prior_rows = replace(sums.sample, summary=sums.moments) if len(sums.sample) else shared.unseen
     bound_rows = sums.bound_rows if len(sums.bound_rows) else None
-    shown, (hashes, labels, is_bound) = np.flatnonzero(sums.is_shown), sums.keys
-    held_out = HeldOut(
-        surroundings=shared.setup.surroundings,
-        X=SomeRows(sums.X) if len(shown) else None,
-        labels=sums.bound_rows.labels[shown],
-        n_rows=shared.plan.sizes.n_units or 0,
-        bound_rows=np.arange(len(shown)),
-        keys=Keys(hashes, labels, is_bound, lambda: shared.content.variety, shared.cut),
-        traces=sums.traces,
-        sketch=sums.sketch,
+    setup, classes = shared.setup, shared.classes
+    weighed = weigh_voters(
+        shared.plan, Votes(shared.voters, classes, prior_rows, bound_rows, notes)
     )
-    votes = Votes(shared.voters, shared.classes, prior_rows, bound_rows, notes)
-    weighed = weigh_voters(shared.plan, votes)
-    vote = certify_vote(shared.plan, weighed, held_out, counted_before(shared.columns), shown=shown)
+
+    data = Data(sums.X, classes[sums.labels], sums.weights, None, None)
+    source = TrainingData(data, classes, sums.labels).with_time(shared.time, setup.surroundings)
+    rows = np.arange(len(sums.labels))
+    held_out = source.held_out(setup.surroundings, rows[:0], rows)
+    held_out = replace(held_out, traces=sums.traces, sketch=sums.sketch)
+    twins = Twins(setup, source, held_out)
+    columns = counted_before(shared.columns)
+    vote = certify_vote(shared.plan, weighed, held_out, columns, twins.backtest)
     return vote, weighed.shortfall, sums.log

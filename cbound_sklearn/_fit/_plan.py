@@ -3,6 +3,7 @@
 The *prior rows* make the voters and any prior. The *bound rows* give the certificate.
 """
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -34,6 +35,8 @@ AS_GROWN = AsGrown()
 _FEWEST_UNITS = 30
 # Beyond this, the bound improves by less than half a point.
 _MOST_BOUND_ROWS = 30_000
+# So many bring the bound within about four points. Further labels do more good in the weights.
+_AMPLE_BOUND_ROWS = 300
 # With more members than this, Occam's bound on rounded weights is looser than PAC-Bayes.
 _MOST_ROUNDED = 12
 # On Dask, trees are grown on one worker, from no more values than take 400 MB.
@@ -53,6 +56,8 @@ class Sizes:
     # Each member will be a function of its own bag of rows alone.
     has_bags: bool = False
     has_fit_params: bool = False
+    # Set if the voters learn nothing, so that the prior rows need only weigh so many.
+    n_fixed_voters: int | None = None
 
 
 @dataclass(frozen=True)
@@ -181,7 +186,8 @@ def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
         share = 1.0
     else:
         tunes = objective.is_penalised and settings.alpha is None
-        share = size if isinstance(size, float) else _usual_share(certification, traits, tunes)
+        usual = _usual_share(certification, traits, sizes, tunes)
+        share = size if isinstance(size, float) else usual
     n_bound = count_bound_rows(share, size, sizes) if share else 0
     return Plan(settings, objective, traits, sizes, certification, share, n_bound, out_of_bag)
 
@@ -217,8 +223,13 @@ def _certification(asked: str | None, objective: Objective, traits: Traits) -> s
     return "self" if objective.named_bound or has_one_vote else "holdout"
 
 
-def _usual_share(certification: str, traits: Traits, tunes: bool) -> float:
+def _usual_share(certification: str, traits: Traits, sizes: Sizes, tunes: bool) -> float:
     """The more use Q makes of the bound rows, the less it costs to set them aside."""
+    if certification == "holdout" and sizes.n_fixed_voters and sizes.n_units:
+        # Few weights need few prior rows. With about so many, the bound is near its least.
+        n_prior = 3 * math.sqrt(sizes.n_fixed_voters * sizes.n_units)
+        n_bound = min(sizes.n_units - n_prior, _AMPLE_BOUND_ROWS)
+        return max(n_bound / sizes.n_units, 1 / 5)
     if certification == "holdout":
         return 1 / 5
     if traits.signed:  # with half, the prior rows would choose a worse penalty

@@ -20,9 +20,10 @@ from .._linear._pilot import WarmStart
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._utils import Array, PerClass, PerRow, saved_as
 from .._voters._family import FamilyFit, Voters
-from ._certifying import certify_vote, counted_before
-from ._plan import Plan, Sizes, make_plan
+from ._certifying import Backtested, certify_vote, counted_before
+from ._plan import Plan, Proof, Sizes, make_plan
 from ._settings import Settings, Weighting
+from ._twins import Twins
 from ._vote import FittedVote
 from ._voting import COLUMNS, RESERVOIR, FitSetup, TrainingData
 from ._weighing import Votes, weigh_voters
@@ -103,13 +104,17 @@ class Stream:
     # Why the certificate is withheld, and will stay so.
     reasons: list[str] = field(default_factory=list)
     is_weighted: bool = False
+    # Those of the first batch, which alone is known to be large and typical.
+    backtested: Backtested = field(default_factory=Backtested)
 
 
 def _role(setup: FitSetup) -> list[bool]:
     return [setup.family.traits.signed, setup.family.traits.fixed]
 
 
-def start_stream(setup: FitSetup, data: Data, classes: PerClass) -> tuple[Stream, FamilyFit]:
+def start_stream(
+    setup: FitSetup, data: Data, classes: PerClass, time: Any
+) -> tuple[Stream, FamilyFit]:
     """Fix the voters and the class weights from the prior rows of the first batch."""
     plan = make_plan(setup.settings, setup.family.traits, Sizes(None, len(classes)))
     notes = setup.family.notes()
@@ -122,14 +127,25 @@ def start_stream(setup: FitSetup, data: Data, classes: PerClass) -> tuple[Stream
         )
     offered = _offered(plan, setup.rng(RESERVOIR, 0).random(len(data.y)), is_first=True)
     rows = np.flatnonzero(~offered), np.flatnonzero(offered)
-    fit, weighting = TrainingData.of(data, classes).fit_voters(setup, plan, *rows)
+    source = TrainingData.of(data, classes).with_time(time, setup.surroundings)
+    fit, weighting = source.fit_voters(setup, plan, *rows)
     role, route = _role(setup), plan.certification
     stream = Stream(setup.settings, role, route, setup.seed, weighting, notes)
     if plan.certifies:
         columns = histograms_without_split(data.rows, None, setup.rng(COLUMNS))
-        stream = replace(stream, columns=columns)
+        stream = replace(stream, columns=columns, backtested=_backtest(setup, source, columns))
     squares = 0.0 if setup.settings.alpha is None else None
     return replace(stream, squares=squares, constraints=setup.family.constraints()), fit
+
+
+def _backtest(setup: FitSetup, source: TrainingData, columns: list[Histogram]) -> Backtested:
+    """Copies are for the `StreamGuard`, which sees all the batches."""
+    if len(source.labels) < _SMALL_BATCH and isinstance(source.time, bool):
+        return Backtested()
+    held_out = HeldOut(
+        surroundings=setup.surroundings, X=source.X, labels=source.labels, time=source.time
+    )
+    return Twins(setup, source, held_out, columns).backtest(None, Proof([], []), None)
 
 
 def _offered(plan: Plan, keys: PerRow, *, is_first: bool) -> Array:
@@ -213,10 +229,11 @@ def advance(
     weighed = weigh_voters(plan, votes)
     stage("certificate")
     columns = counted_before(stream.columns)
-    vote = certify_vote(plan, weighed, held_out, columns, n_calls=stream.n_calls + 1)
+    backtested, n_calls = stream.backtested, stream.n_calls + 1
+    vote = certify_vote(plan, weighed, held_out, columns, lambda *_: backtested, n_calls=n_calls)
     stream = replace(stream, moments=moments, sample=sample, bound_rows=bound_rows, squares=squares)
     reasons = vote.certificate._reasons if vote.certificate else []
     lasting = [reason for reason in reasons if reason != ONE_LABEL]
     stream = replace(stream, reasons=lasting, watch=watch, is_weighted=weighted)
-    stream = replace(stream, n_calls=stream.n_calls + 1, warm_start=weighed.posterior.warm_start)
+    stream = replace(stream, n_calls=n_calls, warm_start=weighed.posterior.warm_start)
     return stream, vote, weighed.shortfall

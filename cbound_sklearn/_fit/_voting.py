@@ -1,7 +1,7 @@
 """From the estimator's parameters and data to votes: split the rows, make voters, let them vote."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
@@ -10,9 +10,11 @@ from sklearn.utils import check_random_state
 
 from .._certificates._guards._copies import has_copies, row_numbers, variety_of
 from .._certificates._guards._held_out import HeldOut, Keys, Surroundings
+from .._certificates._guards._imputers import Imputation
 from .._certificates._guards._pipeline_steps import bends_a_scale, learns_a_scale
 from .._certificates._record import Record, with_histograms
-from .._data._dask import in_memory
+from .._data._binning import Window
+from .._data._dask import in_memory_with_time
 from .._data._frames import SomeRows, gathering, read_once, take_rows
 from .._data._hashes import Sketch, hashes_with_and_without, row_hashes
 from .._data._inputs import (
@@ -25,6 +27,7 @@ from .._data._inputs import (
     require_classes,
     split_rows,
 )
+from .._data._times import Times, check_time
 from .._linear._rows import OutOfBag, Rows, in_their_true_shares
 from .._utils import Array, PerClass, PerRow, Positions, Table, draw
 from .._voters import choose_family
@@ -33,7 +36,7 @@ from .._voters._introspection import Trace, as_labels
 from .._voters._training import Params, for_rows
 from ._plan import OBJECTIVES, Plan, Sizes, make_plan, sample_size
 from ._settings import Settings, Weighting, WeightTally, class_factors, rounded
-from ._weighing import Votes, weigh_voters
+from ._weighing import Votes, WeighedVote, weigh_voters
 
 SPLIT, SAMPLE, VOTERS, RESERVOIR, COLUMNS = range(5)
 
@@ -68,6 +71,7 @@ class FitSetup:
     seed: int
     surroundings: Surroundings
     say: Callable[[str], None] = PriorRows.say
+    windows: dict[int, Window] = field(default_factory=dict)
 
     @classmethod
     def check(cls, model: Any, surroundings: Surroundings, seed: int | None = None) -> Self:
@@ -143,6 +147,7 @@ class FitSetup:
             fit_vote=partial(fit_inner_vote, self.settings),
             cuts_low=bends_a_scale(steps),
             is_rescaled=learns_a_scale(steps),
+            windows=self.windows,
             rounds_cuts=self.settings.scale is not None and not steps,
             is_sample=is_sample,
         )
@@ -156,10 +161,29 @@ class TrainingData:
     data: Data
     classes: PerClass
     labels: PerRow
+    # The time of each row; or else whether to look for one.
+    time: Times | bool = True
 
     @classmethod
     def of(cls, data: Data, classes: PerClass) -> "TrainingData":
         return cls(data, classes, encode_labels(data.y, classes))
+
+    def with_time(self, time: Any, surroundings: Surroundings) -> "TrainingData":
+        """Read `time=`. It may name a column that the steps of a Pipeline have dropped."""
+        X, before_steps = self.data.X, surroundings.X
+        has_same_rows = before_steps is not None and before_steps.shape[0] == X.shape[0]
+        found = check_time(time, [before_steps, X] if has_same_rows else [X], X.shape[0])
+        return replace(self, time=found.take(self.data.kept) if isinstance(found, Times) else found)
+
+    def part(self, rows: Positions) -> "TrainingData":
+        data = replace(
+            self.data,
+            y=self.data.y[rows],
+            sample_weight=self.sample_weight(rows),
+            groups=None if self.data.groups is None else self.data.groups[rows],
+            kept=self.data.rows_of_X(rows),
+        )
+        return TrainingData(data, self.classes, self.labels[rows])
 
     def sample_weight(self, rows: Positions) -> Array | None:
         return None if self.data.sample_weight is None else self.data.sample_weight[rows]
@@ -181,18 +205,16 @@ class TrainingData:
                 take_rows(each, data.kept)
                 for each in hashes_with_and_without(data.X, skipped, n_jobs)
             ]
-            sketch, is_bound = Sketch.of(hashes[0], self.labels), np.zeros(X.shape[0], dtype=bool)
-            is_bound[bound_rows] = True
+            sketch = Sketch.of(hashes[0], self.labels)
             if not data.has_groups:
-                keys = Keys(
-                    hashes[-1], self.labels, is_bound, variety, sketch=None if skipped else sketch
-                )
+                keys = Keys(hashes[-1], self.labels, variety, sketch=None if skipped else sketch)
         return HeldOut(
             surroundings=surroundings,
             X=X,
             labels=self.labels,
             groups=data.groups,
             has_groups=data.has_groups,
+            time=self.time,
             bound_rows=bound_rows,
             keys=keys,
             sketch=sketch,
@@ -262,10 +284,10 @@ _MISLEADING_COPIES = 0.05
 
 
 def read_data(
-    setup: FitSetup, X: Table, y: Any, sample_weight: Any, groups: Any, params: Params
+    setup: FitSetup, X: Table, y: Any, sample_weight: Any, groups: Any, params: Params, time: Any
 ) -> TrainingData:
     X = read_once(X) if setup.family.reads_columns else X
-    given = in_memory(X, y, sample_weight, groups)
+    *given, time = in_memory_with_time(X, y, sample_weight, groups, time=time)
     data = replace(Data.check(*given, documents=setup.family.takes_documents), params=params)
     classes = setup.classes(distinct_labels(data.y))
     if len(classes) > max(len(data.y) / 2, _FEW_CLASSES):
@@ -273,7 +295,7 @@ def read_data(
             f"y has {len(classes):,} distinct labels in {len(data.y):,} rows, too many to learn. "
             "If it is an ID or a quantity, pass the column of classes in its place."
         )
-    return TrainingData.of(data, classes)
+    return TrainingData.of(data, classes).with_time(time, setup.surroundings)
 
 
 @dataclass(frozen=True)
@@ -286,9 +308,13 @@ class Split:
     prior_rows: Positions
     bound_rows: Positions
     notes: list[str]
+    held_out: HeldOut
+    # Set if an earlier step fills missing values, and the voters can allow for that.
+    imputation: Imputation | None = None
 
     @classmethod
-    def draw(cls, setup: FitSetup, source: TrainingData) -> Self:
+    def draw(cls, setup: FitSetup, source: TrainingData, held_out: HeldOut | None = None) -> Self:
+        """A twin comes with the little that it needs of a `held_out`."""
         data, family = source.data, setup.family
         units, n_units = number_units(data.groups, len(data.y))
         sizes = Sizes(
@@ -299,20 +325,35 @@ class Split:
             weighted=data.sample_weight is not None or setup.class_weight is not None,
             has_bags=not (data.params or data.has_groups) and family.leaves_rows_out(data.X),
             has_fit_params=bool(data.params),
+            n_fixed_voters=family.count_fixed_voters(data.X, len(source.classes)),
         )
         plan = make_plan(setup.settings, family.traits, sizes)
         prior_rows, bound_rows = split_rows(n_units, plan.n_bound, units, setup.rng(SPLIT))
-        return cls(setup, plan, source, prior_rows, bound_rows, family.notes())
+        notes = []
+        if held_out is None:
+            notes = family.notes()
+            judged = prior_rows if plan.out_of_bag else bound_rows
+            held_out = source.held_out(setup.surroundings, prior_rows, judged, setup.n_jobs)
+        imputation = None
+        is_binned = family.traits.table_depth is not None
+        if is_binned and len(bound_rows) and (replay := held_out.replay):
+            imputation = Imputation.plan(setup.surroundings.steps, replay)
+        return cls(setup, plan, source, prior_rows, bound_rows, notes, held_out, imputation)
 
     @cached_property
-    def _held_out(self) -> HeldOut:
-        setup, judged = self.setup, self.prior_rows if self.plan.out_of_bag else self.bound_rows
-        return self.source.held_out(setup.surroundings, self.prior_rows, judged, setup.n_jobs)
+    def _learnt_from(self) -> TrainingData:
+        """The table whose prior rows make the vote."""
+        if self.imputation is None or self.imputation.refilled is None:
+            return self.source
+        data = replace(self.source.data, X=read_once(self.imputation.refilled))
+        return replace(self.source, data=data)
 
     def fit_voters(self) -> tuple[FamilyFit, Weighting]:
-        keys, source = self._held_out.keys, self.source
-        groups = source.data.groups if keys is None else _twins(keys, self.prior_rows)
-        return source.fit_voters(self.setup, self.plan, self.prior_rows, self.bound_rows, groups)
+        keys, setup, source = self.held_out.keys, self.setup, self._learnt_from
+        groups = source.data.groups if keys is None else _number_copies(keys, self.prior_rows)
+        if self.imputation is not None:
+            setup = replace(setup, windows=self.imputation.windows)
+        return source.fit_voters(setup, self.plan, self.prior_rows, self.bound_rows, groups)
 
     def collect_votes(self, trained: FamilyFit, weighting: Weighting) -> Votes:
         source, plan, voters, n_jobs = self.source, self.plan, trained.voters, self.setup.n_jobs
@@ -326,7 +367,7 @@ class Split:
             if trained.bag_codes is not None:
                 out_of_bag = OutOfBag.measure(trained.bag_codes, labels, n_classes, weights)
         elif plan.weighs_on_prior_rows and len(self.prior_rows):
-            on_prior = source.voted(voters, self.prior_rows, weighting, n_jobs)
+            on_prior = self._learnt_from.voted(voters, self.prior_rows, weighting, n_jobs)
             was_sampled = plan.samples_for_voters and len(on_prior) > sample_size(source.X.shape[1])
             if was_sampled and n_classes == 2:
                 voters = voters.counted(on_prior.votes, on_prior.labels)
@@ -343,29 +384,47 @@ class Split:
             bound_groups=None if groups is None else groups[self.bound_rows],
             out_of_bag=out_of_bag,
             in_sample=plan.trains_members and on_prior is not None and trained.unseen_votes is None,
+            forfeited=self._forfeited,
         )
 
-    def for_guards(self) -> HeldOut:
-        return replace(self._held_out, traces=self.source.traces(self.setup, self.plan))
+    @cached_property
+    def _forfeited(self) -> Positions | None:
+        """The positions among the bound rows of those that an imputer has filled unforeseen."""
+        if self.imputation is None:
+            return None
+        is_unforeseen = self.imputation.is_unforeseen[self.source.data.rows_of_X(self.bound_rows)]
+        return np.flatnonzero(is_unforeseen) if is_unforeseen.any() else None
 
-    def count_columns(
-        self, record: Record, positions: Positions | slice, outcomes: tuple[PerRow, PerRow]
-    ) -> Record:
+    def for_guards(self, weighed: WeighedVote) -> HeldOut:
+        held_out = replace(self.held_out, traces=self.source.traces(self.setup, self.plan))
+        voters: Any = weighed.vote.voters
+        if self.imputation is None or not voters.ignores_scale:
+            return held_out
+
+        leak = self.imputation.leak(self.source.data.X, voters.binning)
+        if self._forfeited is not None and not weighed.proof.unseen:  # they shaped the weights
+            leak = self.imputation.reason
+        n_fillings = self.imputation.count_functions(voters.binning)
+        return replace(held_out, has_judged_steps=True, leak=leak, n_fillings=n_fillings)
+
+    def count_columns(self, record: Record, outcomes: tuple[PerRow, PerRow]) -> Record:
         source, rng = self.source, self.setup.rng(COLUMNS)
-        parts = self.prior_rows, self.bound_rows[positions]
+        parts = self.prior_rows, self.bound_rows
         return with_histograms(record, source.X, source.data.groups, parts, outcomes, rng)
 
 
-def _twins(keys: Keys, prior_rows: Positions) -> Array | None:
+def _number_copies(keys: Keys, prior_rows: Positions) -> Array | None:
     """Give the copies of a row one number, so that no fold is judged on rows that it has seen."""
+    if not keys.has_repeats:
+        return None
     hashes = keys.hashes[prior_rows]
     if not has_copies(hashes, keys.labels[prior_rows], keys.variety, _MISLEADING_COPIES):
         return None
     # By position, since a hash changes with a column's scale.
     _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
-    twins = np.arange(len(keys.hashes))
-    twins[prior_rows] = prior_rows[first[which]]
-    return twins
+    numbers = np.arange(len(keys.hashes))
+    numbers[prior_rows] = prior_rows[first[which]]
+    return numbers
 
 
 # --- Fit stumps, trees or kernels as a vote of their own, to be one member of a list.

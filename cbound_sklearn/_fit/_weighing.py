@@ -19,7 +19,7 @@ from .._linear._pilot import WarmStart
 from .._linear._ridge import Solution
 from .._linear._rows import SAMPLE_ROWS, OutOfBag, Rows, pool
 from .._tables._card import Scale
-from .._utils import Array, Coef, PerClass, PerRow, require_memory, row_chunks
+from .._utils import Array, Coef, PerClass, PerRow, Positions, require_memory, row_chunks
 from .._voters._family import Voters
 from ..bounds._statistics import VoteStatistics
 from ._objectives import Posterior, WeighingProblem
@@ -46,6 +46,8 @@ class Votes:
     # The voters were trained on the prior rows, and these are their plain votes there.
     in_sample: bool = False
     warm_start: WarmStart | None = None
+    # As in `BoundRows`.
+    forfeited: Positions | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._certificates._certificate import Certificate, headline
 from .._certificates._claims import Claim
 from .._certificates._record import Measures, Performance
@@ -10,14 +12,18 @@ from .._certificates._samples import Counts
 from .._certificates._wording import WARNING, fill
 from .._utils import Array
 from .._voters._introspection import show_training_rows, traces
+from ._days import in_a_period, worth_of_a_row
 from ._new_rows import (
     COLUMNS,
     LABELS,
     OUTPUTS,
     NewRows,
+    Shares,
     compare_ranks,
     compare_shares,
+    declines,
     reference,
+    variation_of,
     watched,
 )
 
@@ -85,7 +91,7 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
     if certificate is None or not certificate.n_samples or not (labelled or record):
         return Examination(None, counts, measures)
 
-    delta, listed = certificate.delta / 4, watched(record, certificate)
+    delta, listed = certificate.delta / 4, rows.compared_with(watched(rows.model, certificate))
     are_counts = rows.groups is None and not (record and record.confusion.n_groups)
 
     def moves(
@@ -94,7 +100,9 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
         """Return what moved, the farthest first."""
         sized = {}
         for each in listed[kind]:
-            if (of_calendar and not each.is_date) or (each.is_conditional and not are_counts):
+            if (of_calendar and not (each.is_date or each.is_time)) or (
+                each.is_conditional and not are_counts
+            ):
                 continue
             # Either kind of output keeps its half, as a model may lack the other.
             share = delta / max(len(listed[kind]), 2 * (kind == OUTPUTS))
@@ -103,6 +111,7 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
                 shares = compare_ranks(*given, share)
             else:
                 shares = compare_shares(*given, each.n_ordered, share, are_counts=are_counts)
+            shares = _beyond_usual_periods(shares, each.correlation)
             if finding := each.finding(shares, of_calendar=of_calendar):
                 sized[each.name] = finding
         return dict(sorted(sized.items(), key=lambda item: -item[1][0]))
@@ -110,13 +119,15 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
     found = rows.histograms(record)
     outputs, columns = (moves(kind, found[kind]) for kind in (OUTPUTS, COLUMNS))
     dates, changes = moves(COLUMNS, found[COLUMNS], of_calendar=True), {}
-    claims, refuted, declines = certificate._claims, [], []
+    refuted, worse = [], []
     if labelled:
-        refuted = [c for c in claims if c.is_refuted(labelled.counts, delta / len(claims))]
+        refuted = _refuted(certificate._claims, rows, labelled.counts, delta)
         if (changes := moves(LABELS, labelled.histograms)) and record:
             now = Performance.of(labelled.counts.whole, labelled.measures)
-            declines = now.declines(Performance.of(record.confusion, record.measures))
-    signs = [True, outputs or columns, declines, refuted]
+            worse = declines(
+                rows.model, now, lambda then: Performance.of(then.confusion, then.measures)
+            )
+    signs = [True, outputs or columns, worse, refuted]
     check = CertificateCheck(
         verdict=[verdict for verdict, sign in zip(VERDICTS, signs, strict=True) if sign][-1],
         n_samples=rows.X.shape[0],
@@ -127,8 +138,8 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
         score_shift=max((size for size, _ in outputs.values()), default=None),
         findings=(
             *first_few([refutation(claim, counts) for claim in refuted], "claims"),
-            *declines,
-            *[text for _, text in changes.values() if declines or refuted][:2],
+            *worse,
+            *[text for _, text in changes.values() if worse or refuted][:2],
             *(text for _, text in outputs.values()),
             *first_few([text for _, text in columns.values()], "columns"),
         ),
@@ -138,6 +149,28 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
         ),
     )
     return Examination(check, counts, measures)
+
+
+def _beyond_usual_periods(shares: Shares, correlation: float) -> Shares:
+    if not correlation:
+        return shares
+    rose = shares.now > in_a_period(shares.then, correlation)
+    fell = 1 - shares.now > in_a_period(1 - shares.then, correlation)
+    return shares._replace(moved=shares.moved & (rose | fell))
+
+
+def _refuted(claims: list[Claim], rows: NewRows, counts: Counts, delta: float) -> list[Claim]:
+    variation = variation_of(rows.model)
+    n_periods = 1 if rows.periods is None else len(np.unique(rows.periods[rows.known]))
+    refuted = []
+    for claim in claims:
+        if (rate := claim.rate(counts)) is None:
+            continue
+        if variation is not None:
+            rate = rate.scaled(worth_of_a_row(rate.total / n_periods, 0, variation.of_claims))
+        if claim.is_refuted_by(rate, delta / len(claims)):
+            refuted.append(claim)
+    return refuted
 
 
 def first_few(texts: list[str], what: str) -> list[str]:
@@ -168,12 +201,12 @@ def warnings_about(rows: NewRows, certificate: Certificate) -> list[str]:
 
 def limits(model: Any, certificate: Certificate, has_labels: bool, dates: list[str]) -> list[str]:
     """Say what was not compared, or does not count."""
-    record, notes = model._fitted().record, []
+    record, notes = reference(model), []
     if dates:
         notes.append(f"Dates are expected to move on, and these have: {', '.join(dates)}.")
     if not has_labels:
         notes.append("Without labels, a change in what the columns imply cannot be seen.")
-    if not (record and record.unseen):
+    if not (record and record.unseen and record.copied_share is None):
         notes.append("No scores were compared: the model kept none from rows that it had not seen.")
     if not (record and record.columns):
         notes.append("No columns were compared: the model kept no histograms of them.")

@@ -13,10 +13,14 @@ from .._certificates._certificate import Certificate
 from .._certificates._claims import Claim
 from .._certificates._rates import Rate
 from .._certificates._record import Performance, Record, binned_auc
-from .._utils import Array, saved_as
+from .._certificates._variation import Variation
+from .._fit._base import BaseCertified
+from .._utils import Array, PerRow, saved_as
 from .._voters._introspection import sketch_of
 from ..bounds._kl import kl_upper
 from ._check import CONSISTENT, CONTRADICTED, DEGRADED, SHIFTED, VERDICTS, refutation
+from ._days import Days, in_a_period, worth_of_a_row
+from ._memory import RowMemory, keys_of_ids
 from ._new_rows import (
     COLUMNS,
     LABELS,
@@ -26,9 +30,11 @@ from ._new_rows import (
     NewRows,
     ReferenceHistogram,
     Shares,
+    declines,
     reference,
     sets_of_bins,
     stability_index,
+    variation_of,
 )
 
 # --- Tests that may be looked at after every batch, for ever. `docs/method.md` has the proofs.
@@ -41,15 +47,19 @@ def no_wealth(n_rates: int) -> Array:
     return np.full((n_rates, len(_TILTS)), -np.inf)
 
 
-def bet(wealth: Array, batch: int, limits: Array, failures: Array, totals: Array) -> Array:
-    """Return the logarithm of the wealth after betting that each rate is above its limit.
+def gains_of(limits: Array, failures: Array, totals: Array) -> Array:
+    """Return the logarithm of what each bet that a rate is above its limit wins on these rows."""
+    fair = np.log1p(np.outer(limits, np.expm1(_TILTS)))
+    return np.asarray(np.outer(failures, _TILTS) - np.reshape(totals, (-1, 1)) * fair)
+
+
+def bet(wealth: Array, batch: int, gains: Array) -> Array:
+    """Return the logarithm of the wealth after these gains.
 
     Each batch, counted from 1, adds a fresh stake, so a late change is not held back by the losses
     before it. The stakes sum to 1.
     """
     stake = 1 / math.log(batch + math.e - 1) - 1 / math.log(batch + math.e)
-    fair = np.log1p(np.outer(limits, np.expm1(_TILTS)))
-    gains = np.outer(failures, _TILTS) - np.reshape(totals, (-1, 1)) * fair
     return np.asarray(np.logaddexp(wealth, math.log(stake)) + gains)
 
 
@@ -76,6 +86,9 @@ def upper_limits(counts: Array, total: float, delta: float, *, are_counts: bool)
 
 CLAIMS = "claims"
 _SHARES_OF_DELTA = {CLAIMS: 1 / 2, LABELS: 1 / 4, OUTPUTS: 1 / 8, COLUMNS: 1 / 8}
+# Where the model knows the time, so many days alone can raise no alarm, however bad they are. A
+# share may follow the week, so it must move for longer than that.
+_DAYS_OF_A_CLAIM, _DAYS_OF_A_SHARE = 2, 7
 # Whether a change made the model worse is judged on about so many of the latest labels.
 _HALF_LIFE = 4000
 _RELABELLED = (
@@ -93,6 +106,43 @@ class Alarm:
     kind: str
     name: str
     text: str
+
+
+@saved_as("today")
+@dataclass(frozen=True)
+class Today:
+    """What the latest day of one series has brought, by the name of each bet. More may come."""
+
+    day: float | None = None
+    n_rows: dict[str, float] = field(default_factory=dict)
+    gains: dict[str, Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Round:
+    """The bets of one series on some days. It fills the dicts that it is given."""
+
+    batch: int
+    wealth: dict[str, Array]
+    today: Today
+    n_periods: int
+    # Infinite if the model knows no time.
+    n_days: float
+
+    def worth_of_a_row(self, name: str, n_rows: float, correlation: float) -> float:
+        n_before = self.today.n_rows.get(name, 0.0)
+        self.today.n_rows[name] = n_before + n_rows
+        return worth_of_a_row(n_rows / self.n_periods, n_before, correlation)
+
+    def has_won(self, name: str, gains: Array, delta: float, harmless_days: float) -> Array:
+        """Place the bets. To give up a part of a gain keeps them fair."""
+        if harmless_days and math.isfinite(self.n_days):
+            most = -math.log(delta) * self.n_days / harmless_days
+            earlier = self.today.gains.get(name, np.zeros_like(gains))
+            gains = np.minimum(gains, most - earlier)
+            self.today.gains[name] = earlier + gains
+        self.wealth[name] = bet(self.wealth.get(name, no_wealth(len(gains))), self.batch, gains)
+        return has_won(self.wealth[name], delta)
 
 
 @saved_as("monitor")
@@ -114,10 +164,17 @@ class Ledger:
     recent: Array | None = None
     alarms: list[Alarm] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)
+    memory: RowMemory = field(default_factory=RowMemory)
+    today: dict[str, Today] = field(default_factory=dict)
 
     @classmethod
     def start(
-        cls, listed: dict[str, list[ReferenceHistogram]], delta: float, *, are_counts: bool
+        cls,
+        listed: dict[str, list[ReferenceHistogram]],
+        delta: float,
+        memory: RowMemory,
+        *,
+        are_counts: bool,
     ) -> Self:
         """The bound rows are a sample too. Half of each histogram's δ pays for that, once."""
         limits: dict[str, dict[str, Array]] = {kind: {} for kind in listed}
@@ -125,8 +182,9 @@ class Ledger:
             for each in histograms:
                 counts, total = _both_ways(each.kept, each.n_ordered)
                 share = delta * _SHARES_OF_DELTA[kind] / len(histograms) / 2 / len(counts)
-                limits[kind][each.name] = upper_limits(counts, total, share, are_counts=are_counts)
-        return cls(delta, limits)
+                usual = upper_limits(counts, total, share, are_counts=are_counts)
+                limits[kind][each.name] = in_a_period(usual, each.correlation)
+        return cls(delta, limits, memory=memory)
 
     @property
     def verdict(self) -> str:
@@ -138,6 +196,7 @@ class Ledger:
         certificate: Certificate,
         listed: dict[str, list[ReferenceHistogram]],
         period: str | None,
+        ids: Any,
     ) -> "Ledger":
         # The steps below fill the copies of these.
         new = replace(
@@ -146,18 +205,31 @@ class Ledger:
             wealth=dict(self.wealth),
             counted=dict(self.counted),
             alarms=list(self.alarms),
+            today=dict(self.today),
         )
         record, n_rows = reference(rows.model), rows.X.shape[0]
         is_complete, found = len(rows.known) == n_rows, rows.histograms(record)
-        rows, is_new = new._without_counted_labels(rows)
-        for kind in (OUTPUTS, COLUMNS) if is_new else ():
-            # A row may come twice, without its label and then with it. It is new to each series.
-            series = f"{kind} with labels" if is_complete else kind
-            new._bet_on_shares(series, kind, listed[kind], found[kind], n_series=2)
-        if labelled := rows.labelled(certificate):
-            new._bet_on_claims(certificate._claims, labelled)
-            new._bet_on_shares(LABELS, LABELS, listed[LABELS], labelled.histograms, n_series=1)
-            new = new._judged(record, labelled) if record else new
+        new, rows, is_new = new._without_what_was_counted(rows, ids)
+        variation, listed = variation_of(rows.model), rows.compared_with(listed)
+        for days in Days.of(np.flatnonzero(is_new), rows.periods, variation):
+            some = found if len(days.rows) == n_rows else rows.take(days.rows).histograms(record)
+            for kind in (OUTPUTS, COLUMNS):
+                # A row may come without its label and then with it, and pass for new each time.
+                series = f"{kind} with labels" if is_complete else kind
+                bets = new._next_round(series, days, variation)
+                new._bet_on_shares(bets, kind, listed[kind], some[kind], n_series=2)
+
+        labelled = rows.labelled(certificate)
+        for days in Days.of(rows.known, rows.periods, variation):
+            is_whole = len(days.rows) == len(rows.known)
+            own = labelled if is_whole else rows.take(days.rows).labelled(certificate)
+            assert own is not None
+            bets = new._next_round(CLAIMS, days, variation)
+            new._bet_on_claims(bets, certificate._claims, own, variation)
+            bets = new._next_round(LABELS, days, variation)
+            new._bet_on_shares(bets, LABELS, listed[LABELS], own.histograms, n_series=1)
+        if labelled and record:
+            new = new._judged(rows.model, labelled)
 
         def index(kind: str, each: ReferenceHistogram) -> float:
             return stability_index(each.kept, found[kind][each.name], each.n_ordered)
@@ -174,71 +246,92 @@ class Ledger:
         } | {f"psi_{each.name}": index(COLUMNS, each) for each in listed[COLUMNS]}
         return replace(new, history=[*self.history, line])
 
-    def _without_counted_labels(self, rows: NewRows) -> tuple[NewRows, bool]:
-        """Return the rows with only their new labels, and whether the batch itself is new."""
+    def _without_what_was_counted(
+        self, rows: NewRows, ids: Any
+    ) -> tuple["Ledger", NewRows, PerRow]:
+        """Return the next ledger, the rows with only their new labels, and which rows are new."""
+        update, n_rows = len(self.history) + 1, rows.X.shape[0]
+        if ids is not None:
+            memory, fresh = self.memory.see_ids(keys_of_ids(ids, n_rows), rows.has_label, update)
+            return replace(self, memory=memory), rows.with_labels_of(fresh.labels), fresh.rows
+        # Rows that are too much alike to be known one by one are still known as a whole batch.
+        unmet, is_new, is_relabelled = self._without_counted_labels(rows)
+        memory, fresh = self.memory.see_rows(rows.given, rows.has_label, update)
+        rows = unmet if is_relabelled else unmet.with_labels_of(fresh.labels)
+        return replace(self, memory=memory), rows, fresh.rows & is_new
+
+    def _without_counted_labels(self, rows: NewRows) -> tuple[NewRows, bool, bool]:
+        """Return the batch with only its new labels, and whether it is new or has other labels."""
         # A few rows, or many that are alike, can recur by chance, and have no digest.
         if len(rows.X.shape) > 2 or not len(digests := sketch_of(rows.X).batches):
-            return rows, True
+            return rows, True, False
         key, codes = f"{digests[0]:x}", np.full(rows.X.shape[0], -1, dtype=np.int32)
         is_new, codes[rows.known] = key not in self.counted, rows.truth
         bits, digest = self.counted.get(key, (False, 0))
         is_counted = np.full(len(codes), bits is True)
         if isinstance(bits, np.ndarray):
             is_counted = np.unpackbits(bits, count=len(codes)).astype(bool)
-        if (
-            (codes[is_counted] >= 0).all()
-            and digest
-            and crc32(codes[is_counted].tobytes()) != digest
-        ):
-            warnings.warn(_RELABELLED, UserWarning, stacklevel=4)
+        has_them_all = bool(digest and (codes[is_counted] >= 0).all())
+        if is_relabelled := has_them_all and crc32(codes[is_counted].tobytes()) != digest:
+            warnings.warn(_RELABELLED, UserWarning, stacklevel=5)
             is_counted[:] = False
-        is_fresh = ~is_counted[rows.known]
+        unmet = rows.with_labels_of(~is_counted)
         is_counted[rows.known] = True
         # If some earlier labels were left out this time, there is no digest of them all.
         digest = crc32(codes[is_counted].tobytes()) * bool((codes[is_counted] >= 0).all())
         is_mixed = is_counted.any() and not is_counted.all()
         self.counted[key] = np.packbits(is_counted) if is_mixed else bool(is_counted[0]), digest
-        return replace(rows, known=rows.known[is_fresh], truth=rows.truth[is_fresh]), is_new
+        return unmet, is_new, is_relabelled
 
-    def _next_batch(self, series: str) -> tuple[int, dict[str, Array]]:
+    def _next_round(self, series: str, days: Days, variation: Variation | None) -> _Round:
         self.n_batches[series] = self.n_batches.get(series, 0) + 1
         self.wealth[series] = dict(self.wealth.get(series, {}))
-        return self.n_batches[series], self.wealth[series]
+        today = Today(days.day)
+        if days.day is not None:
+            if (latest := self.today.get(series)) and latest.day == days.day:
+                today = Today(days.day, dict(latest.n_rows), dict(latest.gains))
+            self.today[series] = today
+        n_days = math.inf if variation is None else days.count(variation)
+        return _Round(self.n_batches[series], self.wealth[series], today, days.n_periods, n_days)
 
     def _raise(self, verdict: str, kind: str, name: str, text: str) -> None:
         if not any((a.verdict, a.kind, a.name) == (verdict, kind, name) for a in self.alarms):
             self.alarms.append(Alarm(len(self.history) + 1, verdict, kind, name, text))
 
-    def _bet_on_claims(self, claims: list[Claim], labelled: LabelledCounts) -> None:
+    def _bet_on_claims(
+        self,
+        bets: _Round,
+        claims: list[Claim],
+        labelled: LabelledCounts,
+        variation: Variation | None,
+    ) -> None:
         """The error takes half of their δ, however many others there are."""
-        batch, wealth = self._next_batch(CLAIMS)
+        correlation = 0.0 if variation is None else variation.of_claims
         for claim in claims:
             rate = claim.rate(labelled.counts) or Rate(0.0, 0.0)
-            sums = np.array([[claim.most], [rate.failures], [rate.total]])
-            wealth[claim.title] = bet(wealth.get(claim.title, no_wealth(1)), batch, *sums)
-            share = (1 / len(claims) + (claim.title == "Error")) / 2
-            if (
-                rate.total
-                and has_won(wealth[claim.title], self.delta * _SHARES_OF_DELTA[CLAIMS] * share)[0]
-            ):
+            gains = gains_of(*np.array([[claim.most], [rate.failures], [rate.total]]))
+            gains *= bets.worth_of_a_row(claim.title, rate.total, correlation)
+            share = _SHARES_OF_DELTA[CLAIMS] * (1 / len(claims) + (claim.title == "Error")) / 2
+            (won,) = bets.has_won(claim.title, gains, self.delta * share, _DAYS_OF_A_CLAIM)
+            if rate.total and won:
                 self._raise(CONTRADICTED, CLAIMS, claim.title, refutation(claim, labelled.counts))
 
     def _bet_on_shares(
         self,
-        series: str,
+        bets: _Round,
         kind: str,
         listed: list[ReferenceHistogram],
         found: dict[str, Array],
         n_series: int,
     ) -> None:
-        batch, wealth = self._next_batch(series)
         for each in listed:
             limits = self.limits[kind][each.name]
             counts, total = _both_ways(found[each.name], each.n_ordered)
-            before = wealth.get(each.name, no_wealth(len(limits)))
-            wealth[each.name] = bet(before, batch, limits, counts, np.array(total))
+            gains = gains_of(limits, counts, np.array(total))
             share = _SHARES_OF_DELTA[kind] / len(listed) / 2 / len(limits) / n_series
-            rose, fell = has_won(wealth[each.name], self.delta * share).reshape(2, -1)
+            harmless_days = 0 if each.is_time else _DAYS_OF_A_SHARE
+            won = bets.has_won(each.name, gains, self.delta * share, harmless_days)
+            rose, fell = won.reshape(2, -1)
             if not (total and (rose | fell).any()):
                 continue
             then = sets_of_bins(each.kept, each.n_ordered) / each.kept.sum()
@@ -249,7 +342,7 @@ class Ledger:
                         CONSISTENT if kind == LABELS else verdict, kind, each.name, finding[1]
                     )
 
-    def _judged(self, record: Record, labelled: LabelledCounts) -> "Ledger":
+    def _judged(self, model: BaseCertified, labelled: LabelledCounts) -> "Ledger":
         """Once the labelled rows are shown to have changed, ask whether for the worse."""
         latest, by_class = (
             Performance.of(labelled.counts.whole, labelled.measures),
@@ -260,20 +353,20 @@ class Ledger:
         if self.recent is not None:
             sums += self.recent * 0.5 ** (latest.n_units / _HALF_LIFE)
         if any(alarm.kind == LABELS for alarm in self.alarms):
-            then = replace(Performance.of(record.confusion, record.measures), auc=None)
             now = Performance(sums[0], 0, sums[1] / sums[0], None, sums[2] / sums[0])
-            if record.label_counts is not None:
-                then = replace(then, auc=binned_auc(record.label_counts))
+            if by_class is not None:
                 by_class = sums[3:].reshape(2, -1)
                 now = replace(now, n_rarer=by_class.sum(axis=1).min(), auc=binned_auc(by_class))
-            if declines := now.declines(then):
-                self._raise(
-                    DEGRADED,
-                    LABELS,
-                    "performance",
-                    " ".join(["Recent labels show a decline.", *declines]),
-                )
+            if worse := declines(model, now, _by_its_bins):
+                text = " ".join(["Recent labels show a decline.", *worse])
+                self._raise(DEGRADED, LABELS, "performance", text)
         return replace(self, recent=sums)
+
+
+def _by_its_bins(record: Record) -> Performance:
+    """A monitor knows its AUC only by bins, and must compare like with like."""
+    auc = None if record.label_counts is None else binned_auc(record.label_counts)
+    return replace(Performance.of(record.confusion, record.measures), auc=auc)
 
 
 def _both_ways(histogram: Array, n_ordered: int) -> tuple[Array, float]:

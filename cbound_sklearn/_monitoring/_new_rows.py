@@ -1,8 +1,9 @@
 """Count new rows as the bound rows were counted, for one check or for a monitor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,18 +13,28 @@ from scipy.stats import hypergeom
 from .._certificates._certificate import Certificate
 from .._certificates._counts import Breakdown, Confusion
 from .._certificates._rates import Units
-from .._certificates._record import Answers, Measures, Record, count_by_class, count_scores
-from .._certificates._samples import Counts
+from .._certificates._record import (
+    Answers,
+    Measures,
+    Performance,
+    Record,
+    count_by_class,
+    count_scores,
+)
+from .._certificates._samples import Counts, count_accepted
 from .._certificates._targets import uncovered
+from .._certificates._variation import Variation
 from .._data._cells import TIME
 from .._data._columns import CATEGORY
-from .._data._dask import in_memory
-from .._data._frames import SomeRows, column_names, gathering, printed_name
+from .._data._dask import in_memory_with_time
+from .._data._frames import SomeRows, column_names, gathering, is_dask, printed_name, take_rows
 from .._data._histograms import ColumnBins, Subgroups, column_at, columns_of
-from .._data._inputs import check_groups, check_partial_target, encode_labels
+from .._data._inputs import check_groups, check_partial_target, check_table, encode_labels
 from .._data._schema import Field
+from .._data._times import find_by_name, require_times, time_column
 from .._fit._base import BaseCertified
-from .._utils import Array, Table, row_chunks
+from .._utils import Array, PerRow, Positions, Table, row_chunks
+from .._voters._introspection import through
 
 # --- Test whether two histograms over the same bins come from one source.
 
@@ -104,6 +115,11 @@ def _kl(p: Array, q: Array) -> Array:
 OUTPUTS, COLUMNS, LABELS = "outputs", "columns", "labels"
 SCORES = "scores"
 _CHUNK_ROWS = 20_000
+# However many rows there are, their performance is taken to rest on no more periods than this.
+_TELLING_PERIODS = 8
+_STRAY_TIMES = 0.05
+# Of the rows. So few copies move no share by as much as its limit allows for.
+_FEW_COPIES = 0.005
 
 
 @dataclass(frozen=True)
@@ -118,10 +134,16 @@ class ReferenceHistogram:
     is_date: bool = False
     # Its rows are those of one class, whose number is not that of any independent units.
     is_conditional: bool = False
+    # It is the time of the rows, so that whatever it does is the calendar's doing.
+    is_time: bool = False
+    # How much alike the rows of one period are in it.
+    correlation: float = 0.0
 
     def finding(self, shares: Shares, *, of_calendar: bool = False) -> tuple[float, str] | None:
         """Return the size and the words of the largest move, either to later dates or not."""
         is_later = self.is_date & shares.fell & (np.arange(len(shares.fell)) < self.n_ordered - 1)
+        if self.is_time:  # any day of the past is a period like another, but no time is none
+            is_later = np.arange(len(shares.fell)) != self.n_ordered
         if not (moved := shares.moved & (is_later == of_calendar)).any():
             return None
         at = int(np.where(moved, np.abs(shares.now - shares.then), -1).argmax())
@@ -132,14 +154,55 @@ class ReferenceHistogram:
 
 def reference(model: BaseCertified) -> Record | None:
     """Return the record to compare with. Copies would overstate its rows, and flatter the model."""
-    records = [sample.record for sample in model._fitted().samples if sample.record]
+    samples = model._fitted().samples
+    records = [sample.record for sample in samples if sample.record and sample.blocks is None]
     if not records:
         return None
+    if (copied_share := records[-1].copied_share) is not None and copied_share < _FEW_COPIES:
+        return records[0]
     return replace(records[-1], columns=records[-1].columns or records[0].columns)
 
 
-def watched(record: Record | None, certificate: Certificate) -> dict[str, list[ReferenceHistogram]]:
+def variation_of(model: BaseCertified) -> Variation | None:
+    """Return how periods differ, if the model was backtested along time."""
+    records = (sample.record for sample in model._fitted().samples if sample.record)
+    found = [record.variation for record in records if record.variation]
+    return reduce(Variation.at_least, found) if found else None
+
+
+def declines(
+    model: BaseCertified, now: Performance, then: Callable[[Record], Performance]
+) -> list[str]:
+    """Say what is worse than on the bound rows, unless some backtest foretold as much."""
+    if (variation := variation_of(model)) and variation.of_claims:
+        now = now.on_at_most(_TELLING_PERIODS / variation.of_claims)
+    samples = model._fitted().samples
+    records = [reference(model), *(sample.record for sample in samples if sample.blocks)]
+    found = [now.declines(then(record)) for record in records if record]
+    return found[0] if found and all(found) else []
+
+
+def watched(model: BaseCertified, certificate: Certificate) -> dict[str, list[ReferenceHistogram]]:
     """List what new rows can fairly be held against, by kind."""
+    listed = _histograms(reference(model), certificate)
+    if (variation := variation_of(model)) is None:
+        return listed
+
+    def varying(kind: str, each: ReferenceHistogram) -> ReferenceHistogram:
+        if kind == OUTPUTS:
+            return replace(each, correlation=variation.outputs)
+        if kind == LABELS:
+            return replace(each, correlation=max(variation.outputs, variation.of_claims))
+        if each.name == variation.clock.column:
+            return replace(each, is_time=True)
+        return replace(each, correlation=variation.columns.get(each.name, 0.0))
+
+    return {kind: [varying(kind, each) for each in listed[kind]] for kind in listed}
+
+
+def _histograms(
+    record: Record | None, certificate: Certificate
+) -> dict[str, list[ReferenceHistogram]]:
     found: dict[str, list[ReferenceHistogram]] = {OUTPUTS: [], COLUMNS: [], LABELS: []}
     if record is None:
         return found
@@ -154,17 +217,18 @@ def watched(record: Record | None, certificate: Certificate) -> dict[str, list[R
     found[LABELS].append(
         ReferenceHistogram("labels", actual, 0, lambda at: f"rows labelled {labels[at]!r}")
     )
+    is_own = record.copied_share is None  # a twin's scores are not the model's
     # A threshold that was chosen on the bound rows has shaped the predictions on them.
     if record.unseen and not certificate._moves_predictions:
         said = ReferenceHistogram(
             "predictions", predicted, 0, lambda at: f"rows predicted as {labels[at]!r}"
         )
         outcomes = np.array([confusion.total - right.sum(), right.sum()]).clip(0)
-        found[OUTPUTS].append(said)
+        found[OUTPUTS] += [said] * is_own
         found[LABELS].append(
             ReferenceHistogram("errors", outcomes, 0, ["errors", "right answers"].__getitem__)
         )
-    if cuts is None or record.score_counts is None:
+    if cuts is None or record.score_counts is None or not is_own:
         return found
 
     def up_to(rows: str, at: int) -> str:
@@ -220,17 +284,79 @@ class NewRows:
     # The rows that have a label, and its code for each of them.
     known: Array
     truth: Array
+    # The rows as they were before the steps of a Pipeline, and the period of each if it is known.
+    given: Table
+    periods: PerRow | None
 
     @classmethod
-    def read(cls, model: BaseCertified, X: Table, y: Any, groups: Any) -> "NewRows":
-        classes = model._fitted().classes
-        X, y, groups = in_memory(X, y, groups)
+    def read(
+        cls,
+        model: BaseCertified,
+        X: Table,
+        y: Any,
+        groups: Any,
+        *,
+        steps: Sequence[tuple[str, Any]] = (),
+        time: Any = None,
+    ) -> "NewRows":
+        """`steps` are those of the Pipelines around the model."""
+        classes, given = model._fitted().classes, X
+        X, y, groups, time = in_memory_with_time(through(list(steps), X), y, groups, time=time)
         with gathering():  # a column that has changed is a finding here, and no reason to stop
             X = model._checked(X)
             answers = model._answers(X)
+        given = _as_table(given, X) if steps else X
         known, labels = check_partial_target(y, X.shape[0], classes)
-        related = check_groups(groups, X.shape[0]), groups is not None
-        return cls(model, X, answers, *related, known, encode_labels(labels, classes))
+        return cls(
+            model,
+            X,
+            answers,
+            groups=check_groups(groups, X.shape[0]),
+            has_groups=groups is not None,
+            known=known,
+            truth=encode_labels(labels, classes),
+            given=given,
+            periods=_periods(variation_of(model), [given, X], time),
+        )
+
+    def take(self, rows: Positions) -> "NewRows":
+        """`rows` are in order."""
+        if len(rows) == self.X.shape[0]:
+            return self
+        is_taken = np.isin(self.known, rows)
+        return replace(
+            self,
+            X=take_rows(self.X, rows),
+            answers=self.answers.take(rows),
+            groups=None if self.groups is None else self.groups[rows],
+            known=np.searchsorted(rows, self.known[is_taken]),
+            truth=self.truth[is_taken],
+            given=None,
+            periods=None,
+        )
+
+    def with_labels_of(self, is_wanted: PerRow) -> "NewRows":
+        is_kept = is_wanted[self.known]
+        return replace(self, known=self.known[is_kept], truth=self.truth[is_kept])
+
+    def compared_with(
+        self, listed: dict[str, list[ReferenceHistogram]]
+    ) -> dict[str, list[ReferenceHistogram]]:
+        """Times from before the first row of the fit are no doing of the calendar."""
+        variation = variation_of(self.model)
+        if variation is None or self.periods is None:
+            return listed
+        dated = self.periods[np.isfinite(self.periods)]
+        n_too_early = np.count_nonzero(dated < variation.first_time // variation.step - 1)
+        if n_too_early <= _STRAY_TIMES * len(dated):
+            return listed
+        return listed | {COLUMNS: [replace(each, is_time=False) for each in listed[COLUMNS]]}
+
+    @property
+    def has_label(self) -> PerRow:
+        has_label = np.zeros(self.X.shape[0], dtype=bool)
+        has_label[self.known] = True
+        return has_label
 
     def histograms(self, record: Record | None) -> dict[str, dict[str, Array]]:
         """Count the model's outputs and the columns."""
@@ -276,10 +402,7 @@ class NewRows:
         labels, outcomes = model._fitted().classes.tolist(), (truth, answers.predicted)
         counts = Counts(whole := Confusion.of(labels, truth, answers.predicted, *units))
         if answers.accepted is not None:
-            masses = answers.accepted * (1.0 if units.masses is None else units.masses)
-            counts = replace(
-                counts, accepted=Confusion.of(labels, *outcomes, masses, units.n_groups)
-            )
+            counts = replace(counts, accepted=count_accepted(labels, truth, answers, units))
         if certificate is None:
             return counts
         if answers.sets is not None and (target := certificate._target):
@@ -295,6 +418,36 @@ class NewRows:
                 found = Breakdown.of(subgroups, whole, *outcomes, units.masses)
                 counts = replace(counts, subgroups=found)
         return counts
+
+
+def _as_table(given: Any, X: Table) -> Table:
+    """Return X in its place if only the steps can read it."""
+    with suppress(TypeError, ValueError):
+        if (
+            not is_dask(given)
+            and (table := check_table(given, documents=True)).shape[0] == X.shape[0]
+        ):
+            return table
+    return X
+
+
+def _periods(variation: Variation | None, tables: list[Table], time: Any) -> PerRow | None:
+    """Number the period of each row. Rows without a time are a period of their own."""
+    if variation is None:
+        if time is not None:
+            raise ValueError("time is of no use here: the model was not backtested along time.")
+        return None
+    clock = variation.clock
+    if time is not None:
+        given = time_column(time, tables, tables[0].shape[0])
+        with gathering():  # a stray cell is refused next
+            times = clock.read(given)
+        return np.asarray(require_times(times, given) // variation.step)
+    with gathering(), suppress(TypeError, ValueError):  # the model has had its say about it
+        if (column := find_by_name(clock.column, tables)) is not None:
+            times = clock.read(column)
+            return np.where(np.isfinite(times), np.nan_to_num(times) // variation.step, -np.inf)
+    return None
 
 
 def _codes(bins: ColumnBins, column: Any) -> Array:

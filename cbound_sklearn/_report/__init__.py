@@ -67,10 +67,10 @@ class Report:
         -------
         dict
             With the keys "model", "certificate" (for `Certificate.from_dict`, or None), "check"
-            (on the given rows, or None), "measures" (under "bound_rows" and "given_rows"), "bounds"
-            and "calibrated_bounds"; and "scorecard", "score_bands" and "monitor", each maybe None.
-            For a vote also "statistics" (empirical values, under "fit" and "given_rows"),
-            "top_voters", and "top_rules", which leaves out constant voters.
+            (on the given rows, or None), "measures" (under "bound_rows" and "given_rows"),
+            "backtests", "bounds" and "calibrated_bounds"; and "scorecard", "score_bands" and
+            "monitor", each maybe None. For a vote also "statistics" (empirical values, under "fit"
+            and "given_rows"), "top_voters", and "top_rules", which leaves out constant voters.
         """
         return deepcopy(self._summary)
 
@@ -204,6 +204,7 @@ def summarise(
             "threshold": getattr(model, "threshold_", None),
         },
         "certificate": None if certificate is None else certificate.to_dict(),
+        "backtests": [] if certificate is None else [*map(asdict, certificate.backtests)],
         "check": None if given.check is None else asdict(given.check),
         "measures": {
             "bound_rows": None if record is None else _measures(record.confusion, record.measures),

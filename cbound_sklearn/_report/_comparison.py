@@ -6,7 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 
-from .._certificates._certificate import Certificate
+from .._certificates._certificate import Certificate, backtest_name
 from .._certificates._wording import confidence, percent
 from .._utils import require_option
 from ._rendering import Section, as_html, as_text
@@ -94,10 +94,15 @@ class Comparison:
     def _section(self) -> Section:
         certificate = next(iter(self.certificates.values()))
         unit = "groups" if certificate.inputs["grouped"] else "rows"
+        scope = f"With {confidence(self.delta)}, all of this holds together on new rows like these."
+        if names := [backtest_name(each) for each in certificate.backtests]:
+            scope += (
+                f" Each limit also covers the backtest {' and that '.join(names)}. A backtest is "
+                "an estimate, and no proof."
+            )
         text = (
-            f"With {confidence(self.delta)}, all of this holds together on new rows like these. "
-            f"The errors were measured on the same {certificate.n_samples:,} {unit}. Differences "
-            "are in points of error."
+            f"{scope} The errors were measured on the same {certificate.n_samples:,} {unit}. "
+            "Differences are in points of error."
         )
         models = [("Model", "Error", "Certified at most")]
         for name in sorted(self.models, key=self.errors.__getitem__):

@@ -13,7 +13,13 @@ from typing import Any
 from .._certificates._certificate import Certificate
 from .._fit._base import BaseCertified, BaseVote
 from .._utils import PLAIN_SIGNS, Table, printable
-from ..plot import BoundsDisplay, ContributionDisplay, MarginDisplay, ThresholdDisplay
+from ..plot import (
+    BacktestDisplay,
+    BoundsDisplay,
+    ContributionDisplay,
+    MarginDisplay,
+    ThresholdDisplay,
+)
 from ..plot._contributions import contribution_curves
 from ..plot._drawing import one_line
 
@@ -89,6 +95,7 @@ Displays = dict[str, Any]
 
 _DESCRIPTIONS = {
     "thresholds": "What can be certified at each threshold",
+    "backtest": "The error in each period of the backtest",
     "monitor": "The error and the population stability indices of each update",
     "bounds": "The bounds as bars, above the empirical values",
     "margins": "The distribution of the margins on the given rows",
@@ -113,13 +120,15 @@ def prepare_displays(
 ) -> Displays:
     """Compute what the pictures show, which needs no matplotlib."""
     displays: Displays = {}
+    if certificate is not None and (backtest := BacktestDisplay._compute(certificate)):
+        displays["backtest"] = backtest
     if isinstance(model, BaseVote):
         if certificate is not None:
             displays["bounds"] = bounds = BoundsDisplay._compute(model, None if y is None else X, y)
             bounds.certificate = certificate
         if y is not None:
             displays["margins"] = MarginDisplay(model.margins(X, y), model.statistics(X, y))
-    elif model._fitted().samples[0].sweep and certificate and certificate.n_samples:
+    elif model._fitted().samples[0].sweeps and certificate and certificate.n_samples:
         displays["thresholds"] = ThresholdDisplay._compute(model)
     if inner is not None and (curves := contribution_curves(vote := inner._fitted(), None)):
         displays["contributions"] = ContributionDisplay(

@@ -6,8 +6,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.special import logit
 
+from .._fit._rule import Rule
 from .._fit._vote import FittedVote
-from .._fit._wrapped import Rule
 from .._tables._card import MOST_QUESTIONS, Line, card_lines
 from ..export._program import Card
 from ._rendering import Section, as_html, as_text

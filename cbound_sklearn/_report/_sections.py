@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from .._certificates._certificate import Certificate, basis, comparison, headline
+from .._certificates._certificate import Certificate, backtest_name, basis, comparison, headline
 from .._certificates._counts import Confusion
 from .._certificates._rates import event_rates
 from .._certificates._record import Measures
@@ -21,8 +21,8 @@ from .._certificates._wording import (
     warnings_in,
 )
 from .._fit._base import BaseCertified, BaseVote
+from .._fit._rule import CertifiedRule
 from .._fit._vote import FittedVote
-from .._fit._wrapped import CertifiedRule
 from .._monitoring._check import (
     CONSISTENT,
     VERDICTS,
@@ -125,6 +125,8 @@ def validation_sections(
     else:
         yield _with_monitor(_verdict(certificate, given.check), certificate, monitor)
         yield _claims(certificate, bound, given.counts)
+        if certificate.backtests:
+            yield _backtests(certificate)
         yield Section("What the certificate assumes", items=certificate.assumptions)
     if seen:
         yield _confusion({name: confusion for name, (confusion, _) in seen.items()})
@@ -208,9 +210,33 @@ def _claims(certificate: Certificate, bound: Counts | None, given: Counts | None
     text = basis(certificate)
     if len(claims) > 1:
         text = f"The certified values hold together, at {confidence(certificate.delta)}. {text}"
+    if certificate.backtests:
+        text += " Each is stated at its worst over the proof and the backtests."
     rest = f"The certificate lists {len(claims) - len(shown):,} more." * (len(claims) > len(shown))
     tables = [without_empty_columns(grid)]
     return Section("Claims", paragraphs=[text], tables=tables, footnote=rest, picture="thresholds")
+
+
+def _backtests(certificate: Certificate) -> Section:
+    text = (
+        "A backtest scores the same learner on rows that differ from its own as the future will. "
+        "Its figure is an estimate, and no proof. The certificate states the worst of these lines."
+    )
+    own = f"{certificate.n_samples:,}", f"{certificate.inputs['error']:.1%}"
+    overview = [
+        ("Test", "Rows", "Error", "At most"),
+        ("Proved for a random row", *own, percent(certificate.proved_bound)),
+    ]
+    tables: list[Grid] = [overview]
+    for backtest in certificate.backtests:
+        name = f"Backtest {backtest_name(backtest)}"
+        measured = f"{backtest.n_samples:,}", f"{backtest.error:.1%}"
+        overview.append((name, *measured, percent(backtest.bound)))
+        if backtest.blocks:
+            periods = zip(backtest.blocks, backtest.sizes, backtest.errors, strict=True)
+            lines = [(period, f"{size:,}", f"{error:.1%}") for period, size, error in periods]
+            tables.append([("Period", "Rows", "Error"), *lines])
+    return Section("Backtests", paragraphs=[text], tables=tables, picture="backtest")
 
 
 def _count(value: float, confusion: Confusion) -> str:
@@ -326,7 +352,7 @@ def score_bands(
 ) -> dict[str, Any] | None:
     """Return plain values, or None unless two classes' scores were counted on unseen rows."""
     fitted, vote = model._fitted(), inner._fitted() if inner else None
-    records = [sample.record for sample in fitted.samples]
+    records = [sample.record for sample in fitted.samples if sample.blocks is None]
     samples = [each.label_counts for each in records if each and each.label_counts is not None]
     if not (certificate and samples and (record := fitted.record)) or certificate.withheld:
         return None
@@ -357,6 +383,8 @@ def score_bands(
 
 def bands_section(found: dict[str, Any], certificate: dict[str, Any], is_whole: bool) -> Section:
     event, unit, delta = found["event"], found["unit"], certificate["delta"]
+    is_backtested = "backtests" in certificate["inputs"]
+    rows = "random rows of the same source, with no backtest," if is_backtested else "new rows"
 
     def scores(start: float | None, stop: float | None) -> str:
         if unit == PROBABILITY:
@@ -385,7 +413,7 @@ def bands_section(found: dict[str, Any], certificate: dict[str, Any], is_whole: 
         for band in found["bands"]
     ]
     text = (
-        f"With {confidence(delta)}, the rate of {event!r} among new rows lies between these limits "
+        f"With {confidence(delta)}, the rate of {event!r} among {rows} lies between these limits "
         "in all the bands at once. This is a statement beside the certificate: the two hold "
         f"together with {confidence(min(2 * delta, 1))}."
     )
@@ -422,6 +450,8 @@ def _bounds(
         f"Each holds alone, at {confidence(certificate['delta'])} and under the assumptions above. "
         "Their minimum does not: quote the certificate."
     )
+    if "backtests" in certificate["inputs"]:
+        text += " They are about a random row of the same source, and have no backtest."
     if certificate["n_candidates"] > 1:
         text += " They pay for a search that fitted the model, and for no choice stated afterwards."
     if calibrated:

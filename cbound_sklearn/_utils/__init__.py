@@ -30,4 +30,4 @@ from ._checks import (
 from ._progress import PLAIN_SIGNS, printable
 from ._saving import FORMAT_VERSION, check_format, pack, saved_as, unpack
 
-__version__ = "0.1.0"
+__version__ = "0.4.0"

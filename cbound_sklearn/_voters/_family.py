@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from .._data._binning import Window
 from .._data._frames import SomeRows, column_labels, in_chunks, quoted
 from .._data._schema import Schema
 from .._data._seen_columns import SeenColumns
@@ -229,6 +230,8 @@ class PriorRows:
     cuts_low: bool = False
     # An earlier step may have scaled a column, so that a value's digits depend on the bound rows.
     is_rescaled: bool = False
+    # An earlier step fills missing values with a number that lies somewhere in these, by column.
+    windows: dict[int, Window] = field(default_factory=dict)
     # The cuts will be printed on a card, and no earlier step has seen the bound rows.
     rounds_cuts: bool = False
     # They were drawn from more, which the family may ask for.
@@ -355,6 +358,10 @@ class Family(ABC):
     def leaves_rows_out(self, X: Table) -> bool:
         """Say, from types alone, whether each member is a function of its own bag only."""
         return False
+
+    def count_fixed_voters(self, X: Table, n_classes: int) -> int | None:
+        """Return their number, if they learn nothing and the shape of X tells it."""
+        return None
 
     def known_classes(self) -> list[Any]:
         """Return the labels that frozen members can predict."""

@@ -63,6 +63,8 @@ def fit_bins(
     given = replace(schema, fields=fields), some.X, some.labels, some.weights, n_thresholds
     binning = Binning.fit(*given, cuts_low=rows.cuts_low, finds_codes=not rows.is_rescaled)
     binning = replace(binning, level_bins=level_bins).renamed(rows.labels_out)
+    if rows.windows:
+        binning = binning.without_cuts_in(rows.windows)
     if rows.rounds_cuts and not is_sparse(some.X):
         binning = with_round_cuts(binning, some.X)
     return Binned(binning, unseen_bins, wants_all_rows)

@@ -103,9 +103,17 @@ def _has_classes(estimator: Any) -> bool:
     return classes is not None and len(classes) > 0
 
 
+def is_search(estimator: Any) -> bool:
+    return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+
+
 def is_classifier(estimator: Any) -> bool:
-    is_estimator = not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__")
-    return is_estimator and estimator.__sklearn_tags__().estimator_type == "classifier"
+    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
+        return False
+    kind = estimator.__sklearn_tags__().estimator_type
+    if kind is None and is_search(last := final_step(unfreeze(estimator)[0])):
+        return is_classifier(last.estimator)  # Optuna's search does not pass its tags on
+    return bool(kind == "classifier")
 
 
 def require_classifier(estimator: Any, what: str, *, fitted: bool) -> None:
@@ -131,7 +139,9 @@ def layers(model: Any) -> list[Any]:
         return [model, *layers(model.estimator)]
     if isinstance(model, Pipeline):
         return [model, *layers(model.steps[-1][1])]
-    return [model, *(layers(model.best_estimator_) if hasattr(model, "best_estimator_") else [])]
+    if is_ours(model) or not hasattr(model, "best_estimator_"):
+        return [model]
+    return [model, *layers(model.best_estimator_)]
 
 
 def innermost(model: Any) -> Any:
@@ -155,7 +165,7 @@ def predicts_as_its_best(search: Any) -> bool:
         return False
     source = next((kind for kind in type(search).__mro__ if "predict" in vars(kind)), object)
     is_handed_on = getattr(getattr(search, "predict", 0), "__self__", 0) is search.best_estimator_
-    return is_handed_on or source.__name__ == "BaseSearchCV"
+    return is_handed_on or source.__name__ in ("BaseSearchCV", "OptunaSearchCV")
 
 
 def ends_frozen(estimator: Any) -> bool:

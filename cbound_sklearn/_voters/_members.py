@@ -318,6 +318,9 @@ class ListFamily(Family):
             return cls._of_container(voters, frozen, options["keep_own_rule"])
         return cls(_entries([(type(voters).__name__, voters)], None, frozen))
 
+    def count_fixed_voters(self, X: Table, n_classes: int) -> int | None:
+        return len(self.entries) if self.traits.fixed else None
+
     @classmethod
     def of_our_own(cls, families: dict[str, Family]) -> Self:
         return cls([_Entry(name, None, False, family=each) for name, each in families.items()])

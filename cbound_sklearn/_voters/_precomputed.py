@@ -99,6 +99,9 @@ class PrecomputedFamily(Family):
     def accepts(self, kind: str) -> bool:
         return kind == "allow_nan"
 
+    def count_fixed_voters(self, X: Table, n_classes: int) -> int:
+        return int(X.shape[1] // n_classes if self.kind == _PROBABILITIES else X.shape[1])
+
     def fit(self, rows: PriorRows) -> FamilyFit:
         voters = GivenVotes(column_names(rows.X), rows.classes, self.kind == _SCORES, self.abstain)
         if self.kind == _SCORES:

@@ -15,6 +15,7 @@ from sklearn.feature_selection import RFE, RFECV
 from sklearn.metrics import get_scorer
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
@@ -53,6 +54,18 @@ def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     ]
     copy.set_params(**{name: int(rng.integers(1 << 31)) for name in unseeded})
     return copy
+
+
+def allow_new_levels(estimator: Any) -> None:
+    """A twin meets levels that it has not seen, and must answer. This changes our own copy."""
+    for part in parts(estimator):
+        encoder = part.estimator
+        if not part.is_trained or getattr(encoder, "handle_unknown", None) != "error":
+            continue
+        if isinstance(encoder, OneHotEncoder):
+            encoder.set_params(handle_unknown="ignore")
+        elif isinstance(encoder, OrdinalEncoder):
+            encoder.set_params(handle_unknown="use_encoded_value", unknown_value=-1)
 
 
 def fit_on_labels(
@@ -184,6 +197,7 @@ def for_rows(params: dict[str, Any], rows: Positions | None, n_rows: int) -> dic
 # --- Get weights to the classifier inside any wrappers, with or without metadata routing.
 
 _WEIGHTS = "sample_weight"
+_HAND_ON = "sklearn.", "optuna"
 
 
 def _names(method: Any, argument: str) -> bool:
@@ -202,7 +216,7 @@ def weight_argument(estimator: Any) -> str | None:
     if isinstance(estimator, VotingClassifier | StackingClassifier):
         members = [member for _, member in estimator.estimators if not isinstance(member, str)]
         is_used = all(weight_argument(member) == _WEIGHTS for member in members)
-    elif type(estimator).__module__.startswith("sklearn.") and hasattr(estimator, "estimator"):
+    elif type(estimator).__module__.startswith(_HAND_ON) and hasattr(estimator, "estimator"):
         return weight_argument(estimator.estimator)
     else:
         is_used = bool(get_routing_for_object(estimator).consumes("fit", [_WEIGHTS]))

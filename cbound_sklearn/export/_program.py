@@ -23,8 +23,8 @@ from .._data._cells import NUMBER, SPACES, TIME, read_cell, saveable
 from .._data._schema import Field, Schema
 from .._data._seen_columns import SeenColumns
 from .._fit._base import BaseCertified, BaseVote, BaseWrapper
+from .._fit._rule import Rule
 from .._fit._vote import FittedVote
-from .._fit._wrapped import Rule
 from .._linear._matrices import FRACTION_BITS
 from .._tables._card import Line, Scale, card_lines
 from .._tables._terms import Tables

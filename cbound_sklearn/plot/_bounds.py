@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._certificates._certificate import Certificate
+from .._certificates._certificate import Certificate, backtest_name
 from .._certificates._guards import TRAINING_ROWS
 from .._certificates._wording import confidence, percent
 from .._data._dask import in_memory
@@ -249,7 +249,10 @@ class BoundsDisplay:
         if (certificate := self.certificate) is not None:
             heading = f"Certificate: the guarantee, at {confidence(certificate.delta)}"
             heading = "Certificate: withheld" if certificate.withheld else heading
-            groups.append((heading, {certificate.method: certificate.bound}, BLUE))
+            groups.append((heading, {certificate.method: certificate.proved_bound}, BLUE))
+            if certificate.backtests and not certificate.withheld:
+                backtested = {backtest_name(each): each.bound for each in certificate.backtests}
+                groups.append(("Backtested: estimates, to plan with", backtested, RED))
         for heading, bounds in (
             ("Named bounds: each holds alone, their minimum does not", self.bounds),
             ("Named bounds of the calibrated vote, which predicts the same", self.calibrated),

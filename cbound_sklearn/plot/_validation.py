@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._certificates._rates import Rate
+from .._certificates._samples import Sample
 from .._certificates._targets import GOALS, Sweep
 from .._certificates._wording import confidence
 from .._fit._base import BaseWrapper
@@ -24,8 +25,6 @@ from ._drawing import (
 )
 
 # --- What can be certified at each threshold.
-
-_MOST_MARKERS = 80
 
 
 class ThresholdDisplay:
@@ -109,25 +108,28 @@ class ThresholdDisplay:
             )
         fitted = estimator._fitted()
         rule, certificate = fitted.rule, fitted.certificate
-        sweeps = [sample.sweep for sample in fitted.samples if sample.sweep]
+        sweeps = fitted.samples[0].sweeps
         if not sweeps or not certificate.n_samples:
             raise ValueError("There is nothing to draw: the model has no scores, or no bound rows.")
         # Both the points and their number depend on the prior rows alone.
-        n_listed = len(sweeps[0].thresholds)
-        points = np.unique(np.linspace(0, n_listed - 1, _MOST_MARKERS).astype(np.intp))
-        samples = [_rates(sweep, abstains=rule.positive is None) for sweep in sweeps]
+        thresholds = sweeps[0].thinned().thresholds
+        samples = [
+            _curves(sample, certificate.delta, abstains=rule.positive is None)
+            for sample in fitted.samples
+            if sample.sweeps
+        ]
         curves = samples[0]
-        share = certificate._budget(certificate.delta) / (len(curves) * len(points))
+        share = certificate._budget(certificate.delta) / (len(curves) * len(thresholds))
         bounds, empirical = {}, {}
         for name, rates in curves.items():
-            limits = [[each[name][point].at_most(share) for point in points] for each in samples]
+            limits = [[rate.at_most(share) for rate in each[name]] for each in samples]
             bounds[name] = 1 - np.max(limits, axis=0)
-            empirical[name] = 1 - np.array([rates[point].observed for point in points], dtype=float)
+            empirical[name] = 1 - np.array([rate.observed for rate in rates], dtype=float)
         score = "probability of" if rule.has_chances else "score for"
         label = "the prediction" if rule.positive is None else str(rule.classes[rule.positive])
         target = certificate._target
         return cls(
-            sweeps[0].thresholds[points],
+            thresholds,
             bounds,
             empirical,
             threshold=None if rule.threshold == np.inf else rule.threshold,
@@ -174,6 +176,17 @@ class ThresholdDisplay:
         open_frame(ax)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+def _curves(sample: Sample, delta: float, *, abstains: bool) -> dict[str, list[Rate]]:
+    by_block = [_rates(sweep.thinned(), abstains=abstains) for sweep in sample.sweeps]
+    return {
+        name: [
+            sample.pooled(list(rates), delta)
+            for rates in zip(*(block[name] for block in by_block), strict=True)
+        ]
+        for name in by_block[0]
+    }
 
 
 def _rates(sweep: Sweep, *, abstains: bool) -> dict[str, list[Rate]]:

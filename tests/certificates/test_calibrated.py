@@ -42,7 +42,7 @@ def test_its_bounds_are_the_formulas_on_the_bound_rows_and_far_tighter(n_classes
 @pytest.mark.parametrize(("kind", "n_classes"), [each for each in KINDS if each[1] == 2])
 def test_the_labels_of_the_bound_rows_do_not_reach_it(kind, n_classes):
     voters, X, y = problem(kind, n_classes)
-    other, rows = y.copy(), bound_rows_of(vote(voters), len(y))
+    other, rows = y.copy(), bound_rows_of(vote(voters), len(y), n_columns=X.shape[1])
     other[rows] = 1 - y[rows]
     first, second = (
         vote(voters).fit(X, each).statistics(X, y, calibrated=True) for each in (y, other)

@@ -1,4 +1,4 @@
-"""Copied rows: every claim is the worse of two, and where that cannot be done it is withheld."""
+"""Copied rows: every claim must pass a backtest without them, or else it is withheld."""
 
 import pickle
 
@@ -16,6 +16,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 from cbound_sklearn import Certificate, Stumps, Trees, certify
 from cbound_sklearn.plot import ThresholdDisplay
@@ -46,11 +47,6 @@ def no_cluster():
         yield
 
 
-def without_twins(model):
-    bound = bound_rows_of(model, len(Y))
-    return np.setdiff1d(IDS[bound], np.delete(IDS, bound))
-
-
 NUMBERED = {
     "array": lambda X: X,
     "frame": pd.DataFrame,
@@ -65,23 +61,22 @@ NUMBERED = {
 @pytest.mark.parametrize("name", NUMBERED)
 def test_the_bound_is_the_larger_of_two(name):
     model = vote(Stumps(8)).fit(NUMBERED[name](X), Y)
-    bound, alone = bound_rows_of(model, len(Y)), without_twins(model)
-    wrong = np.asarray(model.predict(NUMBERED[name](X))) != Y
-    samples = wrong[bound], wrong[np.isin(IDS, alone)]
-    expected = max(beta.isf(0.05, each.sum() + 1, (~each).sum()) for each in samples)
     certificate = pickle.loads(pickle.dumps(model)).certificate_
-    assert certificate.bound == pytest.approx(expected, abs=0.005)  # a row may be thinned out
-    assert certificate.inputs["distinct"]["n_samples"] == pytest.approx(len(alone), abs=2)
+    (backtest,) = certificate.backtests
+    assert (backtest.kind, backtest.n_samples) == ("copies", 300)
+    wrong = (np.asarray(model.predict(NUMBERED[name](X))) != Y)[bound_rows_of(model, len(Y))]
+    samples = (wrong.sum(), len(wrong)), (300 * backtest.error, 300)
+    expected = max(beta.isf(0.05, n_wrong + 1, n_rows - n_wrong) for n_wrong, n_rows in samples)
+    assert certificate.bound == pytest.approx(expected)
     assert Certificate.from_dict(certificate.to_dict()).recompute() == certificate.bound
-    assert model.pac_bound("binomial") == certificate.bound == certify(model).bound
+    assert model.pac_bound("binomial") == certificate.proved_bound == certify(model).bound
     assert "Some rows are copies" in " ".join(str(certificate).split())
 
 
-def test_on_dask_a_sample_of_the_hashes_will_do(override):
-    override("_MOST_KEYS", len(Y) // 2)
-    model = vote(Stumps(8)).fit(lazily(X), Y)
-    n_kept = model.certificate_.inputs["distinct"]["n_samples"]
-    assert 0.3 < n_kept / len(without_twins(model)) < 0.7
+def test_on_dask_a_sample_of_the_rows_with_their_copies_will_do(override):
+    override("_SHOWN_VALUES", X.size // 2)
+    (backtest,) = vote(Stumps(8)).fit(lazily(X), Y).certificate_.backtests
+    assert backtest.kind == "copies" and 100 < backtest.n_samples < 200
 
 
 @pytest.mark.parametrize("certification", ["auto", "self"])
@@ -129,11 +124,32 @@ def test_fresh_rows_and_texts_count_once():
     assert "distinct" in model.certificate_.inputs
 
 
-def test_a_class_that_was_oversampled_does_not_vanish_from_the_second_sample():
-    ids = shuffled(1 + 2 * Y_NEW)
-    model = vote(KNeighborsClassifier(1)).fit(X_NEW[ids], Y_NEW[ids])
-    counts = certify(model, per_class=True).inputs["distinct"]["classes"]
-    assert 0.5 < counts[1]["n_actual"] / counts[0]["n_actual"] < 2
+@pytest.mark.parametrize(("share", "n_times"), [(0.004, 2), (0.0055, 3)])
+def test_a_rare_class_that_was_copied_is_not_taken_for_one_that_is_found(share, n_times):
+    """Nothing tells the class from the other, so its true recall is next to none."""
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(8000, 3)), np.arange(8000) < share * 8000
+        rows = shuffled(np.where(y, n_times, 1))
+        model = wrapped(DecisionTreeClassifier()).fit(X[rows], y[rows])
+        assert model.predict(X[y]).mean() > 0.8 and model.certificate_.recall[True] < 0.01
+
+
+def test_the_hardest_rows_copied():
+    X, y = blobs(9000, flip_y=0.1)
+    margins = GaussianNB().fit(X, y).predict_proba(X[:3000])[np.arange(3000), y[:3000]]
+    rows = shuffled(np.where(margins < np.quantile(margins, 0.2), 5, 1))
+    model = vote(DecisionTreeClassifier()).fit(X[rows], y[rows])
+    error = 1 - model.score(X[3000:], y[3000:])
+    assert 2 * model.certificate_.inputs["error"] < error < model.certificate_.bound < error + 0.06
+
+
+def test_copies_are_backtested_where_no_bound_row_is_without_one_and_out_of_bag():
+    tiled = vote(Trees()).fit(np.tile(X_ALL[:400], (15, 1)), np.tile(Y_ALL[:400], 15))
+    bagged = vote(RandomForestClassifier(20), certification="self").fit(X, Y)
+    for model in (tiled, bagged):
+        assert model.certificate_.withheld is None
+        assert model.certificate_.bound > 1 - model.score(X_NEW, Y_NEW)
 
 
 TWICE = [np.repeat(each, 2, axis=0) for each in WORLDS[2].sample(300, 0)]
@@ -143,13 +159,11 @@ TWICE = [np.repeat(each, 2, axis=0) for each in WORLDS[2].sample(300, 0)]
     "fit",
     [
         lambda: vote().fit(*TWICE).certificate_,
-        lambda: vote().fit(np.tile(X_NEW[:50], (30, 1)), np.tile(Y_NEW[:50], 30)).certificate_,
-        lambda: vote(RandomForestClassifier(5), certification="self").fit(X, Y).certificate_,
         lambda: vote().partial_fit(X, Y, [0, 1]).certificate_,
         lambda: vote().partial_fit(NUMBERED["row number"](X), Y, [0, 1]).certificate_,
         lambda: certify(GaussianNB().fit(X_NEW, Y_NEW), lazily(X), Y),
     ],
-    ids=["few values", "all have twins", "out of bag", "stream", "numbered stream", "fresh dask"],
+    ids=["few values", "stream", "numbered stream", "fresh dask"],
 )
 def test_copies_that_cannot_be_paid_for_withhold_it(fit):
     with pytest.warns(UserWarning, match="exact copies"):

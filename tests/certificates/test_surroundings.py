@@ -116,7 +116,7 @@ def test_a_harmless_step_gives_the_model_that_it_would_have_without_the_bound_ro
         (OneHotEncoder(), RARE, KernelVoters()),
         (OrdinalEncoder(), RARE, KernelVoters()),
         (OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1), RARE, None),
-        (SimpleImputer(), GAPS, None),
+        (SimpleImputer(), GAPS, KernelVoters()),
         (QuantileTransformer(n_quantiles=20, subsample=100), FRAME, None),
         (PowerTransformer(), FRAME, KernelVoters()),
     ],

@@ -174,13 +174,15 @@ def test_a_frozen_model_is_certified_on_most_rows_and_its_training_rows_are_noti
 @pytest.mark.parametrize(
     ("fit", "message"),
     [
-        (lambda: wrapped().fit(np.repeat(X, 9, axis=0), np.repeat(Y, 9)), "exact copies"),
+        (lambda: wrapped().fit(np.repeat(X.round(), 9, axis=0), np.repeat(Y, 9)), "exact copies"),
         (
             lambda: make_pipeline(StandardScaler(), wrapped(GaussianNB())).fit(X, Y)[-1],
             "'standardscaler'",
         ),
         (
-            lambda: wrapped(GridSearchCV(GaussianNB(), {}, cv=TimeSeriesSplit())).fit(X, Y),
+            lambda: wrapped(GridSearchCV(GaussianNB(), {}, cv=TimeSeriesSplit())).fit(
+                X, Y, time=False
+            ),
             "time series",
         ),
         (

@@ -93,8 +93,10 @@ def test_a_search_without_groups_or_that_hands_them_on_is_certified():
     assert certify(search.fit(X, Y)).n_samples == 60
     with sklearn.config_context(enable_metadata_routing=True):
         assert certify(search.fit(X, Y, groups=GROUPS)).n_samples == 20
+    (backtest,) = certify(search.set_params(cv=TimeSeriesSplit(2)).fit(X, Y)).backtests
+    assert (backtest.kind, backtest.period, backtest.blocks[0]) == ("time", "19 rows", "151 to 169")
     with warns_once("time series"):
-        search.set_params(cv=TimeSeriesSplit(2)).fit(X, Y)
+        search.fit(X, Y, time=False)
     assert search.best_estimator_.certificate_.bound == 1
     assert certify(search, X_NEW, Y_NEW).withheld is None
 

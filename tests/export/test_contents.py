@@ -53,7 +53,10 @@ def test_the_certificate_is_embedded_in_words_and_in_full(export):
     for model in (certified, vote().fit(X, y)):
         statement, certificate = embedded(export(model))
         assert certificate == model.certificate_
-        assert str(certificate).splitlines()[0][:40] in statement
+        assert str(certificate).splitlines()[0][:40].replace("*", "∗") in statement.replace(
+            "*", "∗"
+        )
+        assert "Backtested along 'opened'" in " ".join(statement.split())
     statement, certificate = embedded(export(vote(certification=None).fit(X, y)))
     assert certificate is None
     assert "no certificate" in statement

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.known_risk import most_violations
 from benchmarks.monitor import sample
 from cbound_sklearn import Monitor
-from cbound_sklearn._monitoring._ledger import bet, has_won, no_wealth
+from cbound_sklearn._monitoring._ledger import bet, gains_of, has_won, no_wealth
 from cbound_sklearn._monitoring._new_rows import compare_ranks, compare_shares, stability_index
 
 
@@ -45,7 +45,7 @@ def test_a_rate_exactly_at_its_limit_seldom_ever_wins(limit):
     rng, wealth, has_alarmed = np.random.default_rng(0), no_wealth(2000), False
     for day in range(1, 366):
         failures = rng.binomial(100, limit, 2000)
-        wealth = bet(wealth, day, np.full(2000, limit), failures, np.array(100))
+        wealth = bet(wealth, day, gains_of(np.full(2000, limit), failures, np.array(100)))
         has_alarmed |= has_won(wealth, 0.2)
     assert 20 < has_alarmed.sum() <= most_violations(2000, 0.2)
 

@@ -79,7 +79,12 @@ def test_every_combination(givens, kind, options):
     model = vote(
         voters, class_weight=None if kind in ("list", "bagged 1-NN") else "balanced", **options
     )
-    changed = tampered(X, y, bound_rows_of(model, 90), problem(kind, n_classes, 90, seed=1)[1])
+    changed = tampered(
+        X,
+        y,
+        bound_rows_of(model, 90, n_columns=X.shape[1]),
+        problem(kind, n_classes, 90, seed=1)[1],
+    )
     assert givens(model, X, lambda m: m.fit(X, y)) == givens(model, X, lambda m: m.fit(*changed))
 
 

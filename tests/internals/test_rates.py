@@ -1,5 +1,7 @@
 """Bounds on rates, differences, thresholds and sets, by formulas and by counting violations."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.optimize import brentq
@@ -18,10 +20,12 @@ from cbound_sklearn._certificates._rates import (
 )
 from cbound_sklearn._certificates._targets import (
     GOALS,
+    SetScores,
     Sweep,
     Target,
     choose_floors,
     choose_threshold,
+    misses,
     passes,
 )
 
@@ -116,7 +120,8 @@ def test_uniform_scores_are_seldom_cut_too_high(name, is_grouped):
     for seed in range(n_runs):
         rng, rows = np.random.default_rng(seed), np.arange(300).repeat(1 + 2 * is_grouped)
         sample = rng.random((300, 2))[rows], rng.integers(2, size=300)[rows]
-        floors, _ = choose_floors(name, 0.8, 0.2, [sample], Units.of(rows if is_grouped else None))
+        count = partial(misses, units=Units.of(rows if is_grouped else None))
+        floors, _ = choose_floors(name, 0.8, 0.2, [SetScores(*sample, count)])
         n_false += floors.max() > 0.2
         assert floors.min() > 0.05
     assert n_false <= most_violations(n_runs, 0.2) and (is_grouped or n_false > 20)

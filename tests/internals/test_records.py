@@ -48,7 +48,5 @@ def test_the_fixtures_of_this_format_hold_every_record_that_can_be_saved():
     models = MODELS[FORMAT_VERSION]
     texts = {text for saved in models.values() for _, text, _ in pickletools.genops(saved)}
     assert set(models) == set(kinds.CALLS)
-    # A breakdown is saved only among a certificate's inputs, which are plain values.
     ours = {name for name, cls in _BY_NAME.items() if cls.__module__.startswith("cbound_sklearn")}
-    assert ours - texts == {"breakdown"}
-    assert "subgroups" in texts
+    assert not ours - texts

@@ -44,7 +44,7 @@ def test_the_estimator_thresholds_tests_subgroups_and_bins(target, groups, monke
         seen.append(
             [
                 pickle.dumps(model.estimator_.decision_function(X)),
-                fitted.samples[0].sweep.thresholds.tolist(),
+                fitted.samples[0].sweeps[0].thresholds.tolist(),
                 weights[0].tolist(),
                 list(certificate.subgroups),
                 certificate._grounds.delta_of_a_claim,

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.monitor import days_to_alarm, quiet_year, sample
-from cbound_sklearn import Monitor, check_certificate
+from cbound_sklearn import Monitor, Trees, check_certificate
 from cbound_sklearn.plot import MonitorDisplay
 
 
@@ -42,9 +42,12 @@ def test_a_small_reference_is_paid_for(seed):
     assert watch.update(batch(100, 20_000)[0]).verdict == "consistent"
 
 
-def test_copies_among_the_training_rows_raise_no_alarm_later():
-    (X, y), rows = batch(0, 2000), np.r_[np.arange(2000), np.arange(8).repeat(400)]
-    model, new = vote().fit(X[rows], y[rows]), batch(1, 5000)
+@pytest.mark.parametrize("voters", [None, Trees()], ids=["stumps", "trees"])
+@pytest.mark.parametrize("n_times", [1, 400])
+def test_copies_among_the_training_rows_raise_no_alarm_later(n_times, voters):
+    (X, y), rows = batch(0, 2000), np.r_[np.arange(2000), np.arange(8).repeat(n_times)]
+    model, new = vote(voters).fit(X[rows], y[rows]), batch(1, 5000)
+    assert Monitor(model).update(batch(2, 2000, shift=1)[0]).verdict == "shifted"
     assert Monitor(model).update(*new).verdict == "consistent"
     assert check_certificate(model, *new).verdict == "consistent"
 
@@ -138,7 +141,7 @@ def test_it_goes_on_after_saving_and_keeps_no_rows():
     size = len(pickle.dumps(watch))
     model.fit(*batch(9, 300, error=0.49))
     X, y = batch(2, 20_000)
-    assert len(pickle.dumps(watch.update(X, y))) < size + 1000
+    assert len(pickle.dumps(watch.update(X, y))) < size + 1000 + 14 * len(y)  # a hash of each
     saved = skops.io.dumps(watch)
     copies = [pickle.loads(pickle.dumps(watch))]
     copies.append(skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved)))

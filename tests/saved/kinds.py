@@ -27,6 +27,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -62,6 +63,11 @@ def with_text_and_gaps(X):
 
 def with_codes(X):
     return np.where(X < -1.5, -9, X)
+
+
+def with_a_key(X):
+    bands = np.floor(8 * (X[:, 0] + X[:, 1])).astype(int)
+    return pd.DataFrame(X, columns=[*"abc"]).assign(key=[f"unit {band}" for band in bands])
 
 
 def as_frame(X):
@@ -131,6 +137,7 @@ def voters_and_input(kind, n_classes):
         "coded": lambda: (Stumps(3), with_codes),
         "monotone trees": lambda: (Trees(2, n_estimators=4, monotonic_cst=[1, 1, -1]), with_codes),
         "coarse": lambda: (Stumps(cuts={"amount": [-1, 0.5]}, min_bin_share=0.2), as_frame),
+        "keyed": lambda: (Stumps(3), with_a_key),
         "monotone": lambda: (Stumps(4, monotonic_cst=[1, 1, -1]), np.asarray),
     }[kind]()
 
@@ -181,6 +188,11 @@ FITS += [
     *product(["frame"], [3], ["certified"], [{"target": "class_coverage", "level": 0.6}]),
     *product(["frame"], [2], ["certified sensitive", "monitor"], [{}]),
 ]
+# From format 4 on. The frames above have dates, and so a backtest along time.
+FITS += [
+    *product(["keyed"], [2], ["fit", "certified", "stream"], [{}]),
+    *product(["stumps"], [2], ["imputed"], [{}]),
+]
 CALLS = {
     " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit
     for fit in FITS
@@ -224,6 +236,9 @@ def fit(name):
         return watch.update(X_all[size:], wrong, period="May")
     if how == "leak":
         return make_pipeline(SelectKBest(k="all"), model).fit(X, y)[-1]
+    if how == "imputed":
+        table = np.where((np.arange(size) % 9 == 0)[:, None], np.nan, np.sign(X))
+        return make_pipeline(SimpleImputer(strategy="median"), model).fit(table, y)[-1]
     if how in ("stream", "one batch"):
         step = size // 3 if how == "stream" else size
         for start in range(0, size, step):

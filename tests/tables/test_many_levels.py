@@ -108,8 +108,8 @@ def test_a_small_max_categories_lists_only_the_commonest():
 
 def test_names_that_fix_the_label_are_taken_for_units_unless_declared():
     X, y = shops(6000, flips=0)
-    with pytest.warns(UserWarning, match="seems to name a patient"):
-        assert vote().fit(X, y).certificate_.withheld
+    certificate = vote().fit(X, y).certificate_
+    assert certificate.proved_bound < 0.03 and certificate.bound > 0.45
     assert vote().fit(X.astype({"shop": "category"}), y).certificate_.bound < 0.03
 
 

@@ -100,15 +100,21 @@ def test_the_default_is_a_holdout_with_clopper_and_pearsons_bound(kind, n_classe
     voters, X, y = problem(kind, n_classes)
     model = vote(voters).fit(X, y)
     assert_same_model(model, vote(voters, certification="holdout").fit(X, y))
-    rows, certificate = bound_rows_of(model, len(y)), model.certificate_
+    rows, certificate = bound_rows_of(model, len(y), n_columns=X.shape[1]), model.certificate_
     n_errors = (model.margins(X[rows], y[rows]) <= 0).sum()
-    assert (certificate.method, certificate.n_samples, model.kl_divergence_) == ("binomial", 30, 0)
-    assert binom.cdf(n_errors, 30, certificate.bound) == pytest.approx(0.05)
+    assert (certificate.method, certificate.n_samples, model.kl_divergence_) == (
+        "binomial",
+        len(rows),
+        0,
+    )
+    assert binom.cdf(n_errors, len(rows), certificate.bound) == pytest.approx(0.05)
     found = model.pac_bounds()
     assert found["occam"] == certificate.bound == min(found.values())
-    log_xi = np.log(binom.pmf(np.arange(31), 30, np.arange(31) / 30).sum())
+    log_xi = np.log(
+        binom.pmf(counts := np.arange(len(rows) + 1), len(rows), counts / len(rows)).sum()
+    )
     assert found["margin"] == pytest.approx(
-        bounds.kl_upper(n_errors / 30, (log_xi + np.log(20)) / 30)
+        bounds.kl_upper(n_errors / len(rows), (log_xi + np.log(20)) / len(rows))
     )
 
 

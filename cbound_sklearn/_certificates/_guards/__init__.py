@@ -1,7 +1,7 @@
-"""Signs that an assumption of a certificate fails, and what each costs.
+"""Signs that an assumption of a certificate fails.
 
-A guard reads a `HeldOut`. It passes, names a `Price` that raises the bound, or gives the reason and
-the cure for withholding the certificate. None can lower a bound, so none needs a share of δ.
+A guard reads a `HeldOut`. It passes, or gives the reason and the cure for withholding the
+certificate. None can lower a bound, so none needs a share of δ.
 """
 
 from collections.abc import Callable
@@ -13,15 +13,14 @@ import numpy as np
 
 from ..._data._columns import Column
 from ..._data._frames import gathering, take_rows
-from ..._data._hashes import column_words, mixed
+from ..._data._hashes import Sketch, column_words, mixed
 from ..._utils import Array, Positions, Table, draw
 from ..._voters._introspection import show_training_rows
 from .. import _wording as wording
 from .._wording import OTHER_ROUTES
-from ._copies import copies
-from ._held_out import HeldOut, Price
-from ._pipeline_steps import Replay, find_leak, has_frozen_step
-from ._related_rows import drift_along_a_date, recurring_unit
+from ._copies import COPIES, is_too_even
+from ._held_out import HeldOut
+from ._pipeline_steps import find_leak, has_frozen_step
 
 # --- Guards on what else was done with the bound rows: steps, searches, wrappers and training.
 
@@ -44,11 +43,11 @@ TRAINING_ROWS = (
 
 
 def steps(held_out: HeldOut) -> str | None:
-    replay = None
-    if (X := held_out.before_steps) is not None and held_out.X is not None:
-        bound_rows = np.asarray(held_out.X.part(held_out.bound_rows).uncopied()[1])
-        replay = Replay(lambda: X, np.delete(np.arange(X.shape[0]), bound_rows), X.shape[0])
-    return find_leak(held_out.surroundings.steps, replay, is_by_rank=held_out.is_by_rank)
+    if held_out.has_judged_steps:
+        return held_out.leak
+    steps = held_out.surroundings.steps
+    replay = held_out.replay if steps else None
+    return find_leak(steps, replay, is_by_rank=held_out.is_by_rank)
 
 
 def groups_of_a_search(held_out: HeldOut) -> str | None:
@@ -57,17 +56,16 @@ def groups_of_a_search(held_out: HeldOut) -> str | None:
 
 
 def time_series(held_out: HeldOut) -> str | None:
-    if not held_out.surroundings.is_time_series:
+    if held_out.is_tested_in_time or not held_out.surroundings.is_time_series:
         return None
     return (
         "The search split the rows as a time series, so a random sample of them does not stand for "
-        "the future. Keep the latest period out of the fit, and use certify(model, X, y) on it."
+        "the future, and the model was not backtested along time. Fit it again with time=."
     )
 
 
-def search(held_out: HeldOut) -> str | Price:
-    n_candidates = held_out.surroundings.n_candidates
-    return ADAPTIVE_SEARCH if n_candidates is None else Price(n_candidates)
+def search(held_out: HeldOut) -> str | None:
+    return ADAPTIVE_SEARCH if held_out.surroundings.n_candidates is None else None
 
 
 def searched_delta(held_out: HeldOut) -> str | None:
@@ -84,8 +82,25 @@ def deciding_wrapper(held_out: HeldOut) -> str | None:
     )
 
 
+def blind_worker(held_out: HeldOut) -> str | None:
+    around = held_out.surroundings
+    if around.worker is None or around.decider is not None:
+        return None
+    return (
+        f"A wrapper from {around.worker} fitted this model on a worker, which cannot see the steps "
+        "or the search around that wrapper. Give the wrapper n_jobs=1."
+    )
+
+
 def training_rows(held_out: HeldOut) -> str | None:
     return TRAINING_ROWS if show_training_rows(list(held_out.traces)) else None
+
+
+def copies_of_few_values(held_out: HeldOut) -> str | None:
+    """Such rows repeat by chance too, so no backtest can tell which of them to count once."""
+    if (keys := held_out.keys) is None or not keys.has_repeats or keys.has_copies:
+        return None
+    return COPIES if is_too_even(keys.sketch or Sketch.of(keys.hashes, keys.labels)) else None
 
 
 def groups_left_out(held_out: HeldOut) -> str | None:
@@ -157,19 +172,18 @@ def _count_changed(whole: Array, rows: Positions, part: Array) -> int:
 
 # --- All the guards, and what they find together.
 
-GUARDS: tuple[Callable[[HeldOut], str | Price | None], ...] = (
+GUARDS: tuple[Callable[[HeldOut], str | None], ...] = (
     steps,
     groups_of_a_search,
     time_series,
     search,
     searched_delta,
     deciding_wrapper,
+    blind_worker,
     training_rows,
     groups_left_out,
     batch_dependence,
-    copies,
-    recurring_unit,
-    drift_along_a_date,
+    copies_of_few_values,
 )
 
 
@@ -178,25 +192,17 @@ class Findings:
     assumptions: list[str]
     reasons: list[str]
     n_candidates: int
-    # The bound rows of a second sample, on which every claim must hold as well.
-    distinct: Array | None
     # The reason, if there is one, for which `certify` refuses to restate the certificate.
     leak: str | None
-
-    def samples(self, n_bound: int) -> list[Array]:
-        """Return the positions among the bound rows of each sample, the whole one first."""
-        return [np.arange(n_bound), *([] if self.distinct is None else [self.distinct])]
 
 
 def inspect(held_out: HeldOut) -> Findings:
     found = {guard: guard(held_out) for guard in GUARDS}
-    reasons = {guard: each for guard, each in found.items() if isinstance(each, str)}
-    prices = [each for each in found.values() if isinstance(each, Price)]
+    reasons = {guard: reason for guard, reason in found.items() if reason}
     frozen = [wording.FROZEN_STEPS] * has_frozen_step(held_out.surroundings.steps)
     return Findings(
         list(dict.fromkeys([*held_out.assumptions, *frozen])),
         list(dict.fromkeys([*held_out.reasons, *reasons.values()])),
-        max((price.n_candidates for price in prices), default=1),
-        next((price.distinct for price in prices if price.distinct is not None), None),
+        (held_out.surroundings.n_candidates or 1) * held_out.n_fillings,
         reasons.get(steps) or reasons.get(groups_of_a_search),
     )

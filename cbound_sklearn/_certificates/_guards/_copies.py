@@ -1,4 +1,4 @@
-"""Tell copied rows from rows that recur because the data is discrete, and pay for the copies."""
+"""Tell copied rows from rows that recur because the data is discrete."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,9 +10,8 @@ from scipy.special import bdtr
 from ..._data._cells import NUMBER
 from ..._data._columns import CATEGORY, RANK, Column, get_columns
 from ..._data._frames import SomeRows, is_documents, is_sparse, take_rows
-from ..._data._hashes import NO_CUT, Sketch, column_words, mixed, row_hashes
+from ..._data._hashes import Sketch, column_words, mixed, row_hashes
 from ..._utils import Array, PerRow, Table, draw, saved_as
-from ._held_out import HeldOut, Price
 
 _FEWEST_PATTERNS = _FEWEST_PAIRS = 20
 _INSPECTED_ROWS, _INSPECTED_COLUMNS = 2000, 200
@@ -22,9 +21,12 @@ _FEW_VALUES = 10
 _LONG_TEXT = 50
 # Not even a billion such rows would repeat.
 _AMPLE_VARIETY = 45
-# Of the rows. Fewer copies move a bound by less than its own slack. Where they cannot be paid for,
-# the model is one that cannot learn a row by heart, and it takes many more.
-_FEW, MANY = 0.005, 0.1
+_FEWEST_COPIES = 5
+# Of the rows. Where copies cannot be backtested, the model is one that cannot learn a row by heart,
+# and it takes this many.
+MANY = 0.1
+# With this share of copies, a sample of the rows should show that a column repeats.
+_FEW = 0.005
 COPIES = (
     "Many rows are exact copies of others, and a copy is no new evidence. Drop the copies, or pass "
     "groups= with one value for all the copies of a row. To rebalance classes, use class_weight."
@@ -82,7 +84,7 @@ def _enough_to_meet_twins(n_rows: int) -> Array:
     return np.asarray(rows[rows < n_rows])
 
 
-def _count_surplus(words: Array) -> int:
+def count_surplus(words: Array) -> int:
     ordered = np.sort(words)
     return int((ordered[1:] == ordered[:-1]).sum())
 
@@ -93,7 +95,7 @@ def _numbers_rows(column: Column) -> bool:
         return False
     numbers = column.numbers() if column.kind == NUMBER else column.boxed_numbers
     is_whole = numbers is None or bool((numbers == np.floor(numbers)).all())
-    return is_whole and not _count_surplus(column_words(column))
+    return is_whole and not count_surplus(column_words(column))
 
 
 def _variety(some: Table, skipped: list[int]) -> float:
@@ -134,12 +136,14 @@ def _agreeing(words: Array) -> tuple[int, int]:
 def are_copied(sketch: Sketch, variety: float, least_share: float = MANY) -> bool:
     totals = sketch.rows()[1]
     n_repeated, n_surplus = int((totals > 1).sum()), totals.sum() - len(totals)
-    if len(totals) < _FEWEST_PATTERNS or n_surplus < max(least_share * totals.sum(), 5):
+    if len(totals) < _FEWEST_PATTERNS or n_surplus < max(
+        least_share * totals.sum(), _FEWEST_COPIES
+    ):
         return False
     # Copies of a row have its label, where rows that merely look alike often differ in theirs.
     is_pure = len(sketch.counts) - len(totals) <= 0.05 * n_repeated
     is_rich = _is_rich(variety, sketch.n_rows, n_surplus * 2.0**64 / sketch.cut)
-    return _too_even(sketch) or (is_pure and is_rich)
+    return is_too_even(sketch) or (is_pure and is_rich)
 
 
 def _is_rich(variety: float, n_rows: int, n_surplus: float) -> bool:
@@ -147,7 +151,7 @@ def _is_rich(variety: float, n_rows: int, n_surplus: float) -> bool:
     return bool(variety >= np.log(5 * max(n_rows, 1) ** 2 / max(n_surplus, 1)))
 
 
-def _too_even(sketch: Sketch) -> bool:
+def is_too_even(sketch: Sketch) -> bool:
     """Independent draws leave counts as scattered as a mixture of Poisson variables, at least."""
     if len(sketch.rows()[0]) < _FEWEST_PATTERNS:
         return False
@@ -161,41 +165,16 @@ def _too_even(sketch: Sketch) -> bool:
 
 
 def has_copies(
-    hashes: PerRow, labels: PerRow, measure_variety: Callable[[], float], least_share: float = _FEW
+    hashes: PerRow, labels: PerRow, measure_variety: Callable[[], float], least_share: float = 0.0
 ) -> bool:
     """Count every row, since a sketch could miss one that has very many copies."""
     n_rows = len(hashes)
-    if not _count_surplus(hashes[_enough_to_meet_twins(n_rows)]):
+    n_surplus = count_surplus(hashes)
+    if n_surplus < max(least_share * n_rows, _FEWEST_COPIES):
         return False
-    if not _is_rich(variety := measure_variety(), n_rows, n_rows):
+    if not _is_rich(variety := measure_variety(), n_rows, n_surplus):
         return False
-    n_surplus = _count_surplus(hashes)
-    is_suspect = n_surplus >= least_share * n_rows and _is_rich(variety, n_rows, n_surplus)
-    return is_suspect and are_copied(Sketch.of(hashes, labels, n_rows), variety, least_share)
-
-
-def copies(held_out: HeldOut) -> str | Price | None:
-    """Name the bound rows that have no twin among the prior rows, one of each."""
-    if (keys := held_out.keys) is None or not keys.is_bound.any():
-        return None
-    low = None if keys.cut == NO_CUT else keys.hashes <= np.uint64(keys.cut)
-    hashes, labels, is_bound = (each if low is None else each[low] for each in keys[:3])
-    if not has_copies(hashes, labels, keys.variety):
-        # Rows of few values that have no twin are the rare ones, and cannot stand for the others.
-        return COPIES if _too_even(keys.sketch or Sketch.of(hashes, labels)) else None
-    if held_out.is_out_of_bag:
-        return COPIES
-    places = (np.cumsum(keys.is_bound) - 1)[slice(None) if low is None else low]
-    _, first, which, counts = np.unique(hashes, True, True, True)
-    # A row with more copies is less likely to be left, so a class that was oversampled would all
-    # but vanish. The others are thinned to match.
-    own = labels[first]
-    chances = np.bincount(own, is_bound.mean() ** (counts - 1)) / np.maximum(np.bincount(own), 1)
-    is_large = np.bincount(labels)[: len(chances)] >= 0.02 * len(labels)
-    least = chances[is_large].min() if is_large.any() else chances[own].min()
-    is_left = np.bincount(which, ~is_bound) == 0
-    is_left &= mixed(hashes[first]) / 2.0**64 * chances[own] <= least
-    return Price(distinct=np.sort(places[first[is_left]])) if is_left.any() else COPIES
+    return are_copied(Sketch.of(hashes, labels, n_rows), variety, least_share)
 
 
 # --- Watch a stream for signs that its rows are not independent draws.

@@ -1,11 +1,12 @@
 """All that a guard may read: the model, its rows, and the Pipelines and searches around it."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from types import FrameType
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -13,15 +14,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid, ParameterSampler, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 
-from ..._data._cells import DURATION, NUMBER, TIME
-from ..._data._columns import LOOSE, Column
-from ..._data._frames import SomeRows, gathering, is_dask, is_sparse, take_rows
-from ..._data._hashes import NO_CUT, Sketch, row_hashes
+from ..._data._frames import SomeRows, is_dask, take_rows
+from ..._data._hashes import Sketch, row_hashes
 from ..._data._inputs import check_groups, check_table
-from ..._data._schema import infer_field
+from ..._data._times import Times
 from ..._utils import Array, PerRow, Positions, Table
-from ..._voters._introspection import Trace, final_step
-from ._pipeline_steps import Steps
+from ..._voters._introspection import Trace, final_step, is_search
+from ._copies import count_surplus, has_copies
+from ._pipeline_steps import Replay, Steps
 
 # --- The Pipelines and searches around a model, whether they are fitting it now or did so before.
 
@@ -43,6 +43,8 @@ class Surroundings:
     is_time_series: bool = False
     # The module of a wrapper whose predictions are not the model's own.
     decider: str | None = None
+    # The module of a wrapper that sent this fit to a worker, which cannot see what is around it.
+    worker: str | None = None
     # The fit is one of many, such as a fold's, whose certificate nobody asked for.
     is_incidental: bool = False
     # The value of each `categorical_features` in the model.
@@ -72,22 +74,26 @@ class Surroundings:
                 table = checked
         return replace(self, steps=[*pipeline.steps[:-1], *self.steps], X=table)
 
-    def inside_search(
-        self, search: Any, settings: list[dict[str, Any]], groups: Any = None
-    ) -> Self:
+    def with_groups(self, groups: Any) -> Self:
+        """These were given to a search around the model."""
+        if groups is None or check_groups(groups, len(groups)) is None:
+            return self
+        return replace(self, search_had_groups=True)
+
+    def inside_search(self, search: Any, settings: list[dict[str, Any]]) -> Self:
         if (tried := _candidates(search, settings)) is None or self.n_candidates is None:
-            varies = any(key.split("__")[-1] == "delta" for setting in settings for key in setting)
+            space = getattr(search, "param_distributions", None)
+            listed = [*settings, space] if isinstance(space, Mapping) else settings
+            varies = any(key.split("__")[-1] == "delta" for setting in listed for key in setting)
             tried, n_candidates = [value for each in settings for value in each.values()], None
         else:
             varies, n_candidates = False, max(len(tried), len(settings) * self.n_candidates)
         deltas = {repr(each.delta) for each in tried if hasattr(each, "certification_size")}
-        had_groups = groups is not None and check_groups(groups, len(groups)) is not None
         is_time_series = isinstance(getattr(search, "cv", None), TimeSeriesSplit)
         return replace(
             self,
             n_candidates=n_candidates if settings else None,
             searches_delta=self.searches_delta or varies or len(deltas) > 1,
-            search_had_groups=self.search_had_groups or had_groups,
             is_time_series=self.is_time_series or is_time_series,
         )
 
@@ -101,10 +107,6 @@ def lists_its_candidates(search: Any) -> bool:
     return kind.__name__ in _LISTING_SEARCHES and kind.__module__.startswith("sklearn.")
 
 
-def _is_search(estimator: Any) -> bool:
-    return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
-
-
 def _candidates(search: Any, settings: list[dict[str, Any]]) -> list[Any] | None:
     """Return the final estimator under each setting, with those of every search inside it.
 
@@ -115,7 +117,7 @@ def _candidates(search: Any, settings: list[dict[str, Any]]) -> list[Any] | None
     found = []
     for setting in settings:
         last = final_step(clone(search.estimator).set_params(**clone(setting, safe=False)))
-        inner = _planned(last) if _is_search(last) else [last]
+        inner = _planned(last) if is_search(last) else [last]
         if inner is None:
             return None
         found += inner
@@ -138,9 +140,9 @@ def _planned(search: Any) -> list[Any] | None:
 # --- Read from the call stack who is fitting our estimator.
 #
 # scikit-learn and imbalanced-learn show it nowhere else: a search keeps no record of its groups,
-# and tells its refit nothing of the other candidates. The frames of a worker process are enough,
-# since a search refits in its own process and a wrapper's function for one fit lives in the
-# wrapper's module.
+# and tells its refit nothing of the other candidates. A search refits in its own process, and a
+# wrapper's function for one fit lives in the wrapper's module. But a worker cannot see what is
+# around its wrapper.
 
 _DECIDERS = (
     "sklearn.multiclass.",
@@ -152,66 +154,102 @@ _DECIDERS = (
     "sklearn.feature_selection.",
     "imblearn.ensemble.",
 )
+# Their workers are given the whole model, with all its steps.
 _INCIDENTAL = ("sklearn.model_selection._validation.", "cbound_sklearn._fit.")
+_TASK, _DISPATCHER = "sklearn.utils.parallel._FuncWrapper.", "sklearn.utils.parallel.Parallel."
+_OURS = "cbound_sklearn."
+
+
+def _callers() -> list[tuple[str, FrameType]]:
+    """Return the frames above this one, the nearest first, each with its module and function."""
+    callers, frame = [], inspect.currentframe()
+    while frame := frame and frame.f_back:
+        callers.append((f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}", frame))
+    return callers
+
+
+def _blind_worker(places: list[str]) -> str | None:
+    """Return the module of a wrapper that sent this fit to another thread or process."""
+    for depth in reversed(range(1, len(places))):
+        if places[depth].startswith(_DISPATCHER):
+            return None
+        if places[depth].startswith(_TASK):
+            task = places[depth - 1]
+            if task.startswith((*_INCIDENTAL, _OURS, "__main__.")):
+                return None
+            return task.rpartition(".")[0]
+    return None
+
+
+def _inside(owner: Any) -> Any:
+    """Return the estimator that a Pipeline or a search is fitting. It runs no caller's own code."""
+    if issubclass(type(owner), Pipeline):
+        return owner.steps[-1][1]
+    with suppress(AttributeError):
+        return object.__getattribute__(owner, "__dict__").get("best_estimator_")
+    return None
 
 
 def surroundings_of(estimator: Any) -> Surroundings:
-    found, frame = Surroundings.within(estimator), inspect.currentframe()
+    callers = _callers()
+    worker = _blind_worker([place for place, _ in callers])
+    found = replace(Surroundings.within(estimator), worker=worker)
     # By identity: all that have a method running, and the Pipelines and searches that lead to us.
     running, chain = {id(estimator)}, [id(estimator)]
     is_direct = True
-    while frame := frame and frame.f_back:
-        code = frame.f_code
-        place = f"{frame.f_globals.get('__name__')}.{code.co_qualname}"
+    for place, frame in callers:
         if place.startswith(_DECIDERS):
             found = replace(found, decider=".".join(place.split(".")[:2]))
         elif place.startswith(_INCIDENTAL):
             found = replace(found, is_incidental=True)
-        if code.co_varnames[:1] != ("self",):
+        if frame.f_code.co_varnames[:1] != ("self",):
             continue
         given = inspect.getargvalues(frame)
-        owner, arguments = given.locals.get("self"), given.locals.get(given.keywords or "")
+        owner = given.locals.get("self")
         running.add(id(owner))
-        if isinstance(owner, Pipeline):
-            inner = owner.steps[-1][1]
-        else:
-            inner = getattr(owner, "__dict__", {}).get("best_estimator_")
-        if inner is None or id(inner) not in running or id(owner) in chain:
+        if (inner := _inside(owner)) is None or id(inner) not in running:
+            continue
+        is_pipeline = issubclass(type(owner), Pipeline)
+        if not is_pipeline:  # of a search's methods, any may be the one that got the groups
+            keywords = given.locals.get(given.keywords or "") or {}
+            found = found.with_groups(given.locals.get("groups", keywords.get("groups")))
+        if id(owner) in chain:
             continue
         is_direct = is_direct and id(inner) == chain[-1]
         chain.append(id(owner))
-        if isinstance(owner, Pipeline):
+        if is_pipeline:
             found = found.inside_pipeline(owner, given.locals.get("X") if is_direct else None)
         else:
             results = given.locals.get("results")
             settings = results.get("params", []) if isinstance(results, dict) else []
-            groups = given.locals.get("groups", (arguments or {}).get("groups"))
-            found = found.inside_search(owner, settings, groups)
+            found = found.inside_search(owner, settings)
     return found
 
 
-# --- All that a guard may read, and what it may charge.
-
-_PROBED_CELLS = 100
+# --- All that a guard or a backtest may read.
 
 
-class Price(NamedTuple):
-    n_candidates: int = 1
-    # Positions among the bound rows.
-    distinct: Array | None = None
-
-
-class Keys(NamedTuple):
-    """A hash of each row's content. Of the prior rows, only those up to `cut` need be there."""
+@dataclass(frozen=True)
+class Keys:
+    """A hash of each row's content."""
 
     hashes: PerRow
     labels: PerRow
-    is_bound: PerRow
     # Most tables repeat no row, and never need to measure it.
     variety: Callable[[], float]
-    cut: int = NO_CUT
     # Of these very hashes, if it is at hand.
     sketch: Sketch | None = None
+
+    def take(self, rows: Positions) -> "Keys":
+        return Keys(self.hashes[rows], self.labels[rows], self.variety)
+
+    @cached_property
+    def has_repeats(self) -> bool:
+        return count_surplus(self.hashes) > 0
+
+    @cached_property
+    def has_copies(self) -> bool:
+        return self.has_repeats and has_copies(self.hashes, self.labels, self.variety)
 
 
 def _no_rows() -> Array:
@@ -226,17 +264,17 @@ class HeldOut:
     surroundings: Surroundings = field(default_factory=Surroundings)
     # Those that were found earlier, such as in the batches of a stream.
     reasons: Sequence[str] = ()
-    # The rows at hand, with their labels as codes and their groups, and how many there are in all.
+    # The rows at hand, with their labels as codes and their groups.
     X: SomeRows | None = None
     labels: PerRow = field(default_factory=_no_rows)
     groups: PerRow | None = None
-    n_rows: int = 0
+    # Their times; or else whether to look for any.
+    time: Times | bool = True
     # The user has said which rows are related, and did so when the model was fitted.
     has_groups: bool = False
     needs_groups: bool = False
-    # The positions of the bound rows among them, and one minus the probability of each's label.
+    # The positions of the bound rows among them.
     bound_rows: Positions = field(default_factory=_no_rows)
-    misfit: Array | None = None
     keys: Keys | None = None
     # Of all the rows, for the model to keep.
     sketch: Sketch | None = None
@@ -245,8 +283,26 @@ class HeldOut:
     outputs: Callable[[Table], Any] | None = None
     # The model is made of our stumps or trees, which read the order of a column's values alone.
     is_by_rank: bool = False
-    # Every row is a bound row for some voters and a prior row for others.
-    is_out_of_bag: bool = False
+    # The fit has judged the steps, because it allowed for an imputer, and this is what it found.
+    has_judged_steps: bool = False
+    leak: str | None = None
+    # The number of functions among which that imputer chose.
+    n_fillings: int = 1
+    # Some sample of the certificate is a backtest along time.
+    is_tested_in_time: bool = False
+
+    @property
+    def copies(self) -> PerRow | None:
+        """The hash of each row, if some rows are copies of others."""
+        return self.keys.hashes if self.keys is not None and self.keys.has_copies else None
+
+    @property
+    def replay(self) -> Replay | None:
+        """What the first step of a Pipeline was fitted on, if that is known."""
+        if (X := self.before_steps) is None or self.X is None:
+            return None
+        bound_rows = np.asarray(self.X.part(self.bound_rows).uncopied()[1])
+        return Replay(lambda: X, np.delete(np.arange(X.shape[0]), bound_rows), X.shape[0])
 
     @cached_property
     def before_steps(self) -> Table | None:
@@ -258,33 +314,8 @@ class HeldOut:
 
     @cached_property
     def table(self) -> SomeRows | None:
-        """The rows with the columns that the user gave them, if that is a dense table."""
+        """The rows with the columns that the user gave them."""
         if self.X is None:
             return None
         X, rows = self.X.uncopied()
-        X = X if self.before_steps is None else self.before_steps
-        return SomeRows(X, rows) if len(X.shape) == 2 and not is_sparse(X) else None
-
-
-def read(column: Column) -> tuple[str, Array]:
-    """Return its kind and values as the voters read them, with levels in alphabetical order."""
-    if column.is_ordered:
-        return column.kind, column.numbers()
-    try:
-        with gathering(), suppress(ValueError):  # the voters have had their say
-            some, found = np.arange(0, len(column), 1 + len(column) // _PROBED_CELLS), None
-            if column.kind == LOOSE:
-                found = infer_field(column.take(some), None, 1, marked=False)
-            if found and found.kind in (NUMBER, TIME, DURATION):
-                return found.kind, found.numbers(column)
-        codes, values = column.distinct
-    except (TypeError, ValueError):  # cells that only the user's own steps understand
-        return LOOSE, np.full(len(column), np.nan)
-    order = sorted(range(len(values)), key=lambda code: str(values[code]))
-    return column.kind, np.append(np.argsort(order), np.nan)[codes]
-
-
-def centred_ranks(numbers: PerRow) -> Array:
-    values, counts = np.unique(numbers, return_counts=True)
-    which = np.searchsorted(values, numbers)  # sorting positions is slow among many ties
-    return np.asarray((counts.cumsum() - counts / 2)[which] / len(numbers) - 0.5)
+        return SomeRows(X if self.before_steps is None else self.before_steps, rows)

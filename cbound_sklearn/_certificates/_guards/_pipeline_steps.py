@@ -20,7 +20,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from ..._data._frames import take_rows
+from ..._data._frames import is_sparse, take_rows
 from ..._utils import Array, Table, is_one_of
 from ..._voters._introspection import through
 from .._wording import OTHER_ROUTES
@@ -71,54 +71,128 @@ class _LeakError(Exception):
     pass
 
 
+class _Reading(NamedTuple):
+    """How the model, with the steps that are still to come, reads a table."""
+
+    # Only the order of each column's values counts.
+    by_rank: bool
+    # Each column is mapped by itself, to columns of which only the order counts.
+    by_column: bool
+
+
+_ANYHOW = _Reading(by_rank=False, by_column=False)
+
+
+class Imputer(NamedTuple):
+    """One that fills with a mean or a median, and the table that it was fitted on."""
+
+    name: str
+    step: SimpleImputer
+    X: Table
+
+
+def describe_leak(step: str) -> str:
+    return (
+        f"The step {step} was fitted on all rows, the bound rows among them. You can "
+        f"{OTHER_ROUTES}, or move the step inside voters=, where it sees the prior rows only: "
+        "CBoundMajorityVote(voters=make_pipeline(step, Stumps()))."
+    )
+
+
 def find_leak(steps: Steps, replay: Replay | None, *, is_by_rank: bool) -> str | None:
     """Without a `replay`, a step that is harmless only on some tables counts as a leak."""
-    if any(getattr(part, "copy", True) is False for part in _parts(steps)):
-        replay = None  # the table is no longer what the steps got
+    if _overwrites_its_input(steps):
+        replay = None
     try:
-        _judge(steps, "", replay, is_by_rank)
+        _Judge().steps(steps, "", replay, _Reading(is_by_rank, is_by_rank))
     except _LeakError as leak:
-        return (
-            f"The step {leak} was fitted on all rows, the bound rows among them. You can "
-            f"{OTHER_ROUTES}, or move the step inside voters=, where it sees the prior rows only: "
-            "CBoundMajorityVote(voters=make_pipeline(step, Stumps()))."
-        )
+        return describe_leak(str(leak))
     return None
 
 
-def _judge(steps: Steps, prefix: str, replay: Replay | None, is_by_rank: bool) -> bool:
-    """Say whether the model reads the input of these steps by rank, if it so reads their output."""
-    for index, (name, step) in reversed([*enumerate(steps)]):
-        own = replay and replay.after(partial(through, steps[:index]))
-        is_by_rank = _judge_step(prefix + name, step, own, is_by_rank)
-    return is_by_rank
+def find_imputers(steps: Steps, replay: Replay) -> list[Imputer]:
+    """Return those that stumps or trees can allow for, or none if any other step leaks."""
+    if _overwrites_its_input(steps) or not any(map(_fills_with_an_average, _parts(steps))):
+        return []
+    imputers: list[Imputer] = []
+    try:
+        _Judge(imputers).steps(steps, "", replay, _Reading(by_rank=True, by_column=True))
+    except _LeakError:
+        return []
+    return imputers
 
 
-def _judge_step(name: str, step: Any, replay: Replay | None, is_by_rank: bool) -> bool:
-    kind = type(step)
-    if kind is preprocessing.FunctionTransformer and isinstance(step.func, np.ufunc | None):
-        return is_by_rank and step.func is None
-    if is_one_of(step, [None, "passthrough", "drop"]) or (kind in _AFFINE_SCALERS and is_by_rank):
-        return is_by_rank
-    if kind in _LEARN_NOTHING:
-        return False
-    if kind is Pipeline:
-        return _judge(step.steps, f"{name}__", replay, is_by_rank)
-    if kind is ColumnTransformer and all(
-        not callable(columns) or type(columns) is make_column_selector
-        for *_, columns in step.transformers
-    ):
+def _overwrites_its_input(steps: Steps) -> bool:
+    """If so, the table is no longer what the steps got."""
+    return any(getattr(part, "copy", True) is False for part in _parts(steps))
+
+
+def _fills_with_an_average(step: Any) -> bool:
+    return type(step) is SimpleImputer and is_one_of(step.strategy, ["mean", "median"])
+
+
+class _Judge(NamedTuple):
+    """Each method is told how the output is read, and says how the input is, or raises a leak."""
+
+    # If there is a list, imputers go into it, for the fit to allow for.
+    imputers: list[Imputer] | None = None
+
+    def steps(self, steps: Steps, prefix: str, replay: Replay | None, read: _Reading) -> _Reading:
+        for index, (name, step) in reversed([*enumerate(steps)]):
+            own = replay and replay.after(partial(through, steps[:index]))
+            read = self.step(prefix + name, step, own, read)
+        return read
+
+    def step(self, name: str, step: Any, replay: Replay | None, read: _Reading) -> _Reading:
+        kind = type(step)
+        by_column = read._replace(by_rank=False)
+        if kind is preprocessing.FunctionTransformer and isinstance(step.func, np.ufunc | None):
+            return read if step.func is None else by_column
+        if is_one_of(step, [None, "passthrough", "drop"]):
+            return read
+        if kind in _AFFINE_SCALERS and read.by_rank:
+            return read
+        if kind in _LEARN_NOTHING:
+            return _ANYHOW
+        if kind is Pipeline:
+            return self.steps(step.steps, f"{name}__", replay, read)
+        if kind is ColumnTransformer and _picks_columns_blindly(step):
+            return self._branches(name, step, replay, read)
+        if replay is not None:
+            if read.by_rank and kind in _INCREASING_MAPS and _keeps_order(step, replay):
+                return read
+            if read.by_column and self._notes_an_imputer(name, step, replay):
+                return by_column
+            if kind in _LEARNT and _learns_as_much_without(step, replay, read.by_rank):
+                return by_column
+        raise _LeakError(f"{name!r} ({kind.__name__})")
+
+    def _branches(self, name: str, step: Any, replay: Replay | None, read: _Reading) -> _Reading:
         given: list[Any] = [*step.transformers, ("remainder", step.remainder, [])]
         branches = [
-            _judge_step(f"{name}__{key}", part, replay and replay.after(_taking(on)), is_by_rank)
-            for key, part, on in getattr(step, "transformers_", given)
+            self.step(f"{name}__{key}", part, replay and replay.after(_taking(columns)), read)
+            for key, part, columns in getattr(step, "transformers_", given)
         ]
-        return all(branches)
-    if replay and is_by_rank and kind in _INCREASING_MAPS and _keeps_order(step, replay):
+        return _Reading(
+            by_rank=all(branch.by_rank for branch in branches),
+            by_column=all(branch.by_column for branch in branches),
+        )
+
+    def _notes_an_imputer(self, name: str, step: Any, replay: Replay) -> bool:
+        if self.imputers is None or not _fills_with_an_average(step):
+            return False
+        X = replay.get_input()
+        if X is None or is_sparse(X):
+            return False
+        self.imputers.append(Imputer(name, step, X))
         return True
-    if replay and kind in _LEARNT and _learns_as_much_without(step, replay, is_by_rank):
-        return False
-    raise _LeakError(f"{name!r} ({kind.__name__})")
+
+
+def _picks_columns_blindly(step: ColumnTransformer) -> bool:
+    return all(
+        not callable(columns) or type(columns) is make_column_selector
+        for *_, columns in step.transformers
+    )
 
 
 def _taking(columns: Any) -> Callable[[Table], Table]:

@@ -1,0 +1,273 @@
+"""When each row happened: read from a column, an index or an array, or recognised in a table."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._utils import Array, PerRow, Positions, Table, saved_as
+from ._cells import DURATION, NUMBER, TIME, holds_no_value, parse, read_cell
+from ._columns import CATEGORY, RANK, Column
+from ._frames import (
+    Frame,
+    column_labels,
+    column_names,
+    find_columns,
+    gathering,
+    is_frame,
+    is_series,
+    quoted,
+)
+from ._histograms import column_at
+from ._inputs import as_vector
+from ._schema import Field, infer_field
+
+DAY = 86_400
+THE_INDEX = "the index"
+# Whole numbers are dates if they have a year in this range, alone or before a month and a day.
+_FIRST_YEAR, _LAST_YEAR = 1900, 2100
+_YEAR, _MONTH, _DATE = 4, 6, 8
+# The other cells may be codes for a missing value, such as 0 or 9999.
+_NEARLY_ALL = 0.9
+_PROBED_CELLS = 30
+_LENGTHS = {
+    "year": 365.25 * DAY,
+    "month": 365.25 * DAY / 12,
+    "week": 7 * DAY,
+    "day": DAY,
+    "hour": 3600,
+    "minute": 60,
+    "second": 1,
+}
+
+
+@saved_as("clock")
+@dataclass(frozen=True)
+class Clock:
+    """How the time of a row is read."""
+
+    # The column or the level of the index. None if the times came apart from X.
+    column: str | None
+    field: Field
+    # If whole numbers stand for dates: 4 for years, 6 for YYYYMM and 8 for YYYYMMDD.
+    n_digits: int = 0
+
+    @classmethod
+    def infer(cls, column: Column) -> Self | None:
+        """Return None if its values have no order."""
+        cells = _without_categories(column)
+        if cells.is_ordered:
+            field = infer_field(cells, None, 1, marked=False)
+        else:
+            field = _written_field(cells)
+        if field.kind not in (NUMBER, TIME, DURATION):
+            ranks = infer_field(column, None, 1, marked=False) if column.kind == RANK else None
+            return None if ranks is None else cls(column.name, ranks)
+        is_plain = field.kind == NUMBER and not field.origin
+        return cls(column.name, field, _count_digits(field.numbers(cells)) if is_plain else 0)
+
+    @property
+    def is_calendar(self) -> bool:
+        return self.field.kind == TIME or self.n_digits > 0
+
+    def read(self, column: Column) -> PerRow:
+        """Return floats, with NaN for a missing time. Dates are in seconds since 1970."""
+        cells = column if self.field.kind == RANK else _without_categories(column)
+        numbers = np.asarray(self.field.numbers(cells), dtype=np.float64)
+        return _as_seconds(numbers, self.n_digits) if self.n_digits else numbers
+
+    def written(self, time: float) -> str:
+        if self.field.kind == RANK:
+            return str((self.field.levels or [])[int(time)])
+        if not self.n_digits:
+            return self.field.written(time, digits=12)
+        unit = {_YEAR: "Y", _MONTH: "M", _DATE: "D"}[self.n_digits]
+        return str(np.datetime64(int(time), "s").astype(f"M8[{unit}]"))
+
+    def written_length(self, length: float) -> str:
+        """Return a span of time in round words, such as "3 months"."""
+        if not self.is_calendar and self.field.kind != DURATION:
+            return f"{float(f'{length:.2g}'):,.12g} in its units"
+        # A length of 11.9 months is a year, and so is one of 13.
+        fitting = (unit for unit, seconds in _LENGTHS.items() if _is_round(length / seconds))
+        unit = next(fitting, "second")
+        count = round(length / _LENGTHS[unit]) or float(f"{length:.1g}")
+        return f"{count:,} {unit}{'s' * (count != 1)}"
+
+
+def _is_round(count: float) -> bool:
+    return count >= 2 or 0.9 <= count <= 1.15
+
+
+def _without_categories(column: Column) -> Column:
+    """The levels of a categorical column may be years or dates."""
+    if column.kind not in (CATEGORY, RANK):
+        return column
+    codes, levels = column.distinct
+    return Column(column.name, np.array([*levels, None], dtype=object)[codes])
+
+
+def _written_field(column: Column) -> Field:
+    """A few numerals, which the voters would take for names, are numbers here."""
+    with gathering():  # the voters have their own say about the column
+        field = infer_field(column, None, 1, marked=False)
+    if field.kind != CATEGORY:
+        return field
+    readings = [read_cell(value) for value in column.distinct[1] if not holds_no_value(value)]
+    are_numbers = all(reading and reading.kind == NUMBER for reading in readings)
+    return Field(NUMBER, is_loose=True) if readings and are_numbers else field
+
+
+def _count_digits(numbers: PerRow) -> int:
+    """Return the number of digits of the dates that these numbers are, or 0 if they are none."""
+    present = numbers[np.isfinite(numbers)]
+    if not len(present) or (present != np.floor(present)).any():
+        return 0
+    n_digits = len(str(int(np.quantile(present, 0.5, method="lower"))))
+    if n_digits not in (_YEAR, _MONTH, _DATE):
+        return 0
+    return n_digits if np.isfinite(_as_seconds(present, n_digits)).mean() >= _NEARLY_ALL else 0
+
+
+def _as_seconds(numbers: PerRow, n_digits: int) -> PerRow:
+    """Return NaN for a number that is no date."""
+    whole = np.nan_to_num(numbers).clip(0, 10**_DATE).astype(np.int64)
+    full = {_YEAR: 10_000 * whole + 101, _MONTH: 100 * whole + 1, _DATE: whole}[n_digits]
+    year = full // 10_000
+    month = full // 100 % 100
+    day = full % 100
+    is_date = (year >= _FIRST_YEAR) & (year <= _LAST_YEAR)
+    is_date &= (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    months = np.where(is_date, 12 * (year - 1970) + month - 1, 0).astype("M8[M]")
+    days = months.astype("M8[D]").astype(np.int64) + day - 1
+    return np.where(is_date, DAY * days, np.nan)
+
+
+def calendar_of(column: Column) -> Clock | None:
+    """Return its clock if it holds dates. It reads any stray cell as a missing time."""
+    with gathering(), suppress(TypeError, ValueError):  # only the user's own steps understand it
+        clock = Clock.infer(column) if _may_hold_dates(column) else None
+        if clock is not None and clock.is_calendar:
+            return replace(clock, field=replace(clock.field, strays_are_gaps=True))
+    return None
+
+
+def _may_hold_dates(column: Column) -> bool:
+    """A look at a few cells spares most columns the rest."""
+    if column.is_ordered and column.kind != NUMBER:
+        return column.kind == TIME
+    if column.is_ordered:
+        numbers = column.numbers()
+        some = numbers[:: 1 + len(numbers) // _PROBED_CELLS]
+        return bool(((some >= _FIRST_YEAR) & (some == np.floor(some))).any())
+    return any(map(_may_be_a_date, column.distinct[1][:_PROBED_CELLS]))
+
+
+def _may_be_a_date(value: Any) -> bool:
+    parsed = parse(value)
+    return not parsed.unit and any(
+        reading.kind == TIME or reading.value >= _FIRST_YEAR for reading in parsed.readings.values()
+    )
+
+
+def index_of(X: Table) -> Table | None:
+    """Return a pandas index as a frame, unless it only numbers the rows."""
+    native = X.native if isinstance(X, Frame) else X
+    if not (is_frame(native) or is_series(native)):
+        return None
+    index: Any = getattr(native, "index", None)
+    if not nw.dependencies.is_pandas_like_index(index):
+        return None
+    if index.nlevels == 1 and index.name is None and index.dtype.kind in "iuf":
+        return None
+    names = [THE_INDEX if name is None else str(name) for name in index.names]
+    names = [name + "'" * names[:level].count(name) for level, name in enumerate(names)]
+    frame = Frame(index.to_frame(index=False, name=names if names[1:] else names[0]))
+    return frame if not isinstance(X, Frame) or X.rows is None else frame.take(X.rows)
+
+
+class Times(NamedTuple):
+    """The time of each row."""
+
+    clock: Clock
+    values: PerRow
+
+    def take(self, rows: Positions | None) -> "Times":
+        return self if rows is None else self._replace(values=self.values[rows])
+
+
+def check_time(time: Any, tables: list[Table], n_rows: int) -> Times | bool:
+    """Read `time=`. Return True if a time is to be looked for, and False if there is none.
+
+    A label names a column, or a level of the index, in the first of the `tables` that has it.
+    """
+    if time is None or isinstance(time, bool | np.bool_):
+        return time is None or bool(time)
+    column = time_column(time, tables, n_rows)
+    if (clock := Clock.infer(column)) is None:
+        raise ValueError(
+            f"time must hold dates or numbers, but {column.name!r} holds "
+            f"{quoted(column.distinct[1]) or 'no value'}. Convert it, with pandas.to_datetime for "
+            "instance, or give it an ordered categorical type."
+        )
+    clock = clock if is_label(time) else replace(clock, column=None)
+    return Times(clock, require_times(clock.read(column), column))
+
+
+def require_label(time: Any) -> None:
+    if not (time is None or isinstance(time, bool | np.bool_) or is_label(time)):
+        raise ValueError(
+            "With a Dask collection, time must be the label of a column of X, or False. For times "
+            "that the model must not see, make them the named index of the frame."
+        )
+
+
+def is_label(time: Any) -> bool:
+    return isinstance(time, str | int | np.integer)
+
+
+def time_column(time: Any, tables: list[Table], n_rows: int) -> Column:
+    if is_label(time):
+        return _named_column(time, tables)
+    if is_series(time):
+        cells: Any = nw.from_native(time, series_only=True)
+    else:
+        cells = np.array(time, dtype=object) if isinstance(time, list | tuple) else as_vector(time)
+    if cells.shape != (n_rows,):
+        raise ValueError(
+            f"time must be the label of a column, a value for each of the {n_rows:,} rows of X, or "
+            f"False; got a {type(time).__name__} of shape {cells.shape}."
+        )
+    return Column("time", cells)
+
+
+def _named_column(label: Any, tables: list[Table]) -> Column:
+    def position_in(table: Table) -> int:
+        width = table.shape[1] if len(table.shape) == 2 else 0
+        return find_columns([label], column_labels(table), width, "time")[0]
+
+    indexes = [index_of(table) for table in tables] if isinstance(label, str) else []
+    for table in [*tables, *filter(None, indexes)]:
+        with suppress(ValueError):
+            return column_at(table, position_in(table))
+    return column_at(tables[0], position_in(tables[0]))  # which says what is wrong
+
+
+def find_by_name(name: str | None, tables: list[Table]) -> Column | None:
+    """Return the column, or the level of the index, that a `Clock` is named after."""
+    for table in [*tables, *filter(None, map(index_of, tables))]:
+        if len(table.shape) == 2 and name in (names := column_names(table)):
+            return column_at(table, names.index(name))
+    return None
+
+
+def require_times(times: PerRow, column: Column) -> Array:
+    if (is_bad := ~np.isfinite(times)).any():
+        row = int(is_bad.argmax())
+        raise ValueError(
+            f"{column.name!r} has no valid time in {is_bad.sum():,} row(s), first in row {row}, "
+            f"which holds {column.data[row]!r:.40}. Give every row a time, or drop those rows."
+        )
+    return times
