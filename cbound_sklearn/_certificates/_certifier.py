@@ -8,12 +8,13 @@ from typing import Any
 
 from .._voters._introspection import innermost
 from . import _wording as wording
-from ._certificate import Certificate, headline
+from ._certificate import Certificate
 from ._claims import Wanted
 from ._guards import Findings
 from ._guards._held_out import HeldOut
 from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout
 from ._samples import Counts, Sample
+from ._sentences import headline
 
 _SHOWN_LABELS = 5
 

@@ -16,7 +16,8 @@ from ._counts import Breakdown, Confusion, Gaps
 from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout, HoldoutEvidence, MomentEvidence
 from ._rates import Rate, Units
 from ._record import Answers, Record
-from ._targets import Sweep, Target
+from ._targets import Target
+from ._thresholds import Sweep
 
 
 @saved_as("counts")

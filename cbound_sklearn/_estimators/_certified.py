@@ -14,9 +14,10 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
-from .._certificates._certificate import Certificate, headline
+from .._certificates._certificate import Certificate
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._held_out import surroundings_of
+from .._certificates._sentences import headline
 from .._certificates._targets import find_goal
 from .._data._dask import in_memory, in_memory_with_time
 from .._data._frames import announce, gathering

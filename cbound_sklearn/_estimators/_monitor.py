@@ -14,7 +14,8 @@ from .._monitoring._new_rows import COLUMNS, NewRows, ReferenceHistogram, refere
 from .._report._sections import MonitorState
 from .._utils import FORMAT_VERSION, Table, check_delta, check_format, pack, unpack
 from .._voters._introspection import innermost, steps_of
-from ._certify import RequestedClaims, find_certified, restate
+from ._certify import find_certified, restate
+from ._fresh_rows import RequestedClaims
 
 
 def check_certificate(

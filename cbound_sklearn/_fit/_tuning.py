@@ -10,10 +10,10 @@ from .._certificates._backtests._trial import Trial
 from .._certificates._rates import Rate, Units
 from .._certificates._record import Answers
 from .._certificates._samples import LabelledRows
-from .._certificates._targets import (
+from .._certificates._targets import Target
+from .._certificates._thresholds import (
     SetScores,
     Sweep,
-    Target,
     advise,
     choose_floors,
     choose_threshold,

@@ -26,11 +26,8 @@ from .._certificates._record import (
     with_histograms,
 )
 from .._certificates._samples import LabelledRows
-from .._certificates._targets import (
-    GOALS,
-    Sweep,
-    list_thresholds,
-)
+from .._certificates._targets import GOALS
+from .._certificates._thresholds import Sweep, list_thresholds
 from .._certificates._twin_record import TwinRecorder
 from .._data._frames import gathering, muted, quoted, take_rows
 from .._data._histograms import (

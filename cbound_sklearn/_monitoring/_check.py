@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._certificates._certificate import Certificate, headline
+from .._certificates._certificate import Certificate
 from .._certificates._claims import Claim
 from .._certificates._record import Measures, Performance
 from .._certificates._samples import Counts
+from .._certificates._sentences import headline
 from .._certificates._wording import WARNING, fill
 from .._utils import Array
 from .._voters._introspection import show_training_rows, traces

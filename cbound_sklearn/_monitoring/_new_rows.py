@@ -22,7 +22,7 @@ from .._certificates._record import (
     count_scores,
 )
 from .._certificates._samples import Counts, count_accepted
-from .._certificates._targets import uncovered
+from .._certificates._thresholds import uncovered
 from .._certificates._variation import Variation
 from .._data._cells import TIME
 from .._data._columns import CATEGORY

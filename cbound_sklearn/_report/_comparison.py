@@ -6,7 +6,8 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 
-from .._certificates._certificate import Certificate, backtest_name
+from .._certificates._certificate import Certificate
+from .._certificates._sentences import backtest_name
 from .._certificates._wording import confidence, percent
 from .._utils import require_option
 from ._rendering import Section, as_html, as_text

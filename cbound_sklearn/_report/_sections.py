@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from .._certificates._certificate import Certificate, backtest_name, basis, comparison, headline
+from .._certificates._certificate import Certificate
 from .._certificates._counts import Confusion
 from .._certificates._rates import event_rates
 from .._certificates._record import Measures
 from .._certificates._samples import Counts
+from .._certificates._sentences import backtest_name, basis, comparison, headline
 from .._certificates._wording import (
     UNCERTIFIED,
     confidence,

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._certificates._backtests._trial import TIME
-from .._certificates._certificate import Certificate, backtest_name
+from .._certificates._certificate import Certificate
+from .._certificates._sentences import backtest_name
 from .._voters._introspection import innermost
 from ._drawing import AS_TEXT, BLUE, GREY, RED, Axes, axes_or_new, legend, one_line, open_frame
 

@@ -11,8 +11,9 @@ from scipy.special import softmax
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._certificates._certificate import Certificate, backtest_name
+from .._certificates._certificate import Certificate
 from .._certificates._guards import TRAINING_ROWS
+from .._certificates._sentences import backtest_name
 from .._certificates._wording import confidence, percent
 from .._data._dask import in_memory
 from .._data._inputs import check_target, encode_labels

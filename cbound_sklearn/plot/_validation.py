@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from .._certificates._rates import Rate
 from .._certificates._samples import Sample
-from .._certificates._targets import GOALS, Sweep
+from .._certificates._targets import GOALS
+from .._certificates._thresholds import Sweep
 from .._certificates._wording import confidence
 from .._fit._base import BaseWrapper
 from ._drawing import (

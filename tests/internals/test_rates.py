@@ -18,15 +18,13 @@ from cbound_sklearn._certificates._rates import (
     error_at_most,
     rate_at_most,
 )
-from cbound_sklearn._certificates._targets import (
-    GOALS,
+from cbound_sklearn._certificates._targets import GOALS, Target, passes
+from cbound_sklearn._certificates._thresholds import (
     SetScores,
     Sweep,
-    Target,
     choose_floors,
     choose_threshold,
     misses,
-    passes,
 )
 
 

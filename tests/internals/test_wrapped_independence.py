@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from cbound_sklearn._certificates import _targets
+from cbound_sklearn._certificates import _thresholds
 
 X, Y = blobs(800)
 X[:, 4] = np.arange(800) % 3
@@ -33,9 +33,9 @@ def bins_of(record):
 def test_the_estimator_thresholds_tests_subgroups_and_bins(target, groups, monkeypatch):
     pipeline = make_pipeline(SelectKBest(), RidgeClassifier())
     search = GridSearchCV(pipeline, {"selectkbest__k": [1, 3]}, cv=2)
-    weigh, weights, seen = _targets.weigh_tests, [], []
+    weigh, weights, seen = _thresholds.weigh_tests, [], []
     monkeypatch.setattr(
-        _targets, "weigh_tests", lambda *a: weights.append(weigh(*a)) or weights[-1]
+        _thresholds, "weigh_tests", lambda *a: weights.append(weigh(*a)) or weights[-1]
     )
     for rows in ((X, Y), with_other_bound_rows(groups)):
         weights.clear()

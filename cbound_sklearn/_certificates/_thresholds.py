@@ -1,0 +1,338 @@
+"""Find the threshold, or the floors of prediction sets, at which a target passes its tests."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, rel_entr
+
+from .._data._frames import quoted
+from .._utils import Array, PerClass, PerRow, saved_as
+from ._rates import Rate, Units
+from ._targets import GOALS, TARGET_SHARE, Goal, Outcome, Target, as_test, passes
+
+# --- Choose a threshold that reaches a target: list thresholds on prior rows, test on bound ones.
+
+_N_QUANTILES, _N_FILLED = 200, 100
+# Scores such as a forest's fall on round numbers, and a threshold on one of them would leave its
+# rows to rounding. So thresholds lie this irrational share of the way from a score to the next.
+_BETWEEN = 2**0.5 - 1
+_SAME_SCORE = 1e-9
+# Each start has this many times the rows of the one before. The last lies a little past the best
+# hope, since fewer new rows than prior rows get a confident score.
+_START_RATIO, _PAST_BEST = 1.5, 1.3
+_FEWEST_ROWS, _SPARE_WEIGHT = 30, 0.1
+_DRAWN_THRESHOLDS = 80
+
+
+@saved_as("sweep")
+@dataclass(frozen=True)
+class Sweep:
+    """The mass of hits and of other rows that score at least each threshold, in rising order."""
+
+    thresholds: Array
+    # Each has one entry more, at the start, for all the rows.
+    hits: Array
+    others: Array
+    n_groups: int | None
+
+    @classmethod
+    def of(
+        cls,
+        thresholds: Array,
+        scores: PerRow,
+        is_hit: PerRow,
+        masses: PerRow | None = None,
+        n_groups: int | None = None,
+    ) -> Self:
+        n_reached = np.searchsorted(thresholds, scores, side="right")
+        masses = np.ones(len(scores)) if masses is None else masses
+        hits, others = (
+            np.bincount(n_reached, masses * kind, len(thresholds) + 1)[::-1].cumsum()[::-1].copy()
+            for kind in (is_hit, ~is_hit)
+        )
+        return cls(thresholds, hits, others, n_groups)
+
+    def _mass(self, outcome: Outcome) -> Array:
+        masses = self.hits if outcome.is_hit else self.others
+        return masses[1:] if outcome.is_above else np.asarray(masses[0] - masses[1:])
+
+    def sums(self, goal: Goal) -> tuple[Array, Array]:
+        """Return the failures and the total at each threshold."""
+        failures = self._mass(goal.failures)
+        if not goal.is_nested:
+            return failures, failures + self._mass(goal.successes)
+        concerned = self.hits if goal.failures.is_hit else self.others
+        return failures, np.full(len(failures), concerned[0])
+
+    def rates(self, goal: Goal) -> list[Rate]:
+        pairs = np.transpose(self.sums(goal)).tolist()
+        return [Rate(failures, total, self.n_groups) for failures, total in pairs]
+
+    def thinned(self) -> "Sweep":
+        """Keep as many thresholds as a picture has use for."""
+        spread = np.linspace(0, len(self.thresholds) - 1, _DRAWN_THRESHOLDS)
+        kept = np.unique(spread.astype(np.intp))
+        entries = np.r_[0, kept + 1]
+        return Sweep(self.thresholds[kept], self.hits[entries], self.others[entries], self.n_groups)
+
+    def scaled(self, factor: float) -> "Sweep":
+        return replace(self, hits=self.hits * factor, others=self.others * factor)
+
+
+def rates_at(
+    thresholds: Array, goal: Goal, scores: PerRow, is_hit: PerRow, units: Units
+) -> list[Rate]:
+    """Return what a `Sweep` does, with the shares of the groups, which are too many to keep."""
+    rates = Sweep.of(thresholds, scores, is_hit, units.masses, units.n_groups).rates(goal)
+    for index, threshold in enumerate(thresholds if units.n_groups else ()):
+        if index and rates[index][:2] == rates[index - 1][:2]:
+            rates[index] = rates[index - 1]
+            continue
+        above = scores >= threshold
+        fails = goal.failures.among(is_hit, above)
+        succeeds = goal.successes.among(is_hit, above)
+        rates[index] = rates[index]._replace(shares=units.shares(fails, succeeds))
+    return rates
+
+
+def list_thresholds(scores: PerRow, is_hit: PerRow, *, are_chances: bool) -> Array:
+    """Follow the prior rows' scores, and fill the gaps that a model leaves on rows it knows."""
+    is_finite = np.isfinite(scores)
+    scores, is_hit = scores[is_finite], is_hit[is_finite]
+    values = np.unique(scores) if len(scores) else np.zeros(1)
+    steps = (np.arange(_N_FILLED) + _BETWEEN) / _N_FILLED
+    if are_chances:
+        filled = [steps, expit(30 * steps - 15), [0.0, 1 + _SAME_SCORE]]
+    elif not len(scores):  # their scale is not known
+        filled = [np.sinh(10 * steps - 5) / 5]
+    else:
+        span = np.ptp(values) or 1.0
+        filled = [values[0] + span * steps, [values[0] - span, values[-1] + span]]
+    gaps = np.diff(values)
+    between = (values[:-1] + _BETWEEN * gaps)[gaps > _SAME_SCORE * np.abs(values[1:])]
+    shares = np.linspace(0, 1, _N_QUANTILES)
+    marks = [np.quantile(s, shares) for s in (scores[is_hit], scores[~is_hit]) if len(s)]
+    below = np.searchsorted(between, np.concatenate([[], *marks])) - 1
+    return np.unique(np.concatenate([between[below[below >= 0]], *filled]))
+
+
+def in_order_of_tests(goal: Goal, n_thresholds: int) -> Array:
+    """Go from the threshold at which the target is easiest to the one at which it is hardest."""
+    return np.arange(n_thresholds)[:: -1 if goal.failures.is_above else 1]
+
+
+def weigh_tests(goal: Goal, level: float, delta: float, expected: Sweep) -> Array:
+    """Share δ among the thresholds at which a run of tests may start.
+
+    `expected` is what the prior rows predict of the bound rows. It flatters a model that has
+    memorised them, so the starts are spread from the fewest rows that could pass a test up to the
+    number that gives the best hope.
+    """
+    order = in_order_of_tests(goal, len(expected.thresholds))
+    weights = np.zeros(len(order))
+    failures, totals = (each[order] for each in expected.sums(goal))
+    if goal.is_nested:  # a test cannot pass after one has failed
+        weights[order[0]] = 1
+        return weights
+    rates = np.minimum(failures / np.maximum(totals, 1e-300), 1 - level)
+    evidence = totals * (rel_entr(rates, 1 - level) + rel_entr(1 - rates, level))
+    fewest = min(np.log(delta / 4) / np.log(level), totals[-1])
+    best = max(_PAST_BEST * totals[evidence.argmax()], fewest)
+    # Starts that serve to find the best level within reach, where this one may be missed.
+    is_unlikely = evidence.max() < 1 or totals[evidence.argmax()] < np.log(delta) / np.log(level)
+    spare = 1.0 if totals[-1] < np.log(delta) / np.log(level) else _SPARE_WEIGHT * is_unlikely
+    weights[order] = (1 - spare) * _starts(totals, fewest, best)
+    weights[order] += spare * _starts(totals, min(fewest, _FEWEST_ROWS), totals[-1])
+    return weights
+
+
+def _starts(totals: Array, fewest: float, most: float) -> Array:
+    """Spread a weight of 1 over the thresholds that leave between so many rows."""
+    n_starts = 1 + round(np.log(most / fewest) / np.log(_START_RATIO)) if fewest else 1
+    sizes = most / (most / fewest if fewest else 1.0) ** np.linspace(0, 1, n_starts)
+    starts = np.minimum(np.searchsorted(totals, sizes * (1 - 1e-9)), len(totals) - 1)
+    shares = np.sqrt(sizes + 1)
+    return np.bincount(starts, shares / shares.sum(), len(totals))
+
+
+def choose_threshold(
+    target: Target, delta: float, expected: Sweep, samples: list[list[Rate]]
+) -> tuple[int | None, list[Target]]:
+    """Return the last threshold that passes on every sample, and the target with each one's tests.
+
+    If none passes, return the one with the best level among those where a run may start, or None
+    if no level is within reach.
+    """
+    order = in_order_of_tests(target.goal, len(expected.thresholds))
+    weights = weigh_tests(target.goal, target.level, delta, expected)[order]
+    runs = [list(zip([rates[i] for i in order], weights, strict=True)) for rates in samples]
+    passed = np.array([list(passes(run, target.level, delta * TARGET_SHARE)) for run in runs])
+    is_nested, n_groups = target.goal.is_nested, samples[0][0].n_groups
+    target = replace(target, is_one_sided=is_nested and n_groups is None and len(samples) == 1)
+    if passed.all(axis=0).any():
+        last, found = int(np.flatnonzero(passed.all(axis=0))[-1]), []
+        for run, own in zip(runs, passed, strict=True):
+            first = np.flatnonzero(~own[:last]).max(initial=-1) + 1
+            # Of nested rates, the last test implies all those before it.
+            proof = [(run[last][0], 1.0)] if is_nested else run[first : last + 1]
+            found.append(replace(target, tests=[as_test(*test) for test in proof]))
+        return int(order[last]), found
+
+    def falling_back(place: int, weight: float) -> list[Target]:
+        return [replace(target, fallback=as_test(run[place][0], weight)) for run in runs]
+
+    def level(place: int) -> float:
+        pairs = zip(falling_back(place, weights[place]), samples, strict=True)
+        return min(each.reached(delta, rates[0].n_groups) for each, rates in pairs)
+
+    best = max(np.flatnonzero(weights).tolist(), key=level)
+    if not level(best):
+        return None, [target] * len(samples)
+    weight = weights[best]
+    if is_nested:  # going on until a row fails is free for rows, and is paid for like any threshold
+        best = (
+            max(sum(not any(run[p][0].failures for run in runs) for p in range(len(order))), 1) - 1
+        )
+        weight *= n_groups is None
+    return int(order[best]), falling_back(best, weight)
+
+
+# --- What it would take to reach a target that was missed. It is an estimate, and no claim.
+
+_FACTORS = (1.15 ** np.arange(1, 50)).tolist()
+
+
+def _growth_needed(
+    target: Target, delta: float, expected: Sweep, rates: list[Rate]
+) -> float | None:
+    """Return how many times as many rows would do, if the rates stayed as they were seen."""
+    if target.goal.is_nested:  # some threshold leaves no failure
+        best = min(rates, key=lambda rate: rate.failures)
+        total = max(best.total, expected.sums(target.goal)[1][0])
+        seen = [best if best.shares and best.total else Rate(0.0, total, best.n_groups)]
+    else:  # with half a failure more and less of δ, or a lucky threshold would promise too much
+        seen, delta = [_with_half_a_failure(rate) for rate in rates], delta / 8
+        seen = [rate for rate in seen if rate.failures < (1 - target.level) * rate.total]
+
+    def would_do(factor: float) -> bool:
+        return any(r.scaled(factor).is_below(1 - target.level, delta * TARGET_SHARE) for r in seen)
+
+    return [*_FACTORS, None][bisect_left(_FACTORS, True, key=would_do)]
+
+
+def _with_half_a_failure(rate: Rate) -> Rate:
+    shares = rate.shares and [*rate.shares, [0.5, 0.5, 1.0]]
+    return rate._replace(failures=rate.failures + 0.5, total=rate.total + 1, shares=shares)
+
+
+def advise(
+    target: Target, delta: float, expected: Sweep, samples: list[list[Rate]], n_units: int
+) -> str:
+    unit = "rows" if samples[0][0].n_groups is None else "groups"
+    if not n_units:
+        return f"There are too few {unit} to set any aside for the target."
+    needed = [_growth_needed(target, delta, expected, rates) for rates in samples]
+    if None in needed:
+        return (
+            f"More {unit} are unlikely to reach the target: it takes a better model, or a lower "
+            "level."
+        )
+    growth = max(filter(None, needed))
+    return (
+        f"About {float(f'{growth * n_units:.2g}'):,.0f} bound {unit} would reach the target, where "
+        f"there are {n_units:,}: collect more, or raise certification_size."
+    )
+
+
+# --- Prediction sets: the highest floor on the scores that is shown to leave few labels out.
+
+# A floor is a score that many rows may share. Lowered by this much of itself, it keeps them in
+# however another batch, or single precision, rounds them.
+_SLACK = 1e-6
+
+
+def uncovered(
+    goal: Goal, is_covered: PerRow, labels: PerRow, n_classes: int, units: Units
+) -> list[Rate]:
+    """Return how often a set lacks the label: among all the rows, or among those of each class."""
+    return [misses(is_covered, rows, units) for rows in _scopes(goal, labels, n_classes)]
+
+
+def _scopes(goal: Goal, labels: PerRow, n_classes: int) -> Array:
+    if goal.for_each_class:
+        return np.asarray(labels == np.arange(n_classes)[:, None])
+    return np.ones((1, len(labels)), dtype=bool)
+
+
+def misses(is_covered: PerRow, is_concerned: PerRow, units: Units) -> Rate:
+    fails, masses = is_concerned & ~is_covered, 1 if units.masses is None else units.masses
+    shares = units.shares(fails, is_concerned & is_covered)
+    sums = float(np.sum(masses * fails)), float(np.sum(masses * is_concerned))
+    return Rate(*sums, units.n_groups, shares=shares)
+
+
+class SetScores(NamedTuple):
+    """The rows of one sample."""
+
+    # Of shape (n_rows, n_classes).
+    scores: Array
+    labels: PerRow
+    # As the function of that name, with the groups or the blocks of these rows.
+    misses: Callable[[PerRow, PerRow], Rate]
+
+
+def choose_floors(
+    name: str, level: float, delta: float, samples: list[SetScores]
+) -> tuple[Array, list[Target]]:
+    """Return each class's floor, and the target with the tests of each sample."""
+    n_classes = samples[0].scores.shape[1]
+    own = [each.scores[np.arange(len(each.labels)), each.labels] for each in samples]
+    scopes = [_scopes(GOALS[name], each.labels, n_classes) for each in samples]
+    weight, floors, tests = 1 / len(scopes[0]), [], []
+    for concerned in zip(*scopes, strict=True):
+        floor, rates = _highest(samples, own, concerned, 1 - level, delta * TARGET_SHARE * weight)
+        floors.append(floor - _SLACK * abs(floor) if np.isfinite(floor) else floor)
+        tests.append([as_test(rate, weight) for rate in rates])
+    targets = [Target(name, level, [], 1, list(each)) for each in zip(*tests, strict=True)]
+    return np.broadcast_to(floors, n_classes).copy(), targets
+
+
+def _highest(
+    samples: list[SetScores],
+    scores: list[PerRow],
+    concerned: tuple[Array, ...],
+    limit: float,
+    delta: float,
+) -> tuple[float, list[Rate]]:
+    """The higher the floor, the more rows are missed, so the tests that pass come first."""
+
+    def rates(floor: float) -> list[Rate]:
+        every = zip(samples, scores, concerned, strict=True)
+        return [sample.misses(own >= floor, rows) for sample, own, rows in every]
+
+    def fails(floor: float) -> bool:
+        return not all(rate.is_below(limit, delta) for rate in rates(floor))
+
+    candidates = np.unique(scores[0][concerned[0]]).tolist()
+    if not (n_passed := bisect_left(candidates, True, key=fails)):
+        return -np.inf, [Rate(0.0, 0.0)] * len(scores)
+    return candidates[n_passed - 1], rates(candidates[n_passed - 1])
+
+
+def describe_sets(floors: PerClass, scores: Array, classes: PerClass) -> list[str]:
+    notes = []
+    if len(scores):
+        sizes = (scores >= floors).sum(axis=1)
+        notes.append(
+            f"On the bound rows a set held {sizes.mean():.2f} classes on average, and "
+            f"{np.mean(sizes == 0):.1%} of the sets were empty."
+        )
+    if always := classes[np.isneginf(floors)].tolist():
+        notes.append(
+            f"Every set holds {quoted(always)}: there are too few bound rows to leave any out at "
+            "this level. Collect more, raise certification_size, or lower the level."
+        )
+    return notes

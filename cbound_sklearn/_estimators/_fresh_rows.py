@@ -1,0 +1,279 @@
+"""Measure any classifier on fresh rows, in memory or on Dask, and check that they are fresh."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._certificates import _wording as wording
+from .._certificates._backtests import Backtests
+from .._certificates._certificate import Certificate
+from .._certificates._certifier import earlier_backtests, issue
+from .._certificates._claims import Wanted
+from .._certificates._counts import Confusion, Costs
+from .._certificates._guards import (
+    inspect,
+)
+from .._certificates._guards._copies import COPIES, are_copied
+from .._certificates._guards._held_out import HeldOut, Surroundings
+from .._certificates._record import Answers
+from .._certificates._samples import Counts, LabelledRows, Sample
+from .._data._columns import Column
+from .._data._dask import compute_on_each, in_memory_with_time
+from .._data._frames import gathering, is_dask, stack_rows, take_rows
+from .._data._hashes import Sketch, row_hashes
+from .._data._histograms import Subgroups, subgroup_bins, subgroup_column
+from .._data._inputs import (
+    Data,
+    as_vector,
+    check_groups,
+    check_table,
+    check_target,
+    distinct_labels,
+    encode_labels,
+)
+from .._data._times import check_time, require_label
+from .._fit._base import BaseCertified, BaseWrapper
+from .._fit._voting import TrainingData
+from .._utils import Array, PerRow, Table, draw
+from .._voters._introspection import (
+    Trace,
+    add_traces,
+    as_labels,
+    innermost,
+    traces,
+)
+
+# On Dask, the backtests get about so many rows.
+_GATHERED_ROWS = 30_000
+
+
+@dataclass(frozen=True)
+class RequestedClaims:
+    """The claims beside the error, as the user gave them."""
+
+    per_class: bool
+    cost: Any
+    subgroups: Any
+    sensitive: Any = None
+    pos_label: Any = None
+
+    def __bool__(self) -> bool:
+        return bool(self.per_class) or self.cost is not None or self.subgroups is not None
+
+    def added_to(self, wanted: Wanted, classes: Array) -> Wanted:
+        return Wanted(
+            classes.tolist() if self.per_class else wanted.classes,
+            wanted.costs if self.cost is None else Costs.check(self.cost, classes),
+        )
+
+
+def on_fresh_rows(
+    model: Any,
+    X: Table,
+    y: Any,
+    groups: Any,
+    time: Any,
+    delta: float | None,
+    n_candidates: int,
+    requested: RequestedClaims,
+) -> Certificate:
+    if (requested.per_class or requested.cost is not None) and not hasattr(model, "classes_"):
+        raise ValueError("per_class and cost need the model's classes_.")
+    classes, last = np.asarray(getattr(model, "classes_", [])), innermost(model)
+    wanted = requested.added_to(Wanted(), classes)
+    # The searches that made the model are past, and these rows are the cure for them.
+    categories = Surroundings.within(last).categories
+    given = HeldOut(
+        [wording.ROWS, wording.FRESH],
+        Surroundings(n_candidates=n_candidates, categories=categories),
+        has_groups=groups is not None,
+        needs_groups=isinstance(last, BaseCertified) and last._fitted().provenance.grouped,
+    )
+    if is_dask(X):
+        require_label(time)
+        first, rows = _on_dask(model, X, y, time, given)
+    else:
+        X, y, groups, sensitive, time = in_memory_with_time(
+            X, y, groups, requested.sensitive, time=time
+        )
+        rows = _FreshRows.read(model, X, y, groups, time, given)
+        rows = rows.with_subgroups(model, X, replace(requested, sensitive=sensitive))
+        first = rows.labelled.count(np.arange(len(rows.predicted)), rows.predicted)
+    if wanted.costs and (unknown := first.whole.labels[len(classes) :]):
+        raise ValueError(f"y holds the labels {unknown[:5]}, which have no cost: not in classes_.")
+
+    answers = Answers(rows.predicted, None)
+    backtests, backtested = Backtests.plan(rows.held_out, seed=0, has_twin=False).run(
+        lambda trial: rows.labelled.sample(trial, answers.take(trial.scored))
+    )
+    samples = [Sample.of_counts(first), *backtested]
+    samples += earlier_backtests(model, samples, rows.held_out)
+    findings = inspect(replace(rows.held_out, reasons=[*rows.held_out.reasons, *backtests.reasons]))
+    if delta is None:
+        delta = float(last.delta) if isinstance(last, BaseCertified) else 0.05
+    return issue(samples, wanted, findings, delta, notes=backtests.notes)
+
+
+@dataclass(frozen=True)
+class _FreshRows:
+    """The codes of the labels start with those of the model's classes."""
+
+    labelled: LabelledRows
+    predicted: PerRow
+    held_out: HeldOut
+
+    @classmethod
+    def read(cls, model: Any, X: Table, y: Any, groups: Any, time: Any, given: HeldOut) -> Self:
+        labels, *outcomes = _outcomes(model, X, y)
+        index = _index(model, labels.tolist())
+        codes = np.array([index[label] for label in labels.tolist()], dtype=np.intp)
+        truth, predicted = codes[outcomes[0]], codes[outcomes[1]]
+        if (groups := check_groups(groups, len(truth))) is not None:
+            given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
+        held_out = _with_model(_held_out(X, truth, time, given), model, X)
+        return cls(LabelledRows(list(index), truth, groups), predicted, held_out)
+
+    def with_subgroups(self, model: Any, X: Table, requested: RequestedClaims) -> Self:
+        labelled, n_rows = self.labelled, len(self.predicted)
+        if requested.sensitive is not None:
+            own = model.pos_label if isinstance(model, BaseWrapper) else None
+            labelled = replace(
+                labelled,
+                sensitive=Subgroups.of_sensitive(requested.sensitive, n_rows),
+                pos_label=own if requested.pos_label is None else requested.pos_label,
+            )
+        if requested.subgroups is not None:
+            column = _subgroups(X, requested.subgroups, n_rows)
+            subgroups = Subgroups.of_column(subgroup_bins(0, column), column)
+            labelled = replace(labelled, subgroups=subgroups)
+        return replace(self, labelled=labelled)
+
+
+def _held_out(X: Table, truth: PerRow, time: Any, given: HeldOut) -> HeldOut:
+    try:
+        table = check_table(X, documents=True)
+    except (TypeError, ValueError):  # it is something other than a table or texts, such as images
+        return replace(given, labels=truth, time=check_time(time, [truth], len(truth)))
+    rows, data = np.arange(len(truth)), Data(table, truth, None, given.groups, None)
+    source = TrainingData(replace(data, has_groups=given.has_groups), truth[:0], truth)
+    held_out = source.with_time(time, given.surroundings).held_out(
+        given.surroundings, rows[:0], rows
+    )
+    return replace(held_out, assumptions=given.assumptions, needs_groups=given.needs_groups)
+
+
+def _with_model(held_out: HeldOut, model: Any, X: Table) -> HeldOut:
+    if held_out.X is None:
+        return held_out
+    with gathering():
+        return replace(held_out, traces=traces(model, X), outputs=model.predict)
+
+
+class _Shown(NamedTuple):
+    """A few rows of a partition, for the backtests."""
+
+    X: Table
+    # Their labels and predictions, as they are written.
+    outcomes: list[tuple[Any, Any]]
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """What leaves a partition."""
+
+    # For each pair of a label and a prediction.
+    counts: Counter[tuple[Any, Any]]
+    # These two are empty where X is no table.
+    sketches: list[Sketch]
+    shown: list[_Shown]
+    variety: float
+    traces: list[Trace]
+    reasons: list[str]
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        return _Tally(
+            self.counts + other.counts,
+            [a + b for a, b in zip(self.sketches, other.sketches, strict=True)],
+            self.shown + other.shown,
+            max(self.variety, other.variety),
+            add_traces(self.traces, other.traces),
+            # Each partition is one more chance of a false alarm, so the first speaks for all.
+            self.reasons,
+        )
+
+
+def _on_dask(model: Any, X: Any, y: Any, time: Any, given: HeldOut) -> tuple[Counts, _FreshRows]:
+    """Return the counts of all the rows, and a sample of them."""
+    shared = model, given.surroundings, math.ceil(_GATHERED_ROWS / X.npartitions)
+    tally = reduce(add, compute_on_each(_tally_partition, shared, X, y))
+    index = _index(model, sorted({label for pair in tally.counts for label in pair}))
+
+    def coded(pairs: Iterable[tuple[Any, Any]]) -> Array:
+        codes = [[index[label] for label in pair] for pair in pairs]
+        return np.array(codes, dtype=np.intp).reshape(-1, 2).T
+
+    truth, said = coded(tally.counts)
+    confusion = Confusion.of(list(index), truth, said, np.array([*tally.counts.values()]))
+    truth, said = coded(pair for each in tally.shown for pair in each.outcomes)
+    held_out = given
+    if tally.shown:
+        held_out = _held_out(stack_rows([each.X for each in tally.shown]), truth, time, given)
+    reasons = tally.reasons + [COPIES for each in tally.sketches if are_copied(each, tally.variety)]
+    held_out = replace(held_out, reasons=reasons, traces=tally.traces, keys=None)
+    return Counts(confusion), _FreshRows(LabelledRows(list(index), truth), said, held_out)
+
+
+def _index(model: Any, found: list[Any]) -> dict[Any, int]:
+    if not found:
+        raise ValueError("X has no rows to certify on.")
+    known = as_labels(getattr(model, "classes_", []), np.array(found)).tolist()
+    return {label: code for code, label in enumerate(dict.fromkeys([*known, *found]))}
+
+
+def _subgroups(X: Table, subgroups: Any, n_rows: int) -> Column:
+    if np.ndim(subgroups) == 1 and len(subgroups) == n_rows:
+        return Column("the subgroup", as_vector(subgroups))
+    return subgroup_column(check_table(X, documents=True, tensors=True), subgroups)[1]
+
+
+def _outcomes(model: Any, X: Table, y: Any) -> tuple[Array, Array, Array]:
+    """Return the labels that occur, and the codes among them of the truth and the prediction."""
+    predicted = np.asarray(model.predict(X))
+    if predicted.ndim != 1 and predicted.shape[1:] != (1,):
+        raise ValueError(f"predict must give one label a row; it gave the shape {predicted.shape}.")
+    truth = check_target(y, len(predicted))
+    predicted = check_target(as_labels(predicted.ravel(), truth), len(predicted))
+    labels = _union(distinct_labels(truth).tolist(), distinct_labels(predicted).tolist())
+    return labels, encode_labels(truth, labels), encode_labels(predicted, labels)
+
+
+def _union(some: list[Any], others: list[Any]) -> Array:
+    if len({isinstance(label, str) for label in (*some, *others)}) > 1:
+        raise ValueError(
+            f"The labels {some[:5]} and the model's, {others[:5]}, are of different types."
+        )
+    return np.array(sorted({*some, *others}))
+
+
+def _tally_partition(shared: tuple[Any, Surroundings, int], X: Table, y: Any) -> _Tally:
+    model, surroundings, n_shown = shared
+    labels, truth, predicted = _outcomes(model, X, y)
+    cells, names = Confusion.of(range(len(labels)), truth, predicted).cells, labels.tolist()
+    counts = Counter({(names[actual], names[said]): n for actual, said, n in cells})
+    held_out = _with_model(_held_out(X, truth, False, HeldOut(surroundings=surroundings)), model, X)
+    if (keys := held_out.keys) is None:
+        return _Tally(counts, [], [], 0.0, [], [])
+    # Each partition numbers the labels that it has, so their hashes stand in for them.
+    marks = row_hashes(labels.astype(object)) % np.uint64(1 << 15)
+    reasons = inspect(replace(held_out, keys=None, traces=())).reasons
+    sketch = Sketch.of(keys.hashes, marks[truth])
+    rows = draw(len(truth), min(len(truth), n_shown), np.random.default_rng(0))
+    outcomes = [(names[truth[row]], names[predicted[row]]) for row in rows]
+    shown = _Shown(take_rows(X, rows), outcomes)
+    return _Tally(counts, [sketch], [shown], keys.variety(), list(held_out.traces), reasons)
