@@ -1,5 +1,6 @@
 """When each row happened: read from a column, an index or an array, or recognised in a table."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -32,6 +33,12 @@ _YEAR, _MONTH, _DATE = 4, 6, 8
 # The other cells may be codes for a missing value, such as 0 or 9999.
 _NEARLY_ALL = 0.9
 _PROBED_CELLS = 30
+# A count of days or seconds could be any other number, so its column must be called a date.
+_DATE_WORDS = {"date", "datetime", "timestamp"}
+# By their ticks in a day, the counts at the start of 1970: that of spreadsheets, and Unix times in
+# seconds, milliseconds and microseconds. From 1975 to 2100 no two of them overlap.
+_COUNTS_IN_1970 = {1: 25_569, DAY: 0, DAY * 10**3: 0, DAY * 10**6: 0}
+_FIRST_COUNTED_DAY, _LAST_COUNTED_DAY = 1826, 47_482
 _LENGTHS = {
     "year": 365.25 * DAY,
     "month": 365.25 * DAY / 12,
@@ -53,6 +60,8 @@ class Clock:
     field: Field
     # If whole numbers stand for dates: 4 for years, 6 for YYYYMM and 8 for YYYYMMDD.
     n_digits: int = 0
+    # If numbers count the time since some date: how many make a day.
+    ticks_a_day: int = 0
 
     @classmethod
     def infer(cls, column: Column) -> Self | None:
@@ -65,22 +74,30 @@ class Clock:
         if field.kind not in (NUMBER, TIME, DURATION):
             ranks = infer_field(column, None, 1, marked=False) if column.kind == RANK else None
             return None if ranks is None else cls(column.name, ranks)
-        is_plain = field.kind == NUMBER and not field.origin
-        return cls(column.name, field, _count_digits(field.numbers(cells)) if is_plain else 0)
+        if field.kind != NUMBER or field.origin:
+            return cls(column.name, field)
+        numbers = field.numbers(cells)
+        if is_called_a_date(column.name) and (ticks_a_day := _count_ticks(numbers)):
+            return cls(column.name, field, ticks_a_day=ticks_a_day)
+        return cls(column.name, field, _count_digits(numbers))
 
     @property
     def is_calendar(self) -> bool:
-        return self.field.kind == TIME or self.n_digits > 0
+        return self.field.kind == TIME or self.n_digits > 0 or self.ticks_a_day > 0
 
     def read(self, column: Column) -> PerRow:
         """Return floats, with NaN for a missing time. Dates are in seconds since 1970."""
         cells = column if self.field.kind == RANK else _without_categories(column)
         numbers = np.asarray(self.field.numbers(cells), dtype=np.float64)
+        if self.ticks_a_day:
+            return (numbers - _COUNTS_IN_1970[self.ticks_a_day]) * (DAY / self.ticks_a_day)
         return _as_seconds(numbers, self.n_digits) if self.n_digits else numbers
 
     def written(self, time: float) -> str:
         if self.field.kind == RANK:
             return str((self.field.levels or [])[int(time)])
+        if self.ticks_a_day:
+            return Field(TIME).written(time)
         if not self.n_digits:
             return self.field.written(time, digits=12)
         unit = {_YEAR: "Y", _MONTH: "M", _DATE: "D"}[self.n_digits]
@@ -120,6 +137,22 @@ def _written_field(column: Column) -> Field:
     return Field(NUMBER, is_loose=True) if readings and are_numbers else field
 
 
+def is_called_a_date(name: str) -> bool:
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    return not _DATE_WORDS.isdisjoint(map(str.lower, words))
+
+
+def _count_ticks(numbers: PerRow) -> int:
+    """Return the ticks in a day by which these numbers count the time, or 0 if they do not."""
+    present = numbers[np.isfinite(numbers)]
+    for ticks_a_day, start in _COUNTS_IN_1970.items():
+        days = (present - start) / ticks_a_day
+        is_date = (days >= _FIRST_COUNTED_DAY) & (days <= _LAST_COUNTED_DAY)
+        if is_date.sum() > _NEARLY_ALL * len(present):
+            return ticks_a_day
+    return 0
+
+
 def _count_digits(numbers: PerRow) -> int:
     """Return the number of digits of the dates that these numbers are, or 0 if they are none."""
     present = numbers[np.isfinite(numbers)]
@@ -156,6 +189,8 @@ def calendar_of(column: Column) -> Clock | None:
 
 def _may_hold_dates(column: Column) -> bool:
     """A look at a few cells spares most columns the rest."""
+    if is_called_a_date(column.name):
+        return True
     if column.is_ordered and column.kind != NUMBER:
         return column.kind == TIME
     if column.is_ordered:

@@ -168,6 +168,25 @@ def test_a_time_is_found_however_it_is_written(name):
     assert backtest.blocks[0].partition(" to ")[0] == start
 
 
+SECONDS = MONTHS.astype("datetime64[s]").astype("int64")
+COUNTS = {
+    "Date": SECONDS // 86_400 + 25_569,
+    "orderDate": SECONDS / 86_400 + 25_569.25,
+    "TIMESTAMP": SECONDS,
+    "event_timestamp": SECONDS * 1000,
+    "datetime (UTC)": SECONDS * 10**6,
+}
+
+
+@pytest.mark.parametrize("name", COUNTS)
+def test_a_count_of_days_or_seconds_is_a_time_if_it_is_called_one(name):
+    (backtest,) = vote().fit(PLAIN.assign(**{name: COUNTS[name]}), Y).certificate_.backtests
+    assert (backtest.column, backtest.period) == (name, "2 months")
+    assert backtest.blocks[0].startswith("2002-04-01 to")
+    other = vote().fit(PLAIN.assign(candidates_updated=COUNTS[name]), Y).certificate_
+    assert "time" not in dict(kinds(other))
+
+
 def test_an_index_an_array_and_a_position_serve_as_a_column_does():
     def errors(X, **options):
         model = wrapped(make_pipeline(make_column_transformer(("passthrough", [0, 1])), vote()))

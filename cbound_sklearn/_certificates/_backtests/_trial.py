@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ..._data._columns import Column, as_float_matrix, get_columns
-from ..._data._frames import Frame, SomeRows, is_numeric_matrix, is_sparse, read_once
-from ..._data._times import Times, index_of
+from ..._data._frames import Frame, SomeRows, column_names, is_numeric_matrix, is_sparse, read_once
+from ..._data._times import Times, index_of, is_called_a_date
 from ..._utils import PerRow, Positions, draw
 from .._rates import Rate, over_periods, over_units, periods_differ
 
@@ -138,7 +138,10 @@ class Survey:
             return list(range(self.n_columns))
         first = X[:_PROBED_ROWS] if self._kept is None else X[self._kept[:_PROBED_ROWS]]
         first = first.astype(np.float64)
-        return list(np.flatnonzero(~(first > np.floor(first)).any(axis=0)).tolist())
+        is_kept = ~(first > np.floor(first)).any(axis=0)
+        if isinstance(self._whole, Frame):  # a count of days has the hour as its fraction
+            is_kept |= [is_called_a_date(name) for name in column_names(self._whole)]
+        return list(np.flatnonzero(is_kept).tolist())
 
     def whole_column(self, position: int, rows: Positions | None = None) -> Column:
         """Return one of `columns` on these rows of the table, or on all."""
