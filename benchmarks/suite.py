@@ -117,7 +117,6 @@ def split(name: str, seed: int, *, one_hot: bool = False, test_size: float = 0.3
     return train_test_split(X, y.to_numpy(dtype=str), test_size=test_size, random_state=seed)
 
 
-def save_csv(name: str) -> None:
-    """Write one set, with its labels last, to a CSV file of its name in the working folder."""
-    table, labels = _read(name)
-    table.join(labels).to_csv(f"{name}.csv", index_label="id")
+def save_csv(name: str, package: str) -> None:
+    """Write a table of an R package to a CSV file of its name in the working folder."""
+    read_r(name, package).rename(columns={"rownames": "id"}).to_csv(f"{name}.csv", index=False)
