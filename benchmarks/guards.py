@@ -247,9 +247,9 @@ def encoding(encoder, **options):
     )
 
 
-def with_gaps(rng, n_rows):
+def with_gaps(rng, n_rows, decimals=0):
     X, y = rows(rng, n_rows)
-    return np.where(rng.random(X.shape) < 0.1, np.nan, X.round()), y
+    return np.where(rng.random(X.shape) < 0.1, np.nan, X.round(decimals)), y
 
 
 one_hot = encoding(OneHotEncoder, handle_unknown="ignore")
@@ -262,6 +262,9 @@ HONEST |= {
     "Quantiles before stumps": behind(lambda: QuantileTransformer(n_quantiles=100), rows, None),
     "Median imputation of whole numbers": behind(
         lambda: SimpleImputer(strategy="median"), with_gaps, None
+    ),
+    "Mean imputation before `Trees`": behind(
+        SimpleImputer, lambda rng, n: with_gaps(rng, n, decimals=6), Trees()
     ),
 }
 
