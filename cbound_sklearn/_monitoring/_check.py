@@ -13,12 +13,13 @@ from .._certificates._sentences import headline
 from .._certificates._wording import WARNING, fill
 from .._utils import Array
 from .._voters._introspection import show_training_rows, traces
-from ._days import in_a_period, worth_of_a_row
+from ._days import worth_of_a_row
 from ._new_rows import (
     COLUMNS,
     LABELS,
     OUTPUTS,
     NewRows,
+    ReferenceHistogram,
     Shares,
     compare_ranks,
     compare_shares,
@@ -112,7 +113,7 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
                 shares = compare_ranks(*given, share)
             else:
                 shares = compare_shares(*given, each.n_ordered, share, are_counts=are_counts)
-            shares = _beyond_usual_periods(shares, each.correlation)
+            shares = _beyond_usual_periods(shares, each)
             if finding := each.finding(shares, of_calendar=of_calendar):
                 sized[each.name] = finding
         return dict(sorted(sized.items(), key=lambda item: -item[1][0]))
@@ -152,12 +153,12 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
     return Examination(check, counts, measures)
 
 
-def _beyond_usual_periods(shares: Shares, correlation: float) -> Shares:
-    if not correlation:
+def _beyond_usual_periods(shares: Shares, histogram: ReferenceHistogram) -> Shares:
+    if not (histogram.correlation or histogram.follows_time):
         return shares
-    rose = shares.now > in_a_period(shares.then, correlation)
-    fell = 1 - shares.now > in_a_period(1 - shares.then, correlation)
-    return shares._replace(moved=shares.moved & (rose | fell))
+    inside, outside = histogram.usual(shares.then, 1 - shares.then)
+    is_unusual = (shares.now > inside) | (1 - shares.now > outside)
+    return shares._replace(moved=shares.moved & is_unusual)
 
 
 def _refuted(claims: list[Claim], rows: NewRows, counts: Counts, delta: float) -> list[Claim]:

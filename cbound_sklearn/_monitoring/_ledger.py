@@ -19,7 +19,7 @@ from .._utils import Array, PerRow, saved_as
 from .._voters._introspection import sketch_of
 from ..bounds._kl import kl_upper
 from ._check import CONSISTENT, CONTRADICTED, DEGRADED, SHIFTED, VERDICTS, refutation
-from ._days import Days, in_a_period, worth_of_a_row
+from ._days import Days, worth_of_a_row
 from ._memory import RowMemory, keys_of_ids
 from ._new_rows import (
     COLUMNS,
@@ -182,8 +182,8 @@ class Ledger:
             for each in histograms:
                 counts, total = _both_ways(each.kept, each.n_ordered)
                 share = delta * _SHARES_OF_DELTA[kind] / len(histograms) / 2 / len(counts)
-                usual = upper_limits(counts, total, share, are_counts=are_counts)
-                limits[kind][each.name] = in_a_period(usual, each.correlation)
+                most = upper_limits(counts, total, share, are_counts=are_counts)
+                limits[kind][each.name] = np.concatenate(each.usual(*most.reshape(2, -1)))
         return cls(delta, limits, memory=memory)
 
     @property

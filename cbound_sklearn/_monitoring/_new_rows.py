@@ -35,6 +35,7 @@ from .._data._times import find_by_name, require_times, time_column
 from .._fit._base import BaseCertified
 from .._utils import Array, PerRow, Positions, Table, row_chunks
 from .._voters._introspection import through
+from ._days import in_a_period
 
 # --- Test whether two histograms over the same bins come from one source.
 
@@ -138,6 +139,16 @@ class ReferenceHistogram:
     is_time: bool = False
     # How much alike the rows of one period are in it.
     correlation: float = 0.0
+    # It is of the scores of a model that sees the time. That scores all later rows as it does its
+    # last ones, which may carry many of them over one cut.
+    follows_time: bool = False
+
+    def usual(self, inside: Array, outside: Array) -> tuple[Array, Array]:
+        """Return how high the shares in and outside each set of bins get in a usual period."""
+        inside, outside = (in_a_period(each, self.correlation) for each in (inside, outside))
+        if self.follows_time:
+            return np.append(inside[1:], 1.0), np.append(1.0, outside[:-1])
+        return inside, outside
 
     def finding(self, shares: Shares, *, of_calendar: bool = False) -> tuple[float, str] | None:
         """Return the size and the words of the largest move, either to later dates or not."""
@@ -187,10 +198,12 @@ def watched(model: BaseCertified, certificate: Certificate) -> dict[str, list[Re
     listed = _histograms(reference(model), certificate)
     if (variation := variation_of(model)) is None:
         return listed
+    sees_time = any(each.name == variation.clock.column for each in listed[COLUMNS])
 
     def varying(kind: str, each: ReferenceHistogram) -> ReferenceHistogram:
         if kind == OUTPUTS:
-            return replace(each, correlation=variation.outputs)
+            follows_time = sees_time and each.name == SCORES
+            return replace(each, correlation=variation.outputs, follows_time=follows_time)
         if kind == LABELS:
             return replace(each, correlation=max(variation.outputs, variation.of_claims))
         if each.name == variation.clock.column:

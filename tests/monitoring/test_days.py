@@ -36,6 +36,25 @@ def test_weekdays_and_one_bad_day_raise_no_alarm(model):
     assert check_certificate(model, *day(LATER[0])).verdict == "consistent"
 
 
+@pytest.mark.parametrize("seed", [8, 22, 46])
+def test_nor_does_a_model_that_leans_a_little_on_the_date(seed):
+    rng = np.random.default_rng(seed)
+    leaning = dated_model(rng)
+    assert leaning.feature_importances_[-1] > 0
+    watch = Monitor(leaning)
+    for number in range(60):
+        watch.update(*a_day(rng, PAST_DAYS + number))
+    assert watch.verdict == "consistent"
+
+
+def test_scores_that_move_far_are_still_seen(model):
+    watch = Monitor(model)
+    for number in range(20):
+        X, _ = day(number)
+        watch.update(X.assign(x0=X["x0"] + 1))
+    assert any("with a score of" in finding for finding in watch.findings)
+
+
 def test_nor_does_a_bad_day_by_the_hour_or_within_a_week():
     model = dated_model(np.random.default_rng(0), spread=0)
     X, y = day(LATER[0], n_rows=4800, spread=0)
