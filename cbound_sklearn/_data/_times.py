@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 
 from .._utils import Array, PerRow, Positions, Table, saved_as
 from ._cells import DURATION, NUMBER, TIME, holds_no_value, parse, read_cell
@@ -17,7 +18,6 @@ from ._frames import (
     column_names,
     find_columns,
     gathering,
-    is_frame,
     is_series,
     quoted,
 )
@@ -210,11 +210,9 @@ def _may_be_a_date(value: Any) -> bool:
 def index_of(X: Table) -> Table | None:
     """Return a pandas index as a frame, unless it only numbers the rows."""
     native = X.native if isinstance(X, Frame) else X
-    if not (is_frame(native) or is_series(native)):
+    if not (is_pandas_like_dataframe(native) or is_pandas_like_series(native)):
         return None
-    index: Any = getattr(native, "index", None)
-    if not nw.dependencies.is_pandas_like_index(index):
-        return None
+    index: Any = native.index
     if index.nlevels == 1 and index.name is None and index.dtype.kind in "iuf":
         return None
     names = [THE_INDEX if name is None else str(name) for name in index.names]
