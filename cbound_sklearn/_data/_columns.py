@@ -64,6 +64,20 @@ class Column:
                     )
         return Column(self.name, self.data[rows])
 
+    def cells(self, rows: Positions) -> "Column":
+        """Do as `take` does, without a look at the other rows."""
+        return Column(self.name, self._cells(rows))
+
+    def varied_texts(self) -> list[str] | None:
+        """Return its cells if they are many and mostly distinct, with "" for those of no text."""
+        if self.kind != LOOSE or len(self) <= _FEW_ROWS:
+            return None
+        first = self.cells(np.arange(_FEW_ROWS))
+        if len(first.distinct[1]) < _FEW_ROWS // 4:
+            return None
+        cells = self.data.tolist() if self._is_array else self.data.to_list()
+        return [cell if type(cell) is str else "" for cell in cells]
+
     def _cells(self, rows: Positions) -> Any:
         is_text = not isinstance(self.data, np.ndarray) and self.data.dtype == nw.String
         # Arrow cannot pick rows from views of strings.

@@ -52,6 +52,7 @@ from ._frames import (
     notify,
     quoted,
 )
+from ._many_cells import read_many
 
 # --- How one column is read, once that is settled: as an ordered number, or as a level.
 #
@@ -151,8 +152,11 @@ class Field:
             return True
         return not (SCALE.fullmatch(self.notation.unit) or self.notation.needs_a_point)
 
+    def _clashes(self, zone: str) -> bool:
+        return {zone, self.zone} == {NAIVE, LOCAL}
+
     def _require_zone(self, column: Column, zone: str, cell: Any) -> None:
-        if {zone, self.zone} == {NAIVE, LOCAL}:
+        if self._clashes(zone):
             then, now = ("a", "none") if zone == NAIVE else ("no", "one")
             raise ValueError(
                 f"Column {column.name!r} is read with {then} time zone, but {str(cell)!r} has "
@@ -177,12 +181,32 @@ class Field:
             rules.append("and with four digits for a year far from the others")
         return "".join(f" {rule}" for rule in rules)
 
+    def _read_cell(self, value: Any) -> Reading | None:
+        is_bare = not isinstance(value, str) and self._takes_bare_numbers
+        if self.notation is None or is_bare:
+            return read_cell(value)
+        return self.notation.read(parse(value))
+
     def _read_cells(self, column: Column) -> Array:
+        if (texts := column.varied_texts()) is None:
+            return self._read_one_by_one(column)
+
+        def read(text: str) -> Reading | None:
+            reading = self._read_cell(text)
+            is_fit = reading and reading.kind == self.kind
+            return reading if reading and is_fit and not self._clashes(reading.zone) else None
+
+        numbers = read_many(texts, self.kind, self.notation.ways if self.notation else [], read)
+        if len(rest := np.flatnonzero(np.isnan(numbers))):
+            numbers[rest] = self._read_one_by_one(column.cells(rest))
+        return numbers
+
+    def _read_one_by_one(self, column: Column) -> Array:
         codes, values = column.distinct
-        numbers, odd, notation = np.full(len(values) + 1, np.nan), [], self.notation
+        numbers = np.full(len(values) + 1, np.nan)
+        odd = []
         for code, value in enumerate(values):
-            is_bare = not isinstance(value, str) and self._takes_bare_numbers
-            reading = notation.read(parse(value)) if notation and not is_bare else read_cell(value)
+            reading = self._read_cell(value)
             if reading and self.kind in (reading.kind, ORDERED):
                 self._require_zone(column, reading.zone, value)
                 numbers[code] = reading.value * (1e9 if self.kind != reading.kind == CLOCK else 1)
@@ -244,7 +268,9 @@ class Field:
 
     def positions(self, column: Column) -> Array:
         codes, values = column.distinct
-        return np.array([*map(self.position, values), len(self.levels or ())]).take(codes)
+        listed = self._by_value if {*map(type, values)} <= {str, int} else {}
+        found = [listed[value] if value in listed else self.position(value) for value in values]
+        return np.array([*found, len(self.levels or ())]).take(codes)
 
 
 # --- Settle how a column is read. Its declared type decides, and only text is looked into.
