@@ -211,12 +211,14 @@ def _tallied(
     batches: Array,
     size: int = _SIZE,
 ) -> Sketch:
-    distinct, which = np.unique(hashes, return_inverse=True)
+    ordered = np.sort(hashes)  # far quicker than an argsort, if many are equal
+    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
     if len(distinct) > size:
         cut = min(cut, int(distinct[size - 1]))
     low, width = hashes <= np.uint64(cut), int(labels.max(initial=0)) + 1
-    pairs, entry = np.unique(which[low] * width + labels[low], return_inverse=True)
-    totals = np.bincount(entry, counts[low], len(pairs)).astype(np.int64)
+    by_pair = np.bincount(np.searchsorted(distinct, hashes[low]) * width + labels[low], counts[low])
+    pairs = np.flatnonzero(by_pair)
+    totals = by_pair[pairs].astype(np.int64)
     return Sketch(
         distinct[pairs // width], (pairs % width).astype(np.int16), totals, cut, n_rows, batches
     )
