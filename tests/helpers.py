@@ -60,6 +60,28 @@ def loans(n_rows=1500, n_classes=2, seed=0):
     return X, np.array(["repaid", "unpaid", "written off", "zero"])[ranks]
 
 
+def shop_visits(n_rows, n_classes=2, seed=0, n_shops=60):
+    """The label hangs on the shop and aisle together, the hour, the weekday and the basket."""
+    rng = np.random.default_rng(seed)
+    effects = np.random.default_rng(99).normal(scale=2.5, size=(n_shops, 25))
+    shops = (n_shops * rng.random(n_rows) ** 2).astype(int)
+    aisles = (25 * rng.random(n_rows) ** 2).astype(int)
+    when = pd.Timestamp("1968-01-01") + pd.to_timedelta(rng.integers(10**8, size=n_rows), "s")
+    basket = rng.integers(40, size=n_rows)
+    signal = effects[shops, aisles] + 2 * (when.hour > 15) - 2 * (when.weekday > 4) + basket / 20
+    X = pd.DataFrame(
+        {
+            "shop": [f"shop {chr(97 + each % 26) * 2}{each}x" for each in shops],
+            "aisle": pd.Categorical([f"aisle {chr(97 + each)}" for each in aisles]),
+            "when": when.where(rng.random(n_rows) > 0.02),
+            "basket": basket.astype(float),
+            "noise": rng.normal(size=n_rows),
+        }
+    )
+    edges = [1] if n_classes == 2 else [-0.5, 2.5]
+    return X, np.digitize(signal + rng.logistic(size=n_rows), edges)
+
+
 def vote(voters=None, **options):
     return CBoundMajorityVote(voters, **{"random_state": 0} | options)
 

@@ -31,19 +31,17 @@ def _read(dtype: Any, n_axes: int, layout: str = "C") -> Any:
 Bytes2 = Annotated[Array, _read(types.uint8, 2)]
 Indices = Annotated[Array, _read(types.intp, 1)]
 Indices2 = Annotated[Array, _read(types.intp, 2)]
-Words = Annotated[Array, _read(types.uint32, 1)]
-Words2 = Annotated[Array, _read(types.uint32, 2)]
-Words3 = Annotated[Array, _read(types.uint32, 3)]
+Indices3 = Annotated[Array, _read(types.intp, 3)]
 Singles = Annotated[Array, _read(types.float32, 1)]
-Singles3 = Annotated[Array, _read(types.float32, 3)]
 Doubles = Annotated[Array, _read(types.float64, 1)]
 Doubles2 = Annotated[Array, _read(types.float64, 2)]
 Doubles3 = Annotated[Array, _read(types.float64, 3)]
 StridedDoubles2 = Annotated[Array, types.Array(types.float64, 2, "A", readonly=True, aligned=False)]
-# It writes to these.
+# It may write to these. A named tuple holds no others, since Numba would not convert them there.
+OutBytes = Annotated[Array, types.uint8[::1]]
+OutIndices = Annotated[Array, types.intp[::1]]
+OutLongWords = Annotated[Array, types.uint64[::1]]
 OutBytes2 = Annotated[Array, types.uint8[:, ::1]]
-OutWords2 = Annotated[Array, types.uint32[:, ::1]]
-OutWords3 = Annotated[Array, types.uint32[:, :, ::1]]
 OutSingles2 = Annotated[Array, types.float32[:, ::1]]
 OutSingles3 = Annotated[Array, types.float32[:, :, ::1]]
 OutSingles = Annotated[Array, types.float32[::1]]
@@ -51,9 +49,25 @@ OutWords = Annotated[Array, types.uint32[::1]]
 OutDoubles = Annotated[Array, types.float64[::1]]
 OutDoubles2 = Annotated[Array, types.float64[:, ::1]]
 OutDoubles3 = Annotated[Array, types.float64[:, :, ::1]]
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+OutDoubles4 = Annotated[Array, types.float64[:, :, :, ::1]]
+# No kernel allocates. Without Numba's runtime, a slice of an array costs no count of references.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _KERNELS: set[Callable[..., Any]] = set()
-_SCALARS = {int: types.intp, float: types.float64}
+_SCALARS = {bool: types.boolean, int: types.intp, float: types.float64}
+
+
+def records(dtype: np.dtype[Any], n_axes: int) -> Any:
+    return types.Array(numba.from_dtype(dtype), n_axes, "C")
+
+
+def _compiled_type(hint: Any) -> Any:
+    """It is a scalar, an annotated array, or a named tuple of those."""
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    if hasattr(hint, "__metadata__"):
+        return hint.__metadata__[0]
+    fields = get_type_hints(hint, include_extras=True).values()
+    return types.BaseTuple.from_types([*map(_compiled_type, fields)], hint)
 
 
 def kernel(function: Function) -> Function:
@@ -69,12 +83,16 @@ def kernel(function: Function) -> Function:
     def compiled() -> Any:
         hints = get_type_hints(function, include_extras=True)
         del hints["return"]
-        signature = tuple(_SCALARS.get(each) or each.__metadata__[0] for each in hints.values())
+        signature = tuple(map(_compiled_type, hints.values()))
         if numba.config.DISABLE_JIT:  # compiled integers wrap around, and the hashes rely on it
             return np.errstate(over="ignore")(function)
         return compile_once(function, signature, nogil=True, **_OPTIONS)
 
-    return cast(Function, wraps(function)(lambda *arguments: compiled()(*arguments)))
+    @wraps(function)
+    def call(*arguments: Any, **named: Any) -> Any:
+        return compiled()(*arguments, **named)
+
+    return cast(Function, call)
 
 
 def subroutine(function: Function) -> Function:

@@ -34,8 +34,13 @@ def add(array: Array, at: int, lanes: Array) -> None:
     array.reshape(-1, LANES)[at] += lanes
 
 
-def positive_part(lanes: Array) -> Array:
-    return np.asarray(np.maximum(lanes, 0))
+def zero_lanes() -> Array:
+    """They have single precision."""
+    return np.zeros(LANES, np.float32)
+
+
+def absolute(lanes: Array) -> Array:
+    return np.asarray(np.abs(lanes))
 
 
 def is_positive(lanes: Array) -> Array:
@@ -45,6 +50,11 @@ def is_positive(lanes: Array) -> Array:
 def bits_above(lanes: Array, number: float) -> int:
     """Return a byte whose lowest bit is for the first lane."""
     return int(np.packbits(lanes > number, bitorder="little")[0])
+
+
+def lowest_bit(word: int) -> int:
+    """Return its place, in a word that is not 0."""
+    return (word & -word).bit_length() - 1
 
 
 def lane_of(lanes: Array, lane: int) -> float:
@@ -61,11 +71,19 @@ def padded(n_scores: int) -> int:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
+    return _aligned(np.zeros, shape, dtype)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Array:
+    return _aligned(np.empty, shape, dtype)
+
+
+def _aligned(make: Callable[..., Array], shape: tuple[int, ...], dtype: Any) -> Array:
     """NumPy's arrays start anywhere, and a run across two cache lines takes twice as long."""
     if shape[-1] == 1:
-        return np.zeros(shape, dtype)
+        return make(shape, dtype)
     size = prod(shape)
-    flat = np.zeros(size + _CACHE_LINE // 4, dtype)
+    flat = make(size + _CACHE_LINE // 4, dtype)
     first = -flat.__array_interface__["data"][0] % _CACHE_LINE // flat.itemsize
     return flat[first : first + size].reshape(shape)
 
@@ -141,10 +159,16 @@ def _add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.get_dummy_value()
 
 
-@_compiles(positive_part, lambda lanes: lanes, _Lanes)
-def _positive_part(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    lanes, zeros = arguments[0], arguments[0].type(None)
-    return builder.select(builder.fcmp_ordered(">", lanes, zeros), lanes, zeros)
+@_compiles(zero_lanes, lambda: _Lanes(types.float32))
+def _zero_lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return context.get_value_type(signature.return_type)(None)
+
+
+@_compiles(absolute, lambda lanes: lanes, _Lanes)
+def _absolute(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    lanes = arguments[0]
+    negated = builder.fneg(lanes)
+    return builder.select(builder.fcmp_ordered(">", lanes, negated), lanes, negated)
 
 
 @_compiles(is_positive, lambda lanes: lanes, _Lanes)
@@ -157,6 +181,11 @@ def _is_positive(context: Any, builder: Any, signature: Any, arguments: Any) -> 
 def _bits_above(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     signs = builder.fcmp_ordered(">", arguments[0], _second(context, builder, signature, arguments))
     return builder.zext(builder.bitcast(signs, ir.IntType(LANES)), cgutils.intp_t)
+
+
+@_compiles(lowest_bit, lambda word: word, types.Integer)
+def _lowest_bit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.cttz(arguments[0], cgutils.true_bit)
 
 
 @_compiles(lane_of, lambda lanes, lane: lanes.dtype, _Lanes, types.Integer)

@@ -264,6 +264,11 @@ _LOW = 2.0**-12
 Reader = Callable[[Array | slice, slice], Array]
 
 
+def cut_share(cuts_low: bool) -> float:
+    """Return how far a threshold lies on the way from one value to the next."""
+    return _LOW if cuts_low else 0.5
+
+
 class Window(NamedTuple):
     """Values of a feature, around a centre, that no threshold may separate."""
 
@@ -312,7 +317,8 @@ class Binning:
     ) -> Self:
         n_rows, n_features = X.shape
         has_gaps = np.zeros(n_features, dtype=bool)
-        weights, share = with_rare_classes_raised(labels, weights), _LOW if cuts_low else 0.5
+        weights = with_rare_classes_raised(labels, weights)
+        share = cut_share(cuts_low)
         if is_sparse(X):
             has_gaps[X.indices[np.isnan(X.data)]] = True
             thresholds, counts, runs = sparse_thresholds(X, weights, n_thresholds, share)

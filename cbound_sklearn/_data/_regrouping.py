@@ -77,37 +77,59 @@ class LevelCounts:
         return max(float(pairs.sum() * (1 - usual @ usual) / products.sum()) - 1, 0.1)
 
 
-def group_levels(counts: LevelCounts, pseudo_count: float) -> tuple[Array, Array]:
-    """Return the bin of each level, and that of each row as if its fold had not been counted.
+class LevelGroups:
+    """The groups come first, in the order of their rates; then single levels, gaps, all others."""
 
-    The groups come first, in the order of their rates; then single levels, gaps, and all others.
-    """
-    folds = counts.by_fold()
-    total = counts.sums(np.concatenate(folds))
-    sizes, n_levels = np.bincount(counts.levels, minlength=counts.n_levels), counts.n_levels
-    prior = pseudo_count * total.sum(axis=0) / total.sum()
+    def __init__(self, counts: LevelCounts, pseudo_count: float) -> None:
+        self._counts = counts
+        self._pseudo_count = pseudo_count
+        self._total = counts.sums(np.flatnonzero(counts.levels < counts.n_levels))
+        self._prior = pseudo_count * self._total.sum(axis=0) / self._total.sum()
+        sizes = np.bincount(counts.levels, minlength=counts.n_levels)
+        singles = np.argsort(-sizes[: counts.n_levels], kind="stable")[: MOST_BINS - _MOST_GROUPS]
+        singles = np.sort(singles[sizes[singles] >= max(_OWN_ROWS, _OWN_SHARE * sizes.sum())])
+        pooled = np.delete(np.arange(counts.n_levels), singles)
+        self._centres = _centres(self._roots(self._total[pooled]), sizes[pooled])
+        self._own_bins = np.full(counts.n_levels, -1)
+        self._own_bins[singles] = len(self._centres) + np.arange(len(singles))
+        self._other_bin = len(self._centres) + len(singles) + 1
 
-    def roots(sums: Array) -> Array:
+    def _roots(self, sums: Array) -> Array:
         """On this scale a rate is about as sure when it is small as when it is large."""
-        return np.asarray(
-            np.sqrt((sums + prior) / (sums.sum(axis=1, keepdims=True) + pseudo_count))
-        )
+        sizes = sums.sum(axis=1, keepdims=True)
+        return np.asarray(np.sqrt((sums + self._prior) / (sizes + self._pseudo_count)))
 
-    singles = np.argsort(-sizes[:n_levels], kind="stable")[: MOST_BINS - _MOST_GROUPS]
-    singles = np.sort(singles[sizes[singles] >= max(_OWN_ROWS, _OWN_SHARE * sizes.sum())])
-    pooled = np.delete(np.arange(n_levels), singles)
-    centres = _centres(roots(total[pooled]), sizes[pooled])
+    def _bins_of(self, levels: Array, sums: Array) -> Array:
+        nearest = vq(self._roots(sums), self._centres)[0]
+        bins = np.where(sums.sum(axis=1) > 1e-9, nearest, self._other_bin)
+        own_bins = self._own_bins[levels]
+        return np.where(own_bins >= 0, own_bins, bins).astype(np.uint8)
 
-    def bins_of(sums: Array) -> Array:
-        bins = np.where(sums.sum(axis=1) > 1e-9, vq(roots(sums), centres)[0], other)
-        bins[singles] = len(centres) + np.arange(len(singles))
-        return bins.astype(np.uint8)
+    def level_bins(self) -> Array:
+        return self._bins_of(np.arange(self._counts.n_levels), self._total + 1e-8)
 
-    other = len(centres) + len(singles) + 1
-    row_bins = np.where(counts.levels == n_levels, other - 1, other).astype(np.uint8)
-    for rows in folds:
-        row_bins[rows] = bins_of(np.maximum(total - counts.sums(rows), 0))[counts.levels[rows]]
-    return bins_of(total + 1e-8), row_bins
+    def row_bins(self, folds: Array | None = None, uncounted: Positions | None = None) -> Array:
+        """Return the bin of each row, as if its fold and the `uncounted` rows were not there.
+
+        Those must be whole folds. By default the folds are those of the counts.
+        """
+        counts = self._counts
+        folds = counts.folds if folds is None else folds
+        is_listed = counts.levels < counts.n_levels
+        is_counted = is_listed.copy()
+        if uncounted is not None:
+            is_counted[uncounted] = False
+        total = counts.sums(np.flatnonzero(is_counted))
+        is_missing = counts.levels == counts.n_levels
+        bins = (self._other_bin - is_missing).astype(np.uint8)
+        for fold in range(int(folds.max()) + 1):
+            rows = np.flatnonzero(is_listed & (folds == fold))
+            others = np.maximum(total - counts.sums(rows[is_counted[rows]]), 0)
+            levels = np.flatnonzero(np.bincount(counts.levels[rows]))
+            by_level = np.zeros(counts.n_levels, np.uint8)
+            by_level[levels] = self._bins_of(levels, others[levels])
+            bins[rows] = by_level[counts.levels[rows]]
+        return bins
 
 
 def _centres(points: Array, sizes: Array) -> Array:

@@ -218,7 +218,7 @@ def dense_thresholds(
     counts = np.full(len(values), len(ranks))
     others, counts[~is_plain] = _of_columns(values[~is_plain], None, limit, share)
     thresholds, are_plain = np.empty(counts.sum()), np.repeat(is_plain, counts)
-    thresholds[are_plain] = _between(low[is_plain], high[is_plain], share).ravel()
+    thresholds[are_plain] = between(low[is_plain], high[is_plain], share).ravel()
     thresholds[~are_plain] = others
     return thresholds, counts, Runs.of_sorted(values)
 
@@ -283,7 +283,7 @@ def _from_sorted(
     has_few_values = np.repeat(n_runs <= limit + 1, n_runs)
     cut_above = (hits > 0) | np.append(cut_below[1:], False) | has_few_values
     cuts = np.flatnonzero(cut_above & ~is_last)
-    thresholds = _between(values[cuts], values[cuts + 1], share)
+    thresholds = between(values[cuts], values[cuts + 1], share)
     return thresholds, np.bincount(owners[cuts], None, n_columns)
 
 
@@ -312,7 +312,7 @@ def _in_fifteen_digits(values: Array) -> Array:
     return np.where((n_decimals >= 0) & (n_decimals <= 22), rounded, values)
 
 
-def _between(low: Array, high: Array, share: float) -> Array:
+def between(low: Array, high: Array, share: float) -> Array:
     low, high = low.astype(np.float64), high.astype(np.float64)
     with np.errstate(invalid="ignore"):
         middle = low * (1 - share) + high * share

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._data._derived import derived_name
 from .._fit._base import BaseVote
 from .._fit._vote import FittedVote, Voter, VoterList
 from .._report._scorecard import Scorecard
@@ -86,7 +87,7 @@ class ExplanationMixin(BaseVote):
 
     @property
     def validation_score_(self) -> Array:
-        """For `Trees`, minus the mean one-sided loss on the rows that were held out of growth.
+        """For `Trees`, minus the mean log loss on the rows that were held out of growth.
 
         It has ``n_iter_ + 1`` entries: one before the first round, and one after each.
         """
@@ -117,11 +118,43 @@ class ExplanationMixin(BaseVote):
         return [*map(tables.cuts_or_levels, range(tables.binning.schema.n_columns))]
 
     @property
+    def derived_columns_(self) -> list[Bunch]:
+        """The rates, counts and parts of dates that `Trees` have derived from the features.
+
+        Each has a ``name``, the ``columns`` that it is made from, and the ``cuts`` of its bins.
+        """
+        tables = self._tables("derived_columns_")
+        names = tables.binning.schema.names
+        return [
+            Bunch(
+                name=derived_name(each, names),
+                columns=[names[column] for column in each.inputs],
+                cuts=each.cuts.copy(),
+            )
+            for each in tables.derived
+        ]
+
+    def derived_bins(self, X: Table) -> Array:
+        """Return each row's bin in each of `derived_columns_`, for use with `term_bins_`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Rows with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of integers of shape (n_rows, n_derived_columns)
+            How many of its ``cuts`` lie below the row's value. A missing date has one more bin.
+        """
+        return self._additive("derived_bins").derived_bins(self._checked(X), self.n_jobs)
+
+    @property
     def term_features_(self) -> list[tuple[int, ...]]:
         """For each term, the feature on each axis of its table.
 
         `Stumps` have a term for each feature. `Trees` have one for each tree, with an axis for each
-        of its questions.
+        of its questions. Numbers past those of the features stand for `derived_columns_`.
         """
         return [term.features for term in self._tables("term_features_").terms()]
 
@@ -148,7 +181,8 @@ class ExplanationMixin(BaseVote):
         """Split a vote of `Stumps` or `Trees` exactly into a part for each feature, and a baseline.
 
         The parts are Shapley values, with the prior rows (a sample, if they are many) standing in
-        for the features that are left out. For stumps that is each feature's own curve.
+        for the features that are left out. For stumps that is each feature's own curve. The part
+        of a column that `Trees` derived from two features goes to each by half.
 
         Parameters
         ----------

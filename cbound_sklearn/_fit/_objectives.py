@@ -111,9 +111,9 @@ class OwnWeights(Objective):
 
 
 class AsGrown(OwnWeights):
-    """Trees get their weights as they grow, by descent on the one-sided C-bound."""
+    """Trees get their weights as they grow, by descent on the log loss."""
 
-    name = "one_sided"
+    name = "log_loss"
 
 
 # --- MinCq: the least E M² with E M = mu, where each voter and its complement share 1/n.

@@ -208,7 +208,7 @@ def _obstacle_to_points(traits: Traits, certification: str | None, n_classes: in
 def _objective(settings: Settings, traits: Traits) -> Objective:
     """Grown voters keep their weights, unless the settings ask for something that growth lacks."""
     is_plain = settings.alpha is None and not settings.max_voters
-    is_grown = traits.grown and settings.objective in ("auto", "one_sided")
+    is_grown = traits.grown and settings.objective == "auto"
     keeps_weights = is_grown and is_plain and settings.certification != "self"
     return AS_GROWN if keeps_weights else OBJECTIVES[settings.objective]
 

@@ -12,6 +12,7 @@ from .._certificates._certificate import Certificate
 from .._certificates._named_bounds import Unlabeled
 from .._certificates._record import Answers, Provenance, Record
 from .._certificates._samples import Sample
+from .._data._frames import in_chunks
 from .._data._inputs import check_table, find_event
 from .._linear._matrices import (
     FeatureMatrix,
@@ -42,6 +43,7 @@ from .._voters._family import Scorer, Voters
 from ..bounds._statistics import VoteStatistics
 
 LOSS_DIGITS, LEAST_LOSS = 6, 1e-4
+_PARTS_AT_ONCE = 1 << 21
 
 
 @saved_as("vote")
@@ -132,10 +134,23 @@ class FittedVote:
         offset = np.ravel(self.decision(self.layout.centred(tables.offset[None])))
         return replace(tables, offset=offset, by_bin=self.layout.centred(tables.by_bin)).centred()
 
+    @cached_property
+    def _additive_tables(self) -> Tables:
+        """They keep what explaining one row works out, for the next."""
+        tables = self.voters.tables(self.coef)
+        assert tables is not None
+        return tables
+
+    def derived_bins(self, X: Table, n_jobs: int | None) -> Array:
+        return self._additive_tables.derived_bins(self.voters.after_steps(X), n_jobs)
+
+    def _contributions(self, X: Table, n_jobs: int | None) -> Array:
+        return self._additive_tables.contributions(self.voters.after_steps(X), n_jobs)
+
     def contributions(self, X: Table, n_jobs: int | None) -> Array:
         if self.scale:
             return self.parts_of_points(X, n_jobs)
-        values = self.layout.centred(self.voters.contributions(self.coef, X, n_jobs))
+        values = self.layout.centred(self._contributions(X, n_jobs))
         if values.shape[2] == 1:
             return values[:, :, 0]
         values[:, -1] = self.decision(values[:, -1])
@@ -143,7 +158,7 @@ class FittedVote:
 
     def parts_of_points(self, X: Table, n_jobs: int | None) -> Array:
         """Return the contributions in the units of the scorecard."""
-        parts = self.slope * self.layout.centred(self.voters.contributions(self.coef, X, n_jobs))
+        parts = self.slope * self.layout.centred(self._contributions(X, n_jobs))
         if self.scale:
             parts *= self.scale.per_log_odds
             parts[:, -1] += self.scale.undecided(self.class_shift)
@@ -174,15 +189,17 @@ class FittedVote:
 
     def reasons(self, X: Table, n: int, event: int, n_jobs: int | None) -> Array:
         """Name the features that push each row most toward the event."""
-        parts = self.parts_of_points(X, n_jobs)[:, :-1]
-        # Rounded, so that a tie goes to the first of the columns here as it does in SQL.
-        losses = np.round(-parts if self.scale or not event else parts, LOSS_DIGITS)
-        worst = np.argsort(-losses, axis=1, kind="stable")[:, :n]
-        is_lost = np.take_along_axis(losses, worst, axis=1) > LEAST_LOSS
-        names = np.array(self.voters.term_names(), dtype=object)
-        found = np.full((len(worst), n), None)
-        found[:, : worst.shape[1]] = np.where(is_lost, names[worst], None)  # type: ignore[call-overload]
-        return found
+        tables = self._additive_tables
+        all_names = tables.binning.schema.names
+        names = np.array([all_names[j] for j in tables.used_columns.tolist()], dtype=object)
+        points_per_vote = self.slope * (self.scale.per_log_odds if self.scale else 1)
+        loss_per_vote = -points_per_vote if self.scale or not event else points_per_vote
+        found = []
+        for rows in in_chunks(self.voters.after_steps(X), _PARTS_AT_ONCE // len(names)):
+            losses = loss_per_vote * tables.parts(rows, n_jobs)[:, :, 0]
+            # Rounded, so that a tie goes to the first of the columns here as it does in SQL.
+            found.append(_largest(losses.round(LOSS_DIGITS), names, n))
+        return np.concatenate(found)
 
     def labels(self, vote: Scores) -> Array:
         return np.asarray(self.classes[winners(vote)])
@@ -245,6 +262,18 @@ class FittedVote:
             pilot = self.layout.centred(self.voters.scorer(self.pilot_coef)(X, n_jobs))
             n_changed = int(losses(vote, winners(pilot)).sum())
         return Unlabeled(len(vote), max(kappa - float(agreement_gaps(vote).mean()), 0.0), n_changed)
+
+
+def _largest(losses: Array, names: Array, n: int) -> Array:
+    """Name the largest losses of each row, and then give None. It overwrites them."""
+    found = np.full((len(losses), n), None)
+    rows = np.arange(len(losses))
+    for place in range(min(n, len(names))):
+        worst = losses.argmax(axis=1)
+        is_lost = losses[rows, worst] > LEAST_LOSS
+        found[is_lost, place] = names[worst[is_lost]]
+        losses[rows, worst] = -np.inf
+    return found
 
 
 # --- The voters of a fitted model as a sequence that a user can read and call.

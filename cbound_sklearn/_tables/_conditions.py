@@ -1,6 +1,7 @@
 """Conditions on a feature's bins, in words and as data."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from .._data._binning import Binning
 from .._data._cells import CLOCK, DURATION, NUMBER, TIME
 from .._data._columns import RANK
+from .._data._derived import Derived, derived_name
 from .._data._frames import MOST_BINS
 from .._utils import Array
 
@@ -48,6 +50,14 @@ class Condition:
         first = int(binning.cuts(feature)[rank]) + 1 if is_ranked and rank >= 0 else 0
         return cls(name, cut, tuple(known[first:]), missing, missing and is_ranked)
 
+    @classmethod
+    def of_derived(cls, derived: Derived, names: list[str], mask: Array) -> "Condition":
+        """The answer is yes in the bins from some one up, which `mask` marks."""
+        first_yes = np.count_nonzero(mask[: len(derived.cuts) + 1] == 0)
+        cut = float(np.concatenate([[-np.inf], derived.cuts, [np.inf]])[first_yes])
+        is_unlisted_yes = bool(mask[derived.unlisted_bin])
+        return cls(derived_name(derived, names), cut, (), is_unlisted_yes, is_unlisted_yes)
+
 
 def _is_one_value(binning: Binning, feature: int, first: int, stop: int) -> bool:
     """Say whether these intervals are just that of a special value, with a cut on each side."""
@@ -78,6 +88,16 @@ def above_text(binning: Binning, feature: int, rank: int) -> str:
     return f"{binning.schema.names[feature]} {sign} {_threshold_text(binning, feature, rank)}"
 
 
+@lru_cache(16)
+def _telling_digits(thresholds: tuple[float, ...]) -> int:
+    """Return six, or as many more as it takes to tell these apart."""
+    return next(
+        digits
+        for digits in range(6, 18)
+        if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len({*thresholds})
+    )
+
+
 def _threshold_text(binning: Binning, feature: int, rank: int, *, in_full: bool = False) -> str:
     field, thresholds = binning.schema[feature], binning.cuts(feature).copy()
     for above, value in reversed(binning.special_of(feature).items()):
@@ -87,12 +107,7 @@ def _threshold_text(binning: Binning, feature: int, rank: int, *, in_full: bool 
         return str((field.levels or [])[int(value)])
     if in_full:
         return field.written(value, None)
-    # Six digits, or as many more as it takes to tell this feature's thresholds apart.
-    digits = next(
-        digits
-        for digits in range(6, 18)
-        if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len({*thresholds})
-    )
+    digits = _telling_digits(tuple(thresholds.tolist()))
     # A cut midway between two whole numbers must not be rounded onto one of them.
     n_whole = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
     if field.kind == NUMBER and float(f"{value:.{_SHORT}g}") == value and not binning.is_by_rank:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from .._data._binning import Binning
 from .._data._cells import NUMBER
-from .._utils import Array, Table, require_memory
+from .._data._derived import Derived
+from .._utils import Array, Positions, Table, require_memory
 from ._conditions import condition, threshold_value
 
 
@@ -53,6 +54,8 @@ class Tables:
     steps: tuple[str, ...] = ()
     # The prior rows of each of two classes in each bin, if they were counted.
     bin_counts: Array | None = None
+    # The columns that trees have derived from the features.
+    derived: list[Derived] = field(default_factory=list)
 
     @property
     def depth(self) -> int:
@@ -92,24 +95,38 @@ class Tables:
         by_bin = self.by_bin - np.repeat(means, np.diff(starts), axis=0)
         return replace(self, offset=self.offset + means.sum(axis=0), by_bin=by_bin)
 
+    @cached_property
+    def _centred(self) -> Self:
+        return self.centred()
+
+    @cached_property
     def mean(self) -> Array:
-        """Return the mean scores of the prior rows."""
-        return self.centred().offset
+        """The mean scores of the prior rows."""
+        return self._centred.offset
+
+    @cached_property
+    def used_columns(self) -> Positions:
+        """Those that can have a part in the scores. There is always one."""
+        return np.flatnonzero(self.varies) if self.varies.any() else np.arange(1)
+
+    def parts(self, X: Table, n_jobs: int | None) -> Array:
+        """Return the Shapley values of `used_columns`: (n_rows, n_used_columns, n_scores)."""
+        bins = self.binning.codes(X, None, self.used_columns, n_jobs).T
+        return self._centred.by_bin.take(bins + self.binning.starts[self.used_columns], axis=0)
 
     def contributions(self, X: Table, n_jobs: int | None) -> Array:
-        """Return Shapley values, (n_rows, n_features + 1, n_scores), with the baseline last."""
+        """Return those of all, (n_rows, n_features + 1, n_scores), with the baseline last."""
         shape = X.shape[0], X.shape[1] + 1, len(self.offset)
         what = f"The contributions of {X.shape[0]:,} rows"
         require_memory(16.0 * np.prod(shape, dtype=float), what, "Ask for fewer rows at a time.")
         values = np.zeros(shape)
-        self._share_out(X, n_jobs, values[:, :-1])
-        values[:, -1] = self.mean()
+        values[:, self.used_columns] = self.parts(X, n_jobs)
+        values[:, -1] = self.mean
         return values
 
-    def _share_out(self, X: Table, n_jobs: int | None, values: Array) -> None:
-        """Fill `values` (n_rows, n_features, n_scores)."""
-        bins = self.binning.transform(X, None, n_jobs).to_codes().T
-        values[:] = self.centred().by_bin[bins + self.binning.starts[:-1]]
+    def derived_bins(self, X: Table, n_jobs: int | None) -> Array:
+        """Return each row's bin in each of `derived`."""
+        return np.zeros((X.shape[0], 0), np.intp)
 
     def importances(self) -> Array:
         """Return the standard deviation of each feature's scores."""
@@ -122,10 +139,11 @@ class Tables:
 
     def cuts_or_levels(self, feature: int) -> Array | list[Any]:
         """Say what the first of `Binning.listed_bins` hold, in the type of the column."""
-        field, cuts = self.binning.schema[feature], self.binning.cuts(feature)
-        if field.levels is not None:
-            return list(field.levels)
-        if field.kind == NUMBER and not field.origin:
+        column = self.binning.schema[feature]
+        cuts = self.binning.cuts(feature)
+        if column.levels is not None:
+            return list(column.levels)
+        if column.kind == NUMBER and not column.origin:
             return cuts.copy()
         return np.array([threshold_value(self.binning, feature, rank) for rank in range(len(cuts))])
 

@@ -10,19 +10,34 @@ from .._data._binning import Binning
 from .._data._columns import RANK, get_columns
 from .._data._frames import MOST_BINS, SomeRows, gathering, in_chunks, is_sparse, notify, take_rows
 from .._data._schema import Schema
-from .._utils import Array, Coef, Positions, Table, draw, is_one_of, require_intact, saved_as
+from .._utils import (
+    Array,
+    BinCodes,
+    Coef,
+    Positions,
+    Table,
+    draw,
+    is_one_of,
+    require_intact,
+    saved_as,
+)
 from ._family import Family, FamilyFit, PriorRows, Scorer, Traits
 from ._features import ColumnSettings
 from ._kernels import KernelFamily, KernelVoters
 from ._members import LEFT_OUT_ROWS, ListFamily
 from ._stumps import StumpFamily, Stumps
 from ._trees import GROWN, TreeFamily, Trees
-from ._trees._grower import BinnedRows, Features, Recipe, code_rows, grow
-from ._trees._predictor import WeightedForest
-from ._trees._voters import TreeVoters, TreeVotes
+from ._trees._coding import BinnedRows, code_rows
+from ._trees._forest import WeightedForest
+from ._trees._grower import grow
+from ._trees._recipe import Recipe
+from ._trees._voters import TreeVoters
 
 # Past these, kernels take most of the time and have too few anchors to keep up with the trees.
 _KERNEL_ROWS, _KERNEL_COLUMNS = 20_000, 2000
+# The trees' held-out votes come from single models, before their leaves are refitted. So they
+# understate the trees, and the prior makes up for that.
+_PRIOR_WEIGHTS = {"trees": 8.0, "stumps": 1.0, "kernels": 1.0}
 
 
 class AutoFamily(Family):
@@ -38,7 +53,7 @@ class AutoFamily(Family):
         if n_rows <= _KERNEL_ROWS and n_columns <= _KERNEL_COLUMNS and not is_sparse(rows.X):
             families["kernels"] = KernelFamily(KernelVoters(gamma="tuned", n_anchors=700))
         with gathering() as notes:
-            fit = ListFamily.of_our_own(families).fit(rows)
+            fit = ListFamily.of_our_own(families, _PRIOR_WEIGHTS).fit(rows)
         # A column may have too many levels for the kernels, and still be of use to the trees.
         schema = fit.voters.schema
         assert schema is not None
@@ -60,7 +75,9 @@ _SCOUTING_ROWS, _SCOUTING_ROUNDS = 20_000, 50
 # For each split that is tried on a column, at most so many are tried on pairs.
 _PAIR_PROPOSALS = 0.3
 # The steps are so many times smaller, and more, than those of `Trees()`.
-_SLOWDOWN, _MOST_ROUNDS = 2.5, 1500
+_SLOWDOWN = 2.5
+_MOST_ROUNDS = 1500
+_THOROUGH_EXTRA_ROUNDS = 1.6
 # With more rows and no more classes than these, the trees ask one more question.
 _DEEPER_ROWS, _DEEPER_CLASSES = 6000, 10
 # With more classes, there is no room for more trees than `Trees()` has.
@@ -115,26 +132,27 @@ class ThoroughTreeVoters(TreeVoters):
             require_intact(binning.has_columns(used), "it reads a pair of columns that it lacks")
 
     def _n_features(self) -> int:
-        return len(self.columns) + (0 if self.pairs is None else len(self.pairs[2]))
+        return super()._n_features() + (0 if self.pairs is None else len(self.pairs[2]))
 
-    def _codes(self, X: Table, n_jobs: int | None) -> Array:
-        own = self.binning.codes(X, None, self.columns, n_jobs)
+    def codes(self, X: Table, rows: Positions | None, n_jobs: int | None) -> BinCodes:
+        """The pairs come between the columns and the derived ones."""
+        X = take_rows(X, rows)
+        codes = super().codes(X, None, n_jobs)
         if self.pairs is None:
-            return own
+            return codes
         pairs, binning, used = self.pairs
-        return np.vstack([own, binning.codes(pairs.transform(self.schema, X), None, used, n_jobs)])
-
-    def votes(
-        self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
-    ) -> TreeVotes:
-        return self.recall(self._codes(take_rows(X, rows), n_jobs))
+        paired = binning.codes(pairs.transform(self.schema, X), None, used, n_jobs)
+        own, derived = np.split(codes, [len(self.columns)])
+        return np.vstack([own, paired, derived])
 
     def scorer(self, coef: Coef) -> Scorer:
         model = WeightedForest(self.forest, coef)
 
         def score(X: Table, n_jobs: int | None) -> Array:
             parts = in_chunks(X, _SCORED_AT_ONCE)
-            return np.concatenate([model.scores(self._codes(p, n_jobs), n_jobs) for p in parts])
+            return np.concatenate(
+                [model.scores(self.codes(p, None, n_jobs), n_jobs) for p in parts]
+            )
 
         return score
 
@@ -143,31 +161,51 @@ class ThoroughTreeFamily(Family):
     traits = GROWN
 
     def fit(self, rows: PriorRows) -> FamilyFit:
-        rng, n_rows = np.random.default_rng(rows.seed), len(rows.labels)
-        has_room = len(rows.classes) <= _FEW_CLASSES
-        depth = 7 if n_rows > _DEEPER_ROWS and len(rows.classes) <= _DEEPER_CLASSES else 6
-        coded = code_rows(rows, depth, ColumnSettings(), rng)
-        codes, features, paired = coded.codes, coded.features, None
-        if len(columns := _telling_columns(rows, coded, rng)) > 1:
-            schema = coded.binning.schema
+        rng = np.random.default_rng(rows.seed)
+        is_deeper = len(rows.labels) > _DEEPER_ROWS and len(rows.classes) <= _DEEPER_CLASSES
+        depth = 7 if is_deeper else 6
+        binned = code_rows(rows, depth, ColumnSettings(), rng)
+        paired = None
+        if len(columns := _telling_columns(rows, binned, rng)) > 1:
+            schema = binned.binning.schema
             pairs = ColumnPairs.fit(schema, rows.X, columns)
             made = replace(rows, source=SomeRows(pairs.transform(schema, rows.X)), labels_out=None)
-            more = code_rows(made, depth, ColumnSettings(), rng)
-            codes, features = np.vstack([codes, more.codes]), _joined(features, more.features)
-            paired = pairs, more.binning, more.columns
-        usual = Recipe.of(rows, len(codes), depth, "auto", "auto")
-        slowdown = _SLOWDOWN if has_room else 1
-        recipe = replace(
-            usual,
-            rate=usual.rate / slowdown,
-            most_rounds=min(int(usual.most_rounds * slowdown), _MOST_ROUNDS),
-            progress=usual.progress / slowdown,
-            is_folded=usual.is_folded or (has_room and n_rows <= LEFT_OUT_ROWS),
+            binned_pairs = code_rows(made, depth, ColumnSettings(), rng)
+            binned = _joined(binned, binned_pairs)
+            paired = pairs, binned_pairs.binning, binned_pairs.columns
+        recipe = _thorough_recipe(rows, len(binned.codes), depth)
+        grown = grow(rows, binned, recipe, rng, derives=True)
+        voters = ThoroughTreeVoters(
+            binning=binned.binning,
+            columns=binned.columns,
+            derived=grown.derived,
+            pairs=paired,
+            forest=grown.forest,
+            leaf_weights=np.zeros(0),
+            bin_shares=np.zeros(0),
+            losses=grown.losses,
+            slope=grown.slope,
         )
-        grown, nothing = grow(rows, codes, features, recipe, rng), np.zeros(0)
-        given = coded.binning, coded.columns, grown.forest, nothing, nothing, grown.losses
-        voters = ThoroughTreeVoters(*given, grown.slope, pairs=paired)
         return FamilyFit(voters, grown.unseen_votes, unseen_rows=grown.unseen_rows)
+
+
+def _thorough_recipe(rows: PriorRows, n_features: int, depth: int) -> Recipe:
+    usual = Recipe.of(rows, n_features, depth)
+    if len(rows.classes) > _FEW_CLASSES:
+        return usual
+    search = usual.search
+    return replace(
+        usual,
+        most_rounds=_MOST_ROUNDS,
+        steps=usual.steps._replace(learning_rate=usual.steps.learning_rate / _SLOWDOWN),
+        search=search._replace(
+            n_bytes=2 * search.n_bytes, n_histograms=max(search.n_histograms, 1)
+        ),
+        extra_rounds=_THOROUGH_EXTRA_ROUNDS,
+        progress=usual.progress / _SLOWDOWN**2,
+        price=usual.price / _SLOWDOWN**2,
+        is_folded=usual.is_folded or len(rows.labels) <= LEFT_OUT_ROWS,
+    )
 
 
 def _telling_columns(rows: PriorRows, coded: BinnedRows, rng: np.random.Generator) -> Array:
@@ -180,17 +218,21 @@ def _telling_columns(rows: PriorRows, coded: BinnedRows, rng: np.random.Generato
     if len(columns) <= _PAIRED_COLUMNS:
         return columns
     some = rows.part(draw(n_rows, min(n_rows, _SCOUTING_ROWS), rng))
-    scout = TreeFamily(Trees(n_estimators=_SCOUTING_ROUNDS)).fit(replace(some, cross_fit=False))
+    scout = TreeFamily(Trees(n_estimators=_SCOUTING_ROUNDS, derived_columns=False)).fit(
+        replace(some, cross_fit=False)
+    )
     importances = scout.voters.importances(scout.voters.own_weights()[:, None])
     assert importances is not None
     return np.sort(columns[np.argsort(-importances[columns], kind="stable")[:_PAIRED_COLUMNS]])
 
 
-def _joined(own: Features, pairs: Features) -> Features:
-    share = min(_PAIR_PROPOSALS * len(own.deck) / len(pairs.deck), 1)
-    cards = pairs.deck[np.linspace(0, len(pairs.deck) - 1, int(share * len(pairs.deck)), dtype=int)]
-    return Features(
-        np.vstack([own.feature_info, pairs.feature_info]),
-        np.append(own.deck, len(own.feature_info) + cards),
-        np.append(own.usual_levels, pairs.usual_levels),
+def _joined(own: BinnedRows, pairs: BinnedRows) -> BinnedRows:
+    lottery = pairs.features.lottery
+    n_tickets = min(int(_PAIR_PROPOSALS * len(own.features.lottery)), len(lottery))
+    tickets = lottery[np.linspace(0, len(lottery) - 1, n_tickets, dtype=int)]
+    return replace(
+        own,
+        codes=np.vstack([own.codes, pairs.codes]),
+        features=own.features.followed_by(pairs.features._replace(lottery=tickets)),
+        usual_categories=np.append(own.usual_categories, pairs.usual_categories),
     )

@@ -139,11 +139,9 @@ class Voters(ABC):
         """Return the names of the features, if the scores can be shared out among them."""
         return None
 
-    def contributions(self, coef: Coef, X: Table, n_jobs: int | None) -> Array:
-        """Share them out: (n_rows, n_features + 1, n_scores), with the baseline last."""
-        tables = self.tables(coef)
-        assert tables is not None
-        return tables.contributions(X, n_jobs)
+    def after_steps(self, X: Table) -> Table:
+        """Return the table that their `tables` read."""
+        return X
 
     def importances(self, coef: Coef) -> Array | None:
         """Return the importance of each input column, up to a factor, if that has a meaning."""

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data._binning import Binning, marked_columns
+from .._data._binning import Binning, cut_share, marked_columns
 from .._data._codes import ROOM_FOR_CODES, with_doubtful_codes_in_order, with_listed_codes
 from .._data._columns import CATEGORY, RANK, as_float_matrix, get_columns
 from .._data._frames import (
@@ -21,8 +21,9 @@ from .._data._frames import (
     notify,
     quoted,
 )
-from .._data._regrouping import with_given_cuts, with_round_cuts
+from .._data._regrouping import LevelGroups, with_given_cuts, with_round_cuts
 from .._data._schema import Schema
+from .._data._sharp_cuts import with_sharp_cuts
 from .._utils import Array, PerClass, Table, is_number, require, require_memory, saved_as
 from ._family import PriorRows
 from ._levels import grouped_levels, settled_levels
@@ -46,8 +47,8 @@ class ColumnSettings:
 @dataclass(frozen=True)
 class Binned:
     binning: Binning
-    # For each column whose levels are grouped: the bin of each row, found without its label.
-    unseen_bins: dict[int, Array]
+    # For each column whose levels are grouped. They can give a row a bin without its own label.
+    level_groups: dict[int, LevelGroups]
     # The rows were a sample, and a column has too many levels to be judged from one.
     wants_all_rows: bool
     # As from `feature_directions`.
@@ -64,7 +65,9 @@ def fit_bins(
     marked = marked_columns(settings.categorical_features, rows.column_labels, some.X.shape[1])
     with gathering() as notes:
         schema = Schema.fit(some.X, some.weights, min(max_levels, MOST_BINS), marked)
-    fields, level_bins, unseen_bins, wants_all_rows = dict(schema.fields), {}, {}, False
+    fields = dict(schema.fields)
+    level_groups = {}
+    wants_all_rows = False
     categorical = schema.categorical.tolist()
     for j, column in zip(categorical, get_columns(some.X, categorical), strict=True):
         fields[j] = settled_levels(schema[j], column, some, min(max_levels, MOST_BINS))
@@ -74,14 +77,20 @@ def fit_bins(
         if rows.is_sample and repeats:
             wants_all_rows = True
         elif not rows.is_sample and (found := grouped_levels(rows, j, schema[j], max_levels)):
-            fields[j], level_bins[j], unseen_bins[j] = found
+            fields[j], level_groups[j] = found
         else:
             continue
         notes[:] = [note for note in notes if note.column != column.name]  # it is of use after all
     notify(*notes)
     given = replace(schema, fields=fields), some.X, some.labels, some.weights, n_thresholds
     binning = Binning.fit(*given, cuts_low=rows.cuts_low, finds_codes=not rows.is_rescaled)
+    level_bins = {j: groups.level_bins() for j, groups in level_groups.items()}
     binning = replace(binning, level_bins=level_bins).renamed(rows.labels_out)
+    counts = binning.transform(some.X, None, rows.n_jobs).class_histogram(
+        some.labels, len(rows.classes), some.weights
+    )
+    share = cut_share(rows.cuts_low)
+    binning = with_sharp_cuts(binning, counts, some.X, some.labels, some.weights, share)
     if rows.windows:
         binning = binning.without_cuts_in(rows.windows)
     if rows.rounds_cuts and not is_sparse(some.X):
@@ -93,7 +102,7 @@ def fit_bins(
     binning = with_doubtful_codes_in_order(binning, some.X, monotone)
     if settings.special_values is not None:
         binning = with_listed_codes(binning, some.X, settings.special_values, with_own_cuts)
-    return Binned(binning, unseen_bins, wants_all_rows, monotone, with_own_cuts)
+    return Binned(binning, level_groups, wants_all_rows, monotone, with_own_cuts)
 
 
 # --- Read `monotonic_cst`: the way that the vote must move as each feature grows.

@@ -13,7 +13,7 @@ from .._data._cells import SPACES
 from .._data._columns import Column, get_columns
 from .._data._few_rows import level_sizes, one_row_a_group, rows_of_a_common_level
 from .._data._frames import MOST_BINS
-from .._data._regrouping import N_FOLDS, LevelCounts, group_levels
+from .._data._regrouping import N_FOLDS, LevelCounts, LevelGroups
 from .._data._schema import Field, frequent_levels
 from .._utils import Array, PerRow
 from ._family import PriorRows, random_ranks
@@ -87,8 +87,8 @@ def settled_levels(field: Field, column: Column, rows: PriorRows, limit: int) ->
 
 def grouped_levels(
     rows: PriorRows, j: int, field: Field, limit: int
-) -> tuple[Field, Array, Array] | None:
-    """Return a field of more levels than fit in a byte, with what `group_levels` makes of them.
+) -> tuple[Field, LevelGroups] | None:
+    """Return a field of more levels than fit in a byte, with their groups.
 
     Return None if the useful levels do fit, or tell nothing about the labels.
     """
@@ -107,4 +107,4 @@ def grouped_levels(
     counts = LevelCounts(field.positions(column), n_levels, rows.labels, weights, folds)
     if n_levels <= MOST_BINS or not (pseudo_count := counts.pseudo_count()):
         return None
-    return field, *group_levels(counts, pseudo_count)
+    return field, LevelGroups(counts, pseudo_count)

@@ -322,8 +322,13 @@ class ListFamily(Family):
         return len(self.entries) if self.traits.fixed else None
 
     @classmethod
-    def of_our_own(cls, families: dict[str, Family]) -> Self:
-        return cls([_Entry(name, None, False, family=each) for name, each in families.items()])
+    def of_our_own(cls, families: dict[str, Family], weights: dict[str, float]) -> Self:
+        return cls(
+            [
+                _Entry(name, None, False, weights[name], family=family)
+                for name, family in families.items()
+            ]
+        )
 
     @classmethod
     def _of_container(cls, container: Any, frozen: bool, keep_own_rule: bool) -> Self:

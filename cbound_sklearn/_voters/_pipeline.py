@@ -209,8 +209,8 @@ class Preprocessed(Voters):
     def term_names(self) -> list[str] | None:
         return self.inner.term_names()
 
-    def contributions(self, coef: Coef, X: Table, n_jobs: int | None) -> Array:
-        return self.inner.contributions(coef, self.transform(X), n_jobs)
+    def after_steps(self, X: Table) -> Table:
+        return self.inner.after_steps(self.transform(X))
 
     def importances(self, coef: Coef) -> Array | None:
         if self.n_inputs is None or (inner := self.inner.importances(coef)) is None:

@@ -314,7 +314,9 @@ class StumpFamily(Family):
             cuts=settings.cuts,
         )
         binned = fit_bins(rows, surveyed, of_columns, *limits)
-        binning, unseen_bins, unasked = binned.binning, binned.unseen_bins, None
+        binning = binned.binning
+        unseen_bins = {j: groups.row_bins() for j, groups in binned.level_groups.items()}
+        unasked = None
         if least:
             bins = binning.transform(*rows.source.uncopied(), rows.n_jobs)
             counts = bins.class_histogram(rows.labels, len(rows.classes), None)

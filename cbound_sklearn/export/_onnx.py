@@ -1,7 +1,7 @@
 """The ONNX model: from the inputs to the codes of the features, the points and a label."""
 
 from collections.abc import Iterable, Iterator
-from itertools import count, groupby
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,16 @@ from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 from .._data._cells import CLOCK, DURATION, SPACES, TIME
 from .._data._schema import Schema
 from .._utils import Array, __version__, require, row_chunks
-from ._program import FILLERS, NUMBER_WORDS, Feature, Program, Spellings, TreeArrays
+from ._program import (
+    FILLERS,
+    NUMBER_WORDS,
+    CellCodes,
+    DateCodes,
+    Feature,
+    Program,
+    Spellings,
+    TreeArrays,
+)
 
 # --- Build an ONNX graph one operator at a time.
 
@@ -103,6 +112,19 @@ class Inputs:
         blocks += [self._level(graph, each) for each in named]
         order = np.argsort([each.position for each in ordered + named])
         return graph("Gather", graph("Transpose", graph("Concat", *blocks, axis=1)), order)
+
+    def derived_codes(self, graph: Graph, derived: CellCodes | DateCodes, codes: str) -> str:
+        """Return integers of shape (1, n_rows), given the `codes` of the features."""
+        if isinstance(derived, CellCodes):
+            inputs = graph("Transpose", graph("Gather", codes, derived.features))
+            cells = graph("ReduceSum", graph("Mul", inputs, derived.factors), [1])
+            return graph("Transpose", _find(graph, cells, derived.codes, derived.unlisted))
+        seconds = self._number(graph, self.features[derived.feature])
+        units = graph("Floor", graph("Div", seconds, float(derived.unit_seconds)))
+        is_known = graph("Less", graph("Abs", units), np.inf)
+        whole = graph.cast(graph("Where", is_known, units, 0.0), np.int64)
+        found = graph("Gather", derived.codes, graph("Mod", whole, len(derived.codes)))
+        return graph("Transpose", graph("Where", is_known, found, derived.missing))
 
     def _column(self, graph: Graph, feature: Feature) -> str:
         if self.is_matrix:
@@ -206,11 +228,9 @@ def _text_level(graph: Graph, text: str, known: Spellings) -> str:
         if not codes:
             return default
         if len(codes) > _MOST_IN_A_PATTERN:  # the engine would refuse to compile it
-            keys = sorted(codes, key=codes.__getitem__)
-            for code, alike in groupby(keys, codes.__getitem__):
-                for some in row_chunks(len(texts := list(alike)), _MOST_IN_A_PATTERN):
-                    is_among = matches(template.replace("…", _any_of(texts[some])))
-                    default = graph("Where", is_among, code, default)
+            pairs = sorted(codes.items(), key=lambda pair: pair[1])
+            for some in row_chunks(len(pairs), _MOST_IN_A_PATTERN):
+                default = look_up(dict(pairs[some]), template, default)
             return default
         found = graph.constant(0)
         for bit in (1 << place for place in range(max(codes.values()).bit_length())):
@@ -271,7 +291,8 @@ def _totals(graph: Graph, program: Program, inputs: Inputs) -> str:
         return totals
     codes = inputs.codes(graph)
     if program.trees:
-        return _add_trees(graph, program.trees, codes, totals)
+        derived = [inputs.derived_codes(graph, each, codes) for each in program.trees.derived]
+        return _add_trees(graph, program.trees, graph("Concat", codes, *derived, axis=0), totals)
     tables = [each.points.astype(np.float64) for each in program.features]
     points = graph("Gather", np.concatenate(tables), graph("Add", codes, _starts(tables)[:, None]))
     return graph("Add", totals, graph.sum(points, 0))

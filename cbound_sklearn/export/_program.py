@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from itertools import product
+from operator import mul
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +22,7 @@ from sklearn.pipeline import Pipeline
 
 from .._certificates._certificate import Certificate, is_restatement
 from .._data._cells import NUMBER, SPACES, TIME, marks_a_gap, read_cell, saveable
+from .._data._derived import CellColumn, Derived, count_keys
 from .._data._schema import Field, Schema
 from .._data._seen_columns import SeenColumns
 from .._fit._base import BaseCertified, BaseVote, BaseWrapper
@@ -30,7 +33,7 @@ from .._tables._card import Line, Scale, card_lines
 from .._tables._terms import Tables
 from .._utils import Array, __version__
 from .._voters._introspection import layers, predicts_as_its_best, unfreeze
-from .._voters._trees._predictor import TreeTables
+from .._voters._trees._tables import TreeTables
 
 # More than any total, and still exact as a float.
 _OUT_OF_REACH = 1 << 52
@@ -56,11 +59,41 @@ class Feature:
     points: Array
     # For levels, the ways in which the rows of `fit` spelled them.
     spellings: list[Any]
+    # The code of each of the keys that derived columns read.
+    key_codes: Array
+
+    def codes_of_key(self, key: int) -> list[int]:
+        """Missing values have a code of their own, also where they share a bin with numbers."""
+        is_shared = self.cuts is not None and key == self.bins[self.gap]
+        return list({int(self.key_codes[key]), *[self.gap] * bool(is_shared)})
+
+
+@dataclass(frozen=True)
+class CellCodes:
+    """A rate or a count, from the codes of one or two of the features."""
+
+    # Their indices among the features. A cell's number is the sum of their codes times `factors`.
+    features: list[int]
+    factors: list[int]
+    codes: dict[int, int]
+    unlisted: int
+
+
+@dataclass(frozen=True)
+class DateCodes:
+    """The part of a date, from the seconds of one of the features."""
+
+    feature: int
+    unit_seconds: int
+    # For each number of whole units since 1970, modulo their length.
+    codes: Array
+    missing: int
 
 
 @dataclass(frozen=True)
 class TreeArrays:
-    # For each split: its index among the features, and its answer for each code.
+    derived: list[CellCodes | DateCodes]
+    # For each split: its index among the features and then those, and its answer for each code.
     features: Array
     answers: list[Array]
     # For each tree and level, its split. The first level's answer is the highest bit of a leaf.
@@ -180,48 +213,110 @@ def _features(tables: Tables, seen_columns: SeenColumns) -> tuple[list[Feature],
     """Return those that matter, and the offset with what the others add to every row."""
     used, starts = tables.varies.copy(), tables.binning.starts[:-1]
     if isinstance(tables, TreeTables):
-        used[tables.features] = True
+        used[tables.used_columns] = True
     features = [_feature(tables, j, seen_columns) for j in np.flatnonzero(used).tolist()]
     return features, tables.offset + tables.by_bin[starts[~used]].sum(axis=0)
 
 
+def _asked_derived(tables: TreeTables) -> dict[int, Derived]:
+    """Return the derived columns that trees with a weight ask about, as numbered in `features`."""
+    n_columns = tables.binning.schema.n_columns
+    asked = np.unique(tables.features[tables.features >= n_columns]).tolist()
+    return {feature: tables.derived[feature - n_columns] for feature in asked}
+
+
+def _listed_keys(tables: Tables, position: int) -> Array:
+    """Give each key of a column that is in a listed cell a number of its own, and others 0."""
+    numbers = np.zeros(count_keys(tables.binning, position), np.intp)
+    for each in _asked_derived(tables).values() if isinstance(tables, TreeTables) else ():
+        if isinstance(each, CellColumn) and position in each.inputs:
+            keys = np.unravel_index(each.cells, each.n_keys)[each.inputs.index(position)]
+            numbers[keys] = keys + 1
+    return numbers
+
+
 def _feature(tables: Tables, position: int, seen_columns: SeenColumns) -> Feature:
-    binning, scores = tables.binning, tables.by_bin[tables.bins_of(position)]
-    field, effects = binning.schema[position], scores
+    binning = tables.binning
+    field = binning.schema[position]
+    scores = effects = tables.by_bin[tables.bins_of(position)]
     if isinstance(tables, TreeTables):
         masks = tables.model.forest.masks[tables.features == position]
         effects = np.column_stack([scores, masks[:, : len(scores)].T])
-    values, gap = binning.value_bins(position), binning.gap_bin(position)
-    seen = seen_columns.levels.get(position)
+    kinds = np.unique(effects, axis=0, return_inverse=True)[1].ravel()
+    listed_keys = _listed_keys(tables, position)
+    key_codes = np.zeros(len(listed_keys), np.intp)
+    gap = binning.gap_bin(position)
     cuts = codes = None
     if field.levels is None:
-        matters = np.diff(effects[values], axis=0).any(axis=1)
-        cuts, bins = binning.cuts(position)[matters], np.r_[values[np.r_[True, matters]], gap]
+        values = binning.value_bins(position)
+        matters = (np.diff(kinds[values]) != 0) | (np.diff(listed_keys[values]) != 0)
+        cuts = binning.cuts(position)[matters]
+        bins = np.append(values[np.append(True, matters)], gap)
+        key_codes[gap] = len(bins) - 1
+        key_codes[values] = np.append(0, np.cumsum(matters))
     else:
         *levels, other, _ = binning.listed_bins(position)
         by_position = np.array([*levels, gap, other])
-        _, firsts, codes = np.unique(effects[by_position], True, True, axis=0)
-        codes, bins = codes.ravel(), by_position[firsts]
+        keys = np.arange(len(by_position)) if position in binning.level_bins else by_position
+        distinctions = kinds[by_position] * (len(listed_keys) + 1) + listed_keys[keys]
+        _, firsts, codes = np.unique(distinctions, return_index=True, return_inverse=True)
+        bins = by_position[firsts]
+        key_codes[keys] = codes
+    seen = seen_columns.levels.get(position)
     return Feature(
-        position,
-        field,
-        cuts,
-        codes,
-        len(bins) - 1 if codes is None else int(codes[-2]),
-        bins,
-        _as_points(scores[bins]),
-        [*field.spellings, *(seen.field.spellings + seen.tolerated if seen else ())],
+        position=position,
+        field=field,
+        cuts=cuts,
+        codes=codes,
+        gap=len(bins) - 1 if codes is None else int(codes[-2]),
+        bins=bins,
+        points=_as_points(scores[bins]),
+        spellings=[*field.spellings, *(seen.field.spellings + seen.tolerated if seen else ())],
+        key_codes=key_codes,
     )
 
 
 def _trees(tables: Tables, features: list[Feature]) -> TreeArrays | None:
     if not isinstance(tables, TreeTables):
         return None
-    model = tables.model
-    owners = np.searchsorted([each.position for each in features], tables.features)
-    splits = zip(model.forest.masks, owners, strict=True)
-    answers = [mask[features[inner].bins].astype(bool) for mask, inner in splits]
-    return TreeArrays(owners, answers, model.forest.splits, _as_points(model.tables))
+    forest = tables.model.forest
+    positions = [each.position for each in features]
+    bins = [each.bins for each in features]
+    derived: list[CellCodes | DateCodes] = []
+    for feature, each in _asked_derived(tables).items():
+        inputs = [positions.index(column) for column in each.inputs]
+        # Bins that no split tells apart share a code.
+        masks = forest.masks[tables.features == feature, : each.n_bins]
+        codes = np.append(0, np.cumsum(np.diff(masks, axis=1).any(axis=0)))
+        if isinstance(each, CellColumn):
+            derived.append(_cell_codes(each, codes, inputs, features))
+        else:
+            cycle = each.cycle
+            derived.append(
+                DateCodes(inputs[0], cycle.unit_seconds, codes[cycle.bins], int(codes[-1]))
+            )
+        positions.append(feature)
+        bins.append(np.unique(codes, return_index=True)[1])
+    owners = np.searchsorted(positions, tables.features)
+    splits = zip(forest.masks, owners, strict=True)
+    answers = [mask[bins[owner]].astype(bool) for mask, owner in splits]
+    return TreeArrays(derived, owners, answers, forest.splits, _as_points(tables.model.tables))
+
+
+def _cell_codes(
+    column: CellColumn, code_of_bin: Array, inputs: list[int], features: list[Feature]
+) -> CellCodes:
+    keys = np.unravel_index(column.cells, column.n_keys)
+    codes = code_of_bin[column.bins]
+    own = [features[index] for index in inputs]
+    factors = [len(own[1].bins), 1] if len(own) == 2 else [1]
+    unlisted = int(code_of_bin[column.unlisted_bin])
+    listed = {}
+    for *cell, code in zip(*keys, codes.tolist(), strict=True):
+        if code != unlisted:
+            for input_codes in product(*map(Feature.codes_of_key, own, cell)):
+                listed[sum(map(mul, input_codes, factors))] = code
+    return CellCodes(inputs, factors, listed, unlisted)
 
 
 def _least_total(vote: FittedVote, holds: Callable[[Array], Any]) -> int:

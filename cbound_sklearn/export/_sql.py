@@ -10,7 +10,7 @@ import numpy as np
 from sqlglot import Dialects, ErrorLevel, UnsupportedError, exp
 
 from .._utils import Array, is_one_of, require, require_integer, require_option, row_chunks
-from ._program import Program, TreeArrays
+from ._program import CellCodes, DateCodes, Program, TreeArrays
 from ._sql_card import add_card, lay_out_as_a_table
 from ._sql_card_cells import CardCell, TypedCell
 from ._sql_cells import Cell
@@ -25,8 +25,10 @@ from ._sql_parts import (
     cast,
     column,
     greatest,
+    is_null,
     joined,
     look_up,
+    look_up_in_lists,
     value,
 )
 from ._sql_steps import Steps, as_compared
@@ -85,8 +87,8 @@ def _build(program: Program, table: Any, engine: Engine, keep: Any, n_reasons: i
     else:
         codes = {f"code_{index}": cell.code() for index, cell in enumerate(cells)}
         steps.add({alias: node for cell in cells for alias, node in cell.readings.items()})
-        steps.add(codes)
-        outputs = _decide(steps, program, _add_points(steps, program, list(codes)))
+        code_names = _add_codes(steps, program, cells, codes)
+        outputs = _decide(steps, program, _add_points(steps, program, code_names))
     _require_distinct(kept, [*kept, *outputs], dialect)
     return steps.finish(outputs)
 
@@ -140,6 +142,47 @@ def _require_distinct(needed: list[str], among: list[str], dialect: str) -> None
             )
 
 
+def _add_codes(
+    steps: Steps, program: Program, cells: list[Cell], codes: dict[str, Node]
+) -> list[str]:
+    """Return the names of the features' codes, and then of the derived columns'."""
+    if not (program.trees and program.trees.derived):
+        steps.add(codes)
+        return list(codes)
+    names = list(codes)
+    derived = {f"derived_{index}": each for index, each in enumerate(program.trees.derived)}
+    seconds = {
+        cells[each.feature].number_alias for each in derived.values() if isinstance(each, DateCodes)
+    }
+    steps.add(codes, sorted(seconds))
+    steps.add({alias: _key(each, names, cells) for alias, each in derived.items()}, names)
+    found = {alias: _derived_code(each, column(alias), names) for alias, each in derived.items()}
+    steps.add(found, names)
+    return [*names, *derived]
+
+
+def _key(derived: CellCodes | DateCodes, codes: list[str], cells: list[Cell]) -> Node:
+    if isinstance(derived, CellCodes):
+        inputs = (cast(column(codes[feature]), "BIGINT") for feature in derived.features)
+        terms = zip(inputs, derived.factors, strict=True)
+        return joined(exp.Add, [apply(exp.Mul, code, factor) for code, factor in terms])
+    seconds = column(cells[derived.feature].number_alias)
+    units = call("FLOOR", apply(exp.Div, seconds, float(derived.unit_seconds)))
+    # The engines' own remainder would be negative before 1970.
+    period = float(len(derived.codes))
+    n_periods = call("FLOOR", apply(exp.Div, units.copy(), period))
+    return apply(exp.Sub, units, apply(exp.Mul, n_periods, period))
+
+
+def _derived_code(derived: CellCodes | DateCodes, key: Node, codes: list[str]) -> Node:
+    """It is NULL where a cell that it is made from cannot be read."""
+    if isinstance(derived, CellCodes):
+        found = look_up_in_lists(key, derived.codes.items(), value(derived.unlisted))
+        return case([(is_null(key.copy()), value(None))], found)
+    found = look_up_in_lists(key, enumerate(derived.codes.tolist()), value(derived.missing))
+    return case([(is_null(column(codes[derived.feature])), value(None))], found)
+
+
 def _add_points(steps: Steps, program: Program, codes: list[str]) -> list[str]:
     """Return the names of the totals."""
     trees, totals = program.trees, [f"total_{k}" for k in range(len(program.offset))]
@@ -149,7 +192,7 @@ def _add_points(steps: Steps, program: Program, codes: list[str]) -> list[str]:
     for k, total in enumerate(totals):
         terms = [value(offset[k])] + [
             look_up(column(code), enumerate(feature.points[:, k]))
-            for code, feature in zip(codes, program.features, strict=True)
+            for code, feature in zip(codes, program.features, strict=not trees)
             if trees is None
         ]
         sums[total] = joined(exp.Add, [cast(term, "BIGINT") for term in terms])

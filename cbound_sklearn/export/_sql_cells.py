@@ -55,6 +55,11 @@ class Cell:
         values = values or range(len(self.feature.bins))
         return self._level(values) if self.feature.cuts is None else self._interval(values)
 
+    @property
+    def number_alias(self) -> str:
+        """That of its reading as a number, or as seconds."""
+        return f"number_{self.feature.position}"
+
     def _read(self, form: str, node: Node) -> Node:
         self.readings[alias := f"{form}_{self.feature.position}"] = node
         return column(alias)

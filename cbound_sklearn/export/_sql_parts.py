@@ -1,5 +1,6 @@
 """Small expressions. Every name and value becomes SQL here, by sqlglot."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -107,7 +108,19 @@ def case(branches: Iterable[tuple[Node, Node]], default: Node = None, on: Node =
 def look_up(key: Node, pairs: Iterable[tuple[Any, Any]], default: Node = None) -> Node:
     if len(pairs := list(pairs)) <= _MOST_BRANCHES:
         return case(((value(when), value(then)) for when, then in pairs), default, key)
-    # An engine tries the branches one by one, and looks a list up in an index.
+    results = {then for _, then in pairs}
+    if len(results) <= _MOST_BRANCHES or not all(type(each) is int for each in results):
+        return look_up_in_lists(key, pairs, default)
+    # The high and low digits of so many codes take far fewer branches, each with a longer list.
+    base = math.isqrt(max(results)) + 1
+    high = look_up_in_lists(key, ((when, then // base) for when, then in pairs))
+    low = look_up_in_lists(key, ((when, then % base) for when, then in pairs))
+    found = apply(exp.Add, apply(exp.Mul, high, base), low)
+    return found if default is None else call("COALESCE", found, default)
+
+
+def look_up_in_lists(key: Node, pairs: Iterable[tuple[Any, Any]], default: Node = None) -> Node:
+    """An engine tries the branches one by one, and looks a list up in an index."""
     lists = defaultdict(list)
     for when, then in pairs:
         lists[then].append(value(when))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines import assert_agrees
-from helpers import blobs, loans, vote, wrapped
+from helpers import blobs, loans, shop_visits, vote, wrapped
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 
@@ -66,6 +66,29 @@ def test_on_arrays_at_the_precision_of_fit(engine, voters, dtype):
     model, rng = vote(VOTERS[voters]).fit(X, y), np.random.default_rng(0)
     pools = [np.append(at_the_cuts(model, f"x{j}", dtype), dtype("nan")) for j in range(5)]
     assert_agrees(engine, model, np.column_stack([rng.choice(pool, 600) for pool in pools]))
+
+
+@cache
+def with_derived_columns(n_shops, n_classes):
+    X, y = shop_visits(40_000 if n_shops > 254 else 9000, n_classes, n_shops=n_shops)
+    # Numbers make cells too: one with a bin for missing values, and one without.
+    X["size"] = (X.basket * 7 % 31).mask(X.noise > 1)
+    y = np.where((X["size"].fillna(5) * X.basket) % 7 < 1, 0, y)
+    return vote(Trees(4, n_estimators=25), certification=None).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("n_shops", "n_classes"), [(60, 2), (60, 3), pytest.param(3000, 2, marks=pytest.mark.slow)]
+)
+def test_derived_columns(engine, n_shops, n_classes):
+    model = with_derived_columns(n_shops, n_classes)
+    asked = {column for voter in model.voters_ for column in voter.columns}
+    assert {"rate of 1(shop, aisle)", "rate of 1(basket, size)", "hour(when)"} <= asked
+    X = shop_visits(1500, seed=1, n_shops=n_shops + 5)[0]
+    X["size"] = X.basket * 7 % 31
+    X.loc[:400, "when"] = X.when.dt.floor("D") - pd.to_timedelta(X.index % 2, "s")
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)
+    assert_agrees(engine, model, X)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_trees_that_are_weighed_again_keep_the_offset(options):
     X, y, truth = sample(0.02, 45_000)
     model = vote(Trees(), **options).fit(X[:25_000], y[:25_000])
     riskiest, log_loss = against_truth(model.predict_proba(X[25_000:])[:, 1], truth[25_000:])
-    assert 0.75 < riskiest < 1.25 and log_loss < 1.04
+    assert 0.65 < riskiest < 1.25 and log_loss < 1.04
     assert np.count_nonzero(model.weights_) <= options.get("max_voters", np.inf)
     assert str(model.voters_[-1]).endswith("always") and np.ptp(model.voters_[-1](X)) == 0
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from cbound_sklearn._data._regrouping import N_FOLDS, LevelCounts, group_levels
+from cbound_sklearn._data._regrouping import N_FOLDS, LevelCounts, LevelGroups
 from cbound_sklearn._data._thresholds import dense_thresholds, sparse_thresholds
 
 RNG = np.random.default_rng
@@ -15,7 +15,8 @@ def test_a_row_is_placed_without_the_labels_of_its_fold():
     rng = RNG(0)
     levels, labels, folds = rng.integers([600, 2, N_FOLDS], size=(3000, 3)).T
     counts = LevelCounts(levels, 600, labels, np.ones(3000), folds)
-    level_bins, row_bins = group_levels(counts, 2.0)
+    groups = LevelGroups(counts, 2.0)
+    level_bins, row_bins = groups.level_bins(), groups.row_bins()
     is_known = row_bins <= level_bins.max()
     assert abs(np.corrcoef(level_bins[levels], labels)[0, 1]) > 0.3
     assert abs(np.corrcoef(row_bins[is_known], labels[is_known])[0, 1]) < 0.06

@@ -9,11 +9,13 @@ import pytest
 from helpers import vote
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.metrics import log_loss
 
 from cbound_sklearn import Trees
 from cbound_sklearn._tables._terms import curves_and_pairs
-from cbound_sklearn._voters._trees import _grower
-from cbound_sklearn._voters._trees._predictor import Forest
+from cbound_sklearn._voters._trees import _coding
+from cbound_sklearn._voters._trees._booster import Booster
+from cbound_sklearn._voters._trees._forest import Forest
 from cbound_sklearn._voters._trees._voters import TreeVotes
 
 RNG = np.random.default_rng
@@ -71,7 +73,7 @@ def test_the_vote_matrix_against_walking_each_tree(n_scores, n_folds, n_rows):
 
 
 def test_sparse_equals_dense_and_of_too_many_columns_the_telling_ones_are_kept(monkeypatch):
-    monkeypatch.setattr(_grower, "_MOST_COLUMNS", 30)
+    monkeypatch.setattr(_coding, "_MOST_COLUMNS", 30)
     X = sparse.random_array((800, 300), density=0.1, rng=0, format="csr")
     y = X[:, [250, 270, 290]].sum(axis=1) > 0
     thin, dense = (vote(Trees(n_estimators=20)).fit(each, y) for each in (X, X.toarray()))
@@ -142,14 +144,21 @@ def table(n_rows, n_classes, towns="pqrst"):
 def test_the_held_out_curve_is_the_loss_of_the_votes_on_rows_that_they_did_not_see(n_classes):
     X, y = table(9000, n_classes)
     model = vote(Trees(), certification=None).fit(X[:4000], y[:4000])
-    curve, start = model.validation_score_, n_classes - 1
+    curve = model.validation_score_
     assert len(curve) == model.n_iter_ + 1 == len(model.weights_) // 5 + 1
-    assert curve[0] == pytest.approx(-start, abs=0.01) and curve.argmax() > model.n_iter_ / 2
-    # On new rows, the average of five models does a little better than each.
-    X, y, scale = X[4000:], y[4000:], model._vote.voters.forest.scales.sum() / 5
-    scores = scale * model.decision_function(X)
-    scores = np.column_stack([-scores, scores]) if n_classes == 2 else scores
-    leads = scores[np.arange(5000), y.to_numpy(), None] - scores
-    fresh = (np.maximum(1 - leads / 2, 0) ** 2).sum(axis=1).mean() - 1
-    assert 0.6 < fresh / -curve[-1] < 1.1
+    assert curve[0] == pytest.approx(-np.log(n_classes), abs=0.01)
+    assert curve.argmax() > model.n_iter_ / 2
+    # On new rows, the average of five refitted models does a little better than each.
+    assert 0.6 < log_loss(y[4000:], model.predict_proba(X[4000:])) / -curve[-1] < 1.05
     assert_array_equal(pickle.loads(pickle.dumps(model)).validation_score_, curve)
+
+
+def test_leaves_that_are_refitted_on_all_the_rows_predict_better(monkeypatch):
+    def mean_loss():
+        models = (vote(Trees(), certification=None).fit(*messy(300, 3, seed)) for seed in range(8))
+        X, y = messy(3000, 3, seed=99)
+        return np.mean([log_loss(y, model.predict_proba(X)) for model in models])
+
+    refitted = mean_loss()
+    monkeypatch.setattr(Booster, "refit_leaves", lambda self, n_trees: None)
+    assert refitted < 0.99 * mean_loss()

@@ -127,7 +127,7 @@ def test_only_the_labels_that_have_arrived_are_used(blank):
 
 
 def test_any_claim_can_be_contradicted_while_the_error_holds():
-    model = wrapped(target="accepted_accuracy", level=0.9, subgroups="town").fit(*frame(3000, 0))
+    model = wrapped(target="accepted_accuracy", level=0.92, subgroups="town").fit(*frame(3000, 0))
     new, y = frame(3000, 1)
     few = (new["town"] == "Ely") & (new.index % 7 == 0)
     check = check_certificate(model, new, y ^ few)

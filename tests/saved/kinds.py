@@ -70,6 +70,19 @@ def with_a_key(X):
     return pd.DataFrame(X, columns=[*"abc"]).assign(key=[f"unit {band}" for band in bands])
 
 
+def in_cells(X):
+    """Only both columns together tell the band of a row."""
+    bands = np.floor(2 * (X[:, 0] + X[:, 1])).astype(int)
+    first = np.arange(len(X)) % 20
+    return pd.DataFrame({"first": first, "second": (7 * bands + 3 * first) % 20}).astype("category")
+
+
+def by_weekday(X):
+    """Weekends hold the rows of one class, in weeks that say nothing."""
+    days = 7 * np.arange(len(X)) + np.where(X[:, 0] + X[:, 1] > 0, 5, 1)
+    return pd.DataFrame({"day": np.datetime64("2024-01-01", "s") + days.astype("m8[D]")})
+
+
 def as_frame(X):
     grades = pd.cut(X[:, 1], [-9, -0.5, 0.5, 9], labels=["low", "mid", "high"])
     return pd.DataFrame(
@@ -139,6 +152,8 @@ def voters_and_input(kind, n_classes):
         "coarse": lambda: (Stumps(cuts={"amount": [-1, 0.5]}, min_bin_share=0.2), as_frame),
         "listed codes": lambda: (Stumps(3, special_values=[-9]), with_codes),
         "keyed": lambda: (Stumps(3), with_a_key),
+        "weekdays": lambda: (Trees(3, n_estimators=4), by_weekday),
+        "cells": lambda: (Trees(3, n_estimators=4), in_cells),
         "monotone": lambda: (Stumps(4, monotonic_cst=[1, 1, -1]), np.asarray),
     }[kind]()
 
@@ -195,6 +210,8 @@ FITS += [
     *product(["stumps"], [2], ["imputed"], [{}]),
     *product(["listed codes"], [2], ["scaled"], [{"class_weight": {0: 1, 1: 3}}]),
     *product(["stumps"], [2], ["fit and batch"], [{}]),
+    *product(["weekdays"], [2], ["fit"], [{}]),
+    *product(["cells"], [2], ["many rows"], [{}]),
 ]
 CALLS = {
     " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit
@@ -227,6 +244,8 @@ def fit(name):
     X, y = X[:size], y[:size]
     if how.endswith("copies"):
         X, y = (np.concatenate([each, each[:60]]) for each in (X, y))
+    if how == "many rows":
+        X, y = pd.concat([X] * 6), np.tile(y, 6)
     if how == "rare":
         y = y * (np.arange(size) % 3 == 0)
     if how == "scaled":
@@ -258,7 +277,7 @@ def fit(name):
 
 
 # Ragged and long. `decision_function` answers for them.
-TABLES = "bins_", "term_bins_", "term_features_", "term_scores_"
+TABLES = "bins_", "term_bins_", "term_features_", "term_scores_", "derived_columns_"
 
 
 def flattened(name, value):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, vote
+from helpers import blobs, shop_visits, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -43,6 +43,7 @@ def bins_of(column, bins):
 
 def rebuilt(model, X):
     bins = [bins_of(X[name], own) for name, own in zip(X, model.bins_, strict=True)]
+    bins += list(model.derived_bins(X).T)
     terms = zip(model.term_features_, model.term_bins_, model.term_scores_, strict=True)
     return model.intercept_ + sum(
         scores[tuple(index[bins[j]] for j, index in zip(features, indices, strict=True))]
@@ -55,6 +56,13 @@ def rebuilt(model, X):
 def test_the_terms_add_up_to_the_vote(voters, n_classes):
     model, X = vote(voters).fit(*table(500, n_classes)), table(300, 2, "pqrstu")[0]
     X.loc[::9, "plain"] = np.nan
+    assert_allclose(rebuilt(model, X), model.decision_function(X), atol=1e-12)
+
+
+def test_the_terms_add_up_with_derived_columns():
+    model = vote(Trees(n_estimators=25)).fit(*shop_visits(9000))
+    X = shop_visits(300, seed=1, n_shops=70)[0]
+    assert max(map(max, model.term_features_)) >= X.shape[1] + 2
     assert_allclose(rebuilt(model, X), model.decision_function(X), atol=1e-12)
 
 

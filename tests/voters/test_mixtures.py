@@ -8,7 +8,7 @@ import pytest
 from helpers import blobs, vote
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.datasets import make_circles
+from sklearn.datasets import load_digits, make_circles
 from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -50,7 +50,11 @@ def test_auto_leans_on_the_family_that_suits_and_its_probabilities_are_their_mea
     X, y = make_circles(700, noise=0.02, random_state=0)
     model = vote("auto").fit(X, y)
     assert list(map(str, model.voters_)) == ["trees", "stumps", "kernels"]
-    assert model.weights_.argmax() == 2 and model.certificate_.bound < 0.05
+    assert model.weights_.argmax() == 0 and model.certificate_.bound < 0.05
+    digits = vote("auto", certification=None).fit(
+        *(each[:600] for each in load_digits(return_X_y=True))
+    )
+    assert digits.weights_.argmax() == 2
     mean = model.weights_ @ [(1 + voter(X)) / 2 for voter in model.voters_]
     assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(X)[:, 1], mean, atol=1e-12)
 

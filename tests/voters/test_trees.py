@@ -40,10 +40,26 @@ def test_they_learn_interactions_sets_of_levels_and_gaps_and_stop_by_themselves(
     model, test = vote(Trees()).fit(*messy(1200, n_classes)), messy(4000, n_classes, seed=1)
     error = 1 - model.score(*test)
     assert error < 0.05 < 0.15 < 1 - vote().fit(*messy(1200, n_classes)).score(*test)
-    assert error < model.certificate_.bound < 0.1 and model.objective_ == "one_sided"
+    assert error < model.certificate_.bound < 0.1 and model.objective_ == "log_loss"
     assert model.n_iter_ < 700 and "town in {p, r, w}" in " ".join(map(str, model.voters_))
     chances = model.predict_proba(test[0])
     assert chances.max(axis=1).mean() == pytest.approx(1 - error, abs=0.03)
+
+
+@pytest.mark.parametrize("objective", ["c_bound", "one_sided"])
+def test_a_named_objective_weighs_them_again_and_lowers_their_c_bound(objective):
+    X, y = blobs(3000, class_sep=1.5, flip_y=0.05)
+    grown, weighed = (vote(Trees(), objective=each).fit(X, y) for each in ("auto", objective))
+    assert weighed.objective_ == objective and weighed.c_bound_ < grown.c_bound_
+
+
+def test_a_large_table_gets_rounds_for_as_long_as_they_pay():
+    rng = RNG(0)
+    X = rng.random((20_000, 4))
+    hard = np.sin(15 * X[:, 0] * X[:, 1] + 9 * X[:, 2]) > 0
+    easy = rng.random(20_000) < X[:, 0]
+    model = vote(Trees(derived_columns=False), certification=None)
+    assert model.fit(X, hard).n_iter_ > 200 > 60 > model.fit(X, easy).n_iter_
 
 
 def test_on_noise_they_stop_at_once_and_c_bound_is_not_flattered():
@@ -58,7 +74,7 @@ def test_groups_are_held_out_whole(large, n_rows):
     """A row's copies would give its label away."""
     groups = np.arange(n_rows) // 5
     X, y = RNG(0).normal(size=(n_rows, 4))[groups], RNG(1).integers(2, size=n_rows)[groups]
-    model = vote(Trees(n_estimators=30), certification=None)
+    model = vote(Trees(n_estimators=100), certification=None)
     assert model.fit(X, y).c_bound_ > 0.85, "exact copies need no groups"
     X = X + RNG(2).normal(scale=1e-6, size=X.shape)
     assert model.fit(X, y, groups=groups).c_bound_ > 0.85 > 0.75 > model.fit(X, y).c_bound_
@@ -130,6 +146,15 @@ def test_contributions_are_shapley_values_by_brute_force(depth, n_classes):
         assert_allclose(found, [*expected, worth[frozenset()]], atol=1e-7)
 
 
+def test_contributions_are_the_same_for_one_row_for_many_and_with_no_room_to_keep_any(override):
+    X, y = messy(400, 3)
+    model = vote(Trees(n_estimators=6)).fit(X, y)
+    one_by_one = np.vstack([model.contributions(X[row : row + 1]) for row in range(9)])
+    assert_array_equal(model.contributions(X)[:9], one_by_one)
+    override("_KEPT_VALUES", 5000)
+    assert_allclose(model.fit(X, y).contributions(X)[:9], one_by_one, atol=1e-15)
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -141,6 +166,7 @@ def test_contributions_are_shapley_values_by_brute_force(depth, n_classes):
         {"learning_rate": 0},
         {"learning_rate": 1.5},
         {"categorical_features": [7]},
+        {"derived_columns": "yes"},
     ],
     ids=str,
 )

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..._data._binning import DenseBins
+from ..._data._derived import Inputs, with_derived_codes
 from ..._tables._card import MOST_QUESTIONS
 from ..._utils import (
     Array,
-    PerClass,
     draw,
     is_integer,
     is_number,
@@ -20,8 +20,10 @@ from ..._utils import (
 )
 from .._family import Family, FamilyFit, PriorRows, Traits, VoterSettings
 from .._features import ColumnSettings, Constraints, nonzero_constraints
-from ._grower import BinnedRows, GrownForest, Recipe, code_rows, grow
-from ._predictor import DEEPEST
+from ._coding import BinnedRows, code_rows
+from ._forest import DEEPEST
+from ._grower import GrownForest, grow
+from ._recipe import Recipe
 from ._voters import TreeVoters
 
 # --- `Trees`, and the way from the prior rows to fitted trees: bins, growth, background.
@@ -75,6 +77,7 @@ class Trees(VoterSettings):
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
         special_values: Any = None,
+        derived_columns: bool = True,
     ) -> None:
         self.max_depth = max_depth
         self.n_estimators = n_estimators
@@ -82,6 +85,7 @@ class Trees(VoterSettings):
         self.categorical_features = categorical_features
         self.monotonic_cst = monotonic_cst
         self.special_values = special_values
+        self.derived_columns = derived_columns
 
 
 GROWN = Traits(memorises=True, grown=True, learns_from_sample=True)
@@ -112,46 +116,63 @@ class TreeFamily(Family):
         require(is_valid, "n_estimators", most, "'auto' or an integer ≥ 1")
         is_valid = is_one_of(rate, ["auto"]) or (is_number(rate) and 0 < rate <= 1)
         require(is_valid, "learning_rate", rate, "'auto' or a number in (0, 1]")
+        derives: Any = self.settings.derived_columns
+        require(isinstance(derives, bool | np.bool_), "derived_columns", derives, "True or False")
 
     def fit(self, rows: PriorRows) -> FamilyFit:
         self._check()
-        settings, rng = self.settings, np.random.default_rng(rows.seed)
-        depth, limits = settings.max_depth, (settings.n_estimators, settings.learning_rate)
+        settings = self.settings
+        rng = np.random.default_rng(rows.seed)
         of_columns = ColumnSettings(
             categorical_features=settings.categorical_features,
             monotonic_cst=settings.monotonic_cst,
             special_values=settings.special_values,
         )
-        coded = code_rows(rows, depth, of_columns, rng)
+        binned = code_rows(rows, settings.max_depth, of_columns, rng)
         recipe = Recipe.of(
-            rows, len(coded.columns), depth, *limits, is_monotone=coded.monotone is not None
+            rows,
+            len(binned.columns),
+            settings.max_depth,
+            n_estimators=settings.n_estimators,
+            learning_rate=settings.learning_rate,
+            is_monotone=binned.monotone is not None,
         )
-        grown = grow(rows, coded.codes, coded.features, recipe, rng)
-        background = _background(coded, grown, recipe.factors, rng, rows.n_jobs)
-        given = coded.binning, coded.columns, grown.forest, *background
+        is_shallow = settings.max_depth <= MOST_QUESTIONS
+        derives = settings.derived_columns and not is_shallow
+        grown = grow(rows, binned, recipe, rng, derives=derives)
+        leaf_weights, bin_shares = _background(rows, binned, grown, rng)
         voters = TreeVoters(
-            *given, grown.losses, grown.slope, coded.monotone, grown.ends_in_constant
+            binning=binned.binning,
+            columns=binned.columns,
+            derived=grown.derived,
+            forest=grown.forest,
+            leaf_weights=leaf_weights,
+            bin_shares=bin_shares,
+            losses=grown.losses,
+            slope=grown.slope,
+            monotone=binned.monotone,
+            ends_in_constant=grown.ends_in_constant,
         )
-        if depth <= MOST_QUESTIONS and len(rows.classes) == 2:
+        if is_shallow and len(rows.classes) == 2:
             votes = voters.votes(*rows.source.uncopied(), rows.n_jobs)
             voters = voters.counted(votes, rows.labels)
         return FamilyFit(voters, grown.unseen_votes, unseen_rows=grown.unseen_rows)
 
 
 def _background(
-    coded: BinnedRows,
-    grown: GrownForest,
-    factors: PerClass,
-    rng: np.random.Generator,
-    n_jobs: int | None,
+    rows: PriorRows, binned: BinnedRows, grown: GrownForest, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return the weight of a sample of the rows in each leaf, and its share in each bin."""
-    problem, starts = grown.problem, coded.binning.starts[np.append(coded.columns, -1)]
-    n_rows = len(problem.weights)
-    rows = draw(n_rows, _BACKGROUND_ROWS, rng) if n_rows > _BACKGROUND_ROWS else np.arange(n_rows)
-    codes = problem.codes.take(rows, axis=1)
-    weights = problem.weights[rows] / factors.astype(np.float32)[problem.labels[rows]]
+    n_rows = len(rows.labels)
+    sample = draw(n_rows, _BACKGROUND_ROWS, rng) if n_rows > _BACKGROUND_ROWS else np.arange(n_rows)
+    weights = grown.rows.weights[sample]
     weights = (weights if weights.any() else weights + 1).astype(float)[:, None]
-    shares = DenseBins(codes, starts).histogram(weights)[:, 0]
-    leaf_weights = grown.forest.leaf_sums(codes, weights, n_jobs)[:, :, 0].astype(np.float32)
-    return leaf_weights, shares / weights.sum()
+    codes = binned.codes.take(sample, axis=1)
+    starts = binned.binning.starts[np.append(binned.columns, -1)]
+    bin_shares = DenseBins(codes, starts).histogram(weights)[:, 0] / weights.sum()
+    if grown.derived:
+        source = rows.source.part(grown.rows.order[sample])
+        inputs = Inputs(binned.binning, binned.columns, codes, *source.uncopied())
+        codes = with_derived_codes(codes, grown.derived, inputs)
+    leaf_weights = grown.forest.leaf_sums(codes, weights, rows.n_jobs)[:, :, 0]
+    return leaf_weights.astype(np.float32), bin_shares

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._data._binning import Binning, DenseBins
+from ..._data._derived import Derived, Inputs, with_derived_codes
 from ..._data._few_rows import FEWEST_SHOWN_ROWS
 from ..._data._schema import Schema
 from ..._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
@@ -29,7 +30,8 @@ from ..._utils import (
     saved_as,
 )
 from .._family import Voters
-from ._predictor import Forest, TreeTables, WeightedForest
+from ._forest import Forest, WeightedForest
+from ._tables import TreeTables
 
 # --- The vote matrix of oblivious trees, which keeps the rows' bins and none of its own entries.
 
@@ -50,6 +52,8 @@ class TreeVotes(VoteMatrix):
     row_folds: PerRow
     tree_folds: PerColumn
     n_folds: int = 1
+    # What each tree's vote is multiplied by, if it stands in for one of another scale.
+    tree_factors: PerColumn | None = None
 
     def __post_init__(self) -> None:
         self.n_rows, self.n_columns = self.codes.shape[1], len(self.forest)
@@ -66,9 +70,8 @@ class TreeVotes(VoteMatrix):
             yield rows, self.codes[:, rows], self._counts(np.array([fold])).T
 
     def _counts(self, folds: Array) -> Array:
-        return np.asarray(
-            self.n_folds * (folds[:, None] == self.tree_folds) + (self.tree_folds < 0)
-        )
+        counts = self.n_folds * (folds[:, None] == self.tree_folds) + (self.tree_folds < 0)
+        return np.asarray(counts if self.tree_factors is None else counts * self.tree_factors)
 
     def product(self, coef: Coef) -> Scores:
         # A fit asks twice for the same scores: for the slope, and for the statistics.
@@ -112,8 +115,12 @@ class TreeVotes(VoteMatrix):
         return replace(self, codes=self.codes[:, rows], row_folds=self.row_folds[rows])
 
     def select(self, columns: Positions) -> Self:
-        forest = self.forest.select(columns)
-        return replace(self, forest=forest, tree_folds=self.tree_folds[columns])
+        return replace(
+            self,
+            forest=self.forest.select(columns),
+            tree_folds=self.tree_folds[columns],
+            tree_factors=None if self.tree_factors is None else self.tree_factors[columns],
+        )
 
     def stack(self, others: Sequence[Self]) -> Self:
         parts = self, *others
@@ -146,15 +153,19 @@ class TreeVoters(Voters):
     # For a scorecard of two classes: the prior rows of each in each bin, and in each leaf.
     bin_counts: Array | None = None
     leaf_counts: Array | None = None
+    # The forest's features after those of `columns`.
+    derived: list[Derived] = field(default_factory=list)
     reads_columns = True
 
     def check_loaded(self) -> None:
         require_intact(self.binning.has_columns(self.columns), "it reads a column that it lacks")
         are_known = are_indices(self.forest.features, self._n_features())
+        for each in self.derived:
+            require_intact(each.can_read(self.binning, self.columns), "a derived column is lost")
         require_intact(are_known, "a split asks about a column that it lacks")
 
     def _n_features(self) -> int:
-        return len(self.columns)
+        return len(self.columns) + len(self.derived)
 
     @property
     def ignores_scale(self) -> bool:
@@ -183,7 +194,13 @@ class TreeVoters(Voters):
     def votes(
         self, X: Table, rows: Positions | None = None, n_jobs: int | None = None
     ) -> TreeVotes:
-        return self.recall(self.binning.codes(X, rows, self.columns, n_jobs))
+        return self.recall(self.codes(X, rows, n_jobs))
+
+    def codes(self, X: Table, rows: Positions | None, n_jobs: int | None) -> BinCodes:
+        """Return the bins of the forest's features."""
+        own = self.binning.codes(X, rows, self.columns, n_jobs)
+        inputs = Inputs(self.binning, self.columns, own, X, rows)
+        return with_derived_codes(own, self.derived, inputs)
 
     def keep(self, votes: TreeVotes) -> Array:
         return votes.codes
@@ -198,18 +215,28 @@ class TreeVoters(Voters):
         forest = self.forest
         if self.ends_in_constant and column == len(forest) - 1:
             return f"{'opposite of ' * complement}tree {column}: always"
-        questions = dict.fromkeys(
-            condition(self.binning, self.columns[forest.features[split]], forest.masks[split])
-            for split in forest.splits[column]
-        )
+        questions = dict.fromkeys(map(self._in_words, forest.splits[column].tolist()))
         return f"{'opposite of ' * complement}tree {column}: {'; '.join(questions)}"
 
+    def _derived_of(self, split: int) -> Derived | None:
+        index = self.forest.features[split] - len(self.columns)
+        return self.derived[index] if index >= 0 else None
+
+    def _in_words(self, split: int) -> str:
+        mask = self.forest.masks[split]
+        if derived := self._derived_of(split):
+            asked = Condition.of_derived(derived, self.schema.names, mask)
+            return f"{asked.column} > {asked.cut:.4g}"
+        return condition(self.binning, self.columns[self.forest.features[split]], mask)
+
+    def _condition(self, split: int) -> Condition:
+        mask = self.forest.masks[split]
+        if derived := self._derived_of(split):
+            return Condition.of_derived(derived, self.schema.names, mask)
+        return Condition.of(self.binning, self.columns[self.forest.features[split]], mask)
+
     def conditions(self, column: int) -> list[Condition]:
-        forest = self.forest
-        return [
-            Condition.of(self.binning, self.columns[forest.features[split]], forest.masks[split])
-            for split in dict.fromkeys(forest.splits[column].tolist())
-        ]
+        return [*map(self._condition, dict.fromkeys(self.forest.splits[column].tolist()))]
 
     @property
     def schema(self) -> Schema:
@@ -228,6 +255,8 @@ class TreeVoters(Voters):
             bin_counts=self.bin_counts,
             model=WeightedForest(self.forest, coef),
             columns=self.columns,
+            derived=self.derived,
+            read_codes=self.codes,
             leaf_weights=self.leaf_weights,
             leaf_counts=self.leaf_counts,
         )
