@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils import Array, BinCodes, Positions, Table, are_indices, require_intact, saved_as
+from .._utils import (
+    Array,
+    BinCodes,
+    Positions,
+    Table,
+    are_indices,
+    narrowed,
+    require_intact,
+    saved_as,
+)
 from ._binning import Binning
 from ._cells import TIME
 from ._columns import get_columns
@@ -59,15 +68,20 @@ class Inputs:
     def _values(self, column: int) -> Array:
         if column not in self._read:
             field = self.binning.schema[column]
-            read = field.numbers if field.kind == TIME else field.positions
-            self._read[column] = take_rows(read(get_columns(self._X, [column])[0]), self._rows)
+            cells = get_columns(self._X, [column])[0]
+            is_time = field.kind == TIME
+            values = field.numbers(cells) if is_time else narrowed(field.positions(cells))
+            self._read[column] = take_rows(values, self._rows)
         return self._read[column]
 
 
 def join_keys(keys: list[Array], n_keys: list[int]) -> Array:
     """Number the cells of one column or of two."""
     cells = keys[0].astype(np.intp)
-    return cells if len(keys) == 1 else cells * n_keys[1] + keys[1]
+    if len(keys) > 1:
+        cells *= n_keys[1]
+        cells += keys[1]
+    return cells
 
 
 @saved_as("cell_column")

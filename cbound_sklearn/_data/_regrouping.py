@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.cluster.vq import vq
 
-from .._utils import Array, Positions, Table, is_number, require
+from .._utils import Array, Positions, Table, is_number, narrowed, require
 from ._binning import Binning
 from ._cells import NUMBER, TIME
 from ._columns import RANK, Column, get_columns
@@ -44,7 +44,11 @@ class LevelCounts:
 
     def __post_init__(self) -> None:
         ranks = np.argsort(np.argsort(-np.bincount(self.labels), kind="stable"))
-        object.__setattr__(self, "labels", np.minimum(ranks, _MOST_CLASSES - 1)[self.labels])
+        ranks = np.minimum(ranks, _MOST_CLASSES - 1).astype(np.uint8)
+        # Trees keep these for every such column while they grow, so the types are narrow.
+        object.__setattr__(self, "labels", ranks[self.labels])
+        object.__setattr__(self, "levels", narrowed(self.levels))
+        object.__setattr__(self, "folds", narrowed(self.folds))
 
     def by_fold(self) -> list[Array]:
         is_listed = self.levels < self.n_levels
@@ -53,7 +57,7 @@ class LevelCounts:
     def sums(self, rows: Positions) -> Array:
         """Return the weight of each class in each level."""
         n_classes = int(self.labels.max()) + 1
-        cells = self.levels[rows] * n_classes + self.labels[rows]
+        cells = self.levels[rows].astype(np.intp) * n_classes + self.labels[rows]
         sums = np.bincount(cells, self.weights[rows], self.n_levels * n_classes)
         return sums.reshape(-1, n_classes)
 

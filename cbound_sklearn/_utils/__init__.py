@@ -14,6 +14,7 @@ from ._arrays import (
     count_threads,
     draw,
     map_on_threads,
+    narrowed,
     require_memory,
     row_chunks,
     threads,

@@ -112,3 +112,8 @@ def require_memory(n_bytes: float, what: str, cure: str) -> None:
             f"{what} would take {n_bytes / 1e9:,.1f} GB and {available / 1e9:,.1f} GB is "
             f"available. {cure}"
         )
+
+
+def narrowed(whole_numbers: Array) -> Array:
+    """Return them in the smallest type that holds them. None may be negative."""
+    return whole_numbers.astype(np.min_scalar_type(whole_numbers.max(initial=0)))

@@ -101,7 +101,7 @@ def grouped_levels(
         return None
     every = frequent_levels(column, rows.weights, limit, fold=field.is_loose)
     field = settled_levels(replace(every, is_loose=field.is_loose), column, rows, limit)
-    weights = np.ones(len(column)) if rows.weights is None else rows.weights
+    weights = np.broadcast_to(1.0, len(column)) if rows.weights is None else rows.weights
     folds = random_ranks(rows, np.random.default_rng([rows.seed, j])) % N_FOLDS
     n_levels = len(field.levels or ())
     counts = LevelCounts(field.positions(column), n_levels, rows.labels, weights, folds)

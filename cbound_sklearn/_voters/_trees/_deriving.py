@@ -5,6 +5,7 @@ So no row sees its own label, and no rate that a model reads has counted a label
 """
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from math import prod
 
 import numpy as np
@@ -67,24 +68,30 @@ class Deriver:
         """
         choices: list[list[Candidate]] = [[] for _ in boosters]
         if self._screen.may_find_any:
-            columns = self._binned.columns
-            choices = [
-                self._screen.candidates(each, columns, self._rows.folds) for each in boosters
-            ]
+            own = self._binned.columns
+            choices = [self._screen.candidates(each, own, self._rows.folds) for each in boosters]
         candidates = list(dict.fromkeys(each for choice in choices for each in choice))
         date_parts = self._date_parts()
-        made = [*map(self.make, candidates), *date_parts]
-        if not made:
+        if not candidates and not date_parts:
             return [], []
 
+        n_own, n_rows = self._binned.codes.shape
+        n_features = n_own + len(candidates) + len(date_parts)
+        codes = np.empty((len(boosters), n_features, n_rows), np.uint8)
+        columns = []
+        # One column is made at a time, since each takes several times the room of its bins.
+        for feature, made in enumerate(chain(map(self.make, candidates), date_parts), n_own):
+            codes[:, feature] = made.by_model
+            columns.append(made.column)
+
         sets = []
-        for model, (booster, choice) in enumerate(zip(boosters, choices, strict=True)):
+        for booster, choice, own_codes in zip(boosters, choices, codes, strict=True):
+            own_codes[:n_own] = booster.data.codes
             tickets = [_RATE_TICKETS * (each in choice) for each in candidates]
             tickets += [TICKETS] * len(date_parts)
-            features = _with_derived(booster.data.features, [each.column for each in made], tickets)
-            codes = np.vstack([booster.data.codes, *(each.by_model[model] for each in made)])
-            sets.append(replace(booster.data, codes=codes, features=features))
-        return [each.column for each in made], sets
+            features = _with_derived(booster.data.features, columns, tickets)
+            sets.append(replace(booster.data, codes=own_codes, features=features))
+        return columns, sets
 
     def _for_all_models(self, column: Derived) -> DerivedBins:
         return DerivedBins(column, [column.codes(self._inputs)] * len(self._rows.held))
@@ -112,21 +119,18 @@ class Deriver:
     def _rates(self, inputs: list[int], label: int) -> DerivedBins:
         rows = self._rows
         n_keys = [count_keys(self._inputs.binning, column) for column in inputs]
-        cells, row_cells = _number(
-            join_keys([*map(self._inputs.keys, inputs)], n_keys), prod(n_keys)
-        )
+        cells, row_cells = self._listed_cells(inputs, n_keys)
         # A *lot* is the rows of one cell in one fold.
-        lots, row_lots = _number(row_cells * N_FOLDS + self._rows.folds, len(cells) * N_FOLDS)
+        lots, row_lots = _number(row_cells * N_FOLDS + rows.folds, (len(cells) + 1) * N_FOLDS)
         lot_cells, lot_folds = np.divmod(lots, N_FOLDS)
         weights = np.bincount(row_lots, rows.weights)
         hits = np.bincount(row_lots, rows.weights * (rows.labels == label))
-        is_listed = np.zeros(len(cells), dtype=bool)
-        is_listed[np.argsort(-np.bincount(lot_cells, weights), kind="stable")[:_MOST_CELLS]] = True
         # For each lot: the weight of the class and of all rows, and 1 if it has any.
-        by_lot = np.array([hits, weights, weights > 0]) * is_listed[lot_cells]
+        by_lot = np.array([hits, weights, weights > 0], np.float32) * (lot_cells < len(cells))
+        del row_cells, lots, weights, hits
 
         def by_cell(counts: Array) -> Array:
-            return np.array([np.bincount(lot_cells, each) for each in counts])
+            return np.array([np.bincount(lot_cells, each) for each in counts], np.float32)
 
         by_model = []
         for held in rows.held:
@@ -136,7 +140,7 @@ class Deriver:
             by_model.append(_rate_bins(in_other_folds, _usual_rate(seen)).take(row_lots))
 
         usual_rate = _usual_rate(by_lot)
-        bins = _rate_bins(by_cell(by_lot), usual_rate)
+        bins = _rate_bins(by_cell(by_lot), usual_rate)[: len(cells)]
         column = CellColumn(
             measure=f"rate of {self._classes[label]}",
             inputs=inputs,
@@ -147,6 +151,18 @@ class Deriver:
             cuts=_rate_cuts(usual_rate),
         )
         return DerivedBins(column, by_model)
+
+    def _listed_cells(self, inputs: list[int], n_keys: list[int]) -> tuple[Array, Array]:
+        """Return the heaviest cells, and each row's place among them, or just past them."""
+        keys = [self._inputs.keys(column) for column in inputs]
+        cells, row_cells = _number(join_keys(keys, n_keys), prod(n_keys))
+        if len(cells) <= _MOST_CELLS:
+            return cells, row_cells
+        heaviest_first = np.argsort(-np.bincount(row_cells, self._rows.weights), kind="stable")
+        listed = np.sort(heaviest_first[:_MOST_CELLS])
+        places = np.full(len(cells), _MOST_CELLS, np.int32)
+        places[listed] = np.arange(_MOST_CELLS)
+        return cells[listed], places.take(row_cells)
 
 
 def _barred_columns(rows: PriorRows, binned: BinnedRows) -> set[int]:
@@ -173,13 +189,13 @@ def _number(values: Array, stop: int) -> tuple[Array, Array]:
     is_present = np.zeros(stop, dtype=bool)
     is_present[values] = True
     distinct = np.flatnonzero(is_present)
-    places = np.empty(stop, np.intp)
+    places = np.empty(stop, np.int32)
     places[distinct] = np.arange(len(distinct))
     return distinct, places.take(values)
 
 
 def _usual_rate(counts: Array) -> float:
-    hits, weight, _ = counts.sum(axis=1)
+    hits, weight, _ = counts.sum(axis=1, dtype=np.float64)
     return float((hits + 0.5) / (weight + 1))
 
 

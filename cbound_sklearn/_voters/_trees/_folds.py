@@ -45,7 +45,7 @@ class ShuffledRows:
         folds = n_held_folds + units % max(N_FOLDS - n_held_folds, 1)
         for model, held in enumerate(self.held):
             folds[held] = model * folds_per_part + units[held] % folds_per_part
-        return np.asarray(folds)
+        return np.asarray(folds, np.uint8)
 
 
 def shuffle_rows(rows: PriorRows, is_folded: bool, rng: np.random.Generator) -> ShuffledRows:

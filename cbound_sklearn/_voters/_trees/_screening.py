@@ -34,8 +34,9 @@ _CLEAR_GAIN = 8.0
 _SLIGHT_GAIN = 2.0
 _SHARE_OF_BEST = 0.03
 _MOST_CANDIDATES = 24
-# Beyond so many rows, they are no more than the table has columns, to keep within its memory.
+# Beyond so many rows, memory allows one for every three columns, and a narrow table a few.
 _MANY_ROWS = 100_000
+_NARROW_CANDIDATES = 8
 # Counts are told apart where they differ by a quarter.
 COUNT_CUTS = np.unique(np.floor(1.25 ** np.arange(100))) + 0.5
 
@@ -66,6 +67,11 @@ class Screen:
             for column in columns
             if self._n_keys[column] >= _MANY_CATEGORIES and not inputs.binning.is_numeric[column]
         ]
+        self._continuous = {
+            column
+            for column in columns
+            if inputs.binning.is_numeric[column] and self._n_keys[column] >= _CROWDED_BINS
+        }
         # Numbers of which each has a bin to itself may be names, as those of stores or users are.
         self._possible_codes = [
             column
@@ -78,7 +84,8 @@ class Screen:
     def may_find_any(self) -> bool:
         if self._many_valued or self._possible_codes:
             return self._n_rows >= _FEWEST_ROWS
-        return self._n_rows > _FEW_ROWS and len(self._columns) > 1
+        has_pairs = len(self._columns) > max(len(self._continuous), 1)
+        return self._n_rows > _FEW_ROWS and has_pairs
 
     def candidates(self, booster: Booster, features: Positions, folds: PerRow) -> list[Candidate]:
         """Return the best first. `features` has the column behind each of the model's own.
@@ -89,7 +96,7 @@ class Screen:
         n_rows = min(block.stop - block.start, _SCREENED_ROWS)
         rows = slice(block.stop - n_rows, block.stop)
         cells = self._cells(self._by_use(booster, features), rows)
-        halves = folds[rows] % 2
+        halves = (folds[rows] % 2).astype(np.intp)
         sums = np.zeros((1 << (2 * n_rows).bit_length(), 2, 2), np.float32)
 
         gains: dict[Candidate, float] = {}
@@ -124,6 +131,9 @@ class Screen:
         codes = [column for column in columns if column in self._possible_codes]
         found = []
         for inputs in [*combinations(many_valued + codes, 1), *combinations(columns, 2)]:
+            # Their neighbouring cells are alike, which a tree's cuts can use and a rate cannot.
+            if self._continuous.issuperset(inputs):
+                continue
             n_keys = [self._n_keys[column] for column in inputs]
             is_affordable = (
                 self._n_rows > _FEW_ROWS or len(inputs) == 1 or {*inputs} & {*many_valued}
@@ -142,7 +152,7 @@ class Screen:
             return []
         most = _MOST_CANDIDATES
         if self._n_rows > _MANY_ROWS:
-            most = min(most, len(self._columns))
+            most = min(most, max(len(self._columns) // 3, _NARROW_CANDIDATES))
         least_gain = max(_SLIGHT_GAIN, _SHARE_OF_BEST * best_gain)
         ranked = sorted(gains, key=gains.__getitem__, reverse=True)
         return [each for each in ranked[:most] if gains[each] >= least_gain]
