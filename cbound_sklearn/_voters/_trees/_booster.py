@@ -24,8 +24,6 @@ _ROUNDS_AT_ONCE = 10
 _SCORES_AT_ONCE = 1 << 25
 # With fewer scores than this, a turn is over before a thread has woken.
 _FEW_SCORES = 1500
-# Growth stops after so many rounds without progress, or the extra ones if those are more.
-_PATIENCE = 20
 _NO_LOSSES = np.zeros(0)
 
 
@@ -200,7 +198,7 @@ class Growth:
     @property
     def has_stopped(self) -> bool:
         last_kept = int(self._best_round * self.recipe.extra_rounds)
-        last_round = max(self._best_round + _PATIENCE, last_kept)
+        last_round = max(self._best_round + self.recipe.patience, last_kept)
         return self.n_grown >= min(last_round, self.recipe.most_rounds)
 
     def grow(self, most_rounds: int, say: Callable[[str], None]) -> None:

@@ -25,9 +25,12 @@ _MOST_ROUNDS = 1000
 _LEARNING_RATES = 0.22, 0.27
 _PARENT_ROWS = 36.0, 18.0
 _ENTRIES_PER_ROW = 0.5, 1.0
-# From so many rows to ten times as many, the learning rate grows by so much.
+_PATIENCE = 20
+# From so many rows to ten times as many, the learning rate and the patience grow by so much. On
+# many rows the loss often rests for a while, until the search comes upon an interaction.
 _MANY_ROWS = 20_000
 _RATE_GROWTH = 0.08
+_PATIENCE_GROWTH = 40
 # A monotone tree cannot undo a step that went too far, so steps are this many times smaller.
 _MONOTONE_CAUTION = 3
 _SHALLOW_SLOWNESS = 4
@@ -58,6 +61,8 @@ class Recipe:
     # by the second share of its latest for each round since the last progress.
     progress: float
     price: float
+    # Growth stops after so many rounds without progress, or the extra ones if those are more.
+    patience: int
     # Rounds beyond the best are kept up to this factor: an average overfits later than each model.
     extra_rounds: float
     # There are five models, and every row is held out from one.
@@ -85,12 +90,11 @@ class Recipe:
         )
         is_shallow = depth <= MOST_QUESTIONS
         caution = _MONOTONE_CAUTION if is_monotone else 1
-
         has_more_classes = n_classes > 2
+        largeness = 0.0 if is_folded else np.log10(np.clip(n_rows / _MANY_ROWS, 1, 10))
 
         if isinstance(learning_rate, str):
-            growth = _RATE_GROWTH * np.log10(np.clip(n_rows / _MANY_ROWS, 1, 10))
-            learning_rate = _LEARNING_RATES[has_more_classes] + growth * (not is_folded)
+            learning_rate = _LEARNING_RATES[has_more_classes] + _RATE_GROWTH * largeness
             learning_rate *= (1.5 if is_shallow else 1) / caution
         progress = _FOLDED_PROGRESS if is_folded else _PROGRESS
         price = 0.0
@@ -120,6 +124,7 @@ class Recipe:
             ),
             progress=progress / slowness,
             price=price / slowness,
+            patience=int(_PATIENCE + _PATIENCE_GROWTH * largeness),
             extra_rounds=_EXTRA_ROUNDS,
             is_folded=bool(is_folded),
             class_totals=totals,
