@@ -70,7 +70,7 @@ def _compiled_type(hint: Any) -> Any:
     return types.BaseTuple.from_types([*map(_compiled_type, fields)], hint)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, optimisation: int = 3) -> Function:
     """Compile it at its first call, for the annotated types and no others.
 
     One signature bounds the wait. It also makes it safe for several processes to fill the cache at
@@ -86,7 +86,7 @@ def kernel(function: Function) -> Function:
         signature = tuple(map(_compiled_type, hints.values()))
         if numba.config.DISABLE_JIT:  # compiled integers wrap around, and the hashes rely on it
             return np.errstate(over="ignore")(function)
-        return compile_once(function, signature, nogil=True, **_OPTIONS)
+        return compile_once(function, signature, optimisation, nogil=True, **_OPTIONS)
 
     @wraps(function)
     def call(*arguments: Any, **named: Any) -> Any:
@@ -95,9 +95,22 @@ def kernel(function: Function) -> Function:
     return cast(Function, call)
 
 
+def large_kernel(function: Function) -> Function:
+    """LLVM's second level compiles it a sixth sooner than the third, and it runs as fast."""
+    return kernel(function, optimisation=2)
+
+
 def subroutine(function: Function) -> Function:
     """Let kernels call it."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Make a subroutine that does little but call others.
+
+    Numba compiles each subroutine together with all that it calls, so every layer adds to the wait.
+    """
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 class _Announcer(event.Listener):

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from . import OutBytes, OutDoubles, OutSingles2, OutSingles3, kernel
+from . import OutBytes, OutDoubles, OutSingles2, OutSingles3, kernel, large_kernel
 from ._lanes import aligned_empty
 from ._leaves import Nodes, fit_steps, keep_order
 from ._log_loss import Rows, fill_gradients, multiply_odds, total_loss
@@ -54,7 +54,7 @@ class Scratch(NamedTuple):
         )
 
 
-@kernel
+@large_kernel
 def grow_trees(
     rows: Rows,
     features: Features,

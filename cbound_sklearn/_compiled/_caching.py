@@ -63,24 +63,29 @@ def _build_digest() -> int:
 
 
 @contextmanager
-def _compiling() -> Iterator[None]:
-    """Change two settings of the whole process, on one thread at a time."""
+def _compiling(optimisation: int) -> Iterator[None]:
+    """Change three settings of the whole process, on one thread at a time."""
     with _SETTINGS_LOCK:
         users_locators = numba.config.CACHE_LOCATOR_CLASSES
+        users_level = numba.config.OPT
         was_collecting = gc.isenabled()
         numba.config.CACHE_LOCATOR_CLASSES = users_locators or _LOCATORS
+        numba.config.OPT = min(users_level, type(users_level)(optimisation))
         gc.disable()  # it would take a sixth of the time, to look at the compiler's many objects
         try:
             yield
         finally:
             numba.config.CACHE_LOCATOR_CLASSES = users_locators
+            numba.config.OPT = users_level
             if was_collecting:
                 gc.enable()
 
 
-def compile_once(function: Callable[..., Any], signature: tuple[Any, ...], **options: Any) -> Any:
+def compile_once(
+    function: Callable[..., Any], signature: tuple[Any, ...], optimisation: int, **options: Any
+) -> Any:
     function.__qualname__ = f"{function.__name__}_{_build_digest():x}"
-    with _compiling():
+    with _compiling(optimisation):
         # A damaged file can raise anything. A fault of our own is raised again by the last line.
         with suppress(Exception):
             return numba.njit(signature, cache=True, **options)(function)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._utils import Array
-from . import OutSingles2, subroutine
+from . import OutSingles2, inlined, subroutine
 from ._lanes import LANES, add, aligned_zeros, load, store, total, zero_lanes
 from ._splits import LAST_BIN, Splits
 
@@ -50,7 +50,7 @@ def _sum_by_node(leaves: Array, values: Array, sums: Array) -> None:
             store(sums, node * n_runs + run, left + right)
 
 
-@subroutine
+@inlined
 def fit_steps(
     leaves: Array, gradients: Array, hessians: Array, parent_weight: float, nodes: Nodes
 ) -> None:

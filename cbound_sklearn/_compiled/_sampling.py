@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._utils import Array
-from . import OutSingles, OutWords, subroutine
+from . import OutSingles, OutWords, inlined, subroutine
 from ._lanes import LANES, absolute, bits_above, load, lowest_bit, total
 
 # So many runs of gradients fill a word with a bit for each.
@@ -84,7 +84,7 @@ def _draw_places(gradients: Array, sure_size: float, first_coins: int, places: A
     return n_drawn
 
 
-@subroutine
+@inlined
 def draw_sample(
     gradients: Array,
     n_scores: int,

@@ -10,7 +10,7 @@ from typing import Annotated
 import numpy as np
 
 from .._utils import Array
-from . import Bytes2, OutBytes2, kernel, records, subroutine
+from . import Bytes2, OutBytes2, inlined, kernel, records, subroutine
 
 N_BINS = 256
 LAST_BIN = N_BINS - 1
@@ -101,7 +101,7 @@ def append_answers(codes: Bytes2, first_row: int, split: Array, answers: Array) 
             answers[row] = 2 * answers[row] + is_yes
 
 
-@subroutine
+@inlined
 def fill_answers(codes: Bytes2, first_row: int, splits: Splits, answers: Array) -> None:
     """Give each row from `first_row` on a bit for each split. For a tree, that is its leaf."""
     for row in range(len(answers)):

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._utils import Array
-from . import OutBytes, OutLongWords, OutSingles, OutSingles3, subroutine
+from . import OutBytes, OutLongWords, OutSingles, OutSingles3, inlined, subroutine
 from ._histograms import SPLITS_PER_BYTE, Level, best_bucket, best_of_seven, room_for_sums
 from ._lanes import LANES, aligned_empty
 from ._proposals import Features, propose_categories, propose_cut, rank_categories, set_threshold
@@ -144,7 +144,7 @@ def _move_to_best_threshold(
     return gain
 
 
-@subroutine
+@inlined
 def _choose_split(
     splitter: Splitter,
     features: Features,
@@ -183,7 +183,7 @@ def _choose_split(
             chosen[0] = proposals[0]
 
 
-@subroutine
+@inlined
 def choose_splits(
     splitter: Splitter,
     features: Features,
