@@ -1,4 +1,4 @@
-"""Our strongest voters beside AdaBoost, LightGBM and CatBoost, on the same splits.
+"""Our strongest voters beside AdaBoost and four gradient boosters, on the same splits.
 
 Each fit is recorded as it ends, so an interrupted run goes on where it stopped.
 """
@@ -37,9 +37,10 @@ VOTERS = {
     '`"auto"`': "auto",
 }
 CERTIFIED = ", certified"
-COMPARED = [*VOTERS, "AdaBoost", "LightGBM", "CatBoost"]
+BOOSTERS = ["LightGBM", "XGBoost", "CatBoost", "ChimeraBoost"]
+COMPARED = [*VOTERS, "AdaBoost", *BOOSTERS]
 PRICED = ["stumps", "`Trees()`", '`"auto"`']
-ON_WHOLE = [*PRICED, "LightGBM", "CatBoost"]
+ON_WHOLE = [*PRICED, *BOOSTERS]
 GLASS_BOXES = ["stumps", "`Trees(max_depth=2)`", "EBM"]
 
 
@@ -50,8 +51,8 @@ def split(name, seed, most_rows=MOST_ROWS):
     return train_test_split(X.iloc[rows], y.to_numpy(str)[rows], test_size=0.3, random_state=seed)
 
 
-def make(label, seed, categories):
-    """Return a model with its defaults, on one core."""
+def make(label, seed, categories, n_threads=1):
+    """Return a model with its defaults."""
     if label == "AdaBoost":  # its default of 50 stumps would flatter us
         encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
         imputer = SimpleImputer(strategy="median", add_indicator=True)
@@ -60,21 +61,33 @@ def make(label, seed, categories):
     if label == "LightGBM":
         from lightgbm import LGBMClassifier
 
-        return LGBMClassifier(n_jobs=1, verbose=-1, random_state=seed)
+        return LGBMClassifier(n_jobs=n_threads, verbose=-1, random_state=seed)
     if label == "CatBoost":
         from catboost import CatBoostClassifier
 
         quiet = {"verbose": 0, "allow_writing_files": False}
         return CatBoostClassifier(
-            thread_count=1, cat_features=categories, random_seed=seed, **quiet
+            thread_count=n_threads, cat_features=categories, random_seed=seed, **quiet
+        )
+    if label == "XGBoost":
+        from xgboost import XGBClassifier
+
+        return XGBClassifier(n_jobs=n_threads, enable_categorical=True, random_state=seed)
+    if label == "ChimeraBoost":
+        from chimeraboost import ChimeraBoostClassifier
+
+        return ChimeraBoostClassifier(
+            thread_count=n_threads, cat_features=categories or None, random_state=seed
         )
     if label == "EBM":
         from interpret.glassbox import ExplainableBoostingClassifier
 
-        return ExplainableBoostingClassifier(n_jobs=1, random_state=seed)
+        return ExplainableBoostingClassifier(n_jobs=n_threads, random_state=seed)
     certification = "auto" if label.endswith(CERTIFIED) else None
     voters = VOTERS[label.removesuffix(CERTIFIED)]
-    return CBoundMajorityVote(voters, certification=certification, random_state=seed)
+    return CBoundMajorityVote(
+        voters, certification=certification, n_jobs=n_threads, random_state=seed
+    )
 
 
 def measure(label, name, seed, most_rows=MOST_ROWS):
@@ -85,7 +98,12 @@ def measure(label, name, seed, most_rows=MOST_ROWS):
             each.assign(**{c: each[c].astype(object).fillna("?").astype(str) for c in categories})
             for each in (X, X_test)
         )
+    if label == "XGBoost":  # it takes labels from 0 up, and none may be skipped
+        classes = pd.Index(np.unique(y))
+        y, y_test = classes.get_indexer(y), classes.get_indexer(y_test)
     model = make(label, seed, categories)
+    if label == "ChimeraBoost":  # it compiles on first use
+        make(label, seed, categories).set_params(n_estimators=3).fit(X, y)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         start = time.perf_counter()
         model.fit(X, y)

@@ -1,8 +1,9 @@
-"""`Trees()` with its certificate beside LightGBM with its defaults, on large data and all cores."""
+"""`Trees()` with its certificate beside LightGBM and XGBoost, on generated tables and all cores."""
 
 import numpy as np
 from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
+from xgboost import XGBClassifier
 
 from cbound_sklearn import CBoundMajorityVote, Trees
 
@@ -15,14 +16,17 @@ SOURCES = {
     "curves": lambda *shape: dense(*shape, seed=0),
 }
 CASES = [(source, *shape) for shape in ((1_000_000, 20), (200_000, 100)) for source in SOURCES]
+MODELS = {
+    "ours": CBoundMajorityVote(Trees(), n_jobs=-1, random_state=0),
+    "LightGBM's": LGBMClassifier(n_jobs=-1, verbose=-1),
+    "XGBoost's": XGBClassifier(n_jobs=-1),
+}
 
 
-def run(source, n_rows, n_features, ours):
+def run(source, n_rows, n_features, whose):
     X, y = SOURCES[source](n_rows + N_TEST, n_features)
     X, y, test = X[:n_rows], y[:n_rows], (X[n_rows:], y[n_rows:])
-    model = LGBMClassifier(n_jobs=-1, verbose=-1)
-    if ours:
-        model = CBoundMajorityVote(Trees(), n_jobs=-1, random_state=0)
+    model = MODELS[whose]
     model.fit(X[:1000], y[:1000]).predict(X[:9])  # to load its code, which is no part of a fit
     with PeakMemory() as memory:
         model.fit(X, y)
@@ -35,10 +39,10 @@ def run(source, n_rows, n_features, ours):
 
 
 def line(source, *shape):
-    ours, theirs = (in_fresh_process(run, source, *shape, ours) for ours in (True, False))
+    figures = [in_fresh_process(run, source, *shape, whose) for whose in MODELS]
     return [
         f"{source}, {shape[0]:,} × {shape[1]}",
-        *map(" / ".join, zip(ours, theirs, strict=True)),
+        *map(" / ".join, zip(*figures, strict=True)),
     ]
 
 
@@ -55,6 +59,6 @@ def by_threads():
 
 def main():
     publish("threads", ["threads", "fit, s", "predict, s"], in_fresh_process(by_threads))
-    header = ["ours / LightGBM's", "fit, s", "predict, s", "error", "extra memory, in sizes of X"]
+    header = [" / ".join(MODELS), "fit, s", "predict, s", "error", "extra memory, in sizes of X"]
     lines = with_progress((line(*case) for case in CASES), len(CASES), "tree speed")
     publish("tree_speed", header, list(lines))
