@@ -105,7 +105,8 @@ class CBoundMajorityVote(
         What the weights minimise.
 
         - "auto": "c_bound", and then "one_sided" where left-out votes show that it helps stumps or
-          kernels. Classes that mask each other are set apart. `Trees` grow on "one_sided".
+          kernels. Classes that mask each other are set apart. `Trees` keep the weights that they
+          got as they grew on the log loss.
         - "c_bound": the empirical C-bound, which is a least-squares problem.
         - "one_sided": the same without a charge for margins above 1. Slower, often more accurate.
         - "mincq": the margin's second moment with its first fixed at `mu`. Two classes.
@@ -178,7 +179,8 @@ class CBoundMajorityVote(
         How often both are wrong. For more than two classes on a stream or on Dask, an estimate
         from a sample of the rows.
     objective_ : str
-        The objective that the weights minimise, which is never "auto".
+        The objective that the weights minimise, which is never "auto". It is "log_loss" for `Trees`
+        that keep the weights that they grew with.
     alpha_ : float
         The penalty's weight; 0 for objectives that have none.
     n_iter_ : int
@@ -313,8 +315,8 @@ class CBoundMajorityVote(
             stage("votes")
             votes = split.collect_votes(trained, weighting)
 
-            # Find the weights that minimise the C-bound, and freeze the vote. Trees were grown on
-            # that bound, and come with their weights.
+            # Find the weights that minimise the C-bound, and freeze the vote. Trees come with the
+            # weights that they grew with.
             stage("weights")
             weighed = weigh_voters(split.plan, votes)
 

@@ -300,7 +300,7 @@ class Traits:
     streams: bool = False
     # They cannot stream, but on Dask they can be made and weighed on a large sample.
     learns_from_sample: bool = False
-    # They were grown one by one on the one-sided C-bound, and come with their weights.
+    # They were grown one by one on the log loss, and come with their weights.
     grown: bool = False
     # A random sample of the prior rows makes them as well as all of those rows would.
     needs_only_a_sample: bool = False

@@ -1,4 +1,4 @@
-"""Oblivious trees, grown one after another on the one-sided C-bound."""
+"""Oblivious trees, grown one after another in log-odds."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,7 +33,7 @@ _BACKGROUND_ROWS = 10_000
 
 
 class Trees(VoterSettings):
-    """Voters that are small trees, grown one after another on the one-sided C-bound.
+    """Voters that are small trees, grown one after another to lower the log loss.
 
     Each level of a tree asks all its rows the same question: whether a feature is above a
     threshold, is missing, or is in a set of levels. Growth stops when rows that are held out of it
@@ -46,11 +46,11 @@ class Trees(VoterSettings):
         The number of questions in a tree, from 1 to 8. At 2 the vote is a sum of tables over one
         or two features, which `CBoundMajorityVote.pair_tables` shows.
     n_estimators : "auto" or int, default="auto"
-        The most trees in each model. "auto" is 1,000 on up to 6,000 rows. On more it is less
-        for few features, and falls to 200 on large data, where a larger number buys accuracy with
-        time. Trees of depth 1 or 2 get twice as many, and monotone ones three times.
+        The most trees in each model. "auto" is 1,000, and also stops once a further round would
+        gain too little for its time. A number goes on while the held-out rows still gain. Under
+        "auto", trees of depth 1 or 2 may be twice as many, and monotone ones three times.
     learning_rate : "auto" or float, default="auto"
-        The share of its step that each tree takes, in (0, 1]. "auto" is 0.2 on small data with two
+        The share of its step that each tree takes, in (0, 1]. "auto" is 0.22 on small data with two
         classes, and up to 0.35 on large data with more. Shallow trees take half as much again,
         and monotone ones a third as much.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
@@ -60,6 +60,11 @@ class Trees(VoterSettings):
         and -1 if it may never rise. Every tree obeys it, so it holds exactly on every row.
     special_values : list or dict, default=None
         As in `Stumps`: numbers that are codes, and so are outside the order of their column.
+
+    derived_columns : bool, default=True
+        Whether trees deeper than 2 may also ask about columns that are derived from yours: the rate
+        of a class in a level or in a pair of them, a level's count, and the parts of a date. They
+        are kept only if held-out rows gain, and `CBoundMajorityVote.derived_columns_` lists them.
 
     Examples
     --------

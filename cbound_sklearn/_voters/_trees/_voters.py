@@ -226,6 +226,8 @@ class TreeVoters(Voters):
         mask = self.forest.masks[split]
         if derived := self._derived_of(split):
             asked = Condition.of_derived(derived, self.schema.names, mask)
+            if asked.cut == np.inf:
+                return f"{asked.column} is missing" if asked.missing else "never"
             return f"{asked.column} > {asked.cut:.4g}"
         return condition(self.binning, self.columns[self.forest.features[split]], mask)
 
