@@ -68,7 +68,9 @@ def shop_visits(n_rows, n_classes=2, seed=0, n_shops=60):
     aisles = (25 * rng.random(n_rows) ** 2).astype(int)
     when = pd.Timestamp("1968-01-01") + pd.to_timedelta(rng.integers(10**8, size=n_rows), "s")
     basket = rng.integers(40, size=n_rows)
-    signal = effects[shops, aisles] + 2 * (when.hour > 15) - 2 * (when.weekday > 4) + basket / 20
+    signal = (
+        effects[shops, aisles] + 2 * (when.hour > 15) - 2 * (when.day_of_week > 4) + basket / 20
+    )
     X = pd.DataFrame(
         {
             "shop": [f"shop {chr(97 + each % 26) * 2}{each}x" for each in shops],

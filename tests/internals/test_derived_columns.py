@@ -136,6 +136,35 @@ def test_a_rate_is_that_of_the_cell_and_a_cell_of_one_row_is_as_one_of_none():
     assert (sizes == 1).sum() > 50 and {*bins[sizes == 1]} == {usual_bin}
 
 
+def test_of_too_many_cells_the_largest_keep_their_rates(override):
+    X, y = shop_visits(9000)
+    override("_MOST_CELLS", 300)
+    model = vote(Trees(n_estimators=40), certification=None).fit(X, y)
+    index = names(model).index("rate of 1(shop, aisle)")
+    bins = model.derived_bins(X)[:, index]
+    cells = pd.Series(y).groupby([X.shop, X.aisle], observed=True)
+    sizes, rates = cells.transform("size"), cells.transform("mean")
+    least_size = cells.size().nlargest(300).min()
+    is_listed = X.shop.isin(model.bins_[0]) & X.aisle.isin(model.bins_[1])
+    assert len({*bins[is_listed & (sizes < least_size)]}) == 1
+    is_large = is_listed & (sizes > least_size + 2)
+    assert np.corrcoef(bins[is_large], rates[is_large])[0, 1] > 0.96
+
+
+def test_two_continuous_columns_are_left_to_the_cuts(monkeypatch):
+    X = RNG(0).normal(size=(20_000, 3))
+    monkeypatch.setattr(_grower.Deriver, "derive", lambda *_: pytest.fail("it looked for pairs"))
+    y = X[:, 0] * X[:, 1] > 0
+    assert vote(Trees()).fit(X, y).score(X, y) > 0.99
+
+
+def test_a_split_that_only_missing_dates_pass_says_so():
+    X, _ = shop_visits(3000)
+    model = vote(Trees(n_estimators=30)).fit(X[["when"]], X.when.dt.day_of_week.fillna(9) > 4)
+    text = " ".join(map(str, model.voters_))
+    assert "weekday(when) > 4.5" in text and "(when) is missing" in text and "inf" not in text
+
+
 @pytest.mark.parametrize("measure", CYCLES)
 def test_the_parts_of_a_date_are_those_of_the_calendar(measure):
     times = pd.Timestamp("1901-01-01") + pd.to_timedelta(
@@ -147,7 +176,7 @@ def test_the_parts_of_a_date_are_those_of_the_calendar(measure):
             return np.append(times.to_numpy("M8[s]").astype(float), [np.nan, np.inf])
 
     part = DatePart(measure, [0])
-    expected = np.searchsorted(part.cuts, getattr(times, measure))
+    expected = np.searchsorted(part.cuts, getattr(times, measure.replace("weekday", "day_of_week")))
     assert_array_equal(part.codes(Read()), [*expected, part.n_bins - 1, part.n_bins - 1])
 
 
