@@ -53,6 +53,16 @@ def test_a_named_objective_weighs_them_again_and_lowers_their_c_bound(objective)
     assert weighed.objective_ == objective and weighed.c_bound_ < grown.c_bound_
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_scores_that_are_worked_out_again_equal_those_that_are_kept(large, override, n_classes):
+    X, y = messy(3000, n_classes)
+    kept = vote(Trees(n_estimators=120, learning_rate=0.05)).fit(X, y)
+    override("_FEW_BYTES", 0)
+    forgetful = vote(Trees(n_estimators=120, learning_rate=0.05)).fit(X, y)
+    assert kept.n_iter_ == 120
+    assert_array_equal(forgetful.predict_proba(X), kept.predict_proba(X))
+
+
 def test_a_large_table_gets_rounds_for_as_long_as_they_pay():
     rng = RNG(0)
     X = rng.random((20_000, 4))

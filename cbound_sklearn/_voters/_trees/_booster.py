@@ -15,8 +15,10 @@ from ..._compiled._splitter import Splitter
 from ..._utils import Array, BinCodes, PerRow, Scores, row_chunks, threads
 from ._recipe import Recipe
 
-# The leaves of one tree are fitted on a block of about so many rows.
-_BLOCK_ROWS = 1 << 16
+# The leaves of one tree are fitted on a block of about so many rows; with more classes, on half.
+_BLOCK_ROWS = 1 << 17
+# The scores that are kept between turns may take the room of the codes, or so many bytes.
+_FEW_BYTES = 1 << 24
 # The scores of a run of rows stay in the cache while many trees are added to them.
 _FOLLOWED_SCORES = 1 << 13
 # A turn has so many rounds, unless they would update so many scores that Ctrl-C had to wait.
@@ -46,7 +48,9 @@ class Booster:
         self.data = data
         self.recipe = recipe
         n_rows = len(data.labels)
-        self.blocks = row_chunks(n_rows, -(-n_rows // max(round(n_rows / _BLOCK_ROWS), 1)))
+        usual_rows = _BLOCK_ROWS if recipe.search.n_scores == 1 else _BLOCK_ROWS // 2
+        n_blocks = max(round(n_rows / usual_rows), 1)
+        self.blocks = row_chunks(n_rows, -(-n_rows // n_blocks))
         self.block_rows = self.blocks[0].stop
         self._next_block = seed % len(self.blocks)
         # For each block between two turns: its rows, and the number of trees in their scores.
@@ -94,8 +98,14 @@ class Booster:
             n_added = 0
         if n_added < n_trees:
             _follow(rows, self._some_trees(slice(n_added, n_trees)), _NO_LOSSES)
-        self._followed[index] = rows, n_trees
+        self._keep(index, rows, n_trees)
         return rows
+
+    def _keep(self, index: int, rows: Rows, n_trees: int) -> None:
+        """Keep the first blocks. The scores of the others are worked out again at each turn."""
+        room = max(self.data.codes.nbytes, _FEW_BYTES)
+        if index * rows.odds.nbytes < room:
+            self._followed[index] = rows, n_trees
 
     def _fit_trees(self, rows: Rows, span: slice, *, keeps_splits: bool) -> None:
         grow_trees(
@@ -121,7 +131,7 @@ class Booster:
         index = self._next_block
         rows = self._block_rows(index, span.start)
         self._fit_trees(rows, span, keeps_splits=False)
-        self._followed[index] = rows, span.stop
+        self._keep(index, rows, span.stop)
         self._next_block = (index + 1) % len(self.blocks)
         self.n_trees = span.stop
         return _follow(self._held_rows, self._some_trees(span), np.zeros(n_trees))
