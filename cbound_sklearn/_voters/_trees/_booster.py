@@ -227,6 +227,7 @@ class Growth:
 
     def _note(self, loss: float) -> None:
         self.losses.append(loss)
-        cost = self.recipe.price * loss * (self.n_grown - self._best_round)
+        price = self.recipe.price * np.sqrt(loss * self.losses[0])
+        cost = price * (self.n_grown - self._best_round)
         if loss + cost < self.losses[self._best_round] - self.recipe.progress * self.losses[0]:
             self._best_round = self.n_grown

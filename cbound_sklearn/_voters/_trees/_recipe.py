@@ -44,10 +44,10 @@ _N_HISTOGRAMS = 3
 # See `Recipe`. The price of a round grows with the rows as its time does, up to so many. Five
 # models stop sooner than two: their mean gains little from what each would still learn.
 _PROGRESS = 3e-4
-_PRICE_PER_ROW = 2e-10
+_PRICE_PER_ROW = 1.4e-10
 _PRICED_ROWS = 1_000_000
 _FOLDED_PROGRESS = 8e-4
-_FOLDED_PRICE = 2e-4
+_FOLDED_PRICE = 1.5e-4
 _EXTRA_ROUNDS = 1.3
 
 
@@ -58,7 +58,8 @@ class Recipe:
     steps: Steps
     search: Search
     # To count as progress, the held-out loss must fall by the first share of its first value, and
-    # by the second share of its latest for each round since the last progress.
+    # by the second for each round since the last progress. That is a share of the geometric mean of
+    # the first and latest values, since halving a loss that is already tiny changes few answers.
     progress: float
     price: float
     # Growth stops after so many rounds without progress, or the extra ones if those are more.
