@@ -98,7 +98,11 @@ def measure(label, name, seed, most_rows=MOST_ROWS):
             each.assign(**{c: each[c].astype(object).fillna("?").astype(str) for c in categories})
             for each in (X, X_test)
         )
-    if label == "XGBoost":  # it takes labels from 0 up, and none may be skipped
+    if label == "XGBoost":  # it takes levels as text, and labels from 0 up with none skipped
+        X, X_test = (
+            each.assign(**{c: each[c].cat.rename_categories(str) for c in categories})
+            for each in (X, X_test)
+        )
         classes = pd.Index(np.unique(y))
         y, y_test = classes.get_indexer(y), classes.get_indexer(y_test)
     model = make(label, seed, categories)
