@@ -158,6 +158,17 @@ def test_two_continuous_columns_are_left_to_the_cuts(monkeypatch):
     assert vote(Trees()).fit(X, y).score(X, y) > 0.99
 
 
+def test_later_days_do_not_get_the_rate_of_the_last_one():
+    rng = RNG(0)
+    days = rng.integers(150, size=9000)
+    X = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(days, "D")})
+    X["gate"] = pd.Categorical(rng.integers(4, size=9000))
+    y = rng.random(9000) < rng.choice([0.1, 0.9], (150, 4))[days, X.gate.cat.codes]
+    assert not any("rate" in name for name in names(vote(Trees()).fit(X, y)))
+    numbered = X.assign(day=days)
+    assert "rate of True(day, gate)" in names(vote(Trees()).fit(numbered, y))
+
+
 def test_a_split_that_only_missing_dates_pass_says_so():
     X, _ = shop_visits(3000)
     model = vote(Trees(n_estimators=30)).fit(X[["when"]], X.when.dt.day_of_week.fillna(9) > 4)

@@ -55,7 +55,9 @@ class Deriver:
         barred = _barred_columns(rows, binned)
         columns = [column for column in binned.columns.tolist() if column not in barred]
         self._dates = [column for column in columns if binned.binning.schema[column].kind == TIME]
-        self._screen = Screen(self._inputs, columns, len(rows.labels))
+        # A date gets no rates. Later rows all fall in its last bin, and would get that bin's luck.
+        others = [column for column in columns if column not in self._dates]
+        self._screen = Screen(self._inputs, others, len(rows.labels))
 
     @property
     def may_find_any(self) -> bool:
