@@ -17,6 +17,7 @@ from ._claims import (
     CostClaim,
     GapClaim,
     Grounds,
+    MetricClaim,
     PrecisionClaim,
     RecallClaim,
     Subgroup,
@@ -247,6 +248,45 @@ class Certificate:
         return _value(CostClaim, self._claims_on_all_rows)
 
     @property
+    def auc(self) -> float | dict[Any, float] | None:
+        """A lower bound on the area under the ROC curve, or None if it is not claimed.
+
+        With more than two classes it is a dict, with that of each class against the rest.
+        """
+        return self._metric("auc")
+
+    @property
+    def f1(self) -> float | dict[Any, float] | None:
+        """A lower bound on the F1 of the positive class, or None if it is not claimed.
+
+        With more than two classes it is a dict, with that of each class against the rest.
+        """
+        return self._metric("f1")
+
+    @property
+    def brier(self) -> float | None:
+        """An upper bound on the Brier score, or None if it is not claimed.
+
+        As in scikit-learn, it is from 0 to 1 for two classes, and from 0 to 2 for more.
+        """
+        return next((claim.value for claim in self._metric_claims("brier")), None)
+
+    @property
+    def balanced_accuracy(self) -> float | None:
+        """A lower bound on the mean of the classes' recalls, or None if it is not claimed."""
+        return next((claim.value for claim in self._metric_claims("balanced_accuracy")), None)
+
+    def _metric_claims(self, name: str) -> list[MetricClaim]:
+        claims = (claim for claim in self._claims if isinstance(claim, MetricClaim))
+        return [claim for claim in claims if claim.metric.name == name]
+
+    def _metric(self, name: str) -> float | dict[Any, float] | None:
+        claims = self._metric_claims(name)
+        if len(claims) > 1:
+            return {claim.label: claim.value for claim in claims}
+        return claims[0].value if claims else None
+
+    @property
     def subgroups(self) -> dict[Any, SubgroupClaims]:
         """The claims about the rows with each value of a column; None is a missing value.
 
@@ -390,5 +430,6 @@ def is_restatement(certificate: object, own: Certificate | None) -> bool:
     """Say whether it rests on the very evidence of a model's own certificate."""
     if own is None or not isinstance(certificate, Certificate):
         return False
-    first = {key: each for key, each in own.inputs.items() if key not in ("distinct", "backtests")}
+    restated = "distinct", "backtests", "metrics", "losses"
+    first = {key: each for key, each in own.inputs.items() if key not in restated}
     return all(certificate.inputs.get(key) == each for key, each in first.items())

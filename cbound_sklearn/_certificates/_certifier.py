@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._voters._introspection import innermost
+from .._voters._introspection import innermost, is_ours
 from . import _wording as wording
 from ._certificate import Certificate
 from ._claims import Wanted
 from ._guards import Findings
 from ._guards._held_out import HeldOut
+from ._metrics import METRICS, WantedMetrics
 from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout
 from ._samples import Counts, Sample
 from ._sentences import headline
@@ -63,6 +64,10 @@ def issue(
 
 
 def _inputs(samples: Sequence[Sample], wanted: Wanted, methods: Sequence[str]) -> dict[str, Any]:
+    def claimed(counts: Counts, block: int) -> Counts:
+        return counts.with_losses_of(wanted.metrics)
+
+    samples = [sample.with_counts(claimed) for sample in samples]
     inputs = samples[0].as_inputs(methods) | wanted.as_inputs(samples[0].counts)
     for sample in samples[1:]:
         if sample.blocks is None:
@@ -77,7 +82,8 @@ def earlier_backtests(model: Any, samples: Sequence[Sample], held_out: HeldOut) 
 
     Such rows may be of the customers that it was fitted on, or of a single period.
     """
-    own = getattr(innermost(model), "certificate_", None)
+    last = innermost(model)
+    own = getattr(last, "certificate_", None)
     if not isinstance(own, Certificate) or own._confusion is None:
         return []
     labels = own._confusion.labels
@@ -85,12 +91,27 @@ def earlier_backtests(model: Any, samples: Sequence[Sample], held_out: HeldOut) 
         return []
     has_periods = any(sample.is_along_time and len(sample.parts) > 1 for sample in samples)
     is_covered_in_time = has_periods or held_out.time is False
+
+    def about_all_rows(counts: Counts, block: int) -> Counts:
+        return Counts(counts.confusion, losses=counts.losses)
+
+    # The model has measured more losses than its certificate claims.
+    backtested = last._fitted().samples if is_ours(last) else own._backtested
     return [
-        replace(sample, target=None).with_counts(lambda counts, _: Counts(counts.confusion))
-        for sample in own._backtested
+        Sample({}, blocks=sample.blocks).with_counts(about_all_rows)
+        for sample in backtested
         if sample.blocks
+        and sample.bounds_the_error
         and not (is_covered_in_time if sample.is_along_time else held_out.has_groups)
     ]
+
+
+def earlier_metrics(model: Any, labels: list[Any]) -> WantedMetrics:
+    """Return those that a fitted model's own certificate claims, if it is about these classes."""
+    own = getattr(innermost(model), "certificate_", None)
+    if not isinstance(own, Certificate) or own._confusion is None:
+        return {}
+    return own._grounds.wanted.metrics if own._confusion.labels == labels else {}
 
 
 def warn_if_withheld(
@@ -116,8 +137,10 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
         if draft._moves_predictions:
             cure = "Lower the level, or give it more informative features"
         notes.append(f"On these rows the model never predicts {_listed(missed)}. {cure}.")
-    if absent := [each["label"] for each in counts.classes or () if not each["n_actual"]]:
+    totals = confusion.class_totals() if draft._grounds.wanted.metrics else counts.classes
+    if absent := [each["label"] for each in totals or () if not each["n_actual"]]:
         notes.append(f"None of these rows has {_listed(absent)}, so its claims say nothing.")
+    notes += _unmeasured(draft)
     if counts.subgroups:
         rest = 1 - sum(part.total for part in counts.parts.values()) / confusion.total
         if rest > 1e-9:
@@ -132,7 +155,13 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
         return notes
     baseline, error = confusion.commonest()[1], confusion.error().observed or 0.0
     other_claims = "certify what matters in its place: CertifiedClassifier(target=...) or cost="
-    if baseline and error >= baseline - 1e-12:
+    if baseline and bound >= baseline and is_binary and _ranks_better_than_chance(draft):
+        notes.append(
+            "The bound on the error does not beat the baseline, as is common where a class is "
+            "rare, but the AUC does beat chance. To act on the scores, certify a threshold: "
+            "CertifiedClassifier(target=...)."
+        )
+    elif baseline and error >= baseline - 1e-12:
         notes.append(
             "The model does not beat the baseline: it errs no less on these rows. Try more "
             f"informative features or another model, such as Trees(), or {other_claims}."
@@ -148,6 +177,23 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
             f"Collect more rows, or {other_claims}."
         )
     return notes
+
+
+def _ranks_better_than_chance(draft: Certificate) -> bool:
+    return isinstance(draft.auc, float) and draft.auc > 0.5
+
+
+def _unmeasured(draft: Certificate) -> list[str]:
+    """A backtest that is taken over from a model may lack a loss that is claimed now."""
+    claimed = draft._grounds.counts.losses
+    measured = [sample.parts[0].losses for sample in draft._samples]
+    return [
+        f"A backtest of the model did not measure the {METRICS[name].title}, so that claim says "
+        "nothing. Pass groups= and time= with these rows, or fit CertifiedClassifier(model) with "
+        "these metrics."
+        for name in claimed
+        if not all(name in losses for losses in measured)
+    ]
 
 
 def _listed(labels: list[object]) -> str:

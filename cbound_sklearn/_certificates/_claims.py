@@ -1,14 +1,18 @@
 """What a certificate claims. Each claim knows its name, its counts, its bound and its sentence."""
 
+import math
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ._counts import GAP_RATES, Confusion, Costs, Gaps, gap_range
+from ._metrics import METRICS, Metric, WantedMetrics
 from ._rates import Rate
 from ._samples import Counts, Sample
 from ._targets import PRECISION, RECALL, TARGET_SHARE, Target
@@ -21,12 +25,14 @@ class Wanted(NamedTuple):
     # The labels whose recall and precision are claimed. They are the first of the confusion matrix.
     classes: Sequence[Any] = ()
     costs: Costs | None = None
+    metrics: WantedMetrics = MappingProxyType({})
 
     @classmethod
     def read(cls, inputs: Mapping[str, Any]) -> Self:
         """Invert `as_inputs`."""
         costs = Costs(np.array(inputs["cost"])) if "cost" in inputs else None
-        return cls([each["label"] for each in inputs.get("classes", ())], costs)
+        classes = [each["label"] for each in inputs.get("classes", ())]
+        return cls(classes, costs, inputs.get("metrics", {}))
 
     def as_inputs(self, counts: Counts) -> dict[str, Any]:
         inputs: dict[str, Any] = {}
@@ -34,11 +40,23 @@ class Wanted(NamedTuple):
             inputs["classes"] = counts.whole.class_totals()[:n_classes]
         if self.costs is not None:
             inputs["cost"] = self.costs.matrix.tolist()
+        if self.metrics:
+            inputs["metrics"] = dict(self.metrics)
         return inputs
 
     @property
     def n_claims(self) -> int:
+        """The number of those that each subgroup has too."""
         return 2 * len(self.classes) + (self.costs is not None)
+
+    @property
+    def n_metrics_with_a_part(self) -> int:
+        return sum(METRICS[name].has_own_part for name in self.metrics)
+
+    @property
+    def n_other_metric_claims(self) -> int:
+        others = (name for name in self.metrics if not METRICS[name].has_own_part)
+        return sum(len(self.metrics[name]) for name in others)
 
 
 @dataclass(frozen=True)
@@ -63,18 +81,19 @@ class Grounds:
 
     @property
     def delta_of_a_part(self) -> float:
-        """The equal part of what a target leaves for all the rows, the subgroups and the gaps."""
+        """The equal part of what a target leaves: for all the rows, the subgroups, gaps and AUC."""
         delta = self.delta
         if self.target is not None:
             delta *= (1 - TARGET_SHARE) / self.target.n_classifiers
         n_parts = 1 + (self.counts.subgroups is not None) + (self.counts.gaps is not None)
-        return delta / n_parts
+        return delta / (n_parts + self.wanted.n_metrics_with_a_part)
 
     @property
     def delta_of_a_claim(self) -> float:
         """What each claim about all the rows may spend."""
         abstains = self.target is not None and self.target.goal.abstains
-        return self.delta_of_a_part / (len(self.methods) + self.wanted.n_claims + abstains)
+        n_claims = len(self.methods) + self.wanted.n_claims + self.wanted.n_other_metric_claims
+        return self.delta_of_a_part / (n_claims + abstains)
 
     @property
     def delta_in_a_subgroup(self) -> float:
@@ -117,8 +136,6 @@ class Claim(ABC):
 
     grounds: Grounds
     subgroup: Subgroup | None
-    # A floor is a lower bound on one minus the rate. Anything else is an upper bound on it.
-    is_floor: ClassVar[bool] = False
     # How a measured value is written.
     form: ClassVar[str] = ".1%"
 
@@ -129,6 +146,11 @@ class Claim(ABC):
     @abstractmethod
     def rate(self, counts: Counts) -> Rate | None:
         """Return None if these counts do not show it."""
+
+    @property
+    def is_floor(self) -> bool:
+        """A floor is a lower bound on something that falls with the rate, such as one minus it."""
+        return False
 
     @property
     def topic(self) -> str:
@@ -176,6 +198,10 @@ class Claim(ABC):
         """The most that its `rate` can be."""
         return 1 - self.value if self.is_floor else self.value
 
+    def most_within_a_day(self, correlation: float) -> float:
+        """The same among the rows of one day, whose scores have this correlation."""
+        return self.most
+
     def _in_units(self, rate: float) -> float:
         return 1 - rate if self.is_floor else rate
 
@@ -184,10 +210,6 @@ class Claim(ABC):
         if rate is None or rate.observed is None:
             return ""
         return format(self._in_units(rate.observed), self.form)
-
-    def is_refuted_by(self, rate: Rate, delta: float) -> bool:
-        best = self._in_units(rate.at_least(delta))
-        return best < self.value if self.is_floor else best > self.value
 
 
 class ErrorClaim(Claim):
@@ -319,6 +341,87 @@ class CostClaim(Claim):
         return None if bound is None else self.costs.rounded_up(bound)
 
 
+@dataclass(frozen=True, eq=False)
+class MetricClaim(Claim):
+    metric: Metric
+    # The class that it sets against the rest, or None if it is about them all.
+    code: int | None
+    form = ".3f"
+
+    @property
+    def is_floor(self) -> bool:
+        return self.metric.is_higher_better
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.grounds.counts.whole.labels)
+
+    @property
+    def label(self) -> Any:
+        return None if self.code is None else self.grounds.counts.whole.labels[self.code]
+
+    @property
+    def name(self) -> str:
+        title = self.metric.title[0].upper() + self.metric.title[1:]
+        return title if self.code is None else f"{title} of {self.label!r}"
+
+    @property
+    def topic(self) -> str:
+        return "" if self.code is None else f"class {self.label!r}"
+
+    @property
+    def phrase(self) -> str:
+        if self.code is None:
+            return f"the {self.metric.title} is {self.limit}"
+        return f"{self.metric.title} {self.limit}"
+
+    @property
+    def limit(self) -> str:
+        if self.is_floor:
+            return f"at least {amount(self.value, up=False)}"
+        return f"at most {amount(self.value)}"
+
+    @property
+    def delta(self) -> float:
+        grounds = self.grounds
+        delta = grounds.delta_of_a_claim
+        if self.metric.has_own_part:
+            delta = grounds.delta_of_a_part / len(grounds.wanted.metrics[self.metric.name])
+        if self.metric.needs and grounds.target is not None:  # no threshold changes the scores
+            delta *= grounds.target.n_classifiers
+        return delta
+
+    def rate(self, counts: Counts) -> Rate | None:
+        if counts.confusion is None:
+            return None
+        return self.metric.rate(counts.confusion, counts.losses, self.code)
+
+    @cached_property
+    def value(self) -> float:
+        """It is never worse than what the claims beside it imply."""
+        codes = range(len(self.grounds.wanted.classes))
+        recalls = (RecallClaim(self.grounds, None, code).value for code in codes)
+        implied = self.metric.implied_by(recalls)
+        return super().value if implied is None else max(super().value, implied)
+
+    @property
+    def most(self) -> float:
+        return self.metric.rate_at(self.value, self.n_classes)
+
+    def most_within_a_day(self, correlation: float) -> float:
+        """What a model knows of the day, such as its weather, tells no two of its rows apart."""
+        by_chance = self.metric.value_by_chance(self.n_classes)
+        if by_chance is None or self.value <= by_chance:
+            return self.most
+        # This is the correlation of two normal scores whose sides of the median have the given one.
+        shared = math.sin(correlation * math.pi / 2)
+        value = by_chance + (self.value - by_chance) * math.sqrt(1 - shared)
+        return self.metric.rate_at(value, self.n_classes)
+
+    def _in_units(self, rate: float) -> float:
+        return self.metric.value_at(rate, self.n_classes)
+
+
 class TargetClaim(Claim):
     """A target that is no claim about one class. Its bound is the level that its tests prove."""
 
@@ -436,8 +539,18 @@ def _about_the_target(grounds: Grounds) -> list[Claim]:
 
 
 def _beside_the_error(grounds: Grounds, subgroup: Subgroup | None) -> Iterator[Claim]:
-    for code in range(len(grounds.wanted.classes)):
-        yield RecallClaim(grounds, subgroup, code)
-        yield PrecisionClaim(grounds, subgroup, code)
-    if grounds.wanted.costs is not None:
-        yield CostClaim(grounds, subgroup, grounds.wanted.costs)
+    """The claims about one class come together, since they share a sentence."""
+    wanted = grounds.wanted
+    by_class: dict[int | None, list[Claim]] = defaultdict(list)
+    for code in range(len(wanted.classes)):
+        by_class[code].append(RecallClaim(grounds, subgroup, code))
+        by_class[code].append(PrecisionClaim(grounds, subgroup, code))
+    for name, codes in wanted.metrics.items() if subgroup is None else ():
+        for own in codes:
+            by_class[own].append(MetricClaim(grounds, None, METRICS[name], own))
+
+    yield from by_class.pop(None, ())
+    for claims in by_class.values():
+        yield from claims
+    if wanted.costs is not None:
+        yield CostClaim(grounds, subgroup, wanted.costs)

@@ -29,8 +29,8 @@ class Confusion:
     # The first two are positions in `labels`. The mass counts rows, or parts of groups.
     cells: list[list[Any]]
     n_groups: int | None = None
-    # With groups: under "errors" one entry, and under "recall" and "precision" one for each of the
-    # first labels. Without it, a claim about groups rests on their means alone.
+    # With groups: under "errors" one entry, and under "recall", "precision" and "f1" one for each
+    # of the first labels. Without it, a claim about groups rests on their means alone.
     by_group: dict[str, list[Shares | None]] | None = None
 
     @classmethod
@@ -56,10 +56,14 @@ class Confusion:
         if ids is not None:
             units, right = Units(masses, n_groups, ids), truth == predicted
             codes = range(min(width, _MOST_LABELS_BY_GROUP))
-            by_group = {"errors": [units.shares(~right, right)]} | {
-                name: [units.shares((side == c) & ~right, (side == c) & right) for c in codes]
-                for name, side in (("recall", truth), ("precision", predicted))
+            concerned = {
+                "recall": [truth == code for code in codes],
+                "precision": [predicted == code for code in codes],
+                "f1": [(truth == code) | (predicted == code) for code in codes],
             }
+            by_group = {"errors": [units.shares(~right, right)]}
+            for name, by_class in concerned.items():
+                by_group[name] = [units.shares(rows & ~right, rows & right) for rows in by_class]
         return cls([saveable(label) for label in labels], cells, n_groups, by_group)
 
     def as_inputs(self) -> dict[str, Any]:
@@ -67,7 +71,7 @@ class Confusion:
         return {name: getattr(self, name) for name in ("labels", "cells", "n_groups", "by_group")}
 
     def shares(self, name: str, code: int = 0) -> Shares | None:
-        kept = self.by_group[name] if self.by_group else []
+        kept = self.by_group.get(name, []) if self.by_group else []
         return kept[code] if code < len(kept) else None
 
     @cached_property
@@ -125,6 +129,12 @@ class Confusion:
         _, predicted, right = self.margins[code].tolist()
         shares = self.shares("precision", code)
         return Rate(predicted - right, predicted, self.n_groups, shares=shares)
+
+    def mistakes_about(self, code: int) -> Rate:
+        """Misses and false calls, among the rows that are of the class or are predicted so."""
+        actual, predicted, right = self.margins[code].tolist()
+        concerned = actual + predicted - right
+        return Rate(concerned - right, concerned, self.n_groups, shares=self.shares("f1", code))
 
     def cost(self, scaled: Array) -> Rate:
         truth, predicted, masses = self._columns

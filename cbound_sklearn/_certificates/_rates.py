@@ -93,6 +93,31 @@ def rate_at_most(shares: Shares, delta: float) -> float:
     return _least(lambda rate: rules_out(shares, rate, delta), 1.0)
 
 
+# --- Bounds on the mean of independent terms from 0 to 1, from bets that were placed on them.
+
+# [share of the first wealth, number of terms, stake c, sum of ln(1 - c·term)]. Against a mean μ,
+# each term multiplies the wealth of a line by (1 - c·term) / (1 - c·μ).
+Bets = list[list[float]]
+
+
+def mean_at_most(bets: Bets, delta: float) -> float:
+    """The wealth rises with μ, so all above the result are ruled out too."""
+    weights, n_terms, stakes, log_gains = np.reshape(bets, (-1, 4)).T
+    log_kept = np.log(weights) + log_gains
+
+    def is_ruled_out(mean: float) -> bool:
+        log_wealth = np.logaddexp.reduce(log_kept - n_terms * np.log1p(-stakes * mean))
+        return bool(log_wealth > 1e-9 - math.log(delta))
+
+    return _least(is_ruled_out, 1.0)
+
+
+def _scaled_bets(bets: Bets | None, factor: float) -> Bets | None:
+    if bets is None:
+        return None
+    return [[weight, n * factor, stake, gain * factor] for weight, n, stake, gain in bets]
+
+
 # --- Bounds on how often something fails among the rows that it concerns, such as one class's.
 
 
@@ -109,6 +134,9 @@ class Rate(NamedTuple):
     shares: Shares | None = None
     # For a backtest along time: how far above this rate that of another period may lie.
     drift: float = 0.0
+    # For a loss that is no count: the bets that it is low, and any that it is high.
+    bets: Bets | None = None
+    counter_bets: Bets | None = None
 
     @property
     def observed(self) -> float | None:
@@ -122,6 +150,8 @@ class Rate(NamedTuple):
             observed = self.failures / self.total
             slack = self._replace(drift=0.0).at_most(delta) - observed
             return min(observed + math.hypot(slack, self.drift), 1.0)
+        if self.bets is not None:
+            return mean_at_most(self.bets, delta)
         if self.shares:
             return rate_at_most(self.shares, delta)
         failures = min(max(self.failures, 0), self.total)
@@ -135,14 +165,22 @@ class Rate(NamedTuple):
 
     def at_least(self, delta: float) -> float:
         shares = self.shares and [[succeeded, failed, n] for failed, succeeded, n in self.shares]
-        return 1 - self._replace(failures=self.total - self.failures, shares=shares).at_most(delta)
+        bets = None if self.bets is None else self.counter_bets or []
+        complement = self._replace(failures=self.total - self.failures, shares=shares, bets=bets)
+        return 1 - complement.at_most(delta)
 
     def scaled(self, factor: float) -> "Rate":
         """Return what so many times as many rows would show."""
         n_groups = self.n_groups and max(round(self.n_groups * factor), 1)
         shares = self.shares and [[*pair, n * factor] for *pair, n in self.shares]
-        failures, total = self.failures * factor, self.total * factor
-        return self._replace(failures=failures, total=total, n_groups=n_groups, shares=shares)
+        return self._replace(
+            failures=self.failures * factor,
+            total=self.total * factor,
+            n_groups=n_groups,
+            shares=shares,
+            bets=_scaled_bets(self.bets, factor),
+            counter_bets=_scaled_bets(self.counter_bets, factor),
+        )
 
     def is_below(self, limit: float, delta: float) -> bool:
         """Say whether `at_most(delta) <= limit`, without the search for a root where it can."""

@@ -166,6 +166,8 @@ class Answers(NamedTuple):
     accepted: PerRow | None = None
     # Of the shape of `chances`: whether each class is in the row's prediction set.
     sets: Array | None = None
+    # Of that shape too: the chances, or else any scores that rank the rows for each class.
+    class_scores: Array | None = None
 
     def take(self, rows: Positions | slice) -> "Answers":
         return Answers(self.predicted[rows], *(None if a is None else a[rows] for a in self[1:]))

@@ -4,7 +4,7 @@ The first sample of a certificate is its bound rows, and each backtest adds one.
 stated at its worst over them all.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,6 +13,8 @@ from .._data._histograms import Subgroups
 from .._utils import PerRow, Positions, saved_as
 from ._backtests._trial import OWN_PERIODS, TIME, Trial, pooled
 from ._counts import Breakdown, Confusion, Gaps
+from ._losses import measure_blocks
+from ._metrics import MeasuredLosses, list_losses, measure_losses
 from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout, HoldoutEvidence, MomentEvidence
 from ._rates import Rate, Units
 from ._record import Answers, Record
@@ -35,6 +37,7 @@ class Counts:
     uncovered: Sequence[Rate] = ()
     # The totals of each class, for a certificate that has these and no confusion matrix.
     classes: list[dict[str, Any]] | None = None
+    losses: MeasuredLosses = field(default_factory=dict)
 
     @classmethod
     def read(cls, inputs: Mapping[str, Any]) -> Self:
@@ -46,7 +49,7 @@ class Counts:
             "accepted": Confusion,
         }
         parts = {key: kind(**inputs[key]) for key, kind in kinds.items() if key in inputs}
-        return cls(**parts, classes=inputs.get("classes"))
+        return cls(**parts, classes=inputs.get("classes"), losses=inputs.get("losses", {}))
 
     def as_inputs(self) -> dict[str, Any]:
         parts = {
@@ -55,7 +58,12 @@ class Counts:
             "accepted": self.accepted,
             "confusion": self.confusion,
         }
-        return {key: part.as_inputs() for key, part in parts.items() if part is not None}
+        inputs = {key: part.as_inputs() for key, part in parts.items() if part is not None}
+        return inputs | {"losses": dict(self.losses)} if self.losses else inputs
+
+    def with_losses_of(self, names: Collection[str]) -> Self:
+        kept = {name: measured for name, measured in self.losses.items() if name in names}
+        return replace(self, losses=kept)
 
     @property
     def whole(self) -> Confusion:
@@ -207,11 +215,19 @@ class LabelledRows:
     sensitive: Subgroups | None = None
     # The class that the gaps are about.
     pos_label: Any = None
+    # The names of the metrics whose losses are measured.
+    metrics: Sequence[str] = ()
 
     def units(self, rows: Positions) -> Units:
         return Units.of(None if self.groups is None else self.groups[rows])
 
-    def count(self, rows: Positions, predicted: PerRow) -> Counts:
+    def count(self, rows: Positions, answers: Answers) -> Counts:
+        """The rows, or their groups, must be independent."""
+        losses = list_losses(self.metrics, self.truth[rows], answers, len(self.classes))
+        counts = self._count_predictions(rows, answers.predicted)
+        return replace(counts, losses=measure_losses(losses, self.units(rows)))
+
+    def _count_predictions(self, rows: Positions, predicted: PerRow) -> Counts:
         truth, units = self.truth[rows], self.units(rows)
         confusion = Confusion.of(self.classes, truth, predicted, *units)
 
@@ -229,14 +245,29 @@ class LabelledRows:
     def sample(self, trial: Trial, answers: Answers) -> Sample:
         """Count what a model, or its twin, answered on the scored rows."""
         if trial.blocks is None:
-            return Sample.of_counts(self.count(trial.scored, answers.predicted))
-        counts = [self._count_block(trial.scored[part], answers.take(part)) for part in trial.parts]
+            return Sample.of_counts(self.count(trial.scored, answers))
+        counts = []
+        for part, losses in zip(trial.parts, self._losses_by_block(trial, answers), strict=True):
+            block = self._count_block(trial.scored[part], answers.take(part))
+            counts.append(replace(block, losses=losses))
         has_twin = trial.fitted is not None
         blocks = Blocks(trial.kind, trial.column, has_twin, trial.names, trial.period, counts)
         return Sample({}, blocks=blocks)
 
+    def _losses_by_block(self, trial: Trial, answers: Answers) -> list[MeasuredLosses]:
+        losses = list_losses(self.metrics, self.truth[trial.scored], answers, len(self.classes))
+        units = [self.units(trial.scored[part]) for part in trial.parts]
+        measured = {
+            name: [measure_blocks(loss, trial, units) for loss in of_a_metric]
+            for name, of_a_metric in losses.items()
+        }
+        return [
+            {name: [by_block[block] for by_block in each] for name, each in measured.items()}
+            for block in range(len(trial.parts))
+        ]
+
     def _count_block(self, rows: Positions, answers: Answers) -> Counts:
-        counts = self.count(rows, answers.predicted)
+        counts = self._count_predictions(rows, answers.predicted)
         counts = replace(counts, confusion=replace(counts.whole, by_group=None))
         if answers.accepted is None:
             return counts

@@ -45,9 +45,9 @@ def gap_limits(low: float, high: float) -> str:
     return f"at least {percent(low, up=False)} and " * (low > 0) + f"at most {percent(high)}"
 
 
-def amount(value: float) -> str:
-    """Format an upper bound that is no share."""
-    return _rounded(Decimal(str(value)), up=True)
+def amount(value: float, *, up: bool = True) -> str:
+    """Format a bound that is no share."""
+    return _rounded(Decimal(str(value)), up=up)
 
 
 def _rounded(value: Decimal, *, up: bool) -> str:

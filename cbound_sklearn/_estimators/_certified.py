@@ -1,6 +1,7 @@
 """The estimator that certifies any other: its parameters, its methods and its saved form."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -90,12 +91,16 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
     level : float, default=0.9
         The level of the target, between 0 and 1. Choose it before seeing any certificate.
     pos_label : label, default=None
-        The event: the class that a target, the gaps, a scale and the reasons are about. By default
-        it is that of a `PointScale` inside, or else the greater of two numbers. Labels that are
-        text need one.
+        The event: the class that a target, F1, the gaps, a scale and the reasons are about. By
+        default it is that of a `PointScale` inside, or else the greater of two numbers. Labels that
+        are text need one.
     cost : array-like of shape (n_classes, n_classes), default=None
         ``cost[i][j]`` is the cost of predicting ``classes_[j]`` for a row of ``classes_[i]``. The
         certificate then bounds the mean cost. It does not change the predictions.
+    metrics : list of str, default=None
+        Which of "auc", "f1", "brier" and "balanced_accuracy" to certify too. With more than two
+        classes, the AUC and F1 are those of each class against the rest. None claims the AUC if
+        one of two classes has under a quarter of the prior rows.
     subgroups : str or int, default=None
         The label or position of a column with at most 100 values. Each value among the prior rows
         gets claims of its own.
@@ -167,6 +172,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         level: float = 0.9,
         pos_label: Any = None,
         cost: Any = None,
+        metrics: Sequence[str] | None = None,
         subgroups: str | int | None = None,
         certification_size: str | float = "auto",
         delta: float = 0.05,
@@ -177,6 +183,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         self.level = level
         self.pos_label = pos_label
         self.cost = cost
+        self.metrics = metrics
         self.subgroups = subgroups
         self.certification_size = certification_size
         self.delta = delta
@@ -357,7 +364,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
 
     @_inner_has("predict_proba")
     def predict_proba(self, X: Table) -> Array:
-        """Return the estimator's probabilities, which no threshold changes and no claim covers.
+        """Return the estimator's probabilities, which no threshold changes.
 
         Parameters
         ----------

@@ -1,6 +1,7 @@
 """Certificates for whole models: Pipelines, searches, and any classifier given fresh rows."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from .._certificates import _wording as wording
 from .._certificates._certificate import Certificate
 from .._certificates._certifier import issue, warn_if_withheld
+from .._certificates._claims import Wanted
 from .._certificates._counts import Breakdown, Confusion
 from .._certificates._guards import (
     ADAPTIVE_SEARCH,
@@ -21,7 +23,8 @@ from .._certificates._guards import (
 )
 from .._certificates._guards._held_out import HeldOut, Surroundings, lists_its_candidates
 from .._certificates._guards._pipeline_steps import digests, find_leak, has_frozen_step
-from .._certificates._record import Record
+from .._certificates._metrics import METRICS
+from .._certificates._record import MOST_CLASSES, Record
 from .._certificates._samples import Counts, Sample
 from .._data._frames import find_columns, is_dask, printed_name
 from .._fit._base import BaseCertified
@@ -45,12 +48,13 @@ def certify(
     n_candidates: int | None = None,
     per_class: bool = False,
     cost: Any = None,
+    metrics: Sequence[str] | None = None,
     subgroups: Any = None,
     sensitive_features: Any = None,
     pos_label: Any = None,
     time: Any = None,
 ) -> Certificate:
-    """Certify the error rate of a fitted model and, with it, recall, precision and cost.
+    """Certify the error rate of a fitted model and, with it, recall, AUC, cost and more.
 
     With X and y, any classifier is certified on those fresh rows. Without them, the model must be a
     `CertifiedClassifier`, a `CBoundMajorityVote`, or a Pipeline or search that ends in the latter.
@@ -78,6 +82,10 @@ def certify(
     cost : array-like of shape (n_classes, n_classes), default=None
         Also bound the mean cost. ``cost[i][j]`` is that of predicting ``classes_[j]`` for a row of
         ``classes_[i]``.
+    metrics : list of str, default=None
+        Which of "auc", "f1", "brier" and "balanced_accuracy" to bound too. With more than two
+        classes, the AUC and F1 are those of each class against the rest. By default they are those
+        of the model's own certificate.
     subgroups : str, int or array-like of shape (n_rows,), default=None
         Repeat the claims for each value of this column of X. With fresh rows it may also be the
         values themselves. Without them, the model must have kept counts for it: it does for
@@ -86,8 +94,8 @@ def certify(
         A protected attribute of each fresh row, which the model is not shown. The certificate then
         has ``gaps`` between its values. Several columns are crossed.
     pos_label : label, default=None
-        The class whose gaps are stated. By default the model's own, or else the greater of two
-        numbers. Labels that are text need one.
+        The class whose F1 and gaps are stated. By default the model's own, or else the greater of
+        two numbers. Labels that are text need one.
     time : label, array-like of shape (n_rows,) or False, default=None
         When each fresh row happened: a column of X, or dates or numbers that the model never sees.
         The certificate then has a backtest for the next period. By default it is the column
@@ -123,7 +131,7 @@ def certify(
         check_delta(delta)
     if n_candidates is not None:
         require_integer("n_candidates", n_candidates, 1)
-    requested = RequestedClaims(per_class, cost, subgroups, sensitive_features, pos_label)
+    requested = RequestedClaims(per_class, cost, subgroups, sensitive_features, pos_label, metrics)
     if X is None and y is None:
         about_rows = {"groups": groups, "sensitive_features": sensitive_features, "time": time}
         for name, given in about_rows.items():
@@ -182,9 +190,10 @@ def restate(
         is_tested_in_time=any(sample.is_along_time for sample in fitted.samples),
     )
     samples, wanted = fitted.samples, own._grounds.wanted
+    wanted = requested.added_to(wanted, fitted.classes, model)
     if requested:
         samples = [_with_counts_for(requested, model, sample) for sample in samples]
-        wanted = requested.added_to(wanted, fitted.classes)
+        _require_losses(wanted, samples[0])
     restated = issue(
         samples,
         wanted,
@@ -223,8 +232,8 @@ def _with_counts_for(requested: RequestedClaims, model: BaseCertified, sample: S
     has_rows = fitted.certificate and fitted.certificate.n_samples
     if has_rows and not (fitted.record and fitted.record.unseen):
         raise ValueError(
-            "per_class, cost and subgroups need counts from bound rows that the vote never saw, "
-            "and this model has none. Fit it again with certification='holdout', "
+            "per_class, cost, metrics and subgroups need counts from bound rows that the vote "
+            "never saw, and this model has none. Fit it again with certification='holdout', "
             f"{wording.OTHER_ROUTES}."
         )
 
@@ -245,6 +254,18 @@ def _with_counts_for(requested: RequestedClaims, model: BaseCertified, sample: S
     return (
         sample if requested.subgroups is None or is_inherited else sample.with_counts(broken_down)
     )
+
+
+def _require_losses(wanted: Wanted, first: Sample) -> None:
+    counts = first.counts
+    for metric in (METRICS[name] for name in wanted.metrics):
+        if metric.has_losses and counts.whole.total and metric.name not in counts.losses:
+            cause = f"It needs {metric.needs}, which the bound rows have not shaped. "
+            raise ValueError(
+                f"The model did not measure its {metric.title} on its bound rows. "
+                f"{cause * bool(metric.needs)}A fit measures it unasked for up to {MOST_CLASSES} "
+                f"classes. With these metrics, {wording.OTHER_ROUTES}."
+            )
 
 
 def _breakdown(

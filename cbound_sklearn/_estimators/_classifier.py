@@ -325,7 +325,14 @@ class CBoundMajorityVote(
             stage("certificate")
             held_out = split.for_guards(weighed)
             twins = Twins(split.setup, data, held_out)
-            vote = certify_vote(split.plan, weighed, held_out, split.count_columns, twins.backtest)
+            vote = certify_vote(
+                split.plan,
+                weighed,
+                held_out,
+                split.count_columns,
+                twins.backtest,
+                metrics=split.metrics,
+            )
 
             columns = _columns_of(data.data, vote.voters)
             return self._finish(setup, stage, notes, vote, weighed.shortfall, columns)

@@ -104,7 +104,7 @@ def compare(
         data = Data.check(X, y, None, groups, documents=True, tensors=True)
         size = _count_bound(models, data, check_size(certification_size))
         own_delta = delta * _CERTIFICATES_SHARE / len(models)
-        options: dict[str, Any] = {"delta": own_delta, "random_state": seed}
+        options: dict[str, Any] = {"metrics": [], "delta": own_delta, "random_state": seed}
         wrappers = {n: CertifiedClassifier(on_all_rows(m), **options) for n, m in models.items()}
         fits = {}
         for name, model in wrappers.items():

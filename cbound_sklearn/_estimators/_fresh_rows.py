@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -13,7 +14,7 @@ import numpy as np
 from .._certificates import _wording as wording
 from .._certificates._backtests import Backtests
 from .._certificates._certificate import Certificate
-from .._certificates._certifier import earlier_backtests, issue
+from .._certificates._certifier import earlier_backtests, earlier_metrics, issue
 from .._certificates._claims import Wanted
 from .._certificates._counts import Confusion, Costs
 from .._certificates._guards import (
@@ -21,11 +22,12 @@ from .._certificates._guards import (
 )
 from .._certificates._guards._copies import COPIES, are_copied
 from .._certificates._guards._held_out import HeldOut, Surroundings
+from .._certificates._metrics import METRICS, WantedMetrics, check_metrics, require_scores_for
 from .._certificates._record import Answers
 from .._certificates._samples import Counts, LabelledRows, Sample
 from .._data._columns import Column
 from .._data._dask import compute_on_each, in_memory_with_time
-from .._data._frames import gathering, is_dask, stack_rows, take_rows
+from .._data._frames import gathering, is_dask, muted, stack_rows, take_rows
 from .._data._hashes import Sketch, row_hashes
 from .._data._histograms import Subgroups, subgroup_bins, subgroup_column
 from .._data._inputs import (
@@ -39,14 +41,16 @@ from .._data._inputs import (
 )
 from .._data._times import check_time, require_label
 from .._fit._base import BaseCertified
+from .._fit._rule import Rule
 from .._fit._voting import TrainingData
-from .._utils import Array, PerRow, Table, draw
+from .._utils import Array, PerRow, Positions, Table, draw
 from .._voters._introspection import (
     Trace,
     add_traces,
     as_labels,
     innermost,
     named_event,
+    steps_of,
     traces,
 )
 
@@ -58,19 +62,32 @@ _GATHERED_ROWS = 30_000
 class RequestedClaims:
     """The claims beside the error, as the user gave them."""
 
-    per_class: bool
-    cost: Any
-    subgroups: Any
+    per_class: bool = False
+    cost: Any = None
+    subgroups: Any = None
     sensitive: Any = None
     pos_label: Any = None
+    metrics: Any = None
 
     def __bool__(self) -> bool:
-        return bool(self.per_class) or self.cost is not None or self.subgroups is not None
+        has_metrics = self.metrics is not None and len(self.metrics) > 0
+        return (
+            bool(self.per_class)
+            or has_metrics
+            or self.cost is not None
+            or self.subgroups is not None
+        )
 
-    def added_to(self, wanted: Wanted, classes: Array) -> Wanted:
+    def event(self, model: Any) -> Any:
+        return named_event(innermost(model)) if self.pos_label is None else self.pos_label
+
+    def added_to(self, wanted: Wanted, classes: Array, model: Any) -> Wanted:
+        """A list of metrics takes the place of any that the model has."""
+        metrics = check_metrics(self.metrics, classes.tolist(), self.event(model))
         return Wanted(
             classes.tolist() if self.per_class else wanted.classes,
             wanted.costs if self.cost is None else Costs.check(self.cost, classes),
+            wanted.metrics if metrics is None else metrics,
         )
 
 
@@ -86,8 +103,11 @@ def on_fresh_rows(
 ) -> Certificate:
     if (requested.per_class or requested.cost is not None) and not hasattr(model, "classes_"):
         raise ValueError("per_class and cost need the model's classes_.")
+    if requested.metrics is not None and not hasattr(model, "classes_"):
+        raise ValueError("metrics need the model's classes_.")
     classes, last = np.asarray(getattr(model, "classes_", [])), innermost(model)
-    wanted = requested.added_to(Wanted(), classes)
+    inherited = Wanted(metrics=earlier_metrics(model, classes.tolist()))
+    wanted = requested.added_to(inherited, classes, model)
     # The searches that made the model are past, and these rows are the cure for them.
     categories = Surroundings.within(last).categories
     given = HeldOut(
@@ -98,18 +118,18 @@ def on_fresh_rows(
     )
     if is_dask(X):
         require_label(time)
-        first, rows = _on_dask(model, X, y, time, given)
+        first, rows = _on_dask(model, X, y, time, given, wanted.metrics)
     else:
         X, y, groups, sensitive, time = in_memory_with_time(
             X, y, groups, requested.sensitive, time=time
         )
         rows = _FreshRows.read(model, X, y, groups, time, given)
         rows = rows.with_subgroups(model, X, replace(requested, sensitive=sensitive))
-        first = rows.labelled.count(np.arange(len(rows.predicted)), rows.predicted)
+        rows = rows.with_metrics(model, X, wanted.metrics)
+        first = rows.labelled.count(np.arange(len(rows.labelled.truth)), rows.answers)
 
-    answers = Answers(rows.predicted, None)
     backtests, backtested = Backtests.plan(rows.held_out, seed=0, has_twin=False).run(
-        lambda trial: rows.labelled.sample(trial, answers.take(trial.scored))
+        lambda trial: rows.labelled.sample(trial, rows.answers.take(trial.scored))
     )
     samples = [Sample.of_counts(first), *backtested]
     samples += earlier_backtests(model, samples, rows.held_out)
@@ -124,7 +144,7 @@ class _FreshRows:
     """The codes of the labels start with those of the model's classes."""
 
     labelled: LabelledRows
-    predicted: PerRow
+    answers: Answers
     held_out: HeldOut
 
     @classmethod
@@ -136,22 +156,42 @@ class _FreshRows:
         if (groups := check_groups(groups, len(truth))) is not None:
             given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
         held_out = _with_model(_held_out(X, truth, time, given), model, X)
-        return cls(LabelledRows(list(index), truth, groups), predicted, held_out)
+        return cls(LabelledRows(list(index), truth, groups), Answers(predicted, None), held_out)
 
     def with_subgroups(self, model: Any, X: Table, requested: RequestedClaims) -> Self:
-        labelled, n_rows = self.labelled, len(self.predicted)
+        labelled, n_rows = self.labelled, len(self.labelled.truth)
         if requested.sensitive is not None:
-            own = named_event(model)
             labelled = replace(
                 labelled,
                 sensitive=Subgroups.of_sensitive(requested.sensitive, n_rows),
-                pos_label=own if requested.pos_label is None else requested.pos_label,
+                pos_label=requested.event(model),
             )
         if requested.subgroups is not None:
             column = _subgroups(X, requested.subgroups, n_rows)
             subgroups = Subgroups.of_column(subgroup_bins(0, column), column)
             labelled = replace(labelled, subgroups=subgroups)
         return replace(self, labelled=labelled)
+
+    def with_metrics(self, model: Any, X: Table, metrics: WantedMetrics) -> Self:
+        labelled = replace(self.labelled, metrics=list(metrics))
+        if not any(METRICS[name].needs for name in metrics):
+            return replace(self, labelled=labelled)
+        rule = Rule(model, np.array(labelled.classes), target=None, positive=None)
+        with muted():  # the model has had its say about these rows
+            answers = rule.with_scores(self.answers, _own_copy(model, X))
+        require_scores_for(metrics, answers, len(labelled.classes), model)
+
+        def outputs(X: Table) -> Array:
+            own, _ = rule.read(X)
+            return np.c_[own.predicted, own.class_scores]
+
+        held_out = replace(self.held_out, outputs=outputs)
+        return replace(self, labelled=labelled, answers=answers, held_out=held_out)
+
+
+def _own_copy(model: Any, X: Table) -> Table:
+    """A step with copy=False changes its input, which the next call would then change again."""
+    return deepcopy(X) if steps_of(model) else X
 
 
 def _held_out(X: Table, truth: PerRow, time: Any, given: HeldOut) -> HeldOut:
@@ -180,6 +220,8 @@ class _Shown(NamedTuple):
     X: Table
     # Their labels and predictions, as they are written.
     outcomes: list[tuple[Any, Any]]
+    # They are a random sample of so many rows.
+    n_rows: int
 
 
 @dataclass(frozen=True)
@@ -207,7 +249,9 @@ class _Tally:
         )
 
 
-def _on_dask(model: Any, X: Any, y: Any, time: Any, given: HeldOut) -> tuple[Counts, _FreshRows]:
+def _on_dask(
+    model: Any, X: Any, y: Any, time: Any, given: HeldOut, metrics: WantedMetrics
+) -> tuple[Counts, _FreshRows]:
     """Return the counts of all the rows, and a sample of them."""
     shared = model, given.surroundings, math.ceil(_GATHERED_ROWS / X.npartitions)
     tally = reduce(add, compute_on_each(_tally_partition, shared, X, y))
@@ -220,12 +264,25 @@ def _on_dask(model: Any, X: Any, y: Any, time: Any, given: HeldOut) -> tuple[Cou
     truth, said = coded(tally.counts)
     confusion = Confusion.of(list(index), truth, said, np.array([*tally.counts.values()]))
     truth, said = coded(pair for each in tally.shown for pair in each.outcomes)
-    held_out = given
-    if tally.shown:
-        held_out = _held_out(stack_rows([each.X for each in tally.shown]), truth, time, given)
+    shown = stack_rows([each.X for each in tally.shown]) if tally.shown else None
+    held_out = given if shown is None else _held_out(shown, truth, time, given)
     reasons = tally.reasons + [COPIES for each in tally.sketches if are_copied(each, tally.variety)]
     held_out = replace(held_out, reasons=reasons, traces=tally.traces, keys=None)
-    return Counts(confusion), _FreshRows(LabelledRows(list(index), truth), said, held_out)
+    rows = _FreshRows(LabelledRows(list(index), truth), Answers(said, None), held_out)
+    if shown is None or not metrics:
+        return Counts(confusion), rows
+    rows = rows.with_metrics(model, shown, metrics)
+    even = _at_one_rate(tally.shown)
+    losses = rows.labelled.count(even, rows.answers.take(even)).losses
+    return Counts(confusion, losses=losses), rows
+
+
+def _at_one_rate(shown: list[_Shown]) -> Positions:
+    """Keep as large a share of every partition, since the rows may be sorted into them."""
+    rng = np.random.default_rng(0)
+    sizes = [len(each.outcomes) for each in shown]
+    rates = np.repeat([len(each.outcomes) / each.n_rows for each in shown], sizes)
+    return np.flatnonzero(rng.random(len(rates)) * rates < rates.min())
 
 
 def _index(model: Any, found: list[Any]) -> dict[Any, int]:
@@ -243,7 +300,7 @@ def _subgroups(X: Table, subgroups: Any, n_rows: int) -> Column:
 
 def _outcomes(model: Any, X: Table, y: Any) -> tuple[Array, Array, Array]:
     """Return the labels that occur, and the codes among them of the truth and the prediction."""
-    predicted = np.asarray(model.predict(X))
+    predicted = np.asarray(model.predict(_own_copy(model, X)))
     if predicted.ndim != 1 and predicted.shape[1:] != (1,):
         raise ValueError(f"predict must give one label a row; it gave the shape {predicted.shape}.")
     truth = check_target(y, len(predicted))
@@ -276,5 +333,5 @@ def _tally_partition(shared: tuple[Any, Surroundings, int], X: Table, y: Any) ->
     sketch = Sketch.of(keys.hashes, marks[truth])
     rows = draw(len(truth), min(len(truth), n_shown), np.random.default_rng(0))
     outcomes = [(names[truth[row]], names[predicted[row]]) for row in rows]
-    shown = _Shown(take_rows(X, rows), outcomes)
+    shown = _Shown(take_rows(X, rows), outcomes, len(truth))
     return _Tally(counts, [sketch], [shown], keys.variety(), list(held_out.traces), reasons)

@@ -41,6 +41,8 @@ def read_state(state: Fields) -> tuple[Fields, Fields | None]:
     fitted = params.pop("fitted", None)
     if version < 3 and "voters" in params:
         params["scaling"] = None
+    if version < 4 and "estimator" in params:
+        params["metrics"] = None
     if fitted is None or version == 4:
         return params, unpack(fitted)
     if version == 3:

@@ -76,7 +76,7 @@ def check_certificate(
     >>> check.verdict, list(check.moved)
     ('shifted', ['x3'])
     """
-    certificate = restate(model, None, None, RequestedClaims(False, None, None))
+    certificate = restate(model, None, None, RequestedClaims())
     certified, around = find_certified(model)
     rows = NewRows.read(certified, X, y, groups, steps=around.steps)
     if (check := examine(rows, certificate).check) is None:
@@ -130,9 +130,7 @@ class Monitor:
 
     def __init__(self, model: Any, delta: float = 0.05) -> None:
         delta = check_delta(delta)
-        self.certificate: Certificate = restate(
-            model, None, None, RequestedClaims(False, None, None)
-        )
+        self.certificate: Certificate = restate(model, None, None, RequestedClaims())
         if not self.certificate.n_samples:
             raise ValueError(
                 "There is nothing to compare new rows with: the model had too few rows to set any "

@@ -9,13 +9,20 @@ from .._certificates._certifier import issue
 from .._certificates._claims import Wanted
 from .._certificates._guards import inspect
 from .._certificates._guards._held_out import HeldOut
+from .._certificates._metrics import (
+    MeasuredLosses,
+    WantedMetrics,
+    list_losses,
+    measure_losses,
+    metrics_to_measure,
+)
 from .._certificates._named_bounds import BoundRows, MomentEvidence, measure_bounds
 from .._certificates._rates import Units
-from .._certificates._record import Histogram, Provenance, Record
+from .._certificates._record import Answers, Histogram, Provenance, Record
 from .._certificates._samples import Counts, Sample
 from .._data._inputs import unit_shares
 from .._linear._constrained import MemberProblem
-from .._linear._matrices import gap_sums, kl_divergence, statistics_from_sums
+from .._linear._matrices import as_logits, gap_sums, kl_divergence, statistics_from_sums, winners
 from .._linear._pilot import GaussianPrior, fit_pilot
 from .._utils import PerRow, saved_as
 from ._objectives import WeighingProblem
@@ -45,9 +52,10 @@ def certify_vote(
     count_columns: ColumnCounter,
     backtest: Callable[[FittedVote, Proof, Record | None], Backtested],
     *,
+    metrics: WantedMetrics,
     n_calls: int | None = None,
 ) -> FittedVote:
-    """`backtest` is given the record of the bound rows."""
+    """`backtest` is given the record of the bound rows. Of `metrics`, it claims what it can."""
     vote, proof = weighed.vote, weighed.proof
     if not plan.certifies:
         return replace(vote, provenance=Provenance.of(held_out, None))
@@ -55,6 +63,9 @@ def certify_vote(
     if bound_rows.gaussian is not None:
         vote = replace(vote, pilot_coef=bound_rows.gaussian.pilot_coefficients(vote.layout))
     first = measure(vote, proof, bound_rows, count_columns)
+    if proof.unseen and bound_rows.n_samples:
+        first = replace(first, counts=replace(first.counts, losses=_losses(vote, bound_rows)))
+    metrics = {name: codes for name, codes in metrics.items() if name in first.counts.losses}
 
     backtested = backtest(vote, proof, first.record) if bound_rows.n_samples else Backtested()
     samples = [first, *backtested.samples]
@@ -70,7 +81,7 @@ def certify_vote(
     notes = [*vote.notes, *backtested.notes]
     certificate = issue(
         samples,
-        Wanted(),
+        Wanted(metrics=metrics),
         findings,
         plan.settings.delta,
         methods=proof.methods,
@@ -130,6 +141,22 @@ def measure(
         calibrated = MomentEvidence(*bound_rows.basics, statistics, 0.0)
     counts = Counts(record.confusion)
     return Sample(evidence, counts, record=record, calibrated_evidence=calibrated)
+
+
+def _losses(vote: FittedVote, bound_rows: BoundRows) -> MeasuredLosses:
+    """Measure those that the bound rows have not shaped."""
+    n_classes = len(vote.classes)
+    answers = Answers(winners(bound_rows.vote), None)
+    if vote.has_unseen_probabilities:
+        chances = vote.probabilities(bound_rows.vote)
+        answers = answers._replace(chances=chances, class_scores=chances)
+    elif n_classes == 2:  # no slope changes the order of the rows
+        answers = answers._replace(class_scores=as_logits(bound_rows.vote))
+    if bound_rows.forfeited is not None and answers.class_scores is not None:
+        answers.class_scores[bound_rows.forfeited] = np.nan
+    names = metrics_to_measure(n_classes)
+    losses = list_losses(names, bound_rows.rows.labels, answers, n_classes)
+    return measure_losses(losses, bound_rows.units)
 
 
 def _gaussian_prior(problem: WeighingProblem) -> GaussianPrior:

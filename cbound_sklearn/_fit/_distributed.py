@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._certificates._guards._copies import RowContent
+from .._certificates._metrics import default_metrics
 from .._certificates._record import Histogram, histograms_without_split
 from .._data._columns import Column
 from .._data._dask import ONE_FRAME, empty_like, known_lengths, paired
@@ -371,5 +372,6 @@ def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FittedVote,
     held_out = replace(held_out, traces=sums.traces, sketch=sums.sketch)
     twins = Twins(setup, source, held_out)
     columns = counted_before(shared.columns)
-    vote = certify_vote(shared.plan, weighed, held_out, columns, twins.backtest)
+    metrics = {} if shared.plan.has_no_prior_rows else default_metrics(shared.counts)
+    vote = certify_vote(shared.plan, weighed, held_out, columns, twins.backtest, metrics=metrics)
     return vote, weighed.shortfall, sums.log

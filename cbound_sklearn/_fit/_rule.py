@@ -81,14 +81,33 @@ class Rule:
         scores = np.asarray(self.estimator.decision_function(X), dtype=np.float64)
         return np.column_stack([-scores, scores]) if scores.size == len(scores) else scores
 
+    def _by_class(self, outputs: Array) -> Array | None:
+        """Return a column for each of our classes, unless the outputs are not by class."""
+        if self.has_chances:
+            return outputs
+        if not hasattr(self.estimator, "classes_"):
+            return None
+        if outputs.shape[1] != len(columns := self.own_columns()):
+            return None
+        scores = np.full((len(outputs), len(self.classes)), -np.inf)
+        scores[:, columns] = outputs
+        return scores
+
+    def with_scores(self, answers: Answers, X: Table) -> Answers:
+        """Add to the predictions for these rows the scores that metrics are about."""
+        if not self.has_scores:
+            return answers
+        return self._with_outputs(answers, self._outputs(X))
+
+    def _with_outputs(self, answers: Answers, outputs: Array) -> Answers:
+        chances = outputs if self.has_chances else None
+        return answers._replace(chances=chances, class_scores=self._by_class(outputs))
+
     def class_scores(self, X: Table) -> Array:
         """Return a column for each of our classes. Whatever has no score gets the lowest."""
-        scores = outputs = self._outputs(take_rows(X, np.arange(X.shape[0])))
-        if not self.has_chances:
-            if outputs.shape[1] != len(columns := self.own_columns()):
-                raise ValueError("Prediction sets need one column of scores for each class.")
-            scores = np.full((len(outputs), len(self.classes)), -np.inf)
-            scores[:, columns] = outputs
+        scores = self._by_class(self._outputs(take_rows(X, np.arange(X.shape[0]))))
+        if scores is None:
+            raise ValueError("Prediction sets need one column of scores for each class.")
         return np.where(np.isnan(scores), -np.inf, scores)
 
     def _own_predictions(self, X: Table) -> Array:
@@ -124,7 +143,7 @@ class Rule:
         outputs = self._outputs(take_rows(X, rows))
         target_scores = self._target_scores(outputs, predicted)
         scores = outputs[:, 1] if len(self.classes) == 2 else target_scores
-        return Answers(predicted, scores, outputs if self.has_chances else None), target_scores
+        return self._with_outputs(Answers(predicted, scores), outputs), target_scores
 
     def decide(self, own: Answers, target_scores: PerRow | None) -> Answers:
         if self.threshold is None or target_scores is None:

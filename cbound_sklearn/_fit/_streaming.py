@@ -14,6 +14,7 @@ import numpy as np
 
 from .._certificates._guards._copies import COPIES, ONE_LABEL, SEEN_BATCH, StreamGuard
 from .._certificates._guards._held_out import HeldOut
+from .._certificates._metrics import WantedMetrics
 from .._certificates._record import Histogram, histograms_without_split
 from .._data._hashes import Sketch
 from .._data._inputs import Data
@@ -119,6 +120,8 @@ class Stream:
     # have seen more. Until then the model keeps the vote of the fit.
     fitted_rows: Sketch | None = None
     n_awaited: int = 0
+    # What every certificate claims beside the error. The first batch, or an earlier fit, chose it.
+    metrics: WantedMetrics = field(default_factory=dict)
 
     def check_rows(self, voters: Voters, n_classes: int) -> None:
         for reservoir in filter(None, [self.sample, self.bound_rows]):
@@ -148,7 +151,8 @@ def start_stream(
     source = TrainingData.of(data, classes).with_time(time, setup.surroundings)
     fit, weighting = source.fit_voters(setup, plan, *rows)
     role, route = _role(setup), plan.certification
-    stream = Stream(setup.settings, role, route, setup.seed, weighting, notes)
+    metrics = source.default_metrics(rows[0])
+    stream = Stream(setup.settings, role, route, setup.seed, weighting, notes, metrics=metrics)
     if plan.certifies:
         columns = histograms_without_split(data.rows, None, setup.rng(COLUMNS))
         stream = replace(stream, columns=columns, backtested=_backtest(setup, source, columns))
@@ -201,6 +205,7 @@ def continue_fit(setup: FitSetup, vote: FittedVote, data: Data, time: Any) -> St
         backtested=backtested,
         fitted_rows=vote.provenance.sketch,
         n_awaited=_count_rows(vote) + 1,
+        metrics=vote.certificate._grounds.wanted.metrics if vote.certificate else {},
     )
 
 
@@ -305,7 +310,15 @@ def advance(
     stage("certificate")
     columns = counted_before(stream.columns)
     backtested, n_calls = stream.backtested, stream.n_calls + 1
-    vote = certify_vote(plan, weighed, held_out, columns, lambda *_: backtested, n_calls=n_calls)
+    vote = certify_vote(
+        plan,
+        weighed,
+        held_out,
+        columns,
+        lambda *_: backtested,
+        metrics=stream.metrics,
+        n_calls=n_calls,
+    )
     stream = replace(stream, moments=moments, sample=sample, bound_rows=bound_rows, squares=squares)
     reasons = vote.certificate._reasons if vote.certificate else []
     lasting = [reason for reason in reasons if reason != ONE_LABEL]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from .._certificates._backtests import Backtests
 from .._certificates._backtests._trial import COPIES, Trial
 from .._certificates._guards._held_out import HeldOut
+from .._certificates._metrics import metrics_to_measure
 from .._certificates._named_bounds import BoundRows
 from .._certificates._rates import Units
 from .._certificates._record import Histogram, Record
@@ -33,7 +34,9 @@ class Twins:
     def backtest(self, vote: FittedVote | None, proof: Proof, record: Record | None) -> Backtested:
         """`record` is that of the bound rows. Before there are any, there is no `vote` either."""
         source = self.source
-        labelled = LabelledRows(source.classes.tolist(), source.labels, source.data.groups)
+        classes = source.classes.tolist()
+        metrics = metrics_to_measure(len(classes))
+        labelled = LabelledRows(classes, source.labels, source.data.groups, metrics=metrics)
         recorder = TwinRecorder.like(record, labelled, source.X, self.columns)
 
         def score(trial: Trial) -> Sample:
@@ -45,7 +48,9 @@ class Twins:
             answers = twin.answers(scored.vote)
             sample = labelled.sample(trial, answers)
             if trial.kind == COPIES:  # the named bounds rest on independent rows too
-                sample = measure(twin, replace(proof, unseen=True), scored)
+                sample = replace(
+                    measure(twin, replace(proof, unseen=True), scored), counts=sample.counts
+                )
             return replace(sample, record=recorder.record(trial, answers))
 
         done, samples = Backtests.plan(self.held_out, self.setup.seed).run(score)

@@ -252,7 +252,14 @@ class FittedVote:
     def answers(self, vote: Scores) -> Answers:
         shares = self._prior_chances(vote)
         scores = shares[:, 1] if len(self.classes) == 2 else shares.max(axis=1)
-        return Answers(winners(vote), scores, self.probabilities(vote))
+        chances = self.probabilities(vote)
+        return Answers(winners(vote), scores, chances, class_scores=chances)
+
+    @property
+    def has_unseen_probabilities(self) -> bool:
+        """Say whether the bound rows have shaped neither its weights nor its slope."""
+        is_unscaled = self.voters.is_calibrated and not self.undone_shift
+        return self.prior_slope is not None and (is_unscaled or self.slope == self.prior_slope)
 
     def unlabeled(self, X: Table, n_jobs: int | None, *, calibrated: bool = False) -> Unlabeled:
         vote = self.vote(X, n_jobs)

@@ -12,6 +12,7 @@ from .._certificates._guards._copies import has_copies, row_numbers, variety_of
 from .._certificates._guards._held_out import HeldOut, Keys, Surroundings
 from .._certificates._guards._imputers import Imputation
 from .._certificates._guards._pipeline_steps import bends_a_scale, learns_a_scale
+from .._certificates._metrics import WantedMetrics, default_metrics
 from .._certificates._record import Record, with_histograms
 from .._data._binning import Window
 from .._data._dask import in_memory_with_time
@@ -187,6 +188,9 @@ class TrainingData:
 
     def sample_weight(self, rows: Positions) -> Array | None:
         return None if self.data.sample_weight is None else self.data.sample_weight[rows]
+
+    def default_metrics(self, prior_rows: Positions) -> WantedMetrics:
+        return default_metrics(np.bincount(self.labels[prior_rows], minlength=len(self.classes)))
 
     def held_out(
         self,
@@ -407,6 +411,10 @@ class Split:
             leak = self.imputation.reason
         n_fillings = self.imputation.count_functions(voters.binning)
         return replace(held_out, has_judged_steps=True, leak=leak, n_fillings=n_fillings)
+
+    @property
+    def metrics(self) -> WantedMetrics:
+        return self.source.default_metrics(self.prior_rows)
 
     def count_columns(self, record: Record, outcomes: tuple[PerRow, PerRow]) -> Record:
         source, rng = self.source, self.setup.rng(COLUMNS)

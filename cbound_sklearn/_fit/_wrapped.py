@@ -12,11 +12,18 @@ from sklearn.utils import get_tags
 from .._certificates import _wording as wording
 from .._certificates._backtests import Backtests
 from .._certificates._backtests._trial import BOUND_ROWS, Trial
-from .._certificates._certifier import earlier_backtests, issue
+from .._certificates._certifier import earlier_backtests, earlier_metrics, issue
 from .._certificates._claims import Wanted
 from .._certificates._counts import Costs
 from .._certificates._guards import inspect
 from .._certificates._guards._held_out import HeldOut, Surroundings
+from .._certificates._metrics import (
+    METRICS,
+    WantedMetrics,
+    check_metrics,
+    metrics_to_measure,
+    require_scores_for,
+)
 from .._certificates._rates import Units
 from .._certificates._record import (
     CHANCE_CUTS,
@@ -100,6 +107,8 @@ class WrappedSetup:
     delta: float
     seed: int
     pos_label: Any
+    # None leaves them to the prior rows.
+    metrics: WantedMetrics | None
     # Without these, the certificate spends all of δ on the error.
     has_class_claims: bool = True
 
@@ -132,6 +141,7 @@ class WrappedSetup:
             check_delta(model.delta),
             draw_seed(model.random_state),
             pos_label,
+            check_metrics(model.metrics, classes.tolist(), pos_label),
         )
 
     def rng(self, purpose: int) -> np.random.Generator:
@@ -253,6 +263,7 @@ class WrappedFit:
         labelled = self._labelled_rows()
         rule = self._train(prior_rows)
         self._show_all_spellings(rule.estimator)
+        metrics = self._metrics(rule)
         expected = self._expect(rule) if rule.has_scores else None
 
         if not self._n_bound:
@@ -285,7 +296,7 @@ class WrappedFit:
         if self.is_frozen and setup.target is None:
             samples += earlier_backtests(setup.estimator, samples, self.held_out)
 
-        wanted = Wanted(labelled.classes if setup.has_class_claims else (), setup.costs)
+        wanted = Wanted(labelled.classes if setup.has_class_claims else (), setup.costs, metrics)
         notes = [*backtests.notes, *tuned.notes]
         certificate = issue(samples, wanted, findings, setup.delta, notes=notes)
         provenance = Provenance.of(self.held_out, findings.leak)
@@ -303,7 +314,26 @@ class WrappedFit:
             is_listed = np.isin(sensitive.codes, sensitive.codes[prior_rows])
             sensitive = sensitive._replace(codes=np.where(is_listed, sensitive.codes, -1))
         classes = setup.classes.tolist()
-        return LabelledRows(classes, source.labels, groups, subgroups, sensitive, setup.pos_label)
+        measured = metrics_to_measure(len(classes), setup.metrics or ())
+        return LabelledRows(
+            classes, source.labels, groups, subgroups, sensitive, setup.pos_label, measured
+        )
+
+    def _metrics(self, rule: Rule) -> WantedMetrics:
+        wanted = self.setup.metrics
+        if wanted is None:
+            return self._default_metrics(rule)
+        if any(METRICS[name].needs for name in wanted):
+            with muted():  # it will have its say about the bound rows
+                answers, _ = rule.read(self.source.X.part(np.arange(1)).copy())
+            require_scores_for(wanted, answers, len(rule.classes), rule.estimator)
+        return wanted
+
+    def _default_metrics(self, rule: Rule) -> WantedMetrics:
+        if not (rule.has_scores and self._n_bound):
+            return {}
+        earlier = earlier_metrics(rule.estimator, rule.classes.tolist()) if self.is_frozen else {}
+        return earlier or self.source.default_metrics(self._split[0])
 
     def _train(self, rows: Positions, *, is_twin: bool = False) -> Rule:
         setup, data, labels = self.setup, self.source.data, self.source.labels[rows]
@@ -410,6 +440,8 @@ def _with_rule(held_out: HeldOut, rule: Rule, data: Data) -> HeldOut:
         answers, target_scores = rule.read(X)
         if rule.goal.predicts_sets:
             return rule.class_scores(X)
+        if answers.class_scores is not None:
+            return np.c_[answers.predicted, answers.class_scores]
         return answers.predicted if rule.target is None else np.c_[answers.predicted, target_scores]
 
     if ends_frozen(rule.estimator) and len(data.X.shape) < 3:

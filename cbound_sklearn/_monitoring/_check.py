@@ -168,9 +168,11 @@ def _refuted(claims: list[Claim], rows: NewRows, counts: Counts, delta: float) -
     for claim in claims:
         if (rate := claim.rate(counts)) is None:
             continue
+        most = claim.most
         if variation is not None:
             rate = rate.scaled(worth_of_a_row(rate.total / n_periods, 0, variation.of_claims))
-        if claim.is_refuted_by(rate, delta / len(claims)):
+            most = claim.most_within_a_day(variation.outputs)
+        if rate.at_least(delta / len(claims)) > most:
             refuted.append(claim)
     return refuted
 

@@ -219,10 +219,11 @@ class Ledger:
                 bets = new._next_round(series, days, variation)
                 new._bet_on_shares(bets, kind, listed[kind], some[kind], n_series=2)
 
-        labelled = rows.labelled(certificate)
+        labelled = rows.labelled(certificate, seed=new.n_batches.get(CLAIMS, 0))
         for days in Days.of(rows.known, rows.periods, variation):
-            is_whole = len(days.rows) == len(rows.known)
-            own = labelled if is_whole else rows.take(days.rows).labelled(certificate)
+            own = labelled
+            if len(days.rows) < len(rows.known):
+                own = rows.take(days.rows).labelled(certificate, seed=new.n_batches.get(CLAIMS, 0))
             assert own is not None
             bets = new._next_round(CLAIMS, days, variation)
             new._bet_on_claims(bets, certificate._claims, own, variation)
@@ -307,7 +308,8 @@ class Ledger:
         correlation = 0.0 if variation is None else variation.of_claims
         for claim in claims:
             rate = claim.rate(labelled.counts) or Rate(0.0, 0.0)
-            gains = gains_of(*np.array([[claim.most], [rate.failures], [rate.total]]))
+            most = claim.most if variation is None else claim.most_within_a_day(variation.outputs)
+            gains = gains_of(*np.array([[most], [rate.failures], [rate.total]]))
             gains *= bets.worth_of_a_row(claim.title, rate.total, correlation)
             share = _SHARES_OF_DELTA[CLAIMS] * (1 / len(claims) + (claim.title == "Error")) / 2
             (won,) = bets.has_won(claim.title, gains, self.delta * share, _DAYS_OF_A_CLAIM)

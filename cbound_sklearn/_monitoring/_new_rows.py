@@ -12,6 +12,7 @@ from scipy.stats import hypergeom
 
 from .._certificates._certificate import Certificate
 from .._certificates._counts import Breakdown, Confusion
+from .._certificates._metrics import list_losses, measure_losses
 from .._certificates._rates import Units
 from .._certificates._record import (
     Answers,
@@ -390,12 +391,19 @@ class NewRows:
                     columns[bins.name] += bins.counts(_codes(bins, column), own)
         return {OUTPUTS: outputs, COLUMNS: columns}
 
-    def labelled(self, certificate: Certificate | None) -> LabelledCounts | None:
+    def labelled(self, certificate: Certificate | None, seed: int = 0) -> LabelledCounts | None:
+        """Each batch of a series needs another `seed`, for the rows that stand for its groups."""
         if not len(known := self.known):
             return None
         fitted, truth, answers = self.model._fitted(), self.truth, self.answers.take(known)
         units = Units.of(None if self.groups is None else self.groups[known])
         counts, by_class = self._count(certificate, answers, units), None
+        if certificate is not None:
+            names = certificate._grounds.wanted.metrics
+            losses = list_losses(names, truth, answers, len(fitted.classes))
+            counts = replace(
+                counts, losses=measure_losses(losses, units, both_ways=True, seed=seed)
+            )
         wrong = counts.whole.error().failures
         histograms = {
             "labels": counts.whole.margins[:, 0],

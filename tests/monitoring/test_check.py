@@ -93,10 +93,11 @@ def test_a_worse_model_under_a_loose_certificate_is_degraded(groups):
     assert str(check).startswith("The model has degraded")
 
 
-def test_shuffled_labels_degrade_a_model_that_never_predicts_the_rare_class():
+def test_shuffled_labels_refute_the_auc_of_a_model_that_never_predicts_the_rare_class():
     model, (new, labels) = vote().fit(*rare(20_000, 0)), rare(5000, 1)
     check = check_certificate(model, new, np.random.default_rng(0).permutation(labels))
-    assert check.verdict == "degraded" and "The AUC went from 0.8" in str(check)
+    assert check.verdict == "contradicted" and check.findings[0].startswith("AUC is 0.")
+    assert "The AUC went from 0.8" in str(check)
 
 
 def test_a_model_that_does_no_worse_has_not_degraded():
