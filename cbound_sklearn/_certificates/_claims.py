@@ -205,11 +205,15 @@ class Claim(ABC):
     def _in_units(self, rate: float) -> float:
         return 1 - rate if self.is_floor else rate
 
-    def observed(self, counts: Counts | None) -> str:
+    def measured(self, counts: Counts | None) -> float | None:
         rate = None if counts is None else self.rate(counts)
         if rate is None or rate.observed is None:
-            return ""
-        return format(self._in_units(rate.observed), self.form)
+            return None
+        return self._in_units(rate.observed)
+
+    def observed(self, counts: Counts | None) -> str:
+        measured = self.measured(counts)
+        return "" if measured is None else format(measured, self.form)
 
 
 class ErrorClaim(Claim):

@@ -209,10 +209,14 @@ class Costs:
     def _range(self) -> tuple[float, float]:
         return float(self.matrix.min()), float(np.ptp(self.matrix))
 
+    @property
+    def scaled_matrix(self) -> Array:
+        least, span = self._range
+        return (self.matrix - least) / (span or 1.0)
+
     def rate(self, confusion: Confusion, *, is_whole: bool) -> Rate:
         """Return the mean on a scale from 0 to 1. Among whole groups it is no ratio."""
-        least, span = self._range
-        rate = confusion.cost((self.matrix - least) / (span or 1.0))
+        rate = confusion.cost(self.scaled_matrix)
         return rate._replace(n_groups=None) if is_whole else rate
 
     def scaled(self, cost: float) -> float:

@@ -1,29 +1,29 @@
 """Fit several classifiers on one split, and state their certificates and differences together."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
-import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from .._certificates._backtests import Backtests
-from .._certificates._backtests._trial import OWN_PERIODS, TIME, drift_delta
+from .._certificates._backtests._trial import OWN_PERIODS
 from .._certificates._certifier import warn_if_withheld
+from .._certificates._differences import COMPARED, COST, Differences
 from .._certificates._guards._held_out import Surroundings
-from .._certificates._rates import design_effect, difference_at_most, drift_between
+from .._certificates._metrics import METRICS
 from .._data._dask import in_memory_with_time
 from .._data._frames import announce, gathering
 from .._data._inputs import Data, distinct_labels, number_units
 from .._fit._plan import Sizes, count_bound_rows
 from .._fit._settings import check_size
-from .._fit._voting import TrainingData, draw_seed
-from .._fit._wrapped import Outcomes, WrappedFit, WrappedSetup
+from .._fit._voting import TrainingData, draw_seed, with_known_classes
+from .._fit._wrapped import WrappedFit, WrappedSetup
 from .._report._comparison import Comparison
-from .._utils import Table, check_delta, require
+from .._utils import Array, Table, check_delta, require, require_option
 from .._voters._introspection import (
+    as_labels,
     ends_frozen,
     require_classifier,
     warn_if_fitted,
@@ -43,12 +43,14 @@ def compare(
     delta: float = 0.05,
     random_state: Any = 0,
     *,
+    metric: str = "error",
+    cost: Any = None,
     certification_size: str | float = "auto",
     time: Any = None,
 ) -> Comparison:
-    """Prove which of several classifiers errs less, and by how much.
+    """Prove which of several classifiers is better, and by how much.
 
-    It sets bound rows aside once, fits each model on the others, and compares their mistakes row by
+    It sets bound rows aside once, fits each model on the others, and compares their answers row by
     row. All the certificates and differences hold together, so you may pick the winner by them.
     They are about these fitted models, and not about their methods on other training rows.
 
@@ -67,6 +69,12 @@ def compare(
         The probability that anything in the result is false.
     random_state : int, RandomState or None, default=0
         Seeds the split, and models that have no seed of their own.
+    metric : {"error", "auc", "brier", "cost"}, default="error"
+        What is compared, and certified beside the error. With more than two classes, "auc" is the
+        mean of each class's against the rest.
+    cost : array-like of shape (n_classes, n_classes), default=None
+        For ``metric="cost"``. ``cost[i][j]`` is that of predicting class j for a row of class i,
+        with the classes in sorted order.
     certification_size : "auto", float or int, default="auto"
         The share or number of bound rows (of groups, if there are any). "auto" is a third, or all
         if every model is frozen, and at most 30,000.
@@ -97,6 +105,9 @@ def compare(
     for name, each in models.items():
         require_classifier(each, f"models[{name!r}]", fitted=ends_frozen(each))
         warn_if_fitted(each, f"models[{name!r}]")
+    require_option("metric", metric, COMPARED)
+    if (metric == COST) != (cost is not None):
+        raise ValueError("metric='cost' and a matrix in cost= go together: pass both or neither.")
     delta, seed = check_delta(delta), draw_seed(random_state)
     X, y, groups, time = in_memory_with_time(X, y, groups, time=time)
     fitted, outcomes = {}, {}
@@ -104,11 +115,17 @@ def compare(
         data = Data.check(X, y, None, groups, documents=True, tensors=True)
         size = _count_bound(models, data, check_size(certification_size))
         own_delta = delta * _CERTIFICATES_SHARE / len(models)
-        options: dict[str, Any] = {"metrics": [], "delta": own_delta, "random_state": seed}
+        options: dict[str, Any] = {
+            "metrics": [metric] if metric in METRICS else [],
+            "cost": cost,
+            "delta": own_delta,
+            "random_state": seed,
+        }
         wrappers = {n: CertifiedClassifier(on_all_rows(m), **options) for n, m in models.items()}
+        classes = _all_classes(models, data)
         fits = {}
         for name, model in wrappers.items():
-            setup = WrappedSetup.check(model, model.estimator, distinct_labels(data.y))
+            setup = WrappedSetup.check(model, model.estimator, classes)
             setup = replace(setup, size=size, has_class_claims=False)
             around = Surroundings.within(model)
             source = TrainingData.of(data, setup.classes).with_time(time, around)
@@ -122,10 +139,21 @@ def compare(
         warn_if_withheld(model.certificate_)
     pairs, limits = list(permutations(models, 2)), {}
     pair_delta = delta * (1 - _CERTIFICATES_SHARE) / len(pairs)
+    first = next(iter(fits.values()))
+    differences = Differences(metric, first.setup.costs, first.labelled_rows, delta)
     for a, b in pairs:
         share = min(fitted[name].certificate_._budget(pair_delta) for name in (a, b))
-        limits[a, b] = _at_most(outcomes[a], outcomes[b], share, delta)
-    return Comparison(fitted, limits, delta)
+        limits[a, b] = differences.at_most(outcomes[a], outcomes[b], share)
+    return Comparison(fitted, limits, delta, metric)
+
+
+def _all_classes(models: Mapping[str, Any], data: Data) -> Array:
+    """A frozen model may know a class that y lacks. Then every model must count it."""
+    classes = distinct_labels(data.y)
+    for model in filter(ends_frozen, models.values()):
+        known = as_labels(model.classes_, classes).tolist()
+        classes = with_known_classes(classes, known, "estimator")
+    return classes
 
 
 def _shared_backtests(fits: list[WrappedFit]) -> Backtests:
@@ -152,24 +180,3 @@ def _count_bound(models: Mapping[str, Any], data: Data, size: str | float) -> fl
     ):
         raise ValueError(f"{n_units} rows or groups are too few to set any aside. It takes 30.")
     return n_bound
-
-
-def _at_most(first: list[Outcomes], second: list[Outcomes], delta: float, stated: float) -> float:
-    """Bound the first's error minus the second's on every sample. `stated` is the undivided δ."""
-    if not delta:
-        return 1.0
-    found = (_on_a_sample(*pair, delta, stated) for pair in zip(first, second, strict=True))
-    return float(np.clip(max(found), -1, 1))
-
-
-def _on_a_sample(first: Outcomes, second: Outcomes, delta: float, stated: float) -> float:
-    most = difference_at_most(first.is_wrong, second.is_wrong, first.units, delta)
-    if (blocks := first.trial.blocks) is None:
-        return most
-    differences = 1.0 * first.is_wrong - second.is_wrong
-    mean = float(np.average(differences, weights=first.units.masses))
-    spread = np.bincount(blocks, differences), np.bincount(blocks), float(differences.var())
-    if first.trial.kind == TIME:
-        drift = drift_between(*spread, drift_delta(stated, has_twin=first.trial.fitted is not None))
-        return mean + math.hypot(most - mean, drift)
-    return mean + (most - mean) * math.sqrt(design_effect(*spread, stated))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context, get_config
@@ -15,6 +15,7 @@ from .._certificates._backtests._trial import BOUND_ROWS, Trial
 from .._certificates._certifier import earlier_backtests, earlier_metrics, issue
 from .._certificates._claims import Wanted
 from .._certificates._counts import Costs
+from .._certificates._differences import Outcomes
 from .._certificates._guards import inspect
 from .._certificates._guards._held_out import HeldOut, Surroundings
 from .._certificates._metrics import (
@@ -208,14 +209,6 @@ _SCORED_PRIOR_ROWS = 50_000
 _N_SCORE_CUTS = 30
 
 
-class Outcomes(NamedTuple):
-    """Where a model errs among the scored rows of one trial, and which of them are related."""
-
-    trial: Trial
-    is_wrong: PerRow
-    units: Units
-
-
 @dataclass(frozen=True)
 class WrappedFit:
     """The steps of a fit of `CertifiedClassifier`."""
@@ -260,7 +253,7 @@ class WrappedFit:
     def run(self, backtests: Backtests | None = None) -> tuple[CertifiedRule, list[Outcomes]]:
         """`backtests` are given where several models must have the same ones."""
         setup, (prior_rows, bound_rows) = self.setup, self._split
-        labelled = self._labelled_rows()
+        labelled = self.labelled_rows
         rule = self._train(prior_rows)
         self._show_all_spellings(rule.estimator)
         metrics = self._metrics(rule)
@@ -283,7 +276,7 @@ class WrappedFit:
         record = self._record(rule, expected, answers[0], labelled)
         recorder = TwinRecorder.like(record, labelled, self.source.X)
         samples, outcomes = [], []
-        for index, (trial, labels, *_) in enumerate(scored):
+        for index, (trial, *_) in enumerate(scored):
             said = answers[index]
             sample = replace(
                 labelled.sample(trial, said),
@@ -292,7 +285,7 @@ class WrappedFit:
                 sweeps=[sweep.thinned() for sweep in tuned.sweeps[index]],
             )
             samples.append(sample)
-            outcomes.append(Outcomes(trial, said.predicted != labels, labelled.units(trial.scored)))
+            outcomes.append(Outcomes(trial, said))
         if self.is_frozen and setup.target is None:
             samples += earlier_backtests(setup.estimator, samples, self.held_out)
 
@@ -302,7 +295,8 @@ class WrappedFit:
         provenance = Provenance.of(self.held_out, findings.leak)
         return CertifiedRule(tuned.rule, certificate, notes, samples, provenance), outcomes
 
-    def _labelled_rows(self) -> LabelledRows:
+    @cached_property
+    def labelled_rows(self) -> LabelledRows:
         setup, source, groups = self.setup, self.source, self._groups[0]
         prior_rows, subgroups, sensitive = self._split[0], None, self.sensitive
         if setup.subgroups is not None:

@@ -6,12 +6,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._certificates._differences import COMPARED, ERROR, is_higher_better, title_of
 from .._certificates._rates import Rate
 from .._certificates._samples import Sample
 from .._certificates._targets import GOALS
 from .._certificates._thresholds import Sweep
 from .._certificates._wording import confidence
 from .._fit._base import BaseWrapper
+from .._utils import require_option
 from ._drawing import (
     AS_TEXT,
     BLUE,
@@ -216,9 +218,11 @@ class ComparisonDisplay:
     pairs : list of (str, str)
         The names of the first and the second model of each pair.
     measured, low, high : array-like of shape (n_pairs,)
-        The first's error minus the second's on the bound rows, and the least and most it can be.
+        The first's metric minus the second's on the bound rows, and the least and most it can be.
     delta : float, default=0.05
         The δ at which the ranges hold together, for the title.
+    metric : {"error", "auc", "brier", "cost"}, default="error"
+        What is compared.
 
     Attributes
     ----------
@@ -236,12 +240,14 @@ class ComparisonDisplay:
         high: ArrayLike,
         *,
         delta: float = 0.05,
+        metric: str = "error",
     ) -> None:
         self.pairs = pairs
         self.measured = measured
         self.low = low
         self.high = high
         self.delta = delta
+        self.metric = metric
 
     @classmethod
     def from_comparison(cls, comparison: Any, *, ax: Axes | None = None) -> Self:
@@ -264,7 +270,7 @@ class ComparisonDisplay:
         table = comparison.to_dict()
         pairs = list(zip(table["first"], table["second"], strict=True))
         ranges = table["difference"], table["low"], table["high"]
-        return cls(pairs, *ranges, delta=comparison.delta).plot(ax)
+        return cls(pairs, *ranges, delta=comparison.delta, metric=comparison.metric).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw the bars.
@@ -280,7 +286,9 @@ class ComparisonDisplay:
             This display.
         """
         ax, places = axes_or_new(ax, (7.5, 1.9 + 0.4 * len(self.pairs))), np.arange(len(self.pairs))
-        measured, low, high = (100 * np.asarray(v) for v in (self.measured, self.low, self.high))
+        require_option("metric", self.metric, COMPARED)
+        scale = 100 if self.metric == ERROR else 1
+        measured, low, high = (scale * np.asarray(v) for v in (self.measured, self.low, self.high))
         colours = np.where((high < 0) | (low > 0), BLUE, GREY).tolist()
         ax.axvline(0, color="black", linewidth=0.8)
         ax.hlines(places, low, high, colours, linewidth=3)
@@ -288,7 +296,9 @@ class ComparisonDisplay:
         names = [f"{one_line(first, 24)} − {one_line(second, 24)}" for first, second in self.pairs]
         ax.set_yticks(places, names, **AS_TEXT)
         ax.set_ylim(len(places) - 0.4, -1.2)
-        ax.set_xlabel("Difference in error, in points. Left of 0 the first model is better.")
+        what = "error, in points" if self.metric == ERROR else title_of(self.metric)
+        side = "Right" if is_higher_better(self.metric) else "Left"
+        ax.set_xlabel(f"Difference in {what}. {side} of 0 the first model is better.")
         ax.set_title(f"All ranges hold together, at {confidence(self.delta)}", size="medium")
         handles = [ax.plot([], [], color=colour, linewidth=3)[0] for colour in (BLUE, GREY)]
         legend(ax, handles, ["proved", "not proved"], loc="upper left", ncols=2)

@@ -11,10 +11,11 @@ from sklearn.metrics import confusion_matrix
 from benchmarks.known_risk import most_violations
 from cbound_sklearn import bounds
 from cbound_sklearn._certificates._counts import Confusion
+from cbound_sklearn._certificates._differences import more_errors_at_most
+from cbound_sklearn._certificates._losses import RowLoss, as_rate, measure_loss
 from cbound_sklearn._certificates._rates import (
     Rate,
     Units,
-    difference_at_most,
     error_at_most,
     rate_at_most,
 )
@@ -158,6 +159,13 @@ def test_many_classes_are_counted_as_few_are():
     assert (
         Confusion.of(range(300), truth, predicted).matrix() == confusion_matrix(truth, predicted)
     ).all()
+
+
+def difference_at_most(first, second, units, delta):
+    if units.ids is None:
+        return more_errors_at_most(first, second, delta)
+    difference = RowLoss(1.0 * first).minus(RowLoss(1.0 * second))
+    return 2 * as_rate(measure_loss(difference, units)).at_most(delta) - 1
 
 
 @pytest.mark.parametrize(("a", "b"), [(10, 25), (10, 26), (0, 4), (0, 5), (40, 40)])
