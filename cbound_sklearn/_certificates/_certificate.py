@@ -30,6 +30,7 @@ from ._named_bounds import NAMED_BOUNDS
 from ._samples import Sample
 from ._sentences import in_sentences
 from ._targets import Target
+from ._wording import FRESH
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,12 @@ class Certificate:
     withheld : str or None
         If an assumption was seen to fail, the reason and the cure, a line for each such assumption.
         `bound` is then 1, and no other claim says anything.
+    model_digest : str or None
+        Set by `certify` for this library's models, so that a monitor, a report and an export can
+        tell which model it is about.
+    profile : dict or None
+        For such a model on fresh rows: histograms of those rows, with which a monitor compares
+        later ones. No claim rests on it.
     """
 
     bound: float
@@ -148,6 +155,8 @@ class Certificate:
     n_calls: int | None = field(repr=False)
     inputs: dict[str, Any] = field(repr=False, hash=False)
     withheld: str | None = field(default=None, repr=False)
+    model_digest: str | None = field(default=None, repr=False, compare=False)
+    profile: dict[str, Any] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def _samples(self) -> list[Sample]:
@@ -169,6 +178,11 @@ class Certificate:
     @property
     def _moves_predictions(self) -> bool:
         return self._target is not None and self._target.goal.moves_predictions
+
+    @property
+    def _is_fresh(self) -> bool:
+        """It was computed on other rows than the model's own bound rows."""
+        return FRESH in self.assumptions
 
     @property
     def _reasons(self) -> list[str]:
@@ -424,12 +438,3 @@ def _by_label(kind: type[ClassClaim], claims: list[Claim]) -> dict[Any, float]:
 
 def _value(kind: type[Claim], claims: list[Claim]) -> float | None:
     return next((claim.value for claim in claims if isinstance(claim, kind)), None)
-
-
-def is_restatement(certificate: object, own: Certificate | None) -> bool:
-    """Say whether it rests on the very evidence of a model's own certificate."""
-    if own is None or not isinstance(certificate, Certificate):
-        return False
-    restated = "distinct", "backtests", "metrics", "losses"
-    first = {key: each for key, each in own.inputs.items() if key not in restated}
-    return all(certificate.inputs.get(key) == each for key, each in first.items())

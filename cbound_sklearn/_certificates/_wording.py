@@ -28,6 +28,8 @@ SAME_STEPS = "The vote was fitted on the output of these very steps."
 NOTHING_ELSE = (
     "The rows were not resampled or transformed by hand, and no model was tried on them by hand."
 )
+# In place of the name of a column, for subgroups that were given as values.
+GIVEN_APART = "the subgroup"
 WARNING = "Warning: "
 
 

@@ -437,7 +437,13 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         return self._accuracy(X, y, sample_weight)
 
     def report(
-        self, X: Table | None = None, y: Any = None, *, groups: Any = None, monitor: Any = None
+        self,
+        X: Table | None = None,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        certificate: Certificate | None = None,
+        monitor: Any = None,
     ) -> Report:
         """Give the verdict, the claims, and the measurements that a validator would ask for.
 
@@ -449,6 +455,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
             Their labels, with None or NaN for those that are not known.
         groups : array-like of shape (n_rows,), default=None
             Marks new rows that are not independent.
+        certificate : Certificate, default=None
+            One that `certify` gave for this model, such as on fresh rows, to show in place of
+            `certificate_`.
         monitor : Monitor, default=None
             One that watches this model. Its verdict and history join the report.
 
@@ -457,7 +466,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         Report
             Print it, display it in a notebook, or call its ``to_html`` or ``to_dict``.
         """
-        certificate, last = self._fitted().certificate, innermost(self.estimator_)
+        last = innermost(self._fitted().rule.estimator)
         inner = last if isinstance(last, CBoundMajorityVote) else None
         return build_report(self, certificate, inner, X, y, groups, monitor)
 

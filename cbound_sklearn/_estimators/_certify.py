@@ -28,6 +28,7 @@ from .._certificates._record import MOST_CLASSES, Record
 from .._certificates._samples import Counts, Sample
 from .._data._frames import find_columns, is_dask, printed_name
 from .._fit._base import BaseCertified
+from .._fit._identity import model_digest
 from .._utils import Table, check_delta, require_integer
 from .._voters._introspection import (
     layers,
@@ -210,7 +211,7 @@ def restate(
             UserWarning,
             stacklevel=3,
         )
-    return restated
+    return replace(restated, model_digest=model_digest(model))
 
 
 def _price(around: Surroundings, delta: float | None, n_candidates: int | None) -> int:

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from .._certificates._certificate import Certificate, is_restatement
+from .._certificates._certificate import Certificate
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._held_out import surroundings_of
 from .._compiled import announcing_compilation
@@ -504,7 +504,8 @@ class CBoundMajorityVote(
         groups : array-like of shape (n_rows,), default=None
             Marks new rows that are not independent.
         certificate : Certificate, default=None
-            One that `certify` restated from this model, to show in place of `certificate_`.
+            One that `certify` gave for this model, such as on fresh rows, to show in place of
+            `certificate_`.
         monitor : Monitor, default=None
             One that watches this model. Its verdict and history join the report.
 
@@ -513,14 +514,7 @@ class CBoundMajorityVote(
         Report
             Print it, display it in a notebook, or call its ``to_html`` or ``to_dict``.
         """
-        own = self._fitted().certificate
-        if certificate is not None and not is_restatement(certificate, own):
-            raise ValueError(
-                "certificate must be what certify gives without X and y, for this model or for a "
-                "Pipeline or search that ends in it. For a report on fresh rows, fit "
-                "CertifiedClassifier(FrozenEstimator(model)) on them."
-            )
-        return build_report(self, certificate or own, self, X, y, groups, monitor)
+        return build_report(self, certificate, self, X, y, groups, monitor)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and if `deep` those of the stumps or of listed members."""

@@ -23,7 +23,7 @@ from .._certificates._guards import (
 from .._certificates._guards._copies import COPIES, are_copied
 from .._certificates._guards._held_out import HeldOut, Surroundings
 from .._certificates._metrics import METRICS, WantedMetrics, check_metrics, require_scores_for
-from .._certificates._record import Answers
+from .._certificates._record import Answers, thinned
 from .._certificates._samples import Counts, LabelledRows, Sample
 from .._data._columns import Column
 from .._data._dask import compute_on_each, in_memory_with_time
@@ -41,8 +41,10 @@ from .._data._inputs import (
 )
 from .._data._times import check_time, require_label
 from .._fit._base import BaseCertified
+from .._fit._identity import model_digest
 from .._fit._rule import Rule
 from .._fit._voting import TrainingData
+from .._monitoring._new_rows import NewRows
 from .._utils import Array, PerRow, Positions, Table, draw
 from .._voters._introspection import (
     Trace,
@@ -136,7 +138,10 @@ def on_fresh_rows(
     findings = inspect(replace(rows.held_out, reasons=[*rows.held_out.reasons, *backtests.reasons]))
     if delta is None:
         delta = float(last.delta) if isinstance(last, BaseCertified) else 0.05
-    return issue(samples, wanted, findings, delta, notes=backtests.notes)
+    certificate = issue(samples, wanted, findings, delta, notes=backtests.notes)
+    if (digest := model_digest(model)) is None:
+        return certificate
+    return replace(certificate, model_digest=digest, profile=rows.profile(model))
 
 
 @dataclass(frozen=True)
@@ -187,6 +192,24 @@ class _FreshRows:
 
         held_out = replace(self.held_out, outputs=outputs)
         return replace(self, labelled=labelled, answers=answers, held_out=held_out)
+
+    def profile(self, model: Any) -> dict[str, Any] | None:
+        """Count some of the rows as a monitor will count later ones, each without its copies."""
+        table = self.held_out.X
+        if table is None:
+            return None
+        groups = self.labelled.groups
+        rows = np.arange(table.shape[0])
+        if (hashes := self.held_out.copies) is not None:
+            rows = np.sort(np.unique(hashes, return_index=True)[1])
+        rows = thinned(rows, groups, math.prod(table.shape[1:]), np.random.default_rng(0))
+
+        last = innermost(model)
+        labels = last._fitted().classes[self.labelled.truth[rows]]
+        groups = None if groups is None else groups[rows]
+        with muted():  # the model has had its say about these rows
+            X = table.part(rows).copy()
+            return NewRows.read(last, X, labels, groups, steps=steps_of(model)).profile()
 
 
 def _own_copy(model: Any, X: Table) -> Table:
@@ -294,7 +317,7 @@ def _index(model: Any, found: list[Any]) -> dict[Any, int]:
 
 def _subgroups(X: Table, subgroups: Any, n_rows: int) -> Column:
     if np.ndim(subgroups) == 1 and len(subgroups) == n_rows:
-        return Column("the subgroup", as_vector(subgroups))
+        return Column(wording.GIVEN_APART, as_vector(subgroups))
     return subgroup_column(check_table(X, documents=True, tensors=True), subgroups)[1]
 
 

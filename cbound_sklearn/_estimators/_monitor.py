@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from .._certificates._certificate import Certificate
 from .._certificates._wording import WARNING, warnings_in
+from .._fit._identity import check_certificate_of, model_digest
 from .._monitoring._check import CONSISTENT, CertificateCheck, examine, limits, warnings_about
 from .._monitoring._ledger import Ledger
 from .._monitoring._memory import RowMemory, variety_shown_by
@@ -22,12 +23,17 @@ from .._utils import (
     unsealed,
 )
 from .._voters._introspection import innermost, steps_of
-from ._certify import find_certified, restate
+from ._certify import restate
 from ._fresh_rows import RequestedClaims
 
 
 def check_certificate(
-    model: Any, X: Table, y: Any = None, *, groups: Any = None
+    model: Any,
+    X: Table,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    certificate: Certificate | None = None,
 ) -> CertificateCheck:
     """Tell whether new rows, with or without labels, are still consistent with the certificate.
 
@@ -46,6 +52,9 @@ def check_certificate(
         Their labels, with None or NaN for those that are not known.
     groups : array-like of shape (n_rows,), default=None
         Marks rows that are not independent.
+    certificate : Certificate, default=None
+        One that `certify` gave for this model, such as on fresh rows. Its claims are then checked,
+        and new rows are compared with its rows. By default it is the model's own.
 
     Returns
     -------
@@ -76,9 +85,8 @@ def check_certificate(
     >>> check.verdict, list(check.moved)
     ('shifted', ['x3'])
     """
-    certificate = restate(model, None, None, RequestedClaims())
-    certified, around = find_certified(model)
-    rows = NewRows.read(certified, X, y, groups, steps=around.steps)
+    certificate = _certificate_to_watch(model, certificate)
+    rows = NewRows.read(innermost(model), X, y, groups, steps=steps_of(model))
     if (check := examine(rows, certificate).check) is None:
         raise ValueError(
             "There is nothing to compare these rows with: the model had too few rows to set any "
@@ -87,6 +95,19 @@ def check_certificate(
     for note in warnings_in(check.notes):
         warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=2)
     return check
+
+
+def _certificate_to_watch(model: Any, given: Certificate | None) -> Certificate:
+    if given is None:
+        return restate(model, None, None, RequestedClaims())
+    if model_digest(model) is None:
+        raise ValueError(
+            f"{type(model).__name__} cannot be watched: it must be a CertifiedClassifier, a "
+            "CBoundMajorityVote, or a Pipeline or search that ends in one. Fit "
+            "CertifiedClassifier(FrozenEstimator(model)) on fresh rows, and watch that."
+        )
+    check_certificate_of(model, given)
+    return given
 
 
 class Monitor:
@@ -104,6 +125,9 @@ class Monitor:
         Or a Pipeline or search that `certify` accepts.
     delta : float, default=0.05
         The probability of any false alarm, beyond that of the certificate being false.
+    certificate : Certificate, default=None
+        One that `certify` gave for this model, such as on fresh rows. Its claims are then watched,
+        and new rows are compared with its rows. By default it is the model's own.
 
     Attributes
     ----------
@@ -128,16 +152,18 @@ class Monitor:
     'contradicted'
     """
 
-    def __init__(self, model: Any, delta: float = 0.05) -> None:
+    def __init__(
+        self, model: Any, delta: float = 0.05, *, certificate: Certificate | None = None
+    ) -> None:
         delta = check_delta(delta)
-        self.certificate: Certificate = restate(model, None, None, RequestedClaims())
+        self.certificate = _certificate_to_watch(model, certificate)
         if not self.certificate.n_samples:
             raise ValueError(
                 "There is nothing to compare new rows with: the model had too few rows to set any "
                 "aside."
             )
         self.model = deepcopy(model)
-        record = reference(self._certified)
+        record = reference(self._certified, self.certificate)
         are_counts = record is None or record.confusion.n_groups is None
         memory = RowMemory(variety_shown_by(self._certified._fitted().provenance.sketch))
         self._ledger = Ledger.start(self._listed, delta, memory, are_counts=are_counts)

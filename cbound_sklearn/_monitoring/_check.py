@@ -10,7 +10,7 @@ from .._certificates._claims import Claim
 from .._certificates._record import Measures, Performance
 from .._certificates._samples import Counts
 from .._certificates._sentences import headline
-from .._certificates._wording import WARNING, fill
+from .._certificates._wording import GIVEN_APART, WARNING, fill
 from .._utils import Array
 from .._voters._introspection import show_training_rows, traces
 from ._days import worth_of_a_row
@@ -88,7 +88,8 @@ class Examination(NamedTuple):
 
 def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
     """A quarter of δ each goes to the claims, the labels, the model's outputs and the columns."""
-    record, labelled = reference(rows.model), rows.labelled(certificate)
+    record = reference(rows.model, certificate)
+    labelled = rows.labelled(certificate)
     counts, measures = labelled[:2] if labelled else (None, None)
     if certificate is None or not certificate.n_samples or not (labelled or record):
         return Examination(None, counts, measures)
@@ -127,7 +128,7 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
         if (changes := moves(LABELS, labelled.histograms)) and record:
             now = Performance.of(labelled.counts.whole, labelled.measures)
             worse = declines(
-                rows.model, now, lambda then: Performance.of(then.confusion, then.measures)
+                rows.model, record, now, lambda then: Performance.of(then.confusion, then.measures)
             )
     signs = [True, outputs or columns, worse, refuted]
     check = CertificateCheck(
@@ -205,7 +206,8 @@ def warnings_about(rows: NewRows, certificate: Certificate) -> list[str]:
 
 def limits(model: Any, certificate: Certificate, has_labels: bool, dates: list[str]) -> list[str]:
     """Say what was not compared, or does not count."""
-    record, notes = reference(model), []
+    record = reference(model, certificate)
+    notes = []
     if dates:
         notes.append(f"Dates are expected to move on, and these have: {', '.join(dates)}.")
     if not has_labels:
@@ -214,6 +216,8 @@ def limits(model: Any, certificate: Certificate, has_labels: bool, dates: list[s
         notes.append("No scores were compared: the model kept none from rows that it had not seen.")
     if not (record and record.columns):
         notes.append("No columns were compared: the model kept no histograms of them.")
+    if (subgroups := certificate._grounds.counts.subgroups) and subgroups.column == GIVEN_APART:
+        notes.append("The subgroups were not checked, since they are no column of X.")
     if certificate._gap_claims:
         notes.append("The gaps were not checked. For that, pass sensitive_features to certify.")
     return notes

@@ -207,7 +207,8 @@ class Ledger:
             alarms=list(self.alarms),
             today=dict(self.today),
         )
-        record, n_rows = reference(rows.model), rows.X.shape[0]
+        record = reference(rows.model, certificate)
+        n_rows = rows.X.shape[0]
         is_complete, found = len(rows.known) == n_rows, rows.histograms(record)
         new, rows, is_new = new._without_what_was_counted(rows, ids)
         variation, listed = variation_of(rows.model), rows.compared_with(listed)
@@ -230,7 +231,7 @@ class Ledger:
             bets = new._next_round(LABELS, days, variation)
             new._bet_on_shares(bets, LABELS, listed[LABELS], own.histograms, n_series=1)
         if labelled and record:
-            new = new._judged(rows.model, labelled)
+            new = new._judged(rows.model, record, labelled)
 
         def index(kind: str, each: ReferenceHistogram) -> float:
             return stability_index(each.kept, found[kind][each.name], each.n_ordered)
@@ -342,7 +343,7 @@ class Ledger:
                         CONSISTENT if kind == LABELS else verdict, kind, each.name, finding[1]
                     )
 
-    def _judged(self, model: BaseCertified, labelled: LabelledCounts) -> "Ledger":
+    def _judged(self, model: BaseCertified, record: Record, labelled: LabelledCounts) -> "Ledger":
         """Once the labelled rows are shown to have changed, ask whether for the worse."""
         latest, by_class = (
             Performance.of(labelled.counts.whole, labelled.measures),
@@ -357,7 +358,7 @@ class Ledger:
             if by_class is not None:
                 by_class = sums[3:].reshape(2, -1)
                 now = replace(now, n_rarer=by_class.sum(axis=1).min(), auc=binned_auc(by_class))
-            if worse := declines(model, now, _by_its_bins):
+            if worse := declines(model, record, now, _by_its_bins):
                 text = " ".join(["Recent labels show a decline.", *worse])
                 self._raise(DEGRADED, LABELS, "performance", text)
         return replace(self, recent=sums)

@@ -25,6 +25,7 @@ from .._certificates._record import (
 from .._certificates._samples import Counts, count_accepted
 from .._certificates._thresholds import uncovered
 from .._certificates._variation import Variation
+from .._certificates._wording import GIVEN_APART
 from .._data._cells import TIME
 from .._data._columns import CATEGORY
 from .._data._dask import in_memory_with_time
@@ -37,6 +38,7 @@ from .._fit._base import BaseCertified
 from .._utils import Array, PerRow, Positions, Table, row_chunks
 from .._voters._introspection import through
 from ._days import in_a_period
+from ._profile import as_profile, as_record, score_cuts_of
 
 # --- Test whether two histograms over the same bins come from one source.
 
@@ -164,8 +166,16 @@ class ReferenceHistogram:
         return abs(now - then), text
 
 
-def reference(model: BaseCertified) -> Record | None:
-    """Return the record to compare with. Copies would overstate its rows, and flatter the model."""
+def reference(model: BaseCertified, certificate: Certificate | None) -> Record | None:
+    """Return the record to compare with: that of the certificate's own rows, if it is known."""
+    own = _own_reference(model)
+    if certificate is None or certificate.profile is None:
+        return own
+    return as_record(certificate.profile, own)
+
+
+def _own_reference(model: BaseCertified) -> Record | None:
+    """Copies would overstate its rows, and flatter the model."""
     samples = model._fitted().samples
     records = [sample.record for sample in samples if sample.record and sample.blocks is None]
     if not records:
@@ -183,20 +193,23 @@ def variation_of(model: BaseCertified) -> Variation | None:
 
 
 def declines(
-    model: BaseCertified, now: Performance, then: Callable[[Record], Performance]
+    model: BaseCertified, record: Record, now: Performance, then: Callable[[Record], Performance]
 ) -> list[str]:
-    """Say what is worse than on the bound rows, unless some backtest foretold as much."""
+    """Say what is worse than in the record, unless some backtest foretold as much."""
     if (variation := variation_of(model)) and variation.of_claims:
         now = now.on_at_most(_TELLING_PERIODS / variation.of_claims)
     samples = model._fitted().samples
-    records = [reference(model), *(sample.record for sample in samples if sample.blocks)]
-    found = [now.declines(then(record)) for record in records if record]
-    return found[0] if found and all(found) else []
+    records = [record, *(sample.record for sample in samples if sample.blocks)]
+    found = [now.declines(then(each)) for each in records if each]
+    return found[0] if all(found) else []
 
 
 def watched(model: BaseCertified, certificate: Certificate) -> dict[str, list[ReferenceHistogram]]:
     """List what new rows can fairly be held against, by kind."""
-    listed = _histograms(reference(model), certificate)
+    own = model._fitted().certificate
+    # A threshold that was chosen on the bound rows has shaped the predictions on them.
+    is_tuned = certificate.profile is None and own is not None and own._moves_predictions
+    listed = _histograms(reference(model, certificate), is_tuned=is_tuned)
     if (variation := variation_of(model)) is None:
         return listed
     sees_time = any(each.name == variation.clock.column for each in listed[COLUMNS])
@@ -214,9 +227,7 @@ def watched(model: BaseCertified, certificate: Certificate) -> dict[str, list[Re
     return {kind: [varying(kind, each) for each in listed[kind]] for kind in listed}
 
 
-def _histograms(
-    record: Record | None, certificate: Certificate
-) -> dict[str, list[ReferenceHistogram]]:
+def _histograms(record: Record | None, *, is_tuned: bool) -> dict[str, list[ReferenceHistogram]]:
     found: dict[str, list[ReferenceHistogram]] = {OUTPUTS: [], COLUMNS: [], LABELS: []}
     if record is None:
         return found
@@ -232,8 +243,7 @@ def _histograms(
         ReferenceHistogram("labels", actual, 0, lambda at: f"rows labelled {labels[at]!r}")
     )
     is_own = record.copied_share is None  # a twin's scores are not the model's
-    # A threshold that was chosen on the bound rows has shaped the predictions on them.
-    if record.unseen and not certificate._moves_predictions:
+    if record.unseen and not is_tuned:
         said = ReferenceHistogram(
             "predictions", predicted, 0, lambda at: f"rows predicted as {labels[at]!r}"
         )
@@ -338,14 +348,15 @@ class NewRows:
         if len(rows) == self.X.shape[0]:
             return self
         is_taken = np.isin(self.known, rows)
+        X = take_rows(self.X, rows)
         return replace(
             self,
-            X=take_rows(self.X, rows),
+            X=X,
             answers=self.answers.take(rows),
             groups=None if self.groups is None else self.groups[rows],
             known=np.searchsorted(rows, self.known[is_taken]),
             truth=self.truth[is_taken],
-            given=None,
+            given=X if self.given is self.X else take_rows(self.given, rows),
             periods=None,
         )
 
@@ -365,6 +376,20 @@ class NewRows:
         if n_too_early <= _STRAY_TIMES * len(dated):
             return listed
         return listed | {COLUMNS: [replace(each, is_time=False) for each in listed[COLUMNS]]}
+
+    @property
+    def column_names(self) -> list[str]:
+        """Those of the rows as they were given."""
+        labels = self.model._seen_columns.labels if self.given is self.X else None
+        return [*map(printed_name, labels or ())] or column_names(self.given)
+
+    def profile(self) -> dict[str, Any]:
+        """Return what a certificate keeps of these rows, which all have a label."""
+        own = _own_reference(self.model)
+        classes = self.model._fitted().classes
+        units = Units.of(self.groups)
+        fresh = Record.of(classes, self.truth, self.answers, units, score_cuts=score_cuts_of(own))
+        return as_profile(fresh, self.histograms(own)[COLUMNS])
 
     @property
     def has_label(self) -> PerRow:
@@ -419,7 +444,8 @@ class NewRows:
         return LabelledCounts(counts, measures, histograms, by_class)
 
     def _count(self, certificate: Certificate | None, answers: Answers, units: Units) -> Counts:
-        model, X, truth = self.model, self.X, self.truth
+        model = self.model
+        truth = self.truth
         labels, outcomes = model._fitted().classes.tolist(), (truth, answers.predicted)
         counts = Counts(whole := Confusion.of(labels, truth, answers.predicted, *units))
         if answers.accepted is not None:
@@ -430,11 +456,14 @@ class NewRows:
             is_covered = answers.sets[np.arange(len(truth)), truth]
             rates = uncovered(target.goal, is_covered, truth, len(labels), units)
             counts = replace(counts, uncovered=rates)
-        if kept := certificate._grounds.counts.subgroups:
-            names = [*map(printed_name, model._seen_columns.labels or ())] or column_names(X)
+        kept = certificate._grounds.counts.subgroups
+        if kept and kept.column != GIVEN_APART:
+            names = self.column_names
             if kept.column in names:
                 listed = Field(CATEGORY, [value for value in kept.values if value is not None], 1.0)
-                codes = listed.positions(column_at(X, names.index(kept.column)))[self.known]
+                codes = listed.positions(column_at(self.given, names.index(kept.column)))[
+                    self.known
+                ]
                 subgroups = Subgroups(kept.column, kept.values, codes)
                 found = Breakdown.of(subgroups, whole, *outcomes, units.masses)
                 counts = replace(counts, subgroups=found)

@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from .._certificates._certificate import Certificate, is_restatement
+from .._certificates._certificate import Certificate
 from .._certificates._counts import Confusion
-from .._certificates._record import Measures
+from .._certificates._record import Measures, Record
 from .._data._dask import in_memory
 from .._data._frames import take_rows
 from .._fit._base import BaseCertified, BaseVote
+from .._fit._identity import check_certificate_of, is_about
 from .._monitoring._check import Examination, examine
-from .._monitoring._new_rows import NewRows
+from .._monitoring._new_rows import NewRows, reference
 from .._tables._card import MOST_QUESTIONS
 from .._utils import Table, __version__
 from ..bounds._statistics import VoteStatistics
@@ -112,12 +113,17 @@ def build_report(
     monitor: Any,
 ) -> Report:
     """`inner` is the vote that explains the model, if there is one."""
+    if certificate is None:
+        certificate = model._fitted().certificate
+    else:
+        check_certificate_of(model, certificate, ignore_steps=True)
     state = None if monitor is None else _state_of(monitor, model)
     if X is None and not (y is None and groups is None):
         raise ValueError(
             "y and groups describe the rows X: pass both X and y, X alone, or neither."
         )
-    record, given = model._fitted().record, Examination(None, None, None)
+    record = _record_behind(certificate, model)
+    given = Examination(None, None, None)
     if X is not None:
         X, y, groups = in_memory(X, y, groups)
         given = examine(rows := NewRows.read(model, X, y, groups), certificate)
@@ -149,11 +155,18 @@ def build_report(
     return Report(summary, sections, displays)
 
 
+def _record_behind(certificate: Certificate | None, model: BaseCertified) -> Record | None:
+    """Return that of the rows on which the certificate was computed."""
+    if certificate is None or not certificate._is_fresh:
+        return model._fitted().record
+    return None if certificate.profile is None else reference(model, certificate)
+
+
 def _state_of(monitor: Any, model: BaseCertified) -> MonitorState:
     state = monitor._state() if hasattr(monitor, "_state") else None
     if not isinstance(state, MonitorState):
         raise ValueError(f"monitor must be a Monitor; got {type(monitor).__name__}.")
-    if not is_restatement(state.certificate, model._fitted().certificate):
+    if not is_about(state.certificate, model, ignore_steps=True):
         raise ValueError("monitor watches another model, or this one before it was fitted again.")
     return state
 
@@ -195,8 +208,10 @@ def summarise(
     more: dict[str, Any],
 ) -> dict[str, Any]:
     """`inner` is the vote that explains the model, if there is one."""
-    fitted, has_bounds = model._fitted(), inner is model and certificate is not None
-    record = fitted.record
+    fitted = model._fitted()
+    # The named bounds rest on the model's own bound rows.
+    has_bounds = inner is model and certificate is not None and not certificate._is_fresh
+    record = _record_behind(certificate, model)
     summary: dict[str, Any] = {
         "model": {
             "description": repr(model),

@@ -125,13 +125,15 @@ def prepare_displays(
     displays: Displays = {}
     if certificate is not None and (backtest := BacktestDisplay._compute(certificate)):
         displays["backtest"] = backtest
+    # The named bounds and the curves of thresholds rest on the model's own bound rows.
+    is_own = certificate is not None and not certificate._is_fresh
     if isinstance(model, BaseVote):
-        if certificate is not None:
+        if is_own:
             displays["bounds"] = bounds = BoundsDisplay._compute(model, None if y is None else X, y)
             bounds.certificate = certificate
         if y is not None:
             displays["margins"] = MarginDisplay(model.margins(X, y), model.statistics(X, y))
-    elif model._fitted().samples[0].sweeps and certificate and certificate.n_samples:
+    elif is_own and model._fitted().samples[0].sweeps and certificate and certificate.n_samples:
         displays["thresholds"] = ThresholdDisplay._compute(model)
     if inner is not None and (curves := contribution_curves(vote := inner._fitted(), None)):
         displays["contributions"] = ContributionDisplay(

@@ -217,6 +217,8 @@ def _claims(certificate: Certificate, bound: Counts | None, given: Counts | None
     text = basis(certificate)
     if len(claims) > 1:
         text = f"The certified values hold together, at {confidence(certificate.delta)}. {text}"
+    if certificate._is_fresh:
+        text += " The bound rows of this report are the fresh rows on which it was certified."
     if certificate.backtests:
         text += " Each is stated at its worst over the proof and the backtests."
     rest = f"The certificate lists {len(claims) - len(shown):,} more." * (len(claims) > len(shown))
@@ -289,7 +291,7 @@ def _rates(seen: dict[str, tuple[Confusion, Measures]], *, is_unseen: bool) -> S
     names = ["Rows", *(f"Base rate of {first.labels[code]!r}" for code in codes)]
     names += ["Error of the commonest class", "Error of the model"]
     names += ["AUC" if len(first.labels) == 2 else "AUC, each class against the rest"]
-    names += ["Gini", "KS", "Brier score"]
+    names += ["Gini", "KS", "Brier score" if len(first.labels) == 2 else "Brier score, halved"]
     columns = [
         [
             f"{measures.n_rows:,}",
@@ -380,6 +382,8 @@ def score_bands(
     records = [sample.record for sample in fitted.samples if sample.blocks is None]
     samples = [each.label_counts for each in records if each and each.label_counts is not None]
     if not (certificate and samples and (record := fitted.record)) or certificate.withheld:
+        return None
+    if certificate._is_fresh:  # these counts are from the model's own bound rows
         return None
     assert record.score_cuts is not None
     rule, scale = fitted.rule if isinstance(fitted, CertifiedRule) else None, vote and vote.scale

@@ -33,6 +33,7 @@ from ._saving import (
     FORMAT_VERSION,
     are_indices,
     check_format,
+    checksum,
     pack,
     require_intact,
     saved_as,

@@ -44,7 +44,8 @@ def to_sql(
         Oracle and Snowflake store a name that was given without quotes in capitals, so plain names
         are written in capitals for them. Pass True if the table was made with quoted names.
     certificate : Certificate, default=None
-        One that `certify` restated from this vote, to embed in place of ``certificate_``.
+        One that `certify` gave for this model, such as on fresh rows, to embed in place of
+        ``certificate_``.
 
     Returns
     -------
@@ -83,7 +84,8 @@ def to_onnx(
         A type for all numeric columns in place of those seen in `fit`. With float64, a column of
         integers can have gaps.
     certificate : Certificate, default=None
-        One that `certify` restated from this vote, to embed in place of ``certificate_``.
+        One that `certify` gave for this model, such as on fresh rows, to embed in place of
+        ``certificate_``.
 
     Returns
     -------

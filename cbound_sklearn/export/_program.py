@@ -10,7 +10,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from itertools import product
@@ -20,12 +20,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from .._certificates._certificate import Certificate, is_restatement
+from .._certificates._certificate import Certificate
 from .._data._cells import NUMBER, SPACES, TIME, marks_a_gap, read_cell, saveable
 from .._data._derived import CellColumn, Derived, count_keys
 from .._data._schema import Field, Schema
 from .._data._seen_columns import SeenColumns
 from .._fit._base import BaseCertified, BaseVote, BaseWrapper
+from .._fit._identity import check_certificate_of
 from .._fit._rule import Rule
 from .._fit._vote import FittedVote
 from .._linear._matrices import FRACTION_BITS
@@ -365,12 +366,9 @@ def find_source(
     else:
         inner = _as_vote(model)
         own = inner._fitted().certificate
-    if given is not None and not is_restatement(given, own):
-        raise ValueError(
-            "certificate must be what certify gives without X and y, for this model or for a "
-            "search that ends in it. To embed one from fresh rows, fit "
-            "CertifiedClassifier(FrozenEstimator(model)) on them and export that."
-        )
+    if given is not None:
+        check_certificate_of(model, given)
+        given = replace(given, profile=None)  # it is large, and only a monitor reads it
     return inner._fitted(), inner._seen_columns, rule, given or own
 
 
