@@ -21,6 +21,8 @@ SECTIONS = (
     "targets",
     "sets",
     "comparisons",
+    "metric_widths",
+    "sample_sizes",
     "scorecards",
     "drift",
     "monitor",

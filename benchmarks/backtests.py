@@ -5,6 +5,7 @@ A bound is *clearly false* if the one-sided 99% lower limit of the later error i
 
 import time
 import warnings
+from functools import partial
 from itertools import product
 from unittest.mock import patch
 
@@ -14,6 +15,7 @@ from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 
@@ -98,6 +100,36 @@ def false_about_classes(model, predicted, y):
     ]
 
 
+def false_metrics(model, X, y, units=None):
+    """Say of the AUC and the Brier score whether they are clearly worse than certified.
+
+    Their limits are from the spread of 200 resamples of the rows, or of any units.
+    """
+    certificate = certify(model, metrics=["auc", "brier"])
+    with gathering():
+        chances = model.predict_proba(X)
+    is_class = y[:, None] == model.classes_
+    is_binary = len(model.classes_) == 2
+    squares = np.square(chances - is_class).sum(axis=1) / (1 + is_binary)
+    claimed = {1: certificate.auc} if is_binary else dict(enumerate(certificate.auc.values()))
+    ids = np.arange(len(y)) if units is None else pd.factorize(np.asarray(units))[0]
+    resamples = np.random.default_rng(0).poisson(size=(200, ids.max() + 1))[:, ids]
+
+    def is_clearly_above(measure, limit):
+        spread = np.nanstd([measure(weights) for weights in resamples])
+        return measure(np.ones(len(y))) - stats.norm.ppf(0.99) * spread > limit
+
+    def misranked(code, weights):
+        return 1 - roc_auc_score(is_class[:, code], chances[:, code], sample_weight=weights)
+
+    aucs = [is_clearly_above(partial(misranked, code), 1 - auc) for code, auc in claimed.items()]
+    brier = is_clearly_above(
+        lambda weights: np.average(squares, weights=weights), certificate.brier
+    )
+    excess = [1 - misranked(code, None) - auc for code, auc in claimed.items()]
+    return {"AUC false": np.mean(aucs), "Brier false": brier, "AUC excess": np.mean(excess)}
+
+
 def next_period(name, sixths, model):
     X, y, X_next, y_next = past_and_next(name, sixths)
     options = {"time": NAMED_TIME.get(name)}
@@ -105,6 +137,7 @@ def next_period(name, sixths, model):
     predicted = predict(fitted, X_next)
     found = judged(fitted.certificate_, predicted != y_next)
     found["classes false"] = np.mean(false_about_classes(fitted, predicted, y_next))
+    found |= false_metrics(fitted, X_next, y_next)
 
     event = pd.Series(y).value_counts().idxmin()
     fitted = make(model, sixths, target="recall", level=RECALL, pos_label=event)
@@ -143,6 +176,7 @@ def new_units(name, as_text, seed, model):
     fitted = make(model, seed).fit(X.iloc[known], y[known])
     certificate = fitted.certificate_
     found = judged(certificate, predict(fitted, X[is_new]) != y[is_new], units[is_new])
+    found |= false_metrics(fitted, X[is_new], y[is_new], units[is_new])
     return found | {"key": PANELS[name].along in [each.column for each in certificate.backtests]}
 
 
@@ -222,6 +256,9 @@ def main():
         line("withheld", later, "withheld", share),
         line("points above the later error", later, "excess", points),
         line("claims of recall or precision that are clearly false", later, "classes false", share),
+        line("the same of the AUC", later, "AUC false", share),
+        line("and of the Brier score", later, "Brier false", share),
+        line("points below the later AUC", later, "AUC excess", points),
         line(f"a recall of {RECALL} is certified", later, "met", share),
         line("and then clearly missed", later, "missed", share),
         line("the recall that was then reached", later, "recall", share),
@@ -232,6 +269,9 @@ def main():
         line("`proved_bound` alone would be", units, "proved false", share),
         line("withheld", units, "withheld", share),
         line("points above their error", units, "excess", points),
+        line("claims of the AUC that are clearly false", units, "AUC false", share),
+        line("and of the Brier score", units, "Brier false", share),
+        line("points below their AUC", units, "AUC excess", points),
         line("the true key was found", units, "key", share),
         line("**Points added** with the dates shuffled among the rows", later, "rise", points),
         line("of which by the backtest along time", later, "rise along time", points),

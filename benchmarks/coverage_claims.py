@@ -1,11 +1,12 @@
 """Count how often a target, or any claim beside it, is false where the truth is known."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
+from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
@@ -18,7 +19,7 @@ from cbound_sklearn import (
 )
 from cbound_sklearn.plot import ThresholdDisplay
 
-from .known_risk import GRID, World, false_claims, most_violations, true_gaps
+from .known_risk import GRID, METRICS, World, false_claims, most_violations, true_gaps, true_metrics
 from .tables import publish, with_progress
 
 N_FITS, DELTA = 1000, 0.05
@@ -62,6 +63,23 @@ def wrapped(case, target, seed, delta=DELTA):
     return certificate.target_met, bool(false)
 
 
+def with_metrics(case, seed, delta=DELTA, target=None, n_classes=2):
+    case = replace(case, world=replace(case.world, n_classes=n_classes))
+    X, y, groups = case.sample(seed)
+    options = {"target": target, "level": case.levels[0], "delta": delta, "random_state": seed}
+    model = CertifiedClassifier(case.estimator, metrics=METRICS, **options)
+    certificate = model.fit(X, y, groups=groups).certificate_
+    return certificate.target_met, bool(false_claims(case.world, model, certificate))
+
+
+def one_metric(name, case, seed, delta=DELTA):
+    """Alone beside the error, a metric has the most of δ that it ever gets."""
+    model = clone(case.estimator).fit(*case.world.sample(300, [seed, 2]))
+    X, y, groups = case.sample(seed)
+    certificate = certify(model, X, y, groups=groups, metrics=[name], delta=delta)
+    return None, bool(false_claims(case.world, model, certificate))
+
+
 def sets(target, case, seed, delta=DELTA):
     X, y, groups = case.sample(seed)
     model = CertifiedClassifier(case.estimator, target=target, delta=delta, random_state=seed)
@@ -89,20 +107,29 @@ def bands(case, seed, delta=DELTA):
     return None, is_false
 
 
-def differences(case, seed, delta=DELTA):
+def differences(case, seed, delta=DELTA, metric="error"):
     X, y, groups = case.sample(seed)
     models = {"first": case.estimator, "second": DecisionTreeClassifier(max_depth=5)}
-    found = compare(models, X, y, groups, delta, seed)
-    risks = {name: case.world.risk(model.predict) for name, model in found.models.items()}
+    cost = COST if metric == "cost" else None
+    found = compare(models, X, y, groups, delta, seed, metric=metric, cost=cost)
+
+    def truth(model):
+        if metric in METRICS:
+            return true_metrics(case.world, model)[metric]
+        costs = 1 - np.eye(2) if cost is None else cost
+        return (case.world.confusion(model.predict(GRID)) * costs).sum()
+
     low, high = found.difference("first", "second")
-    is_false = any(found.certificates[name].bound < risk for name, risk in risks.items())
-    return None, is_false or not low <= risks["first"] - risks["second"] <= high
+    difference = truth(found.models["first"]) - truth(found.models["second"])
+    fitted = found.models.values()
+    is_false = any(false_claims(case.world, each, each.certificate_, cost=cost) for each in fitted)
+    return None, is_false or not low <= difference <= high
 
 
 def restated(case, seed, delta=DELTA):
     X, y, groups = case.sample(seed)
     model = CBoundMajorityVote(delta=delta, random_state=seed).fit(X, y, groups=groups)
-    certificate = certify(model, per_class=True, cost=COST, subgroups=COLUMN)
+    certificate = certify(model, per_class=True, cost=COST, subgroups=COLUMN, metrics=METRICS)
     return None, bool(false_claims(case.world, model, certificate, cost=COST, column=COLUMN))
 
 
@@ -130,11 +157,16 @@ def curves(case, seed, delta=DELTA):
     return None, any((a + 1e-9 < display.bounds[name] * b).any() for name, (a, b) in sums.items())
 
 
-def alarms(case, seed, delta=DELTA):
+def alarms(case, seed, delta=DELTA, *, is_fresh=False):
     X, y, groups = case.sample(seed)
-    model = CertifiedClassifier(case.estimator, delta=delta, random_state=seed)
-    X_new, y_new, new_groups = case.sample([seed, 1])
-    check = check_certificate(model.fit(X, y, groups=groups), X_new, y_new, groups=new_groups)
+    model = CertifiedClassifier(case.estimator, metrics=METRICS, delta=delta, random_state=seed)
+    model.fit(X, y, groups=groups)
+    certificate = None
+    if is_fresh:
+        X, y, groups = case.sample([seed, 2])
+        certificate = certify(model, X, y, groups=groups)
+    X, y, groups = case.sample([seed, 1])
+    check = check_certificate(model, X, y, groups=groups, certificate=certificate)
     return None, check.verdict != "consistent"
 
 
@@ -144,13 +176,21 @@ TRIALS = {
         for target in (None, *TARGETS)
     },
     **{f"`target={each!r}`": partial(sets, each) for each in ("coverage", "class_coverage")},
+    **{f"`certify(..., metrics=[{name!r}])`": partial(one_metric, name) for name in METRICS},
+    "all four `metrics`": with_metrics,
+    "the same, beside a recall target": partial(with_metrics, target="recall"),
+    "the same, for three classes": partial(with_metrics, n_classes=3),
     "with `sensitive_features`": gaps,
     "score bands of the report": bands,
     "`compare`": differences,
+    **{
+        f"`compare(metric={m!r})`": partial(differences, metric=m) for m in ("auc", "brier", "cost")
+    },
     "`certify(vote, per_class=True, ...)`": restated,
     "calibrated bounds": calibrated,
     "`ThresholdDisplay`": curves,
     "alarms of `check_certificate`": alarms,
+    "the same, against a fresh certificate": partial(alarms, is_fresh=True),
 }
 
 

@@ -15,6 +15,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import balanced_accuracy_score, f1_score, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -23,6 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 from cbound_sklearn import KernelVoters, Precomputed, Stumps, Trees
 
 GRID = np.array(list(product(range(4), repeat=5)), dtype=float)
+METRICS = ["auc", "f1", "brier", "balanced_accuracy"]
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ def false_claims(world, model, certificate, *, cost=None, column=None, level=Non
             "cost": claims.cost is not None and (joint * cost).sum() > claims.cost + 1e-12,
         }
         false |= {scope or name for name, is_false in checks.items() if is_false}
+    false |= false_metrics(world, model, certificate)
     if certificate.accepted_share:
         accepted = model.accepts(GRID)
         stated = level if certificate.target_met else certificate._level_reached
@@ -132,6 +135,38 @@ def false_claims(world, model, certificate, *, cost=None, column=None, level=Non
             covered, totals = covered.sum(), totals.sum()
         if np.any(covered + 1e-9 < level * totals):
             false.add("coverage")
+    return false
+
+
+def true_metrics(world, model):
+    """Return scikit-learn's values on the whole grid, each label weighted by its chance."""
+    codes = range(world.n_classes)
+    truth = np.tile(codes, len(GRID))
+    weights = {"sample_weight": world.chances.ravel()}
+    predicted = model.predict(GRID).repeat(world.n_classes)
+    chances = model.predict_proba(GRID).repeat(world.n_classes, axis=0)
+    auc = np.array([roc_auc_score(truth == code, chances[:, code], **weights) for code in codes])
+    f1 = f1_score(truth, predicted, average=None, **weights)
+    is_binary = world.n_classes == 2
+    squares = np.square(chances - np.eye(world.n_classes)[truth]).sum(axis=1) / (1 + is_binary)
+    return {
+        "auc": auc[1] if is_binary else auc,
+        "f1": f1[1] if is_binary else f1,
+        "brier": np.average(squares, weights=world.chances.ravel()),
+        "balanced_accuracy": balanced_accuracy_score(truth, predicted, **weights),
+    }
+
+
+def false_metrics(world, model, certificate):
+    """Return the names of those that a certificate states falsely."""
+    claimed = {name: getattr(certificate, name) for name in METRICS}
+    claimed = {name: value for name, value in claimed.items() if value is not None}
+    truths = true_metrics(world, model) if claimed else {}
+    false = set()
+    for name, value in claimed.items():
+        excess = np.array([*value.values()] if isinstance(value, dict) else value) - truths[name]
+        if np.any((-excess if name == "brier" else excess) > 1e-12):
+            false.add(name)
     return false
 
 

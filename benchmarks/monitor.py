@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier, Monitor, check_certificate
 
-from .known_risk import most_violations
+from .known_risk import METRICS, most_violations
 from .suite import read_r
 from .tables import publish
 
@@ -71,6 +71,30 @@ def stormy_year(seed, time=None):
     for day in range(N_DAYS):
         watch.update(*a_day(rng, PAST_DAYS + day, error=0.49 if day == storm else ERROR))
     return watch.verdict != "consistent"
+
+
+def weather_day(rng, number, n_rows=DAILY_ROWS, skill=1.0):
+    """A rare event, which hangs on a row's own column and on weather that the day's rows share."""
+    own = rng.normal(size=n_rows)
+    X = pd.DataFrame(
+        {"own": own, "weather": rng.normal(), "date": np.datetime64("2024-01-01") + number}
+    )
+    return X, 1 * (0.7 * skill * own + 1.5 * X["weather"] - 3 + rng.logistic(size=n_rows) > 0)
+
+
+def weather_model(rng):
+    days = [weather_day(rng, number) for number in range(PAST_DAYS)]
+    model = CertifiedClassifier(metrics=METRICS, random_state=int(rng.integers(1 << 31)))
+    return model.fit(*map(pd.concat, zip(*days, strict=True)))
+
+
+def weather_year(seed, n_days=N_DAYS):
+    """Say whether a claim is refuted, although the AUC within a day is far below that of all."""
+    rng = np.random.default_rng(seed)
+    watch = Monitor(weather_model(rng), DELTA)
+    for day in range(n_days):
+        watch.update(*weather_day(rng, PAST_DAYS + day))
+    return watch.verdict == "contradicted"
 
 
 def windowed_year(seed, n_days=N_DAYS):

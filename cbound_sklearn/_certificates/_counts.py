@@ -32,6 +32,9 @@ class Confusion:
     # With groups: under "errors" one entry, and under "recall", "precision" and "f1" one for each
     # of the first labels. Without it, a claim about groups rests on their means alone.
     by_group: dict[str, list[Shares | None]] | None = None
+    # The mass of rows whose prediction is not known. The cells have each as the next class after
+    # its own, and it may have been any other.
+    forfeited: float = 0.0
 
     @classmethod
     def of(
@@ -68,7 +71,8 @@ class Confusion:
 
     def as_inputs(self) -> dict[str, Any]:
         # Not `asdict`, which would copy each of many cells.
-        return {name: getattr(self, name) for name in ("labels", "cells", "n_groups", "by_group")}
+        names = ["labels", "cells", "n_groups", "by_group"] + ["forfeited"] * bool(self.forfeited)
+        return {name: getattr(self, name) for name in names}
 
     def shares(self, name: str, code: int = 0) -> Shares | None:
         kept = self.by_group.get(name, []) if self.by_group else []
@@ -128,17 +132,27 @@ class Confusion:
         """One minus the precision."""
         _, predicted, right = self.margins[code].tolist()
         shares = self.shares("precision", code)
-        return Rate(predicted - right, predicted, self.n_groups, shares=shares)
+        return self._if_all_called(Rate(predicted - right, predicted, self.n_groups, shares=shares))
 
     def mistakes_about(self, code: int) -> Rate:
         """Misses and false calls, among the rows that are of the class or are predicted so."""
         actual, predicted, right = self.margins[code].tolist()
         concerned = actual + predicted - right
-        return Rate(concerned - right, concerned, self.n_groups, shares=self.shares("f1", code))
+        shares = self.shares("f1", code)
+        return self._if_all_called(Rate(concerned - right, concerned, self.n_groups, shares=shares))
+
+    def _if_all_called(self, rate: Rate) -> Rate:
+        """Among more than two classes, a forfeited row may be a false call of any."""
+        if not self.forfeited or len(self.labels) == 2:
+            return rate
+        return Rate(rate.failures + self.forfeited, rate.total + self.forfeited, self.n_groups)
 
     def cost(self, scaled: Array) -> Rate:
         truth, predicted, masses = self._columns
-        return Rate(float(masses @ scaled[truth, predicted]), self.total, self.n_groups, False)
+        as_counted = np.roll(scaled, -1, axis=1).diagonal()
+        most_uncounted = self.forfeited * float((scaled.max(axis=1) - as_counted).max())
+        cost = min(float(masses @ scaled[truth, predicted]) + most_uncounted, self.total)
+        return Rate(cost, self.total, self.n_groups, False)
 
 
 @saved_as("breakdown")

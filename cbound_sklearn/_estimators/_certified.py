@@ -527,13 +527,16 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         pos_label = None if inner._fitted().scale else self.pos_label
         return inner.reasons(self._features(X), n, pos_label=pos_label)
 
-    def contributions(self, X: Table) -> Array:
+    def contributions(self, X: Table, *, log_odds: bool = False) -> Array:
         """Split the vote inside into a part for each feature, after any steps, and a baseline.
 
         Parameters
         ----------
         X : array-like, sparse matrix or data frame
             Rows with the columns seen in `fit`.
+        log_odds : bool, default=False
+            Give the parts in log-odds, as SHAP's plots expect. They then sum to the log-odds of
+            ``classes_[1]`` in `predict_proba` or, with more classes, to scores whose softmax it is.
 
         Returns
         -------
@@ -542,7 +545,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         """
         inner = self._vote_for("contributions")
         vote, X = inner._additive("contributions"), inner._checked(self._features(X))
-        return vote.parts_of_points(X, inner.n_jobs)
+        split = vote.parts_of_log_odds if log_odds else vote.parts_of_points
+        return split(X, inner.n_jobs)
 
     def get_metadata_routing(self) -> Any:
         """Return what this estimator requests, and what the one inside it does."""

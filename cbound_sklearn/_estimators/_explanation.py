@@ -177,7 +177,7 @@ class ExplanationMixin(BaseVote):
         """What every row gets beside its terms: one number for two classes, else one for each."""
         return self._tables("intercept_").offset
 
-    def contributions(self, X: Table) -> Array:
+    def contributions(self, X: Table, *, log_odds: bool = False) -> Array:
         """Split a vote of `Stumps` or `Trees` exactly into a part for each feature, and a baseline.
 
         The parts are Shapley values, with the prior rows (a sample, if they are many) standing in
@@ -188,6 +188,9 @@ class ExplanationMixin(BaseVote):
         ----------
         X : array-like, sparse matrix or data frame
             Rows with the columns seen in `fit`.
+        log_odds : bool, default=False
+            Give the parts in log-odds, as SHAP's plots expect. They then sum to the log-odds of
+            ``classes_[1]`` in `predict_proba` or, with more classes, to scores whose softmax it is.
 
         Returns
         -------
@@ -197,7 +200,9 @@ class ExplanationMixin(BaseVote):
             features are those that come out of its steps, which `term_names_` lists. With
             `scaling` the parts are in points, and sum to `points`.
         """
-        return self._additive("contributions").contributions(self._checked(X), self.n_jobs)
+        vote = self._additive("contributions")
+        split = vote.parts_of_log_odds if log_odds else vote.contributions
+        return split(self._checked(X), self.n_jobs)
 
     def _additive(self, method: str) -> FittedVote:
         if (vote := self._fitted()).voters.term_names() is None:

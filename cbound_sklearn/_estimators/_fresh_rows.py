@@ -234,7 +234,7 @@ def _with_model(held_out: HeldOut, model: Any, X: Table) -> HeldOut:
     if held_out.X is None:
         return held_out
     with gathering():
-        return replace(held_out, traces=traces(model, X), outputs=model.predict)
+        return replace(held_out, traces=traces(model, _own_copy(model, X)), outputs=model.predict)
 
 
 class _Shown(NamedTuple):

@@ -133,6 +133,10 @@ def measure(
         return Sample(evidence)
     labels, answers = bound_rows.rows.labels, vote.answers(bound_rows.vote)
     record = Record.of(vote.classes, labels, answers, bound_rows.units, unseen=proof.unseen)
+    if (forfeited := bound_rows.forfeited) is not None:
+        masses = bound_rows.units.masses
+        mass = len(forfeited) if masses is None else float(masses[forfeited].sum())
+        record = replace(record, confusion=replace(record.confusion, forfeited=mass))
     if count_columns is not None:
         record = count_columns(record, (labels, answers.predicted))
     if proof.unseen:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._certificates._advice import advise
 from .._certificates._backtests._trial import Trial
 from .._certificates._rates import Rate, Units
 from .._certificates._record import Answers
@@ -14,7 +15,6 @@ from .._certificates._targets import Target
 from .._certificates._thresholds import (
     SetScores,
     Sweep,
-    advise,
     choose_floors,
     choose_threshold,
     describe_sets,
@@ -57,6 +57,8 @@ class Tuner:
     stated_delta: float
     delta: float
     labelled: LabelledRows
+    # How many prior rows listed the thresholds, for each bound row.
+    prior_per_bound: float
 
     def tune(self, rule: Rule, expected: Sweep | None, scored: list[Scored], n_bound: int) -> Tuned:
         """`expected` lists the thresholds. It is None if the estimator has no scores."""
@@ -105,7 +107,9 @@ class Tuner:
             rule = replace(rule, threshold=float(expected.thresholds[index]))
         elif rule.goal.abstains:
             rule = replace(rule, threshold=np.inf)
-        notes = [] if targets[0].tests else [advise(target, self.delta, expected, rates, n_bound)]
+        notes = []
+        if not targets[0].tests:
+            notes.append(advise(target, self.delta, expected, rates, n_bound, self.prior_per_bound))
         return Tuned(rule, list(targets), tuned.sweeps, notes)
 
     def _with_floors(self, tuned: Tuned, scored: list[Scored]) -> Tuned:

@@ -156,6 +156,12 @@ class FittedVote:
         values[:, -1] = self.decision(values[:, -1])
         return values
 
+    def parts_of_log_odds(self, X: Table, n_jobs: int | None) -> Array:
+        """Return the contributions in the units whose softmax is `probabilities`."""
+        parts = self.slope * self.layout.centred(self._contributions(X, n_jobs))
+        parts[:, -1] -= self.undone_shift
+        return np.asarray(parts[:, :, 0] if parts.shape[2] == 1 else parts)
+
     def parts_of_points(self, X: Table, n_jobs: int | None) -> Array:
         """Return the contributions in the units of the scorecard."""
         parts = self.slope * self.layout.centred(self._contributions(X, n_jobs))

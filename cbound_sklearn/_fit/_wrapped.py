@@ -270,7 +270,9 @@ class WrappedFit:
         scored += of_twins
         findings = inspect(self._for_guards(rule, backtests))
 
-        tuner = Tuner(setup.level, setup.delta, setup.delta / findings.n_candidates, labelled)
+        prior_per_bound = min(len(prior_rows), _SCORED_PRIOR_ROWS) / max(len(bound_rows), 1)
+        delta = setup.delta / findings.n_candidates
+        tuner = Tuner(setup.level, setup.delta, delta, labelled, prior_per_bound)
         tuned = tuner.tune(rule, expected, scored, self._n_bound)
         answers = [tuned.rule.decide(each.own, each.target_scores) for each in scored]
         record = self._record(rule, expected, answers[0], labelled)

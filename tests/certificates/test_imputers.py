@@ -178,3 +178,21 @@ def test_any_estimators_attributes_come_through_but_those_of_its_input():
     assert certify(model) == model.certificate_
     with pytest.raises(AttributeError, match="'CertifiedClassifier' object has no attribute 'c_b"):
         _ = model.c_bound_
+
+
+def test_an_unforeseen_gap_counts_against_every_class_and_metric():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=3000)
+    X = (y + 0.9 * rng.random(3000))[:, None]
+    bound = bound_rows_of(vote(), 3000)
+    gaps = bound[y[bound] == 2][:60]
+    X[gaps] = np.nan
+    model = make_pipeline(SimpleImputer(strategy="median"), vote()).fit(X, y)
+    # They are predicted as class 1, and the confusion matrix has them as the class after their own.
+    assert (model.predict(X[gaps]) == 1).all()
+    cost = np.array([[0, 0, 0], [0, 0, 0], [0, 1, 0]])
+    certificate = certify(model, per_class=True, cost=cost, metrics=["auc", "f1", "brier"])
+    n_right = np.sum(y[bound] == 1)
+    assert certificate.precision[1] < n_right / (n_right + 60)
+    assert certificate.f1[1] < n_right / (n_right + 30)
+    assert certificate.cost > 0.1 and certificate.brier > 0.2 and certificate.auc[1] < 0.85

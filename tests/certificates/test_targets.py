@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.known_risk import World
+from benchmarks.sample_sizes import PROBLEMS, advised_range
 from cbound_sklearn import certify
 
 X, Y = blobs(3000, flip_y=0.1, class_sep=0.9)
@@ -123,11 +124,24 @@ def test_a_missed_target_falls_back_and_states_one_figure(target, groups):
     assert target != "accepted_accuracy" or 0 < certificate.accepted_share < model.accepts(X).mean()
     if target in ("recall", "specificity") and groups is None:
         # 0.995**619 is 0.045, and half the rows count.
-        needed = int(re.search(r"About ([\d,]+) bound rows", message)[1].replace(",", ""))
-        assert 1100 <= needed <= 1500
+        low, high = advised_range(certificate)
+        assert 1050 <= low < 1280 < high <= 1550
         assert model.set_params(level=level).fit(X, Y).certificate_.target_met
     elif groups is None:
         assert "unlikely to reach" in message
+
+
+@pytest.mark.parametrize(
+    ("name", "needed"), [("recall of 95%, of a rare class", 1325), ("precision of 90%", 1566)]
+)
+def test_the_advised_range_holds_the_rows_that_it_takes(name, needed):
+    problem = PROBLEMS[name]
+    met = [problem.certificate(needed, seed).target_met for seed in range(30)]
+    assert 18 <= sum(met) < 30
+    found = [problem.certificate(problem.n_bound, seed) for seed in range(30)]
+    lows, highs = np.transpose([each for each in map(advised_range, found) if each])
+    assert len(lows) > 20 and np.mean((lows <= needed) & (needed <= highs)) > 0.75
+    assert np.median(lows) > needed / 4 and np.isfinite(highs).mean() > 0.3
 
 
 def test_a_class_with_no_bound_rows_meets_no_target():
