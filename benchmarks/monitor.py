@@ -89,12 +89,12 @@ def weather_model(rng):
 
 
 def weather_year(seed, n_days=N_DAYS):
-    """Say whether a claim is refuted, although the AUC within a day is far below that of all."""
+    """Say whether an alarm is raised. The AUC within a day is far below that of all the rows."""
     rng = np.random.default_rng(seed)
     watch = Monitor(weather_model(rng), DELTA)
     for day in range(n_days):
         watch.update(*weather_day(rng, PAST_DAYS + day))
-    return watch.verdict == "contradicted"
+    return watch.verdict != "consistent"
 
 
 def windowed_year(seed, n_days=N_DAYS):
@@ -164,6 +164,7 @@ def false_alarms():
         ["The last 30 days sent daily, at 10 rows a day", count(windowed_year, range(N_DATED))],
         ["Weekdays, uneven days and one very bad day", count(stormy_year, range(N_DATED))],
         ["The same, with `time=False`", count(partial(stormy_year, time=False), range(N_DATED))],
+        ["Weather that makes a rare event likely", count(weather_year, range(N_DATED))],
         ["Daily flights of the month that was certified", count(flights_alarm, months)],
         ["The same, with `time=False`", count(partial(flights_alarm, time=False), months)],
     ]

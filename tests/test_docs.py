@@ -21,8 +21,11 @@ pyplot.switch_backend("agg")
 
 @pytest.mark.parametrize(
     "page",
-    # The credit page fetches its table.
-    [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.stem == "credit")) for p in PAGES],
+    # Two pages fetch their tables.
+    [
+        pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.stem in ("credit", "challenger")))
+        for p in PAGES
+    ],
 )
 def test_pages(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

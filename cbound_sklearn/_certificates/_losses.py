@@ -136,7 +136,9 @@ class ClassLoss(RowLoss):
         n_teams = np.bincount(self.truth, minlength=self.n_classes).min()
         if not n_teams:
             return _NO_TERMS
-        by_class = np.argsort(self.truth, kind="stable")
+        # At random: rows that came sorted would make the teams more alike than chance does.
+        shuffled = rng.permutation(len(self.truth))
+        by_class = shuffled[np.argsort(self.truth[shuffled], kind="stable")]
         classes = self.truth[by_class].astype(np.intp)
         teams = classes * n_teams + np.arange(len(classes)) % n_teams
         team_means = np.bincount(teams, self.values[by_class]) / np.bincount(teams)
@@ -195,7 +197,8 @@ class PairLoss(Loss):
         n_values = 2 * len(few) * team_size + 1
         cells = half_losses + n_values * np.arange(n_deals)[:, None]
         counts = np.bincount(cells.ravel(), minlength=n_deals * n_values).reshape(n_deals, -1)
-        by_model = [_share_above(*sides).mean() for sides in zip(few, many, strict=True)]
+        sides = zip(np.sort(few), many, strict=True)  # sorted keys are found much faster
+        by_model = [_share_above(*each).mean() for each in sides]
         return Terms(np.linspace(0, 1, n_values), counts, float(np.mean(by_model)))
 
     def linearised(self, masses: PerRow | None) -> Linearised | None:
@@ -203,13 +206,14 @@ class PairLoss(Loss):
         is_positive = self.is_positive
         if is_positive.all() or not is_positive.any():
             return None
-        masses = np.ones(len(is_positive)) if masses is None else masses
+        of_positives = None if masses is None else masses[is_positive]
+        of_negatives = None if masses is None else masses[~is_positive]
         values = np.zeros(len(is_positive))
         for scores in self.scores:
             positives = scores[is_positive]
             negatives = scores[~is_positive]
-            values[is_positive] += _share_above(positives, negatives, masses[~is_positive])
-            values[~is_positive] += _share_above(-negatives, -positives, masses[is_positive])
+            values[is_positive] += _share_above(positives, negatives, of_negatives)
+            values[~is_positive] += _share_above(-negatives, -positives, of_positives)
         sides = _mean_of_strata(values / len(self.scores), is_positive.astype(np.intp), 2, masses)
         assert sides is not None
         return Linearised(sides.mean, 2 * sides.weights, 2 * sides.influences, order=2)
@@ -227,12 +231,14 @@ def _one_deal(values: Array) -> Terms:
 
 def _share_above(scores: PerRow, others: PerRow, masses: PerRow | None = None) -> PerRow:
     """Return the share of the others that outrank each score, with a half for each tie."""
-    order = np.argsort(others)
-    ranked = others[order]
-    mass_below = np.append(0.0, np.ones(len(order)) if masses is None else masses[order]).cumsum()
-    below = mass_below[np.searchsorted(ranked, scores, side="left")]
-    not_above = mass_below[np.searchsorted(ranked, scores, side="right")]
-    return np.asarray(1 - (below + not_above) / (2 * mass_below[-1]))
+    ranked = np.sort(others)
+    n_below = np.searchsorted(ranked, scores, side="left")
+    n_not_above = np.searchsorted(ranked, scores, side="right")
+    if masses is None:
+        return 1 - (n_below + n_not_above) / (2 * len(others))
+    mass_of_first = np.append(0.0, masses[np.argsort(others)].cumsum())
+    not_above = (mass_of_first[n_below] + mass_of_first[n_not_above]) / 2
+    return np.asarray(1 - not_above / mass_of_first[-1])
 
 
 def _mean_of_strata(

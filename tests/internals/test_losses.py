@@ -1,5 +1,6 @@
 """The bets behind the AUC, the Brier score and balanced accuracy, against plain versions."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -71,6 +72,19 @@ def test_bets_on_classes_are_at_most_fair(errors):
         chance = binom.pmf(is_wrong, 1, np.take(errors, truth)).prod()
         expected += chance * wealth(rate_of(ClassLoss(is_wrong, truth, 2)).bets, np.mean(errors))
     assert expected <= 1 + 1e-12 and (errors[0] != errors[1] or expected == pytest.approx(1))
+
+
+def test_rows_that_come_sorted_look_no_steadier_than_others():
+    rng = np.random.default_rng(0)
+    truth = 1 * (np.arange(3000) < 100)
+    scores = rng.normal(size=3000) + 3 * truth
+    is_wrong = 1.0 * (rng.random(3000) < 0.3 * (1 - truth))
+    for make, values in (PairLoss.of, scores), (partial(ClassLoss, n_classes=2), is_wrong):
+        spreads = []
+        for order in np.arange(3000), np.lexsort([values, truth]):
+            terms = make(values[order], truth[order] == 1).terms(8, rng)
+            spreads.append(np.average(terms.values**2, weights=terms.counts.sum(axis=0)))
+        assert spreads[1] == pytest.approx(spreads[0], rel=0.03 if values is is_wrong else 0.15)
 
 
 def test_the_bound_is_where_the_wealth_reaches_one_over_delta():

@@ -7,6 +7,7 @@ Existing folders are never rewritten: they stand for files and programs that use
 import gzip
 import json
 import pickle
+import re
 import sys
 from contextlib import suppress
 from copy import deepcopy
@@ -46,6 +47,7 @@ from cbound_sklearn import (
 )
 
 N_FITTED, N_ASKED = 240, 6
+METRICS = ["auc", "f1", "brier", "balanced_accuracy"]
 
 
 def rows(n_classes, seed=0):
@@ -212,6 +214,9 @@ FITS += [
     *product(["stumps"], [2], ["fit and batch"], [{}]),
     *product(["weekdays"], [2], ["fit"], [{}]),
     *product(["cells"], [2], ["many rows"], [{}]),
+    *product(["frame", "keyed"], [2, 3], ["certified"], [{"metrics": METRICS}]),
+    *product(["stumps"], [2], ["certified groups"], [{"metrics": METRICS}]),
+    *product(["frame"], [2], ["fresh monitor", "certified fresh monitor"], [{}]),
 ]
 CALLS = {
     " ".join([*map(str, fit[:3]), *(f"{key}={value}" for key, value in fit[3].items())]): fit
@@ -233,7 +238,7 @@ def unfitted(voters, how, options):
         "certified": CBoundMajorityVote(voters, certification=None),
         "certified other": make_pipeline(StandardScaler(), GaussianNB()),
         "certified frozen": FrozenEstimator(GaussianNB().fit(*rows(2, seed=1))),
-    }[how.removesuffix(" copies").removesuffix(" groups").removesuffix(" sensitive")]
+    }[re.sub(" (copies|groups|sensitive|fresh monitor)$", "", how)]
     return CertifiedClassifier(inner, certification_size=0.5, random_state=0, **options)
 
 
@@ -256,6 +261,9 @@ def fit(name):
         watch, (_, X_all, y_all) = cbound_sklearn.Monitor(model.fit(X, y)), data(name)
         wrong = np.where(np.arange(len(y_all) - size) % 4, 1 - y_all[size:], np.nan)
         return watch.update(X_all[size:], wrong, period="May")
+    if how.endswith("fresh monitor"):
+        fresh = certify(model.fit(X[:150], y[:150]), X[150:], y[150:], metrics=METRICS)
+        return cbound_sklearn.Monitor(model, certificate=fresh)
     if how == "leak":
         return make_pipeline(SelectKBest(k="all"), model).fit(X, y)[-1]
     if how == "fit and batch":
@@ -315,6 +323,10 @@ def answers(name, model):
         "points": lambda: model.points(X),
         "reasons": lambda: model.reasons(X),
         "gaps": lambda: model.certificate_.gaps,
+        "metrics": lambda: {
+            each: getattr(certify(model, metrics=METRICS), each) for each in METRICS
+        },
+        "watched": lambda: model.model.report(certificate=model.certificate).to_dict()["measures"],
         "next update": lambda: deepcopy(model).update(X, y).history,
         "findings": lambda: model.findings,
         "estimator_": lambda: type(model.estimator_).__name__,
