@@ -261,11 +261,11 @@ def _require_losses(wanted: Wanted, first: Sample) -> None:
     counts = first.counts
     for metric in (METRICS[name] for name in wanted.metrics):
         if metric.has_losses and counts.whole.total and metric.name not in counts.losses:
-            cause = f"It needs {metric.needs}, which the bound rows have not shaped. "
+            scores = f", if the model has {metric.needs}, unshaped by those rows"
             raise ValueError(
-                f"The model did not measure its {metric.title} on its bound rows. "
-                f"{cause * bool(metric.needs)}A fit measures it unasked for up to {MOST_CLASSES} "
-                f"classes. With these metrics, {wording.OTHER_ROUTES}."
+                f"The model did not measure its {metric.title} on its bound rows. Since 0.4.0, a "
+                f"fit does so unasked for up to {MOST_CLASSES} classes"
+                f"{scores if metric.needs else ''}. With these metrics, {wording.OTHER_ROUTES}."
             )
 
 

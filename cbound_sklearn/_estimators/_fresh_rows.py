@@ -44,7 +44,7 @@ from .._fit._base import BaseCertified
 from .._fit._identity import model_digest
 from .._fit._rule import Rule
 from .._fit._voting import TrainingData
-from .._monitoring._new_rows import NewRows
+from .._monitoring._new_rows import NewRows, reference
 from .._utils import Array, PerRow, Positions, Table, draw
 from .._voters._introspection import (
     Trace,
@@ -85,7 +85,9 @@ class RequestedClaims:
 
     def added_to(self, wanted: Wanted, classes: Array, model: Any) -> Wanted:
         """A list of metrics takes the place of any that the model has."""
-        metrics = check_metrics(self.metrics, classes.tolist(), self.event(model))
+        metrics = None
+        if self.metrics is not None:
+            metrics = check_metrics(self.metrics, classes.tolist(), self.event(model))
         return Wanted(
             classes.tolist() if self.per_class else wanted.classes,
             wanted.costs if self.cost is None else Costs.check(self.cost, classes),
@@ -128,7 +130,7 @@ def on_fresh_rows(
         rows = _FreshRows.read(model, X, y, groups, time, given)
         rows = rows.with_subgroups(model, X, replace(requested, sensitive=sensitive))
         rows = rows.with_metrics(model, X, wanted.metrics)
-        first = rows.labelled.count(np.arange(len(rows.labelled.truth)), rows.answers)
+        first = rows.labelled.count(rows.typical, rows.answers)
 
     backtests, backtested = Backtests.plan(rows.held_out, seed=0, has_twin=False).run(
         lambda trial: rows.labelled.sample(trial, rows.answers.take(trial.scored))
@@ -151,6 +153,8 @@ class _FreshRows:
     labelled: LabelledRows
     answers: Answers
     held_out: HeldOut
+    # Those of them that are a fair sample of all the fresh rows.
+    typical: Positions
 
     @classmethod
     def read(cls, model: Any, X: Table, y: Any, groups: Any, time: Any, given: HeldOut) -> Self:
@@ -161,7 +165,8 @@ class _FreshRows:
         if (groups := check_groups(groups, len(truth))) is not None:
             given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
         held_out = _with_model(_held_out(X, truth, time, given), model, X)
-        return cls(LabelledRows(list(index), truth, groups), Answers(predicted, None), held_out)
+        labelled = LabelledRows(list(index), truth, groups)
+        return cls(labelled, Answers(predicted, None), held_out, np.arange(len(truth)))
 
     def with_subgroups(self, model: Any, X: Table, requested: RequestedClaims) -> Self:
         labelled, n_rows = self.labelled, len(self.labelled.truth)
@@ -198,13 +203,15 @@ class _FreshRows:
         table = self.held_out.X
         if table is None:
             return None
-        groups = self.labelled.groups
-        rows = np.arange(table.shape[0])
-        if (hashes := self.held_out.copies) is not None:
-            rows = np.sort(np.unique(hashes, return_index=True)[1])
-        rows = thinned(rows, groups, math.prod(table.shape[1:]), np.random.default_rng(0))
-
         last = innermost(model)
+        groups = self.labelled.groups
+        rows = self.typical
+        if (hashes := self.held_out.copies) is not None:
+            rows = np.sort(rows[np.unique(hashes[rows], return_index=True)[1]])
+        own = reference(last, None)
+        n_histograms = 0 if own is None else len(own.columns)
+        rows = thinned(rows, groups, n_histograms, np.random.default_rng(0))
+
         labels = last._fitted().classes[self.labelled.truth[rows]]
         groups = None if groups is None else groups[rows]
         with muted():  # the model has had its say about these rows
@@ -291,12 +298,12 @@ def _on_dask(
     held_out = given if shown is None else _held_out(shown, truth, time, given)
     reasons = tally.reasons + [COPIES for each in tally.sketches if are_copied(each, tally.variety)]
     held_out = replace(held_out, reasons=reasons, traces=tally.traces, keys=None)
-    rows = _FreshRows(LabelledRows(list(index), truth), Answers(said, None), held_out)
+    typical = _at_one_rate(tally.shown)
+    rows = _FreshRows(LabelledRows(list(index), truth), Answers(said, None), held_out, typical)
     if shown is None or not metrics:
         return Counts(confusion), rows
     rows = rows.with_metrics(model, shown, metrics)
-    even = _at_one_rate(tally.shown)
-    losses = rows.labelled.count(even, rows.answers.take(even)).losses
+    losses = rows.labelled.count(typical, rows.answers.take(typical)).losses
     return Counts(confusion, losses=losses), rows
 
 
@@ -305,7 +312,7 @@ def _at_one_rate(shown: list[_Shown]) -> Positions:
     rng = np.random.default_rng(0)
     sizes = [len(each.outcomes) for each in shown]
     rates = np.repeat([len(each.outcomes) / each.n_rows for each in shown], sizes)
-    return np.flatnonzero(rng.random(len(rates)) * rates < rates.min())
+    return np.flatnonzero(rng.random(len(rates)) * rates < rates.min(initial=1.0))
 
 
 def _index(model: Any, found: list[Any]) -> dict[Any, int]:

@@ -107,5 +107,6 @@ def check_certificate_of(model: Any, certificate: object, *, ignore_steps: bool 
     elif certificate.model_digest is None and certificate._is_fresh:
         cause = "a model that it does not name"
     raise ValueError(
-        f"certificate must be what certify gives for this very model, but it is about {cause}."
+        f"certificate must be what certify gives for this very model, but it is about {cause}. "
+        "Call certify again, with this model."
     )

@@ -36,6 +36,9 @@ class Comparison:
         The probability that any certificate or difference is false.
     """
 
+    # One that was saved in format 3 does not say.
+    metric: str = ERROR
+
     def __init__(
         self,
         models: dict[str, Any],

@@ -12,6 +12,9 @@ import sklearn
 from engines import DuckDB, Onnx, Sqlite, assert_agrees
 from numpy.testing import assert_allclose
 from saved import kinds, texts
+from sklearn.metrics import roc_auc_score
+
+from cbound_sklearn import Monitor, certify
 
 FOLDERS = {int(path.name[6:]): path for path in sorted(Path(kinds.__file__).parent.glob("kinds_*"))}
 # By the number of the format.
@@ -119,6 +122,18 @@ def test_a_saved_stream_goes_on_to_the_same_vote_and_no_looser_a_certificate(num
     if "pac_bound" in expected:
         assert found["certificate_/n_calls"] == expected["certificate_/n_calls"]
         assert found["certificate_/bound"] <= expected["certificate_/bound"] + tolerance
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_an_older_model_gets_its_metrics_from_fresh_rows(number):
+    model, (X, y) = load(number, "stumps 2 fit"), kinds.rows(2, seed=5)
+    with pytest.raises(ValueError, match="fresh rows"):
+        certify(model, metrics=["auc"])
+    fresh = certify(model, X[:200], y[:200], metrics=["auc"])
+    watch = Monitor(pickle.loads(pickle.dumps(model)), certificate=fresh)
+    assert 0.8 < fresh.auc < roc_auc_score(y, model.decision_function(X))
+    assert watch.update(X[200:], y[200:]).verdict == "consistent"
+    assert "AUC" in str(model.report(certificate=fresh, monitor=watch))
 
 
 def test_a_model_of_format_2_reads_text_as_it_did_but_refuses_another_notation():
