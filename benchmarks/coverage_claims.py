@@ -19,7 +19,16 @@ from cbound_sklearn import (
 )
 from cbound_sklearn.plot import ThresholdDisplay
 
-from .known_risk import GRID, METRICS, World, false_claims, most_violations, true_gaps, true_metrics
+from .known_risk import (
+    GRID,
+    METRICS,
+    World,
+    false_claims,
+    false_metrics,
+    most_violations,
+    true_gaps,
+    true_metrics,
+)
 from .tables import publish, with_progress
 
 N_FITS, DELTA = 1000, 0.05
@@ -77,7 +86,7 @@ def one_metric(name, case, seed, delta=DELTA):
     model = clone(case.estimator).fit(*case.world.sample(300, [seed, 2]))
     X, y, groups = case.sample(seed)
     certificate = certify(model, X, y, groups=groups, metrics=[name], delta=delta)
-    return None, bool(false_claims(case.world, model, certificate))
+    return None, bool(false_metrics(case.world, model, certificate))
 
 
 def sets(target, case, seed, delta=DELTA):

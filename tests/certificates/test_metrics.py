@@ -115,8 +115,8 @@ def test_the_auc_is_about_twice_as_wide_as_delongs_limit(case):
 @pytest.mark.parametrize("case", ["a rare class", "tied scores", "groups"])
 @pytest.mark.parametrize("name", METRICS)
 def test_a_metric_is_seldom_false(name, case):
-    n_false = sum(one_metric(name, CASES[case], seed, delta=0.2)[1] for seed in range(80))
-    assert n_false <= most_violations(80, 0.2, chance=0.01)
+    n_false = sum(one_metric(name, CASES[case], seed, delta=0.4)[1] for seed in range(80))
+    assert n_false <= most_violations(80, 0.4 / 2, chance=0.01)
 
 
 def streamed(X, y):
