@@ -8,7 +8,7 @@ from helpers import vote
 from benchmarks import backtests, monitor
 from benchmarks.real_futures import dated
 from benchmarks.suite import read_r
-from cbound_sklearn import Trees
+from cbound_sklearn import Trees, certify
 
 # They fetch their tables.
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Column")]
@@ -21,7 +21,7 @@ def test_gun_laws_fitted_on_the_earlier_years(voters):
     is_next = X["year"].between(1992, 1994).to_numpy()
     model = vote(voters).fit(X[is_past], y[is_past])
     least = backtests.least(model.predict(X[is_next]) != y[is_next])
-    assert model.certificate_.proved_bound < least < model.certificate_.bound < 0.6
+    assert certify(model, metrics=[]).proved_bound < least < model.certificate_.bound < 0.6
 
 
 def test_half_hourly_demand_with_a_sorted_date():
