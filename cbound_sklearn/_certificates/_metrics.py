@@ -159,16 +159,21 @@ class BalancedAccuracy(Metric):
 METRICS = {each.name: each for each in (AUC(), F1(), BrierScore(), BalancedAccuracy())}
 
 
-def check_metrics(metrics: Any, labels: list[Any], pos_label: Any) -> WantedMetrics | None:
-    """Read the parameter `metrics`. None leaves the choice to us."""
-    if metrics is None:
-        return None
+def check_metrics(metrics: Any, labels: list[Any], pos_label: Any) -> WantedMetrics:
+    """Read the parameter `metrics`, unless it is None."""
     names = [metrics] if isinstance(metrics, str) else metrics
-    is_list = isinstance(names, list | tuple | set | frozenset | np.ndarray) and np.ndim([*names])
-    require(bool(is_list), "metrics", metrics, f"None or a list of some of {list(METRICS)}")
+    is_list = isinstance(names, list | tuple | set | frozenset | np.ndarray)
+    require(is_list, "metrics", metrics, f"None or a list of some of {list(METRICS)}")
     for name in names:
         require_option("Each of metrics", name, list(METRICS))
     return {name: METRICS[name].codes(labels, pos_label) for name in METRICS if name in names}
+
+
+def about_event(metrics: WantedMetrics, labels: list[Any], pos_label: Any) -> WantedMetrics:
+    """Return the metrics of an earlier certificate, for another positive class if one is named."""
+    if pos_label is None:
+        return metrics
+    return {name: METRICS[name].codes(labels, pos_label) for name in metrics}
 
 
 def default_metrics(prior_counts: Array) -> WantedMetrics:

@@ -22,7 +22,13 @@ from .._certificates._guards import (
 )
 from .._certificates._guards._copies import COPIES, are_copied
 from .._certificates._guards._held_out import HeldOut, Surroundings
-from .._certificates._metrics import METRICS, WantedMetrics, check_metrics, require_scores_for
+from .._certificates._metrics import (
+    METRICS,
+    WantedMetrics,
+    about_event,
+    check_metrics,
+    require_scores_for,
+)
 from .._certificates._record import Answers, thinned
 from .._certificates._samples import Counts, LabelledRows, Sample
 from .._data._columns import Column
@@ -85,13 +91,14 @@ class RequestedClaims:
 
     def added_to(self, wanted: Wanted, classes: Array, model: Any) -> Wanted:
         """A list of metrics takes the place of any that the model has."""
-        metrics = None
+        labels = classes.tolist()
+        metrics = about_event(wanted.metrics, labels, self.pos_label)
         if self.metrics is not None:
-            metrics = check_metrics(self.metrics, classes.tolist(), self.event(model))
+            metrics = check_metrics(self.metrics, labels, self.event(model))
         return Wanted(
-            classes.tolist() if self.per_class else wanted.classes,
+            labels if self.per_class else wanted.classes,
             wanted.costs if self.cost is None else Costs.check(self.cost, classes),
-            wanted.metrics if metrics is None else metrics,
+            metrics,
         )
 
 

@@ -21,6 +21,7 @@ from .._certificates._guards._held_out import HeldOut, Surroundings
 from .._certificates._metrics import (
     METRICS,
     WantedMetrics,
+    about_event,
     check_metrics,
     metrics_to_measure,
     require_scores_for,
@@ -130,6 +131,9 @@ class WrappedSetup:
         require_classes(classes)
         refuse_odd_labels(classes)
         pos_label = named_event(model)
+        metrics = None
+        if model.metrics is not None:
+            metrics = check_metrics(model.metrics, classes.tolist(), pos_label)
         return cls(
             estimator,
             classes,
@@ -142,7 +146,7 @@ class WrappedSetup:
             check_delta(model.delta),
             draw_seed(model.random_state),
             pos_label,
-            check_metrics(model.metrics, classes.tolist(), pos_label),
+            metrics,
         )
 
     def rng(self, purpose: int) -> np.random.Generator:
@@ -328,8 +332,10 @@ class WrappedFit:
     def _default_metrics(self, rule: Rule) -> WantedMetrics:
         if not (rule.has_scores and self._n_bound):
             return {}
-        earlier = earlier_metrics(rule.estimator, rule.classes.tolist()) if self.is_frozen else {}
-        return earlier or self.source.default_metrics(self._split[0])
+        labels = rule.classes.tolist()
+        if self.is_frozen and (earlier := earlier_metrics(rule.estimator, labels)):
+            return about_event(earlier, labels, self.setup.pos_label)
+        return self.source.default_metrics(self._split[0])
 
     def _train(self, rows: Positions, *, is_twin: bool = False) -> Rule:
         setup, data, labels = self.setup, self.source.data, self.source.labels[rows]

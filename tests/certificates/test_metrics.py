@@ -203,6 +203,15 @@ def test_f1_is_about_the_event():
     assert certify(model, metrics=["f1"], pos_label="honest").f1 > 0.9
 
 
+def test_an_inherited_f1_follows_a_new_event():
+    model = wrapped(LogisticRegression(), metrics=["f1"]).fit(X[:4000], Y[:4000])
+    fresh = X[4000:], Y[4000:]
+    assert certify(model, *fresh).f1 < 0.8
+    assert certify(model, pos_label=0).f1 > 0.9
+    assert certify(model, *fresh, pos_label=0).f1 > 0.9
+    assert wrapped(FrozenEstimator(model), pos_label=0).fit(*fresh).certificate_.f1 > 0.9
+
+
 def drifting(n_rows, seed, turn):
     """The boundary turns by this angle over 1,000 days."""
     rng = np.random.default_rng(seed)
