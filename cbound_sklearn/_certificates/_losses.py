@@ -122,9 +122,10 @@ class RowLoss(Loss):
 
 
 @dataclass(frozen=True)
-class ClassLoss(RowLoss):
+class ClassLoss(Loss):
     """The mean over the classes of the mean among each one's rows."""
 
+    values: PerRow
     truth: PerRow
     n_classes: int
 
@@ -145,11 +146,11 @@ class ClassLoss(RowLoss):
         class_means = np.bincount(self.truth, self.values) / np.bincount(self.truth)
         return _one_deal(team_means)._replace(mean=float(class_means.mean()))
 
-    def draws(self, units: Units, rng: np.random.Generator) -> list[Terms]:
-        return Loss.draws(self, units, rng)
-
     def linearised(self, masses: PerRow | None) -> Linearised | None:
         return _mean_of_strata(self.values, self.truth, self.n_classes, masses)
+
+    def minus(self, other: Self) -> Self:
+        return replace(self, values=(1 + self.values - other.values) / 2, is_difference=True)
 
 
 @dataclass(frozen=True)
