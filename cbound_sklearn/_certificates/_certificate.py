@@ -83,7 +83,8 @@ class Backtest:
         blocks = sample.blocks
         if blocks is None:
             measured = next(iter(sample.evidence.values()))
-            errors, sizes = [measured.error], [measured.n_samples]
+            errors = [measured.error]
+            sizes = [measured.n_samples]
         else:
             errors = [counts.whole.error().observed or 0.0 for counts in blocks.counts]
             sizes = [round(counts.whole.total) for counts in blocks.counts]

@@ -129,7 +129,8 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
     if (confusion := draft._confusion) is None:
         return []
     counts = draft._grounds.counts
-    notes, is_binary = [], len(confusion.labels) == 2
+    notes = []
+    is_binary = len(confusion.labels) == 2
     if missed := confusion.never_predicted():
         cure = "Fit with class_weight='balanced'"
         if is_binary:
@@ -153,7 +154,8 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
     # A threshold that was moved on purpose gives up errors for something else.
     if draft._moves_predictions:
         return notes
-    baseline, error = confusion.commonest()[1], confusion.error().observed or 0.0
+    baseline = confusion.commonest()[1]
+    error = confusion.error().observed or 0.0
     other_claims = "certify what matters in its place: CertifiedClassifier(target=...) or cost="
     if baseline and bound >= baseline and is_binary and _ranks_better_than_chance(draft):
         notes.append(

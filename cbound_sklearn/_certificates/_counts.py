@@ -47,7 +47,8 @@ class Confusion:
         ids: PerRow | None = None,
     ) -> Self:
         width = len(labels)
-        pairs, keys = np.arange(min(width**2, _LARGEST_DENSE)), truth.astype(np.intp) * width
+        pairs = np.arange(min(width**2, _LARGEST_DENSE))
+        keys = truth.astype(np.intp) * width
         keys += predicted
         if width**2 > _LARGEST_DENSE:
             pairs, keys = np.unique(keys, return_inverse=True)
@@ -57,7 +58,8 @@ class Confusion:
         cells = [[*divmod(int(pairs[k]), width), sums[k].item()] for k in np.flatnonzero(sums)]
         by_group = None
         if ids is not None:
-            units, right = Units(masses, n_groups, ids), truth == predicted
+            units = Units(masses, n_groups, ids)
+            right = truth == predicted
             codes = range(min(width, _MOST_LABELS_BY_GROUP))
             concerned = {
                 "recall": [truth == code for code in codes],
@@ -86,7 +88,8 @@ class Confusion:
     @cached_property
     def margins(self) -> Array:
         """For each label, the mass for which it is true, is predicted, and is both."""
-        (truth, predicted, masses), width = self._columns, len(self.labels)
+        truth, predicted, masses = self._columns
+        width = len(self.labels)
         parts = (truth, masses), (predicted, masses), (truth, masses * (truth == predicted))
         sums = np.column_stack([np.bincount(codes, mass, width) for codes, mass in parts])
         return sums if self.n_groups is not None else sums.round().astype(np.int64)
@@ -199,7 +202,8 @@ class Costs:
 
     @classmethod
     def check(cls, cost: Any, classes: PerClass) -> Self:
-        labels, width = classes.tolist(), len(classes)
+        labels = classes.tolist()
+        width = len(classes)
         expected = (
             f"cost must be a {width} × {width} matrix of finite numbers, with a row for each true "
             f"class and a column for each predicted one, in the order {labels[:20]}"
@@ -212,7 +216,8 @@ class Costs:
             raise ValueError(f"{expected}; got the shape {matrix.shape}.")
         if not np.isfinite(float(matrix.max()) - float(matrix.min())):
             raise ValueError(f"{expected}; it holds NaN or infinity.")
-        names, given = list(map(str, labels)), axis_labels(cost)
+        names = list(map(str, labels))
+        given = axis_labels(cost)
         if all(sorted(side) == sorted(names) for side in given):
             return cls(matrix[np.ix_(*([side.index(name) for name in names] for side in given))])
         if any(sorted(side) == sorted(names) and side != names for side in given):

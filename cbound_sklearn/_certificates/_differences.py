@@ -15,7 +15,8 @@ from ._rates import Rate, Units
 from ._record import Answers
 from ._samples import LabelledRows
 
-ERROR, COST = "error", "cost"
+ERROR = "error"
+COST = "cost"
 COMPARED = ERROR, "auc", "brier", COST
 # Of δ, for how often two models differ at all. That is known far better than which is then wrong.
 _DISCORD_SHARE = 0.2

@@ -142,7 +142,8 @@ _LARGEST_EXACT_COST = 200.0
 
 def error_bound(error: float, evidence: Evidence, delta: float, cost: float = 0.0) -> float:
     """Bound the risk of one classifier from its mean loss, at confidence 1 - δ·exp(-cost)."""
-    m, cost = evidence.n_samples, cost * (1 + 1e-12) - math.log(delta)
+    m = evidence.n_samples
+    cost = cost * (1 + 1e-12) - math.log(delta)
     # A group's mean loss is not 0 or 1, so only Hoeffding's kl inequality holds for it.
     if evidence.grouped or cost > _LARGEST_EXACT_COST:
         return bounds.kl_upper(error, cost / m)
@@ -157,14 +158,16 @@ class HoldoutEvidence(Evidence):
 
     @classmethod
     def of(cls, confusion: Confusion) -> "HoldoutEvidence":
-        error, n_groups = confusion.error().observed, confusion.n_groups
+        error = confusion.error().observed
+        n_groups = confusion.n_groups
         n_samples = round(confusion.total) if n_groups is None else n_groups
         error = 1.0 if error is None else min(error, 1.0)
         return cls(n_samples, n_groups is not None, error, by_group=confusion.shares("errors"))
 
 
 class Holdout(NamedBound[HoldoutEvidence]):
-    name, evidence_type = "binomial", HoldoutEvidence
+    name = "binomial"
+    evidence_type = HoldoutEvidence
     needs_unseen = True
 
     def measure(self, bound_rows: BoundRows) -> HoldoutEvidence:
@@ -198,7 +201,8 @@ class OccamEvidence(Evidence):
 
 
 class Occam(NamedBound[OccamEvidence]):
-    name, evidence_type = "occam", OccamEvidence
+    name = "occam"
+    evidence_type = OccamEvidence
     title = "Occam's bound for a vote picked from a finite set"
 
     def measure(self, bound_rows: BoundRows) -> OccamEvidence:
@@ -306,7 +310,8 @@ class TailEvidence(Evidence):
 
 
 class HigherOrder(NamedBound[TailEvidence]):
-    name, evidence_type = "higher_order", TailEvidence
+    name = "higher_order"
+    evidence_type = TailEvidence
     title = "the PAC-Bayes bound for committees of voters"
 
     def measure(self, bound_rows: BoundRows) -> TailEvidence:
@@ -349,11 +354,14 @@ class MarginEvidence(Evidence):
 
 
 class Margin(NamedBound[MarginEvidence]):
-    name, evidence_type = "margin", MarginEvidence
+    name = "margin"
+    evidence_type = MarginEvidence
     title = "the PAC-Bayes margin bound"
 
     def measure(self, bound_rows: BoundRows) -> MarginEvidence:
-        rows, layout, error = bound_rows.rows, bound_rows.layout, bound_rows.basics[-1]
+        rows = bound_rows.rows
+        layout = bound_rows.layout
+        error = bound_rows.basics[-1]
         if bound_rows.gaussian is None:
             # The vote is its own pilot. So the noise can go to 0 at no cost in KL, Φ of the
             # threshold to 1, and the loss to the error itself.
@@ -380,7 +388,8 @@ class MarginResidual(Margin):
 
     def new_errors(self, evidence: MarginEvidence, delta: float, _: Unlabeled | None, /) -> float:
         """Bound how often the vote errs where the pilot does not."""
-        grid, m = evidence.margin, evidence.n_samples
+        grid = evidence.margin
+        m = evidence.n_samples
         return margin_bound(grid.residual_losses, grid.kl, grid.thresholds, m, delta)
 
 
@@ -398,11 +407,16 @@ def _measure_grid(
     bound_rows: BoundRows, prior: GaussianPrior, pilot_is_right: PerRow
 ) -> MarginGrid:
     """Measure the posterior N(stretch·coef, σ²Σ)."""
-    rows, coef, shares = bound_rows.rows, bound_rows.coef, bound_rows.shares
+    rows = bound_rows.rows
+    coef = bound_rows.coef
+    shares = bound_rows.shares
     if prior.columns is not None:
-        rows, coef = rows.select(prior.columns), coef[prior.columns]
-    centre, direction = prior.whiten(prior.centre), prior.whiten(coef)
-    centre_norm, norm = np.linalg.norm(centre), np.linalg.norm(direction)
+        rows = rows.select(prior.columns)
+        coef = coef[prior.columns]
+    centre = prior.whiten(prior.centre)
+    direction = prior.whiten(coef)
+    centre_norm = np.linalg.norm(centre)
+    norm = np.linalg.norm(direction)
     # Stretching changes no prediction, so it may follow the data. For a given ratio of margin to
     # noise, the KL is least when the centre is the projection of the stretched weights.
     if not norm:

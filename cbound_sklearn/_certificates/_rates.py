@@ -68,7 +68,8 @@ def error_at_most(shares: Shares, delta: float) -> float:
     Against each value it makes the bet of Hoeffding's proof, and then counts what that really won.
     """
     losses, _, counts = np.transpose(shares)
-    cost, mean = -math.log(delta), min(float(counts @ losses / counts.sum()), 1.0)
+    cost = -math.log(delta)
+    mean = min(float(counts @ losses / counts.sum()), 1.0)
     radius = cost / counts.sum()
 
     def is_ruled_out(alternative: float) -> bool:
@@ -190,7 +191,8 @@ class Rate(NamedTuple):
             return rules_out(self.shares, limit, delta)
         if self.n_groups is not None or self.drift or not self.is_count or delta < 1e-100:
             return self.at_most(delta) <= limit
-        k, n = round(self.failures), round(self.total)
+        k = round(self.failures)
+        n = round(self.total)
         return k < n and bool(betaincc(k + 1, n - k, limit * (1 - 1e-11)) < delta)
 
 
@@ -208,7 +210,8 @@ def drift_between(sums: Array, sizes: Array, variance: float, delta: float) -> f
 
     Each period has a sum of so many terms, and one term has this variance.
     """
-    sums, sizes = sums[sizes > 0], sizes[sizes > 0]
+    sums = sums[sizes > 0]
+    sizes = sizes[sizes > 0]
     if (n_periods := len(sizes)) < 2:
         return 0.0
     total = sizes.sum()
@@ -220,8 +223,10 @@ def drift_between(sums: Array, sizes: Array, variance: float, delta: float) -> f
 
 def design_effect(sums: Array, sizes: Array, variance: float, delta: float) -> float:
     """Return how many rows count as one, given such sums over blocks of whole units."""
-    sums, sizes = sums[sizes > 0], sizes[sizes > 0]
-    total, n_blocks = sizes.sum(), len(sizes)
+    sums = sums[sizes > 0]
+    sizes = sizes[sizes > 0]
+    total = sizes.sum()
+    n_blocks = len(sizes)
     if n_blocks < 2:
         return max(float(total), 1.0)
     if variance <= 0:
@@ -241,7 +246,8 @@ def _sums(rates: list[Rate]) -> tuple[Array, Array, float]:
 
 def _as_rows(failures: float, total: float, like: Rate, drift: float = 0.0) -> Rate:
     if like.is_count:  # rounded to the safe side, and not past a sum that should be whole
-        failures, total = math.ceil(failures - 1e-9), math.ceil(total - 0.5)
+        failures = math.ceil(failures - 1e-9)
+        total = math.ceil(total - 0.5)
     return Rate(min(failures, total), total, is_count=like.is_count, drift=drift)
 
 
@@ -291,9 +297,11 @@ def event_rates(
 
     Every bin and every pair of bins is paid for, so the width may be chosen by looking.
     """
-    edges, n_bins = np.r_[-np.inf, cuts, np.inf].tolist(), len(cuts) + 1
+    edges = np.r_[-np.inf, cuts, np.inf].tolist()
+    n_bins = len(cuts) + 1
     share = delta / (2 * (n_bins + -(-n_bins // 2)))
-    width, bands = 1 + int(np.count_nonzero(samples[0].sum(axis=0)) > _MOST_BANDS), []
+    width = 1 + int(np.count_nonzero(samples[0].sum(axis=0)) > _MOST_BANDS)
+    bands = []
     for first in range(0, n_bins, width):
         sums = [each[:, first : first + width].sum(axis=1).tolist() for each in samples]
         rates = [Rate(events, others + events, n_groups) for others, events in sums]

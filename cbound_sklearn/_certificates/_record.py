@@ -103,7 +103,8 @@ class Performance:
 
     def declines(self, then: "Performance") -> list[str]:
         """Say what is clearly worse. It only names a change that a test has already shown."""
-        sizes, found = (then.n_units, self.n_units), []
+        sizes = (then.n_units, self.n_units)
+        found = []
         # Each has about the variance of so many times as many coin tosses.
         for name, form, sign, old, new, tosses in (
             ("error", ".1%", 1, then.error, self.error, sizes),
@@ -120,7 +121,8 @@ class Performance:
 
 def _ranking(scores: PerRow, is_positive: PerRow) -> tuple[float | None, float | None]:
     """Return the AUC and KS. This runs in every fit, where scikit-learn's checks would be slow."""
-    positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
+    positives = np.sort(scores[is_positive])
+    negatives = np.sort(scores[~is_positive])
     if not (len(positives) and len(negatives)):
         return None, None
     sides: Any = "left", "right"
@@ -151,7 +153,8 @@ def _bands(chances: Array, happened: PerRow) -> list[list[float]]:
 # Fixed, so that they depend on no row, and off the round numbers on which many scores fall.
 CHANCE_CUTS = expit(np.arange(-14, 15) / 2 + 2**-2.5)
 # Counts by value are kept unasked only where they take little room.
-MOST_CLASSES, MOST_COLUMNS = 10, 100
+MOST_CLASSES = 10
+MOST_COLUMNS = 100
 
 
 class Answers(NamedTuple):
@@ -229,7 +232,8 @@ class Record:
         return next((bins for bins in kept if bins.position == position), None)
 
     def breakdown(self, bins: ColumnBins, block: int = 0) -> Breakdown:
-        labels, n_groups = self.confusion.labels, self.confusion.n_groups
+        labels = self.confusion.labels
+        n_groups = self.confusion.n_groups
         truth, said = np.divmod(np.arange(len(labels) ** 2), len(labels))
         kept = self.by_value[bins.position][:, block * len(truth) : (block + 1) * len(truth)]
         parts = [Confusion.of(labels, truth, said, sums, n_groups) for sums in kept]
@@ -249,7 +253,8 @@ def count_columns(
     listed: list[ColumnBins], X: Table, masses: PerRow | None, pairs: PerRow | None, n_pairs: int
 ) -> tuple[list[Histogram], dict[int, Array]]:
     """Count rows that had no part in making the bins. `pairs` numbers their cells, if known."""
-    columns, by_value = [], {}
+    columns = []
+    by_value = {}
     for bins, column in zip(listed, columns_of(X, listed), strict=True):
         with gathering(), suppress(TypeError, ValueError):  # no fit may fail for a histogram
             codes = bins.codes(column)
@@ -287,7 +292,8 @@ def with_histograms(
     if record.unseen and record.has_room_for_values(X.shape[1]):
         pairs = outcomes[0].astype(np.intp) * width + outcomes[1]
     else:
-        bound_rows, pairs = thinned(bound_rows, groups, X.shape[1], rng), None
+        bound_rows = thinned(bound_rows, groups, X.shape[1], rng)
+        pairs = None
     columns, by_value = _count(X, groups, (prior_rows, bound_rows), rng, pairs, width**2)
     return replace(record, columns=columns, by_value=by_value)
 
@@ -346,7 +352,8 @@ class Provenance:
 
     @classmethod
     def of(cls, held_out: HeldOut, leak: str | None) -> Self:
-        steps, X = held_out.surroundings.steps, held_out.surroundings.X
+        steps = held_out.surroundings.steps
+        X = held_out.surroundings.X
         before = sketch_of(X) if steps and X is not None else None
         judged = [] if leak else digests(steps)
         sketch = held_out.sketch and held_out.sketch.without_labels()

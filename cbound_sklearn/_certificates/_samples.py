@@ -165,7 +165,8 @@ class Sample:
     @cached_property
     def all_counts(self) -> Counts:
         """Its counts, with those that the tests of its target hold."""
-        counts, target = self.counts, self.target
+        counts = self.counts
+        target = self.target
         if target is None or counts.confusion is None:
             return counts
         if target.goal.predicts_sets:
@@ -228,7 +229,8 @@ class LabelledRows:
         return replace(counts, losses=measure_losses(losses, self.units(rows)))
 
     def _count_predictions(self, rows: Positions, predicted: PerRow) -> Counts:
-        truth, units = self.truth[rows], self.units(rows)
+        truth = self.truth[rows]
+        units = self.units(rows)
         confusion = Confusion.of(self.classes, truth, predicted, *units)
 
         def break_down(subgroups: Subgroups) -> Breakdown:

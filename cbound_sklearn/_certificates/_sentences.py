@@ -44,7 +44,8 @@ def headline(certificate: Certificate) -> str:
     if "backtests" in certificate.inputs:
         return miss + _with_backtests(certificate, level, scope)
     opening = f"{miss}With {confidence(certificate.delta)}, this model's"
-    bound, target = percent(certificate.bound), certificate._target
+    bound = percent(certificate.bound)
+    target = certificate._target
     if target is not None and level is not None:
         error = "Its error on all rows" if target.goal.abstains else "Its error"
         return (
@@ -89,7 +90,8 @@ def _with_backtests(certificate: Certificate, level: str | None, scope: str) -> 
 
 def _backtested(backtest: Backtest, *, has_twin: bool) -> list[str]:
     """Say what it found, and how to say that it does not apply."""
-    name, error = backtest_name(backtest), f"the error is at most {percent(backtest.bound)}"
+    name = backtest_name(backtest)
+    error = f"the error is at most {percent(backtest.bound)}"
     if backtest.kind == TIME:
         found = f"Backtested {name}, {error} in the next period of about {backtest.period}."
         if len(backtest.errors) < 2:
@@ -119,7 +121,8 @@ def backtest_name(backtest: Backtest) -> str:
 
 def basis(certificate: Certificate) -> str:
     """Say how the bound was computed and what it has paid for."""
-    inputs, method = certificate.inputs, certificate.method
+    inputs = certificate.inputs
+    method = certificate.method
     if certificate.withheld:
         return "Nothing is certified. The figures on the bound rows are measurements only."
     if not certificate.n_samples:

@@ -9,7 +9,8 @@ import numpy as np
 from .._utils import PerRow, is_one_of, saved_as
 from ._rates import Rate
 
-RECALL, PRECISION = "recall", "precision"
+RECALL = "recall"
+PRECISION = "precision"
 
 
 class Outcome(NamedTuple):
@@ -25,8 +26,10 @@ class Outcome(NamedTuple):
         return np.asarray((is_hit == self.is_hit) & (is_above == self.is_above))
 
 
-_HITS_ABOVE, _HITS_BELOW = Outcome(True, True), Outcome(True, False)
-_OTHERS_ABOVE, _OTHERS_BELOW = Outcome(False, True), Outcome(False, False)
+_HITS_ABOVE = Outcome(True, True)
+_HITS_BELOW = Outcome(True, False)
+_OTHERS_ABOVE = Outcome(False, True)
+_OTHERS_BELOW = Outcome(False, False)
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,8 @@ class Target:
     def is_met(self, delta: float, n_groups: int | None) -> bool:
         tests = [_read(test, n_groups) for test in self.tests]
         if self.goal.predicts_sets:
-            limit, delta = 1 - self.level, delta * TARGET_SHARE
+            limit = 1 - self.level
+            delta = delta * TARGET_SHARE
             return delta > 0 and all(not r.total or r.is_below(limit, delta * w) for r, w in tests)
         return bool(tests) and all(passes(tests, self.level, delta * TARGET_SHARE))
 

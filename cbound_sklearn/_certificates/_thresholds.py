@@ -15,15 +15,18 @@ from ._targets import GOALS, TARGET_SHARE, Goal, Outcome, Target, as_test, passe
 
 # --- Choose a threshold that reaches a target: list thresholds on prior rows, test on bound ones.
 
-_N_QUANTILES, _N_FILLED = 200, 100
+_N_QUANTILES = 200
+_N_FILLED = 100
 # Scores such as a forest's fall on round numbers, and a threshold on one of them would leave its
 # rows to rounding. So thresholds lie this irrational share of the way from a score to the next.
 _BETWEEN = 2**0.5 - 1
 _SAME_SCORE = 1e-9
 # Each start has this many times the rows of the one before. The last lies a little past the best
 # hope, since fewer new rows than prior rows get a confident score.
-_START_RATIO, _PAST_BEST = 1.5, 1.3
-_FEWEST_ROWS, _SPARE_WEIGHT = 30, 0.1
+_START_RATIO = 1.5
+_PAST_BEST = 1.3
+_FEWEST_ROWS = 30
+_SPARE_WEIGHT = 0.1
 _DRAWN_THRESHOLDS = 80
 # Of a target's failures. Fewer are not worth the width that it costs the other class's claims.
 _WORTH_SAVING = 0.25
@@ -107,7 +110,8 @@ def rates_at(
 def list_thresholds(scores: PerRow, is_hit: PerRow, *, are_chances: bool) -> Array:
     """Follow the prior rows' scores, and fill the gaps that a model leaves on rows it knows."""
     is_finite = np.isfinite(scores)
-    scores, is_hit = scores[is_finite], is_hit[is_finite]
+    scores = scores[is_finite]
+    is_hit = is_hit[is_finite]
     values = np.unique(scores) if len(scores) else np.zeros(1)
     steps = (np.arange(_N_FILLED) + _BETWEEN) / _N_FILLED
     if are_chances:
@@ -181,7 +185,8 @@ def _gives_away(goal: Goal, passed: Array, expected: Sweep) -> bool:
     if not goal.moves_predictions:
         return False
     failures = expected.sums(goal)[0]
-    last, best = passed[-1], passed[_thriftiest(goal, passed, [expected])]
+    last = passed[-1]
+    best = passed[_thriftiest(goal, passed, [expected])]
     return bool(failures[best] < (1 - _WORTH_SAVING) * failures[last])
 
 
@@ -198,10 +203,12 @@ def choose_threshold(
     weights = weigh_tests(target.goal, target.level, delta, expected)[order]
     runs = [list(zip([rates[i] for i in order], weights, strict=True)) for rates in samples]
     passed = np.array([list(passes(run, target.level, delta * TARGET_SHARE)) for run in runs])
-    is_nested, n_groups = target.goal.is_nested, samples[0][0].n_groups
+    is_nested = target.goal.is_nested
+    n_groups = samples[0][0].n_groups
     target = replace(target, is_one_sided=is_nested and n_groups is None and len(samples) == 1)
     if passed.all(axis=0).any():
-        places, found = np.flatnonzero(passed.all(axis=0)), []
+        places = np.flatnonzero(passed.all(axis=0))
+        found = []
         last = int(places[-1])
         # The prior rows say whether to look, since the other class's rows then have their say.
         if _gives_away(target.goal, order[places], expected):
@@ -254,7 +261,8 @@ def _scopes(goal: Goal, labels: PerRow, n_classes: int) -> Array:
 
 
 def misses(is_covered: PerRow, is_concerned: PerRow, units: Units) -> Rate:
-    fails, masses = is_concerned & ~is_covered, 1 if units.masses is None else units.masses
+    fails = is_concerned & ~is_covered
+    masses = 1 if units.masses is None else units.masses
     shares = units.shares(fails, is_concerned & is_covered)
     sums = float(np.sum(masses * fails)), float(np.sum(masses * is_concerned))
     return Rate(*sums, units.n_groups, shares=shares)
@@ -277,7 +285,9 @@ def choose_floors(
     n_classes = samples[0].scores.shape[1]
     own = [each.scores[np.arange(len(each.labels)), each.labels] for each in samples]
     scopes = [_scopes(GOALS[name], each.labels, n_classes) for each in samples]
-    weight, floors, tests = 1 / len(scopes[0]), [], []
+    weight = 1 / len(scopes[0])
+    floors = []
+    tests = []
     for concerned in zip(*scopes, strict=True):
         floor, rates = _highest(samples, own, concerned, 1 - level, delta * TARGET_SHARE * weight)
         floors.append(floor - _SLACK * abs(floor) if np.isfinite(floor) else floor)

@@ -40,7 +40,8 @@ class TwinRecorder:
         return cls(labelled, X, record.columns, set(record.by_value), cuts)
 
     def record(self, trial: Trial, answers: Answers) -> Record:
-        truth, units = self.labelled.truth[trial.scored], self.labelled.units(trial.scored)
+        truth = self.labelled.truth[trial.scored]
+        units = self.labelled.units(trial.scored)
         classes = np.array(self.labelled.classes, dtype=object)
         record = Record.of(classes, truth, answers, units, score_cuts=self.score_cuts)
         record = replace(record, by_value=self._count_by_value(trial, truth, answers))
@@ -87,7 +88,8 @@ class TwinRecorder:
         rows = self._countable(trial)
         # The later rows are more, and tell more of the columns than the bound rows could add.
         listed = [each.bins for each in self.columns] if trial.kind == TIME else []
-        some, columns = periods.take(rows), {}
+        some = periods.take(rows)
+        columns = {}
         for bins, column in zip(listed, columns_of(self._table(trial, rows), listed), strict=True):
             with gathering(), suppress(TypeError, ValueError):  # no fit may fail for a histogram
                 n_ordered = bins.n_present * bins.is_ordered

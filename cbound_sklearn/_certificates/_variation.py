@@ -11,9 +11,11 @@ from .._utils import Array, PerRow, saved_as
 # A period that is longer than this is no passing event.
 _LONGEST_SHORT_PERIOD = 7 * DAY
 # Dates that span less than so many days are cut into so many periods. Other times always are.
-_FEWEST_PERIODS, _PLAIN_PERIODS = 16, 128
+_FEWEST_PERIODS = 16
+_PLAIN_PERIODS = 128
 # A correlation counts if it is so many standard errors above 0, for a set of so many rows.
-_STANDARD_ERRORS, _FEWEST_ROWS = 3.0, 10
+_STANDARD_ERRORS = 3.0
+_FEWEST_ROWS = 10
 
 
 @saved_as("variation")

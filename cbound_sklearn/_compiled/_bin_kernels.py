@@ -55,7 +55,9 @@ def bin_values(
     for first in range(0, len(values), _TILE):
         for j in range(len(features)):
             feature = np.uintp(features[j])
-            n_thresholds, middle, has_gaps = about[feature, 0], about[feature, 1], about[feature, 2]
+            n_thresholds = about[feature, 0]
+            middle = about[feature, 1]
+            has_gaps = about[feature, 2]
             line = features[j] * (table.shape[1] // LANES)
             for i in range(np.uintp(first), np.uintp(min(first + _TILE, len(values)))):
                 value = -values[i, j]
@@ -74,13 +76,20 @@ def look_up(
     codes: Bytes2, first: int, starts: Indices, table: Doubles2, totals: OutDoubles2
 ) -> None:
     """Add to `totals` (n_rows, width) the lines of `table` for the rows from `first` on."""
-    n_runs, at, n_fours = table.shape[1] // LANES, np.uintp(first), len(codes) // 4 * 4
+    n_runs = table.shape[1] // LANES
+    at = np.uintp(first)
+    n_fours = len(codes) // 4 * 4
     is_single = table.shape[1] == 1 == totals.shape[1]
     for j in range(0, n_fours, 4):  # a quarter as many stores
-        a, b, c, d = starts[j], starts[j + 1], starts[j + 2], starts[j + 3]
+        a = starts[j]
+        b = starts[j + 1]
+        c = starts[j + 2]
+        d = starts[j + 3]
         for i in range(np.uintp(len(totals))):
-            w, x = a + codes[j, at + i], b + codes[j + 1, at + i]
-            y, z = c + codes[j + 2, at + i], d + codes[j + 3, at + i]
+            w = a + codes[j, at + i]
+            x = b + codes[j + 1, at + i]
+            y = c + codes[j + 2, at + i]
+            z = d + codes[j + 3, at + i]
             if is_single:
                 totals[i, 0] += (table[np.uintp(w), 0] + table[np.uintp(x), 0]) + (
                     table[np.uintp(y), 0] + table[np.uintp(z), 0]
@@ -142,13 +151,18 @@ def count_pairs(
     codes: Bytes2, feature: int, starts: Indices, weights: Doubles, joint: OutDoubles2
 ) -> None:
     """Add the weights to `joint` (n_bins, n_bins), for this feature's bins and all later ones."""
-    top, n_features = starts[feature], len(codes)
+    top = starts[feature]
+    n_features = len(codes)
     for first in range(0, len(weights), _TILE * 8):
         rows = range(np.uintp(first), np.uintp(min(first + _TILE * 8, len(weights))))
         for j in range(feature + 1, n_features - 3, 4):
-            a, b, c, d = starts[j], starts[j + 1], starts[j + 2], starts[j + 3]
+            a = starts[j]
+            b = starts[j + 1]
+            c = starts[j + 2]
+            d = starts[j + 3]
             for i in rows:
-                line, weight = np.uintp(top + codes[feature, i]), weights[i]
+                line = np.uintp(top + codes[feature, i])
+                weight = weights[i]
                 joint[line, np.uintp(a + codes[j, i])] += weight
                 joint[line, np.uintp(b + codes[j + 1, i])] += weight
                 joint[line, np.uintp(c + codes[j + 2, i])] += weight
@@ -176,7 +190,8 @@ def charge(
     Add to `sums` (2, n_scores) each score's loss, and the weight of the rows that it charges.
     """
     for i in range(len(scores)):
-        label, weight = labels[i], weights[i]
+        label = labels[i]
+        weight = weights[i]
         for k in range(scores.shape[1]):
             error = targets[label, k] - scores[i, k]
             charged = weight * (error * targets[label, k] > 0)
@@ -201,8 +216,11 @@ def charge_bins(
     `sums` has a line for each bin, and then the two of `charge`.
     """
     for i in range(len(labels)):
-        row, target = np.uintp(first + i), load(targets, labels[i])
-        errors, other = target, target * 0  # in turns, so that no sum waits for the last
+        row = np.uintp(first + i)
+        target = load(targets, labels[i])
+        # In turns, so that no sum waits for the last.
+        errors = target
+        other = target * 0
         for j in range(len(codes)):
             errors, other = other, errors - load(table, starts[j] + codes[j, row])
         errors = errors + other

@@ -132,7 +132,8 @@ def _shuffled(builder: Any, lanes: Any, order: list[int]) -> Any:
 
 def _second(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Return the second argument as lanes like the first, also if it is one number."""
-    (left, right), (lanes, other) = arguments, signature.args
+    left, right = arguments
+    lanes, other = signature.args
     if other == lanes:
         return right
     number = context.cast(builder, right, other, lanes.dtype)
@@ -173,7 +174,8 @@ def _absolute(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
 
 @_compiles(is_positive, lambda lanes: lanes, _Lanes)
 def _is_positive(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    lanes, zeros = arguments[0], arguments[0].type(None)
+    lanes = arguments[0]
+    zeros = arguments[0].type(None)
     return builder.select(builder.fcmp_ordered(">", lanes, zeros), lanes.type([1.0] * LANES), zeros)
 
 

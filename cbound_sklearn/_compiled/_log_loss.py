@@ -59,7 +59,9 @@ def _hessian(probability: Any) -> Any:
 @subroutine
 def fill_gradients(rows: Rows, gradients: Array, hessians: Array) -> None:
     """Fill in the first and second derivative of each row's weighted loss by each of its scores."""
-    labels, weights, odds = rows.labels, rows.weights, rows.odds
+    labels = rows.labels
+    weights = rows.weights
+    odds = rows.odds
     if odds.shape[1] == 1 == gradients.shape[1] == hessians.shape[1]:
         for row in range(len(labels)):
             odds[row, 0] = min(max(odds[row, 0], _LEAST_ODDS), _MOST_ODDS)
@@ -86,7 +88,8 @@ def find_gradients(rows: Rows, gradients: OutSingles2, hessians: OutSingles2) ->
 
 @subroutine
 def total_loss(rows: Rows) -> float:
-    labels, odds = rows.labels, rows.odds
+    labels = rows.labels
+    odds = rows.odds
     loss = 0.0
     # Rows of equal weight share one logarithm, for as long as their product has room.
     weight = np.float32(0)

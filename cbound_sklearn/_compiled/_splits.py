@@ -19,7 +19,9 @@ WORD_BITS = 32
 # A CUT says yes above its `threshold`, with the answer of the `flipped` bin reversed. That covers
 # missing values on either side of a threshold, and a question about one bin alone. The sets list
 # their bins as `bits`. A SMALL_SET needs one word, whose last bit stands for all later bins.
-CUT, SMALL_SET, LARGE_SET = 0, 1, 2
+CUT = 0
+SMALL_SET = 1
+LARGE_SET = 2
 SPLIT = np.dtype(
     [
         ("feature", np.uint32),

@@ -63,14 +63,17 @@ class DenseBins:
     """One byte for each feature and row, a feature's rows together."""
 
     def __init__(self, codes: BinCodes, starts: Array, n_jobs: int | None = None) -> None:
-        self.codes, self.starts, self.n_jobs = np.ascontiguousarray(codes), starts, n_jobs
+        self.codes = np.ascontiguousarray(codes)
+        self.starts = starts
+        self.n_jobs = n_jobs
         self.n_rows = codes.shape[1]
 
     def _summed(self, add: Callable[[slice, Array], None], shape: tuple[int, int]) -> Array:
         """Let `add` fill an array of this shape, one tile of rows after another."""
 
         def on_chunk(rows: slice) -> Array:
-            total, size = aligned_zeros(shape), max(_TILE_SCORES // shape[1], 1)
+            total = aligned_zeros(shape)
+            size = max(_TILE_SCORES // shape[1], 1)
             for start in range(rows.start, rows.stop, size):
                 add(slice(start, min(start + size, rows.stop)), total)
             return total
@@ -81,7 +84,8 @@ class DenseBins:
     def lookup(self, table: Array) -> Array:
         """Return, for each row, the sum of `table` (n_bins, n_outputs) over its bins."""
         wide = widened(table)
-        totals, size = aligned_zeros((self.n_rows, wide.shape[1])), _TILE_SCORES // wide.shape[1]
+        totals = aligned_zeros((self.n_rows, wide.shape[1]))
+        size = _TILE_SCORES // wide.shape[1]
 
         def fill(rows: slice) -> None:
             for start in range(rows.start, rows.stop, size):
@@ -125,7 +129,8 @@ class DenseBins:
             singles[:] = runs
             return singles
 
-        tables, aims = in_runs(table), in_runs(targets)
+        tables = in_runs(table)
+        aims = in_runs(targets)
 
         def on_chunk(rows: slice) -> Array:
             sums = aligned_zeros((len(tables), len(table) + 2, LANES), np.float32)
@@ -179,7 +184,9 @@ class SparseBins:
     """An indicator of the bins other than each feature's `usual` one, which holds the value 0."""
 
     def __init__(self, indicator: sparse.csr_array, usual: Array, starts: Array) -> None:
-        self.indicator, self.usual, self.starts = indicator, usual, starts
+        self.indicator = indicator
+        self.usual = usual
+        self.starts = starts
         self.n_rows = indicator.shape[0]
 
     def _relative(self, table: Array) -> Array:
@@ -330,14 +337,19 @@ class Binning:
         limits = np.full(n_features, n_thresholds)
         limits[[j for j, each in schema.fields.items() if each.kind == RANK]] = MOST_BINS
         limits[schema.categorical] = 0
-        counts, found, owners = np.zeros(n_features, dtype=np.intp), [np.zeros(0)], [np.zeros(0)]
-        ends, parts, plain = np.full((n_features, 2), np.nan), [], np.arange(n_features)
+        counts = np.zeros(n_features, dtype=np.intp)
+        found = [np.zeros(0)]
+        owners = [np.zeros(0)]
+        ends = np.full((n_features, 2), np.nan)
+        parts = []
+        plain = np.arange(n_features)
         plain[[j for j, each in schema.fields.items() if each.kind != NUMBER or each.origin]] = -1
         for limit in np.unique(limits[limits > 0]).tolist():
             numeric = np.flatnonzero(limits == limit)
             read = _reader(X, numeric, schema)
             for some in row_chunks(len(numeric), _SORTED_AT_ONCE // n_rows):
-                block, features = np.ascontiguousarray(read(slice(None), some)), numeric[some]
+                block = np.ascontiguousarray(read(slice(None), some))
+                features = numeric[some]
                 has_gaps[features] = np.isnan(block).any(axis=1)
                 ends[features] = _whole_ends(block, features, schema)
                 thresholds, counts[features], runs = dense_thresholds(block, weights, limit, share)
@@ -349,7 +361,8 @@ class Binning:
         return binning._with_special(Runs.joined(parts), finds_codes) if parts else binning
 
     def check_loaded(self) -> None:
-        schema, counts = self.schema, self.n_thresholds
+        schema = self.schema
+        counts = self.n_thresholds
         shape = (schema.n_columns,)
         require_intact(counts.shape == self.has_gaps.shape == shape, "its columns do not match")
         require_intact(are_indices(self.has_gaps.view(np.uint8), 2), "a flag is neither 0 nor 1")
@@ -383,12 +396,14 @@ class Binning:
     @cached_property
     def special_ranks(self) -> Array:
         """The number of its feature's thresholds that lie below each special value."""
-        features, bins = self.special.features, self.special_bins
+        features = self.special.features
+        bins = self.special_bins
         return np.asarray(bins - ((bins > self.middle[features]) & self.has_gaps[features]))
 
     def singled_out(self, monotone: Array | None) -> Array:
         """Mark the special values that get a test for equality. At an end, a threshold is one."""
-        special, ranks = self.special, self.special_ranks
+        special = self.special
+        ranks = self.special_ranks
         is_inside = (ranks > 0) & (ranks < self.n_thresholds[special.features])
         is_free = True if monotone is None else monotone[special.features] == 0
         return np.asarray(is_inside & (special.is_code | is_free))
@@ -419,7 +434,8 @@ class Binning:
     def only(self, used: Array) -> Self:
         """Drop the thresholds of the features that are not `used`, which are then quick to read."""
         thresholds = self.thresholds[np.repeat(used, self.n_thresholds)]
-        counts, special = self.n_thresholds * used, self.special.select(used[self.special.features])
+        counts = self.n_thresholds * used
+        special = self.special.select(used[self.special.features])
         return replace(self, thresholds=thresholds, n_thresholds=counts, special=special)
 
     def with_cuts(self, cuts: dict[int, Array]) -> Self:
@@ -429,11 +445,13 @@ class Binning:
 
     def without_cuts_in(self, windows: dict[int, Window]) -> Self:
         """Move each threshold inside a window to just beyond the end that is on its side."""
-        cuts, is_inside = {}, np.zeros(len(self.special.values), dtype=bool)
+        cuts = {}
+        is_inside = np.zeros(len(self.special.values), dtype=bool)
         for feature, (low, centre, high) in windows.items():
             margin = _LOW * (high - low)
             own = self.cuts(feature)
-            below, above = np.minimum(own, low - margin), np.maximum(own, high + margin)
+            below = np.minimum(own, low - margin)
+            above = np.maximum(own, high + margin)
             cuts[feature] = np.unique(np.where(own < centre, below, above))
             is_own = self.special.features == feature
             is_inside |= is_own & (self.special.values >= low) & (self.special.values <= high)
@@ -497,7 +515,8 @@ class Binning:
 
     def listed_bins(self, feature: int) -> Array:
         """Return the same with each level that shares a bin, and last the bin for a gap."""
-        bins, gap = self.value_bins(feature), self.gap_bin(feature)
+        bins = self.value_bins(feature)
+        gap = self.gap_bin(feature)
         levels = self.schema[feature].levels
         if levels is not None and self.is_numeric[feature]:  # its unknown levels are gaps
             bins = np.append(bins[np.searchsorted(self.cuts(feature), np.arange(len(levels)))], gap)
@@ -527,7 +546,9 @@ class Binning:
         )
         codes = np.zeros(shape, dtype=np.uint8)
         if rows is not None and not is_numeric_matrix(X) and len(rows) < X.shape[0] / 2:
-            X, rows = take_rows(X, rows), None  # cheaper than reading every row
+            # Cheaper than reading every row.
+            X = take_rows(X, rows)
+            rows = None
         for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
             positions = take_rows(schema[j].positions(column), rows)
             codes[j] = self._grouped[j].take(positions) if j in self.level_bins else positions
@@ -545,17 +566,20 @@ class Binning:
 
     def _bisect(self, values: Array, features: Array) -> Array:
         first = self._first_thresholds[features]
-        below, above = np.zeros(len(values), dtype=np.intp), self.n_thresholds[features]
+        below = np.zeros(len(values), dtype=np.intp)
+        above = self.n_thresholds[features]
         # Most sparse columns have one or two thresholds, so the open cases soon become few.
         open_ = np.flatnonzero(above)
         while len(open_):
-            low, high = below[open_], above[open_]
+            low = below[open_]
+            high = above[open_]
             middle = (low + high) // 2
             exceeds = values[open_] > self.thresholds[first[open_] + middle]
             below[open_] = low = np.where(exceeds, middle + 1, low)
             above[open_] = high = np.where(exceeds, high, middle)
             open_ = open_[low < high]
-        middle, has_gaps = self.middle[features], self.has_gaps[features]
+        middle = self.middle[features]
+        has_gaps = self.has_gaps[features]
         bins = np.where(np.isnan(values), middle + has_gaps, below + ((below > middle) & has_gaps))
         return np.asarray(bins + self.starts[features])
 

@@ -16,9 +16,14 @@ import numpy as np
 from .._utils import saved_as
 
 # The kinds of value that have an order. They are saved, and they appear in messages.
-NUMBER, TIME, DURATION, CLOCK = "numbers", "dates", "durations", "times of day"
+NUMBER = "numbers"
+TIME = "dates"
+DURATION = "durations"
+CLOCK = "times of day"
 # A time has no zone, is in UTC, or is in a zone whose clocks differ from UTC.
-NAIVE, UTC, LOCAL = "naive", "utc", "local"
+NAIVE = "naive"
+UTC = "utc"
+LOCAL = "local"
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -155,7 +160,8 @@ def meaning(value: Any) -> Any:
 WAYS = {".": "a decimal point", ",": "a decimal comma"}
 WAYS |= {"dmy": "the day first", "mdy": "the month first", "ymd": "the year first"}
 
-_SYMBOLS, _LETTER = "$¢-¥฿₠-₿", r"[^\W\d_]"
+_SYMBOLS = "$¢-¥฿₠-₿"
+_LETTER = r"[^\W\d_]"
 # Feet and inches, or what a spreadsheet puts around a number to keep it as text.
 _QUOTES = "'\"′″"
 CURRENCY = re.compile(
@@ -204,7 +210,8 @@ class Parsed(NamedTuple):
 
 
 def parse(value: Any) -> Parsed:
-    reading, text = read_cell(value), value.strip() if isinstance(value, str) else None
+    reading = read_cell(value)
+    text = value.strip() if isinstance(value, str) else None
     if text is None or (reading and (reading.kind != NUMBER or "." not in text)):
         return Parsed(dict.fromkeys(WAYS, reading) if reading else {})
     if reading and not (
@@ -220,7 +227,8 @@ def _quantity(text: str) -> Parsed:
     if not (found := _QUANTITY.fullmatch(text)) or ("(" in text) != (")" in text):
         return Parsed({})
     before, prefix, between, digits, after, suffix, _ = found.groups("")
-    sign, readings = -1 if {"-", "("} & {*before, *between, *after} else 1, {}
+    sign = -1 if {"-", "("} & {*before, *between, *after} else 1
+    readings = {}
     for mark, numeral in _NUMERALS.items():
         if parts := numeral.fullmatch(digits):
             plain = digits.replace(parts[2] or "_", "").replace(mark, ".")
@@ -250,7 +258,8 @@ def _dates(text: str) -> dict[str, str]:
     if len(parts) == 2 and _TWO_PARTS.fullmatch(text):
         parts = [*(parts if parts[0].isdigit() and len(parts[0]) == 4 else parts[::-1]), "1"]
         parts[0] = str(_YEARS.get(parts[0], parts[0]))
-    dates, is_named = {}, not all(map(str.isdecimal, parts))
+    dates = {}
+    is_named = not all(map(str.isdecimal, parts))
     # Without a month's name and a full year, 2:3:10 or "May 20-26" would pass for a date.
     is_spelled_out = is_named and 4 in map(len, filter(str.isdecimal, parts))
     if (
@@ -293,7 +302,8 @@ class Notation:
         found = {parsed.readings[way] for way in self.ways if way in parsed.readings}
         if len(found) != 1:
             return None
-        (reading,), unit = found, self.unit
+        (reading,) = found
+        unit = self.unit
         if self._is_a_guess(parsed, reading):
             return None
         if (parsed.prefix, parsed.suffix) == (self.prefix, self.suffix):

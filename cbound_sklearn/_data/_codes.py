@@ -57,7 +57,8 @@ def _read_special_values(binning: Binning, given: Any) -> dict[int, Array]:
 
 def with_listed_codes(binning: Binning, X: Table, given: Any, fixed: Collection[int]) -> Binning:
     """Give a bin to each of `special_values` that these rows have. `fixed` keep their own cuts."""
-    cuts, special = {}, binning.special
+    cuts = {}
+    special = binning.special
     for feature, listed in _read_special_values(binning, given).items():
         values = _distinct_values(binning, X, feature)
         codes = values[np.isin(values, listed.astype(values.dtype))].astype(np.float64)

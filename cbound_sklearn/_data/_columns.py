@@ -13,7 +13,8 @@ from .._utils import Array, PerRow, Positions, Table
 from ._cells import DURATION, LOCAL, NAIVE, NUMBER, TIME, UTC, is_missing, seconds
 from ._frames import Frame, as_frame, is_frame, printed_name, read_once
 
-CATEGORY, RANK = "categories", "ordered categories"
+CATEGORY = "categories"
+RANK = "ordered categories"
 # Text and objects, whose type says nothing of what they hold.
 LOOSE = "text"
 
@@ -33,7 +34,9 @@ class Column:
     """`data` is a 1-D array or a narwhals Series."""
 
     def __init__(self, name: str, data: Any) -> None:
-        self.name, self._data, self.dtype = name, data, data.dtype
+        self.name = name
+        self._data = data
+        self.dtype = data.dtype
         if not isinstance(data, np.ndarray) and self.dtype in (nw.Unknown, nw.Object):
             self._data = data.to_numpy()
             self.dtype = self.data.dtype
@@ -139,7 +142,8 @@ class Column:
                 data = data.cast(nw.String).cast(nw.Float64)
             elif isinstance(self.dtype, nw.Int128 | nw.UInt128):
                 data = data.cast(nw.Float64)
-            series, data = data, data.to_numpy()
+            series = data
+            data = data.to_numpy()
             if data.dtype == object:
                 wider = nw.Datetime("ms") if self.kind == TIME else nw.Float64()
                 data = series.cast(wider).to_numpy()
@@ -192,7 +196,8 @@ class Column:
 class _Coded(Column):
     """Positions in a list of levels, with -1 for a gap. The frame library is asked for no more."""
 
-    dtype, _is_array = None, False
+    dtype = None
+    _is_array = False
 
     def __init__(
         self,
@@ -203,8 +208,12 @@ class _Coded(Column):
         order: Callable[[], list[Any]],
         cells: Callable[[], Any],
     ) -> None:
-        self.name, self.kind, self._codes, self._levels = name, kind, codes, levels
-        self._order, self._fetch = order, cells
+        self.name = name
+        self.kind = kind
+        self._codes = codes
+        self._levels = levels
+        self._order = order
+        self._fetch = cells
 
     def __len__(self) -> int:
         return len(self._codes)
@@ -218,7 +227,9 @@ class _Coded(Column):
 
     def _factorize(self) -> tuple[Array, list[Any]]:
         """List the levels that occur, in the order in which they first do."""
-        codes, n_rows, n_levels = self._codes, len(self._codes), len(self._levels)
+        codes = self._codes
+        n_rows = len(self._codes)
+        n_levels = len(self._levels)
         used = [code for code in dict.fromkeys(codes[:100].tolist()) if code >= 0]
         if n_rows > 100 and len(used) < n_levels:
             firsts = np.full(n_levels + 1, n_rows)
@@ -265,7 +276,8 @@ def get_columns(X: Table, positions: Sequence[int] | Positions | None = None) ->
 
 
 def _read(frame: Frame, positions: list[int]) -> list[Column]:
-    native, names = frame.native, [frame.names[j] for j in positions]
+    native = frame.native
+    names = [frame.names[j] for j in positions]
     if frame.whole:
         return [column.take(frame.rows) for column in get_columns(frame.whole, positions)]
     if not nw.dependencies.is_pandas_dataframe(native):
@@ -294,7 +306,8 @@ def _from_pandas(name: str, series: Any) -> Column:
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return Column(name, series.values)
     if dtype.name == "category" and len(dtype.categories) <= max(len(series), 300):
-        kind, levels = RANK if dtype.ordered else CATEGORY, dtype.categories.tolist()
+        kind = RANK if dtype.ordered else CATEGORY
+        levels = dtype.categories.tolist()
         return _Coded(name, kind, series.array.codes, levels, lambda: _plain(levels), wrapped)
     if dtype.name in ("object", "str", "string") and len(series) <= _FEW_ROWS:
         return Column(name, series.to_numpy(object))

@@ -56,7 +56,8 @@ def reorderings(collection: Any, optimised: bool = False) -> set[str]:
         collection = collection.optimize(fuse=False) if optimised else collection
         # These leave the rows in order, whatever it took to compute a new column.
         collection = next(f for f in lineage(collection) if not _is(f, "Elemwise", "Repartition"))
-    found, tasks = set(), dict(tasks_in(collection.dask))
+    found = set()
+    tasks = dict(tasks_in(collection.dask))
     is_from_frame = is_lazy_frame(collection) or any("values-" in name for name in tasks)
     for name, task in tasks.items():
         if hasattr(type(task), "shape") or hasattr(type(task), "result"):  # data, or its future
@@ -133,7 +134,8 @@ def map_partitions(method: Callable[[Table], Array], X: Any, like: Array) -> Any
     import dask
     import dask.array
 
-    parts, shared = blocks_in_order(X), dask.delayed(method, traverse=False)
+    parts = blocks_in_order(X)
+    shared = dask.delayed(method, traverse=False)
     lengths = known_lengths(X) or [np.nan] * len(parts)
     return dask.array.concatenate(
         [
@@ -202,7 +204,9 @@ def paired(X: Any, *vectors: Any) -> list[Any]:
     # A merge numbers its rows afresh, which proves nothing, but gives no name and no divisions.
     is_sorted = is_lazy_frame(X) and X.known_divisions
     is_keyed = is_sorted or (is_lazy_frame(X) and X.index.name is not None)
-    parts, lengths, columns = blocks(X, optimised), known_lengths(X), []
+    parts = blocks(X, optimised)
+    lengths = known_lengths(X)
+    columns = []
     for vector, doubt in zip(vectors, doubts, strict=True):
         own = blocks(vector, optimised) if is_dask(vector) else []
         is_cut_alike = len(own) == len(parts) and not (doubt or known_lengths(vector))
@@ -274,7 +278,8 @@ def _recut(vector: Any, own: list[Any], lengths: Sequence[int]) -> list[Any]:
     spans = [(end - length, end) for length, end in zip(lengths, ends, strict=True)]
     if not own:
         return [_rows([vector], *span) for span in spans]
-    starts, cut = np.cumsum(sizes) - sizes, []
+    starts = np.cumsum(sizes) - sizes
+    cut = []
     for start, end in spans:
         first = int(np.searchsorted(starts, start, side="right")) - 1
         pieces = own[first : max(int(np.searchsorted(starts, end)), first + 1)]
@@ -300,7 +305,8 @@ def _pair(doubts: list[set[str]], is_sorted: bool, is_keyed: bool, X: Table, *ve
     for vector, steps in zip(vectors, doubts, strict=True):
         if vector is not None and X.shape[0] != len(vector):
             raise _refusal(steps, f"a partition has {len(vector)} for {X.shape[0]} rows")
-        ours, theirs = _index(X), _index(vector)
+        ours = _index(X)
+        theirs = _index(vector)
         if ours is None or theirs is None:
             # Whatever happened before they were persisted, a sorted index without ties undid it.
             is_past = steps and is_sorted and _all(steps, "persisted")
@@ -343,7 +349,8 @@ def in_memory_with_time(X: Table, *vectors: Any, time: Any) -> tuple[Any, ...]:
 
 def _loaded(X: Table, vector: Any) -> Any:
     """Load a vector for an X in memory, as after the steps of a Pipeline."""
-    steps, tasks = _doubts(X, set(), vector, False), tasks_in(vector.dask)
+    steps = _doubts(X, set(), vector, False)
+    tasks = tasks_in(vector.dask)
     # A column of a persisted frame has the order of all its other columns.
     is_column = any(name.startswith("getitem") and hasattr(type(t), "func") for name, t in tasks)
     if steps and not (is_column and _all(steps, "persisted")):

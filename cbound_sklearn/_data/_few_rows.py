@@ -7,7 +7,9 @@ from .._utils import Array, PerRow
 # No count is shown for fewer rows than this.
 FEWEST_SHOWN_ROWS = 10
 # A level is common with the first share of the rows, and always with the second or with so many.
-_COMMON_SHARE, _AMPLE_SHARE, _AMPLE_ROWS = 0.01, 0.05, 100
+_COMMON_SHARE = 0.01
+_AMPLE_SHARE = 0.05
+_AMPLE_ROWS = 100
 # With fewer groups than this, one of them is a site or a source, and no person.
 _MANY_GROUPS = 20
 

@@ -33,7 +33,8 @@ MOST_COLUMNS = 20_000_000
 # --- Remarks about columns. A column may be read several times, perhaps on several machines, so
 # they can be gathered and then said once.
 
-_SHOWN_CELLS, _SHOWN_LENGTH = 5, 40
+_SHOWN_CELLS = 5
+_SHOWN_LENGTH = 40
 _WARN = partial(warnings.warn, stacklevel=4)
 
 
@@ -109,7 +110,9 @@ class Frame:
     """
 
     def __init__(self, native: Table, whole: "Frame | None" = None, rows: Any = None) -> None:
-        self.native, self.whole, self.rows = native, whole, rows
+        self.native = native
+        self.whole = whole
+        self.rows = rows
         self.names: list[Any] = whole.names if whole else _names(native)
         self.shape = native.shape[0] if rows is None else len(rows), len(self.names)
         # For `_columns` to fill.
@@ -205,7 +208,8 @@ class SomeRows:
     """Rows of a table that are copied only on request."""
 
     def __init__(self, X: Table, rows: Positions | None = None) -> None:
-        self._X, self._rows = X, rows
+        self._X = X
+        self._rows = rows
         self.shape = X.shape if rows is None else (len(rows), *X.shape[1:])
 
     def part(self, some: Positions) -> "SomeRows":
@@ -262,7 +266,9 @@ def column_labels(X: Table) -> list[Any] | None:
 
 def find_columns(keys: Any, labels: list[Any] | None, n_columns: int, setting: str) -> list[int]:
     """Return the position of each column that a setting names, by its label or else its place."""
-    keys, labels, places = [*map(as_label, keys)], labels or [], range(-n_columns, n_columns)
+    keys = [*map(as_label, keys)]
+    labels = labels or []
+    places = range(-n_columns, n_columns)
     # A ColumnTransformer puts the name of a branch before that of a column.
     counts = Counter(ends := [str(label).partition("__")[2] for label in labels])
     known: dict[Any, int] = {end: j for j, end in enumerate(ends) if end and counts[end] == 1}

@@ -43,7 +43,8 @@ def column_words(column: Column) -> Array:
     try:
         codes, values = column.distinct
     except TypeError:  # lists and dicts, which the user's own steps may understand
-        codes, values = np.arange(len(column)), list(column.data)
+        codes = np.arange(len(column))
+        values = list(column.data)
     are_numbers = [type(value) is not str and isinstance(value, Real) for value in values]
     numbers = [v if is_number else 0 for v, is_number in zip(values, are_numbers, strict=True)]
     words = _words(np.array([*numbers, np.nan], float))
@@ -63,7 +64,9 @@ def hashes_with_and_without(X: Table, skipped: Sequence[int], n_jobs: int | None
     """Return the hashes of whole rows and, in the same pass, of the rows without any `skipped`."""
     if is_documents(X):
         return mixed(column_words(Column("X", np.asarray(X))))[None]
-    (n_rows, n_columns), X, skipped = X.shape, as_float_matrix(X), list(skipped)
+    n_rows, n_columns = X.shape
+    X = as_float_matrix(X)
+    skipped = list(skipped)
     keys = mixed(np.arange(n_columns, dtype=np.uint64)) | np.uint64(1)
     if is_sparse(X):
         running = np.concatenate([keys[:1] * 0, np.cumsum(_words(X.data) * keys[X.indices])])
@@ -142,14 +145,17 @@ class Sketch:
     @classmethod
     def of(cls, hashes: PerRow, labels: PerRow | None = None, size: int = _SIZE) -> "Sketch":
         labels = np.zeros(len(hashes), np.int16) if labels is None else labels
-        n_rows, digest = len(hashes), Digest.of(hashes).in_order
+        n_rows = len(hashes)
+        digest = Digest.of(hashes).in_order
         for share in (4 * size / max(n_rows, 1), 64 * size / max(n_rows, 1)):  # spares a sort
             if share < 1:
                 low = np.flatnonzero(hashes <= np.uint64(share * 2.0**64))
                 if len(np.unique(hashes[low])) > size:
-                    hashes, labels = hashes[low], labels[low]
+                    hashes = hashes[low]
+                    labels = labels[low]
                     break
-        ones, none = np.ones(len(hashes), dtype=np.int64), np.zeros(0, dtype=np.uint64)
+        ones = np.ones(len(hashes), dtype=np.int64)
+        none = np.zeros(0, dtype=np.uint64)
         sketch = _tallied(hashes, labels.astype(np.int16), ones, NO_CUT, n_rows, none, size)
         totals = sketch.rows()[1]
         if totals.sum() - totals.max(initial=0) < _TELLING_ROWS:
@@ -187,7 +193,8 @@ class Sketch:
         # Not by a table, for which NumPy 2.0.0 turns a digest into a signed integer.
         if np.isin(self.batches, other.batches, kind="sort").any():
             return True
-        (ours, our_counts), (theirs, their_counts) = self.rows(other.cut), other.rows(self.cut)
+        ours, our_counts = self.rows(other.cut)
+        theirs, their_counts = other.rows(self.cut)
         _, which, n_tables = np.unique(
             np.concatenate([ours, theirs]), return_inverse=True, return_counts=True
         )
@@ -195,7 +202,8 @@ class Sketch:
         share = self.n_rows / max(self.n_rows + other.n_rows, 1)
         chances = 1 - share**copies - (1 - share) ** copies
         telling = (copies > 1) & (chances < 0.9)
-        chances, n_shared = chances[telling], int((n_tables[telling] == 2).sum())
+        chances = chances[telling]
+        n_shared = int((n_tables[telling] == 2).sum())
         # Chernoff's bound on so many being in both tables.
         tilts = np.geomspace(0.05, 20, 30)
         log_tails = np.log1p(np.outer(np.expm1(tilts), chances)).sum(axis=1) - tilts * n_shared
@@ -215,7 +223,8 @@ def _tallied(
     distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
     if len(distinct) > size:
         cut = min(cut, int(distinct[size - 1]))
-    low, width = hashes <= np.uint64(cut), int(labels.max(initial=0)) + 1
+    low = hashes <= np.uint64(cut)
+    width = int(labels.max(initial=0)) + 1
     by_pair = np.bincount(np.searchsorted(distinct, hashes[low]) * width + labels[low], counts[low])
     pairs = np.flatnonzero(by_pair)
     totals = by_pair[pairs].astype(np.int64)

@@ -90,10 +90,12 @@ class ColumnBins:
         if self.cuts is None:
             return self.field.positions(column)
         # In single precision, so that a table stored in either precision falls into the same bins.
-        numbers, cuts = self.field.numbers(column), self.cuts
+        numbers = self.field.numbers(column)
+        cuts = self.cuts
         if self.field.kind == NUMBER:
             with np.errstate(over="ignore"):
-                numbers, cuts = numbers.astype(np.float32), cuts.astype(np.float32)
+                numbers = numbers.astype(np.float32)
+                cuts = cuts.astype(np.float32)
         codes = np.searchsorted(cuts, numbers)
         if self.are_values:
             codes[np.append(cuts, np.nan)[codes] != numbers] = self.n_present + 1
@@ -130,9 +132,11 @@ def columns_of(X: Table, listed: list[ColumnBins]) -> list[Column]:
 
 def list_bins(X: Table, groups: PerRow | None) -> list[ColumnBins]:
     """Return the bins of each column that can be counted: not IDs, prose or nested values."""
-    names, matrix = column_names(X), X.toarray() if is_sparse(X) else as_float_matrix(X)
+    names = column_names(X)
+    matrix = X.toarray() if is_sparse(X) else as_float_matrix(X)
     if is_numeric_matrix(matrix):
-        ranked, usual = np.sort(np.array(matrix.T, dtype=np.float64, order="C")), Field()
+        ranked = np.sort(np.array(matrix.T, dtype=np.float64, order="C"))
+        usual = Field()
         return [ColumnBins.of_numbers(name, j, usual, ranked[j]) for j, name in enumerate(names)]
     found = []
     for position in range(X.shape[1]):

@@ -91,7 +91,8 @@ def refuse_headings(X: Table, y: PerRow, weights: PerRow | None) -> None:
     if y.dtype.kind not in "OU" or len(X.shape) != 2 or is_numeric_matrix(X):
         return
     codes, labels = Column("y", y).distinct
-    counts, spread = np.bincount(codes), np.linspace(0, len(y) - 1, 9, dtype=np.intp)
+    counts = np.bincount(codes)
+    spread = np.linspace(0, len(y) - 1, 9, dtype=np.intp)
     for code in np.argsort(counts, kind="stable")[:3]:
         is_labelled = codes == code
         rows = np.flatnonzero(is_labelled if weights is None else is_labelled & (weights > 0))
@@ -341,7 +342,8 @@ class Data:
         X = check_table(X, allow_empty=partial, documents=documents, tensors=tensors)
         n_rows = X.shape[0]
         has_groups = groups is not None
-        y, groups = check_target(y, n_rows), check_groups(groups, n_rows)
+        y = check_target(y, n_rows)
+        groups = check_groups(groups, n_rows)
         weights = check_weights(sample_weight, n_rows)
         refuse_headings(X, y, weights)
         if weights is None or weights.all():

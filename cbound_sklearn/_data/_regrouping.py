@@ -21,15 +21,18 @@ from ._frames import MOST_BINS, find_columns, quoted
 # them.
 
 N_FOLDS = 10
-_MOST_GROUPS, _ROWS_OF_A_GROUP = 24, 100
+_MOST_GROUPS = 24
+_ROWS_OF_A_GROUP = 100
 # A level with so many rows, and such a share of them, keeps a bin to itself. A tree can then find
 # what it does together with other features, which its rate does not show.
-_OWN_ROWS, _OWN_SHARE = 40, 0.001
+_OWN_ROWS = 40
+_OWN_SHARE = 0.001
 # Rows of one level must be more alike than chance by so many standard errors.
 _EVIDENCE = 2.0
 # The rarest classes beyond so many count as one.
 _MOST_CLASSES = 32
-_CLUSTERED_ROWS, _CLUSTERING_STEPS = 5000, 8
+_CLUSTERED_ROWS = 5000
+_CLUSTERING_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,14 @@ class LevelCounts:
         total = self.sums(np.concatenate(folds))
         sizes = total.sum(axis=1)
         usual = total.sum(axis=0) / (sizes.sum() or 1.0)
-        products, pairs = np.square(total - np.outer(sizes, usual)).sum(axis=1), sizes**2
+        products = np.square(total - np.outer(sizes, usual)).sum(axis=1)
+        pairs = sizes**2
         for part in map(self.sums, folds):
             own = part.sum(axis=1)
             products -= np.square(part - np.outer(own, usual)).sum(axis=1)
             pairs -= own**2
-        products, pairs = (each / np.maximum(sizes, 1) for each in (products, pairs))
+        products = products / np.maximum(sizes, 1)
+        pairs = pairs / np.maximum(sizes, 1)
         if products.sum() <= _EVIDENCE * np.sqrt(products @ products) + 1e-6:
             return None
         return max(float(pairs.sum() * (1 - usual @ usual) / products.sum()) - 1, 0.1)
@@ -177,13 +182,15 @@ def with_given_cuts(binning: Binning, given: Any) -> tuple[Binning, list[int]]:
 
 
 def _read_cuts(binning: Binning, feature: int, given: Any) -> Array:
-    name, field = binning.schema.names[feature], binning.schema[feature]
+    name = binning.schema.names[feature]
+    field = binning.schema[feature]
     if not binning.is_numeric[feature]:
         raise ValueError(
             f"cuts names the column {name!r}, which is categorical: {quoted(field.levels or ())} "
             "have no order. Convert it to numbers, or give it an ordered categorical type."
         )
-    setting, cells = f"cuts[{name!r}]", np.array(given, dtype=object)
+    setting = f"cuts[{name!r}]"
+    cells = np.array(given, dtype=object)
     allowed = f"a list of up to {MOST_BINS} finite values like those of the column"
     require(cells.ndim == 1 and len(cells) <= MOST_BINS, setting, given, allowed)
     if field.kind == NUMBER and all(map(is_number, cells)):
@@ -201,11 +208,14 @@ def _read_cuts(binning: Binning, feature: int, given: Any) -> Array:
 
 def with_round_cuts(binning: Binning, X: Table) -> Binning:
     """Move each cut of plain numbers to the roundest number near it, so that it prints in full."""
-    schema, cuts = binning.schema, {}
+    schema = binning.schema
+    cuts = {}
     plain = [j for j in np.flatnonzero(binning.n_thresholds).tolist() if schema[j].kind == NUMBER]
     for j, column in zip(plain, get_columns(X, plain), strict=True):
-        values, old = np.sort(schema[j].numbers(column).astype(np.float64)), binning.cuts(j)
-        values, special = values[~np.isnan(values)], binning.special_of(j)
+        values = np.sort(schema[j].numbers(column).astype(np.float64))
+        old = binning.cuts(j)
+        values = values[~np.isnan(values)]
+        special = binning.special_of(j)
         places = np.searchsorted(values, old, side="right")
         sizes = np.diff(places, prepend=0, append=len(values))
         leeway = np.minimum(sizes[:-1], sizes[1:]) // _LEEWAY
@@ -248,8 +258,12 @@ def with_least_rows(
     Return the binning; for each categorical feature, where its bins went; and the bins that must
     score as "anything else" does, which would be too small without them. `fixed` keep their cuts.
     """
-    cuts, has_gaps, level_bins = {}, binning.has_gaps.copy(), dict(binning.level_bins)
-    moves, shared, is_kept = {}, {}, np.ones(len(binning.special.values), dtype=bool)
+    cuts = {}
+    has_gaps = binning.has_gaps.copy()
+    level_bins = dict(binning.level_bins)
+    moves = {}
+    shared = {}
+    is_kept = np.ones(len(binning.special.values), dtype=bool)
     for j in range(binning.schema.n_columns):
         own = counts[binning.starts[j] : binning.starts[j + 1]]
         n_gaps = own[binning.gap_bin(j)].sum()
@@ -264,7 +278,8 @@ def with_least_rows(
         elif j not in fixed:
             special = list(binning.special_of(j))
             kept = _kept_cuts(own[binning.value_bins(j)].sum(axis=1), least, special)
-            cuts[j], around = binning.cuts(j)[kept], np.r_[True, kept, True]
+            cuts[j] = binning.cuts(j)[kept]
+            around = np.r_[True, kept, True]
             is_kept[binning.special.features == j] = [around[r : r + 2].all() for r in special]
     special_values = binning.special.select(is_kept)
     coarse = replace(binning, has_gaps=has_gaps, level_bins=level_bins, special=special_values)
@@ -274,14 +289,17 @@ def with_least_rows(
 
 def _kept_cuts(sizes: Array, least: float, special: list[int]) -> Array:
     """Join the smallest interval to its smaller neighbour, sparing a special value if it can."""
-    kept, sizes = np.ones(len(sizes) - 1, dtype=bool), sizes.astype(np.float64)
+    kept = np.ones(len(sizes) - 1, dtype=bool)
+    sizes = sizes.astype(np.float64)
     is_spared = np.isin(np.arange(len(sizes)), special) & (sizes >= least)
     while len(sizes) > 1 and sizes[at := int(sizes.argmin())] < least:
         costs = np.r_[np.inf, sizes + is_spared * sizes.sum(), np.inf]
         cut = at - int(costs[at] <= costs[at + 2])
         kept[np.flatnonzero(kept)[cut]] = False
-        sizes[cut], is_spared[cut] = sizes[cut] + sizes[cut + 1], False
-        sizes, is_spared = np.delete(sizes, cut + 1), np.delete(is_spared, cut + 1)
+        sizes[cut] = sizes[cut] + sizes[cut + 1]
+        is_spared[cut] = False
+        sizes = np.delete(sizes, cut + 1)
+        is_spared = np.delete(is_spared, cut + 1)
     return kept
 
 
@@ -290,7 +308,8 @@ def _grouped(counts: Array, least: float) -> tuple[Array, int]:
 
     Return each level's group, and the group that is most like all the rows.
     """
-    usual, sums = counts.sum(axis=0) / counts.sum(), counts[:-2].astype(np.float64)
+    usual = counts.sum(axis=0) / counts.sum()
+    sums = counts[:-2].astype(np.float64)
     groups = np.arange(len(sums))
     while len(sums):
         sizes = sums.sum(axis=1)
@@ -301,5 +320,6 @@ def _grouped(counts: Array, least: float) -> tuple[Array, int]:
         distances[at] = np.inf
         sums[nearest := int(distances.argmin())] += sums[at]
         groups[groups == at] = nearest
-        groups, sums = groups - (groups > at), np.delete(sums, at, axis=0)
+        groups = groups - (groups > at)
+        sums = np.delete(sums, at, axis=0)
     return groups, 0

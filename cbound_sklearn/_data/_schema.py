@@ -279,10 +279,12 @@ class Field:
 _FEW_VALUES = 20
 # Whole numbers with more suffixes than this are names, as are those with a letter that is no unit.
 _FEW_UNITS = 5
-_NEARLY_ALL, _PROBED = 0.9, 200
+_NEARLY_ALL = 0.9
+_PROBED = 200
 _LARGEST_EXACT_INTEGER = 1 << 53
 # In seconds. Of the years of a century that a column lacks, this part at each end belongs to it.
-_CENTURY, _SURE_PART = 36525 * 86400, 0.2
+_CENTURY = 36525 * 86400
+_SURE_PART = 0.2
 _STANDARD = re.compile(
     rf"{cells.NUMERAL}|(?i:true|false|[+-]?inf(inity)?)|{cells.ISO_CLOCK}"
     rf"|\d{{4}}-\d\d-\d\d([ T]{cells.ISO_CLOCK}{cells.ISO_ZONE}?)?",
@@ -316,7 +318,8 @@ def infer_field(column: Column, weights: PerRow | None, max_levels: int, *, mark
     if is_loose and (field := _written_field(column)):
         return _ordered_field(column, field, field.numbers(column))
     field = frequent_levels(column, weights, max_levels, fold=is_loose)
-    n_values, n_rows = len(counts := _counts(column)), counts.sum()
+    n_values = len(counts := _counts(column))
+    n_rows = counts.sum()
     is_useless = (counts == 1).sum() > n_rows / 2 or (is_loose and (field.unlisted or 0) > 0.5)
     if is_useless and n_values > _FEW_VALUES and not marked:
         probed = column.distinct[1][:_PROBED] if is_loose else []
@@ -372,8 +375,10 @@ def _written_field(column: Column) -> Field | None:
         return None  # it spares reading thousands of them
     parsed = {value: each for value in values if (each := parse(value)).readings}
     meant = [value for value in values if value in parsed or _DATE_LIKE.fullmatch(str(value))]
-    n_meant, n_rows = (sum(counts[value] for value in each) for each in (meant, values))
-    share, has_many = max(len(meant) / len(values), n_meant / n_rows), len(meant) > _FEW_VALUES
+    n_meant = sum(counts[value] for value in meant)
+    n_rows = sum(counts[value] for value in values)
+    share = max(len(meant) / len(values), n_meant / n_rows)
+    has_many = len(meant) > _FEW_VALUES
     texts = [value.strip(SPACES) for value in meant if isinstance(value, str)]
     # Whole numbers, alone or with a word, are often names: "store 17", "12A", a ticket's number.
     is_telling = has_many and any(re.search(r"\d[-/.,:]\d", text) for text in texts[:_PROBED])
@@ -463,7 +468,8 @@ def _settled(name: str, ways: list[str], parsed: list[tuple[Any, Parsed]], unit:
         return ["."] if {"$", "£"} & {*unit} else ways
     disputed = [str(value) for (value, _), each in zip(parsed, differs, strict=True) if each]
     if ways == [".", ","]:
-        (mark, *others), has_whole = {*",."} & {*"".join(disputed)}, by_way["."][~differs].any()
+        mark, *others = {*",."} & {*"".join(disputed)}
+        has_whole = by_way["."][~differs].any()
         # No format writes both 950 and 1,640 with a decimal comma.
         if has_whole and not others and any(re.search(r"[.,]\d\d0", each) for each in disputed):
             return [",.".replace(mark, "")]

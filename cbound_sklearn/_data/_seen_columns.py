@@ -37,7 +37,8 @@ from ._schema import Field, Schema, infer_field
 
 _PROBED = 2000
 # A column has few common levels if so many hold this share of its values.
-FEW_LEVELS, _NEARLY_ALL = 20, 0.95
+FEW_LEVELS = 20
+_NEARLY_ALL = 0.95
 # In so many rows, such a column would have one of them.
 _TELLING_ROWS = 20
 # The two answers of a question, in the ways that they are written.
@@ -46,7 +47,8 @@ _ANSWERS: list[tuple[set[Any], set[Any]]] = [
     ({"m", "male"}, {"f", "female"}),
 ]
 _RESTORE = "Restore the type and spelling that it had, or fit again"
-NAMES, NO_TEXT = "names", "no text"
+NAMES = "names"
+NO_TEXT = "no text"
 
 
 def _plainly(value: Any) -> Any:
@@ -120,7 +122,8 @@ class SeenLevels:
         return [each for each in self.levels if marks_a_gap(each) and any(map(str.isalpha, each))]
 
     def _unknown(self, values: Iterable[Any]) -> list[Any]:
-        position, gap = self.field.position, len(self.levels)
+        position = self.field.position
+        gap = len(self.levels)
         return [value for value in values if position(value, as_given=self.as_given) > gap]
 
     def _is_respelled(self, value: Any) -> bool:
@@ -163,7 +166,8 @@ class SeenLevels:
 
 def _with_spellings(own: Field, values: list[Any]) -> Field:
     """An export must know the spellings of the bound rows too."""
-    levels, known = own.levels or [], {*own.spellings}
+    levels = own.levels or []
+    known = {*own.spellings}
     others = (value for value in values if isinstance(value, str) and value not in known)
     positions = ((value, own.position(value)) for value in others)
     aliases = {value: levels[at] for value, at in positions if at < len(levels)}
@@ -241,7 +245,8 @@ class SeenColumns:
             wanted = [] if is_numeric_matrix(table) else list(range(X.shape[1]))
         else:
             wanted = [j for j, each in schema.fields.items() if each.levels]
-        levels, types = {}, {}
+        levels = {}
+        types = {}
         for j, column in zip(wanted, get_columns(table, wanted), strict=True):
             column = column if rows is None else column.take(rows)
             if schema or _holds_names(column):

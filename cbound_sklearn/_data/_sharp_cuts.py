@@ -64,7 +64,8 @@ def _largest_jumps(binning: Binning, counts: Array) -> list[tuple[int, int]]:
     # With fewer rows, not even labels that it parted perfectly would make a jump.
     n_rows = (below + above) @ np.ones(counts.shape[1])
     large = np.flatnonzero(n_rows * np.log(2) > _LEAST_JUMP + _LEAST_GAIN / 2)
-    below, above = below[large], above[large]
+    below = below[large]
+    above = above[large]
     jumps = np.zeros(len(ranks))
     jumps[large] = _log_likelihood(below) + _log_likelihood(above) - _log_likelihood(below + above)
     jumps = jumps.round(6)  # so that dense and sparse input agree

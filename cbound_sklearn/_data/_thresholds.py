@@ -16,12 +16,17 @@ from ._frames import MOST_BINS
 
 # Of each column. Its codes come first, and then the spikes with the most rows.
 MOST_SPECIAL = 8
-_MOST_CODES, _CODE_ROWS, _SPIKE_ROWS = 5, 5, 30
+_MOST_CODES = 5
+_CODE_ROWS = 5
+_SPIKE_ROWS = 30
 # A spike has so many times the median count of so many values around it, and so many times that of
 # one next to it.
-_SPIKE_FACTOR, _NEIGHBOURS, _STEEPNESS = 5, 12, 4
+_SPIKE_FACTOR = 5
+_NEIGHBOURS = 12
+_STEEPNESS = 4
 # A code is so many times as far from the ordinary values as the nearest few are from each other.
-_GAP_FACTOR, _SPACINGS = 2.5, 5
+_GAP_FACTOR = 2.5
+_SPACINGS = 5
 _HIGH_CODES = [9] + [
     code for n in range(2, 13) for code in (int("7" * n), int("8" * n), *range(10**n - 4, 10**n))
 ]
@@ -82,9 +87,11 @@ def set_apart(
     runs: Runs, owners: Array, thresholds: Array, *, finds_codes: bool
 ) -> tuple[SpecialValues, Array, Array]:
     """Return the special values, and the thresholds and their features with a cut at each side."""
-    features, values = runs.features, runs.values
+    features = runs.features
+    values = runs.values
     at = np.flatnonzero(runs.counts >= _CODE_ROWS)
-    first, last = (np.searchsorted(features, features[at], side) for side in ("left", "right"))
+    first = np.searchsorted(features, features[at], "left")
+    last = np.searchsorted(features, features[at], "right")
     is_spike, is_code = np.zeros((2, len(values)), dtype=bool)
     is_spike[_spikes(runs, at, first, last)] = True
     if finds_codes:
@@ -96,12 +103,14 @@ def set_apart(
     at = np.sort(at[_ranks(features[at]) < MOST_SPECIAL])
     special = SpecialValues(features[at].astype(np.intp), values[at], is_code[at])
 
-    padded, own = np.append(features, -1), special.values
+    padded = np.append(features, -1)
+    own = special.values
     below, above = (
         np.where(padded[at + step] == features[at], values.take(at + step, mode="clip"), np.nan)
         for step in (-1, 1)
     )
-    keys, marks = _keys(owners, thresholds), np.zeros(len(thresholds) + 1, dtype=np.intp)
+    keys = _keys(owners, thresholds)
+    marks = np.zeros(len(thresholds) + 1, dtype=np.intp)
     np.add.at(marks, np.searchsorted(keys, _keys(special.features, np.fmin(below, own))), 1)
     np.add.at(marks, np.searchsorted(keys, _keys(special.features, np.fmax(above, own))), -1)
     keys = keys[np.cumsum(marks[:-1]) == 0]
@@ -115,7 +124,8 @@ def set_apart(
     cuts = np.unique(cuts[~np.isnan(cuts)])
 
     # A bin is numbered in a byte, so some of the lowest thresholds may have to make room.
-    owners, n_features = keys.real.astype(np.intp), features[-1] + 1
+    owners = keys.real.astype(np.intp)
+    n_features = features[-1] + 1
     excess = np.bincount(np.r_[owners, cuts.real.astype(np.intp)], None, n_features) - MOST_BINS
     ranks = _ranks(owners)
     keys = np.sort(np.r_[keys[(ranks % 4 != 1) | (ranks // 4 >= excess[owners])], cuts])
@@ -134,7 +144,9 @@ def _ranks(features: Array) -> Array:
 def _spikes(runs: Runs, at: Array, first: Array, stop: Array) -> Array:
     """Keep those of the runs `at` that are spikes. Their features' runs go from first to stop."""
     may_be = (runs.counts[at] >= _SPIKE_ROWS) & (stop - first > _NEIGHBOURS)
-    at, first, stop = at[may_be], first[may_be], stop[may_be]
+    at = at[may_be]
+    first = first[may_be]
+    stop = stop[may_be]
     starts = np.clip(at - _NEIGHBOURS // 2, first, stop - _NEIGHBOURS - 1)
     around = runs.counts[starts[:, None] + np.arange(_NEIGHBOURS + 1)]
     is_dwarfed = _SPIKE_FACTOR * around <= runs.counts[at, None]
@@ -161,9 +173,12 @@ def _codes(runs: Runs, at: Array, end: Array, far: Array, inward: int, is_spike:
     may_be[may_be] = are_written_so(values[at[may_be]])
     if not may_be.any():
         return at[:0]
-    at, end, far = at[may_be], end[may_be], far[may_be]
+    at = at[may_be]
+    end = end[may_be]
+    far = far[may_be]
     outward = at[:, None] - inward * np.minimum(np.arange(_MOST_CODES), np.abs(at - end)[:, None])
-    nearest, n_steps = values[at + inward], np.minimum(np.abs(far - at) - 1, _SPACINGS)
+    nearest = values[at + inward]
+    n_steps = np.minimum(np.abs(far - at) - 1, _SPACINGS)
     spacing = np.abs(values[at + inward * (1 + n_steps)] - nearest) / n_steps
     gap = np.abs(nearest - values[at])
     # A spike needs less of a gap. One that adjoins the other values, as 99 does 98, is a ceiling.
@@ -184,16 +199,16 @@ _TAIL_SHARE = 0.5
 _VALUES_PER_BIN = 6
 # A class with less than the first part of an equal share counts as if it had the second, within
 # the largest factor.
-_RARE_PART, _RAISED_PART, _LARGEST_FACTOR = 0.125, 0.6, 50.0
+_RARE_PART = 0.125
+_RAISED_PART = 0.6
+_LARGEST_FACTOR = 50.0
 
 
 def with_rare_classes_raised(labels: PerRow, weights: PerRow | None) -> Array | None:
     totals = np.bincount(labels, weights)
     equal = totals.sum() / max(np.count_nonzero(totals), 1)
-    is_rare, wanted = (
-        (totals > 0) & (totals < _RARE_PART * equal * (1 - 1e-9)),
-        _RAISED_PART * equal,
-    )
+    is_rare = (totals > 0) & (totals < _RARE_PART * equal * (1 - 1e-9))
+    wanted = _RAISED_PART * equal
     if not is_rare.any():
         return weights
     factors = np.where(is_rare, wanted / np.maximum(totals, wanted / _LARGEST_FACTOR), 1.0)
@@ -213,11 +228,13 @@ def dense_thresholds(
     # All columns with no gap, and no tie at a cut, are cut at the same ranks.
     values = np.sort(columns, axis=1)
     ranks = _of_columns(np.arange(values.shape[1])[None] * 1.0, None, limit, 0)[0].astype(np.intp)
-    low, high = values[:, ranks], values[:, ranks + 1]
+    low = values[:, ranks]
+    high = values[:, ranks + 1]
     is_plain = (low < high).all(axis=1) & ~np.isnan(values[:, -1])
     counts = np.full(len(values), len(ranks))
     others, counts[~is_plain] = _of_columns(values[~is_plain], None, limit, share)
-    thresholds, are_plain = np.empty(counts.sum()), np.repeat(is_plain, counts)
+    thresholds = np.empty(counts.sum())
+    are_plain = np.repeat(is_plain, counts)
     thresholds[are_plain] = between(low[is_plain], high[is_plain], share).ravel()
     thresholds[~are_plain] = others
     return thresholds, counts, Runs.of_sorted(values)
@@ -246,7 +263,8 @@ def sparse_thresholds(
     entries = by_value, owners[by_value], np.arange(len(values) + 1)
     order = sparse.csr_array(entries, shape=(len(values), n_columns)).tocsc().data
     entry_weights = np.concatenate([stored_weights, zero_weights])[order]
-    values, owners = values[order], owners[order]
+    values = values[order]
+    owners = owners[order]
     runs = Runs.of(owners, values, np.append(np.ones(X.nnz, np.intp), n_zeros[with_zeros])[order])
     return *_from_sorted(values, owners, entry_weights, n_columns, limit, share), runs
 
@@ -256,7 +274,8 @@ def _from_sorted(
 ) -> tuple[Array, Array]:
     present = ~np.isnan(values)
     if not present.all():
-        values, owners = values[present], owners[present]
+        values = values[present]
+        owners = owners[present]
         weights = None if weights is None else weights[present]
     if not len(values):
         return np.zeros(0), np.zeros(n_columns, dtype=np.intp)
@@ -264,7 +283,8 @@ def _from_sorted(
     # From here on there is one entry for each run of equal values.
     changes = (values[1:] != values[:-1]) | (owners[1:] != owners[:-1])
     ends = np.flatnonzero(np.append(changes, True))
-    values, owners = values[ends], owners[ends]
+    values = values[ends]
+    owners = owners[ends]
     reached = ends + 1.0 if weights is None else np.cumsum(weights)[ends]
     is_last = np.append(owners[1:] != owners[:-1], True)
     lasts = np.flatnonzero(is_last)
@@ -313,7 +333,8 @@ def _in_fifteen_digits(values: Array) -> Array:
 
 
 def between(low: Array, high: Array, share: float) -> Array:
-    low, high = low.astype(np.float64), high.astype(np.float64)
+    low = low.astype(np.float64)
+    high = high.astype(np.float64)
     with np.errstate(invalid="ignore"):
         middle = low * (1 - share) + high * share
         rounded = _in_fifteen_digits(middle)

@@ -28,8 +28,11 @@ from ._schema import Field, infer_field
 DAY = 86_400
 THE_INDEX = "the index"
 # Whole numbers are dates if they have a year in this range, alone or before a month and a day.
-_FIRST_YEAR, _LAST_YEAR = 1900, 2100
-_YEAR, _MONTH, _DATE = 4, 6, 8
+_FIRST_YEAR = 1900
+_LAST_YEAR = 2100
+_YEAR = 4
+_MONTH = 6
+_DATE = 8
 # The other cells may be codes for a missing value, such as 0 or 9999.
 _NEARLY_ALL = 0.9
 _PROBED_CELLS = 30
@@ -38,7 +41,8 @@ _DATE_WORDS = {"date", "datetime", "timestamp"}
 # By their ticks in a day, the counts at the start of 1970: that of spreadsheets, and Unix times in
 # seconds, milliseconds and microseconds. From 1975 to 2100 no two of them overlap.
 _COUNTS_IN_1970 = {1: 25_569, DAY: 0, DAY * 10**3: 0, DAY * 10**6: 0}
-_FIRST_COUNTED_DAY, _LAST_COUNTED_DAY = 1826, 47_482
+_FIRST_COUNTED_DAY = 1826
+_LAST_COUNTED_DAY = 47_482
 _LENGTHS = {
     "year": 365.25 * DAY,
     "month": 365.25 * DAY / 12,

@@ -358,7 +358,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
             If the target was missed, those of the best level within reach, which the certificate
             states. All True under any other target.
         """
-        rule, X = self._fitted().rule, self._checked(X)
+        rule = self._fitted().rule
+        X = self._checked(X)
         accepted = self._answers(X).accepted if rule.goal.abstains else None
         return np.ones(X.shape[0], dtype=bool) if accepted is None else accepted
 
@@ -544,7 +545,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
             Those of `CBoundMajorityVote.contributions` in the card's units: they sum to `points`.
         """
         inner = self._vote_for("contributions")
-        vote, X = inner._additive("contributions"), inner._checked(self._features(X))
+        vote = inner._additive("contributions")
+        X = inner._checked(self._features(X))
         split = vote.parts_of_log_odds if log_odds else vote.parts_of_points
         return split(X, inner.n_jobs)
 
@@ -565,7 +567,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
                 tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
                 tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
         if find_goal(self.target).moves_predictions:
-            tags.classifier_tags.poor_score, tags.classifier_tags.multi_class = True, False
+            tags.classifier_tags.poor_score = True
+            tags.classifier_tags.multi_class = False
         return tags
 
     def __getstate__(self) -> dict[str, Any]:

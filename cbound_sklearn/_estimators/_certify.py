@@ -190,7 +190,8 @@ def restate(
         [reason for reason in own._reasons if reason not in cured],
         is_tested_in_time=any(sample.is_along_time for sample in fitted.samples),
     )
-    samples, wanted = fitted.samples, own._grounds.wanted
+    samples = fitted.samples
+    wanted = own._grounds.wanted
     wanted = requested.added_to(wanted, fitted.classes, model)
     if requested:
         samples = [_with_counts_for(requested, model, sample) for sample in samples]
@@ -229,7 +230,8 @@ def _price(around: Surroundings, delta: float | None, n_candidates: int | None) 
 
 def _with_counts_for(requested: RequestedClaims, model: BaseCertified, sample: Sample) -> Sample:
     """Keep the counts that the sample has, and add those that are needed."""
-    fitted, record = model._fitted(), sample.record
+    fitted = model._fitted()
+    record = sample.record
     has_rows = fitted.certificate and fitted.certificate.n_samples
     if has_rows and not (fitted.record and fitted.record.unseen):
         raise ValueError(
@@ -272,7 +274,8 @@ def _require_losses(wanted: Wanted, first: Sample) -> None:
 def _breakdown(
     model: BaseCertified, record: Record | None, subgroups: Any, own: Breakdown | None, block: int
 ) -> Breakdown:
-    labels, width = model._seen_columns.labels, getattr(model, "n_features_in_", 0)
+    labels = model._seen_columns.labels
+    width = getattr(model, "n_features_in_", 0)
     (position,) = find_columns([subgroups], labels, width, "subgroups")
     if own and own.column == printed_name(labels[position] if labels else position):
         return own

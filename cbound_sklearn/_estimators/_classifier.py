@@ -386,10 +386,12 @@ class CBoundMajorityVote(
                 columns = _columns_of(data, fit.voters)
             else:
                 self._checked(data.X)
-                columns, fit = self._columns(), FamilyFit(self._vote.voters)
+                columns = self._columns()
+                fit = FamilyFit(self._vote.voters)
             stream, vote, shortfall = advance(setup, stream, fit, known, data, stage)
             if stream.n_awaited:
-                vote, shortfall = self._vote, 0.0
+                vote = self._vote
+                shortfall = 0.0
             return self._finish(setup, stage, notes, vote, shortfall, columns, stream)
 
     def _finish(
@@ -576,7 +578,8 @@ class CBoundMajorityVote(
         self.__dict__, fitted = read_state(state)
         if fitted is None:
             return
-        vote, stream = fitted["vote"], fitted["stream"]
+        vote = fitted["vote"]
+        stream = fitted["stream"]
         if stream is not None:
             stream.check_rows(vote.voters, len(vote.classes))
         self._commit(vote, stream, fitted["columns"])

@@ -108,9 +108,11 @@ def compare(
     require_option("metric", metric, COMPARED)
     if (metric == COST) != (cost is not None):
         raise ValueError("metric='cost' and a matrix in cost= go together: pass both or neither.")
-    delta, seed = check_delta(delta), draw_seed(random_state)
+    delta = check_delta(delta)
+    seed = draw_seed(random_state)
     X, y, groups, time = in_memory_with_time(X, y, groups, time=time)
-    fitted, outcomes = {}, {}
+    fitted = {}
+    outcomes = {}
     with gathering() as notes:
         data = Data.check(X, y, None, groups, documents=True, tensors=True)
         size = _count_bound(models, data, check_size(certification_size))
@@ -137,7 +139,8 @@ def compare(
     announce(notes)
     for model in fitted.values():
         warn_if_withheld(model.certificate_)
-    pairs, limits = list(permutations(models, 2)), {}
+    pairs = list(permutations(models, 2))
+    limits = {}
     pair_delta = delta * (1 - _CERTIFICATES_SHARE) / len(pairs)
     first = next(iter(fits.values()))
     differences = Differences(metric, first.setup.costs, first.labelled_rows, delta)

@@ -43,7 +43,8 @@ class ExplanationMixin(BaseVote):
         vote = self._fitted()
         if (members := vote.voters.members()) is None:
             return VoterList(vote, np.flatnonzero(vote.weights))
-        voters, step = self.voters_, len(vote.weights) // len(members)
+        voters = self.voters_
+        step = len(vote.weights) // len(members)
         return [voters[step * j] if own is None else own for j, (_, own) in enumerate(members)]
 
     @property

@@ -116,7 +116,8 @@ def on_fresh_rows(
         raise ValueError("per_class and cost need the model's classes_.")
     if requested.metrics is not None and not hasattr(model, "classes_"):
         raise ValueError("metrics need the model's classes_.")
-    classes, last = np.asarray(getattr(model, "classes_", [])), innermost(model)
+    classes = np.asarray(getattr(model, "classes_", []))
+    last = innermost(model)
     inherited = Wanted(metrics=earlier_metrics(model, classes.tolist()))
     wanted = requested.added_to(inherited, classes, model)
     # The searches that made the model are past, and these rows are the cure for them.
@@ -168,7 +169,8 @@ class _FreshRows:
         labels, *outcomes = _outcomes(model, X, y)
         index = _index(model, labels.tolist())
         codes = np.array([index[label] for label in labels.tolist()], dtype=np.intp)
-        truth, predicted = codes[outcomes[0]], codes[outcomes[1]]
+        truth = codes[outcomes[0]]
+        predicted = codes[outcomes[1]]
         if (groups := check_groups(groups, len(truth))) is not None:
             given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
         held_out = _with_model(_held_out(X, truth, time, given), model, X)
@@ -176,7 +178,8 @@ class _FreshRows:
         return cls(labelled, Answers(predicted, None), held_out, np.arange(len(truth)))
 
     def with_subgroups(self, model: Any, X: Table, requested: RequestedClaims) -> Self:
-        labelled, n_rows = self.labelled, len(self.labelled.truth)
+        labelled = self.labelled
+        n_rows = len(self.labelled.truth)
         if requested.sensitive is not None:
             labelled = replace(
                 labelled,
@@ -236,7 +239,8 @@ def _held_out(X: Table, truth: PerRow, time: Any, given: HeldOut) -> HeldOut:
         table = check_table(X, documents=True)
     except (TypeError, ValueError):  # it is something other than a table or texts, such as images
         return replace(given, labels=truth, time=check_time(time, [truth], len(truth)))
-    rows, data = np.arange(len(truth)), Data(table, truth, None, given.groups, None)
+    rows = np.arange(len(truth))
+    data = Data(table, truth, None, given.groups, None)
     source = TrainingData(replace(data, has_groups=given.has_groups), truth[:0], truth)
     held_out = source.with_time(time, given.surroundings).held_out(
         given.surroundings, rows[:0], rows
@@ -359,7 +363,8 @@ def _union(some: list[Any], others: list[Any]) -> Array:
 def _tally_partition(shared: tuple[Any, Surroundings, int], X: Table, y: Any) -> _Tally:
     model, surroundings, n_shown = shared
     labels, truth, predicted = _outcomes(model, X, y)
-    cells, names = Confusion.of(range(len(labels)), truth, predicted).cells, labels.tolist()
+    cells = Confusion.of(range(len(labels)), truth, predicted).cells
+    names = labels.tolist()
     counts = Counter({(names[actual], names[said]): n for actual, said, n in cells})
     held_out = _with_model(_held_out(X, truth, False, HeldOut(surroundings=surroundings)), model, X)
     if (keys := held_out.keys) is None:

@@ -210,10 +210,8 @@ class GuaranteeMixin(BaseVote):
         }
         names = self._methods(unlabeled, calibrated)
         self._require_method(method, [name for name in names if name in named_bounds])
-        variance, unlabeled = (
-            named_bounds[method].variance,
-            unlabeled if named_bounds[method].takes_unlabeled else None,
-        )
+        variance = named_bounds[method].variance
+        unlabeled = unlabeled if named_bounds[method].takes_unlabeled else None
         assert variance is not None
         if not share:
             return 0.25

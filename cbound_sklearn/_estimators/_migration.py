@@ -92,10 +92,13 @@ def _from_format_3(fitted: Fields) -> Fields:
 
 def _update_outline(inside: Fields) -> None:
     """It had a field for each column, and the shares by which it judged a whole batch."""
-    known, shares = unpack(inside.pop("fields")), inside.pop("shares", {})
-    as_given, n_rows = inside.pop("as_given"), inside.pop("n_rows", 0)
+    known = unpack(inside.pop("fields"))
+    shares = inside.pop("shares", {})
+    as_given = inside.pop("as_given")
+    n_rows = inside.pop("n_rows", 0)
     inside.pop("gap_shares", None)
-    levels, types = {}, {}
+    levels = {}
+    types = {}
     for j, each in known.items():
         if each.levels:
             # The last share is that of missing values.
@@ -162,8 +165,10 @@ def _from_format_1(fitted: Fields) -> Fields:
         if record in ("binning", "encoding"):
             inside["schema"] = _pop_schema(inside)
         elif record == "vote":
-            inside["pilot_coef"], inside["objective"] = inside.pop("prior_coef"), None
-            flat, n_classes = inside["evidence"], len(inside["classes"])
+            inside["pilot_coef"] = inside.pop("prior_coef")
+            inside["objective"] = None
+            flat = inside["evidence"]
+            n_classes = len(inside["classes"])
             inside["evidence"] = _typed_evidence(flat, n_classes) if flat else {}
         elif record == "stream":
             _update_stream(inside)
@@ -174,7 +179,8 @@ def _from_format_1(fitted: Fields) -> Fields:
 def _pop_schema(inside: Fields) -> Schema:
     """What was known of the columns stood in lists, inside a binning or an encoding."""
     levels = inside.pop("levels")
-    dates, origins = (inside.pop(name, [0] * len(levels)) for name in ("is_date", "origins"))
+    dates = inside.pop("is_date", [0] * len(levels))
+    origins = inside.pop("origins", [0] * len(levels))
     unusual = {
         j: Field(TIME if date else ORDERED, origin=origin)
         if each is None
@@ -201,7 +207,8 @@ def _typed_evidence(flat: Fields, n_classes: int) -> Fields:
 
 
 def _update_stream(stream: Fields) -> None:
-    settings, signed = stream["settings"]["fields"], stream["role"][0] == "features"
+    settings = stream["settings"]["fields"]
+    signed = stream["role"][0] == "features"
     route = settings["certification"]
     # Such a stream kept its sums and its bound rows apart exactly as a holdout does.
     if route and signed and settings["objective"] == "c_bound" and settings["alpha"] is None:

@@ -281,6 +281,7 @@ class Monitor:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state, _ = unsealed(state, state.get("ledger"), "monitor")
-        self.model, self.certificate = state["model"], state["certificate"]
+        self.model = state["model"]
+        self.certificate = state["certificate"]
         self._ledger = unpack(state["ledger"])
         self._updating = Lock()

@@ -22,7 +22,8 @@ from ..bounds._statistics import VoteStatistics
 def _on_partition(
     model: tuple[FittedVote, SeenColumns], finish: Callable[[FittedVote, Array], Array], X: Table
 ) -> Array:
-    (vote, seen_columns), X = model, check_table(X)
+    vote, seen_columns = model
+    X = check_table(X)
     seen_columns.compare(X)
     return finish(vote, vote.vote(X))
 
@@ -30,7 +31,8 @@ def _on_partition(
 def _right_and_total(
     model: tuple[FittedVote, SeenColumns], X: Table, y: Any, sample_weight: Any
 ) -> Array:
-    labels, weights = check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+    labels = check_target(y, X.shape[0])
+    weights = check_weights(sample_weight, X.shape[0])
     predicted = _on_partition(model, FittedVote.labels, X)
     right = accuracy_score(labels, predicted, normalize=False, sample_weight=weights)
     return np.array([right, len(labels) if weights is None else weights.sum()])

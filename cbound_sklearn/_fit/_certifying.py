@@ -56,7 +56,8 @@ def certify_vote(
     n_calls: int | None = None,
 ) -> FittedVote:
     """`backtest` is given the record of the bound rows. Of `metrics`, it claims what it can."""
-    vote, proof = weighed.vote, weighed.proof
+    vote = weighed.vote
+    proof = weighed.proof
     if not plan.certifies:
         return replace(vote, provenance=Provenance.of(held_out, None))
     bound_rows = _bound_rows(plan, weighed)
@@ -100,12 +101,17 @@ def counted_before(columns: list[Histogram]) -> ColumnCounter:
 
 
 def _bound_rows(plan: Plan, weighed: WeighedVote) -> BoundRows:
-    vote, problem, gaussian = weighed.vote, weighed.problem, None
+    vote = weighed.vote
+    problem = weighed.problem
+    gaussian = None
     if problem.bound_rows is not None and not weighed.proof.unseen:
         gaussian = weighed.posterior.gaussian or _gaussian_prior(problem)
-    rows, shares, n_samples = weighed.votes.bound_rows, problem.shares, problem.n_bound
+    rows = weighed.votes.bound_rows
+    shares = problem.shares
+    n_samples = problem.n_bound
     if plan.out_of_bag:
-        rows, n_samples = problem.parts[0], vote.statistics.n_samples
+        rows = problem.parts[0]
+        n_samples = vote.statistics.n_samples
         shares = unit_shares(len(rows), None)
     return BoundRows(
         rows=problem.parts[0].take(np.arange(0)) if rows is None else rows,
@@ -128,10 +134,12 @@ def measure(
     bound_rows: BoundRows,
     count_columns: ColumnCounter | None = None,
 ) -> Sample:
-    evidence, calibrated = measure_bounds(proof.named_bounds, bound_rows), None
+    evidence = measure_bounds(proof.named_bounds, bound_rows)
+    calibrated = None
     if not bound_rows.n_samples:
         return Sample(evidence)
-    labels, answers = bound_rows.rows.labels, vote.answers(bound_rows.vote)
+    labels = bound_rows.rows.labels
+    answers = vote.answers(bound_rows.vote)
     record = Record.of(vote.classes, labels, answers, bound_rows.units, unseen=proof.unseen)
     if (forfeited := bound_rows.forfeited) is not None:
         masses = bound_rows.units.masses
@@ -165,7 +173,9 @@ def _losses(vote: FittedVote, bound_rows: BoundRows) -> MeasuredLosses:
 
 def _gaussian_prior(problem: WeighingProblem) -> GaussianPrior:
     """Centre the margin bound's on a least-squares fit to the prior rows, or else on P."""
-    layout, prior_rows, weights = problem.layout, problem.prior_rows, problem.prior
+    layout = problem.layout
+    prior_rows = problem.prior_rows
+    weights = problem.prior
     if problem.penalty is not None:
         assert prior_rows is not None
         effort = problem.settings.effort
@@ -179,7 +189,9 @@ def _gaussian_prior(problem: WeighingProblem) -> GaussianPrior:
     squares = MemberProblem(
         prior_rows.moments, weights, prior_rows.target_square, boosted=problem.in_sample
     )
-    ridge, spectrum = squares.best_ridge(), squares.spectrum
-    centre, basis = squares.solve(ridge).coef, np.asarray(spectrum.basis)
+    ridge = squares.best_ridge()
+    spectrum = squares.spectrum
+    centre = squares.solve(ridge).coef
+    basis = np.asarray(spectrum.basis)
     prior = GaussianPrior(centre, squares.scale, 0 * weights, basis, spectrum.eigenvalues, ridge)
     return prior.measured_on(prior_rows)

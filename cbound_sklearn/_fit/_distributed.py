@@ -48,7 +48,8 @@ from ._weighing import Votes, weigh_voters
 
 Partition = tuple[Table, Any, Any]
 # The guards and the backtests get about so many rows, with no more than so many values.
-_SHOWN_ROWS, _SHOWN_VALUES = 50_000, 3_000_000
+_SHOWN_ROWS = 50_000
+_SHOWN_VALUES = 3_000_000
 # Rows are picked by their hash if fewer than one in so many would repeat by chance.
 _SELDOM = 1000
 _FAN_IN = 8
@@ -64,7 +65,8 @@ def fit_distributed(
     """Return the vote, the solver's `shortfall`, and the attributes that describe the columns."""
     import dask
 
-    settings, traits = setup.settings, setup.family.traits
+    settings = setup.settings
+    traits = setup.family.traits
     reason = obstacle_to_batches(traits, settings.objective, settings.certification)
     if reason and not traits.learns_from_sample:
         raise ValueError(
@@ -168,13 +170,16 @@ class _Shared:
     is_summed: bool
 
     def __init__(self, setup: FitSetup, plan: Plan, time: Any, sorts: bool) -> None:
-        self.setup, self.plan, self.sorts = setup, plan, sorts
+        self.setup = setup
+        self.plan = plan
+        self.sorts = sorts
         self.time = time
         self.notes: list[str] = []
 
     def shown_rows(self, source: TrainingData, hashes: PerRow) -> Positions:
         """Pick a partition's share of a random sample, in which a row comes with all its copies."""
-        n_rows, n_here = self.plan.sizes.n_units or 1, len(hashes)
+        n_rows = self.plan.sizes.n_units or 1
+        n_here = len(hashes)
         width = 1 if is_sparse(source.data.X) else source.data.X.shape[1]
         share = min(_SHOWN_ROWS, _SHOWN_VALUES / width) / n_rows
         if share >= 1:
@@ -254,14 +259,16 @@ def _sample(
     tally = WeightTally.of(
         source.labels[prior_rows], len(source.classes), source.sample_weight(prior_rows)
     )
-    labels, weights = source.labels[drawn], source.sample_weight(drawn)
+    labels = source.labels[drawn]
+    weights = source.sample_weight(drawn)
     return _Sample(source.classes, tally, source.X_in(drawn), labels, weights, digest)
 
 
 def _train(shared: _Shared, samples: list[_Sample], may_grow: bool) -> tuple[_Shared | None, _Log]:
     """Return None if the voters ask for a larger sample, and one can be had."""
     found, tallies, tables, labels, weights, digests = zip(*samples, strict=True)
-    setup, trained = shared.setup, copy(shared)
+    setup = shared.setup
+    trained = copy(shared)
     with gathering() as notes:
         trained.classes = classes = setup.classes(distinct_labels(np.concatenate(found)))
         sizes = replace(shared.plan.sizes, n_classes=len(classes))
@@ -285,7 +292,8 @@ def _train(shared: _Shared, samples: list[_Sample], may_grow: bool) -> tuple[_Sh
         votes = fit.voters.votes(X) if fit.unseen_votes is None else fit.unseen_votes
         voted = None if all_weights is None else take_rows(all_weights, fit.unseen_rows)
         trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
-    trained.voters, trained.content = fit.voters, RowContent.of(SomeRows(X))
+    trained.voters = fit.voters
+    trained.content = RowContent.of(SomeRows(X))
     trained.seen_columns = fit.voters.seen_columns(SomeRows(X), None)
     trained.columns = histograms_without_split(SomeRows(X), None, setup.rng(COLUMNS))
     return trained, _Log(list(digests), notes)
@@ -338,12 +346,15 @@ def _summarise(
                 )
                 moments = prior_rows.class_moments()
             else:
-                moments, sample = prior_rows.moments, rows.take(drawn)
+                moments = prior_rows.moments
+                sample = rows.take(drawn)
             rows = rows.take(bound_rows)
         else:
             rows = source.voted(shared.voters, bound_rows, shared.weighting, None)
-            moments, sample = None, rows.take(slice(0))
-    log, traces = _Log([digest], notes), source.traces(shared.setup, shared.plan)
+            moments = None
+            sample = rows.take(slice(0))
+    log = _Log([digest], notes)
+    traces = source.traces(shared.setup, shared.plan)
     shown = shared.shown_rows(source, hashes)
     return _Sums(
         moments,
@@ -361,7 +372,8 @@ def _summarise(
 def _finish(shared: _Shared, sums: _Sums, notes: list[str]) -> tuple[FittedVote, float, _Log]:
     prior_rows = replace(sums.sample, summary=sums.moments) if len(sums.sample) else shared.unseen
     bound_rows = sums.bound_rows if len(sums.bound_rows) else None
-    setup, classes = shared.setup, shared.classes
+    setup = shared.setup
+    classes = shared.classes
     votes = Votes(shared.voters, classes, prior_rows, bound_rows, notes)
     weighed = weigh_voters(shared.plan, replace(votes, class_shift=shared.weighting.class_shift))
 

@@ -45,7 +45,8 @@ class CBound(Objective):
 
 class OneSided(CBound):
     name = "one_sided"
-    one_sided, one_pass = True, False
+    one_sided = True
+    one_pass = False
 
 
 class Automatic(CBound):
@@ -67,7 +68,9 @@ _BALANCED_RIDGES = [1.0, 0.25, 0.06]
 _SPARSE_RIDGES = 25.0, 100.0
 # objective="auto" tries the one-sided loss if overshooting is this share of the squared loss. For
 # two classes and a vote matrix of more entries, it is worth the time only at the larger share.
-_OVERSHOOT, _CHEAP_ENTRIES, _LARGE_OVERSHOOT = 0.005, 2e6, 0.05
+_OVERSHOOT = 0.005
+_CHEAP_ENTRIES = 2e6
+_LARGE_OVERSHOOT = 0.05
 # Its left-out scores are a rougher and gloomier estimate, so it may lose by this factor.
 _BENEFIT_OF_DOUBT = 1.05
 
@@ -96,7 +99,8 @@ class _PenalisedLoss:
 
     def minimise(self, rows: Rows, start: Coef) -> tuple[Solution, float | Array]:
         """Return the solution, and the leverage of a row that it charges."""
-        penalty, effort = self.pilot.penalty, self.problem.settings.effort
+        penalty = self.pilot.penalty
+        effort = self.problem.settings.effort
         if self.support is not None:
             coef = solve_on_support(rows, self.layout, self.ridge * penalty, self.support)
             solution = Solution(coef)
@@ -119,7 +123,8 @@ class _PenalisedLoss:
     def _minimise_with_signs(
         self, rows: Rows, start: Coef, directions: PerColumn
     ) -> tuple[Solution, float | Array]:
-        penalty, effort = self.pilot.penalty, self.problem.settings.effort
+        penalty = self.pilot.penalty
+        effort = self.problem.settings.effort
         if self.is_one_sided:
             effort = replace(effort, tol=effort.tol**0.5) if self.refines else effort
             return one_sided_features(rows, penalty, self.ridge, effort, start, directions)
@@ -201,20 +206,24 @@ class _PriorFit:
         return np.asarray(self.slope * (self.unseen @ self.remix + self.offsets))
 
     def log_loss(self) -> float:
-        logs, sample = log_softmax(as_logits(self.logits), axis=1), self.sample
+        logs = log_softmax(as_logits(self.logits), axis=1)
+        sample = self.sample
         return -float(self.weights @ logs[np.arange(len(sample)), sample.labels])
 
 
 def _better_loss(plain: _PriorFit) -> _PriorFit:
     """Try the one-sided loss if much of the squared loss is a charge for being more than right."""
-    loss, sample, pilot = plain.loss, plain.sample, plain.loss.pilot
+    loss = plain.loss
+    sample = plain.sample
+    pilot = plain.loss.pilot
     errors = sample.targets - plain.unseen, shortfalls(sample, plain.unseen)
     whole, fair = (plain.weights @ np.square(each).sum(axis=1) for each in errors)
     is_cheap = len(pilot.rows) * len(pilot.columns) < _CHEAP_ENTRIES or sample.n_classes > 2
     least_share = _OVERSHOOT if is_cheap else _LARGE_OVERSHOOT
     if pilot.rows.summary is not None or fair >= whole * (1 - least_share):
         return plain
-    best, doubt = plain, 1.0 if loss.is_balanced else _BENEFIT_OF_DOUBT
+    best = plain
+    doubt = 1.0 if loss.is_balanced else _BENEFIT_OF_DOUBT
     doubt = doubt if loss.support is None else 1 / _BENEFIT_OF_DOUBT  # their estimates flatter it
     for share in _BALANCED_RIDGES if loss.is_balanced else [_ONE_SIDED_RIDGE]:
         ridge = loss.ridge * share
@@ -231,14 +240,19 @@ def weigh_features(
     """With `one_sided` None, left-out scores choose the loss, and may remix the classes."""
     alpha = problem.settings.alpha
     loss, warm_start = _prepare(problem, penalty, features, one_sided)
-    fit, pilot = _PriorFit.of(loss), loss.pilot
+    fit = _PriorFit.of(loss)
+    pilot = loss.pilot
     if one_sided is None and alpha is None and fit.sample.total:
         if not pilot.is_screened and (loss.support is None or loss.is_balanced):
             fit = _better_loss(fit)
         if loss.support is None and 2 < problem.layout.n_classes <= MOST_REMIXED_CLASSES:
             fit = fit.remixed()
-    loss, solution, slope, sample = fit.loss, fit.solution, fit.slope, fit.sample
-    total, gaussian = pilot.rows.total, None
+    loss = fit.loss
+    solution = fit.solution
+    slope = fit.slope
+    sample = fit.sample
+    total = pilot.rows.total
+    gaussian = None
 
     if problem.bound_rows is not None:
         gaussian = pilot.gaussian(
@@ -279,10 +293,12 @@ def _prepare(
     problem: WeighingProblem, penalty: PerColumn, features: PerColumn, asked: bool | None
 ) -> tuple[_PenalisedLoss, WarmStart | None]:
     """Fix the columns, the penalty and the ridge from the prior rows."""
-    settings, rows = problem.settings, problem.prior_rows
+    settings = problem.settings
+    rows = problem.prior_rows
     assert rows is not None
     is_possible = rows.summary is None or rows.summary.second_gram is not None
-    factors, one_sided = np.ones(rows.n_classes), bool(asked)
+    factors = np.ones(rows.n_classes)
+    one_sided = bool(asked)
     # The offset takes one of a few voters, and for more classes would take one for each.
     has_room = settings.max_voters is None or (settings.max_voters > 1 and rows.n_classes == 2)
     if may_balance(settings, asked) and is_possible and has_room:
@@ -330,8 +346,10 @@ def weigh_members(problem: WeighingProblem, *, one_sided: bool | None) -> Poster
     settings = problem.settings
     if not (problem.constant and may_balance(settings, one_sided) and settings.max_voters != 1):
         return _weigh(problem, one_sided=bool(one_sided))
-    rows, others = pool(problem.parts, keep_rows=True), np.arange(problem.layout.n_columns - 1)
-    rows, factors = rows.select(others), balancing_factors(rows.class_totals)
+    rows = pool(problem.parts, keep_rows=True)
+    others = np.arange(problem.layout.n_columns - 1)
+    factors = balancing_factors(rows.class_totals)
+    rows = rows.select(others)
     fewer = replace(
         problem,
         settings=replace(settings, max_voters=settings.max_voters and settings.max_voters - 1),
@@ -352,7 +370,8 @@ def weigh_members(problem: WeighingProblem, *, one_sided: bool | None) -> Poster
 
 
 def _weigh(problem: WeighingProblem, *, one_sided: bool) -> Posterior:
-    settings, layout = problem.settings, problem.layout
+    settings = problem.settings
+    layout = problem.layout
     rows = pool(problem.parts, keep_rows=one_sided)
     squares = MemberProblem(
         rows.moments, problem.prior, rows.target_square, boosted=problem.in_sample

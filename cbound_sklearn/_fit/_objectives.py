@@ -126,7 +126,9 @@ class MinCq(Objective):
     holds_out_of_bag = False
 
     def weigh(self, problem: WeighingProblem) -> Posterior:
-        layout, settings, rows = problem.layout, problem.settings, pool(problem.parts)
+        layout = problem.layout
+        settings = problem.settings
+        rows = pool(problem.parts)
         solution = solve_mincq(rows.moments, settings.mu, settings.effort, layout.directions)
         q = np.maximum((1 / layout.n_columns + layout.by_voter(solution.coef)) / 2, 0)
         sizes = np.abs(solution.coef) * layout.n_columns
@@ -149,10 +151,13 @@ class SelfBounding(Objective):
 
     def __init__(self, named_bound: MomentBound) -> None:
         self.name = self.named_bound = named_bound.name
-        self.function, self.holds_out_of_bag = named_bound.function, named_bound.holds_out_of_bag
+        self.function = named_bound.function
+        self.holds_out_of_bag = named_bound.holds_out_of_bag
 
     def weigh(self, problem: WeighingProblem) -> Posterior:
-        settings, layout, bound_rows = problem.settings, problem.layout, problem.bound_rows
+        settings = problem.settings
+        layout = problem.layout
+        bound_rows = problem.bound_rows
         rows = (
             problem.parts[0] if bound_rows is None else replace(bound_rows, weights=problem.shares)
         )
@@ -162,7 +167,8 @@ class SelfBounding(Objective):
             measure = OutOfBagMeasure(problem.out_of_bag)
             if not self.holds_out_of_bag:
                 # Here the formula is only an objective: the certificate, if any, is a holdout's.
-                measure.n_samples, measure.n_pair_samples = problem.out_of_bag.n_pair_samples, None
+                measure.n_samples = problem.out_of_bag.n_pair_samples
+                measure.n_pair_samples = None
         support = layout.by_voter(layout.signs) >= 0
         if settings.max_voters is not None:
             ridges = np.full(layout.n_columns, 1e-3 * rows.total)

@@ -145,7 +145,8 @@ class Plan:
         """List the bounds. The number of voters is known only once they have been made."""
         if not self.certifies:
             return Proof([], [], unseen=True)
-        objective, n_classes = self.objective, self.sizes.n_classes
+        objective = self.objective
+        n_classes = self.sizes.n_classes
         is_holdout = self.certification == "holdout"
         unseen = not self.out_of_bag and (is_holdout or not objective.learns or n_voters == 1)
         named_bounds = bounds_that_hold(
@@ -168,7 +169,8 @@ class Plan:
 
 def make_plan(settings: Settings, traits: Traits, sizes: Sizes) -> Plan:
     """Return the plan, or raise if the settings contradict one another or the voters."""
-    objective, size = _objective(settings, traits), settings.certification_size
+    objective = _objective(settings, traits)
+    size = settings.certification_size
     reason = objective.objection(settings, traits, sizes.n_classes)
     if settings.alpha and not objective.is_penalised:
         reason = f"it has no penalty for alpha={settings.alpha!r} to scale. Leave alpha='auto'"

@@ -41,7 +41,8 @@ class Settings:
 
     @classmethod
     def check(cls, model: Any, objectives: list[str]) -> Self:
-        alpha, mu = model.alpha, model.mu
+        alpha = model.alpha
+        mu = model.mu
         require_option("objective", model.objective, objectives)
         require_option("certification", model.certification, ("auto", "holdout", "self", None))
         _require_auto_or("alpha", alpha, is_number(alpha) and alpha >= 0, "a number ≥ 0")
@@ -52,7 +53,8 @@ class Settings:
         check_delta(model.delta)
         require(is_number(model.tol) and model.tol > 0, "tol", model.tol, "a positive number")
         require_integer("max_iter", model.max_iter, 1)
-        weight, n_jobs = model.class_weight, model.n_jobs
+        weight = model.class_weight
+        n_jobs = model.n_jobs
         is_weight = is_one_of(weight, [None, "balanced"]) or isinstance(weight, Mapping)
         require(
             is_weight, "class_weight", weight, "None, 'balanced' or a dict from label to weight"
@@ -123,16 +125,17 @@ class WeightTally:
 
     def among(self, codes: Array, n_classes: int) -> "WeightTally":
         """Return the tally for more classes, among which its own have these codes."""
-        counts, totals, squares = (
-            np.bincount(codes, each, n_classes) for each in (self.counts, self.totals, self.squares)
-        )
+        counts = np.bincount(codes, self.counts, n_classes)
+        totals = np.bincount(codes, self.totals, n_classes)
+        squares = np.bincount(codes, self.squares, n_classes)
         own = dict(zip(codes.tolist(), self.values, strict=True))
         values = [own.get(code, np.zeros(0)) for code in range(n_classes)]
         return WeightTally(counts, self.scale, totals, squares, values)
 
     def __add__(self, other: "WeightTally") -> "WeightTally":
         scale = max(self.scale, other.scale)
-        ours, theirs = self.scale / (scale or 1), other.scale / (scale or 1)
+        ours = self.scale / (scale or 1)
+        theirs = other.scale / (scale or 1)
         return WeightTally(
             self.counts + other.counts,
             scale,

@@ -33,7 +33,8 @@ from ._weighing import Votes, weigh_voters
 
 _DRIFT = 1.25
 # A first batch of so many rows makes poor voters, or as good ones as any.
-_SMALL_BATCH, _AMPLE_BATCH = 30, 1000
+_SMALL_BATCH = 30
+_AMPLE_BATCH = 1000
 _FITTED_WITH_GROUPS = "The model was fitted with groups, which partial_fit does not take. Call fit."
 
 
@@ -72,7 +73,8 @@ def _refill(
         is_second = rows.labels[order] == 1
         turns = np.where(is_second, np.cumsum(is_second), np.cumsum(~is_second))
         order = order[np.argsort(turns, kind="stable")]
-    stay, leave = np.sort(order[:capacity]), np.sort(order[capacity:])
+    stay = np.sort(order[:capacity])
+    leave = np.sort(order[capacity:])
     kept = rows.take(stay)
     refilled = Reservoir(voters.keep(kept.votes), kept.labels, kept.weights, keys[stay])
     return refilled if len(stay) else None, rows.take(leave)
@@ -150,7 +152,8 @@ def start_stream(
     rows = np.flatnonzero(~offered), np.flatnonzero(offered)
     source = TrainingData.of(data, classes).with_time(time, setup.surroundings)
     fit, weighting = source.fit_voters(setup, plan, *rows)
-    role, route = _role(setup), plan.certification
+    role = _role(setup)
+    route = plan.certification
     metrics = source.default_metrics(rows[0])
     stream = Stream(setup.settings, role, route, setup.seed, weighting, notes, metrics=metrics)
     if plan.certifies:
@@ -172,7 +175,8 @@ def is_worth_continuing(vote: FittedVote, n_new_rows: int) -> bool:
 
 def continue_fit(setup: FitSetup, vote: FittedVote, data: Data, time: Any) -> Stream:
     """Start a stream with the voters of a fit. That kept no rows to update its weights on."""
-    classes, constraints = vote.classes, setup.family.constraints()
+    classes = vote.classes
+    constraints = setup.family.constraints()
     plan = make_plan(setup.settings, setup.family.traits, Sizes(None, len(classes)))
     if (vote.signed, vote.voters.directions() is not None) != (plan.signed, bool(constraints)):
         raise ValueError(
@@ -183,7 +187,8 @@ def continue_fit(setup: FitSetup, vote: FittedVote, data: Data, time: Any) -> St
     keys = setup.rng(RESERVOIR, 0).random(len(data.y))
     offered = _offered(plan, keys, is_first=True, has_voters=True)
     prior_rows = np.flatnonzero(~offered | plan.has_no_prior_rows)
-    labels, weights = source.labels[prior_rows], source.sample_weight(prior_rows)
+    labels = source.labels[prior_rows]
+    weights = source.sample_weight(prior_rows)
     tally = WeightTally.of(labels, len(classes), weights)
     columns = vote.record.columns if vote.record else []
     samples = [sample for sample in vote.samples if sample.blocks]
@@ -247,19 +252,22 @@ def advance(
             "monotonic_cst changed between calls of partial_fit, but the first call fixed the "
             "voters. Restore it, or start again with a clone."
         )
-    settings, n_classes = replace(setup.settings, certification=stream.certification), len(classes)
+    settings = replace(setup.settings, certification=stream.certification)
+    n_classes = len(classes)
     weighted = stream.is_weighted or data.sample_weight is not None or bool(setup.class_weight)
     plan = make_plan(settings, setup.family.traits, Sizes(None, n_classes, weighted=weighted))
 
     stage("votes")
-    source, rng = TrainingData.of(data, classes), setup.rng(RESERVOIR, stream.n_calls)
+    source = TrainingData.of(data, classes)
+    rng = setup.rng(RESERVOIR, stream.n_calls)
     voters = fit.voters
     batch = source.voted(voters, np.arange(len(data.y)), stream.weighting, setup.n_jobs)
     if fit.unseen_votes is not None and plan.traits.signed:  # they were made from all this batch
         batch = replace(batch, votes=fit.unseen_votes)
     if stream.n_awaited and n_classes == 2:  # the fit's counts may be those of its own card alone
         voters = voters.counted(batch.votes, batch.labels)
-    keys, capacity = rng.random(len(batch)), plan.n_bound
+    keys = rng.random(len(batch))
+    capacity = plan.n_bound
     eligible = _offered(plan, keys, is_first=not stream.n_calls, has_voters=stream.n_awaited > 0)
     offered = _contenders(keys, eligible, capacity)
     bound_rows, pushed_out = _refill(
@@ -267,7 +275,9 @@ def advance(
     )
 
     summed = stack([batch.take(np.flatnonzero(~offered)), pushed_out])
-    moments, sample, squares = stream.moments, stream.sample, stream.squares
+    moments = stream.moments
+    sample = stream.sample
+    squares = stream.squares
     if len(summed):
         by_class = plan.may_balance
         new = summed.class_moments() if by_class else summed.moments
@@ -278,13 +288,15 @@ def advance(
         offered = np.flatnonzero(
             _contenders(keys, is_apart, SAMPLE_ROWS) | _contenders(keys, ~is_apart, SAMPLE_ROWS)
         )
-        rows, keys = summed.take(offered), keys[offered]
+        rows = summed.take(offered)
+        keys = keys[offered]
         sample, _ = _refill(sample, voters, rows, keys, SAMPLE_ROWS, by_class=by_class)
 
     watch, found = (stream.watch or StreamGuard.start(n_classes)).see(source.X, source.labels)
     if SEEN_BATCH in stream.reasons:  # then its rows are copies too, and one reason is enough
         found = [reason for reason in found if reason != COPIES]
-    traces, sketch = source.traces(setup, plan), watch.sketch
+    traces = source.traces(setup, plan)
+    sketch = watch.sketch
     if stream.fitted_rows and sketch:
         traces.append(SketchTrace(stream.fitted_rows, sketch))
         sketch = sketch + stream.fitted_rows
@@ -309,7 +321,8 @@ def advance(
     weighed = weigh_voters(plan, votes)
     stage("certificate")
     columns = counted_before(stream.columns)
-    backtested, n_calls = stream.backtested, stream.n_calls + 1
+    backtested = stream.backtested
+    n_calls = stream.n_calls + 1
     vote = certify_vote(
         plan,
         weighed,

@@ -73,7 +73,8 @@ class Tuner:
 
     def _sweeps(self, rule: Rule, thresholds: Array, scored: Scored) -> list[Sweep]:
         assert scored.target_scores is not None
-        is_hit, sweeps = scored.is_hit(rule), []
+        is_hit = scored.is_hit(rule)
+        sweeps = []
         for part in scored.trial.parts:
             units = self.labelled.units(scored.trial.scored[part])
             scores = scored.target_scores[part]
@@ -113,7 +114,8 @@ class Tuner:
         return Tuned(rule, list(targets), tuned.sweeps, notes)
 
     def _with_floors(self, tuned: Tuned, scored: list[Scored]) -> Tuned:
-        rule, samples = tuned.rule, []
+        rule = tuned.rule
+        samples = []
         assert rule.target is not None
         for each in scored:
             assert each.class_scores is not None

@@ -42,7 +42,8 @@ from .._utils import (
 from .._voters._family import Scorer, Voters
 from ..bounds._statistics import VoteStatistics
 
-LOSS_DIGITS, LEAST_LOSS = 6, 1e-4
+LOSS_DIGITS = 6
+LEAST_LOSS = 1e-4
 _PARTS_AT_ONCE = 1 << 21
 
 
@@ -109,7 +110,9 @@ class FittedVote:
 
     def outputs(self, X: Table, n_jobs: int | None) -> Array:
         """Return each voter's `decision`, with the voters on axis 1."""
-        n_rows, n_voters, n_classes = X.shape[0], len(self.weights), len(self.classes)
+        n_rows = X.shape[0]
+        n_voters = len(self.weights)
+        n_classes = len(self.classes)
         require_memory(
             24.0 * n_rows * n_voters * (1 if n_classes == 2 else n_classes),
             f"The votes of {n_voters:,} voters on {n_rows:,} rows",
@@ -270,7 +273,8 @@ class FittedVote:
     def unlabeled(self, X: Table, n_jobs: int | None, *, calibrated: bool = False) -> Unlabeled:
         vote = self.vote(X, n_jobs)
         vote = self.calibrated(vote) if calibrated else vote
-        kappa, n_changed = 1 - 1 / len(self.classes), 0
+        kappa = 1 - 1 / len(self.classes)
+        n_changed = 0
         if self.pilot_coef is not None:
             pilot = self.layout.centred(self.voters.scorer(self.pilot_coef)(X, n_jobs))
             n_changed = int(losses(vote, winners(pilot)).sum())
@@ -361,7 +365,8 @@ class Voter:
         return printable(self._words())
 
     def _words(self) -> str:
-        classes, complement = self._vote.classes, self._sign < 0
+        classes = self._vote.classes
+        complement = self._sign < 0
         if len(classes) == 2:
             verdict = str(classes[int(not complement)])
         else:

@@ -171,7 +171,8 @@ class TrainingData:
 
     def with_time(self, time: Any, surroundings: Surroundings) -> "TrainingData":
         """Read `time=`. It may name a column that the steps of a Pipeline have dropped."""
-        X, before_steps = self.data.X, surroundings.X
+        X = self.data.X
+        before_steps = surroundings.X
         has_same_rows = before_steps is not None and before_steps.shape[0] == X.shape[0]
         found = check_time(time, [before_steps, X] if has_same_rows else [X], X.shape[0])
         return replace(self, time=found.take(self.data.kept) if isinstance(found, Times) else found)
@@ -200,7 +201,10 @@ class TrainingData:
         n_jobs: int | None = None,
     ) -> HeldOut:
         """Return what the guards read of the rows. Images get no hashes."""
-        X, data, keys, sketch = self.X, self.data, None, None
+        X = self.X
+        data = self.data
+        keys = None
+        sketch = None
         if len(X.shape) < 3:
             # The prior rows alone decide, since their folds follow the keys.
             some = X.part(prior_rows) if len(prior_rows) else X
@@ -237,14 +241,16 @@ class TrainingData:
         `groups` says which of all the rows belong in one fold.
         """
         # Only fixed voters have no prior rows. They learn nothing, and weights then shape Q alone.
-        rows, classes = prior_rows if len(prior_rows) else bound_rows, self.classes
+        rows = prior_rows if len(prior_rows) else bound_rows
+        classes = self.classes
         tally = WeightTally.of(self.labels[rows], len(classes), self.sample_weight(rows))
         weighting = setup.weighting(tally, classes)
 
         def train(some: Positions) -> FamilyFit:
             labels = self.labels[some]
             weights = weighting(labels, self.sample_weight(some))
-            chosen, n_rows = self.data.rows_of_X(some), self.data.X.shape[0]
+            chosen = self.data.rows_of_X(some)
+            n_rows = self.data.X.shape[0]
             X = SomeRows(self.data.X, None if len(some) == n_rows else chosen)
             params = {name: for_rows(it, chosen, n_rows) for name, it in self.data.params.items()}
             given = X, labels, classes, weights, None if groups is None else groups[some], params
@@ -274,7 +280,8 @@ class TrainingData:
     def voted(
         self, voters: Voters, rows: Positions, weighting: Weighting, n_jobs: int | None
     ) -> Rows:
-        X, labels = self.data.X, self.labels[rows]
+        X = self.data.X
+        labels = self.labels[rows]
         chosen = None if len(rows) == X.shape[0] else self.data.rows_of_X(rows)
         weights = weighting(labels, self.sample_weight(rows))
         return Rows(voters.votes(X, chosen, n_jobs), labels, len(self.classes), weights)
@@ -319,7 +326,8 @@ class Split:
     @classmethod
     def draw(cls, setup: FitSetup, source: TrainingData, held_out: HeldOut | None = None) -> Self:
         """A twin comes with the little that it needs of a `held_out`."""
-        data, family = source.data, setup.family
+        data = source.data
+        family = setup.family
         units, n_units = number_units(data.groups, len(data.y))
         sizes = Sizes(
             n_units,
@@ -353,15 +361,21 @@ class Split:
         return replace(self.source, data=data)
 
     def fit_voters(self) -> tuple[FamilyFit, Weighting]:
-        keys, setup, source = self.held_out.keys, self.setup, self._learnt_from
+        keys = self.held_out.keys
+        setup = self.setup
+        source = self._learnt_from
         groups = source.data.groups if keys is None else _number_copies(keys, self.prior_rows)
         if self.imputation is not None:
             setup = replace(setup, windows=self.imputation.windows)
         return source.fit_voters(setup, self.plan, self.prior_rows, self.bound_rows, groups)
 
     def collect_votes(self, trained: FamilyFit, weighting: Weighting) -> Votes:
-        source, plan, voters, n_jobs = self.source, self.plan, trained.voters, self.setup.n_jobs
-        n_classes, groups = len(source.classes), source.data.groups
+        source = self.source
+        plan = self.plan
+        voters = trained.voters
+        n_jobs = self.setup.n_jobs
+        n_classes = len(source.classes)
+        groups = source.data.groups
         on_prior = on_bound = out_of_bag = None
         if trained.unseen_votes is not None:
             voted = take_rows(self.prior_rows, trained.unseen_rows)
@@ -417,7 +431,8 @@ class Split:
         return self.source.default_metrics(self.prior_rows)
 
     def count_columns(self, record: Record, outcomes: tuple[PerRow, PerRow]) -> Record:
-        source, rng = self.source, self.setup.rng(COLUMNS)
+        source = self.source
+        rng = self.setup.rng(COLUMNS)
         parts = self.prior_rows, self.bound_rows
         return with_histograms(record, source.X, source.data.groups, parts, outcomes, rng)
 
@@ -446,27 +461,33 @@ def fit_inner_vote(outer: Settings, family: Family, rows: PriorRows) -> InnerFit
     """It has the default settings and no certificate. It sees only prior rows."""
     settings = replace(outer, objective="auto", alpha=None, max_voters=None, certification=None)
     settings = replace(settings, max_iter=min(settings.max_iter, _MOST_ITERATIONS), scale=None)
-    n_rows, n_classes, weights = len(rows.labels), len(rows.classes), rows.weights
+    n_rows = len(rows.labels)
+    n_classes = len(rows.classes)
+    weights = rows.weights
     plan = make_plan(settings, family.traits, Sizes(n_rows, n_classes, in_memory=True))
-    rows, fit = replace(rows, cross_fit=True), None
+    rows = replace(rows, cross_fit=True)
+    fit = None
     if plan.samples_for_voters and n_rows > (size := sample_size(rows.source.shape[1])):
         some = rows.part(draw(n_rows, size, np.random.default_rng(rows.seed)))
         fit = family.fit(replace(some, is_sample=True))
     if fit is None or fit.wants_all_rows:
         fit = family.fit(rows)
 
-    votes, ids = fit.unseen_votes, take_rows(np.arange(n_rows), fit.unseen_rows)
+    votes = fit.unseen_votes
+    ids = take_rows(np.arange(n_rows), fit.unseen_rows)
     if votes is None:
         votes = fit.voters.votes(*rows.source.uncopied(), rows.n_jobs)
     if weights is not None:  # the solvers read their sum as the size of the sample
         weights = weights[ids] * weights.sum() / (weights @ weights) if weights[ids].any() else None
     on_prior = Rows(votes, rows.labels[ids], n_classes, weights, ids=ids)
     weighed = weigh_voters(plan, Votes(fit.voters, rows.classes, on_prior, None))
-    vote, left_out = weighed.vote, weighed.posterior.left_out
+    vote = weighed.vote
+    left_out = weighed.posterior.left_out
     sample, logits = left_out or (on_prior, vote.slope * votes.product(vote.coef))
     assert sample.ids is not None
     ids = sample.ids
     if n_classes == 2 and len(sample) < len(on_prior):
         kept = in_their_true_shares(ids, np.bincount(rows.labels, minlength=2))
-        ids, logits = ids[kept], logits[kept]
+        ids = ids[kept]
+        logits = logits[kept]
     return InnerFit(vote.voters.blurred(vote.coef), vote.coef, vote.signed, vote.slope, ids, logits)

@@ -78,7 +78,8 @@ def weigh_voters(plan: Plan, votes: Votes) -> WeighedVote:
         q, code_length = round_to_simplex_grid(q, problem.n_bound)
     coef = problem.layout.coefficients(q)
 
-    slope, prior_slope = fit_slope(problem, votes.bound_rows, posterior, coef), None
+    slope = fit_slope(problem, votes.bound_rows, posterior, coef)
+    prior_slope = None
     if proof.unseen and plan.certifies and problem.n_bound:
         prior_slope = fit_prior_slope(problem, posterior, coef, slope)
 
@@ -87,14 +88,17 @@ def weigh_voters(plan: Plan, votes: Votes) -> WeighedVote:
         slope = prior_slope or slope
         if card := in_whole_points(votes.voters, coef, slope, scale, votes.class_shift):
             voters, coef, slope = card
-            votes, prior_slope = _revoted(votes, voters), prior_slope and slope
-            problem, posterior = _weighing_problem(plan, votes), replace(posterior, fitted_on=None)
+            votes = _revoted(votes, voters)
+            prior_slope = prior_slope and slope
+            problem = _weighing_problem(plan, votes)
+            posterior = replace(posterior, fitted_on=None)
             q = np.maximum(problem.layout.by_voter(coef), 0) if coef.any() else problem.prior
             coef = problem.layout.coefficients(q)
 
     if not proof.rounds:
         code_length = 0.0 if proof.unseen else stored_code_length(coef)
-    layout, losses = problem.layout, votes.voters.held_out_losses()
+    layout = problem.layout
+    losses = votes.voters.held_out_losses()
     if votes.out_of_bag is not None and not layout.signed:
         statistics = votes.out_of_bag.statistics(q)
     else:
@@ -120,7 +124,8 @@ def weigh_voters(plan: Plan, votes: Votes) -> WeighedVote:
 
 def _weighing_problem(plan: Plan, votes: Votes) -> WeighingProblem:
     """Leave out whatever the plan hides from Q or from a prior, so that neither can read it."""
-    voters, groups = votes.voters, votes.bound_groups
+    voters = votes.voters
+    groups = votes.bound_groups
     layout = Layout(voters.n_columns, len(votes.classes), plan.signed, voters.directions())
     n_rows = 0 if votes.bound_rows is None else len(votes.bound_rows)
     require_scores(
@@ -162,9 +167,12 @@ def fit_slope(
     problem: WeighingProblem, bound_rows: Rows | None, posterior: Posterior, coef: Coef
 ) -> float:
     """Fit the slope where the vote is nearest to out of sample. It changes no prediction."""
-    layout, parts, degrees = problem.layout, problem.parts, posterior.solution.degrees
+    layout = problem.layout
+    parts = problem.parts
+    degrees = posterior.solution.degrees
     if (problem.in_sample or posterior.memorised) and bound_rows is not None and bound_rows.total:
-        parts, degrees = [bound_rows], 0.0 if problem.bound_rows is None else degrees
+        parts = [bound_rows]
+        degrees = 0.0 if problem.bound_rows is None else degrees
     elif posterior.slope:
         return posterior.slope
     elif problem.in_sample:
@@ -174,7 +182,8 @@ def fit_slope(
     if problem.out_of_bag is not None:
         vote = vote / problem.out_of_bag.share
     weights = sample.row_weights[:, None]
-    fit, size = (weights * vote * sample.targets).sum(), (weights * vote**2).sum()
+    fit = (weights * vote * sample.targets).sum()
+    size = (weights * vote**2).sum()
     if size < 1e-24 * sample.total:
         return 1.0
     # On the scale of the targets, the left-out formula applies and the prior on the slope is weak.
@@ -201,8 +210,11 @@ def empirical_statistics(parts: list[Rows], layout: Layout, coef: Coef) -> VoteS
     sums = np.asarray(sum(_gap_sums(p, layout, coef) for p in parts))
     if layout.n_classes > 2:
         # In a stream the last sum is an estimate, which must not contradict the exact ones.
-        kappa, (gap, agreement) = 1 - 1 / layout.n_classes, sums[1:3] / sums[0]
-        r, brier, rest = kappa - gap, (kappa + agreement) / 2 - gap, kappa**2 - 2 * kappa * gap
+        kappa = 1 - 1 / layout.n_classes
+        gap, agreement = sums[1:3] / sums[0]
+        r = kappa - gap
+        brier = (kappa + agreement) / 2 - gap
+        rest = kappa**2 - 2 * kappa * gap
         joint_error = min(max(sums[3] / sums[0] + rest, r**2, brier), r, 2 * kappa * brier)
         sums[3] = sums[0] * (joint_error - rest)
     return statistics_from_sums(sums, sum(map(len, parts)), layout.n_classes)

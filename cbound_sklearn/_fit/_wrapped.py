@@ -123,7 +123,8 @@ class WrappedSetup:
                 "estimator takes a precomputed kernel or distances, whose columns would show it "
                 "the bound rows. Give it the rows themselves, and a kernel or metric."
             )
-        target, level = model.target, model.level
+        target = model.target
+        level = model.level
         require_option("target", target, list(GOALS))
         require(is_number(level) and 0 < level < 1, "level", level, "a number between 0 and 1")
         known = as_labels(estimator.classes_, found).tolist() if ends_frozen(estimator) else []
@@ -232,7 +233,8 @@ class WrappedFit:
     @cached_property
     def _n_bound(self) -> int:
         """What is frozen needs prior rows only to list thresholds and values."""
-        setup, (groups, n_units) = self.setup, self._groups
+        setup = self.setup
+        groups, n_units = self._groups
         lists_values = setup.subgroups is not None or (self.sensitive and groups is not None)
         is_idle = self.is_frozen and setup.target is None and not lists_values
         if is_idle and isinstance(setup.size, str):
@@ -256,7 +258,8 @@ class WrappedFit:
 
     def run(self, backtests: Backtests | None = None) -> tuple[CertifiedRule, list[Outcomes]]:
         """`backtests` are given where several models must have the same ones."""
-        setup, (prior_rows, bound_rows) = self.setup, self._split
+        setup = self.setup
+        prior_rows, bound_rows = self._split
         labelled = self.labelled_rows
         rule = self._train(prior_rows)
         self._show_all_spellings(rule.estimator)
@@ -281,7 +284,8 @@ class WrappedFit:
         answers = [tuned.rule.decide(each.own, each.target_scores) for each in scored]
         record = self._record(rule, expected, answers[0], labelled)
         recorder = TwinRecorder.like(record, labelled, self.source.X)
-        samples, outcomes = [], []
+        samples = []
+        outcomes = []
         for index, (trial, *_) in enumerate(scored):
             said = answers[index]
             sample = replace(
@@ -303,8 +307,12 @@ class WrappedFit:
 
     @cached_property
     def labelled_rows(self) -> LabelledRows:
-        setup, source, groups = self.setup, self.source, self._groups[0]
-        prior_rows, subgroups, sensitive = self._split[0], None, self.sensitive
+        setup = self.setup
+        source = self.source
+        groups = self._groups[0]
+        prior_rows = self._split[0]
+        subgroups = None
+        sensitive = self.sensitive
         if setup.subgroups is not None:
             prior_table = source.X.part(prior_rows).copy()
             bins = subgroup_bins(*subgroup_column(prior_table, setup.subgroups))
@@ -338,7 +346,9 @@ class WrappedFit:
         return self.source.default_metrics(self._split[0])
 
     def _train(self, rows: Positions, *, is_twin: bool = False) -> Rule:
-        setup, data, labels = self.setup, self.source.data, self.source.labels[rows]
+        setup = self.setup
+        data = self.source.data
+        labels = self.source.labels[rows]
         if len(present := np.unique(labels)) < 2 and not ends_frozen(setup.estimator):
             only = setup.classes[present].tolist()[0]
             if is_twin:
@@ -426,8 +436,10 @@ class WrappedFit:
     def _record(
         self, rule: Rule, expected: Sweep | None, answers: Answers, labelled: LabelledRows
     ) -> Record:
-        (prior_rows, bound_rows), groups = self._split, labelled.groups
-        truth, units = labelled.truth[bound_rows], labelled.units(bound_rows)
+        prior_rows, bound_rows = self._split
+        groups = labelled.groups
+        truth = labelled.truth[bound_rows]
+        units = labelled.units(bound_rows)
         cuts = CHANCE_CUTS if rule.has_chances or expected is None else _score_cuts(rule, expected)
         record = Record.of(rule.classes, truth, answers, units, score_cuts=cuts)
         # Independent rows may list their own bins, since each claim holds given their values.

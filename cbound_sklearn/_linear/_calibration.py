@@ -67,7 +67,8 @@ def fit_softmax(
     value, mass = evaluate(theta)
     for _ in range(50):
         expected = np.einsum("ij,ij->j", mass, inputs)
-        deviations, weighted = inputs - expected, mass * weights
+        deviations = inputs - expected
+        weighted = mass * weights
         excess = weighted.sum(axis=1) - np.bincount(labels, weights, n_classes)
         gradient = np.append((weights * (expected - own_inputs)).sum(), excess)
         gradient += precision * (theta - centre)
@@ -82,12 +83,14 @@ def fit_softmax(
             if theta[0] >= _LEAST_SLOPE or not with_offsets:
                 break
             # The scores say nothing, and the offsets must not make up for a slope that we refuse.
-            theta[0], free = _LEAST_SLOPE, slice(1, None)
+            theta[0] = _LEAST_SLOPE
+            free = slice(1, None)
             value, mass = evaluate(theta)
             continue
         while (trial := evaluate(theta - step))[0] > value + 1e-12 * abs(value):
             step /= 2
-        theta, (value, mass) = theta - step, trial
+        theta = theta - step
+        value, mass = trial
 
     slope = max(float(theta[0]), _LEAST_SLOPE)
     offsets = theta[1:] / slope
@@ -101,7 +104,8 @@ def fit_softmax(
 
 # Of more than two classes, only one with under this part of the commonest's weight is raised, and
 # by no more than its rows over the second: a heavy, noisy class would blur the others' boundaries.
-_RARE_PART, _ROWS_FOR_A_FACTOR = 1 / 12, 10
+_RARE_PART = 1 / 12
+_ROWS_FOR_A_FACTOR = 10
 
 
 def balancing_factors(totals: PerClass, power: float = 1.0) -> PerClass:
@@ -177,14 +181,16 @@ def fit_remix(
             break
         while (trial := evaluate(remix - step))[0] > value:
             step /= 2
-        remix, (value, chances) = remix - step, trial
+        remix = remix - step
+        value, chances = trial
     return np.asarray(remix)
 
 
 def _curvature(inputs: Array, chances: Array) -> Array:
     """Return Σ (x·xᵀ) ⊗ (diag p - p·pᵀ) over the rows."""
     both = (inputs[:, :, None] * chances[:, None]).reshape(len(inputs), -1)
-    hessian, n_classes = -(both.T @ both), chances.shape[1]
+    hessian = -(both.T @ both)
+    n_classes = chances.shape[1]
     own = (inputs.T @ both).reshape(inputs.shape[1], inputs.shape[1], n_classes)
     for label in range(n_classes):
         hessian[label::n_classes, label::n_classes] += own[:, :, label]

@@ -33,11 +33,13 @@ class MemberProblem:
     def __init__(
         self, moments: Moments, prior: PerVoter, target_square: float, *, boosted: bool
     ) -> None:
-        self.moments, self.boosted = moments, boosted
+        self.moments = moments
+        self.boosted = boosted
         # A member that the ensemble trusts more may move further.
         self.penalty = 1 / (len(prior) * prior)
         self.scale = self.penalty**-0.5
-        fit, size = float(prior @ moments.cross[:, 0]), float(prior @ moments.gram @ prior)
+        fit = float(prior @ moments.cross[:, 0])
+        size = float(prior @ moments.gram @ prior)
         stretch = fit / size if not boosted and fit > 0 and size > 1e-12 * moments.total else 0.0
         self.anchor = stretch * prior[:, None]
         self.cross = self.scale[:, None] * (moments.cross - moments.gram @ self.anchor)
@@ -50,7 +52,8 @@ class MemberProblem:
         return 2 * ridge if self.boosted else ridge
 
     def solve(self, ridge: float) -> Solution:
-        spectrum, degrees = self.spectrum, self.spectrum.degrees(ridge)
+        spectrum = self.spectrum
+        degrees = self.spectrum.degrees(ridge)
         coef = self.anchor + self.scale[:, None] * spectrum.solve(self.cross, ridge)
         if (coef >= 0).all():
             return Solution(coef, degrees=degrees)
@@ -77,7 +80,8 @@ class _Problem:
     effort: Effort
 
     def solve(self, free: Array, start: Coef) -> Array:
-        columns, coef = np.flatnonzero(free), np.zeros_like(start)
+        columns = np.flatnonzero(free)
+        coef = np.zeros_like(start)
         given = self.rows.select(columns), self.penalty[columns], self.ridge, self.effort
         coef[columns] = solve_ridge(*given, start[columns]).coef
         return coef
@@ -100,7 +104,8 @@ class _Problem:
             rooms = coef[wrong, 0] / (coef - aim)[wrong, 0]
             coef = within_signs(coef + rooms.min() * (aim - coef), self.signs)
             blocked = wrong[rooms == rooms.min()]
-            coef[blocked], free = 0, free & ~np.isin(np.arange(len(free)), blocked)
+            coef[blocked] = 0
+            free = free & ~np.isin(np.arange(len(free)), blocked)
         return aim
 
 
@@ -114,7 +119,8 @@ def solve_with_signs(
     """Minimise the loss of `solve_ridge` subject to signs·coef ≥ 0. Every round satisfies that."""
     if choose_method(rows) == "direct":
         rows = replace(rows, summary=rows.moments)
-    problem, coef = _Problem(rows, penalty, ridge, signs, effort), within_signs(start, signs)
+    problem = _Problem(rows, penalty, ridge, signs, effort)
+    coef = within_signs(start, signs)
     loss, descent = problem.measure(coef)
     for n_iter in range(1, effort.max_iter + 1):
         is_pulled = signs * descent > 1e-10 * rows.total
@@ -127,7 +133,10 @@ def solve_with_signs(
                 break
         else:
             return Solution(coef, n_iter)
-        progress, coef, loss, descent = loss - value, trial, value, slope
+        progress = loss - value
+        coef = trial
+        loss = value
+        descent = slope
         if progress < effort.tol**2 * rows.total:
             return Solution(coef, n_iter)
     return Solution(coef, effort.max_iter, (progress / rows.total) ** 0.5)
@@ -169,7 +178,8 @@ def select_voters(
     penalties = np.repeat(ridges, layout.shape[1])
     diagonal = _gram_diagonal(rows, layout) + penalties
     # What is left of each candidate, and of its fit to the target, beside those already taken.
-    norms, fits = diagonal.copy(), rows.cross.ravel().copy()
+    norms = diagonal.copy()
+    fits = rows.cross.ravel().copy()
     chosen = np.zeros(len(fits), dtype=bool)
     signs = layout.signs.ravel()
     factor = np.zeros((min(limit, len(fits)), len(fits)))
@@ -227,10 +237,13 @@ def solve_mincq(
     SciPy has no solver for quadratic programs that is usable with a thousand variables.
     """
     n = len(moments.gram)
-    gram, margins = moments.gram / (moments.total * n), moments.cross[:, 0] / moments.total
+    gram = moments.gram / (moments.total * n)
+    margins = moments.cross[:, 0] / moments.total
     signs = np.zeros(n) if directions is None else directions
-    low, high = -1.0 * (signs <= 0), 1.0 * (signs >= 0)
-    centre, reach = (low + high) / 2, np.sign(margins) * (high - low) / 2
+    low = -1.0 * (signs <= 0)
+    high = 1.0 * (signs >= 0)
+    centre = (low + high) / 2
+    reach = np.sign(margins) * (high - low) / 2
     largest = float(np.mean(margins * (centre + reach)))
     if mu is not None and mu > largest * (1 + 1e-12):
         raise ValueError(
@@ -245,10 +258,12 @@ def solve_mincq(
 
     # x = n·q stays feasible throughout. Rows 0 and 1 of the pairs are the lower and upper bounds.
     x = centre + reach * (share * largest * n - margins @ centre) / (margins @ reach)
-    sides, limits = np.array([[1.0], [-1.0]]), np.array([low, high])
+    sides = np.array([[1.0], [-1.0]])
+    limits = np.array([low, high])
     duals = np.full((2, n), np.abs(gram @ x).max() + 1e-6)
     for n_iter in range(1, effort.max_iter + 1):
-        slacks, gradient = sides * (x - limits), gram @ x
+        slacks = sides * (x - limits)
+        gradient = gram @ x
         gap = float((slacks * duals).sum())
         error = gap / max(float(x @ gradient), 1e-300)
         if error < _GAP:
@@ -266,7 +281,8 @@ def solve_mincq(
             if not is_corrector:
                 reached = ((slacks + step * sides * move) * (duals + step * dual_move)).sum()
                 aim = (reached / gap) ** 3 * gap / (2 * n) - sides * move * dual_move
-        x, duals = x + step * move, duals + step * dual_move
+        x = x + step * move
+        duals = duals + step * dual_move
     return Solution(x[:, None] / n, effort.max_iter, error)
 
 

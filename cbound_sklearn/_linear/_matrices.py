@@ -69,11 +69,13 @@ class VoteMatrix(ABC):
 
     def one_sided_pass(self, coef: Coef, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
         """Return the sums of `charged`, and the transposed product with its pulls."""
-        sums, descent = np.zeros((2, coef.shape[1])), np.zeros_like(coef)
+        sums = np.zeros((2, coef.shape[1]))
+        descent = np.zeros_like(coef)
         for rows in row_chunks(self.n_rows, _SCORES_AT_ONCE // coef.shape[1]):
             block = self if rows == slice(0, self.n_rows) else self.take(rows)
             pulls, own = charged(block.product(coef), labels[rows], weights[rows])
-            sums, descent = sums + own, descent + block.transposed_product(pulls)
+            sums = sums + own
+            descent = descent + block.transposed_product(pulls)
         return sums, descent
 
 
@@ -118,12 +120,11 @@ def targets(labels: PerRow, n_classes: int) -> Scores:
 
 def charged(scores: Scores, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
     """Return each score's weighted shortfall and, for each column, its loss and charged weight."""
-    pulls, sums, n_classes = (
-        np.empty(scores.shape),
-        np.zeros((2, scores.shape[1])),
-        max(scores.shape[1], 2),
-    )
-    aims, weights = targets(np.arange(n_classes), n_classes), np.ascontiguousarray(weights, float)
+    pulls = np.empty(scores.shape)
+    sums = np.zeros((2, scores.shape[1]))
+    n_classes = max(scores.shape[1], 2)
+    aims = targets(np.arange(n_classes), n_classes)
+    weights = np.ascontiguousarray(weights, float)
     charge(scores, labels.astype(np.intp), weights, aims, pulls, sums)
     return pulls, sums
 
@@ -224,7 +225,8 @@ class ClassVotes(VoteMatrix):
     """
 
     def __init__(self, outputs: Array, n_classes: int) -> None:
-        self.outputs, self.n_classes = outputs, n_classes
+        self.outputs = outputs
+        self.n_classes = n_classes
         self.n_rows, self.n_columns = outputs.shape[:2]
 
     def _masses(self, rows: slice) -> Iterator[Array]:
@@ -266,7 +268,8 @@ class ClassVotes(VoteMatrix):
         """Return each member's mass on the label minus that on the class `offset` places on."""
         rivals = (labels.astype(np.intp) + offset) % self.n_classes
         if self.outputs.ndim == 2:
-            own, rival = self.outputs == labels[:, None], self.outputs == rivals[:, None]
+            own = self.outputs == labels[:, None]
+            rival = self.outputs == rivals[:, None]
             return DenseVotes(own.view(np.int8) - rival.view(np.int8))
         rows = np.arange(self.n_rows)
         return DenseVotes(self.outputs[rows, :, labels] - self.outputs[rows, :, rivals])
@@ -425,6 +428,7 @@ def round_to_simplex_grid(q: PerVoter, n_samples: int) -> tuple[Array, float]:
 
 def stored_code_length(coef: Coef) -> float:
     """Code how many coefficients are not zero, which they are, and each one's sign and bits."""
-    n, k = coef.size, np.count_nonzero(coef)
+    n = coef.size
+    k = np.count_nonzero(coef)
     # (n + 1)·C(n, k) = 1/B(k + 1, n - k + 1)
     return float(k * (FRACTION_BITS + 1) * math.log(2) - betaln(k + 1, n - k + 1))

@@ -58,7 +58,8 @@ def one_sided_features(
         strict=True,
     )
     coef = (np.hstack([solution.coef for solution in solutions]) - shift) / 2
-    n_iter, shortfall = max(s.n_iter for s in solutions), max(s.shortfall for s in solutions)
+    n_iter = max(s.n_iter for s in solutions)
+    shortfall = max(s.shortfall for s in solutions)
     return Solution(coef, n_iter, shortfall), np.array(leverages)
 
 
@@ -71,14 +72,18 @@ def _newton(
     directions: PerColumn | None = None,
 ) -> tuple[Solution, float]:
     """Each pass is a ridge solve on the rows with a margin below 1, then an exact line search."""
-    weights, signs, ridges = rows.row_weights, rows.targets[:, 0], ridge * penalty
+    weights = rows.row_weights
+    signs = rows.targets[:, 0]
+    ridges = ridge * penalty
     coef = aim = coef if directions is None else within_signs(coef, directions)
     slack = 1 - signs * rows.votes.product(coef)[:, 0]
 
     def loss(slack: PerRow, coef: Coef) -> float:
         return float(weights @ np.maximum(slack, 0) ** 2 + ridges @ coef[:, 0] ** 2)
 
-    value, progress, n_iter = loss(slack, coef), np.inf, 0
+    value = loss(slack, coef)
+    progress = np.inf
+    n_iter = 0
     active = np.flatnonzero((slack > 0) & (weights > 0))
     while len(active) and progress > effort.tol**2 and n_iter < effort.max_iter:
         if directions is None:
@@ -87,14 +92,19 @@ def _newton(
             aim = solve_with_signs(rows.take(active), penalty, ridge, directions, effort, aim).coef
         direction = aim - coef
         gain = signs * rows.votes.product(direction)[:, 0]
-        pull, stiffness = ridges @ (coef * direction)[:, 0], ridges @ direction[:, 0] ** 2
+        pull = ridges @ (coef * direction)[:, 0]
+        stiffness = ridges @ direction[:, 0] ** 2
         step = _line_search(slack, gain, weights, pull, stiffness)
         step = step if directions is None else min(step, 1.0)  # signs could turn beyond the aim
-        coef, slack = coef + step * direction, slack - step * gain
-        value, previous = loss(slack, coef), value
-        was_active, active = active, np.flatnonzero((slack > 0) & (weights > 0))
+        coef = coef + step * direction
+        slack = slack - step * gain
+        previous = value
+        value = loss(slack, coef)
+        was_active = active
+        active = np.flatnonzero((slack > 0) & (weights > 0))
         settled = np.array_equal(active, was_active) or value < 1e-12 * rows.total
-        progress, n_iter = 0.0 if settled else 1 - value / previous, n_iter + 1
+        progress = 0.0 if settled else 1 - value / previous
+        n_iter = n_iter + 1
 
     leverage = 0.0
     if len(active):
@@ -112,11 +122,14 @@ def _line_search(
     slack: PerRow, gain: PerRow, weights: PerRow, pull: float, stiffness: float
 ) -> float:
     """Find the root of an increasing, piecewise linear slope by safeguarded Newton steps."""
-    low, high, step = 0.0, np.inf, 1.0
+    low = 0.0
+    high = np.inf
+    step = 1.0
     for _ in range(40):
         left = slack - step * gain
         charged = weights * gain * (left > 0)
-        slope, curvature = pull + step * stiffness - charged @ left, stiffness + charged @ gain
+        slope = pull + step * stiffness - charged @ left
+        curvature = stiffness + charged @ gain
         if abs(slope) <= 1e-12 * curvature:
             break
         low, high = (step, high) if slope < 0 else (low, step)
@@ -143,7 +156,8 @@ def one_sided_few(
 
     def objective(free: Array) -> tuple[float, Array]:
         coef = expand(free)
-        errors, moved = shortfalls(rows, centred(rows.votes.product(coef))), coef - shrinkage.anchor
+        errors = shortfalls(rows, centred(rows.votes.product(coef)))
+        moved = coef - shrinkage.anchor
         gradient = ridges * moved - rows.votes.transposed_product(centred(weights * errors))
         return float((weights * errors**2).sum() + (ridges * moved**2).sum()), 2 * gradient[support]
 
@@ -172,7 +186,8 @@ _RESTART = 10
 _LINE_ROWS = 20_000
 # Of very many rows, one in so many first bring the solution near. The last steps on all of them
 # would change no error measurably, so the tolerance is looser.
-_FIRST_PART, _LOOSER = 8, 10
+_FIRST_PART = 8
+_LOOSER = 10
 
 
 def refine_one_sided(
@@ -180,7 +195,8 @@ def refine_one_sided(
 ) -> tuple[Solution, Array]:
     """Return the solution, and about the leverage of a charged row for each score."""
     if len(rows) > 2 * _FIRST_PART * _LINE_ROWS:
-        effort, some = replace(effort, tol=_LOOSER * effort.tol), len(rows) // _FIRST_PART
+        effort = replace(effort, tol=_LOOSER * effort.tol)
+        some = len(rows) // _FIRST_PART
         start = _descend(pilot, rows.thinned(some), ridge, effort, start)[0].coef
     return _descend(pilot, rows, ridge, effort, start)
 
@@ -188,42 +204,54 @@ def refine_one_sided(
 def _descend(
     pilot: Pilot, rows: Rows, ridge: float, effort: Effort, start: Coef
 ) -> tuple[Solution, Array]:
-    problem, basis, values = pilot.problem, pilot.spectrum.basis, pilot.spectrum.eigenvalues
-    ridges, coef = ridge * pilot.penalty[:, None], start
+    problem = pilot.problem
+    basis = pilot.spectrum.basis
+    values = pilot.spectrum.eigenvalues
+    ridges = ridge * pilot.penalty[:, None]
+    coef = start
     sample = rows.thinned(_LINE_ROWS if len(rows) > 3 * _LINE_ROWS else len(rows))
-    scores, weights = sample.votes.product(coef), rows.row_weights
+    scores = sample.votes.product(coef)
+    weights = rows.row_weights
     direction = guided = np.zeros_like(coef)
-    size, value, progress, n_iter = np.ones(coef.shape[1]), np.inf, np.inf, 0
+    size = np.ones(coef.shape[1])
+    value = np.inf
+    progress = np.inf
+    n_iter = 0
     while True:
         if len(sample) < len(rows):
             sums, descent = rows.votes.one_sided_pass(coef, rows.labels, weights)
         else:
             pulls, sums = charged(scores, rows.labels, weights)
             descent = rows.votes.transposed_product(pulls)
-        loss, totals = sums[0].sum(), np.maximum(sums[1], 1.0)
-        value, previous = loss + np.vdot(ridges * coef, coef), value
+        loss = sums[0].sum()
+        totals = np.maximum(sums[1], 1.0)
+        previous = value
+        value = loss + np.vdot(ridges * coef, coef)
         progress = 1 - value / previous if value > 1e-12 * rows.total else 0.0
         if progress < effort.tol or n_iter == effort.max_iter:
             break
         if not n_iter % _RESTART:
-            curvatures, known = values[:, None] * totals / problem.total + ridge, totals
+            curvatures = values[:, None] * totals / problem.total + ridge
+            known = totals
         descent -= ridges * coef
         whitened = problem.whiten(descent)
         along = (basis.T @ whitened) * (1 / curvatures - 1 / ridge)
-        overlap, guided = (
-            _dots(descent, guided),
-            problem.coefficients(basis @ along + whitened / ridge, intercept=False),
-        )
+        overlap = _dots(descent, guided)
+        guided = problem.coefficients(basis @ along + whitened / ridge, intercept=False)
         guided[0] += descent[0] / known
-        size, last = _dots(descent, guided), np.maximum(size, 1e-300)
+        last = np.maximum(size, 1e-300)
+        size = _dots(descent, guided)
         # Polak and Ribière's rule, which starts afresh when progress is slow.
         direction = guided + direction * np.maximum(size - overlap, 0) / last * bool(
             n_iter % _RESTART
         )
-        gains, stiffness = sample.votes.product(direction), _dots(ridges * direction, direction)
+        gains = sample.votes.product(direction)
+        stiffness = _dots(ridges * direction, direction)
         factor = rows.total / (sample.total or 1.0)
         step = _step_lengths(sample, factor, scores, gains, -_dots(descent, direction), stiffness)
-        coef, scores, n_iter = coef + step * direction, scores + step * gains, n_iter + 1
+        coef = coef + step * direction
+        scores = scores + step * gains
+        n_iter = n_iter + 1
 
     # The charged rows can fit fewer parameters than the spectrum of all rows would say.
     degrees = 1 + np.array([pilot.spectrum.degrees(ridge * problem.total / t) for t in totals])
@@ -242,7 +270,9 @@ def _step_lengths(
 
     A row of the sample stands for `factor` rows, and `stiffness` is the penalty's curvature.
     """
-    step, start, weights = np.zeros_like(slope), None, sample.row_weights
+    step = np.zeros_like(slope)
+    start = None
+    weights = sample.row_weights
     for _ in range(_LINE_STEPS):
         pulls = charged(scores + step * gains, sample.labels, weights)[0]
         pull = factor * _dots(pulls, gains)

@@ -132,7 +132,8 @@ def reweigh(rows: Rows, penalty: PerColumn, features: PerColumn) -> Array:
     if len(first) <= 2:
         return penalty
     columns, strides = thinned_columns(penalty, features, _COARSE_THRESHOLDS)
-    coarse, owners = rows.select(columns), features[columns]
+    coarse = rows.select(columns)
+    owners = features[columns]
     method = choose_method(coarse)
     if method == "matrix-free":
         return penalty
@@ -144,7 +145,8 @@ def reweigh(rows: Rows, penalty: PerColumn, features: PerColumn) -> Array:
     known = spectrum.basis**2 @ (spectrum.eigenvalues / (spectrum.eigenvalues + ridge))
     if squares.sum() < 1e-20:
         return penalty
-    squares, known = (np.bincount(owners, each, len(first)) for each in (squares, known))
+    squares = np.bincount(owners, squares, len(first))
+    known = np.bincount(owners, known, len(first))
     relevance = (squares * known.sum() / squares.sum() + _PRIOR_DEGREES) / (known + _PRIOR_DEGREES)
     return np.asarray(penalty / relevance[features])
 
@@ -178,7 +180,9 @@ class _Grower:
     """A ridge fit on a growing set of features."""
 
     def __init__(self, rows: Rows, penalty: PerColumn, features: PerColumn) -> None:
-        self.rows, self.penalty, self.features = rows, penalty, features
+        self.rows = rows
+        self.penalty = penalty
+        self.features = features
         self.whole = CentredProblem(rows, penalty, "matrix-free")
         # What each feature's score would be if the residual were noise; exact for stumps.
         self.chance = np.bincount(features, self.whole.scale**2 * (1 - self.whole.means**2))
@@ -232,14 +236,17 @@ def screen(rows: Rows, penalty: PerColumn, features: PerColumn) -> Screened:
     def attempt(ridge: float, tests: list[Rows]) -> _Trial:
         coefs = [grower.solve(ridge) for grower in growers]
         scores = np.vstack([t.votes.product(coef) for t, coef in zip(tests, coefs, strict=True)])
-        fit, size = shares @ (scores * held_out.targets).sum(1), shares @ np.square(scores).sum(1)
+        fit = shares @ (scores * held_out.targets).sum(1)
+        size = shares @ np.square(scores).sum(1)
         errors = held_out.targets - scores * max(fit, 0) / max(size, 1e-300)
         return _Trial(
             ridge, growers[0].columns, coefs, scores, shares * np.square(errors).sum(axis=1)
         )
 
     path: list[tuple[int, _Trial]] = []
-    best, ridge, strikes = 0, 4.0, 0
+    best = 0
+    ridge = 4.0
+    strikes = 0
     for size in _sizes(features.max()):
         for grower in growers:
             grower.grow(size)
@@ -263,7 +270,8 @@ def screen(rows: Rows, penalty: PerColumn, features: PerColumn) -> Screened:
             continue
         deviations = excess.sum() / (excess.std() * np.sqrt(len(excess)) + 1e-300)
         if deviations <= 0:
-            best, strikes = len(path) - 1, 0
+            best = len(path) - 1
+            strikes = 0
         else:
             strikes += int(deviations > 1) + int(deviations > 2.5)
         if strikes >= 2:
@@ -271,7 +279,8 @@ def screen(rows: Rows, penalty: PerColumn, features: PerColumn) -> Screened:
 
     # With a ridge that grows as the rows do, the final scores are on the scale of those held out.
     growth = rows.total / float(np.mean([grower.rows.total for grower in growers]))
-    trial, ridge = path[best][1], growth * path[best][1].ridge
+    trial = path[best][1]
+    ridge = growth * path[best][1].ridge
     if len(folds) == 1:  # the few rows that were held out would not change the choice
         return Screened(trial.columns, ridge, trial.coefs[0], held_out, trial.scores)
     final = _Grower(rows, penalty, features)
@@ -297,7 +306,9 @@ _AMPLE_ROWS_PER_VOTER = 50
 _STALE_GROWTH = 1.5
 # With so many rows for each voter, a few of each feature's thresholds find the ridge as well as all
 # would. That spares the eigendecomposition, which past so many voters takes most of the time.
-_TALL, _GUIDING_THRESHOLDS, _QUICK_VOTERS = 8, 11, 300
+_TALL = 8
+_GUIDING_THRESHOLDS = 11
+_QUICK_VOTERS = 300
 
 
 @dataclass(frozen=True)
@@ -326,7 +337,8 @@ class Pilot:
 
     def gaussian(self, centre: Coef) -> GaussianPrior:
         """Return the prior whose precision is the curvature of the penalised loss."""
-        problem, spectrum = self.problem, self.spectrum
+        problem = self.problem
+        spectrum = self.spectrum
         if not isinstance(spectrum.basis, np.ndarray):  # only a diagonal is cheap to apply exactly
             spectrum = Spectrum(np.zeros((len(centre), 0)), np.zeros(0))
         scale = np.append(np.sqrt(self.ridge / problem.total), problem.scale[1:])
@@ -345,12 +357,15 @@ def fit_pilot(
     least_ridge: float,
 ) -> Pilot:
     """Fit with a ridge chosen from the data. To `adapt` is also to reweigh or drop features."""
-    columns, screened = np.arange(len(penalty)), None
+    columns = np.arange(len(penalty))
+    screened = None
     has_features = features.max() > 0
     if len(penalty) > FACTORED_SIZE and not rows.has_moments and adapt and len(rows) >= 10:
         screened = screen(rows, penalty, features)
         columns = screened.columns
-        rows, penalty, features = rows.select(columns), penalty[columns], features[columns]
+        rows = rows.select(columns)
+        penalty = penalty[columns]
+        features = features[columns]
     method = choose_method(rows, has_start=screened is not None)
     kept, strides = thinned_columns(penalty, features, _GUIDING_THRESHOLDS)
     is_scarce = rows.total < _AMPLE_ROWS_PER_VOTER * len(penalty)
@@ -383,7 +398,8 @@ def fit_pilot(
     if screened is None:
         sample, scores = _left_out(rows, solution, spectrum, ridge, by_weight=adapt)
     else:
-        sample, scores = screened.held_out.select(columns), screened.held_out_scores
+        sample = screened.held_out.select(columns)
+        scores = screened.held_out_scores
     return Pilot(
         columns, penalty, ridge, solution, problem, spectrum, sample, scores, screened is not None
     )
@@ -392,7 +408,8 @@ def fit_pilot(
 def _left_out(
     rows: Rows, solution: Solution, spectrum: Spectrum, ridge: float, *, by_weight: bool
 ) -> tuple[Rows, Array]:
-    sample, degrees = rows.for_calibration(), 1 + spectrum.degrees(ridge)
+    sample = rows.for_calibration()
+    degrees = 1 + spectrum.degrees(ridge)
     # Blocks ignore how features overlap, so on wide data their degrees can exceed the rows.
     leverage = degrees / (rows.total + (0 if isinstance(spectrum.basis, np.ndarray) else degrees))
     scores = sample.votes.product(solution.coef)
@@ -413,7 +430,8 @@ class WarmStart:
 
     @classmethod
     def of(cls, pilot: Pilot) -> "WarmStart":
-        basis, values = np.asarray(pilot.spectrum.basis), pilot.spectrum.eigenvalues
+        basis = np.asarray(pilot.spectrum.basis)
+        values = pilot.spectrum.eigenvalues
         return cls(pilot.penalty, pilot.ridge, pilot.solution.coef, basis, values, pilot.rows.total)
 
     def serves(self, rows: Rows) -> bool:

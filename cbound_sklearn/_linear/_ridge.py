@@ -46,7 +46,8 @@ Method = Literal["direct", "dual", "matrix-free"]
 def choose_method(rows: Rows, *, has_start: bool = False) -> Method:
     """Choose a solver from the shape. Given a ridge and a good start, iterating wins sooner."""
     limit = FACTORED_SIZE * (0.62 if has_start else 1)
-    n_rows, n_columns = len(rows), rows.votes.n_columns
+    n_rows = len(rows)
+    n_columns = rows.votes.n_columns
     if rows.has_moments or n_columns <= min(n_rows, limit):
         return "direct"
     return "dual" if n_rows <= limit and n_rows * n_columns <= _DUAL_ENTRIES else "matrix-free"
@@ -55,7 +56,9 @@ def choose_method(rows: Rows, *, has_start: bool = False) -> Method:
 class CentredProblem:
     def __init__(self, rows: Rows, penalty: PerColumn, method: Method) -> None:
         assert isinstance(rows.votes, FeatureMatrix)
-        self.rows, self.votes, self.total = rows, rows.votes, rows.total
+        self.rows = rows
+        self.votes = rows.votes
+        self.total = rows.total
         self.scale = np.append(0.0, penalty[1:] ** -0.5)
         if method == "direct":
             sums = rows.moments.gram[0]
@@ -146,7 +149,8 @@ class Spectrum:
 
     def residual(self, cross: Coef, variation: float, ridge: float) -> float:
         """Return the sum of squared residuals of the ridge solution."""
-        squares, shifted = np.square(self.basis.T @ cross).sum(axis=1), self.eigenvalues + ridge
+        squares = np.square(self.basis.T @ cross).sum(axis=1)
+        shifted = self.eigenvalues + ridge
         return max(variation - float(squares @ ((shifted + ridge) / shifted**2)), 0.0)
 
     def best_ridge(self, cross: Coef, variation: float, n_rows: float) -> float:
@@ -155,7 +159,8 @@ class Spectrum:
         The sum of their logarithms varies less from sample to sample than either does alone.
         """
         squares = np.square(self.basis.T @ cross).sum(axis=1)
-        ridges, values = RIDGES[:, None], self.eigenvalues
+        ridges = RIDGES[:, None]
+        values = self.eigenvalues
         floor = 1e-9 * n_rows
         penalised = np.maximum(variation - (squares / (values + ridges)).sum(axis=1), floor)
         residual = np.maximum(penalised - (squares * ridges / (values + ridges) ** 2).sum(1), floor)
@@ -168,9 +173,13 @@ class Spectrum:
 
 def _of_blocks(problem: CentredProblem) -> Spectrum:
     size = len(problem.scale)
-    values, entries, rows, columns = np.zeros(size), [], [], []
+    values = np.zeros(size)
+    entries = []
+    rows = []
+    columns = []
     for indices, blocks in problem.votes.diagonal_blocks(problem.rows.weights):
-        means, scale = problem.means[indices], problem.scale[indices]
+        means = problem.means[indices]
+        scale = problem.scale[indices]
         blocks = blocks - problem.total * means[:, :, None] * means[:, None]
         values[indices], vectors = np.linalg.eigh(blocks * scale[:, :, None] * scale[:, None])
         entries.append(vectors.ravel())
@@ -246,18 +255,23 @@ def conjugate_gradients(
         gains = 1 / (guide.eigenvalues + ridge) - 1 / complement
         return np.asarray(guide.basis @ (along * gains[:, None]) + residual / complement)
 
-    u, residual = np.zeros_like(problem.cross), problem.cross.copy()
+    u = np.zeros_like(problem.cross)
+    residual = problem.cross.copy()
     reference = max(float(np.vdot(residual, precondition(residual))), 1e-20 * problem.total)
     if start is not None and start[1:].any():
         u = problem.coordinates(start)
         residual -= problem.covariance_product(u) + ridge * u
     directions = precondition(residual)
-    size, n_iter = float(np.vdot(residual, directions)), 0
+    size = float(np.vdot(residual, directions))
+    n_iter = 0
     while size > tol**2 * reference and n_iter < effort.max_iter:
         images = problem.covariance_product(directions) + ridge * directions
-        size, n_iter = 0.0, n_iter + 1
+        size = 0.0
+        n_iter = n_iter + 1
         for block in blocks:
-            span, image, left = directions[:, block], images[:, block], residual[:, block]
+            span = directions[:, block]
+            image = images[:, block]
+            left = residual[:, block]
             # The classes' targets add up to zero, so their directions may be dependent.
             inverse = np.linalg.pinv(span.T @ image, 1e-10, hermitian=True)
             steps = inverse @ (span.T @ left)

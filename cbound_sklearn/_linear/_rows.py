@@ -44,7 +44,8 @@ class Moments:
     second_gram: Array | None = None
 
     def __add__(self, other: "Moments") -> "Moments":
-        ours, theirs = self.second_gram, other.second_gram
+        ours = self.second_gram
+        theirs = other.second_gram
         second = None if ours is None or theirs is None else ours + theirs
         return Moments(
             self.gram + other.gram, self.cross + other.cross, self.total + other.total, second
@@ -127,7 +128,8 @@ class Rows:
 
     def class_moments(self) -> Moments:
         """Return the moments of two classes in a form that `reweighed` can use."""
-        first, second = (self.take(np.flatnonzero(self.labels == k)).moments for k in (0, 1))
+        first = self.take(np.flatnonzero(self.labels == 0)).moments
+        second = self.take(np.flatnonzero(self.labels == 1)).moments
         return replace(first + second, second_gram=second.gram)
 
     @property
@@ -141,7 +143,8 @@ class Rows:
         return self.votes.transposed_product(self.votes.product(coef) * self.row_weights[:, None])
 
     def take(self, rows: Positions | slice) -> "Rows":
-        weights, ids = (None if each is None else each[rows] for each in (self.weights, self.ids))
+        weights = None if self.weights is None else self.weights[rows]
+        ids = None if self.ids is None else self.ids[rows]
         return Rows(self.votes.take(rows), self.labels[rows], self.n_classes, weights, ids=ids)
 
     def select(self, columns: Positions) -> "Rows":
@@ -162,7 +165,8 @@ class Rows:
         if summary := self.summary:
             second = summary.second_gram
             assert second is not None
-            first, second = factors[0] * (summary.gram - second), factors[1] * second
+            first = factors[0] * (summary.gram - second)
+            second = factors[1] * second
             total = float(first[0, 0] + second[0, 0])
             summary = Moments(first + second, second[:, :1] - first[:, :1], total)
         return replace(self, weights=factors[self.labels] * self.row_weights, summary=summary)
@@ -256,7 +260,8 @@ class OutOfBag:
                 total += block.T @ block
             return total
 
-        out, right = codes != ABSTAIN, codes == labels[:, None]
+        out = codes != ABSTAIN
+        right = codes == labels[:, None]
         counts = pair_sums(out, None)
         common = counts if weights is None else pair_sums(out)
 

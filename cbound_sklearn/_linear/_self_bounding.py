@@ -27,15 +27,20 @@ class RowMeasure:
     n_pair_samples: int | None = None
 
     def __init__(self, rows: Rows, layout: Layout, n_samples: int) -> None:
-        self.rows, self.layout = rows, layout
-        self.n_samples, self.n_classes = n_samples, rows.n_classes
+        self.rows = rows
+        self.layout = layout
+        self.n_samples = n_samples
+        self.n_classes = rows.n_classes
 
     def __call__(self, q: PerVoter) -> tuple[Array, Callable[[Array], Array]]:
-        rows, layout, kappa = self.rows, self.layout, 1 - 1 / self.n_classes
+        rows = self.rows
+        layout = self.layout
+        kappa = 1 - 1 / self.n_classes
         shares = rows.row_weights / rows.total
         vote = layout.centred(rows.votes.product(layout.linear_coefficients(q)))
         _, gap, agreement, squared_gap = gap_sums(vote, rows.labels, shares)
-        r, e = kappa - gap, kappa**2 - 2 * kappa * gap + squared_gap
+        r = kappa - gap
+        e = kappa**2 - 2 * kappa * gap + squared_gap
 
         def gradient(slopes: Array) -> Array:
             by_r, by_e, by_s, by_d = slopes
@@ -54,8 +59,10 @@ class OutOfBagMeasure:
     n_pair_samples: int | None
 
     def __init__(self, pairs: OutOfBag) -> None:
-        self.pairs, self.n_classes = pairs, pairs.n_classes
-        self.n_samples, self.n_pair_samples = pairs.n_samples, pairs.n_pair_samples
+        self.pairs = pairs
+        self.n_classes = pairs.n_classes
+        self.n_samples = pairs.n_samples
+        self.n_pair_samples = pairs.n_pair_samples
 
     def __call__(self, q: PerVoter) -> tuple[Array, Callable[[Array], Array]]:
         pairs = self.pairs
@@ -98,7 +105,8 @@ def minimise_bound(
     def at(values: Array, kl: float, pretend: float) -> float:
         r, e, s, d = np.clip(values, 0, 1).tolist()
         pairs = measure.n_pair_samples and int(measure.n_pair_samples * pretend)
-        brier, size = min(max((1 + e - s - d) / 2, 0), 1), int(measure.n_samples * pretend)
+        brier = min(max((1 + e - s - d) / 2, 0), 1)
+        size = int(measure.n_samples * pretend)
         point: Any = _Point(r, e, min(s, 1 - e), d, brier, size, pairs, measure.n_classes)
         return bound(point, kl=max(kl, 0.0), delta=delta)
 
@@ -108,7 +116,8 @@ def minimise_bound(
 
     def objective(logits: Array, pretend: float) -> tuple[float, Array]:
         q, ratios = distribution(logits)
-        (values, gradient), kl = measure(q), float(q[support] @ ratios)
+        values, gradient = measure(q)
+        kl = float(q[support] @ ratios)
         here = at(values, kl, pretend)
         if here >= 1:
             return here, np.zeros_like(logits)
@@ -116,7 +125,8 @@ def minimise_bound(
         by_q = gradient(slopes)[support] + (at(values, kl + 1e-5, pretend) - here) / 1e-5 * ratios
         return here, q[support] * (by_q - q[support] @ by_q)
 
-    n_iter, shortfall = 0, 0.0
+    n_iter = 0
+    shortfall = 0.0
 
     def descend(logits: Array, pretend: float) -> Array:
         nonlocal n_iter, shortfall

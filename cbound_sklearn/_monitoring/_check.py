@@ -30,7 +30,10 @@ from ._new_rows import (
 )
 
 # From the best to the worst.
-CONSISTENT, SHIFTED, DEGRADED, CONTRADICTED = "consistent", "shifted", "degraded", "contradicted"
+CONSISTENT = "consistent"
+SHIFTED = "shifted"
+DEGRADED = "degraded"
+CONTRADICTED = "contradicted"
 VERDICTS = CONSISTENT, SHIFTED, DEGRADED, CONTRADICTED
 _SHOWN = 5
 
@@ -94,7 +97,8 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
     if certificate is None or not certificate.n_samples or not (labelled or record):
         return Examination(None, counts, measures)
 
-    delta, listed = certificate.delta / 4, rows.compared_with(watched(rows.model, certificate))
+    delta = certificate.delta / 4
+    listed = rows.compared_with(watched(rows.model, certificate))
     are_counts = rows.groups is None and not (record and record.confusion.n_groups)
 
     def moves(
@@ -120,9 +124,12 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
         return dict(sorted(sized.items(), key=lambda item: -item[1][0]))
 
     found = rows.histograms(record)
-    outputs, columns = (moves(kind, found[kind]) for kind in (OUTPUTS, COLUMNS))
-    dates, changes = moves(COLUMNS, found[COLUMNS], of_calendar=True), {}
-    refuted, worse = [], []
+    outputs = moves(OUTPUTS, found[OUTPUTS])
+    columns = moves(COLUMNS, found[COLUMNS])
+    dates = moves(COLUMNS, found[COLUMNS], of_calendar=True)
+    changes = {}
+    refuted = []
+    worse = []
     if labelled:
         refuted = _refuted(certificate._claims, rows, labelled.counts, delta)
         if (changes := moves(LABELS, labelled.histograms)) and record:
@@ -188,7 +195,8 @@ def refutation(claim: Claim, counts: Counts | None) -> str:
 
 
 def warnings_about(rows: NewRows, certificate: Certificate) -> list[str]:
-    model, notes = rows.model, []
+    model = rows.model
+    notes = []
     if certificate.withheld:
         notes.append(f"{WARNING}{headline(certificate)} No label can contradict it.")
     if len(rows.X.shape) < 3 and show_training_rows(traces(model, rows.X)):

@@ -88,7 +88,8 @@ CLAIMS = "claims"
 _SHARES_OF_DELTA = {CLAIMS: 1 / 2, LABELS: 1 / 4, OUTPUTS: 1 / 8, COLUMNS: 1 / 8}
 # Where the model knows the time, so many days alone can raise no alarm, however bad they are. A
 # share may follow the week, so it must move for longer than that.
-_DAYS_OF_A_CLAIM, _DAYS_OF_A_SHARE = 2, 7
+_DAYS_OF_A_CLAIM = 2
+_DAYS_OF_A_SHARE = 7
 # Whether a change made the model worse is judged on about so many of the latest labels.
 _HALF_LIFE = 4000
 _RELABELLED = (
@@ -209,9 +210,11 @@ class Ledger:
         )
         record = reference(rows.model, certificate)
         n_rows = rows.X.shape[0]
-        is_complete, found = len(rows.known) == n_rows, rows.histograms(record)
+        is_complete = len(rows.known) == n_rows
+        found = rows.histograms(record)
         new, rows, is_new = new._without_what_was_counted(rows, ids)
-        variation, listed = variation_of(rows.model), rows.compared_with(listed)
+        variation = variation_of(rows.model)
+        listed = rows.compared_with(listed)
         for days in Days.of(np.flatnonzero(is_new), rows.periods, variation):
             some = found if len(days.rows) == n_rows else rows.take(days.rows).histograms(record)
             for kind in (OUTPUTS, COLUMNS):
@@ -252,7 +255,8 @@ class Ledger:
         self, rows: NewRows, ids: Any
     ) -> tuple["Ledger", NewRows, PerRow]:
         """Return the next ledger, the rows with only their new labels, and which rows are new."""
-        update, n_rows = len(self.history) + 1, rows.X.shape[0]
+        update = len(self.history) + 1
+        n_rows = rows.X.shape[0]
         if ids is not None:
             memory, fresh = self.memory.see_ids(keys_of_ids(ids, n_rows), rows.has_label, update)
             return replace(self, memory=memory), rows.with_labels_of(fresh.labels), fresh.rows
@@ -266,8 +270,10 @@ class Ledger:
         # A few rows, or many that are alike, can recur by chance, and have no digest.
         if len(rows.X.shape) > 2 or not len(digests := sketch_of(rows.X).batches):
             return rows, True
-        key, codes = f"{digests[0]:x}", np.full(rows.X.shape[0], -1, dtype=np.int32)
-        is_new, codes[rows.known] = key not in self.counted, rows.truth
+        key = f"{digests[0]:x}"
+        codes = np.full(rows.X.shape[0], -1, dtype=np.int32)
+        is_new = key not in self.counted
+        codes[rows.known] = rows.truth
         bits, digest = self.counted.get(key, (False, 0))
         is_counted = np.full(len(codes), bits is True)
         if isinstance(bits, np.ndarray):
@@ -345,10 +351,8 @@ class Ledger:
 
     def _judged(self, model: BaseCertified, record: Record, labelled: LabelledCounts) -> "Ledger":
         """Once the labelled rows are shown to have changed, ask whether for the worse."""
-        latest, by_class = (
-            Performance.of(labelled.counts.whole, labelled.measures),
-            labelled.by_class,
-        )
+        latest = Performance.of(labelled.counts.whole, labelled.measures)
+        by_class = labelled.by_class
         sums = latest.n_units * np.array([1, latest.error, latest.brier or 0])
         sums = np.append(sums, [] if by_class is None else by_class)
         if self.recent is not None:
@@ -372,5 +376,6 @@ def _by_its_bins(record: Record) -> Performance:
 
 def _both_ways(histogram: Array, n_ordered: int) -> tuple[Array, float]:
     """Return the count of each set of bins, then that of the rows outside each; and the total."""
-    counts, total = sets_of_bins(histogram, n_ordered), float(histogram.sum())
+    counts = sets_of_bins(histogram, n_ordered)
+    total = float(histogram.sum())
     return np.append(counts, total - counts).clip(0), total

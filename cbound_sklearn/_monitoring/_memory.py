@@ -94,7 +94,9 @@ class RowMemory:
         order = np.argsort(~has_label, kind="stable")
         distinct, firsts, counts = np.unique(keys[order], return_index=True, return_counts=True)
         kept = slice(capacity // 2)
-        distinct, firsts, counts = distinct[kept], order[firsts[kept]], counts[kept]
+        distinct = distinct[kept]
+        firsts = order[firsts[kept]]
+        counts = counts[kept]
 
         is_known = np.isin(distinct, self.keys, assume_unique=True, kind="sort")
         places = np.searchsorted(self.keys, distinct[is_known])

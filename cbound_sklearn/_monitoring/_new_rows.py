@@ -44,7 +44,8 @@ from ._profile import as_profile, as_record, score_cuts_of
 
 # Below this likelihood ratio, in nats, no exact test comes near to rejecting.
 _TELLING = 1.0
-_N_BANDS, _N_DEALS = 10, 9999
+_N_BANDS = 10
+_N_DEALS = 9999
 
 
 class Shares(NamedTuple):
@@ -68,16 +69,21 @@ def compare_shares(
 
     Unless they `are_counts`, each independent unit has spread a mass of 1 over the bins.
     """
-    m, n = kept.sum(), found.sum()
-    then, now = sets_of_bins(kept, n_ordered), sets_of_bins(found, n_ordered)
+    m = kept.sum()
+    n = found.sum()
+    then = sets_of_bins(kept, n_ordered)
+    now = sets_of_bins(found, n_ordered)
     if not (m and n):
         return Shares(then, now, *np.zeros((2, len(then)), dtype=bool))
-    p, q, pooled = (np.clip(each, 0, 1) for each in (then / m, now / n, (then + now) / (m + n)))
+    p = np.clip(then / m, 0, 1)
+    q = np.clip(now / n, 0, 1)
+    pooled = np.clip((then + now) / (m + n), 0, 1)
     ratio = m * _kl(p, pooled) + n * _kl(q, pooled)
     tails = (1 + ratio) * np.exp(-ratio)
     if are_counts and (some := ratio > _TELLING).any():
         # Fisher's test, as the lower tail of whichever table has the lesser share.
-        count, size = np.where(p < q, then, now)[some], np.where(p < q, m, n)[some]
+        count = np.where(p < q, then, now)[some]
+        size = np.where(p < q, m, n)[some]
         tails[some] = hypergeom.cdf(count, m + n, (then + now)[some], size)
     return Shares(p, q, 2 * len(tails) * tails <= delta, q < p)
 
@@ -90,7 +96,8 @@ def compare_ranks(kept: Array, found: Array, delta: float) -> Shares:
     """
     if delta * _N_DEALS < 5:  # so few deals could never show it
         return compare_shares(kept, found, len(kept), delta, are_counts=True)
-    pooled, n = (kept + found).astype(np.int64), int(found.sum())
+    pooled = (kept + found).astype(np.int64)
+    n = int(found.sum())
     ranks = 2 * pooled.cumsum() - pooled - pooled.sum()
     dealt = np.random.default_rng(0).multivariate_hypergeometric(pooled, n, _N_DEALS)
     n_as_far = np.count_nonzero(np.abs(dealt @ ranks) >= abs(found @ ranks))
@@ -100,7 +107,8 @@ def compare_ranks(kept: Array, found: Array, delta: float) -> Shares:
 
 def stability_index(kept: Array, found: Array, n_ordered: int) -> float:
     """Return the population stability index, with ordered bins joined into about tenths."""
-    bands, ordered = np.arange(len(kept)) + _N_BANDS, kept[:n_ordered]
+    bands = np.arange(len(kept)) + _N_BANDS
+    ordered = kept[:n_ordered]
     middles = (ordered.cumsum() - ordered / 2) / (ordered.sum() or 1)
     bands[:n_ordered] = np.minimum(_N_BANDS * middles, _N_BANDS - 1)
     sums = np.array([np.bincount(bands, counts) for counts in (kept, found)])
@@ -116,7 +124,9 @@ def _kl(p: Array, q: Array) -> Array:
 
 # --- The histograms of the bound rows, and the same of new ones.
 
-OUTPUTS, COLUMNS, LABELS = "outputs", "columns", "labels"
+OUTPUTS = "outputs"
+COLUMNS = "columns"
+LABELS = "labels"
 SCORES = "scores"
 _CHUNK_ROWS = 20_000
 # However many rows there are, their performance is taken to rest on no more periods than this.
@@ -148,7 +158,8 @@ class ReferenceHistogram:
 
     def usual(self, inside: Array, outside: Array) -> tuple[Array, Array]:
         """Return how high the shares in and outside each set of bins get in a usual period."""
-        inside, outside = (in_a_period(each, self.correlation) for each in (inside, outside))
+        inside = in_a_period(inside, self.correlation)
+        outside = in_a_period(outside, self.correlation)
         if self.follows_time:
             return np.append(inside[1:], 1.0), np.append(1.0, outside[:-1])
         return inside, outside
@@ -161,7 +172,8 @@ class ReferenceHistogram:
         if not (moved := shares.moved & (is_later == of_calendar)).any():
             return None
         at = int(np.where(moved, np.abs(shares.now - shares.then), -1).argmax())
-        then, now = float(shares.then[at]), float(shares.now[at])
+        then = float(shares.then[at])
+        now = float(shares.now[at])
         text = f"The share of {self.describe(at)} went from {then:.1%} to {now:.1%}."
         return abs(now - then), text
 
@@ -232,12 +244,16 @@ def _histograms(record: Record | None, *, is_tuned: bool) -> dict[str, list[Refe
     if record is None:
         return found
     for column in record.columns:
-        bins, describe = column.bins, partial(_rows_where, column.bins)
-        n_ordered, is_date = bins.n_present * bins.is_ordered, bins.field.kind == TIME
+        bins = column.bins
+        describe = partial(_rows_where, column.bins)
+        n_ordered = bins.n_present * bins.is_ordered
+        is_date = bins.field.kind == TIME
         found[COLUMNS].append(
             ReferenceHistogram(bins.name, column.counts, n_ordered, describe, is_date)
         )
-    confusion, labels, cuts = record.confusion, record.confusion.labels, record.score_cuts
+    confusion = record.confusion
+    labels = record.confusion.labels
+    cuts = record.score_cuts
     actual, predicted, right = confusion.margins.T
     found[LABELS].append(
         ReferenceHistogram("labels", actual, 0, lambda at: f"rows labelled {labels[at]!r}")
@@ -324,7 +340,8 @@ class NewRows:
         time: Any = None,
     ) -> "NewRows":
         """`steps` are those of the Pipelines around the model."""
-        classes, given = model._fitted().classes, X
+        classes = model._fitted().classes
+        given = X
         X, y, groups, time = in_memory_with_time(through(list(steps), X), y, groups, time=time)
         with gathering():  # a column that has changed is a finding here, and no reason to stop
             X = model._checked(X)
@@ -401,7 +418,9 @@ class NewRows:
         """Count the model's outputs and the columns."""
         if record is None:
             return {OUTPUTS: {}, COLUMNS: {}}
-        masses, answers, n_rows = Units.of(self.groups).masses, self.answers, self.X.shape[0]
+        masses = Units.of(self.groups).masses
+        answers = self.answers
+        n_rows = self.X.shape[0]
         n_classes = len(record.confusion.labels)
         outputs = {"predictions": np.bincount(answers.predicted, masses, n_classes)}
         if record.score_cuts is not None and answers.scores is not None:
@@ -420,9 +439,12 @@ class NewRows:
         """Each batch of a series needs another `seed`, for the rows that stand for its groups."""
         if not len(known := self.known):
             return None
-        fitted, truth, answers = self.model._fitted(), self.truth, self.answers.take(known)
+        fitted = self.model._fitted()
+        truth = self.truth
+        answers = self.answers.take(known)
         units = Units.of(None if self.groups is None else self.groups[known])
-        counts, by_class = self._count(certificate, answers, units), None
+        counts = self._count(certificate, answers, units)
+        by_class = None
         if certificate is not None:
             names = certificate._grounds.wanted.metrics
             losses = list_losses(names, truth, answers, len(fitted.classes))
@@ -446,7 +468,8 @@ class NewRows:
     def _count(self, certificate: Certificate | None, answers: Answers, units: Units) -> Counts:
         model = self.model
         truth = self.truth
-        labels, outcomes = model._fitted().classes.tolist(), (truth, answers.predicted)
+        labels = model._fitted().classes.tolist()
+        outcomes = (truth, answers.predicted)
         counts = Counts(whole := Confusion.of(labels, truth, answers.predicted, *units))
         if answers.accepted is not None:
             counts = replace(counts, accepted=count_accepted(labels, truth, answers, units))

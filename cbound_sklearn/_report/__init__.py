@@ -44,7 +44,8 @@ from ._sections import (
     validation_sections,
 )
 
-_MOST_LINES, _MOST_CLASSES = 100, 10
+_MOST_LINES = 100
+_MOST_CLASSES = 10
 _ROLES = "Developer", "Validator"
 
 

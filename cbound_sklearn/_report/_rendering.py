@@ -152,7 +152,8 @@ def render_pictures(displays: Displays) -> dict[str, Picture]:
     with _DRAWING, rc_context(_SVG_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         for name, display in displays.items():
-            figure, file = Figure(display._size, layout="constrained"), io.BytesIO()
+            figure = Figure(display._size, layout="constrained")
+            file = io.BytesIO()
             copy(display).plot(figure.add_subplot())  # a copy, or the report would keep the figure
             figure.savefig(file, format="svg", metadata={"Date": None})
             pictures[name] = Picture(_DESCRIPTIONS[name], file.getvalue())

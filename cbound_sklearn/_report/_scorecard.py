@@ -115,7 +115,8 @@ class Scorecard:
         str
             A header, and a row for each line.
         """
-        columns, text = self.to_dict(), io.StringIO()
+        columns = self.to_dict()
+        text = io.StringIO()
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(columns)
         writer.writerows(map(_as_cell, row) for row in zip(*columns.values(), strict=True))
@@ -161,9 +162,11 @@ def _as_cell(value: Any) -> Any:
 def _evidence(lines: list[Line], event: int) -> dict[str, list[Any]]:
     """What is hidden for too few rows is NaN."""
     counts = np.array([line.counts for line in lines], dtype=np.float64)[:, [1 - event, event]]
-    totals, rows = np.maximum(np.rint(counts[0]), 1), np.rint(counts.sum(axis=1))
+    totals = np.maximum(np.rint(counts[0]), 1)
+    rows = np.rint(counts.sum(axis=1))
     owners = np.array([min(line.masks) if len(line.masks) == 1 else -1 for line in lines])
-    is_hidden, information = rows < FEWEST_SHOWN_ROWS, np.full(len(lines), np.nan)
+    is_hidden = rows < FEWEST_SHOWN_ROWS
+    information = np.full(len(lines), np.nan)
     for feature in np.unique(owners[owners >= 0]):
         own = owners == feature
         is_hidden[own], pools = pooled_lines(rows[own])
@@ -197,7 +200,8 @@ def _whole(counts: Array) -> list[Any]:
 
 
 def _in_whole_points(card: Card, labels: list[Any], rule: Rule | None) -> str:
-    scale, event = card.scale, repr(labels[card.scale.event])
+    scale = card.scale
+    event = repr(labels[card.scale.event])
     text = (
         f"A total of {scale.points:g} stands for odds of {scale.odds:g} to 1 against {event}, and "
         f"{scale.pdo:g} more double them. If it is at most {card.cutoff}, predict {event}."

@@ -69,7 +69,8 @@ class MonitorState:
         return found | {"history": ledger.history}
 
     def section(self) -> Section:
-        history, is_alarm = self.ledger.history, self.ledger.verdict != CONSISTENT
+        history = self.ledger.history
+        is_alarm = self.ledger.verdict != CONSISTENT
         text = (
             f"If nothing has changed, the chance of ever raising an alarm is at most "
             f"{100 * self.ledger.delta:g}%. The population stability index (PSI) is a measurement "
@@ -108,8 +109,10 @@ def _cells(line: dict[str, Any]) -> list[str]:
 
 # --- The first part of a report: the verdict, the claims, and what was measured on which rows.
 
-_MOST_CLASSES, _WIDEST_MATRIX = 30, 10
-_BOUND, _GIVEN = "Bound rows", "Given rows"
+_MOST_CLASSES = 30
+_WIDEST_MATRIX = 10
+_BOUND = "Bound rows"
+_GIVEN = "Given rows"
 _TOO_FEW = f"under {FEWEST_SHOWN_ROWS}"
 
 
@@ -184,7 +187,8 @@ def _with_monitor(
 def _gaps(certificate: Certificate, whole: Confusion) -> Section:
     gaps = certificate._grounds.counts.gaps
     assert gaps is not None
-    limits, by_value = [("Largest gap in", "Certified", _BOUND)], [[gaps.column, _BOUND]]
+    limits = [("Largest gap in", "Certified", _BOUND)]
+    by_value = [[gaps.column, _BOUND]]
     by_value += [[name, _size(part)] for name, part in gaps.parts(whole).items()]
     for claim in certificate._gap_claims:
         name = claim.name
@@ -337,7 +341,8 @@ def _calibration(bands: dict[str, Any], labels: list[Any], event: int) -> Sectio
 def _subgroups(certificate: Certificate, bound: Counts, given: Counts | None) -> Section:
     tables = []
     for name, claims in certificate._claims_by_subgroup():
-        part, own = bound.parts[name.value], claims[: 2 * _WIDEST_MATRIX + 2]
+        part = bound.parts[name.value]
+        own = claims[: 2 * _WIDEST_MATRIX + 2]
         unit = "rows" if part.n_groups is None else "groups' worth"
         header = f"{name} ({_size(part)} {unit})", "Certified", _BOUND, _GIVEN
         sides = [
@@ -363,7 +368,9 @@ def _drift(check: CertificateCheck | None) -> Section:
 
 # --- The certified event rates of a model's score bands, in the units that its user reads.
 
-POINTS, PROBABILITY, SCORE = "points", "probability", "score"
+POINTS = "points"
+PROBABILITY = "probability"
+SCORE = "score"
 
 
 def event_of(model: BaseCertified, inner: BaseVote | None) -> int:
@@ -378,7 +385,8 @@ def score_bands(
     model: BaseCertified, certificate: Certificate | None, inner: BaseVote | None
 ) -> dict[str, Any] | None:
     """Return plain values, or None unless two classes' scores were counted on unseen rows."""
-    fitted, vote = model._fitted(), inner._fitted() if inner else None
+    fitted = model._fitted()
+    vote = inner._fitted() if inner else None
     records = [sample.record for sample in fitted.samples if sample.blocks is None]
     samples = [each.label_counts for each in records if each and each.label_counts is not None]
     if not (certificate and samples and (record := fitted.record)) or certificate.withheld:
@@ -386,15 +394,18 @@ def score_bands(
     if certificate._is_fresh:  # these counts are from the model's own bound rows
         return None
     assert record.score_cuts is not None
-    rule, scale = fitted.rule if isinstance(fitted, CertifiedRule) else None, vote and vote.scale
+    rule = fitted.rule if isinstance(fitted, CertifiedRule) else None
+    scale = vote and vote.scale
     event = event_of(model, inner)
     samples = [each if event else each[::-1] for each in samples]
     delta = certificate._budget(certificate.delta)
     found = event_rates(record.score_cuts, samples, record.confusion.n_groups, delta)
 
-    unit, ends = SCORE, np.array([band[:2] for band in found])
+    unit = SCORE
+    ends = np.array([band[:2] for band in found])
     if rule is None or rule.has_chances:
-        unit, log_odds = POINTS if scale else PROBABILITY, logit(ends.clip(0, 1))
+        unit = POINTS if scale else PROBABILITY
+        log_odds = logit(ends.clip(0, 1))
         if isinstance(fitted, FittedVote) and not fitted.voters.is_calibrated:
             log_odds *= fitted.slope / (fitted.prior_slope or fitted.slope)
             log_odds -= fitted.undone_shift
@@ -418,7 +429,9 @@ def _band_figures(band: Band) -> dict[str, float | None]:
 
 
 def bands_section(found: dict[str, Any], certificate: dict[str, Any], is_whole: bool) -> Section:
-    event, unit, delta = found["event"], found["unit"], certificate["delta"]
+    event = found["event"]
+    unit = found["unit"]
+    delta = certificate["delta"]
     is_backtested = "backtests" in certificate["inputs"]
     rows = "random rows of the same source, with no backtest," if is_backtested else "new rows"
 
@@ -493,7 +506,8 @@ def _bounds(
     if calibrated:
         text += " The calibrated vote predicts the same, so its bounds are about the same error."
     least = {name: min(value, calibrated.get(name, 1.0)) for name, value in plain.items()}
-    shown, columns = fold_vacuous(least)[0], (plain, calibrated)
+    shown = fold_vacuous(least)[0]
+    columns = (plain, calibrated)
     # A bound that says nothing beside one that says something is a blank.
     cells = [{name: percent(v) for name, v in fold_vacuous(each)[0].items()} for each in columns]
     lines = [(name, *(each.get(name, "") for each in cells)) for name in shown]

@@ -45,13 +45,16 @@ def card_lines(tables: Tables, point: float | None = None) -> list[Line]:
     the nearest point.
     """
     tables, products = tables.flattened(_rarest_answers)
-    binning, by_bin, features = tables.binning, tables.by_bin, []
+    binning = tables.binning
+    by_bin = tables.by_bin
+    features = []
     pairs = [
         _pair_line(binning, p) for p in products if p.scores.any() and all(map(np.any, p.factors))
     ]
     baseline = tables.offset + by_bin[binning.starts[:-1][~tables.varies]].sum(axis=0)
     for feature in np.flatnonzero(tables.varies).tolist():
-        scores, shares = (each[tables.bins_of(feature)] for each in (by_bin, tables.bin_shares))
+        scores = by_bin[tables.bins_of(feature)]
+        shares = tables.bin_shares[tables.bins_of(feature)]
         mean = shares @ scores
         baseline += (mean := np.rint(mean / point) * point if point else mean)
         lines = _feature_lines(tables, feature)
@@ -74,23 +77,28 @@ def _mean_square(lines: list[Line]) -> float:
 
 
 def _feature_lines(tables: Tables, feature: int) -> list[Line]:
-    binning, own, counts = tables.binning, tables.bins_of(feature), tables.bin_counts
-    scores, shares = tables.by_bin[own], tables.bin_shares[own]
-    name, groups = binning.schema.names[feature], _groups(binning, feature, scores)
-    field, gap, lines = binning.schema[feature], binning.gap_bin(feature), []
+    binning = tables.binning
+    own = tables.bins_of(feature)
+    counts = tables.bin_counts
+    scores = tables.by_bin[own]
+    shares = tables.bin_shares[own]
+    name = binning.schema.names[feature]
+    groups = _groups(binning, feature, scores)
+    field = binning.schema[feature]
+    gap = binning.gap_bin(feature)
+    lines = []
     edges = np.concatenate([[-np.inf], binning.cuts(feature), [np.inf]])
     for group in np.unique(groups):
-        mask, ends = groups == group, []
+        mask = groups == group
+        ends = []
         words = _in_words(binning, feature, mask)
         inside = np.flatnonzero(mask[binning.value_bins(feature)])
         if not binning.is_numeric[feature] and mask[-1]:
             words = f"{name} is anything else{' or missing' * bool(mask[gap])}"
         elif field.kind == NUMBER and not field.origin and len(inside):
             ends = edges[[inside[0], inside[-1] + 1]].tolist()
-        share, rows = (
-            float(shares[mask].sum()),
-            None if counts is None else mask @ counts[own],
-        )
+        share = float(shares[mask].sum())
+        rows = None if counts is None else mask @ counts[own]
         lines.append(Line(name, words, scores[mask][0], share, {feature: mask}, rows, None, *ends))
     return lines
 
@@ -98,7 +106,8 @@ def _feature_lines(tables: Tables, feature: int) -> list[Line]:
 def _groups(binning: Binning, feature: int, scores: Array) -> Array:
     """Give equal neighbours one number, and equal levels too. They count up in reading order."""
     kinds = np.unique(scores, axis=0, return_inverse=True)[1].ravel()
-    values, gap = binning.value_bins(feature), binning.gap_bin(feature)
+    values = binning.value_bins(feature)
+    gap = binning.gap_bin(feature)
     groups = np.full(len(scores), len(scores) + 1)
     if binning.is_numeric[feature]:
         groups[values] = np.cumsum(np.diff(kinds[values], prepend=-1) != 0)
@@ -125,10 +134,8 @@ def _pair_line(binning: Binning, product: Product) -> Line:
     names = " & ".join(binning.schema.names[j] for j in product.features)
     sign = np.sign(product.factors[0].sum() * product.factors[1].sum())
     order = np.arange(4) ^ 3 ^ product.shares.argmin()
-    shares, counts = (
-        product.shares[order],
-        None if product.counts is None else product.counts[order],
-    )
+    shares = product.shares[order]
+    counts = None if product.counts is None else product.counts[order]
     own = None if counts is None else counts[3]
     return Line(names, text, sign * product.scores, float(shares[3]), masks, own, (shares, counts))
 
@@ -144,11 +151,14 @@ def pooled_lines(n_rows: Array) -> tuple[Array, Array]:
     is_hidden = n_rows < FEWEST_SHOWN_ROWS
     if 0 < n_rows[is_hidden].sum() < FEWEST_SHOWN_ROWS:  # the total would give them away
         is_hidden[np.where(is_hidden, np.inf, n_rows).argmin()] = True
-    pools, pool = np.arange(len(n_rows)), 0
-    n_left, n_pooled = n_rows[is_hidden].sum(), np.inf
+    pools = np.arange(len(n_rows))
+    pool = 0
+    n_left = n_rows[is_hidden].sum()
+    n_pooled = np.inf
     for line in np.flatnonzero(is_hidden).tolist():
         if n_pooled == np.inf or min(n_pooled, n_left) >= FEWEST_SHOWN_ROWS:
-            pool, n_pooled = line, 0
+            pool = line
+            n_pooled = 0
         pools[line] = pool
         n_pooled += n_rows[line]
         n_left -= n_rows[line]
@@ -163,7 +173,8 @@ def blurred_counts(tables: Tables) -> Array | None:
     if (counts := tables.bin_counts) is None:
         return None
     tables, _ = tables.flattened(_rarest_answers)
-    starts, n_rows = tables.binning.starts, np.rint(counts.sum(axis=1))
+    starts = tables.binning.starts
+    n_rows = np.rint(counts.sum(axis=1))
     pools = np.repeat(starts[:-1], np.diff(starts))
     for feature in np.flatnonzero(tables.varies).tolist():
         own = tables.bins_of(feature)
@@ -235,7 +246,10 @@ class Scale:
     @classmethod
     def check(cls, given: Any) -> Self:
         require(isinstance(given, PointScale), "scaling", given, "None or a PointScale")
-        pdo, points, odds, label = given.pdo, given.points, given.odds, given.pos_label
+        pdo = given.pdo
+        points = given.points
+        odds = given.odds
+        label = given.pos_label
         require(is_number(pdo) and 1 <= pdo <= _LARGEST, "pdo", pdo, "a number from 1 to a million")
         is_valid = is_number(points) and abs(points) <= _LARGEST
         require(is_valid, "points", points, "a number of at most a million in size")

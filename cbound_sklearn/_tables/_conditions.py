@@ -32,8 +32,10 @@ class Condition:
     @classmethod
     def of(cls, binning: Binning, feature: int, mask: Array) -> "Condition":
         """`mask` marks the feature's bins in which the answer is yes."""
-        name, field = binning.schema.names[feature], binning.schema[feature]
-        marked, known = mask[: binning.size(feature)].astype(bool), field.levels or []
+        name = binning.schema.names[feature]
+        field = binning.schema[feature]
+        marked = mask[: binning.size(feature)].astype(bool)
+        known = field.levels or []
         missing = bool(marked[binning.gap_bin(feature)])
         if not binning.is_numeric[feature]:
             return cls(
@@ -67,7 +69,8 @@ def _is_one_value(binning: Binning, feature: int, first: int, stop: int) -> bool
 
 def threshold_value(binning: Binning, feature: int, rank: int) -> Any:
     """Return a threshold in the type of its column."""
-    field, value = binning.schema[feature], float(binning.cuts(feature)[rank])
+    field = binning.schema[feature]
+    value = float(binning.cuts(feature)[rank])
     if field.kind == RANK:
         return (field.levels or [])[int(value)]
     if not np.isfinite(value):
@@ -99,7 +102,8 @@ def _telling_digits(thresholds: tuple[float, ...]) -> int:
 
 
 def _threshold_text(binning: Binning, feature: int, rank: int, *, in_full: bool = False) -> str:
-    field, thresholds = binning.schema[feature], binning.cuts(feature).copy()
+    field = binning.schema[feature]
+    thresholds = binning.cuts(feature).copy()
     for above, value in reversed(binning.special_of(feature).items()):
         thresholds[max(above - 1, 0) : above + 1] = value
     value = thresholds[rank]
@@ -132,7 +136,8 @@ def condition(binning: Binning, feature: int, mask: Array, *, in_full: bool = Fa
     `in_full` is for a scorecard. Every level is then listed, every cut has all its digits, and a
     feature that held only whole numbers or days is described in those.
     """
-    name, has_gaps = binning.schema.names[feature], binning.has_gaps[feature]
+    name = binning.schema.names[feature]
+    has_gaps = binning.has_gaps[feature]
     marked = mask[: binning.size(feature)].astype(bool)
     if marked.all() or not marked.any():
         return "always" if marked.all() else "never"
@@ -160,8 +165,10 @@ def condition(binning: Binning, feature: int, mask: Array, *, in_full: bool = Fa
 
 
 def _intervals(binning: Binning, feature: int, marked: Array, in_full: bool) -> list[str]:
-    name, parts = binning.schema.names[feature], []
-    field, ends = binning.schema[feature], _whole_ends(binning, feature) if in_full else []
+    name = binning.schema.names[feature]
+    parts = []
+    field = binning.schema[feature]
+    ends = _whole_ends(binning, feature) if in_full else []
 
     def text(rank: int) -> str:
         if ends:

@@ -68,7 +68,8 @@ class Tables:
     @cached_property
     def varies(self) -> Array:
         """Marks the features whose bins do not all have the same scores."""
-        by_bin, starts = self.by_bin, self.binning.starts[:-1]
+        by_bin = self.by_bin
+        starts = self.binning.starts[:-1]
         is_step = np.append(False, (by_bin[1:] != by_bin[:-1]).any(axis=1))
         is_step[starts] = False
         return np.asarray(np.logical_or.reduceat(is_step, starts))
@@ -76,7 +77,8 @@ class Tables:
     @cached_property
     def _lean(self) -> tuple[Binning, Array]:
         """Without the thresholds that change nothing, and with the offset in the first feature."""
-        lean, starts = self.binning.only(self.varies), self.binning.starts
+        lean = self.binning.only(self.varies)
+        starts = self.binning.starts
         sizes = np.diff(lean.starts)
         table = self.by_bin[
             np.arange(sizes.sum()) + np.repeat(starts[:-1] - lean.starts[:-1], sizes)
@@ -165,13 +167,16 @@ _ANSWERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 def curves_and_pairs(tables: Tables) -> tuple[Tables, list[Term]]:
     """All have mean 0 on the prior rows. The pairs that vary most come first."""
     curves, products = tables.flattened(lambda shares: shares @ _ANSWERS)
-    by_features, offset, pairs = defaultdict(list), curves.offset.copy(), []
+    by_features = defaultdict(list)
+    offset = curves.offset.copy()
+    pairs = []
     for each in products:
         by_features[min(each.features), max(each.features)].append(each)
     for features, alike in sorted(by_features.items()):
         factors = (np.array([p.factors[p.features.index(j)] for p in alike]) for j in features)
         (first, rows), (second, columns) = map(_merged, factors, [tables.binning] * 2, features)
-        scores, shares = np.array([p.scores for p in alike]), np.array([p.shares for p in alike])
+        scores = np.array([p.scores for p in alike])
+        shares = np.array([p.shares for p in alike])
         mean = (shares[:, 3] - (shares @ _ANSWERS).prod(axis=1)) @ scores
         table = np.einsum("ta,tb,tk->abk", first, second, scores, optimize=len(alike) > 20)
         pairs.append(Term(features, (rows, columns), table - mean))

@@ -33,7 +33,9 @@ class Progress:
     """Call it with the name of each stage as that stage begins."""
 
     def __init__(self, estimator: Any, context: Any) -> None:
-        self._estimator, self._context, self._task = estimator, context, None
+        self._estimator = estimator
+        self._context = context
+        self._task = None
         self._start = time.perf_counter()
 
     def __call__(self, stage: str) -> None:

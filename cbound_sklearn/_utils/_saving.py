@@ -14,7 +14,8 @@ from ._arrays import Array
 
 FORMAT_VERSION = 4
 _FIRST_SEALED_FORMAT = 4
-_COMPACT, _LARGE_ARRAY = "mostly_one_value", 10_000
+_COMPACT = "mostly_one_value"
+_LARGE_ARRAY = 10_000
 
 Record = TypeVar("Record", bound=type)
 _BY_NAME: dict[str, type] = {}
@@ -28,7 +29,8 @@ def saved_as(name: str) -> Callable[[Record], Record]:
     """
 
     def register(cls: Record) -> Record:
-        _BY_NAME[name], _NAMES[cls] = cls, name
+        _BY_NAME[name] = cls
+        _NAMES[cls] = name
         return cls
 
     return register

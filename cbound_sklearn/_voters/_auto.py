@@ -34,7 +34,8 @@ from ._trees._recipe import Recipe
 from ._trees._voters import TreeVoters
 
 # Past these, kernels take most of the time and have too few anchors to keep up with the trees.
-_KERNEL_ROWS, _KERNEL_COLUMNS = 20_000, 2000
+_KERNEL_ROWS = 20_000
+_KERNEL_COLUMNS = 2000
 # The trees' held-out votes come from single models, before their leaves are refitted. So they
 # understate the trees, and the prior makes up for that.
 _PRIOR_WEIGHTS = {"trees": 8.0, "stumps": 1.0, "kernels": 1.0}
@@ -70,8 +71,10 @@ class AutoFamily(Family):
 # tree needs many cuts to follow a boundary that one cut on a ratio or a difference would.
 
 # So many columns are paired, of those with so many thresholds. A first fit this size picks them.
-_PAIRED_COLUMNS, _FEWEST_THRESHOLDS = 6, 10
-_SCOUTING_ROWS, _SCOUTING_ROUNDS = 20_000, 50
+_PAIRED_COLUMNS = 6
+_FEWEST_THRESHOLDS = 10
+_SCOUTING_ROWS = 20_000
+_SCOUTING_ROUNDS = 50
 # For each split that is tried on a column, at most so many are tried on pairs.
 _PAIR_PROPOSALS = 0.3
 # The steps are so many times smaller, and more, than those of `Trees()`.
@@ -79,7 +82,8 @@ _SLOWDOWN = 2.5
 _MOST_ROUNDS = 1500
 _THOROUGH_EXTRA_ROUNDS = 1.6
 # With more rows and no more classes than these, the trees ask one more question.
-_DEEPER_ROWS, _DEEPER_CLASSES = 6000, 10
+_DEEPER_ROWS = 6000
+_DEEPER_CLASSES = 10
 # With more classes, there is no room for more trees than `Trees()` has.
 _FEW_CLASSES = 30
 _SCORED_AT_ONCE = 1 << 16
@@ -103,7 +107,8 @@ class ColumnPairs:
         return cls(columns, np.where(np.array(scales) > 0, scales, 1.0), are_positive)
 
     def transform(self, schema: Schema, X: Table) -> Array:
-        numbers, made = _numbers(schema, X, self.columns), []
+        numbers = _numbers(schema, X, self.columns)
+        made = []
         with np.errstate(all="ignore"):  # a ratio may be infinite or missing, as any value may
             numbers /= self.scales[:, None]
             for a, b in combinations(range(len(numbers)), 2):
@@ -209,7 +214,8 @@ def _thorough_recipe(rows: PriorRows, n_features: int, depth: int) -> Recipe:
 
 
 def _telling_columns(rows: PriorRows, coded: BinnedRows, rng: np.random.Generator) -> Array:
-    binning, n_rows = coded.binning, len(rows.labels)
+    binning = coded.binning
+    n_rows = len(rows.labels)
     is_quantity = binning.n_thresholds >= _FEWEST_THRESHOLDS
     is_quantity[[j for j, field in binning.schema.fields.items() if field.kind == RANK]] = False
     columns = np.flatnonzero(is_quantity)

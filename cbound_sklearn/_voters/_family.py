@@ -250,7 +250,8 @@ class PriorRows:
         return self.source.copy()
 
     def part(self, some: Positions) -> "PriorRows":
-        weights, groups = (None if v is None else v[some] for v in (self.weights, self.groups))
+        weights = None if self.weights is None else self.weights[some]
+        groups = None if self.groups is None else self.groups[some]
         params = {
             name: for_rows(each, some, len(self.labels)) for name, each in self.params.items()
         }
@@ -413,7 +414,8 @@ def hold_out(rows: PriorRows, share: float, rng: np.random.Generator) -> tuple[A
     )
     n_rarer = np.count_nonzero(rows.labels) if len(rows.classes) == 2 else n_rows / 2
     enough = max(_MOST_HELD_OUT / n_rows, _RARER_HELD_OUT / max(min(n_rarer, n_rows - n_rarer), 1))
-    n_units, share = int(units.max()) + 1, min(share, enough)
+    n_units = int(units.max()) + 1
+    share = min(share, enough)
     is_held = np.zeros(n_units, dtype=bool)
     is_held[draw(n_units, min(int(np.ceil(share * n_units)), n_units - 1), rng)] = True
     is_held = is_held[units]

@@ -130,7 +130,8 @@ def nonzero_constraints(given: Any) -> Constraints:
 
 def feature_directions(given: Any, schema: Schema, classes: PerClass) -> Array | None:
     """Return -1, 0 or 1 for each feature, or None if none is constrained."""
-    constraints, n_columns = read_constraints(given), schema.n_columns
+    constraints = read_constraints(given)
+    n_columns = schema.n_columns
     # A list goes by position, and so does a Series that has no index of its own.
     is_listed = given is not None and not isinstance(given, Mapping)
     is_listed = is_listed and [*constraints] == [*range(len(constraints))]
@@ -190,7 +191,8 @@ class Encoding:
 
     @classmethod
     def fit(cls, rows: PriorRows, *, fill_gaps: bool, in_place: bool = False) -> Self:
-        X, weights = rows.X, rows.weights
+        X = rows.X
+        weights = rows.weights
         limit = MOST_BINS - 1 if in_place else _MOST_LEVELS
         schema = Schema.fit(X, weights, limit)
         # An origin is learned from every row, and a member may depend on its own bag alone.
@@ -199,7 +201,8 @@ class Encoding:
         for j, column in zip(categorical, get_columns(X, categorical), strict=True):
             fields[j] = settled_levels(fields[j], column, rows, limit)
         schema = replace(schema, fields=fields)
-        has_gaps, fills = np.zeros(X.shape[1], dtype=bool), np.zeros(X.shape[1])
+        has_gaps = np.zeros(X.shape[1], dtype=bool)
+        fills = np.zeros(X.shape[1])
         for j, column in enumerate([] if is_sparse(X) else get_columns(X)):
             field = schema[j]
             if field.kind == CATEGORY:
@@ -251,9 +254,11 @@ class Encoding:
         require_memory(9.0 * X.shape[0] * len(self.sources), what, "Use Stumps as voters.")
         parts = []
         for j, column in enumerate(get_columns(X)):
-            field, n_levels = schema[j], len(schema[j].levels or ())
+            field = schema[j]
+            n_levels = len(schema[j].levels or ())
             if field.kind == CATEGORY:
-                codes, width = field.positions(column), n_levels + self.has_gaps[j]
+                codes = field.positions(column)
+                width = n_levels + self.has_gaps[j]
                 parts.append(codes if self.in_place else codes[:, None] == np.arange(width))
                 continue
             numbers = field.numbers(column)

@@ -245,7 +245,8 @@ class LeafTrace:
         for kept, found in pairs.values():
             if (kept == found).all():
                 matched += np.log(4 * np.pi * np.sort(kept)[:-1]).sum() / 2
-            small, share = kept[kept <= _SMALL_LEAF], kept.sum() / (kept.sum() + found.sum())
+            small = kept[kept <= _SMALL_LEAF]
+            share = kept.sum() / (kept.sum() + found.sum())
             filled -= np.log(nbdtrc(small - 1, small + 1, share)).sum()
         return bool(matched > np.log(500) or filled > np.log(1e6))
 
@@ -259,8 +260,10 @@ def sketch_of(X: Table) -> Sketch:
 
 def traces(model: Any, X: Table) -> list[Trace]:
     """Return a trace for each part of a fitted model that has any memory of its rows."""
-    steps, model = steps_of(model), innermost(model)
-    before_steps, X = X if steps else None, through(steps, X)
+    steps = steps_of(model)
+    model = innermost(model)
+    before_steps = X if steps else None
+    X = through(steps, X)
     if isinstance(model, VotingClassifier | StackingClassifier):
         return [trace for member in model.estimators_ for trace in traces(member, X)]
     ours = getattr(model, "_vote", None) or getattr(model, "_rule", None)
@@ -283,7 +286,10 @@ def _leaf_traces(model: Any, X: Table) -> list[Trace]:
     X = check_array(X, "csr", dtype=np.float32, ensure_all_finite=False)
     if X.shape[1] != model.n_features_in_:
         return []
-    features, kept, found, in_bags = getattr(model, "estimators_features_", None), [], [], []
+    features = getattr(model, "estimators_features_", None)
+    kept = []
+    found = []
+    in_bags = []
     # A small forest's leaves tell little, unless the rows are in the order that its bags name.
     n_drawn = trees[0].tree_.weighted_n_node_samples[0]
     is_small = X.shape[0] == n_drawn and n_drawn * len(members) < _MOST_DRAWS

@@ -58,7 +58,8 @@ class Kernel:
         if self.kernel in ("rbf", "laplacian"):
             return np.asarray(2 * values - 1)
         if self.kernel == "poly":
-            x, a = (self.gamma * row_norms(side, squared=True) + 1 for side in (X, anchors))
+            x = self.gamma * row_norms(X, squared=True) + 1
+            a = self.gamma * row_norms(anchors, squared=True) + 1
             values /= np.outer(x, a) ** (self.degree / 2)
         elif self.kernel == "linear":
             values /= row_norms(self.anchors, squared=True).max() or 1.0
@@ -69,8 +70,11 @@ class KernelVotes(BlockVotes):
     """Entries are computed again on each pass, unless they are few enough to keep."""
 
     def __init__(self, inputs: Table, kernel: Kernel, columns: Positions) -> None:
-        self.inputs, self.kernel, self.columns = inputs, kernel, columns
-        self.n_rows, self.n_columns = inputs.shape[0], len(columns)
+        self.inputs = inputs
+        self.kernel = kernel
+        self.columns = columns
+        self.n_rows = inputs.shape[0]
+        self.n_columns = len(columns)
 
     def _block(self, rows: slice) -> Array:
         if self.n_rows * self.n_columns <= _KEPT_ENTRIES:
@@ -107,7 +111,9 @@ class KernelVotes(BlockVotes):
 # No value ends further than this many standard deviations from the mean.
 _REACH = 3.0
 # Widths are tried in steps of this factor, from the first and at most so many steps away.
-_FIRST_GAMMA, _GAMMA_STEP, _MOST_STEPS = 0.6, 3.0, 4
+_FIRST_GAMMA = 0.6
+_GAMMA_STEP = 3.0
+_MOST_STEPS = 4
 _RIDGES = np.geomspace(1e-3, 1e3, 13)
 
 
@@ -132,7 +138,8 @@ class Scaling:
             sizes = abs(X).max(axis=0).toarray().ravel()
             return cls(np.zeros(X.shape[1]), np.where(sizes > 0, sizes, 1.0))
         X = np.where(np.isinf(X), 0.0, X) if not np.isfinite(X).all() else X
-        low, high = X.min(axis=0), X.max(axis=0)
+        low = X.min(axis=0)
+        high = X.max(axis=0)
         # In units of the range, so that no square overflows.
         ranges = np.where(high > low, high / 2 - low / 2, 0.5)
         within = (X / 2 - low / 2) / ranges
@@ -183,8 +190,10 @@ def best_gamma(
 
 def left_out_losses(features: Array, targets: Array, weights: PerRow) -> Array:
     """Return, for each ridge, the exact mean squared loss of rows left out of a regression."""
-    shares, roots = weights / weights.sum(), np.sqrt(weights)[:, None]
-    design, wanted = (roots * (each - shares @ each) for each in (features, targets))
+    shares = weights / weights.sum()
+    roots = np.sqrt(weights)[:, None]
+    design = roots * (features - shares @ features)
+    wanted = roots * (targets - shares @ targets)
     values, vectors = np.linalg.eigh(design.T @ design)
     design = design @ vectors
     gains = 1 / (np.maximum(values, 0)[:, None] + _RIDGES)
@@ -198,7 +207,8 @@ def left_out_losses(features: Array, targets: Array, weights: PerRow) -> Array:
 _KERNELS = ("rbf", "laplacian", "poly", "linear", "cosine", "sigmoid")
 _KERNELS_WITH_GAMMA = ("rbf", "laplacian", "poly", "sigmoid")
 # More would hardly move the choice of a width, and each trial costs rows × anchors².
-_TUNING_ROWS, _TUNING_ANCHORS = 2000, 400
+_TUNING_ROWS = 2000
+_TUNING_ANCHORS = 400
 
 
 class KernelVoters(BaseEstimator):
@@ -254,7 +264,8 @@ class KernelFamily(Family):
         return cls(voters) if isinstance(voters, KernelVoters) else None
 
     def fit(self, rows: PriorRows) -> FamilyFit:
-        kernel, gamma = self.settings.kernel, self.settings.gamma
+        kernel = self.settings.kernel
+        gamma = self.settings.gamma
         if not callable(kernel):
             require_option("kernel", kernel, _KERNELS)
         is_valid = is_one_of(gamma, ["scale", "tuned"]) or (is_number(gamma) and float(gamma) > 0)
@@ -262,7 +273,8 @@ class KernelFamily(Family):
         require_integer("n_anchors", self.settings.n_anchors, 1)
         require_integer("degree", self.settings.degree, 1)
 
-        encoding, scaling = Encoding.fit(rows, fill_gaps=True), None
+        encoding = Encoding.fit(rows, fill_gaps=True)
+        scaling = None
         encoding = replace(encoding, takes_infinity=gamma == "tuned")
         X = encoding.transform(rows.X).astype(np.float64)
         if gamma == "tuned":
@@ -286,7 +298,8 @@ def _tuned_gamma(kernel: Kernel, X: Table, rows: PriorRows) -> float:
     weights = np.ones(X.shape[0]) if rows.weights is None else rows.weights
     some = np.random.default_rng(rows.seed).permutation(X.shape[0])
     some = some[weights[some] > 0][:_TUNING_ROWS]
-    X, anchors = X[some], kernel.anchors[:_TUNING_ANCHORS]
+    X = X[some]
+    anchors = kernel.anchors[:_TUNING_ANCHORS]
     metric = "manhattan" if kernel.kernel == "laplacian" else "euclidean"
     distances = pairwise_distances(X[:200], anchors[:200], metric=metric)
     spread = float(np.mean(distances if metric == "manhattan" else distances**2 / 2))

@@ -21,7 +21,8 @@ from ._family import PriorRows, random_ranks
 # How many rows the pooled rates may be worth beside a level's own. Each is tried.
 _PSEUDO_COUNTS = np.geomspace(0.5, 512, 6)
 # Labels that have nothing to do with the levels show such evidence at most once in so many times.
-_FOR_RARE_LEVELS, _FOR_SPELLINGS = 30, 1000
+_FOR_RARE_LEVELS = 30
+_FOR_SPELLINGS = 1000
 _NEARLY_ALL = 0.9
 
 
@@ -50,7 +51,8 @@ def _log_rising(start: Array | float, n_factors: Array) -> float:
 def useful_levels(codes: PerRow, n_levels: int, rows: PriorRows) -> Array:
     """Mark the levels to keep. A row with none of them has a code outside their range."""
     sizes = level_sizes(codes, n_levels, rows.groups)
-    is_common, recurs = sizes >= rows_of_a_common_level(len(codes)), sizes > 1
+    is_common = sizes >= rows_of_a_common_level(len(codes))
+    recurs = sizes > 1
     if (is_common | ~recurs).all():
         return np.asarray(recurs)
     listed = one_row_a_group(codes, n_levels, rows.groups)  # the rows of a group agree anyway
@@ -68,7 +70,8 @@ def _case_matters(field: Field, column: Column, labels: PerRow) -> bool:
     spellings = np.unique(np.array(trimmed, dtype=object), return_inverse=True)[1][codes]
     sizes = np.bincount(spellings[codes >= 0])
     is_common = (codes >= 0) & (sizes[spellings] >= rows_of_a_common_level(len(codes)))
-    levels, evidence = field.positions(column), 0.0
+    levels = field.positions(column)
+    evidence = 0.0
     for level in np.unique(levels[is_common & (levels < len(field.levels or ()))]):
         own = is_common & (levels == level)
         if np.ptp(spellings[own]):

@@ -113,7 +113,8 @@ def fit_inner_votes(
     On very many rows their samples would hardly overlap, and leaving out one row tells nothing
     about a new group. Then the same rows are held out from all of them.
     """
-    is_large, held = len(rows.labels) > LEFT_OUT_ROWS, np.arange(0)
+    is_large = len(rows.labels) > LEFT_OUT_ROWS
+    held = np.arange(0)
     if families and rows.cross_fit and (is_large or rows.groups is not None):
         kept, held = hold_out(rows, 1 / 10 if is_large else 1 / 4, rng)
 
@@ -128,11 +129,13 @@ def fit_inner_votes(
         rows.say(f"fitting {name}")
         vote, found = fit(family, rows.part(kept) if len(held) else rows)
         if len(held):
-            known, unseen = held, vote.predict_proba(rows.source.part(held).copy())
+            known = held
+            unseen = vote.predict_proba(rows.source.part(held).copy())
             vote = vote if is_large else fit(family, rows)[0]
         else:
             order = np.argsort(found.unseen_rows)[: None if rows.cross_fit else 0]
-            known, unseen = found.unseen_rows[order], _chances(found.unseen_logits[order])
+            known = found.unseen_rows[order]
+            unseen = _chances(found.unseen_logits[order])
         listed[name] = FittedMember((vote, None), known, unseen)
     return listed
 
@@ -228,7 +231,8 @@ class Members(MemberVoters):
         return X
 
     def _ask(self, member: int, X: Table) -> Array:
-        estimator, codes = self.estimators[member], self.codes[member]
+        estimator = self.estimators[member]
+        codes = self.codes[member]
         if self.features is not None:
             X = X[:, self.features[member]]
         if self.soft[member]:
@@ -493,7 +497,8 @@ def _training_rows(labels: PerRow, fold: Positions) -> Array:
 def _fit_member(
     template: Any, name: str, rows: PriorRows, subset: Positions | None
 ) -> tuple[Any, Array | None]:
-    X, labels = take_rows(rows.X, subset), take_rows(rows.labels, subset)
+    X = take_rows(rows.X, subset)
+    labels = take_rows(rows.labels, subset)
     weights = None if rows.weights is None else take_rows(rows.weights, subset)
     params = for_rows(rows.params.get(_VOTER + name, {}), subset, len(rows.labels))
     return fit_classifier(copy_of(template), repr(name), X, labels, rows.classes, weights, params)
@@ -517,7 +522,8 @@ _RANDOM_SPLITS_SEE_EVERY_GAP = tuple(map(int, sklearn.__version__.split(".")[:2]
 
 class EnsembleFamily(Family):
     def __init__(self, ensemble: Any, *, frozen: bool) -> None:
-        self.ensemble, self.frozen = ensemble, frozen
+        self.ensemble = ensemble
+        self.frozen = frozen
         self.traits = Traits(
             fixed=frozen,
             memorises=not frozen and not isinstance(ensemble, AdaBoostClassifier),
@@ -598,7 +604,8 @@ class EnsembleFamily(Family):
         takes_gaps = get_tags(ensemble).input_tags.allow_nan
         in_place = _may_name_columns(ensemble)
         encoding = Encoding.fit(rows, fill_gaps=not takes_gaps, in_place=in_place)
-        name, X = type(ensemble).__name__, encoding.transform(rows.X)
+        name = type(ensemble).__name__
+        X = encoding.transform(rows.X)
         encode = partial(_encoded_like, rows.X, encoding)
         params = with_tables(ensemble, rows.params.get("ensemble", {}), encode)
         given = rows.labels, rows.classes, rows.weights, params
@@ -632,7 +639,8 @@ def _may_name_columns(ensemble: Any) -> bool:
 
 def require_same_columns(model: Any, X: Table) -> None:
     """Members take bare arrays and could not tell for themselves."""
-    name, fitted = type(model).__name__, getattr(model, "feature_names_in_", None)
+    name = type(model).__name__
+    fitted = getattr(model, "feature_names_in_", None)
     if model.n_features_in_ != X.shape[1]:
         raise ValueError(
             f"X has {X.shape[1]} features, but the frozen {name} is expecting "

@@ -51,8 +51,11 @@ class PipelineFamily(Family):
                     f"Step {name!r} of voters= has no transform method. To rebalance classes, "
                     "use class_weight and not a resampler."
                 )
-        self.steps, self.inner, self.frozen = [step for _, step in steps], inner, frozen
-        self.inputs, self.is_built_in = inputs, inner.is_built_in
+        self.steps = [step for _, step in steps]
+        self.inner = inner
+        self.frozen = frozen
+        self.inputs = inputs
+        self.is_built_in = inner.is_built_in
         steps_are_fixed = frozen or all(unfreeze(step)[1] for step in self.steps)
         has_frozen_steps = frozen or any(map(has_frozen_part, self.steps))
         self.traits = replace(
@@ -90,13 +93,16 @@ class PipelineFamily(Family):
         return self.frozen or unfreeze(step)[1]
 
     def fit(self, rows: PriorRows) -> FamilyFit:
-        rng, X, steps = np.random.default_rng(rows.seed), rows.X, []
+        rng = np.random.default_rng(rows.seed)
+        X = rows.X
+        steps = []
         for index, given in enumerate(self.steps):
             if self._is_frozen(given):
                 step = deepcopy(unfreeze(given)[0])
                 X = step.transform(X)
             else:
-                step, params = seeded_clone(given, rng), rows.params.get(f"step {index}", {})
+                step = seeded_clone(given, rng)
+                params = rows.params.get(f"step {index}", {})
                 with config_context(enable_metadata_routing=bool(params)):
                     y = rows.classes[rows.labels]
                     X = Pipeline([("step", step)]).fit_transform(X, y, **params)
@@ -104,11 +110,13 @@ class PipelineFamily(Family):
         X = _checked_output(X, rows.X, documents=self.inner.takes_documents)
         inner = {n.removeprefix(_INNER): p for n, p in rows.params.items() if n.startswith(_INNER)}
         inner = {name: self._transformed(name, given, steps) for name, given in inner.items()}
-        given, inputs = rows.column_labels, None if is_documents(rows.X) else column_names(rows.X)
+        given = rows.column_labels
+        inputs = None if is_documents(rows.X) else column_names(rows.X)
         inputs = [*map(printed_name, given)] if given else inputs
         labels = labels_out(steps, given, inputs, column_labels(X))
         trained = self.inner.fit(replace(rows, source=SomeRows(X), params=inner, labels_out=labels))
-        voters, unseen = trained.voters, trained.unseen_votes
+        voters = trained.voters
+        unseen = trained.unseen_votes
         if unseen is None and self.traits.signed:
             # fit_transform can differ from transform: a target encoder cross-fits it.
             unseen = voters.votes(X, None, rows.n_jobs)
@@ -117,7 +125,8 @@ class PipelineFamily(Family):
         return replace(trained, voters=fitted, unseen_votes=unseen)
 
     def _transformed(self, name: str, params: dict[str, Any], steps: list[Any]) -> dict[str, Any]:
-        consumer, transform = self.inner.consumers()[name], partial(through, [*enumerate(steps)])
+        consumer = self.inner.consumers()[name]
+        transform = partial(through, [*enumerate(steps)])
         # A voter that takes a parameter itself is given it under its own name, and not its alias.
         aliases = own_requests(consumer, "fit")
         listed = {k: v for k, v in params.items() if {k, aliases.get(k)} & {*self.inputs}}

@@ -76,7 +76,9 @@ class Precomputed(BaseEstimator):
 
 class PrecomputedFamily(Family):
     def __init__(self, settings: Precomputed, *, keep_own_rule: bool) -> None:
-        self.kind, self.abstain, self.keep_own_rule = settings.kind, settings.abstain, keep_own_rule
+        self.kind = settings.kind
+        self.abstain = settings.abstain
+        self.keep_own_rule = keep_own_rule
         require_option("kind", self.kind, _KINDS)
         if isinstance(self.abstain, np.generic):
             self.abstain = self.abstain.item()
@@ -147,7 +149,8 @@ def _check_scores(voters: "GivenVotes", rows: PriorRows) -> None:
 
 
 def _voter_names(rows: PriorRows) -> list[str]:
-    names, n_classes = column_names(rows.X), len(rows.classes)
+    names = column_names(rows.X)
+    n_classes = len(rows.classes)
     if len(names) % n_classes:
         raise ValueError(
             f"X has {len(names)} columns, but precomputed probabilities need one for each voter "
@@ -196,10 +199,8 @@ class GivenVotes(MemberVoters):
             self.abstain is not None and meaning(v) == meaning(self.abstain) for v in values
         ]
         voting = np.flatnonzero(np.logical_not(abstains))
-        labels, what = (
-            np.array(values, dtype=object)[voting],
-            f"Column {column.name!r} of the votes",
-        )
+        labels = np.array(values, dtype=object)[voting]
+        what = f"Column {column.name!r} of the votes"
         try:
             given = encode_labels(labels, self.classes, what)
         except ValueError as error:
@@ -264,7 +265,8 @@ _FEWEST_ROWS = 20
 
 def one_class_labellers(codes: Array) -> Array:
     """Mark the columns of class codes that abstain on some rows and name one class on the rest."""
-    named, is_silent = codes.max(axis=0), codes == ABSTAIN
+    named = codes.max(axis=0)
+    is_silent = codes == ABSTAIN
     has_one = ((codes == named) | is_silent).all(axis=0) & (named != ABSTAIN)
     return np.asarray(has_one & is_silent.any(axis=0) & (len(codes) >= _FEWEST_ROWS))
 
@@ -274,12 +276,14 @@ def fit_leans(
 ) -> Array:
     """Return (n_voters, n_classes) masses that share out a logistic fit's intercept."""
     some = slice(None, None, 1 + len(labels) // _MOST_ROWS)
-    votes, truth = member_votes(codes[some], n_classes), np.eye(n_classes)[labels[some]]
+    votes = member_votes(codes[some], n_classes)
+    truth = np.eye(n_classes)[labels[some]]
     row_weights = np.ones((len(truth), 1)) if weights is None else weights[some, None]
     n_voters = codes.shape[1]
 
     def loss(theta: Array) -> tuple[float, Array]:
-        slopes, offsets = theta[:n_voters, None], theta[n_voters:]
+        slopes = theta[:n_voters, None]
+        offsets = theta[n_voters:]
         logs = log_softmax(as_logits(votes.product(slopes)) + offsets, axis=1)
         excess = row_weights * (np.exp(logs) - truth)
         by_score = np.diff(excess) / 2 if n_classes == 2 else excess
@@ -295,7 +299,8 @@ def fit_leans(
 
 
 def leaning_votes(codes: Array, leans: Array) -> VoteMatrix:
-    own, n_classes = 1 - leans.sum(axis=1), leans.shape[1]
+    own = 1 - leans.sum(axis=1)
+    n_classes = leans.shape[1]
     what = f"The votes of {codes.shape[1]:,} labellers on {len(codes):,} rows"
     require_memory(16.0 * codes.size * n_classes, what, "Pass the rows in batches to partial_fit.")
     if n_classes == 2:

@@ -50,8 +50,11 @@ class BinnedVotes(FeatureMatrix):
     """
 
     def __init__(self, bins: DenseBins | SparseBins, low: Array, high: Array) -> None:
-        self.bins, self.low, self.high = bins, low, high
-        self.n_rows, self.n_columns = bins.n_rows, len(low) + 1
+        self.bins = bins
+        self.low = low
+        self.high = high
+        self.n_rows = bins.n_rows
+        self.n_columns = len(low) + 1
 
     def _features(self) -> Array:
         return np.searchsorted(self.bins.starts, self.low, side="right") - 1
@@ -88,10 +91,8 @@ class BinnedVotes(FeatureMatrix):
     def one_sided_pass(self, coef: Coef, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
         if 1 in coef.shape or not isinstance(self.bins, DenseBins):
             return super().one_sided_pass(coef, labels, weights)
-        aims, weights = (
-            targets(np.arange(n := coef.shape[1]), n),
-            np.ascontiguousarray(weights, float),
-        )
+        aims = targets(np.arange(n := coef.shape[1]), n)
+        weights = np.ascontiguousarray(weights, float)
         sums = self.bins.one_sided_sums(self._table(coef), labels, aims, weights)
         return sums[-2:], self._from_sums(sums[:-2])
 
@@ -102,7 +103,8 @@ class BinnedVotes(FeatureMatrix):
 
     def _multiplying_is_cheaper(self) -> bool:
         """Compare rough costs in nanoseconds: BLAS on the entries, or a histogram for each pair."""
-        n_pairs, n_bins = (len(self.bins.starts) - 1) ** 2 / 2, float(self.bins.starts[-1])
+        n_pairs = (len(self.bins.starts) - 1) ** 2 / 2
+        n_bins = float(self.bins.starts[-1])
         multiplying = self.n_rows * self.n_columns * (3 + 0.01 * self.n_columns)
         counting = n_pairs * (10_000 + self.n_rows) + 20 * n_bins**2
         return isinstance(self.bins, DenseBins) and multiplying < counting
@@ -124,7 +126,9 @@ class BinnedVotes(FeatureMatrix):
         sums = 2 * np.diag(both) - total
         gram = np.empty((self.n_columns, self.n_columns))
         gram[1:, 1:] = 4 * both - sums - sums[:, None] - total
-        gram[0, 0], gram[0, 1:], gram[1:, 0] = total, sums, sums
+        gram[0, 0] = total
+        gram[0, 1:] = sums
+        gram[1:, 0] = sums
         return gram
 
     def to_array(self) -> Array:
@@ -133,7 +137,8 @@ class BinnedVotes(FeatureMatrix):
     def _signs(self) -> Array:
         """Return the transposed entries, a byte each."""
         features = self._features()
-        codes, starts = self.bins.to_codes()[features], self.bins.starts[features]
+        codes = self.bins.to_codes()[features]
+        starts = self.bins.starts[features]
         first = (self.low - starts).astype(np.uint8)[:, None]
         last = (self.high - starts - 1).astype(np.uint8)[:, None]
         inside = np.ones((self.n_columns, self.n_rows), dtype=np.int8)
@@ -151,7 +156,8 @@ class BinnedVotes(FeatureMatrix):
         blocks = [(np.zeros((1, 1), dtype=np.intp), np.full((1, 1, 1), total))]
         for size in np.unique(sizes):
             columns = firsts[sizes == size, None] + np.arange(size)
-            below, upto = running[self.low[columns]], running[self.high[columns]]
+            below = running[self.low[columns]]
+            upto = running[self.high[columns]]
             both = np.minimum(upto[:, :, None], upto[:, None])
             both -= np.maximum(below[:, :, None], below[:, None])
             sums = 2 * (upto - below) - total
@@ -190,7 +196,9 @@ def spread_over_bins(coef: Array, low: Array, high: Array, n_bins: int) -> Array
     """Return, for each bin, the sum of `coef` over the ranges that hold it."""
     steps = np.zeros((n_bins + 1, coef.shape[1]))
     if coef.shape[1] == 1:
-        steps, coef = steps[:, 0], coef[:, 0]  # `at` is many times faster in one dimension
+        # `at` is many times faster in one dimension.
+        steps = steps[:, 0]
+        coef = coef[:, 0]
     np.add.at(steps, low, coef)
     np.subtract.at(steps, high, coef)
     return np.cumsum(steps, axis=0).reshape(n_bins + 1, -1)[:-1]
@@ -205,7 +213,8 @@ def _running_sums(counts: Array) -> Array:
 # Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
 _LEVEL_PENALTY_CAP = 4
 # A spike may differ from the values beside it, and a code has nothing to do with them.
-_SPIKE_PENALTY, _CODE_PENALTY = 4.0, 0.1
+_SPIKE_PENALTY = 4.0
+_CODE_PENALTY = 0.1
 # More would hardly move a threshold. Sparse columns may need them all to show their values.
 _SURVEYED_ROWS = 50_000
 # A model with more bins has no scorecard to speak of, and is saved without their counts.
@@ -303,7 +312,8 @@ class StumpFamily(Family):
         least = settings.min_bin_share
         is_valid = least is None or (is_number(least) and 0 <= least <= 0.5)
         require(is_valid, "min_bin_share", least, "None or a share from 0 to 0.5")
-        n_rows, surveyed = len(rows.labels), rows
+        n_rows = len(rows.labels)
+        surveyed = rows
         if n_rows > _SURVEYED_ROWS and not is_sparse(rows.source.uncopied()[0]):
             surveyed = rows.part(draw(n_rows, _SURVEYED_ROWS, np.random.default_rng(rows.seed)))
         limits = settings.n_thresholds, settings.max_categories
@@ -378,11 +388,13 @@ class StumpVoters(RuleVoters):
         counts = n_usual + np.bincount(binning.special.features[singled_out], None, len(n_usual))
         feature = np.repeat(np.arange(len(counts)), counts)
         rank = np.arange(len(feature)) - np.repeat(np.cumsum(counts) - counts, counts)
-        middle, start = binning.middle[feature].astype(np.intp), binning.starts[feature]
+        middle = binning.middle[feature].astype(np.intp)
+        start = binning.starts[feature]
         is_threshold = is_numeric[feature] & (rank < n_main[feature])
         above = rank + 1 + (binning.has_gaps[feature] & (rank >= middle))
         low = start + np.where(is_threshold, above, np.where(is_numeric[feature], middle + 1, rank))
-        is_special, special = rank >= n_usual[feature], np.full(len(rank), -1)
+        is_special = rank >= n_usual[feature]
+        special = np.full(len(rank), -1)
         low[is_special] = start[is_special] + binning.special_bins[singled_out]
         special[is_special] = singled_out
         high = np.where(is_threshold, binning.starts[feature + 1], low + 1)
@@ -414,13 +426,15 @@ class StumpVoters(RuleVoters):
 
     def penalty(self) -> tuple[Array, Array]:
         # In proportion to the count, a finer grid of thresholds is no freer than a coarse one.
-        ranges, binning = self._ranges, self.binning
+        ranges = self._ranges
+        binning = self.binning
         counts = np.bincount(ranges.feature, ranges.special < 0)[ranges.feature]
         weights = np.where(ranges.is_threshold, counts, np.minimum(counts, _LEVEL_PENALTY_CAP))
         own = np.where(binning.special.is_code, _CODE_PENALTY, _SPIKE_PENALTY)
         weights[ranges.special >= 0] = own[ranges.special[ranges.special >= 0]]
         # For a spike at an end, the first or last threshold is the question that it needs.
-        features, ranks = binning.special.features, binning.special_ranks
+        features = binning.special.features
+        ranks = binning.special_ranks
         is_end = (ranks == 0) | (ranks == binning.n_thresholds[features])
         cuts = (np.searchsorted(ranges.feature, features) + np.maximum(ranks - 1, 0))[is_end]
         weights[cuts] = np.minimum(weights[cuts], _SPIKE_PENALTY)
@@ -432,8 +446,10 @@ class StumpVoters(RuleVoters):
         return np.append(0, self.monotone[self._ranges.feature] * self._ranges.is_threshold)
 
     def condition(self, column: int) -> str:
-        binning, ranges = self.binning, self._ranges
-        feature, rank = ranges.feature[column - 1], ranges.rank[column - 1]
+        binning = self.binning
+        ranges = self._ranges
+        feature = ranges.feature[column - 1]
+        rank = ranges.rank[column - 1]
         if not ranges.is_threshold[column - 1]:
             return condition(binning, feature, self._mask(column))
         gaps_above = binning.has_gaps[feature] and rank < binning.middle[feature]
@@ -441,7 +457,8 @@ class StumpVoters(RuleVoters):
 
     def _mask(self, column: int) -> Array:
         """Mark the bins of its feature in which a voter says yes."""
-        ranges, feature = self._ranges, self._ranges.feature[column - 1]
+        ranges = self._ranges
+        feature = self._ranges.feature[column - 1]
         bins = np.arange(*self.binning.starts[feature : feature + 2])
         return np.asarray((ranges.low[column - 1] <= bins) & (bins < ranges.high[column - 1]))
 
@@ -471,13 +488,17 @@ class StumpVoters(RuleVoters):
 
         A voter without weight gets none, and a step keeps its sign or vanishes.
         """
-        ranges, starts, tables = self._ranges, self.binning.starts, self.tables(coef)
-        centred, is_step = tables.centred(), ranges.is_threshold
+        ranges = self._ranges
+        starts = self.binning.starts
+        tables = self.tables(coef)
+        centred = tables.centred()
+        is_step = ranges.is_threshold
         steps = self.tables(coef * np.append(False, is_step)[:, None]).by_bin
         means = (tables.by_bin - centred.by_bin)[starts[:-1], 0]
         # Without its voters for one bin, a feature is a staircase, which starts at minus its mean.
         stairs = np.rint(steps[:, 0] - np.repeat(means, np.diff(starts)))
-        whole, low = np.rint(centred.by_bin[:, 0]), ranges.low
+        whole = np.rint(centred.by_bin[:, 0])
+        low = ranges.low
         halves = np.where(is_step, stairs[low] - stairs[low - 1], whole[low] - stairs[low]) / 2
         halves *= coef[1:, 0] != 0
         offset = np.rint(centred.offset[0] - phase) + phase + np.rint(-means).sum()

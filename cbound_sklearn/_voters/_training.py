@@ -329,7 +329,9 @@ def _unrouted(
 
 # --- Validation sets among fit parameters, which must be encoded as the training rows are.
 
-_PAIRS, _TABLES, _LABELS = "eval_set", ("X_val", "eval_X"), ("y_val", "eval_y")
+_PAIRS = "eval_set"
+_TABLES = ("X_val", "eval_X")
+_LABELS = ("y_val", "eval_y")
 _BINARISERS = (OneVsRestClassifier, OneVsOneClassifier)
 # These give the classifiers inside them codes, and not the labels.
 ENCODERS = (BaggingClassifier, VotingClassifier, StackingClassifier, *_BINARISERS)
@@ -405,7 +407,8 @@ def with_labels(
 
     `present` are the labels in y, and `is_coded` says that `estimator` is given positions in them.
     """
-    result, wants_codes = dict(params), dict[str, bool]()
+    result = dict(params)
+    wants_codes = dict[str, bool]()
     for use in _uses(estimator, params):
         _require_same_problem(use, X, len(present))
         if use.argument in _TABLES:

@@ -122,7 +122,8 @@ def vote_risk_interval(
     """
     wrong = check_array("wrong_weights", wrong_weights)
     rows = check_distribution("sample_weight", sample_weight, len(wrong))
-    low, high = rows @ (wrong > 0.5 + TIE_WIDTH), rows @ (wrong >= 0.5 - TIE_WIDTH)
+    low = rows @ (wrong > 0.5 + TIE_WIDTH)
+    high = rows @ (wrong >= 0.5 - TIE_WIDTH)
     return min(float(low), 1.0), min(float(high), 1.0)
 
 

@@ -144,7 +144,8 @@ def kl_upper(q: float, epsilon: float) -> float:
     float
         A value in [q, 1], within about 1e-13 of the root.
     """
-    q, epsilon = check_range("q", q), check_range("epsilon", epsilon, 0.0, math.inf)
+    q = check_range("q", q)
+    epsilon = check_range("epsilon", epsilon, 0.0, math.inf)
     if q == 1 or epsilon == 0:
         return q
     lost = -(1 - q) * math.expm1(-_log_shrinkage(1 - q, q, epsilon))
@@ -166,7 +167,8 @@ def kl_lower(q: float, epsilon: float) -> float:
     float
         A value in [0, q], within about 1e-13 of the root.
     """
-    q, epsilon = check_range("q", q), check_range("epsilon", epsilon, 0.0, math.inf)
+    q = check_range("q", q)
+    epsilon = check_range("epsilon", epsilon, 0.0, math.inf)
     if q == 0 or epsilon == 0:
         return q
     root = q * math.exp(-_log_shrinkage(q, 1 - q, epsilon)) * (1 - ROUNDING)
@@ -183,7 +185,8 @@ def _log_shrinkage(mass: float, rest: float, epsilon: float) -> float:
     if epsilon > 750 * mass:  # t ≥ ε/mass, so exp(-t) underflows
         return math.inf
     # Both floors move the root outward. They keep the quotients below finite and above noise.
-    rest, epsilon = max(rest, 1e-300), max(epsilon, 1e-28 * mass, 1e-300)
+    rest = max(rest, 1e-300)
+    epsilon = max(epsilon, 1e-28 * mass, 1e-300)
     t = math.sqrt(2 * rest * (epsilon / mass)) + epsilon / mass
     for _ in range(50):
         moved = -mass * math.expm1(-t)
@@ -221,7 +224,8 @@ def binomial(n_errors: int, n_samples: int, *, delta: float = 0.05) -> float:
     float
         An upper bound on the risk, never below k/m; 1 if there are no rows.
     """
-    k, m = check_count("n_errors", n_errors), check_count("n_samples", n_samples)
+    k = check_count("n_errors", n_errors)
+    m = check_count("n_samples", n_samples)
     delta = check_delta(delta, may_be_one=True)
     if k > m:
         raise ValueError(f"n_errors must be at most n_samples, got {k} errors on {m} rows.")
@@ -229,7 +233,8 @@ def binomial(n_errors: int, n_samples: int, *, delta: float = 0.05) -> float:
         return 1.0
     # Chernoff's bound is never below the root. Bisection keeps an end that is known to be safe,
     # which a library inverse does not promise.
-    low, high = k / m, kl_upper(k / m, -math.log(delta) / m)
+    low = k / m
+    high = kl_upper(k / m, -math.log(delta) / m)
     while delta >= _SMALLEST_TAIL and high - low > 1e-13 * high:
         middle = (low + high) / 2
         if betaincc(k + 1, m - k, middle) < delta:

@@ -53,7 +53,8 @@ class JointRegion:
 
     def contains(self, joint_error: float, joint_success: float) -> bool:
         """Return whether the region holds this joint error and joint success."""
-        e, s = joint_error, joint_success
+        e = joint_error
+        s = joint_success
         if not (e >= 0 and s >= 0 and e + s <= 1 + TOLERANCE):
             return False
         observed = _outcomes(self.joint_error, self.joint_success)
@@ -180,8 +181,12 @@ def _tilted_divergence(q: _Triple, gaps: _Triple, shift: float) -> tuple[float, 
     The sums are written out because this is the innermost loop of a bound that gets minimised.
     """
     q0, q1, q2 = q
-    g0, g1, g2 = gaps[0] / shift, gaps[1] / shift, gaps[2] / shift
-    w0, w1, w2 = 1 / (1 + g0), 1 / (1 + g1), 1 / (1 + g2)
+    g0 = gaps[0] / shift
+    g1 = gaps[1] / shift
+    g2 = gaps[2] / shift
+    w0 = 1 / (1 + g0)
+    w1 = 1 / (1 + g1)
+    w2 = 1 / (1 + g2)
     total = q0 * w0 + q1 * w1 + q2 * w2
     deficit = q0 * g0 * w0 + q1 * g1 * w1 + q2 * g2 * w2  # 1 - total, without cancellation
     log_total = math.log1p(-deficit) if deficit < 0.5 else math.log(total)

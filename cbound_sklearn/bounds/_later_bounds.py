@@ -196,14 +196,16 @@ def cctnd(stats: VoteStatistics, *, kl: float = 0.0, delta: float = 0.05) -> flo
     float
         An upper bound on the vote's risk.
     """
-    m, n = voter_rows(stats), pair_rows(stats)
+    m = voter_rows(stats)
+    n = pair_rows(stats)
     r_radius = kl_radius(m, math.log(2) + log_two_sqrt(m), order=1, kl=kl, delta=delta)
     e_radius = kl_radius(n, math.log(2) + log_two_sqrt(n), order=2, kl=kl, delta=delta)
     e_high = kl_upper(stats.joint_error, e_radius)
     # For one g the best μ is (g/2 - ē)/(½ - g), which gives Cantelli's bound. Its sign agrees with
     # the end of the interval that it calls for exactly when g is the point nearest to 2ē. If 2ē
     # is inside the interval, then μ = 0 and Cantelli's bound is 4ē.
-    r_low, r_high = kl_lower(stats.gibbs_risk, r_radius), kl_upper(stats.gibbs_risk, r_radius)
+    r_low = kl_lower(stats.gibbs_risk, r_radius)
+    r_high = kl_upper(stats.gibbs_risk, r_radius)
     g = min(max(2 * e_high, r_low), r_high)
     return safe_bound(cantelli(g, e_high - g**2))
 

@@ -82,7 +82,8 @@ class VoteStatistics:
         disagreement_gap: float | None = None,
     ) -> None:
         n_classes = check_count("n_classes", n_classes, 2)
-        r, d = check_range("gibbs_risk", gibbs_risk), check_range("disagreement", disagreement)
+        r = check_range("gibbs_risk", gibbs_risk)
+        d = check_range("disagreement", disagreement)
         if n_pair_samples is None:
             e, s, b = _on_common_rows(r, d, joint_error, joint_success, brier_loss, n_classes)
         else:
@@ -189,7 +190,8 @@ def _out_of_bag(
     if e is None or s is None:
         missing = "joint_error" if e is None else "joint_success"
         raise ValueError(f"{missing} is required for out-of-bag statistics (n_pair_samples).")
-    e, s = check_range("joint_error", e), check_range("joint_success", s)
+    e = check_range("joint_error", e)
+    s = check_range("joint_success", s)
     if n_rows == 0:  # means over no rows are placeholders, and no bound reads them
         return e, s, e if b is None else check_range("brier_loss", b)
     _require_between("joint_success", s, 0.0, 1 - e)

@@ -39,7 +39,8 @@ class Graph:
 
     def __init__(self, taken: set[str], numbers: Iterator[int] | None = None) -> None:
         self.nodes: list[NodeProto] = []
-        self._taken, self._numbers = taken, numbers or count()
+        self._taken = taken
+        self._numbers = numbers or count()
 
     def inner(self) -> "Graph":
         return Graph(self._taken, self._numbers)
@@ -72,7 +73,8 @@ class Graph:
 # --- The inputs of the graph, and the code of each feature on each row.
 
 MATRIX = "X"
-_TEXT, _DOUBLE = np.dtype(object), np.dtype(np.float64)
+_TEXT = np.dtype(object)
+_DOUBLE = np.dtype(np.float64)
 _EXACT_INTEGERS = 1 << 53
 _MOST_IN_A_PATTERN = 2000
 # A runtime stops the whole batch at a numeral that is too large or small for a float.
@@ -81,7 +83,8 @@ _CASTABLE = "[+-]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][+-]?[0-9]{1
 
 class Inputs:
     def __init__(self, program: Program, dtype: Any) -> None:
-        schema, self.features = program.schema, program.features
+        schema = program.schema
+        self.features = program.features
         chosen = None if dtype is None else np.dtype(dtype)
         is_valid = chosen is None or (chosen.kind in "biuf" and chosen.itemsize <= 8)
         require(is_valid, "dtype", dtype, "None, or a type of numbers such as float64")
@@ -138,11 +141,13 @@ class Inputs:
         return graph("Concat", *(self._number(graph, each) for each in features), axis=1)
 
     def _number(self, graph: Graph, feature: Feature) -> str:
-        column, origin = self._column(graph, feature), feature.field.origin
+        column = self._column(graph, feature)
+        origin = feature.field.origin
         if not origin or self.types[feature.position] != np.int64:
             return graph("Sub", graph.cast(column, _DOUBLE), float(origin))
         # By halves, whose differences cannot overflow and are exact as floats.
-        whole, base = graph.cast(column, np.int64), 1 << 32
+        whole = graph.cast(column, np.int64)
+        base = 1 << 32
         low = graph("Mod", whole, base)
         high = graph("Div", graph("Sub", whole, low), base)
         upper, lower = (
@@ -153,7 +158,8 @@ class Inputs:
 
     def _level(self, graph: Graph, feature: Feature) -> str:
         known = Spellings.of(feature, self.schema.own_names[feature.position])
-        column, dtype = self._column(graph, feature), self.types[feature.position]
+        column = self._column(graph, feature)
+        dtype = self.types[feature.position]
         if dtype == _TEXT:
             return _text_level(graph, column, known)
         if dtype.kind in "iu":
@@ -168,7 +174,8 @@ class Inputs:
 
 
 def _input_type(schema: Schema, position: int, chosen: Any, has_gaps: bool) -> np.dtype[Any]:
-    field, seen = schema[position], schema.type_of(position)
+    field = schema[position]
+    seen = schema.type_of(position)
     levels = field.levels or []
     if not seen and field.levels is not None:
         if any(isinstance(level, str) for level in levels):
@@ -195,7 +202,8 @@ def _count_below(graph: Graph, values: str, ends: list[Array]) -> str:
     width = 1 << max(map(len, ends)).bit_length()
     top = np.inf if ends[0].dtype.kind == "f" else np.iinfo(np.int64).max
     padded = np.concatenate([np.pad(e, (0, width - len(e)), constant_values=top) for e in ends])
-    table, starts = graph.constant(padded), width * np.arange(len(ends))
+    table = graph.constant(padded)
+    starts = width * np.arange(len(ends))
     at = graph("Expand", starts, graph("Shape", values))
     for step in 2 ** np.arange(width.bit_length() - 1)[::-1]:
         exceeds = graph("Greater", values, graph("Gather", table, graph("Add", at, step - 1)))
@@ -239,7 +247,8 @@ def _text_level(graph: Graph, text: str, known: Spellings) -> str:
                 found = graph("Add", found, graph("Mul", has_bit, bit))
         return graph("Where", matches(template.replace("…", _any_of(codes))), found, default)
 
-    padded, found = f"{spaces}…{spaces}", graph.constant(known.other)
+    padded = f"{spaces}…{spaces}"
+    found = graph.constant(known.other)
     if known.numbers:
         is_numeral = matches(rf"\s*{_CASTABLE}{spaces}")
         numeral = graph("Where", is_numeral, text, np.array("NaN", dtype=object))
@@ -261,7 +270,8 @@ def _escaped(text: str) -> str:
 # --- The ONNX model: from the codes of the features to points, probabilities and a label.
 
 # The first that can match text against a pattern, and the file format that came with it.
-_OPSET, _IR_VERSION = 20, 9
+_OPSET = 20
+_IR_VERSION = 9
 # Memory grows with this, and not with the number of trees.
 _TREES_AT_ONCE = 8
 
@@ -305,8 +315,10 @@ def _starts(tables: list[Array]) -> Array:
 def _add_trees(graph: Graph, trees: TreeArrays, codes: str, totals: str) -> str:
     # Trees of no points fill up the last block.
     padding = [(0, -len(trees.splits) % _TREES_AT_ONCE), (0, 0)]
-    splits, points = np.pad(trees.splits, padding), np.pad(trees.points, [*padding, (0, 0)])
-    n_totals, depth = points.shape[2], splits.shape[1]
+    splits = np.pad(trees.splits, padding)
+    points = np.pad(trees.points, [*padding, (0, 0)])
+    n_totals = points.shape[2]
+    depth = splits.shape[1]
     splits = splits.reshape(-1, _TREES_AT_ONCE, depth).transpose(0, 2, 1)
     scanned = [
         trees.features[splits].astype(np.int64),
@@ -314,7 +326,8 @@ def _add_trees(graph: Graph, trees: TreeArrays, codes: str, totals: str) -> str:
         points.reshape(len(splits), -1, n_totals).astype(np.float64),
     ]
     answers = graph.constant(np.concatenate(trees.answers).astype(np.int32))
-    codes, body = graph.cast(codes, np.int32), graph.inner()
+    codes = graph.cast(codes, np.int32)
+    body = graph.inner()
     before, features, starts, tables = (body.name() for _ in range(4))
     # Starting from its tree's number, a leaf ends as an index into the block's tables.
     leaves = body.constant(np.arange(_TREES_AT_ONCE, dtype=np.int32)[:, None])

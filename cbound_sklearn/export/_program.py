@@ -127,7 +127,8 @@ class Card:
             middle = Fraction(2 * total - 1, 2 << FRACTION_BITS) / Fraction(vote.point or 1)
             return math.floor(Fraction(scale.undecided(vote.class_shift)) + middle)
 
-        ends, unsure = _acceptance(vote, rule), None
+        ends = _acceptance(vote, rule)
+        unsure = None
         if isinstance(ends, tuple):
             low, high = sorted([last_before(ends[0] + 1), last_before(ends[1])])
             unsure = low, high
@@ -212,7 +213,8 @@ def _as_points(scores: Array) -> Array:
 
 def _features(tables: Tables, seen_columns: SeenColumns) -> tuple[list[Feature], Array]:
     """Return those that matter, and the offset with what the others add to every row."""
-    used, starts = tables.varies.copy(), tables.binning.starts[:-1]
+    used = tables.varies.copy()
+    starts = tables.binning.starts[:-1]
     if isinstance(tables, TreeTables):
         used[tables.used_columns] = True
     features = [_feature(tables, j, seen_columns) for j in np.flatnonzero(used).tolist()]
@@ -358,10 +360,12 @@ NO_STEPS = "Stumps and Trees need no scaling, encoding or imputing: fit them on 
 def find_source(
     model: Any, given: Certificate | None
 ) -> tuple[FittedVote, SeenColumns, Rule | None, Certificate | None]:
-    model, rule = unfreeze(model)[0], None
+    model = unfreeze(model)[0]
+    rule = None
     own: Certificate | None
     if isinstance(model, BaseWrapper):
-        rule, own = _unchanged(model)._fitted().rule, model._fitted().certificate
+        rule = _unchanged(model)._fitted().rule
+        own = model._fitted().certificate
         inner = _as_vote(_best_of(rule.estimator))
     else:
         inner = _as_vote(model)
@@ -382,7 +386,8 @@ def _as_vote(model: Any) -> BaseVote:
     if isinstance(model, BaseVote):
         _unchanged(model)
         return model
-    name, cure = type(model).__name__, "Only a CBoundMajorityVote of Stumps or Trees can."
+    name = type(model).__name__
+    cure = "Only a CBoundMajorityVote of Stumps or Trees can."
     if isinstance(model, Pipeline):
         name += f"({', '.join(type(step).__name__ for _, step in model.steps)})"
         cure = NO_STEPS
@@ -437,7 +442,8 @@ class Spellings:
     def of(
         cls, feature: Feature, name: str, *, spaces: str = SPACES, is_typed: bool = False
     ) -> Self:
-        levels, codes = feature.field.levels or [], feature.codes
+        levels = feature.field.levels or []
+        codes = feature.codes
         assert codes is not None
         if len(set(map(str, levels))) < len(levels):
             raise ValueError(
@@ -454,7 +460,8 @@ class Spellings:
         def code(value: Any) -> int:
             return int(codes[feature.field.position(value)])
 
-        other, filled = int(codes[-1]), code("?" * 9)
+        other = int(codes[-1])
+        filled = code("?" * 9)
         numbers = {each: code(each) for level in levels for each in _as_numbers(level)}
         numbers = {each: found for each, found in numbers.items() if found != other}
         numbers = {} if is_typed else numbers

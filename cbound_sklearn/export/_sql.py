@@ -60,10 +60,13 @@ def write_query(
 
 
 def _build(program: Program, table: Any, engine: Engine, keep: Any, n_reasons: int) -> Node:
-    parts, kept = _as_names("table", table), _as_names("keep", keep)
+    parts = _as_names("table", table)
+    kept = _as_names("keep", keep)
     require(1 <= len(parts) <= 3, "table", table, "a name, or a tuple of up to three")
     _require_size(program)
-    schema, dialect, kind = program.schema, engine.dialect, Cell
+    schema = program.schema
+    dialect = engine.dialect
+    kind = Cell
     if program.card:
         kind = CardCell if engine.reads_text else TypedCell
     names = schema.own_names
@@ -185,7 +188,8 @@ def _derived_code(derived: CellCodes | DateCodes, key: Node, codes: list[str]) -
 
 def _add_points(steps: Steps, program: Program, codes: list[str]) -> list[str]:
     """Return the names of the totals."""
-    trees, totals = program.trees, [f"total_{k}" for k in range(len(program.offset))]
+    trees = program.trees
+    totals = [f"total_{k}" for k in range(len(program.offset))]
     # Points are written as their excess over the least in their table, which needs no sign.
     offset = program.offset + (trees.points.min(axis=1).sum(axis=0) if trees else 0)
     sums = {}
@@ -217,7 +221,8 @@ def _leaf(trees: TreeArrays, tree: int, codes: list[str]) -> Node:
     bits = []
     answer: Node
     for level, split in enumerate(reversed(trees.splits[tree])):
-        code, chosen = column(codes[trees.features[split]]), np.flatnonzero(trees.answers[split])
+        code = column(codes[trees.features[split]])
+        chosen = np.flatnonzero(trees.answers[split])
         if not len(chosen) or (np.diff(chosen) > 1).any():
             answer = exp.In(this=code, expressions=[*map(value, chosen)] or [value(-1)])
         elif chosen[-1] == len(trees.answers[split]) - 1:
@@ -242,7 +247,8 @@ def _leaf_points(leaf: str, points: Array, dialect: str) -> Node:
 
 
 def _decide(steps: Steps, program: Program, totals: list[str]) -> dict[str, Node]:
-    largest, labels = partial(greatest, dialect=steps.dialect), program.labels
+    largest = partial(greatest, dialect=steps.dialect)
+    labels = program.labels
     # One total is the lead of the second class over the first.
     scores = [value(0), column(totals[0])] if len(totals) == 1 else [*map(column, totals)]
     steps.add({"most": largest([each.copy() for each in scores])}, totals)
@@ -278,10 +284,12 @@ def _decide(steps: Steps, program: Program, totals: list[str]) -> dict[str, Node
 
 
 def _decide_by_card(steps: Steps, program: Program, log_odds: Node) -> dict[str, Node]:
-    card, points = program.card, column("points")
+    card = program.card
+    points = column("points")
     assert card is not None
     labels = [*map(steps.engine.literal, program.labels)]
-    event, other = labels[card.scale.event], labels[1 - card.scale.event]
+    event = labels[card.scale.event]
+    other = labels[1 - card.scale.event]
     sides = [apply(side, points.copy(), card.cutoff) for side in (exp.LTE, exp.GT)]
     outputs = {"prediction": case(zip(sides, (event, other), strict=True))}
     against = log_odds, exp.Neg(this=exp.Paren(this=log_odds.copy()))
@@ -303,7 +311,8 @@ def _truth(condition: Node) -> Node:
 
 def _by_class(steps: Steps, program: Program, chances: list[Node]) -> dict[str, Node]:
     """`chances` are those of the vote's labels. A class that it never saw has none."""
-    labels, known = program.all_labels, program.labels
+    labels = program.all_labels
+    known = program.labels
     never = apply(exp.Mul, chances[0].copy(), 0)
     chances = [chances[known.index(each)] if each in known else never.copy() for each in labels]
     outputs = dict(zip(steps.headings("probability", labels), chances, strict=True))

@@ -62,7 +62,8 @@ def add_card(
     steps: Steps, program: Program, cells: Sequence[Cell], n_reasons: int
 ) -> tuple[Node, dict[str, Node]]:
     """Return the log-odds of the second class, and the columns of the points and the reasons."""
-    card, by_position = program.card, {cell.feature.position: cell for cell in cells}
+    card = program.card
+    by_position = {cell.feature.position: cell for cell in cells}
     assert card is not None
     if len(card.pairs) > steps.engine.most_pairs:
         raise ValueError(
@@ -154,7 +155,8 @@ def _pair_loss(line: Line, points: int, both: list[Node], side: int) -> Node:
         share = together - meets_own * shares[1 - side] + meets_other * shares[side]
         return short(round(points * (share - meets_own * meets_other) / 2, 9))
 
-    own, other = both[side], both[1 - side]
+    own = both[side]
+    other = both[1 - side]
     branches = [
         (_and(own, other), loss(1, 1)),
         (own.copy(), loss(1, 0)),
@@ -171,7 +173,8 @@ def _reasons(
             f"The card has {len(losses):,} features, and a query ranks at most {_MOST_RANKED} as "
             "reasons. Lower max_voters, or pass n_reasons=0."
         )
-    ranks, headings = {}, steps.headings("rank", names)
+    ranks = {}
+    headings = steps.headings("rank", names)
     for j, own in losses.items():
         is_ahead = [
             apply(exp.GTE if k < j else exp.GT, column(other), column(own))

@@ -44,8 +44,10 @@ class CardCell(Cell):
         return super()._interval(values)
 
     def _ladder(self, reading: Node, values: Sequence[int]) -> Node:
-        number, cuts = self._read("number", reading), np.asarray(self.feature.cuts).tolist()
-        gap, last = value(values[self.feature.gap]), value(values[len(cuts)])
+        number = self._read("number", reading)
+        cuts = np.asarray(self.feature.cuts).tolist()
+        gap = value(values[self.feature.gap])
+        last = value(values[len(cuts)])
         branches = [(is_null(number), gap)]
         if self.dialect == SQLITE:  # any column may hold text, which sorts above every number
             branches += [(apply(exp.EQ, call("TYPEOF", number.copy()), "text"), value(None))]
@@ -84,7 +86,8 @@ class CardCell(Cell):
         return Spellings.of(self.feature, self.name)
 
     def _level(self, values: Sequence[int]) -> Node:
-        known, literal = self._spellings(values), self.engine.literal
+        known = self._spellings(values)
+        literal = self.engine.literal
         folded = self._read("folded", self._folded())
         branches = [(is_null(folded), value(values[self.feature.gap]))]
         if known.exact:
@@ -133,7 +136,8 @@ class TypedCell(CardCell):
 
     def _level(self, values: Sequence[int]) -> Node:
         feature = self.feature
-        levels, codes = feature.field.levels or [], np.asarray(feature.codes)
+        levels = feature.field.levels or []
+        codes = np.asarray(feature.codes)
         if not (levels and all(map(is_integer, levels))):
             return super()._level(values)
         key = self._read("folded", self._raw())

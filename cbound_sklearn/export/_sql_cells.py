@@ -46,7 +46,10 @@ class Cell:
     """One column. Each method returns a new expression, as a node can have only one parent."""
 
     def __init__(self, feature: Feature, name: str, type: str, dialect: str) -> None:
-        self.feature, self.name, self.type, self.dialect = feature, name, type, dialect
+        self.feature = feature
+        self.name = name
+        self.type = type
+        self.dialect = dialect
         # What the first step of the query must compute for `code`, by its name there.
         self.readings: dict[str, Node] = {}
 
@@ -65,7 +68,8 @@ class Cell:
         return column(alias)
 
     def _interval(self, values: Sequence[int]) -> Node:
-        feature, field = self.feature, self.feature.field
+        feature = self.feature
+        field = self.feature.field
         assert feature.cuts is not None
         if field.notation and field.notation.example:
             raise ValueError(
@@ -107,7 +111,8 @@ class Cell:
 
     def _level(self, values: Sequence[int]) -> Node:
         known = Spellings.of(self.feature, self.name)
-        found, folded = value(known.other), self._read("folded", self._folded())
+        found = value(known.other)
+        folded = self._read("folded", self._folded())
         if known.numbers:
             pairs = ((self._real(number), code) for number, code in known.numbers.items())
             found = look_up(self._read("number", self._loose_number()), pairs, found)
@@ -147,7 +152,8 @@ class Cell:
         return exp.RegexpLike(this=self._trimmed(), expression=value(pattern))
 
     def _number(self) -> Node:
-        field, cuts = self.feature.field, np.asarray(self.feature.cuts).tolist()
+        field = self.feature.field
+        cuts = np.asarray(self.feature.cuts).tolist()
         if field.origin:
             given = self._trimmed() if field.is_loose else self._raw()
             whole = self._raw() if self.dialect == SQLITE else exp.cast(given, "DECIMAL(38, 0)")
@@ -172,7 +178,8 @@ class Cell:
         number = cast(self._raw() if self.dialect == SQLITE else self._trimmed(), "DOUBLE")
         if self.dialect == POSTGRES:  # it stops at a number that is too large or small for a float
             exact = exp.cast(self._trimmed(), "DECIMAL")
-            size, sign = call("ABS", exact), cast(call("SIGN", exact.copy()), "DOUBLE")
+            size = call("ABS", exact)
+            sign = cast(call("SIGN", exact.copy()), "DOUBLE")
             ends = [(exp.GT, np.finfo(float).max, np.inf), (exp.LT, 5e-324, 0.0)]
             beyond = [
                 (apply(side, size.copy(), end), apply(exp.Mul, sign.copy(), self._real(instead)))
@@ -191,7 +198,8 @@ class Cell:
         if field.kind == CLOCK:
             is_clock = self._matches(f"^{cells.ISO_CLOCK}$")
             return case([(is_clock, self._epoch(cast(self._trimmed(), "TIME")))])
-        is_zoned, text = self._matches(_ZONED), self._trimmed()
+        is_zoned = self._matches(_ZONED)
+        text = self._trimmed()
         if field.zone == NAIVE:
             is_zoned = apply(exp.And, is_zoned, self._matches(_IN_UTC))
         if self.dialect == DUCKDB:  # it takes a zone only right after seconds
@@ -213,7 +221,8 @@ class Cell:
                 f"Column {self.name!r} cannot be exported to SQLite, which has no type for "
                 "durations. Convert it to a number of seconds, and fit again."
             )
-        text, field = self._trimmed(), self.feature.field
+        text = self._trimmed()
+        field = self.feature.field
         if field.kind == CLOCK:
             text = apply(exp.DPipe, value("1970-01-01 "), text)
 
@@ -221,7 +230,9 @@ class Cell:
             return call("SUBSTR", whole.copy(), *map(value, at))
 
         # Its own dates stop at milliseconds, know one way to write a zone, and allow 30 February.
-        day, rest, digits = part(text, 1, 10), part(text, 12), value("0123456789:.")
+        day = part(text, 1, 10)
+        rest = part(text, 12)
+        digits = value("0123456789:.")
         zone = call("LTRIM", rest.copy(), digits)
         clock = part(rest, 1, apply(exp.Sub, call("LENGTH", rest), call("LENGTH", zone.copy())))
         moment = joined(exp.DPipe, [day, value(" "), part(clock, 1, 8)])

@@ -230,7 +230,8 @@ class Oracle(TrimsAnyLetters):
     def as_number(self, cell: Node, *, is_single: bool) -> Node:
         """Its DOUBLE PRECISION is a decimal type."""
         binary = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind="BINARY_DOUBLE")
-        number, nan = (exp.Cast(this=each, to=binary.copy()) for each in (cell, value("NaN")))
+        number = exp.Cast(this=cell, to=binary.copy())
+        nan = exp.Cast(this=value("NaN"), to=binary.copy())
         return exp.Nullif(this=number, expression=nan)
 
     def time(self, text: str, *, is_zoned: bool) -> Node:

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-SQLITE, DUCKDB, POSTGRES = "sqlite", "duckdb", "postgres"
+SQLITE = "sqlite"
+DUCKDB = "duckdb"
+POSTGRES = "postgres"
 TESTED = SQLITE, DUCKDB, POSTGRES
 SOURCE = "source"
 # sqlglot has renamed the base class of its nodes between versions.

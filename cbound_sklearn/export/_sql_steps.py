@@ -9,7 +9,8 @@ from ._sql_engines import Engine
 from ._sql_parts import POSTGRES, SOURCE, SQLITE, Node, cast, column, name, value
 
 # PostgreSQL's limits, which are the lowest of the engines that can run any vote.
-_MOST_SELECTED, _NAME_BYTES = 1664, 63
+_MOST_SELECTED = 1664
+_NAME_BYTES = 63
 
 
 def as_compared(text: str, dialect: str) -> bytes:
@@ -20,7 +21,9 @@ class Steps:
     """A chain of common table expressions. Each hands on the columns that the user keeps."""
 
     def __init__(self, table: list[str], kept: list[str], engine: Engine, *, is_long: bool) -> None:
-        self.kept, self.engine, self.is_long = kept, engine, is_long
+        self.kept = kept
+        self.engine = engine
+        self.is_long = is_long
         self.dialect = engine.dialect
         parts = dict(zip(("this", "db", "catalog"), map(name, reversed(table)), strict=False))
         self._last = exp.Table(**parts, alias=exp.TableAlias(this=name(SOURCE)))
@@ -53,7 +56,8 @@ class Steps:
             select = select.offset(0, copy=False)
         select = self.engine.computed_once(select)
         self._steps[step := f"{self._prefix}_{len(self._steps) + 1}"] = select
-        self._last, self._handed_on = exp.Table(this=name(step)), [*map(column, aliases)]
+        self._last = exp.Table(this=name(step))
+        self._handed_on = [*map(column, aliases)]
 
     def headings(self, prefix: str, labels: Sequence[Any]) -> list[str]:
         """Go by position where the engine would refuse a name, or take two of them for one."""

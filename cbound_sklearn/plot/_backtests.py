@@ -145,5 +145,6 @@ class BacktestDisplay:
         ax.set_title(one_line(self.title, 72), size="medium", **AS_TEXT)
         legend(ax, handles, labels, loc="upper left", ncols=3)
         open_frame(ax)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self

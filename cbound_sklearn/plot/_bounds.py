@@ -114,7 +114,8 @@ class MarginDisplay:
         MarginDisplay
             This display.
         """
-        margins, statistics = np.asarray(self.margins, dtype=np.float64), self.statistics
+        margins = np.asarray(self.margins, dtype=np.float64)
+        statistics = self.statistics
         if margins.ndim != 1 or not margins.size or not np.isfinite(margins).all():
             raise ValueError("margins must be a non-empty 1-D array of finite numbers.")
         margins = np.sort(margins)
@@ -146,7 +147,8 @@ class MarginDisplay:
         ax.set_title(f"Margins on {len(margins):,} rows (empirical, no guarantee)")
         ax.legend(loc="upper left", fontsize="small", edgecolor="none")
         open_frame(ax)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
 
@@ -232,10 +234,13 @@ class BoundsDisplay:
         cls, estimator: Any, X: Table | None, y: Any, X_unlabeled: Table | None = None
     ) -> Self:
         vote = fitted_vote(estimator)
-        certificate, statistics, empirical = vote.certificate, vote.statistics, {}
+        certificate = vote.certificate
+        statistics = vote.statistics
+        empirical = {}
         where = " in fit"
         if has_rows(X, y):
-            statistics, where = estimator.statistics(X, y), ""
+            statistics = estimator.statistics(X, y)
+            where = ""
             empirical[f"error on {statistics.n_samples:,} rows"] = error_rate(estimator, X, y)
         elif certificate is not None and certificate.n_samples:
             empirical["error on the bound rows"] = certificate.inputs["error"]
@@ -316,7 +321,8 @@ class BoundsDisplay:
         ax.tick_params(axis="y", length=0)
         ax.set(xlim=(0, 1.1), ylim=(row + 0.7, -0.7), xlabel="Error rate")
         open_frame(ax)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
 
@@ -431,7 +437,8 @@ class BoostingCurveDisplay:
                 )
         ax = axes_or_new(ax, (7.0, 5.0))
         marker = "o" if rounds.size == 1 else ""  # AdaBoost stops at once on separable rows
-        lines, colours = [], cycle([*COLOURS, "black"])
+        lines = []
+        colours = cycle([*COLOURS, "black"])
         for values, colour in zip(self.bounds.values(), colours, strict=False):
             lines += ax.plot(rounds, values, color=colour, marker=marker)
         for values, dashes in zip(self.empirical.values(), cycle(["--", ":", "-."])):
@@ -446,13 +453,15 @@ class BoostingCurveDisplay:
         title = f"Each point of a solid line holds alone, at {confidence(self.delta)}"
         ax.set_title(title, size="medium")
         open_frame(ax)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
 
 def _staged_totals(ensemble: Any, X: Table) -> Iterator[Array]:
     """Yield the weight that the members so far give to each class."""
-    classes, rows = ensemble.classes_, np.arange(X.shape[0])
+    classes = ensemble.classes_
+    rows = np.arange(X.shape[0])
     totals = np.zeros((len(rows), len(classes)))
     # AdaBoost that stops early keeps more weights than members.
     for member, weight in zip(ensemble.estimators_, ensemble.estimator_weights_, strict=False):
@@ -468,10 +477,11 @@ def _measure(
     totals: Array, labels: Array, delta: float
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Return the bounds and the empirical values of one round."""
-    (n_rows, n_classes), vote = totals.shape, _centred(totals / totals.sum(axis=1, keepdims=True))
-    statistics, calibrated = (
-        statistics_from_sums(gap_sums(each, labels, None), n_rows, n_classes)
-        for each in (vote, _centred(softmax(totals, axis=1)))
+    n_rows, n_classes = totals.shape
+    vote = _centred(totals / totals.sum(axis=1, keepdims=True))
+    statistics = statistics_from_sums(gap_sums(vote, labels, None), n_rows, n_classes)
+    calibrated = statistics_from_sums(
+        gap_sums(_centred(softmax(totals, axis=1)), labels, None), n_rows, n_classes
     )
     n_errors = int((leads(vote, labels).min(axis=1) <= TIE_WIDTH).sum())
     bounds = {

@@ -184,7 +184,9 @@ class ContributionDisplay:
         if "voters" in places:
             panels.append(figure.add_subplot(places["voters"]))
             draw_voters(panels[-1], self.voters)
-        self.ax_, self.axes_, self.figure_ = ax, panels, figure
+        self.ax_ = ax
+        self.axes_ = panels
+        self.figure_ = figure
         return self
 
     def _direction(self) -> str:
@@ -204,7 +206,8 @@ class ContributionDisplay:
 
 Curve = dict[str, Any]
 
-_N_DEFAULT_FEATURES, _N_DEFAULT_PAIRS = 6, 3
+_N_DEFAULT_FEATURES = 6
+_N_DEFAULT_PAIRS = 3
 
 
 def contribution_curves(vote: FittedVote, features: Sequence[Any] | None) -> list[Curve]:
@@ -251,9 +254,12 @@ def _position(feature: Any, tables: Tables) -> int:
 
 
 def _curve(tables: Tables, feature: int) -> Curve:
-    binning, own = tables.binning, tables.bins_of(feature)
-    field, name = binning.schema[feature], binning.schema.names[feature]
-    scores, listed = tables.by_bin[own], binning.listed_bins(feature)
+    binning = tables.binning
+    own = tables.bins_of(feature)
+    field = binning.schema[feature]
+    name = binning.schema.names[feature]
+    scores = tables.by_bin[own]
+    listed = binning.listed_bins(feature)
     bins = listed[: -1 if field.levels is None else -2]
     curve = {
         "name": name,
@@ -288,7 +294,8 @@ _STEPS_SHARE = 0.77
 _DATE_RANGE = np.array(["0001-01-02", "9999-12-30"], dtype="datetime64[us]").astype(np.float64)
 _LARGEST_DRAWN = 1e300
 # Shares of a panel. Without the second, one narrow step would flatten the density of all others.
-_DENSITY_HEIGHT, _THINNEST = 0.25, 0.01
+_DENSITY_HEIGHT = 0.25
+_THINNEST = 0.01
 
 
 def class_style(index: int) -> dict[str, Any]:
@@ -306,8 +313,10 @@ def draw_feature(ax: Axes, curve: Curve) -> None:
 
 
 def _draw_steps(ax: Axes, curve: Curve) -> None:
-    thresholds, values = np.asarray(curve["thresholds"]), np.asarray(curve["values"])
-    has_gaps, is_date = curve["missing"] is not None, thresholds.dtype.kind == "M"
+    thresholds = np.asarray(curve["thresholds"])
+    values = np.asarray(curve["values"])
+    has_gaps = curve["missing"] is not None
+    is_date = thresholds.dtype.kind == "M"
     shares = curve.get("shares")
     if is_date:
         cuts = thresholds.astype("datetime64[us]").astype(np.float64)
@@ -315,7 +324,8 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
         shown = np.abs(thresholds) <= _LARGEST_DRAWN
         first = np.count_nonzero(thresholds < -_LARGEST_DRAWN)
         steps = slice(first, first + shown.sum() + 1)
-        cuts, values = thresholds[shown], values[steps]
+        cuts = thresholds[shown]
+        values = values[steps]
         shares = None if shares is None else shares[steps]
 
     low, high = (cuts[0], cuts[-1]) if len(cuts) else (0.0, 0.0)
@@ -378,7 +388,9 @@ def _points(index: int) -> dict[str, Any]:
 
 
 def _draw_levels(ax: Axes, curve: Curve) -> None:
-    levels, values, other = curve["levels"], np.asarray(curve["values"]), curve["other"]
+    levels = curve["levels"]
+    values = np.asarray(curve["values"])
+    other = curve["other"]
     # A level with no voter of its own scores as "other" does, so it is the least informative.
     sizes = np.abs(values - other).max(axis=1)
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LEVELS])
@@ -390,7 +402,8 @@ def _draw_levels(ax: Axes, curve: Curve) -> None:
         if curve[key] is not None:
             names.append(f"({key})")
             rows.append(curve[key])
-    places, n_curves = np.arange(len(rows)), len(other)
+    places = np.arange(len(rows))
+    n_curves = len(other)
     for index, heights in enumerate(np.transpose(rows)):
         shifted = places + 0.6 * ((index + 0.5) / n_curves - 0.5)
         ax.vlines(shifted, 0, heights, color=class_style(index)["color"], linewidth=1)
@@ -422,7 +435,8 @@ _MOST_TICKS = 5
 
 def draw_pair(ax: Axes, table: Curve, classes: Any) -> None:
     """With more than two classes, show the one on which the pair has the largest effect."""
-    values, label = np.asarray(table["values"]), 1
+    values = np.asarray(table["values"])
+    label = 1
     if values.ndim == 3:
         label = int(np.square(values).sum(axis=(0, 1)).argmax())
         values = values[:, :, label]

@@ -17,8 +17,13 @@ else:
     Axes = Any  # matplotlib is imported on use
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, SKY, ORANGE, RED = "#0072b2", "#56b4e9", "#e69f00", "#d55e00"
-GREEN, PINK, GREY = "#009e73", "#cc79a7", "#777777"
+BLUE = "#0072b2"
+SKY = "#56b4e9"
+ORANGE = "#e69f00"
+RED = "#d55e00"
+GREEN = "#009e73"
+PINK = "#cc79a7"
+GREY = "#777777"
 COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY)
 
 # Without these, a name such as "price $ (US$)" would be parsed as a formula.
@@ -109,7 +114,8 @@ def constant_weight(vote: FittedVote) -> float:
 def heaviest_voters(
     vote: FittedVote, n_voters: int, *, with_constant: bool = False
 ) -> list[tuple[str, float]]:
-    weights, voters = vote.weights, VoterList(vote)
+    weights = vote.weights
+    voters = VoterList(vote)
     used = np.flatnonzero(weights)
     used = used if with_constant else used[used >= _n_constant(vote)]
     heaviest = used[np.argsort(-weights[used], kind="stable")[:n_voters]]

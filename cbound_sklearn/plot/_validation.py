@@ -110,7 +110,8 @@ class ThresholdDisplay:
                 "in one, inside FrozenEstimator if it is fitted, and fit that."
             )
         fitted = estimator._fitted()
-        rule, certificate = fitted.rule, fitted.certificate
+        rule = fitted.rule
+        certificate = fitted.certificate
         sweeps = fitted.samples[0].sweeps
         if not sweeps or not certificate.n_samples:
             raise ValueError("There is nothing to draw: the model has no scores, or no bound rows.")
@@ -123,7 +124,8 @@ class ThresholdDisplay:
         ]
         curves = samples[0]
         share = certificate._budget(certificate.delta) / (len(curves) * len(thresholds))
-        bounds, empirical = {}, {}
+        bounds = {}
+        empirical = {}
         for name, rates in curves.items():
             limits = [[rate.at_most(share) for rate in each[name]] for each in samples]
             bounds[name] = 1 - np.max(limits, axis=0)
@@ -154,8 +156,10 @@ class ThresholdDisplay:
         ThresholdDisplay
             This display.
         """
-        ax, thresholds = axes_or_new(ax, self._size), np.asarray(self.thresholds)
-        handles, labels = [], []
+        ax = axes_or_new(ax, self._size)
+        thresholds = np.asarray(self.thresholds)
+        handles = []
+        labels = []
         for index, (name, values) in enumerate(self.bounds.items()):
             colour = COLOURS[index % len(COLOURS)]
             handles += ax.plot(thresholds, values, color=colour, marker=".", markersize=3)
@@ -177,7 +181,8 @@ class ThresholdDisplay:
         title = f"All points of the solid lines hold together, at {confidence(self.delta)}"
         ax.set_title(title, size="medium")
         open_frame(ax)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
 
@@ -199,10 +204,8 @@ def _rates(sweep: Sweep, *, abstains: bool) -> dict[str, list[Rate]]:
             for name, goal in GOALS.items()
             if name and goal.moves_predictions
         }
-    total, accuracy = (
-        float(sweep.hits[0] + sweep.others[0]),
-        sweep.rates(GOALS["accepted_accuracy"]),
-    )
+    total = float(sweep.hits[0] + sweep.others[0])
+    accuracy = sweep.rates(GOALS["accepted_accuracy"])
     refusals = [Rate(total - each.total, total, None, sweep.n_groups is None) for each in accuracy]
     return {"accepted accuracy": accuracy, "share accepted": refusals}
 
@@ -285,10 +288,13 @@ class ComparisonDisplay:
         ComparisonDisplay
             This display.
         """
-        ax, places = axes_or_new(ax, (7.5, 1.9 + 0.4 * len(self.pairs))), np.arange(len(self.pairs))
+        ax = axes_or_new(ax, (7.5, 1.9 + 0.4 * len(self.pairs)))
+        places = np.arange(len(self.pairs))
         require_option("metric", self.metric, COMPARED)
         scale = 100 if self.metric == ERROR else 1
-        measured, low, high = (scale * np.asarray(v) for v in (self.measured, self.low, self.high))
+        measured = scale * np.asarray(self.measured)
+        low = scale * np.asarray(self.low)
+        high = scale * np.asarray(self.high)
         colours = np.where((high < 0) | (low > 0), BLUE, GREY).tolist()
         ax.axvline(0, color="black", linewidth=0.8)
         ax.hlines(places, low, high, colours, linewidth=3)
@@ -303,13 +309,16 @@ class ComparisonDisplay:
         handles = [ax.plot([], [], color=colour, linewidth=3)[0] for colour in (BLUE, GREY)]
         legend(ax, handles, ["proved", "not proved"], loc="upper left", ncols=2)
         open_frame(ax)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
 
 # --- A monitor's history: the error of each update, and how far the score and the columns moved.
 
-_NAMED_COLUMNS, _DRAWN_COLUMNS, _MOST_TICKS = 3, 30, 8
+_NAMED_COLUMNS = 3
+_DRAWN_COLUMNS = 30
+_MOST_TICKS = 8
 
 
 class MonitorDisplay:
@@ -376,18 +385,18 @@ class MonitorDisplay:
             raise ValueError("There is nothing to draw: the monitor has had no update.")
         ax = axes_or_new(ax, self._size)
         ax.set_axis_off()
-        upper, lower = (ax.inset_axes((0, bottom, 1, 0.43)) for bottom in (0.57, 0))
-        updates, errors = self._series("update"), 100 * self._series("error")
+        upper = ax.inset_axes((0, 0.57, 1, 0.43))
+        lower = ax.inset_axes((0, 0, 1, 0.43))
+        updates = self._series("update")
+        errors = 100 * self._series("error")
         dots: dict[str, Any] = {
             "marker": "o",
             "markersize": 4 if len(updates) < 50 else 1.5,
             "linewidth": 1,
         }
         known = ~np.isnan(errors)
-        handles, labels = (
-            upper.plot(updates[known], errors[known], color=BLUE, **dots),
-            ["measured"],
-        )
+        handles = upper.plot(updates[known], errors[known], color=BLUE, **dots)
+        labels = ["measured"]
         if self.bound is not None:
             handles.append(upper.axhline(100 * self.bound, color=GREY, linestyle="--"))
             labels.append("certified at most")
@@ -400,23 +409,23 @@ class MonitorDisplay:
                     e.axvline(updates[verdicts.index(verdict)], color=colour)
                     for e in (upper, lower)
                 ]
-                handles, labels = [*handles, lines[0]], [*labels, verdict]
+                handles = [*handles, lines[0]]
+                labels = [*labels, verdict]
         self._finish(upper, "Error, %", handles, labels)
 
         indices = {key[4:]: self._series(key) for key in self.history[0] if key.startswith("psi_")}
         ranked = sorted(indices, key=lambda name: -np.nan_to_num(indices[name]).max())
         for name in ranked[_NAMED_COLUMNS:_DRAWN_COLUMNS]:
             lower.plot(updates, indices[name], color=GREY, alpha=0.3, linewidth=0.8)
-        handles, labels = (
-            lower.plot(updates, self._series("score_psi"), color="black", **dots),
-            ["the score"],
-        )
+        handles = lower.plot(updates, self._series("score_psi"), color="black", **dots)
+        labels = ["the score"]
         for name, colour in zip(ranked[:_NAMED_COLUMNS], COLOURS[::2], strict=False):
             handles += lower.plot(updates, indices[name], color=colour, **dots)
             labels.append(one_line(name, 20))
         self._finish(lower, "Stability index", handles, labels)
         lower.set_xlabel("Update")
-        self.axes_, self.figure_ = np.array([upper, lower]), ax.figure
+        self.axes_ = np.array([upper, lower])
+        self.figure_ = ax.figure
         return self
 
     def _finish(self, ax: Axes, quantity: str, handles: list[Any], labels: list[str]) -> None:

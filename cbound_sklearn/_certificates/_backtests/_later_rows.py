@@ -58,7 +58,8 @@ def along_time(times: Times, *, has_twin: bool, rng: np.random.Generator) -> Tri
     moments, sizes = np.unique(times.values[dated], return_counts=True)
     if len(moments) < 2:
         return None
-    fitted, first = None, 0
+    fitted = None
+    first = 0
     if has_twin:
         first = _first_later(sizes)
         is_later = times.values[dated] >= moments[first]
@@ -124,7 +125,9 @@ def _period_starts(times: PerRow, most: int = _MOST_PERIODS) -> PerRow:
 
 
 def _name(clock: Clock, times: PerRow, length: float) -> str:
-    first, last = clock.written(times.min()), clock.written(times.max())
+    first = clock.written(times.min())
+    last = clock.written(times.max())
     if clock.is_calendar and length >= 7 * DAY:  # the time of day is of no interest
-        first, last = first.partition("T")[0], last.partition("T")[0]
+        first = first.partition("T")[0]
+        last = last.partition("T")[0]
     return first if first == last else f"{first} to {last}"

@@ -17,7 +17,8 @@ from ._trial import COPIES, UNITS, Survey, Trial, to_fit, to_score
 
 _FEWEST_UNITS = 20
 # If one value, or ten, are on a larger share of the rows, they are categories or defaults.
-_LARGEST_UNIT, _LARGEST_TEN = 0.3, 0.9
+_LARGEST_UNIT = 0.3
+_LARGEST_TEN = 0.9
 # Of tables without a key, this share get a backtest all the same. It costs a fit and little width.
 _WRONG_GUESSES = 0.025
 # Of all that a value says about the label, at least this share must be lost at the next value.

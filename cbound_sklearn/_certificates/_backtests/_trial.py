@@ -11,7 +11,9 @@ from ..._data._times import Times, index_of, is_called_a_date
 from ..._utils import PerRow, Positions, draw
 from .._rates import Rate, over_periods, over_units, periods_differ
 
-TIME, UNITS, COPIES = "time", "units", "copies"
+TIME = "time"
+UNITS = "units"
+COPIES = "copies"
 # The second part of a backtest along time: the model itself, on its bound rows in periods. A model
 # that leans on the date scores all later rows as it does its last ones, which moves each class's
 # recall and precision. A twin shows that for one last period, and these show how periods differ.
@@ -21,7 +23,8 @@ BOUND_ROWS = "bound rows"
 
 # A twin learns from at most so many rows, or this share of a larger table. Its error is stated as
 # it is: what more rows gain on a random row may be what they memorise, and no gain on a later one.
-_TWIN_ROWS, _TWIN_SHARE = 20_000, 0.25
+_TWIN_ROWS = 20_000
+_TWIN_SHARE = 0.25
 # As for the bound rows, more would narrow a bound by less than half a point.
 _SCORED_ROWS = 30_000
 # A twin has half the rows and is scored long after them, which leaves a margin. Periods on which
@@ -31,8 +34,10 @@ _WITHOUT_A_TWIN = 0.1
 # counts only if it is greater than chance makes it in this share of tables.
 _FALSE_DIFFERENCES = 0.1
 # Enough rows that two of one customer meet, even in a large table.
-_SURVEYED_ROWS, _SURVEYED_SHARE = 12_000, 0.025
-_SURVEYED_CELLS, _SURVEYED_COLUMNS = 1_000_000, 500
+_SURVEYED_ROWS = 12_000
+_SURVEYED_SHARE = 0.025
+_SURVEYED_CELLS = 1_000_000
+_SURVEYED_COLUMNS = 500
 _PROBED_ROWS = 30
 
 

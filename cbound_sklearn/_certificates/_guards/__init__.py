@@ -114,7 +114,8 @@ def groups_left_out(held_out: HeldOut) -> str | None:
 
 # --- Test that a function treats each row alone, as every certificate assumes of `predict`.
 
-_BATCH_ROWS, _SINGLE_ROWS = 400, 6
+_BATCH_ROWS = 400
+_SINGLE_ROWS = 6
 # Of a column's range. Rounding, and solvers that stop when the whole batch has settled, stay below.
 _TOLERANCE = 0.005
 # One row, and this share of a batch, may sit on a tie or a threshold, where rounding decides.
@@ -138,7 +139,8 @@ def depends_on_batch(function: Callable[[Table], Any], X: Table) -> bool:
     if (n_rows := X.shape[0]) < 2:
         return False
     X = take_rows(X, draw(n_rows, min(n_rows, _BATCH_ROWS), np.random.default_rng(0)))
-    n_rows, n_changed = X.shape[0], 0.0
+    n_rows = X.shape[0]
+    n_changed = 0.0
     # What there is to say about these rows is said elsewhere. A refusal is no wrong answer.
     with gathering(), suppress(*_REFUSALS):
         whole = _as_numbers(function(X))

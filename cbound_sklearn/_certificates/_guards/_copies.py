@@ -14,7 +14,8 @@ from ..._data._hashes import Sketch, column_words, mixed, row_hashes
 from ..._utils import Array, PerRow, Table, draw, saved_as
 
 _FEWEST_PATTERNS = _FEWEST_PAIRS = 20
-_INSPECTED_ROWS, _INSPECTED_COLUMNS = 2000, 200
+_INSPECTED_ROWS = 2000
+_INSPECTED_COLUMNS = 200
 # A column with more values than this is a measurement. The others often go together, as the
 # columns of a one-hot code do, and so count half.
 _FEW_VALUES = 10
@@ -66,7 +67,8 @@ def row_numbers(X: SomeRows) -> list[int]:
     """Return the columns that only number the rows."""
     if len(X.shape) < 2 or is_sparse(X.uncopied()[0]):
         return []
-    some, (n_rows, width) = _inspected(X), X.shape
+    some = _inspected(X)
+    n_rows, width = X.shape
     ends = [j for j in range(width) if min(j, width - 1 - j) < _INSPECTED_COLUMNS // 2]
     found = [j for j, c in zip(ends, get_columns(some, ends), strict=True) if _numbers_rows(c)]
     if found and n_rows > _INSPECTED_ROWS:  # so few rows seldom hold both of two twins
@@ -104,7 +106,8 @@ def _variety(some: Table, skipped: list[int]) -> float:
     n_pairs = max(len(distinct) * (len(distinct) - 1) // 2, 1)
     joint = np.zeros(len(distinct), dtype=np.uint64)
     chosen = np.delete(np.arange(some.shape[1]), skipped)
-    total, n_left = 0.0, n_pairs
+    total = 0.0
+    n_left = n_pairs
     for column in get_columns(some, chosen[:: 1 + len(chosen) // _INSPECTED_COLUMNS]):
         words = column_words(column)[distinct]
         n_agree, n_values = _agreeing(words)
@@ -126,7 +129,8 @@ def _variety(some: Table, skipped: list[int]) -> float:
 
 def _agreeing(words: Array) -> tuple[int, int]:
     """Return the number of equal pairs, and of distinct values."""
-    ordered, is_edge = np.sort(words), np.ones(len(words) + 1, dtype=bool)
+    ordered = np.sort(words)
+    is_edge = np.ones(len(words) + 1, dtype=bool)
     is_edge[1:-1] = ordered[1:] != ordered[:-1]
     edges = is_edge.nonzero()[0]
     counts = edges[1:] - edges[:-1]
@@ -135,7 +139,8 @@ def _agreeing(words: Array) -> tuple[int, int]:
 
 def are_copied(sketch: Sketch, variety: float, least_share: float = MANY) -> bool:
     totals = sketch.rows()[1]
-    n_repeated, n_surplus = int((totals > 1).sum()), totals.sum() - len(totals)
+    n_repeated = int((totals > 1).sum())
+    n_surplus = totals.sum() - len(totals)
     if len(totals) < _FEWEST_PATTERNS or n_surplus < max(
         least_share * totals.sum(), _FEWEST_COPIES
     ):
@@ -160,7 +165,8 @@ def is_too_even(sketch: Sketch) -> bool:
     # For any such mixture, Cauchy and Schwarz give c·f(c)² ≤ (c + 1)·f(c - 1)·f(c + 1), where f
     # counts the rows that came c times.
     least = int(counts.min())
-    at_least, above = (counts == least).sum(), (counts == least + 1).sum()
+    at_least = (counts == least).sum()
+    above = (counts == least + 1).sum()
     return bool(least > 1 and least * at_least**2 > 30 * (least + 1) * (above + 3))
 
 
@@ -214,8 +220,10 @@ class StreamGuard:
 
     def see(self, X: SomeRows, labels: PerRow) -> tuple["StreamGuard", list[str]]:
         """Return the watch after this batch, and the reasons that it gives to withhold."""
-        (table, rows), found = X.uncopied(), []
-        sketch, unnumbered = Sketch.of(take_rows(row_hashes(table), rows), labels), None
+        table, rows = X.uncopied()
+        found = []
+        sketch = Sketch.of(take_rows(row_hashes(table), rows), labels)
+        unnumbered = None
         is_seen = self.sketch is not None and self.sketch.overlaps(sketch)
         sketch = sketch if self.sketch is None else self.sketch + sketch
         skipped = self.skipped if self.sketch else list(RowContent.of(X).skipped)
@@ -229,13 +237,15 @@ class StreamGuard:
             bare, RowContent.of(X).variety
         ):
             found.append(COPIES)
-        earlier, recent = self.earlier, self.recent + np.bincount(labels, None, len(self.recent))
+        earlier = self.earlier
+        recent = self.recent + np.bincount(labels, None, len(self.recent))
         if _differ(earlier, recent):
             found.append(SORTED_STREAM)
         elif (earlier + recent).max() == (earlier + recent).sum() >= _TELLING_ROWS:
             found.append(ONE_LABEL)
         if recent.sum() >= _TELLING_ROWS:
-            earlier, recent = earlier + recent, 0 * recent
+            earlier = earlier + recent
+            recent = 0 * recent
         return StreamGuard(sketch, earlier, recent, skipped, unnumbered), found
 
 

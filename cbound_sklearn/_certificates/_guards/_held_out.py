@@ -85,9 +85,11 @@ class Surroundings:
             space = getattr(search, "param_distributions", None)
             listed = [*settings, space] if isinstance(space, Mapping) else settings
             varies = any(key.split("__")[-1] == "delta" for setting in listed for key in setting)
-            tried, n_candidates = [value for each in settings for value in each.values()], None
+            tried = [value for each in settings for value in each.values()]
+            n_candidates = None
         else:
-            varies, n_candidates = False, max(len(tried), len(settings) * self.n_candidates)
+            varies = False
+            n_candidates = max(len(tried), len(settings) * self.n_candidates)
         deltas = {repr(each.delta) for each in tried if hasattr(each, "certification_size")}
         is_time_series = isinstance(getattr(search, "cv", None), TimeSeriesSplit)
         return replace(
@@ -156,13 +158,15 @@ _DECIDERS = (
 )
 # Their workers are given the whole model, with all its steps.
 _INCIDENTAL = ("sklearn.model_selection._validation.", "cbound_sklearn._fit.")
-_TASK, _DISPATCHER = "sklearn.utils.parallel._FuncWrapper.", "sklearn.utils.parallel.Parallel."
+_TASK = "sklearn.utils.parallel._FuncWrapper."
+_DISPATCHER = "sklearn.utils.parallel.Parallel."
 _OURS = "cbound_sklearn."
 
 
 def _callers() -> list[tuple[str, FrameType]]:
     """Return the frames above this one, the nearest first, each with its module and function."""
-    callers, frame = [], inspect.currentframe()
+    callers = []
+    frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         callers.append((f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}", frame))
     return callers
@@ -195,7 +199,8 @@ def surroundings_of(estimator: Any) -> Surroundings:
     worker = _blind_worker([place for place, _ in callers])
     found = replace(Surroundings.within(estimator), worker=worker)
     # By identity: all that have a method running, and the Pipelines and searches that lead to us.
-    running, chain = {id(estimator)}, [id(estimator)]
+    running = {id(estimator)}
+    chain = [id(estimator)]
     is_direct = True
     for place, frame in callers:
         if place.startswith(_DECIDERS):

@@ -100,16 +100,16 @@ class Imputation:
                 filled(some, lambda each: each.where(each.high, is_crowded=is_crowded)),
             )
 
-        cleared, crowded = windows(is_crowded=False), windows(is_crowded=True)
+        cleared = windows(is_crowded=False)
+        crowded = windows(is_crowded=True)
         return cls(names, refilled, cleared, crowded, probes, is_unforeseen)
 
     def leak(self, X: Table, binning: Binning) -> str | None:
         """Return the reason to withhold, unless each filled value of X is in a foreseen bin."""
         if self.refilled is None:
             return None
-        given, foreseen = (
-            binning.transform(table, self.probes, None).to_codes() for table in (X, self.refilled)
-        )
+        given = binning.transform(X, self.probes, None).to_codes()
+        foreseen = binning.transform(self.refilled, self.probes, None).to_codes()
         differs = given != foreseen
         values = _as_numbers(take_rows(X, self.probes))
         for column, (low, _, high) in self.crowded.items():
@@ -147,7 +147,8 @@ def _measure(imputer: Imputer, prior_rows: Positions) -> _Statistics:
     bound_share = 1 - len(prior_rows) / len(values)
     window = _around_the_mean if step.strategy == "mean" else _around_the_median
     ends = np.tile(np.asarray(step.statistics_, dtype=np.float64), (3, 1))
-    probes, is_crowded = [], np.zeros(values.shape[1], dtype=bool)
+    probes = []
+    is_crowded = np.zeros(values.shape[1], dtype=bool)
     for column in np.flatnonzero(is_foreseen):
         lacks = is_missing[prior_rows, column]
         if lacks.all():  # it is constant on the prior rows, and so is never cut

@@ -286,7 +286,8 @@ def _state(value: Any, depth: int, *, with_text: bool) -> bytes:
         return str(np.asarray(value).tolist()).encode(errors="surrogatepass")
     elif hasattr(type(value), "get_params"):
         names = [name for name in sorted(vars(value)) if name[0] != "_" and name not in _NO_EFFECT]
-        value, depth = [type(value).__name__, *(vars(value)[name] for name in names)], depth + 1
+        value = [type(value).__name__, *(vars(value)[name] for name in names)]
+        depth = depth + 1
     if isinstance(value, list | tuple) and depth < 12:
         return b"[%b]" % b",".join(_state(each, depth + 1, with_text=with_text) for each in value)
     return b""

@@ -24,7 +24,9 @@ from ..._utils import (
 # A leaf is numbered in a byte.
 DEEPEST = 8
 # The leaves of so many trees and rows, with their tables and scores, stay in the processor's cache.
-_TREES_AT_ONCE, _ROWS_AT_ONCE, _SCORES_AT_ONCE = 128, 4096, 1 << 15
+_TREES_AT_ONCE = 128
+_ROWS_AT_ONCE = 4096
+_SCORES_AT_ONCE = 1 << 15
 
 
 @saved_as("forest")
@@ -43,7 +45,8 @@ class Forest:
     @classmethod
     def of(cls, features: Array, packed_masks: Array, steps: Array) -> "Forest":
         """Take a feature and a mask for each tree and level, and keep each distinct split once."""
-        flat, masks = features.ravel().astype(np.intp), packed_masks.reshape(-1, 32)
+        flat = features.ravel().astype(np.intp)
+        masks = packed_masks.reshape(-1, 32)
         keys = np.column_stack([flat, masks.view(np.intp)]).view("V40").ravel().tolist()
         places = dict(zip(keys, range(len(keys)), strict=True))
         kept, splits = np.unique(np.fromiter(map(places.get, keys), np.intp), return_inverse=True)
@@ -109,8 +112,11 @@ class Forest:
 
     def leaf_sums(self, codes: BinCodes, values: Array, n_jobs: int | None = None) -> Array:
         """Return the sums of `values` (n_rows, n_scores) in each leaf of each tree."""
-        codes, splits, n_scores = np.ascontiguousarray(codes), self.compiled_splits, values.shape[1]
-        wide, starts = widened(values), np.arange(len(self)) << self.depth
+        codes = np.ascontiguousarray(codes)
+        splits = self.compiled_splits
+        n_scores = values.shape[1]
+        wide = widened(values)
+        starts = np.arange(len(self)) << self.depth
         sums = aligned_zeros((len(self) << self.depth, wide.shape[1]))
 
         def add(trees: slice) -> None:
@@ -135,7 +141,8 @@ class WeightedForest:
 
     def __init__(self, forest: Forest, coef: Coef) -> None:
         self.trees = np.flatnonzero(coef[:, 0]) if coef.any() else np.arange(1)
-        self._all, self._compiled_splits = forest, forest.compiled_splits[self.trees]
+        self._compiled_splits = forest.compiled_splits[self.trees]
+        self._all = forest
         n_leaves, n_scores = forest.steps.shape[1:]
         self._wide = aligned_zeros((len(self.trees), n_leaves, padded(n_scores)))
         self.tables = self._wide[:, :, :n_scores]
@@ -152,8 +159,10 @@ class WeightedForest:
         return _leaves(np.ascontiguousarray(codes), rows, self._compiled_splits[trees])
 
     def scores(self, codes: BinCodes, n_jobs: int | None = None) -> Array:
-        codes, (n_trees, n_leaves, width) = np.ascontiguousarray(codes), self._wide.shape
-        scores, table = aligned_zeros((codes.shape[1], width)), self._wide.reshape(-1, width)
+        codes = np.ascontiguousarray(codes)
+        n_trees, n_leaves, width = self._wide.shape
+        scores = aligned_zeros((codes.shape[1], width))
+        table = self._wide.reshape(-1, width)
         starts = np.arange(0, len(table), n_leaves)
 
         def add(rows: slice) -> None:

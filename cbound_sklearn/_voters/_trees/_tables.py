@@ -85,7 +85,8 @@ class TreeTables(Tables):
 
     def importances(self) -> Array:
         """Return the variance of the trees that each feature explains."""
-        shares, explained = self.leaf_shares, []
+        shares = self.leaf_shares
+        explained = []
         sums = self.model.tables * shares[:, :, None]
         for _ in range(self.depth + 1):
             explained.append((np.square(sums).sum(axis=2) / np.maximum(shares, 1e-300)).sum(axis=1))
@@ -101,7 +102,8 @@ class TreeTables(Tables):
         """Return a term for each tree, with an axis for each of its splits."""
         listed = [*map(self.binning.listed_bins, range(self.binning.schema.n_columns))]
         listed += [np.arange(each.n_bins) for each in self.derived]
-        forest, features = self.model.forest, self.features.tolist()
+        forest = self.model.forest
+        features = self.features.tolist()
         answers = [mask[listed[j]] for mask, j in zip(forest.masks, features, strict=True)]
         cubes = np.array(self.model.tables).reshape(len(forest), *[2] * self.depth, -1)
         return [
@@ -111,9 +113,12 @@ class TreeTables(Tables):
 
     def flattened(self, anchor: Callable[[Array], Array]) -> tuple[Tables, list[Product]]:
         """For a depth of 1 or 2. `anchor` is given the four shares of a tree's leaves."""
-        forest, leaves, shares = self.model.forest, self.model.tables, self.leaf_shares
+        forest = self.model.forest
+        leaves = self.model.tables
+        shares = self.leaf_shares
         if forest.depth == 1:  # as if it asked its question twice
-            leaves, shares = leaves[:, [0, 0, 1, 1]], shares[:, [0, 0, 1, 1]] * [1, 0, 0, 1]
+            leaves = leaves[:, [0, 0, 1, 1]]
+            shares = shares[:, [0, 0, 1, 1]] * [1, 0, 0, 1]
         by_splits = defaultdict(list)
         for tree, (first, last) in enumerate(forest.splits[:, [0, -1]].tolist()):
             order = [0, 1, 2, 3] if first <= last else [0, 2, 1, 3]
@@ -121,11 +126,15 @@ class TreeTables(Tables):
                 (leaves[tree, order], shares[tree, order], (self.model.trees[tree], order))
             )
 
-        offset, by_bin, products = self.offset.copy(), self.by_bin.copy(), []
+        offset = self.offset.copy()
+        by_bin = self.by_bin.copy()
+        products = []
         for splits, alike in by_splits.items():
             no_no, no_yes, yes_no, yes_yes = np.sum([each[0] for each in alike], axis=0)
-            (alpha, beta), features = anchor(alike[0][1]), self.features[list(splits)].tolist()
-            spans, both = [*map(self.bins_of, features)], yes_yes - yes_no - no_yes + no_no
+            alpha, beta = anchor(alike[0][1])
+            features = self.features[list(splits)].tolist()
+            spans = [*map(self.bins_of, features)]
+            both = yes_yes - yes_no - no_yes + no_no
             a, b = (forest.masks[t, : s.stop - s.start] for t, s in zip(splits, spans, strict=True))
             factors = [a - float(alpha), b - float(beta)]
             offset += (

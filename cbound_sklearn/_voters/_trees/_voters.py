@@ -95,7 +95,8 @@ class TreeVotes(VoteMatrix):
         return max(float((self._counts(np.arange(self.n_folds)) @ np.abs(coef[:, 0])).max()), 1)
 
     def blocks(self) -> Iterator[tuple[slice, VoteMatrix]]:
-        forest, outputs = self.forest, self.forest.outputs
+        forest = self.forest
+        outputs = self.forest.outputs
         n_scores = outputs.shape[2]
         for rows in row_chunks(self.n_rows, _BLOCK_ENTRIES // (self.n_columns * n_scores)):
             leaves = forest.leaves(self.codes[:, rows]).T
@@ -274,7 +275,8 @@ class TreeVoters(Voters):
             return self
         is_rarest = self.leaf_weights == self.leaf_weights.min(axis=1, keepdims=True)
         is_shown = is_rarest & (self.leaf_counts.sum(axis=2) >= FEWEST_SHOWN_ROWS)
-        by_bin, by_leaf = blurred_counts(self.tables(coef)), self.leaf_counts * is_shown[:, :, None]
+        by_bin = blurred_counts(self.tables(coef))
+        by_leaf = self.leaf_counts * is_shown[:, :, None]
         return replace(self, bin_counts=by_bin, leaf_counts=by_leaf)
 
     def rounded(self, coef: Coef, phase: float) -> tuple["TreeVoters", Array] | None:
@@ -289,14 +291,16 @@ class TreeVoters(Voters):
         always = {int(self.columns[0]): np.ones(256, dtype=bool)}
         lines.append(baseline._replace(masks=always))
 
-        features, masks = np.zeros((len(lines), 2), np.intp), np.zeros((len(lines), 2, 256), bool)
+        features = np.zeros((len(lines), 2), np.intp)
+        masks = np.zeros((len(lines), 2, 256), bool)
         steps, shares = np.zeros((2, len(lines), 4), np.float32)
         counts: Any = np.zeros((len(lines), 4, 2), dtype=np.int64)
         for tree, line in enumerate(lines):
             for level, (feature, mask) in enumerate((2 * [*line.masks.items()])[:2]):
                 features[tree, level] = np.searchsorted(self.columns, feature)
                 masks[tree, level, : len(mask)] = mask
-            shares[tree, [0, 3]], counts[tree, 3] = (1 - line.share, line.share), line.counts
+            shares[tree, [0, 3]] = (1 - line.share, line.share)
+            counts[tree, 3] = line.counts
             if line.joint is not None:
                 shares[tree], counts[tree] = line.joint
         steps[:, 3] = np.sign(points)
