@@ -406,7 +406,8 @@ class Certificate:
         check_format(saved.get("format_version"), "certificate")
         names = [each.name for each in fields(cls)]
         saved = {each.name: each.default for each in fields(cls) if each.default is None} | saved
-        if missing := [name for name in names if name not in saved]:
+        missing = [name for name in names if name not in saved]
+        if missing:
             raise ValueError(f"The saved certificate lacks the fields {missing}.")
         values = json.loads(json.dumps({name: saved[name] for name in names}))
         values |= {name: tuple(values[name]) for name in ("assumptions", "notes", "methods")}

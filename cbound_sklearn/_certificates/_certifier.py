@@ -35,7 +35,7 @@ def issue(
     `methods` are the named bounds on the error among which δ is divided.
     """
     inputs = _inputs(samples, wanted, methods)
-    assumptions = findings.assumptions + [wording.BACKTESTED] * ("backtests" in inputs)
+    assumptions = findings.assumptions + ([wording.BACKTESTED] if "backtests" in inputs else [])
     draft = Certificate(
         bound=1.0,
         delta=float(delta),
@@ -126,12 +126,14 @@ def warn_if_withheld(
 
 def _shortcomings(draft: Certificate, bound: float) -> list[str]:
     """Say where a true bound on the error would leave a reader with a false picture."""
-    if (confusion := draft._confusion) is None:
+    confusion = draft._confusion
+    if confusion is None:
         return []
     counts = draft._grounds.counts
     notes = []
     is_binary = len(confusion.labels) == 2
-    if missed := confusion.never_predicted():
+    missed = confusion.never_predicted()
+    if missed:
         cure = "Fit with class_weight='balanced'"
         if is_binary:
             cure += f", or use CertifiedClassifier(model, target='recall', pos_label={missed[0]!r})"
@@ -139,7 +141,8 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
             cure = "Lower the level, or give it more informative features"
         notes.append(f"On these rows the model never predicts {_listed(missed)}. {cure}.")
     totals = confusion.class_totals() if draft._grounds.wanted.metrics else counts.classes
-    if absent := [each["label"] for each in totals or () if not each["n_actual"]]:
+    absent = [each["label"] for each in totals or () if not each["n_actual"]]
+    if absent:
         notes.append(f"None of these rows has {_listed(absent)}, so its claims say nothing.")
     notes += _unmeasured(draft)
     if counts.subgroups:
@@ -200,7 +203,7 @@ def _unmeasured(draft: Certificate) -> list[str]:
 
 def _listed(labels: list[object]) -> str:
     shown = ", ".join(map(repr, labels[:_SHOWN_LABELS]))
-    more = f" and {len(labels) - _SHOWN_LABELS} more" * (len(labels) > _SHOWN_LABELS)
+    more = f" and {len(labels) - _SHOWN_LABELS} more" if len(labels) > _SHOWN_LABELS else ""
     return f"the class{'es' * (len(labels) > 1)} {shown}{more}"
 
 
@@ -216,4 +219,4 @@ def _advice(method: str, evidence: Evidence, bound: float) -> list[str]:
         f"The bound is loose because {evidence.n_samples} is a small sample: with too few "
         "rows no method can say much. Four times as many would roughly halve the slack."
     )
-    return [small] * (evidence.n_samples < 300) + NAMED_BOUNDS[method].advice(evidence)
+    return ([small] if evidence.n_samples < 300 else []) + NAMED_BOUNDS[method].advice(evidence)

@@ -30,7 +30,9 @@ class Wanted(NamedTuple):
     @classmethod
     def read(cls, inputs: Mapping[str, Any]) -> Self:
         """Invert `as_inputs`."""
-        costs = Costs(np.array(inputs["cost"])) if "cost" in inputs else None
+        costs = None
+        if "cost" in inputs:
+            costs = Costs(np.array(inputs["cost"]))
         classes = [each["label"] for each in inputs.get("classes", ())]
         return cls(classes, costs, inputs.get("metrics", {}))
 
@@ -267,7 +269,8 @@ class ClassClaim(Claim):
     def _failures(self, confusion: Confusion) -> Rate: ...
 
     def rate(self, counts: Counts) -> Rate | None:
-        if (confusion := self._confusion(counts)) is not None:
+        confusion = self._confusion(counts)
+        if confusion is not None:
             return self._failures(confusion)
         if self.subgroup is not None or counts.classes is None:
             return None
@@ -336,7 +339,8 @@ class CostClaim(Claim):
         return self.costs.unscaled(rate)
 
     def rate(self, counts: Counts) -> Rate | None:
-        if (confusion := self._confusion(counts)) is None:
+        confusion = self._confusion(counts)
+        if confusion is None:
             return None
         return self.costs.rate(confusion, is_whole=self.subgroup is None)
 
@@ -406,7 +410,9 @@ class MetricClaim(Claim):
         codes = range(len(self.grounds.wanted.classes))
         recalls = (RecallClaim(self.grounds, None, code).value for code in codes)
         implied = self.metric.implied_by(recalls)
-        return super().value if implied is None else max(super().value, implied)
+        if implied is None:
+            return super().value
+        return max(super().value, implied)
 
     @property
     def most(self) -> float:
@@ -519,7 +525,8 @@ def list_claims(grounds: Grounds, bound: float) -> list[Claim]:
     """Return those of the target, then those about all the rows, then those of each subgroup."""
     claims = [*_about_the_target(grounds), StatedError(grounds, None, bound)]
     claims += _beside_the_error(grounds, None)
-    if (breakdown := grounds.counts.subgroups) is not None:
+    breakdown = grounds.counts.subgroups
+    if breakdown is not None:
         for value in breakdown.values:
             subgroup = Subgroup(breakdown.column, value)
             claims += [ErrorClaim(grounds, subgroup), *_beside_the_error(grounds, subgroup)]
@@ -532,7 +539,8 @@ def list_gap_claims(grounds: Grounds) -> list[GapClaim]:
 
 
 def _about_the_target(grounds: Grounds) -> list[Claim]:
-    if (target := grounds.target) is None:
+    target = grounds.target
+    if target is None:
         return []
     if target.goal.abstains:
         share = AcceptedShareClaim(grounds, None)

@@ -73,7 +73,9 @@ class Confusion:
 
     def as_inputs(self) -> dict[str, Any]:
         # Not `asdict`, which would copy each of many cells.
-        names = ["labels", "cells", "n_groups", "by_group"] + ["forfeited"] * bool(self.forfeited)
+        names = ["labels", "cells", "n_groups", "by_group"] + (
+            ["forfeited"] if self.forfeited else []
+        )
         return {name: getattr(self, name) for name in names}
 
     def shares(self, name: str, code: int = 0) -> Shares | None:
@@ -155,7 +157,7 @@ class Confusion:
         as_counted = np.roll(scaled, -1, axis=1).diagonal()
         most_uncounted = self.forfeited * float((scaled.max(axis=1) - as_counted).max())
         cost = min(float(masses @ scaled[truth, predicted]) + most_uncounted, self.total)
-        return Rate(cost, self.total, self.n_groups, False)
+        return Rate(cost, self.total, self.n_groups, is_count=False)
 
 
 @saved_as("breakdown")
@@ -314,7 +316,8 @@ class Gaps:
     def rates(self, name: str, whole: Confusion) -> list[list[Rate]]:
         """Return, for each class that it is about, the rate in each subgroup."""
         codes: Any = [0] if name == "error" else range(len(whole.labels))
-        codes = codes if self.positive is None else [whole.labels.index(self.positive)]
+        if self.positive is not None:
+            codes = [whole.labels.index(self.positive)]
         parts = self.parts(whole).values()
         return [[GAP_RATES[name](part, code) for part in parts] for code in codes]
 

@@ -27,9 +27,9 @@ def is_higher_better(metric: str) -> bool:
 
 
 def title_of(metric: str) -> str:
-    return (
-        METRICS[metric].title if metric in METRICS else {ERROR: "error", COST: "mean cost"}[metric]
-    )
+    if metric in METRICS:
+        return METRICS[metric].title
+    return {ERROR: "error", COST: "mean cost"}[metric]
 
 
 class Outcomes(NamedTuple):

@@ -245,7 +245,8 @@ def _share_above(scores: PerRow, others: PerRow, masses: PerRow | None = None) -
 def _mean_of_strata(
     values: PerRow, strata: PerRow, n_strata: int, masses: PerRow | None
 ) -> Linearised | None:
-    masses = np.ones(len(values)) if masses is None else masses
+    if masses is None:
+        masses = np.ones(len(values))
     totals = np.bincount(strata, masses, n_strata)
     if not totals.all():
         return None

@@ -74,7 +74,9 @@ class AUC(Metric):
     has_own_part = True
 
     def codes(self, labels: list[Any], pos_label: Any) -> list[int | None]:
-        return [None] if len(labels) == 2 else [*range(len(labels))]
+        if len(labels) == 2:
+            return [None]
+        return list(range(len(labels)))
 
     def losses(self, truth: PerRow, answers: Answers, n_classes: int) -> list[Loss]:
         scores = answers.class_scores
@@ -96,7 +98,7 @@ class F1(Metric):
 
     def codes(self, labels: list[Any], pos_label: Any) -> list[int | None]:
         if len(labels) > 2:
-            return [*range(len(labels))]
+            return list(range(len(labels)))
         return [find_event(labels, pos_label, "metrics=['f1'], pos_label={}")]
 
     def losses(self, truth: PerRow, answers: Answers, n_classes: int) -> list[Loss]:

@@ -183,7 +183,8 @@ class Holdout(NamedBound[HoldoutEvidence]):
 
     def describe(self, evidence: HoldoutEvidence) -> str:
         tail = "Hoeffding's" if evidence.grouped else "the exact binomial"
-        tail = "a betting" if evidence.by_group else tail
+        if evidence.by_group:
+            tail = "a betting"
         return f"a holdout with {tail} bound, on {evidence.describe()}"
 
     def advice(self, evidence: HoldoutEvidence) -> list[str]:
@@ -229,7 +230,8 @@ class MomentEvidence(Evidence):
         return not self.n_samples or self.statistics.n_pair_samples == 0
 
     def describe(self) -> str:
-        if (n_pairs := self.statistics.n_pair_samples) is None:
+        n_pairs = self.statistics.n_pair_samples
+        if n_pairs is None:
             return super().describe()
         return f"{self.n_samples:,} rows out of each voter's bag and {n_pairs:,} out of each pair's"
 
@@ -276,7 +278,7 @@ class MomentBound(NamedBound[MomentEvidence]):
             f"The voters' disagreement, {statistics.disagreement:.3f}, is near its largest "
             "value (½ for two classes), where bounds of the C-bound family say little."
         )
-        return [text] * (statistics.disagreement_gap < 0.1) + super().advice(evidence)
+        return ([text] if statistics.disagreement_gap < 0.1 else []) + super().advice(evidence)
 
 
 def _lacasse(number: int, **options: bool) -> MomentBound:

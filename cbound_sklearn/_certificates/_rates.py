@@ -73,7 +73,8 @@ def error_at_most(shares: Shares, delta: float) -> float:
     radius = cost / counts.sum()
 
     def is_ruled_out(alternative: float) -> bool:
-        if (risk := kl_upper(alternative, radius)) >= 1:
+        risk = kl_upper(alternative, radius)
+        if risk >= 1:
             return True
         gains = (1 - losses) * (1 - alternative) / (1 - risk) + losses * alternative / risk
         return bool(counts @ np.log(gains) > cost * (1 + 1e-9))
@@ -156,7 +157,8 @@ class Rate(NamedTuple):
         if self.shares:
             return rate_at_most(self.shares, delta)
         failures = min(max(self.failures, 0), self.total)
-        if (m := self.n_groups) is not None:
+        m = self.n_groups
+        if m is not None:
             radius = math.log(2 / delta) / m
             most = kl_upper(min(failures / m, 1), radius)
             return safe_bound(most / (most + kl_lower(min((self.total - failures) / m, 1), radius)))
@@ -212,7 +214,8 @@ def drift_between(sums: Array, sizes: Array, variance: float, delta: float) -> f
     """
     sums = sums[sizes > 0]
     sizes = sizes[sizes > 0]
-    if (n_periods := len(sizes)) < 2:
+    n_periods = len(sizes)
+    if n_periods < 2:
         return 0.0
     total = sizes.sum()
     squares = sizes @ np.square(sums / sizes - sums.sum() / total)
@@ -305,7 +308,8 @@ def event_rates(
     for first in range(0, n_bins, width):
         sums = [each[:, first : first + width].sum(axis=1).tolist() for each in samples]
         rates = [Rate(events, others + events, n_groups) for others, events in sums]
-        if (observed := rates[0].observed) is not None:
+        observed = rates[0].observed
+        if observed is not None:
             ends = min(r.at_least(share) for r in rates), max(r.at_most(share) for r in rates)
             stop = edges[min(first + width, n_bins)]
             bands.append(Band(edges[first], stop, rates[0].total, observed, *ends))

@@ -70,8 +70,10 @@ class Measures:
             return cls(len(truth), auc, [], ks)
         own = chances[np.arange(len(truth)), truth]
         brier = float((1 + np.einsum("ij,ij->i", chances, chances) - 2 * own).mean() / 2)
-        if (width := chances.shape[1]) == 2:
-            auc, ks = _ranking(chances[:, 1], is_second := truth == 1)
+        width = chances.shape[1]
+        if width == 2:
+            is_second = truth == 1
+            auc, ks = _ranking(chances[:, 1], is_second)
             return cls(len(truth), auc, _bands(chances[:, 1], is_second), ks, brier)
         each = [
             _ranking(chances[:, c], truth == c) for c in range(width * (width <= _MOST_CLASSES))
@@ -135,7 +137,9 @@ def binned_auc(by_class: Array) -> float | None:
     """Return the AUC of scores that are known by their bins alone."""
     negatives, positives = by_class
     n_pairs = negatives.sum() * positives.sum()
-    return float(positives @ (negatives.cumsum() - negatives / 2) / n_pairs) if n_pairs else None
+    if not n_pairs:
+        return None
+    return float(positives @ (negatives.cumsum() - negatives / 2) / n_pairs)
 
 
 def _bands(chances: Array, happened: PerRow) -> list[list[float]]:
@@ -294,7 +298,9 @@ def with_histograms(
     else:
         bound_rows = thinned(bound_rows, groups, X.shape[1], rng)
         pairs = None
-    columns, by_value = _count(X, groups, (prior_rows, bound_rows), rng, pairs, width**2)
+    columns, by_value = _count(
+        X=X, groups=groups, split=(prior_rows, bound_rows), rng=rng, pairs=pairs, n_pairs=width**2
+    )
     return replace(record, columns=columns, by_value=by_value)
 
 
@@ -310,7 +316,8 @@ def histograms_without_split(
 
 
 def thinned(rows: Positions, groups: PerRow | None, width: int, rng: np.random.Generator) -> Array:
-    if (share := _COUNTED_VALUES / max(len(rows) * max(width, 100), 1)) >= 1:
+    share = _COUNTED_VALUES / max(len(rows) * max(width, 100), 1)
+    if share >= 1:
         return rows
     units, n_units = number_units(None if groups is None else groups[rows], len(rows))
     return np.asarray(rows[split_rows(n_units, max(int(share * n_units), 1), units, rng)[1]])
@@ -357,4 +364,11 @@ class Provenance:
         before = sketch_of(X) if steps and X is not None else None
         judged = [] if leak else digests(steps)
         sketch = held_out.sketch and held_out.sketch.without_labels()
-        return cls(sketch, held_out.has_groups, before, judged, leak, held_out.n_fillings)
+        return cls(
+            sketch=sketch,
+            grouped=held_out.has_groups,
+            sketch_before_steps=before,
+            steps=judged,
+            leak=leak,
+            n_fillings=held_out.n_fillings,
+        )

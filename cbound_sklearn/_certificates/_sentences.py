@@ -23,7 +23,8 @@ def in_sentences(certificate: Certificate) -> str:
         return fill(headline(certificate).splitlines())
     urgent = warnings_in(certificate.notes)
     lines = [*urgent, headline(certificate), basis(certificate)]
-    if claims := _other_claims(certificate):
+    claims = _other_claims(certificate)
+    if claims:
         heading = "These hold together with it:"
         if "backtests" in certificate.inputs:
             heading = "These too are at their worst over the proof and the backtests:"
@@ -40,7 +41,7 @@ def headline(certificate: Certificate) -> str:
         return f"The certificate is withheld. {certificate.withheld}"
     miss, level = _about_the_target(certificate)
     scope = ", each group counting equally" * certificate.inputs["grouped"]
-    scope += ", unweighted" * (WEIGHTS in certificate.assumptions)
+    scope += ", unweighted" if WEIGHTS in certificate.assumptions else ""
     if "backtests" in certificate.inputs:
         return miss + _with_backtests(certificate, level, scope)
     opening = f"{miss}With {confidence(certificate.delta)}, this model's"
@@ -59,7 +60,8 @@ def headline(certificate: Certificate) -> str:
 
 def _about_the_target(certificate: Certificate) -> tuple[str, str | None]:
     """Return what must be said of a missed target, and the level that is reached if any is."""
-    if (target := certificate._target) is None:
+    target = certificate._target
+    if target is None:
         return "", None
     if certificate.target_met:
         return "", target.written_level
@@ -74,7 +76,8 @@ def _with_backtests(certificate: Certificate, level: str | None, scope: str) -> 
     """Give the figure to plan with, then what is proved, and then what is backtested."""
     plan = f"an error of at most {percent(certificate.bound)}"
     proved = f"the error is at most {percent(certificate.proved_bound)}"
-    if (target := certificate._target) is not None and level is not None:
+    target = certificate._target
+    if target is not None and level is not None:
         plan = f"at least {level} {target.quantity}, and {plan}"
         proved = f"this level is reached and {proved}"
     sentences = [
@@ -128,7 +131,8 @@ def basis(certificate: Certificate) -> str:
     if not certificate.n_samples:
         return f"No {'groups' if inputs['grouped'] else 'rows'} were available to compute it on."
     text = f"Method: {NAMED_BOUNDS[method].describe(certificate._samples[0].evidence[method])}."
-    if distinct := inputs.get("distinct"):
+    distinct = inputs.get("distinct")
+    if distinct:
         fewer = NAMED_BOUNDS[method].evidence_type.read(distinct)
         text += (
             " Some rows are copies, so each claim must also pass a backtest on rows that were not "
@@ -139,18 +143,21 @@ def basis(certificate: Certificate) -> str:
         text += f" It allows for a choice among {certificate.n_candidates:,} candidates."
     if certificate.n_calls is not None:
         text += f" It holds for all {certificate.n_calls:,} calls of partial_fit together."
-    if (target := certificate._target) and target.n_classifiers > 1:
+    target = certificate._target
+    if target and target.n_classifiers > 1:
         text += f" It allows for the choice among {target.n_classifiers:,} thresholds."
     return text
 
 
 def comparison(certificate: Certificate) -> list[str]:
     """Say what a model that ignores X would have done on the same rows."""
-    if (confusion := certificate._confusion) is None:
+    confusion = certificate._confusion
+    if confusion is None:
         return []
     label, error = confusion.commonest()
     text = f"Baseline: always predicting {label!r}, the commonest class, errs on {error:.1%}."
-    if (costs := certificate._grounds.wanted.costs) is not None:
+    costs = certificate._grounds.wanted.costs
+    if costs is not None:
         label, cost = costs.best_constant(confusion)
         text += f" The cheapest constant answer, {label!r}, costs {cost:.3g} a row."
     return [text]

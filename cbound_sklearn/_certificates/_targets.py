@@ -26,10 +26,10 @@ class Outcome(NamedTuple):
         return np.asarray((is_hit == self.is_hit) & (is_above == self.is_above))
 
 
-_HITS_ABOVE = Outcome(True, True)
-_HITS_BELOW = Outcome(True, False)
-_OTHERS_ABOVE = Outcome(False, True)
-_OTHERS_BELOW = Outcome(False, False)
+_HITS_ABOVE = Outcome(is_hit=True, is_above=True)
+_HITS_BELOW = Outcome(is_hit=True, is_above=False)
+_OTHERS_ABOVE = Outcome(is_hit=False, is_above=True)
+_OTHERS_BELOW = Outcome(is_hit=False, is_above=False)
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,9 @@ class Target:
         if self.fallback is None:
             return self.level * self.is_met(delta, n_groups)
         rate, weight = _read(self.fallback, n_groups)
-        return min(1 - rate.at_most(delta * TARGET_SHARE * weight), self.level) if weight else 0.0
+        if not weight:
+            return 0.0
+        return min(1 - rate.at_most(delta * TARGET_SHARE * weight), self.level)
 
     @property
     def at_threshold(self) -> Test | None:

@@ -53,7 +53,8 @@ class Sweep:
         n_groups: int | None = None,
     ) -> Self:
         n_reached = np.searchsorted(thresholds, scores, side="right")
-        masses = np.ones(len(scores)) if masses is None else masses
+        if masses is None:
+            masses = np.ones(len(scores))
         hits, others = (
             np.bincount(n_reached, masses * kind, len(thresholds) + 1)[::-1].cumsum()[::-1].copy()
             for kind in (is_hit, ~is_hit)
@@ -62,7 +63,9 @@ class Sweep:
 
     def _mass(self, outcome: Outcome) -> Array:
         masses = self.hits if outcome.is_hit else self.others
-        return masses[1:] if outcome.is_above else np.asarray(masses[0] - masses[1:])
+        if outcome.is_above:
+            return masses[1:]
+        return np.asarray(masses[0] - masses[1:])
 
     def sums(self, goal: Goal) -> tuple[Array, Array]:
         """Return the failures and the total at each threshold."""
@@ -153,7 +156,10 @@ def weigh_tests(goal: Goal, level: float, delta: float, expected: Sweep) -> Arra
     best = max(_PAST_BEST * totals[evidence.argmax()], fewest)
     # Starts that serve to find the best level within reach, where this one may be missed.
     is_unlikely = evidence.max() < 1 or totals[evidence.argmax()] < np.log(delta) / np.log(level)
-    spare = 1.0 if totals[-1] < np.log(delta) / np.log(level) else _SPARE_WEIGHT * is_unlikely
+    if totals[-1] < np.log(delta) / np.log(level):
+        spare = 1.0
+    else:
+        spare = _SPARE_WEIGHT * is_unlikely
     weights[order] = (1 - spare) * _starts(totals, fewest, best)
     weights[order] += spare * _starts(totals, min(fewest, _FEWEST_ROWS), totals[-1])
     return weights
@@ -161,7 +167,10 @@ def weigh_tests(goal: Goal, level: float, delta: float, expected: Sweep) -> Arra
 
 def _starts(totals: Array, fewest: float, most: float) -> Array:
     """Spread a weight of 1 over the thresholds that leave between so many rows."""
-    n_starts = 1 + round(np.log(most / fewest) / np.log(_START_RATIO)) if fewest else 1
+    if fewest:
+        n_starts = 1 + round(np.log(most / fewest) / np.log(_START_RATIO))
+    else:
+        n_starts = 1
     sizes = most / (most / fewest if fewest else 1.0) ** np.linspace(0, 1, n_starts)
     starts = np.minimum(np.searchsorted(totals, sizes * (1 - 1e-9)), len(totals) - 1)
     shares = np.sqrt(sizes + 1)
@@ -217,7 +226,10 @@ def choose_threshold(
         for run, own in zip(runs, passed, strict=True):
             first = np.flatnonzero(~own[:last]).max(initial=-1) + 1
             # Of nested rates, the last test implies all those before it.
-            proof = [(run[last][0], 1.0)] if is_nested else run[first : last + 1]
+            if is_nested:
+                proof = [(run[last][0], 1.0)]
+            else:
+                proof = run[first : last + 1]
             found.append(replace(target, tests=[as_test(*test) for test in proof]))
         return int(order[last]), found
 
@@ -313,7 +325,8 @@ def _highest(
         return not all(rate.is_below(limit, delta) for rate in rates(floor))
 
     candidates = np.unique(scores[0][concerned[0]]).tolist()
-    if not (n_passed := bisect_left(candidates, True, key=fails)):
+    n_passed = bisect_left(candidates, True, key=fails)
+    if not n_passed:
         return -np.inf, [Rate(0.0, 0.0)] * len(scores)
     return candidates[n_passed - 1], rates(candidates[n_passed - 1])
 
@@ -326,7 +339,8 @@ def describe_sets(floors: PerClass, scores: Array, classes: PerClass) -> list[st
             f"On the bound rows a set held {sizes.mean():.2f} classes on average, and "
             f"{np.mean(sizes == 0):.1%} of the sets were empty."
         )
-    if always := classes[np.isneginf(floors)].tolist():
+    always = classes[np.isneginf(floors)].tolist()
+    if always:
         notes.append(
             f"Every set holds {quoted(always)}: there are too few bound rows to leave any out at "
             "this level. Collect more, raise certification_size, or lower the level."

@@ -71,7 +71,10 @@ class Periods:
     def of(cls, times: Times, blocks: PerRow) -> Self:
         moments = np.unique(times.values)
         # One later year still tells that periods are years.
-        finest = np.diff(moments).min() if len(moments) > 1 else 365.0 * DAY
+        if len(moments) > 1:
+            finest = np.diff(moments).min()
+        else:
+            finest = 365.0 * DAY
         span = np.ptp(np.quantile(moments, [0.05, 0.95]))  # safe from a date that means "never"
         if times.clock.is_calendar:
             step = max(finest, min(DAY, span / _FEWEST_PERIODS))

@@ -44,7 +44,9 @@ def percent(value: float, *, up: bool = True) -> str:
 
 
 def gap_limits(low: float, high: float) -> str:
-    return f"at least {percent(low, up=False)} and " * (low > 0) + f"at most {percent(high)}"
+    return (
+        f"at least {percent(low, up=False)} and " if low > 0 else ""
+    ) + f"at most {percent(high)}"
 
 
 def amount(value: float, *, up: bool = True) -> str:

@@ -67,7 +67,7 @@ def _compiled_type(hint: Any) -> Any:
     if hasattr(hint, "__metadata__"):
         return hint.__metadata__[0]
     fields = get_type_hints(hint, include_extras=True).values()
-    return types.BaseTuple.from_types([*map(_compiled_type, fields)], hint)
+    return types.BaseTuple.from_types(list(map(_compiled_type, fields)), hint)
 
 
 def kernel(function: Function, optimisation: int = 3) -> Function:
@@ -118,7 +118,8 @@ class _Announcer(event.Listener):
         self.say = say
 
     def on_start(self, started: Any) -> None:
-        if (function := started.data["dispatcher"].py_func) in _KERNELS:
+        function = started.data["dispatcher"].py_func
+        if function in _KERNELS:
             self.say(f"compiling {function.__name__}, once for this machine")
 
     def on_end(self, ended: Any) -> None:

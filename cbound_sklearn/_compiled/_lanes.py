@@ -67,7 +67,9 @@ def total(lanes: Array) -> float:
 
 def padded(n_scores: int) -> int:
     """Return the width of a row of scores: one alone, or whole runs."""
-    return 1 if n_scores == 1 else -(-n_scores // LANES) * LANES
+    if n_scores == 1:
+        return 1
+    return -(-n_scores // LANES) * LANES
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:

@@ -34,14 +34,19 @@ class Rows(NamedTuple):
 def best_constant(class_weights: Array) -> Array:
     """Return the scores that have the least loss. Each class gets half a row, to keep it finite."""
     logs = np.log(class_weights + 0.5)
-    return np.diff(logs) if len(logs) == 2 else np.asarray(logs - logs.mean())
+    if len(logs) == 2:
+        return np.diff(logs)
+    return np.asarray(logs - logs.mean())
 
 
 def constant_odds(scores: Array, n_rows: int) -> Array:
     """Return the odds of so many rows that all have these scores."""
     odds = aligned_zeros((n_rows, padded(len(scores))), np.float32)
     own = np.exp(scores)
-    odds[:, : len(scores)] = own if len(scores) == 1 else own / own.sum()
+    if len(scores) == 1:
+        odds[:, : len(scores)] = own
+    else:
+        odds[:, : len(scores)] = own / own.sum()
     return odds
 
 

@@ -29,7 +29,7 @@ from . import (
     subroutine,
 )
 
-_FACTORIALS = np.array([*map(factorial, range(9))], np.float64)
+_FACTORIALS = np.array(list(map(factorial, range(9))), np.float64)
 
 
 class Scratch(NamedTuple):

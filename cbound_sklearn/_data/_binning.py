@@ -113,7 +113,10 @@ class DenseBins:
 
         def add(rows: slice, counts: Array) -> None:
             some = labels[rows].astype(np.intp)
-            masses = np.ones(len(some)) if weights is None else widened(weights[rows, None])[:, 0]
+            if weights is None:
+                masses = np.ones(len(some))
+            else:
+                masses = widened(weights[rows, None])[:, 0]
             count_classes(self.codes, rows.start, self.starts, some, masses, counts)
 
         return self._summed(add, (self.starts[-1], n_classes))
@@ -208,9 +211,10 @@ class SparseBins:
         return self.histogram(_class_weights(labels, n_classes, weights))
 
     def joint_histogram(self, weights: PerRow | None) -> Array:
-        weighted = (
-            self.indicator if weights is None else sparse.diags_array(weights) @ self.indicator
-        )
+        if weights is None:
+            weighted = self.indicator
+        else:
+            weighted = sparse.diags_array(weights) @ self.indicator
         joint = (self.indicator.T @ weighted).toarray()
         unusual = np.diag(joint).copy()
         total = np.asarray(self.n_rows if weights is None else weights.sum())
@@ -382,7 +386,8 @@ class Binning:
     def _with_special(self, runs: Runs, finds_codes: bool) -> Self:
         if not len(runs.values):
             return self
-        owners = np.repeat(np.arange(n_features := self.schema.n_columns), self.n_thresholds)
+        n_features = self.schema.n_columns
+        owners = np.repeat(np.arange(n_features), self.n_thresholds)
         special, owners, cuts = set_apart(runs, owners, self.thresholds, finds_codes=finds_codes)
         counts = np.bincount(owners, minlength=n_features)
         return replace(self, thresholds=cuts, n_thresholds=counts, special=special)
@@ -440,7 +445,7 @@ class Binning:
 
     def with_cuts(self, cuts: dict[int, Array]) -> Self:
         every = [cuts[j] if j in cuts else self.cuts(j) for j in range(self.schema.n_columns)]
-        counts = np.array([*map(len, every)], dtype=np.intp)
+        counts = np.array(list(map(len, every)), dtype=np.intp)
         return replace(self, thresholds=np.concatenate(every), n_thresholds=counts)
 
     def without_cuts_in(self, windows: dict[int, Window]) -> Self:
@@ -460,7 +465,7 @@ class Binning:
     def renamed(self, labels: list[Any] | None) -> Self:
         if labels is None:
             return self
-        names = [*map(printed_name, labels)]
+        names = list(map(printed_name, labels))
         return replace(self, schema=replace(self.schema, given_names=names, labels=labels))
 
     def cuts(self, feature: int) -> Array:
@@ -534,7 +539,8 @@ class Binning:
     def transform(
         self, X: Table, rows: Positions | None, n_jobs: int | None
     ) -> DenseBins | SparseBins:
-        if X.shape[1] != (schema := self.schema).n_columns:  # the kernels check no index
+        schema = self.schema
+        if X.shape[1] != schema.n_columns:  # the kernels check no index
             raise ValueError(f"X has {X.shape[1]} features, and the voters {schema.n_columns}.")
         if is_sparse(X):
             return self._transform_sparse(take_rows(X, rows))
@@ -553,7 +559,8 @@ class Binning:
             positions = take_rows(schema[j].positions(column), rows)
             codes[j] = self._grouped[j].take(positions) if j in self.level_bins else positions
 
-        if len(numeric := self._numeric):
+        numeric = self._numeric
+        if len(numeric):
             read = _reader(X, numeric, schema)
 
             def fill(span: slice) -> None:
@@ -589,7 +596,10 @@ class Binning:
         chunks = row_chunks(X.nnz, _BLOCK_ENTRIES)
         bins = np.concatenate([self._bisect(X.data[some], X.indices[some]) for some in chunks])
         unusual = (bins != usual[X.indices]).astype(np.float64)
-        index_type = np.int32 if max(X.nnz, self.starts[-1]) < 1 << 31 else np.int64
+        if max(X.nnz, self.starts[-1]) < 1 << 31:
+            index_type = np.int32
+        else:
+            index_type = np.int64
         indicator = sparse.csr_array(
             (unusual, bins.astype(index_type), X.indptr.astype(index_type)),
             shape=(X.shape[0], self.starts[-1]),
@@ -614,7 +624,8 @@ def marked_columns(chosen: Any, labels: list[Any] | None, n_columns: int) -> Arr
     allowed = f"'from_dtype', or labels, positions or a mask of the {n_columns} columns of X"
     is_listed = isinstance(chosen, Iterable) and not isinstance(chosen, str)
     require(is_listed, "categorical_features", chosen, allowed)
-    if len(given := list(chosen)) and all(isinstance(each, bool | np.bool_) for each in given):
+    given = list(chosen)
+    if len(given) and all(isinstance(each, bool | np.bool_) for each in given):
         require(len(given) == n_columns, "categorical_features", chosen, allowed)
         return np.array(given)
     marked[find_columns(given, labels, n_columns, "categorical_features")] = True
@@ -624,7 +635,8 @@ def marked_columns(chosen: Any, labels: list[Any] | None, n_columns: int) -> Arr
 def _reader(X: Table, numeric: Array, schema: Schema) -> Reader:
     """Return a function that gives some rows of some numeric features as (features, rows)."""
     is_plain = schema.is_plain or all(schema[j].is_plain for j in numeric)
-    X = as_float_matrix(X) if is_plain else X
+    if is_plain:
+        X = as_float_matrix(X)
     if schema.is_plain and (floats := unboxed(X)) is not None:
         X = floats
     if not (is_numeric_matrix(X) and is_plain):

@@ -146,7 +146,8 @@ def meaning(value: Any) -> Any:
         return value
     if isinstance(value, str) and value.strip().isdecimal() and len(value) < 100:
         return int(value)  # a long code would lose digits as a float
-    if (reading := read_cell(value)) is None or (isinstance(value, str) and _HUGE.search(value)):
+    reading = read_cell(value)
+    if reading is None or (isinstance(value, str) and _HUGE.search(value)):
         return folded(str(value))
     if reading.kind != NUMBER:
         return reading
@@ -224,13 +225,15 @@ def parse(value: Any) -> Parsed:
 
 
 def _quantity(text: str) -> Parsed:
-    if not (found := _QUANTITY.fullmatch(text)) or ("(" in text) != (")" in text):
+    found = _QUANTITY.fullmatch(text)
+    if not found or ("(" in text) != (")" in text):
         return Parsed({})
     before, prefix, between, digits, after, suffix, _ = found.groups("")
     sign = -1 if {"-", "("} & {*before, *between, *after} else 1
     readings = {}
     for mark, numeral in _NUMERALS.items():
-        if parts := numeral.fullmatch(digits):
+        parts = numeral.fullmatch(digits)
+        if parts:
             plain = digits.replace(parts[2] or "_", "").replace(mark, ".")
             readings[mark] = Reading(NUMBER, sign * float(plain))
     return Parsed(readings, prefix, suffix)
@@ -240,14 +243,17 @@ def _moments(text: str) -> dict[str, Reading]:
     if len(text) > 60 or not (found := _MOMENT.fullmatch(text)):
         return {}
     day, hour, minute, second, half, utc, offset = found.groups("")
-    hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
+    if half:
+        hours = int(hour or 0) % 12 + 12 * (half == "pm")
+    else:
+        hours = int(hour or 0)
     clock = f"{hours:02}:{minute or '00'}:{second or '00'}{offset or 'Z' * bool(utc)}"
     if hour and (days := re.fullmatch(r"(?:(-?\d+) days?)?", day)):
         since = read_cell(f"1970-01-01 {clock}")
         kind, whole = (DURATION, 86400 * int(days[1])) if day else (CLOCK, 0)
         return dict.fromkeys(WAYS, Reading(kind, whole + since.value)) if since else {}
     dates = _dates(day)
-    moments = {date: read_cell(f"{date} {clock}") for date in {*dates.values()}}
+    moments = {date: read_cell(f"{date} {clock}") for date in set(dates.values())}
     return {order: moment for order, date in dates.items() if (moment := moments[date])}
 
 
@@ -265,7 +271,7 @@ def _dates(text: str) -> dict[str, str]:
     if (
         len(parts) != 3
         or ":" in text
-        or not (is_spelled_out or len({*re.findall(r"\W+", text)}) < 2)
+        or not (is_spelled_out or len(set(re.findall(r"\W+", text))) < 2)
     ):
         return {}
     for order in ("dmy", "mdy", "ymd"):
@@ -275,7 +281,9 @@ def _dates(text: str) -> dict[str, str]:
         if year.isdecimal() and len(year) == 4 and day.isdecimal() and len(day) < 3:
             dates[order] = f"{year}-{_MONTHS.get(month, month):0>2}-{day:0>2}"
     is_plain = is_named or len(parts[0]) == 4
-    return dict.fromkeys(WAYS, *dates.values()) if is_plain and len(dates) == 1 else dates
+    if is_plain and len(dates) == 1:
+        return dict.fromkeys(WAYS, *dates.values())
+    return dates
 
 
 @saved_as("notation")
@@ -309,7 +317,9 @@ class Notation:
         if (parsed.prefix, parsed.suffix) == (self.prefix, self.suffix):
             return reading
         is_optional = not reading.value or (CURRENCY.fullmatch(unit) and not SCALE.fullmatch(unit))
-        return reading if parsed.unit == unit or (is_optional and not parsed.unit) else None
+        if parsed.unit == unit or (is_optional and not parsed.unit):
+            return reading
+        return None
 
     def _is_a_guess(self, parsed: Parsed, reading: Reading) -> bool:
         if self.sure_times and parsed.has_short_year:

@@ -81,7 +81,7 @@ def _cuts_around(
     if not is_fixed:  # or a bin between two cuts would hold no row
         above = np.searchsorted(values, cuts, side="right")
         neighbours = values.take([above - 1, above], mode="clip")
-        is_another_special = np.isin(neighbours, [*binning.special_of(feature).values()])
+        is_another_special = np.isin(neighbours, list(binning.special_of(feature).values()))
         is_another_special &= ~np.isin(neighbours, codes)
         cuts = cuts[~np.isin(neighbours, codes).any(axis=0) | is_another_special.any(axis=0)]
     below = np.nextafter(codes, -np.inf)

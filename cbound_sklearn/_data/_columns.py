@@ -58,12 +58,12 @@ class Column:
                 # Of equal objects, such as 1 and True, the one that came first stands for all.
                 if self.kind != LOOSE or all(type(value) is str for value in values):
                     return _Coded(
-                        self.name,
-                        self.kind,
-                        codes.take(rows),
-                        values,
-                        self.order,
-                        lambda: self._cells(rows),
+                        name=self.name,
+                        kind=self.kind,
+                        codes=codes.take(rows),
+                        levels=values,
+                        order=self.order,
+                        cells=lambda: self._cells(rows),
                     )
         return Column(self.name, self.data[rows])
 
@@ -125,7 +125,9 @@ class Column:
     @property
     def zone(self) -> str:
         name = getattr(self.dtype, "time_zone", None)
-        return NAIVE if name is None else UTC if name in ("UTC", "Etc/UTC", "+00:00") else LOCAL
+        if name is None:
+            return NAIVE
+        return UTC if name in ("UTC", "Etc/UTC", "+00:00") else LOCAL
 
     def order(self) -> list[Any]:
         """Return the declared levels of an ordered categorical column."""
@@ -243,7 +245,9 @@ class _Coded(Column):
 def unboxed(cells: Table) -> Array | None:
     """Return an array of number objects as floats. NumPy would read text too, in its own way."""
     if isinstance(cells, np.ndarray) and cells.dtype == object:
-        return cells.astype(np.float64) if set(map(type, cells.flat)) <= _PLAIN_NUMBERS else None
+        if set(map(type, cells.flat)) <= _PLAIN_NUMBERS:
+            return cells.astype(np.float64)
+        return None
     return None
 
 
@@ -264,13 +268,18 @@ def _plain(values: list[Any]) -> list[Any]:
 
 
 def get_columns(X: Table, positions: Sequence[int] | Positions | None = None) -> list[Column]:
-    wanted = range(X.shape[1]) if positions is None else [*map(int, positions)]
+    if positions is None:
+        wanted = range(X.shape[1])
+    else:
+        wanted = list(map(int, positions))
     if not is_frame(X):
         return [Column(f"x{position}", X[:, position]) for position in wanted]
     frame = read_once(X)
-    if unread := [j for j in wanted if j not in frame.columns]:
+    unread = [j for j in wanted if j not in frame.columns]
+    if unread:
         # All will be asked for, and they are cheaper together.
-        unread = [*range(X.shape[1])] if frame is X and not frame.whole else unread
+        if frame is X and not frame.whole:
+            unread = list(range(X.shape[1]))
         frame.columns.update(zip(unread, _read(frame, unread), strict=True))
     return [frame.columns[j] for j in wanted]
 
@@ -308,7 +317,14 @@ def _from_pandas(name: str, series: Any) -> Column:
     if dtype.name == "category" and len(dtype.categories) <= max(len(series), 300):
         kind = RANK if dtype.ordered else CATEGORY
         levels = dtype.categories.tolist()
-        return _Coded(name, kind, series.array.codes, levels, lambda: _plain(levels), wrapped)
+        return _Coded(
+            name=name,
+            kind=kind,
+            codes=series.array.codes,
+            levels=levels,
+            order=lambda: _plain(levels),
+            cells=wrapped,
+        )
     if dtype.name in ("object", "str", "string") and len(series) <= _FEW_ROWS:
         return Column(name, series.to_numpy(object))
     return Column(name, wrapped())
@@ -317,7 +333,9 @@ def _from_pandas(name: str, series: Any) -> Column:
 def number_types(X: Table) -> str | list[str]:
     """Return what `Schema.types` holds."""
     if not is_frame(X):
-        return str(X.dtype.name) if X.dtype.name in _NUMBER_TYPES.values() else [""] * X.shape[1]
+        if X.dtype.name in _NUMBER_TYPES.values():
+            return str(X.dtype.name)
+        return [""] * X.shape[1]
     names = (str(column.dtype) for column in get_columns(X))
     return [
         name if name in _NUMBER_TYPES.values() else _NUMBER_TYPES.get(name, "") for name in names
@@ -346,7 +364,7 @@ def _small_matrix(frame: Frame) -> Array | bool:
     if frame.whole and (whole := as_float_matrix(frame.whole)) is not frame.whole:
         return np.asarray(whole.T.take(frame.rows, axis=1).T)
     if not frame.whole and nw.dependencies.is_pandas_dataframe(frame.native):
-        dtypes = {*frame.native.dtypes.tolist()} if not frame.columns else None
+        dtypes = set(frame.native.dtypes.tolist()) if not frame.columns else None
         if dtypes and all(isinstance(each, np.dtype) and each.kind == "f" for each in dtypes):
             return np.asarray(frame.native.to_numpy(np.float64))
     arrays = [column.plain for column in get_columns(frame)]

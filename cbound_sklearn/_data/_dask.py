@@ -34,7 +34,8 @@ def blocks(collection: Any, optimised: bool = False) -> list[Any]:
     """Return a lazy block for each partition of the rows."""
     if is_lazy_frame(collection):
         # Fused, X and y would each run the tasks that they share.
-        collection = collection.optimize(fuse=False) if optimised else collection
+        if optimised:
+            collection = collection.optimize(fuse=False)
     elif len(getattr(collection, "numblocks", ())) == 2:
         collection = collection.rechunk({1: -1})
     return list(np.ravel(collection.to_delayed(optimize_graph=False)))
@@ -53,7 +54,8 @@ def tasks_in(graph: Any) -> Iterator[tuple[str, Any]]:
 def reorderings(collection: Any, optimised: bool = False) -> set[str]:
     """Name the steps that may have moved rows. Two of one name are one step, with one past."""
     if is_lazy_frame(collection):
-        collection = collection.optimize(fuse=False) if optimised else collection
+        if optimised:
+            collection = collection.optimize(fuse=False)
         # These leave the rows in order, whatever it took to compute a new column.
         collection = next(f for f in lineage(collection) if not _is(f, "Elemwise", "Repartition"))
     found = set()
@@ -64,7 +66,9 @@ def reorderings(collection: Any, optimised: bool = False) -> set[str]:
             if is_from_frame and (_REORDERS.search(name) or not _AS_READ.match(name)):
                 found.add(f"persisted {name}")
         elif not (name.startswith("blockwisemerge-") and task.kwargs["how"] == "left"):  # a look-up
-            does = task[1] if "-tree-" in name and isinstance(task, tuple) else None
+            does = None
+            if "-tree-" in name and isinstance(task, tuple):
+                does = task[1]
             does = does or getattr(getattr(task, "func", None), "__qualname__", "")
             found |= {name} if _REORDERS.search(f"{name}-{does}") else set()
     return found
@@ -87,7 +91,8 @@ def _is(frame: Any, *kinds: str) -> bool:
 
 def blocks_in_order(X: Any) -> list[Any]:
     """Return the blocks in the order of `X.compute()`, or refuse if that has none."""
-    if not (steps := reorderings(X)) and not lineage(X, "MapPartitions"):
+    steps = reorderings(X)
+    if not steps and not lineage(X, "MapPartitions"):
         return blocks(X)  # as many as X says that it has, so that a result can be assigned to it
     # This is what `compute` runs. It may sort all rows at once, and so break ties differently.
     whole = X.repartition(npartitions=1) if is_lazy_frame(X) else X
@@ -246,7 +251,9 @@ def _is_resorted(values: Any) -> bool | None:
     """Say whether `from_pandas` sorted the rows by their index. An array of them cannot tell."""
     if is_lazy_frame(values) or not is_dask(values):
         return any(f.expr.frame is not f.expr.operands[0] for f in lineage(values, "FromPandas"))
-    return None if any("frompandas" in name for name, _ in tasks_in(values.dask)) else False
+    if any("frompandas" in name for name, _ in tasks_in(values.dask)):
+        return None
+    return False
 
 
 def _column(X: Any, vector: Any) -> Any:
@@ -269,8 +276,10 @@ def _recut(vector: Any, own: list[Any], lengths: Sequence[int]) -> list[Any]:
     if own:
         sizes = known_lengths(vector) or dask.compute(*map(dask.delayed(_length), own))
     else:
-        vector = vector if _index(vector) is not None else as_vector(vector)
-        vector = np.full(sum(lengths), vector) if not vector.ndim else vector
+        if _index(vector) is None:
+            vector = as_vector(vector)
+        if not vector.ndim:
+            vector = np.full(sum(lengths), vector)
         sizes = (len(vector),)
     if sum(sizes) != sum(lengths):
         raise ValueError(f"X has {sum(lengths)} rows, but y or sample_weight has {sum(sizes)}.")
@@ -291,7 +300,9 @@ def _rows(pieces: list[Any], start: int, end: int) -> Any:
     if len(pieces) == 1 and end - start == len(pieces[0]):
         return pieces[0]
     if _index(pieces[0]) is None:
-        return np.concatenate(pieces)[start:end] if len(pieces) > 1 else pieces[0][start:end]
+        if len(pieces) > 1:
+            return np.concatenate(pieces)[start:end]
+        return pieces[0][start:end]
     import pandas
 
     return (pandas.concat(pieces) if len(pieces) > 1 else pieces[0]).iloc[start:end]
@@ -335,7 +346,7 @@ def in_memory(X: Table, *vectors: Any) -> tuple[Any, ...]:
 
         parts = dask.compute(*(paired(X, *vectors) if vectors else zip(blocks_in_order(X))))
         tables, *columns = zip(*([p for p in parts if p[0].shape[0]] or parts[:1]), strict=True)
-        whole = (None if c[0] is None else np.concatenate([*map(as_vector, c)]) for c in columns)
+        whole = (None if c[0] is None else np.concatenate(list(map(as_vector, c))) for c in columns)
         return stack_rows(tables), *whole
     return X, *(_loaded(X, vector) if is_dask(vector) else vector for vector in vectors)
 
@@ -349,7 +360,7 @@ def in_memory_with_time(X: Table, *vectors: Any, time: Any) -> tuple[Any, ...]:
 
 def _loaded(X: Table, vector: Any) -> Any:
     """Load a vector for an X in memory, as after the steps of a Pipeline."""
-    steps = _doubts(X, set(), vector, False)
+    steps = _doubts(X, set(), vector, optimised=False)
     tasks = tasks_in(vector.dask)
     # A column of a persisted frame has the order of all its other columns.
     is_column = any(name.startswith("getitem") and hasattr(type(t), "func") for name, t in tasks)
@@ -364,7 +375,8 @@ def compute_on_each(function: Callable[..., Any], model: Any, X: Any, *vectors: 
 
     shared = dask.delayed(model, traverse=False)
     tasks = (dask.delayed(_call)(function, shared, part) for part in paired(X, *vectors))
-    if not (results := [each for found in dask.compute(*tasks) for each in found]):
+    results = [each for found in dask.compute(*tasks) for each in found]
+    if not results:
         raise ValueError("X has no rows.")
     return results
 

@@ -111,7 +111,7 @@ class CellColumn:
         return self.n_keys == [count_keys(binning, column) for column in self.inputs]
 
     def codes(self, inputs: Inputs) -> Array:
-        cells = join_keys([*map(inputs.keys, self.inputs)], self.n_keys)
+        cells = join_keys(list(map(inputs.keys, self.inputs)), self.n_keys)
         if self._dense is not None:
             return self._dense.take(cells)
         places = np.searchsorted(self.cells, cells)
@@ -121,7 +121,8 @@ class CellColumn:
 
     @cached_property
     def _dense(self) -> Array | None:
-        if (n_cells := np.prod(self.n_keys)) > _MOST_DENSE_CELLS:
+        n_cells = np.prod(self.n_keys)
+        if n_cells > _MOST_DENSE_CELLS:
             return None
         table = np.full(n_cells, self.unlisted_bin, np.uint8)
         table[self.cells] = self.bins

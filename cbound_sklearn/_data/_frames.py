@@ -50,7 +50,7 @@ class Note(NamedTuple):
 
 def quoted(cells: Iterable[object]) -> str:
     shown = [repr(cell)[:_SHOWN_LENGTH] for cell in islice(cells, _SHOWN_CELLS + 1)]
-    return ", ".join(shown[:_SHOWN_CELLS]) + ", ..." * (len(shown) > _SHOWN_CELLS)
+    return ", ".join(shown[:_SHOWN_CELLS]) + (", ..." if len(shown) > _SHOWN_CELLS else "")
 
 
 _GATHERED: ContextVar[list[Note] | None] = ContextVar("notes", default=None)
@@ -58,7 +58,8 @@ _IS_MUTED = ContextVar("is_muted", default=False)
 
 
 def notify(*notes: Note) -> None:
-    if (gathered := _GATHERED.get()) is None:
+    gathered = _GATHERED.get()
+    if gathered is None:
         announce(notes)
     else:
         gathered.extend(notes)
@@ -126,7 +127,8 @@ class Frame:
         part = Frame(self.native, whole, own[rows])
         # Of a small table, step after step of a fit takes all the rows or all the prior rows.
         if whole.is_small:
-            if (key := part.rows.tobytes()) == np.arange(whole.shape[0]).tobytes():
+            key = part.rows.tobytes()
+            if key == np.arange(whole.shape[0]).tobytes():
                 return whole
             part.columns = whole.columns_of_parts.setdefault(key, {})
         return part
@@ -138,7 +140,9 @@ class Frame:
 
 
 def read_once(X: Table) -> Table:
-    return Frame(X) if not isinstance(X, Frame) and is_frame(X) else X
+    if not isinstance(X, Frame) and is_frame(X):
+        return Frame(X)
+    return X
 
 
 def _names(X: Table) -> list[Any]:
@@ -160,7 +164,8 @@ def is_series(X: Table) -> bool:
 
 
 def as_frame(X: Table) -> nw.DataFrame[Any]:
-    X = take_rows(X.native, X.rows) if isinstance(X, Frame) else X
+    if isinstance(X, Frame):
+        X = take_rows(X.native, X.rows)
     frame: nw.DataFrame[Any] = nw.from_native(X, eager_only=True)
     return frame
 
@@ -241,14 +246,17 @@ def stack_rows(parts: Sequence[Table]) -> Table:
 
 def printed_name(name: object) -> str:
     """A bare number gets an x, or "4 > 2" would read as nonsense."""
-    return f"x{name}" if type(name) is not str and isinstance(name, Integral) else str(name)
+    if type(name) is not str and isinstance(name, Integral):
+        return f"x{name}"
+    return str(name)
 
 
 def axis_labels(table: Any) -> tuple[list[str], list[str]]:
     """Return the names of the rows and of the columns, as far as it is a frame that has them."""
     if not is_frame(table):
         return [], []
-    index = nw.maybe_get_index(frame := as_frame(table))
+    frame = as_frame(table)
+    index = nw.maybe_get_index(frame)
     return [] if index is None else list(map(str, index)), list(map(str, frame.columns))
 
 
@@ -261,22 +269,26 @@ def as_label(name: Any) -> Any:
 
 
 def column_labels(X: Table) -> list[Any] | None:
-    return [*map(as_label, _names(X))] if is_frame(X) else None
+    return list(map(as_label, _names(X))) if is_frame(X) else None
 
 
 def find_columns(keys: Any, labels: list[Any] | None, n_columns: int, setting: str) -> list[int]:
     """Return the position of each column that a setting names, by its label or else its place."""
-    keys = [*map(as_label, keys)]
+    keys = list(map(as_label, keys))
     labels = labels or []
     places = range(-n_columns, n_columns)
     # A ColumnTransformer puts the name of a branch before that of a column.
-    counts = Counter(ends := [str(label).partition("__")[2] for label in labels])
+    ends = [str(label).partition("__")[2] for label in labels]
+    counts = Counter(ends)
     known: dict[Any, int] = {end: j for j, end in enumerate(ends) if end and counts[end] == 1}
     for spelled in (printed_name, str, saveable):
         known |= {spelled(label): j for j, label in enumerate(labels)}
-    are_places = labels == [*range(n_columns)] or not any(k in known for k in keys if is_integer(k))
+    are_places = labels == list(range(n_columns)) or not any(
+        k in known for k in keys if is_integer(k)
+    )
     known |= {k: k % n_columns for k in keys if are_places and is_integer(k) and k in places}
-    if unknown := [key for key in keys if key not in known]:
+    unknown = [key for key in keys if key not in known]
+    if unknown:
         close = get_close_matches(str(unknown[0]), map(str, labels)) or labels
         raise ValueError(
             f"{setting} must be about the columns of X, but names {unknown[0]!r:.100}, which X "

@@ -27,7 +27,10 @@ def mixed(words: Array) -> Array:
 
 def _words(numbers: Array, space: Array | None = None) -> Array:
     """Zero gives zero, so that a sparse matrix hashes as its dense form does."""
-    floats, spare = np.empty((2, *numbers.shape)) if space is None else space[:, : len(numbers)]
+    if space is None:
+        floats, spare = np.empty((2, *numbers.shape))
+    else:
+        floats, spare = space[:, : len(numbers)]
     np.add(numbers, 0.0, out=floats, dtype=np.float64)  # no negative zero
     words = np.fmin(floats, np.inf, out=floats).view(np.uint64)  # and one kind of NaN
     words ^= np.right_shift(words, np.uint64(40), out=spare.view(np.uint64))
@@ -38,7 +41,8 @@ def column_words(column: Column) -> Array:
     """Return a word for each cell, equal where the cells are."""
     if column.is_ordered:
         return _words(column.numbers())
-    if (boxed := column.boxed_numbers) is not None:
+    boxed = column.boxed_numbers
+    if boxed is not None:
         return _words(boxed)
     try:
         codes, values = column.distinct
@@ -73,7 +77,8 @@ def hashes_with_and_without(X: Table, skipped: Sequence[int], n_jobs: int | None
         return mixed(np.diff(running[X.indptr]))[None]
     sums = np.zeros((1 + bool(skipped), n_rows), dtype=np.uint64)
     chunks = row_chunks(n_rows, _BLOCK_ENTRIES // 2)  # so that each step finds them in the cache
-    if (numbers := X if is_numeric_matrix(X) else plain_numbers(X)) is not None:
+    numbers = X if is_numeric_matrix(X) else plain_numbers(X)
+    if numbers is not None:
         size = max(_BLOCK_ENTRIES // n_columns, 1)
 
         def add(part: slice) -> None:
@@ -144,7 +149,8 @@ class Sketch:
 
     @classmethod
     def of(cls, hashes: PerRow, labels: PerRow | None = None, size: int = _SIZE) -> "Sketch":
-        labels = np.zeros(len(hashes), np.int16) if labels is None else labels
+        if labels is None:
+            labels = np.zeros(len(hashes), np.int16)
         n_rows = len(hashes)
         digest = Digest.of(hashes).in_order
         for share in (4 * size / max(n_rows, 1), 64 * size / max(n_rows, 1)):  # spares a sort
@@ -156,7 +162,15 @@ class Sketch:
                     break
         ones = np.ones(len(hashes), dtype=np.int64)
         none = np.zeros(0, dtype=np.uint64)
-        sketch = _tallied(hashes, labels.astype(np.int16), ones, NO_CUT, n_rows, none, size)
+        sketch = _tallied(
+            hashes=hashes,
+            labels=labels.astype(np.int16),
+            counts=ones,
+            cut=NO_CUT,
+            n_rows=n_rows,
+            batches=none,
+            size=size,
+        )
         totals = sketch.rows()[1]
         if totals.sum() - totals.max(initial=0) < _TELLING_ROWS:
             return sketch
@@ -164,12 +178,12 @@ class Sketch:
 
     def __add__(self, other: "Sketch") -> "Sketch":
         return _tallied(
-            np.concatenate([self.hashes, other.hashes]),
-            np.concatenate([self.labels, other.labels]),
-            np.concatenate([self.counts, other.counts]),
-            min(self.cut, other.cut),
-            self.n_rows + other.n_rows,
-            np.concatenate([self.batches, other.batches])[-_RECENT_BATCHES:],
+            hashes=np.concatenate([self.hashes, other.hashes]),
+            labels=np.concatenate([self.labels, other.labels]),
+            counts=np.concatenate([self.counts, other.counts]),
+            cut=min(self.cut, other.cut),
+            n_rows=self.n_rows + other.n_rows,
+            batches=np.concatenate([self.batches, other.batches])[-_RECENT_BATCHES:],
         )
 
     def without_labels(self) -> "Sketch":
@@ -229,5 +243,10 @@ def _tallied(
     pairs = np.flatnonzero(by_pair)
     totals = by_pair[pairs].astype(np.int64)
     return Sketch(
-        distinct[pairs // width], (pairs % width).astype(np.int16), totals, cut, n_rows, batches
+        hashes=distinct[pairs // width],
+        labels=(pairs % width).astype(np.int16),
+        counts=totals,
+        cut=cut,
+        n_rows=n_rows,
+        batches=batches,
     )

@@ -56,8 +56,15 @@ class ColumnBins:
         if are_values or not len(present):
             cuts = np.concatenate([present[:1], present[1:][is_new]])
         else:
-            cuts = np.array(sorted({*present[(_SHARES * len(present)).astype(np.intp)].tolist()}))
-        return cls(name, position, field, cuts, bool(are_values), len(present) < len(ranked))
+            cuts = np.array(sorted(set(present[(_SHARES * len(present)).astype(np.intp)].tolist())))
+        return cls(
+            name=name,
+            position=position,
+            field=field,
+            cuts=cuts,
+            are_values=bool(are_values),
+            has_gaps=len(present) < len(ranked),
+        )
 
     @classmethod
     def of_levels(cls, position: int, column: Column, field: Field) -> Self:
@@ -84,7 +91,7 @@ class ColumnBins:
             values = [int(cut) if cut.is_integer() else cut for cut in self.cuts.tolist()]
         else:
             return None
-        return values + [None] * self.has_gaps
+        return values + ([None] if self.has_gaps else [])
 
     def codes(self, column: Column) -> Array:
         if self.cuts is None:
@@ -126,7 +133,8 @@ def columns_of(X: Table, listed: list[ColumnBins]) -> list[Column]:
     if not listed:
         return []
     table = X.toarray() if is_sparse(X) else as_float_matrix(X)
-    table = np.asfortranarray(table) if is_numeric_matrix(table) else table
+    if is_numeric_matrix(table):
+        table = np.asfortranarray(table)
     return get_columns(table, [bins.position for bins in listed])
 
 
@@ -243,7 +251,9 @@ def _sensitive_columns(given: Any) -> list[Column]:
 
 
 def _cells(given: Any) -> Array:
-    return np.array(given, dtype=object) if isinstance(given, list | tuple) else as_vector(given)
+    if isinstance(given, list | tuple):
+        return np.array(given, dtype=object)
+    return as_vector(given)
 
 
 def _as_subgroups(column: Column) -> Field:

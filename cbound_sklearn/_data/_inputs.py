@@ -57,9 +57,11 @@ def find_event(labels: list[Any], pos_label: Any, setting: str | None) -> int:
     Of two numbers it is by default the greater, but "good" sorts after "bad". So text needs a
     `pos_label` wherever the result would not say which class it took. `setting` shows the call.
     """
-    labels = [*map(saveable, labels)]
+    labels = list(map(saveable, labels))
     if pos_label is not None:
-        label = saveable(np.asarray(pos_label).item()) if np.ndim(pos_label) == 0 else None
+        label = None
+        if np.ndim(pos_label) == 0:
+            label = saveable(np.asarray(pos_label).item())
         require(label in labels, "pos_label", pos_label, f"one of the classes {labels[:20]}")
         return labels.index(label)
     if setting is not None and isinstance(labels[1], str):
@@ -79,7 +81,8 @@ def refuse_odd_labels(classes: PerClass) -> None:
     counts = Counter(keys.values())
     is_punctuation = not all(key[:1].isalnum() for key in counts.keys() - {"?", ""})
     blank = ("", "nan", "<na>", "#n/a", "" if is_punctuation else "?")
-    if odd := [text for text, key in keys.items() if key in blank or counts[key] > 1]:
+    odd = [text for text, key in keys.items() if key in blank or counts[key] > 1]
+    if odd:
         raise ValueError(
             f"y has labels that are blank, or differ only in case, spaces or stops: {quoted(odd)}. "
             "Drop the unlabelled rows and write each label in one way, or number the classes."
@@ -270,7 +273,10 @@ def check_partial_target(y: Any, n_rows: int, classes: PerClass) -> tuple[Array,
     """Return the rows whose label is known, and their labels. A blank one is not known."""
     if y is None:
         return np.zeros(0, dtype=np.intp), classes[:0]
-    y = np.array(y, dtype=object) if isinstance(y, list | tuple) else as_vector(y)
+    if isinstance(y, list | tuple):
+        y = np.array(y, dtype=object)
+    else:
+        y = as_vector(y)
     if y.ndim != 1:
         y = column_or_1d(y)
     _require_length("y", y, n_rows)

@@ -112,7 +112,8 @@ def _amounts(letters: Array, read: Reader) -> Array | float:
         return float(round(int(digit * len(places)) / reading.value))
 
     # Ones could also be a day, a month or a year, and nines could not.
-    if not (found := divisor("9")) or found != divisor("1"):
+    found = divisor("9")
+    if not found or found != divisor("1"):
         return np.nan
     wholes = _whole_numbers(letters[places])
     is_plain = wholes > 0
@@ -128,17 +129,21 @@ def _amounts(letters: Array, read: Reader) -> Array | float:
 
 
 def _moments(letters: Array, ways: list[str], read: Reader) -> Array | float:
-    if not (parts := _MOMENT.fullmatch(_text(_SHAPE_OF_A_BYTE[letters[:, 0]]))):
+    parts = _MOMENT.fullmatch(_text(_SHAPE_OF_A_BYTE[letters[:, 0]]))
+    if not parts:
         return np.nan
     # Cells that more than one of the ways can read are refused, unless they come out the same.
-    orders = ["ymd"] if len(parts["first"]) == 4 else [way for way in ways if way in ("dmy", "mdy")]
+    if len(parts["first"]) == 4:
+        orders = ["ymd"]
+    else:
+        orders = [way for way in ways if way in ("dmy", "mdy")]
     if len(orders) != 1 or [len(parts["first"]), len(parts["third"])].count(4) != 1:
         return np.nan
 
     def number(name: str) -> Array:
-        return (
-            _whole_numbers(letters[slice(*parts.span(name))]) if parts[name] else np.zeros(1, int)
-        )
+        if parts[name]:
+            return _whole_numbers(letters[slice(*parts.span(name))])
+        return np.zeros(1, int)
 
     year, month, day = map(number, _ORDERS[orders[0]])
     hour, minute, second = map(number, ("hour", "minute", "seconds"))

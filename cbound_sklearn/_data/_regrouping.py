@@ -123,7 +123,8 @@ class LevelGroups:
         Those must be whole folds. By default the folds are those of the counts.
         """
         counts = self._counts
-        folds = counts.folds if folds is None else folds
+        if folds is None:
+            folds = counts.folds
         is_listed = counts.levels < counts.n_levels
         is_counted = is_listed.copy()
         if uncounted is not None:
@@ -175,7 +176,8 @@ def with_given_cuts(binning: Binning, given: Any) -> tuple[Binning, list[int]]:
         j: _read_cuts(binning, j, each) for j, each in zip(features, given.values(), strict=True)
     }
     special = binning.special.select(~np.isin(binning.special.features, features))
-    if (ends := binning.whole_ends) is not None:  # so that they are printed as they were given
+    ends = binning.whole_ends
+    if ends is not None:  # so that they are printed as they were given
         ends = np.where(np.isin(np.arange(len(ends)), features)[:, None], np.nan, ends)
     binning = replace(binning, special=special, whole_ends=ends, is_by_rank=False)
     return binning.with_cuts(cuts), features
@@ -223,23 +225,30 @@ def with_round_cuts(binning: Binning, X: Table) -> Binning:
         highs = values.take(places + leeway, mode="clip")
         is_whole = binning.whole_ends is not None and np.isfinite(binning.whole_ends[j]).all()
         for rank, value in special.items():  # its bin must hold nothing else
-            for at in {rank - 1, rank} & {*range(len(old))}:
+            for at in {rank - 1, rank} & set(range(len(old))):
                 reach = abs(old[at] - value) / 2
-                ends = np.floor([old[at]] * 2) if is_whole else (old[at] - reach, old[at] + reach)
+                if is_whole:
+                    ends = np.floor([old[at]] * 2)
+                else:
+                    ends = (old[at] - reach, old[at] + reach)
                 lows[at], highs[at] = ends
         ranges = zip(old.tolist(), lows.tolist(), highs.tolist(), strict=True)
         cuts[j] = np.unique([_roundest(*each, values, is_whole) for each in ranges])
     for j in np.flatnonzero(binning.n_thresholds).tolist():
         if schema[j].kind == TIME:  # some databases would round half a second up
             times = schema[j].numbers(get_columns(X, [j])[0])
-            cuts[j] = binning.cuts(j) if np.nansum(times % 1) else np.floor(binning.cuts(j))
+            if np.nansum(times % 1):
+                cuts[j] = binning.cuts(j)
+            else:
+                cuts[j] = np.floor(binning.cuts(j))
     return replace(binning, is_by_rank=False).with_cuts(cuts)
 
 
 def _roundest(cut: float, low: float, high: float, values: Array, is_whole: bool) -> float:
     if not np.isfinite(cut):
         return cut
-    cut = float(np.floor(cut)) if is_whole else cut
+    if is_whole:
+        cut = float(np.floor(cut))
     for candidate in [0.0, *(float(f"{cut:.{digits}g}") for digits in range(1, 16))]:
         # Stored in single precision, a value such as 0.1 would fall on the other side of itself.
         nearest = values.take(np.searchsorted(values, candidate) - np.arange(2), mode="clip")
@@ -318,7 +327,8 @@ def _grouped(counts: Array, least: float) -> tuple[Array, int]:
             return groups, int(np.square(roots - np.sqrt(usual)).sum(axis=1).argmin())
         distances = np.square(roots - roots[at]).sum(axis=1)
         distances[at] = np.inf
-        sums[nearest := int(distances.argmin())] += sums[at]
+        nearest = int(distances.argmin())
+        sums[nearest] += sums[at]
         groups[groups == at] = nearest
         groups = groups - (groups > at)
         sums = np.delete(sums, at, axis=0)

@@ -104,18 +104,22 @@ class Field:
             moment = last_moment(value if digits is None else value // 1)
             with suppress(ValueError, OverflowError, KeyError):  # a zone or a year out of reach
                 name = self.zone_name
-                zone = datetime.strptime(name, "%z").tzinfo if name[:1] in "+-" else ZoneInfo(name)
+                if name[:1] in "+-":
+                    zone = datetime.strptime(name, "%z").tzinfo
+                else:
+                    zone = ZoneInfo(name)
                 return datetime.fromisoformat(f"{moment}Z").astimezone(zone).isoformat()
             text = str(moment).removesuffix(".000000").removesuffix("T00:00:00")
-            return text + "Z" * (self.zone in (UTC, LOCAL) and "T" in text)
+            return text + ("Z" if self.zone in (UTC, LOCAL) and "T" in text else "")
         if self.kind in (DURATION, CLOCK):
             return "-" * int(value < 0) + str(timedelta(seconds=abs(value)))
         if self.origin:
             text = str(self.origin + int(value // 1))
         else:
-            text = (
-                repr(float(value)).removesuffix(".0") if digits is None else f"{value:.{digits}g}"
-            )
+            if digits is None:
+                text = repr(float(value)).removesuffix(".0")
+            else:
+                text = f"{value:.{digits}g}"
         return f"{self.notation.prefix}{text}{self.notation.suffix}" if self.notation else text
 
     def numbers(self, column: Column) -> Array:
@@ -125,7 +129,8 @@ class Field:
         if self.kind == RANK:
             ranks = self.positions(column)
             return np.where(ranks < len(self.levels or ()), ranks, np.nan)
-        if (numbers := column.numbers() if column.is_ordered else column.boxed_numbers) is None:
+        numbers = column.numbers() if column.is_ordered else column.boxed_numbers
+        if numbers is None:
             numbers = self._read_cells(column)
         elif not self.is_plain or column.kind != NUMBER:
             self._require_kind(column, numbers, column.kind if column.is_ordered else NUMBER)
@@ -171,10 +176,11 @@ class Field:
         )
 
     def _how_it_is_written(self) -> str:
-        if (notation := self.notation) is None:
+        notation = self.notation
+        if notation is None:
             return ""
-        example = notation.example or "2023-06-29" * (self.kind == TIME)
-        rules = [f"like {example!r}"] * bool(example)
+        example = notation.example or ("2023-06-29" if self.kind == TIME else "")
+        rules = [f"like {example!r}"] if example else []
         if notation.needs_a_point or (notation.example and len(notation.ways) == 1):
             rules.append(f"with {WAYS[notation.ways[0]]}")
         if notation.sure_times and notation.example:
@@ -188,7 +194,8 @@ class Field:
         return self.notation.read(parse(value))
 
     def _read_cells(self, column: Column) -> Array:
-        if (texts := column.varied_texts()) is None:
+        texts = column.varied_texts()
+        if texts is None:
             return self._read_one_by_one(column)
 
         def read(text: str) -> Reading | None:
@@ -197,7 +204,8 @@ class Field:
             return reading if reading and is_fit and not self._clashes(reading.zone) else None
 
         numbers = read_many(texts, self.kind, self.notation.ways if self.notation else [], read)
-        if len(rest := np.flatnonzero(np.isnan(numbers))):
+        rest = np.flatnonzero(np.isnan(numbers))
+        if len(rest):
             numbers[rest] = self._read_one_by_one(column.cells(rest))
         return numbers
 
@@ -239,7 +247,7 @@ class Field:
 
     @property
     def spellings(self) -> list[Any]:
-        return [*self._by_value]
+        return list(self._by_value)
 
     def only(self, is_kept: Array) -> Self:
         """Forget the other levels, and their spellings."""
@@ -256,7 +264,8 @@ class Field:
         With `as_given`, a level that is spelled in another way is unknown.
         """
         gap = len(self.levels or ())
-        if (found := self._by_value.get(saveable(value))) is not None:
+        found = self._by_value.get(saveable(value))
+        if found is not None:
             return found
         if as_given or self.unlisted is None:
             return gap + 1
@@ -268,7 +277,7 @@ class Field:
 
     def positions(self, column: Column) -> Array:
         codes, values = column.distinct
-        listed = self._by_value if {*map(type, values)} <= {str, int} else {}
+        listed = self._by_value if set(map(type, values)) <= {str, int} else {}
         found = [listed[value] if value in listed else self.position(value) for value in values]
         return np.array([*found, len(self.levels or ())]).take(codes)
 
@@ -318,12 +327,14 @@ def infer_field(column: Column, weights: PerRow | None, max_levels: int, *, mark
     if is_loose and (field := _written_field(column)):
         return _ordered_field(column, field, field.numbers(column))
     field = frequent_levels(column, weights, max_levels, fold=is_loose)
-    n_values = len(counts := _counts(column))
+    counts = _counts(column)
+    n_values = len(counts)
     n_rows = counts.sum()
     is_useless = (counts == 1).sum() > n_rows / 2 or (is_loose and (field.unlisted or 0) > 0.5)
     if is_useless and n_values > _FEW_VALUES and not marked:
         probed = column.distinct[1][:_PROBED] if is_loose else []
-        if 2 * len(in_parts := [v for v in probed if _IN_PARTS.fullmatch(str(v))]) > len(probed):
+        in_parts = [v for v in probed if _IN_PARTS.fullmatch(str(v))]
+        if 2 * len(in_parts) > len(probed):
             raise ValueError(
                 f"Column {column.name!r} looks like ranges or quantities in several parts, such as "
                 f"{quoted(in_parts)}. Convert each to one number. {AS_NAMES}."
@@ -342,13 +353,17 @@ def declared_field(column: Column) -> Field:
 
 
 def _ordered_field(column: Column, field: Field, numbers: PerRow) -> Field:
-    if not (present := ~np.isnan(numbers)).any():
+    present = ~np.isnan(numbers)
+    if not present.any():
         return Field(EMPTY)
     if field.zone == cells.LOCAL:
         return replace(field, zone_name=_zone_name(column.data[int(present.argmax())]))
     if field.kind == NUMBER and np.nanmax(np.abs(numbers)) > _LARGEST_EXACT_INTEGER // 2:
         middle = column.data[int(np.argsort(numbers)[present.sum() // 2])]
-        origin = 0 if isinstance(middle, float | np.floating) else cells.exact_integer(middle) or 0
+        if isinstance(middle, float | np.floating):
+            origin = 0
+        else:
+            origin = cells.exact_integer(middle) or 0
         return replace(field, origin=origin * (abs(origin) > _LARGEST_EXACT_INTEGER // 2))
     return field
 
@@ -414,7 +429,7 @@ def _written_field(column: Column) -> Field | None:
     could_be_thousands = ways == [".", ","] and all(
         map(_has_thousands_or_is_zero, read, read.values())
     )
-    ways = _settled(column.name, ways, [*parsed.items()], unit)
+    ways = _settled(column.name, ways, list(parsed.items()), unit)
     example = example or (texts[0] if kind == NUMBER and "." not in ways else "")
     zone = min(reading.zone for reading in read.values())  # local, else naive, else UTC
     needs_a_point = could_be_thousands and ways == ["."]
@@ -455,7 +470,7 @@ def _is_date(text: str) -> bool:
 def _are_codes(texts: list[str]) -> bool:
     digits = [text for text in texts if text.isdecimal()]
     is_padded = any(len(text) > 1 and text[0] == "0" for text in digits)
-    return is_padded and len({*map(len, digits)}) == 1 and 2 * len(digits) > len(texts)
+    return is_padded and len(set(map(len, digits))) == 1 and 2 * len(digits) > len(texts)
 
 
 def _settled(name: str, ways: list[str], parsed: list[tuple[Any, Parsed]], unit: str) -> list[str]:
@@ -465,22 +480,23 @@ def _settled(name: str, ways: list[str], parsed: list[tuple[Any, Parsed]], unit:
     by_way = {way: np.array([each.readings[way].value for _, each in parsed]) for way in ways}
     differs = np.any([by_way[way] != by_way[ways[0]] for way in ways], axis=0)
     if not differs.any():
-        return ["."] if {"$", "£"} & {*unit} else ways
+        return ["."] if {"$", "£"} & set(unit) else ways
     disputed = [str(value) for (value, _), each in zip(parsed, differs, strict=True) if each]
     if ways == [".", ","]:
-        mark, *others = {*",."} & {*"".join(disputed)}
+        mark, *others = set(",.") & set("".join(disputed))
         has_whole = by_way["."][~differs].any()
         # No format writes both 950 and 1,640 with a decimal comma.
         if has_whole and not others and any(re.search(r"[.,]\d\d0", each) for each in disputed):
             return [",.".replace(mark, "")]
         # Money seldom has three decimals.
         is_decimal = mark == "." and not has_whole and not CURRENCY.fullmatch(unit)
-        if not others and (is_decimal or (mark == "," and {"$", "£"} & {*unit})):
+        if not others and (is_decimal or (mark == "," and {"$", "£"} & set(unit))):
             return ["."]
     else:
         # A way that takes the days of the month for years finds all the years from 2001 to 2031.
         years = {w: by_way[w].astype("M8[s]").astype("M8[Y]").astype(int) + 1970 for w in ways}
-        if len(left := [way for way in ways if {*years[way]} != {*range(2001, 2032)}]) == 1:
+        left = [way for way in ways if set(years[way]) != set(range(2001, 2032))]
+        if len(left) == 1:
             return left
     raise ValueError(
         f"Column {name!r} can be read with {' or with '.join(WAYS[way] for way in ways)}, and "
@@ -504,7 +520,10 @@ def frequent_levels(
         key = level = saveable(value.strip(SPACES) if trim and isinstance(value, str) else value)
         # Single letters are often codes in which case matters.
         if fold and isinstance(level, str):
-            key = (bare(level),) if len(level.strip()) > 1 else level.strip()
+            if len(level.strip()) > 1:
+                key = (bare(level),)
+            else:
+                key = level.strip()
         if key != "" or not trim:
             spellings[key][level] += mass
             counts[key] += count
@@ -554,7 +573,8 @@ class Schema:
         cls, X: Table, weights: PerRow | None, max_levels: int, marked: Array | None = None
     ) -> Self:
         """Columns that are `marked` are categorical whatever their type."""
-        marked = np.zeros(X.shape[1], dtype=bool) if marked is None else marked
+        if marked is None:
+            marked = np.zeros(X.shape[1], dtype=bool)
         if is_sparse(X) and marked.any():
             raise ValueError("Categorical features need a dense array or a frame; X is sparse.")
         inspected = np.flatnonzero(marked | _may_need_care(as_float_matrix(X)))
@@ -586,7 +606,7 @@ class Schema:
     @property
     def own_names(self) -> list[str]:
         """The names that a database gives the columns of such a table."""
-        return [*map(str, self.labels or self.names)]
+        return list(map(str, self.labels or self.names))
 
     @cached_property
     def categorical(self) -> Array:

@@ -95,7 +95,14 @@ class SeenLevels:
             known = _with_spellings(own, values)
         has_few_levels = _has_few_levels(known, column, groups)
         has_gaps = bool((codes < 0).any())
-        seen = cls(known, own is None, kind_of_levels(values), has_gaps, has_few_levels, [])
+        seen = cls(
+            field=known,
+            as_given=own is None,
+            kind=kind_of_levels(values),
+            has_gaps=has_gaps,
+            has_few_levels=has_few_levels,
+            tolerated=[],
+        )
         respelled = filter(seen._is_respelled, seen._unknown(values))
         return replace(seen, tolerated=[*map(saveable, respelled), *filter(marks_a_gap, values)])
 
@@ -106,7 +113,7 @@ class SeenLevels:
     @cached_property
     def _respellings(self) -> set[Any]:
         """What `_plainly` makes of the levels, and of the short or long forms that mean them."""
-        found = {*map(_plainly, self.levels)}
+        found = set(map(_plainly, self.levels))
         for first, second in _ANSWERS:
             if found & first and found & second and len(found - first - second) < 2:
                 found |= first | second
@@ -142,11 +149,13 @@ class SeenLevels:
                 "has missing values now",
                 "Read the file as in fit: in pandas, keep_default_na=False keeps such text",
             )
-        if not (unknown := self._unknown(values)):
+        unknown = self._unknown(values)
+        if not unknown:
             return None
         had = f"which the model does not know: it had {quoted(self.levels)}"
         respelled = [value for value in unknown if self._is_respelled(value)]
-        if respelled := [value for value in respelled if saveable(value) not in self.tolerated]:
+        respelled = [value for value in respelled if saveable(value) not in self.tolerated]
+        if respelled:
             return f"holds {quoted(respelled)}, {had}", _RESTORE
         if self._is_replaced(column, len(unknown)):
             return (
@@ -167,7 +176,7 @@ class SeenLevels:
 def _with_spellings(own: Field, values: list[Any]) -> Field:
     """An export must know the spellings of the bound rows too."""
     levels = own.levels or []
-    known = {*own.spellings}
+    known = set(own.spellings)
     others = (value for value in values if isinstance(value, str) and value not in known)
     positions = ((value, own.position(value)) for value in others)
     aliases = {value: levels[at] for value, at in positions if at < len(levels)}
@@ -175,7 +184,8 @@ def _with_spellings(own: Field, values: list[Any]) -> Field:
 
 
 def _has_few_levels(known: Field, column: Column, groups: PerRow | None) -> bool:
-    if (n_levels := len(known.levels or ())) > FEW_LEVELS:
+    n_levels = len(known.levels or ())
+    if n_levels > FEW_LEVELS:
         return False
     positions = known.positions(column)
     sizes = level_sizes(positions, n_levels, None)
@@ -189,7 +199,7 @@ def _has_few_levels(known: Field, column: Column, groups: PerRow | None) -> bool
 
 def _declares(column: Column, levels: list[Any]) -> bool:
     declared = getattr(getattr(column.data, "to_native", list)(), "dtype", None)
-    return {*levels} <= {*getattr(declared, "categories", ())}
+    return set(levels) <= set(getattr(declared, "categories", ()))
 
 
 def _holds_names(column: Column) -> bool:
@@ -214,7 +224,9 @@ def _types_in(column: Column) -> set[str]:
     if numbers is not None:
         kind = column.kind if column.is_ordered else NUMBER
         zone = column.zone if kind == TIME else ""
-        return set() if np.isnan(numbers).all() else {type_in_words(kind, zone)}
+        if np.isnan(numbers).all():
+            return set()
+        return {type_in_words(kind, zone)}
     with suppress(TypeError):
         samples = {type(value): value for value in column.distinct[1]}.values()
         is_text = [column.kind != LOOSE or isinstance(value, str) for value in samples]
@@ -242,13 +254,17 @@ class SeenColumns:
         if len(X.shape) != 2 or is_sparse(table):
             return cls()
         if schema is None:
-            wanted = [] if is_numeric_matrix(table) else list(range(X.shape[1]))
+            if is_numeric_matrix(table):
+                wanted = []
+            else:
+                wanted = list(range(X.shape[1]))
         else:
             wanted = [j for j, each in schema.fields.items() if each.levels]
         levels = {}
         types = {}
         for j, column in zip(wanted, get_columns(table, wanted), strict=True):
-            column = column if rows is None else column.take(rows)
+            if rows is not None:
+                column = column.take(rows)
             if schema or _holds_names(column):
                 levels[j] = SeenLevels.fit(column, groups, schema[j] if schema else None)
             elif len(found := _types_in(column)) == 1:
@@ -297,12 +313,12 @@ def check_columns(estimator: Any, X: Table) -> None:
         raise ValueError(f"The model was fitted on {then}, but X is {now}.")
     labels = column_labels(X) or [], estimator._seen_columns.labels or []
     # A file turns the label 2022 into text.
-    given, fitted = ([*map(str, each)] for each in labels)
+    given, fitted = (list(map(str, each)) for each in labels)
     if is_documents(X) or (given and given == fitted):
         return
     # Beside names, the numbers that pandas gives the columns of an array say as little as none.
     are_numbers = all(name.isdecimal() for name in given + fitted)
-    if any(each == [*range(len(each))] and not (each and are_numbers) for each in labels):
+    if any(each == list(range(len(each))) and not (each and are_numbers) for each in labels):
         validate_data(estimator, X, reset=False, skip_check_array=True)
         return
     message = "The feature names should match those that were passed during fit.\n"

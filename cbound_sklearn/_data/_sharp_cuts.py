@@ -25,7 +25,8 @@ def with_sharp_cuts(
     binning: Binning, counts: Array, X: Table, labels: PerRow, weights: PerRow | None, share: float
 ) -> Binning:
     """`counts` (n_bins, n_classes) are those of X. A cut lies `share` of the way between values."""
-    weights = np.ones(len(labels)) if weights is None else weights
+    if weights is None:
+        weights = np.ones(len(labels))
     moved: dict[int, Array] = {}
     for feature, rank in _largest_jumps(binning, counts):
         special = binning.special_of(feature)

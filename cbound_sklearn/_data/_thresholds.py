@@ -95,9 +95,14 @@ def set_apart(
     is_spike, is_code = np.zeros((2, len(values)), dtype=bool)
     is_spike[_spikes(runs, at, first, last)] = True
     if finds_codes:
-        is_code[_codes(runs, at, first, last - 1, 1, is_spike)] = True
-        is_code[_codes(runs, at, last - 1, first, -1, is_spike)] = True
-    if not len(at := np.flatnonzero(is_spike | is_code)):
+        is_code[_codes(runs=runs, at=at, end=first, far=last - 1, inward=1, is_spike=is_spike)] = (
+            True
+        )
+        is_code[_codes(runs=runs, at=at, end=last - 1, far=first, inward=-1, is_spike=is_spike)] = (
+            True
+        )
+    at = np.flatnonzero(is_spike | is_code)
+    if not len(at):
         return NO_SPECIAL_VALUES, owners, thresholds
     at = at[np.lexsort((-runs.counts[at], ~is_code[at], features[at]))]
     at = np.sort(at[_ranks(features[at]) < MOST_SPECIAL])
@@ -223,7 +228,8 @@ def dense_thresholds(
     Each lies this share of the way from one value to the next. Last come the columns with ties.
     """
     if weights is not None:
-        values = np.take_along_axis(columns, order := np.argsort(columns, axis=1), 1)
+        order = np.argsort(columns, axis=1)
+        values = np.take_along_axis(columns, order, 1)
         return *_of_columns(values, weights[order].ravel(), limit, share), Runs.of_sorted(values)
     # All columns with no gap, and no tie at a cut, are cut at the same ranks.
     values = np.sort(columns, axis=1)
@@ -244,7 +250,14 @@ def _of_columns(
     values: Array, weights: PerRow | None, limit: int, share: float
 ) -> tuple[Array, Array]:
     owners = np.repeat(np.arange(len(values), dtype=np.int32), values.shape[1])
-    return _from_sorted(values.ravel(), owners, weights, len(values), limit, share)
+    return _from_sorted(
+        values=values.ravel(),
+        owners=owners,
+        weights=weights,
+        n_columns=len(values),
+        limit=limit,
+        share=share,
+    )
 
 
 def sparse_thresholds(
@@ -252,9 +265,11 @@ def sparse_thresholds(
 ) -> tuple[Array, Array, Runs]:
     """Return the same for a sparse matrix, with one weighted entry for each column's zeros."""
     n_rows, n_columns = X.shape
-    weights = np.ones(n_rows) if weights is None else weights
+    if weights is None:
+        weights = np.ones(n_rows)
     stored_weights = np.repeat(weights, np.diff(X.indptr))
-    with_zeros = np.flatnonzero(n_zeros := n_rows - np.bincount(X.indices, minlength=n_columns))
+    n_zeros = n_rows - np.bincount(X.indices, minlength=n_columns)
+    with_zeros = np.flatnonzero(n_zeros)
     zero_weights = weights.sum() - np.bincount(X.indices, stored_weights, n_columns)[with_zeros]
     values = np.concatenate([X.data.astype(np.float64), np.zeros(len(with_zeros))])
     owners = np.concatenate([X.indices, with_zeros])
@@ -266,7 +281,14 @@ def sparse_thresholds(
     values = values[order]
     owners = owners[order]
     runs = Runs.of(owners, values, np.append(np.ones(X.nnz, np.intp), n_zeros[with_zeros])[order])
-    return *_from_sorted(values, owners, entry_weights, n_columns, limit, share), runs
+    return *_from_sorted(
+        values=values,
+        owners=owners,
+        weights=entry_weights,
+        n_columns=n_columns,
+        limit=limit,
+        share=share,
+    ), runs
 
 
 def _from_sorted(
@@ -285,7 +307,10 @@ def _from_sorted(
     ends = np.flatnonzero(np.append(changes, True))
     values = values[ends]
     owners = owners[ends]
-    reached = ends + 1.0 if weights is None else np.cumsum(weights)[ends]
+    if weights is None:
+        reached = ends + 1.0
+    else:
+        reached = np.cumsum(weights)[ends]
     is_last = np.append(owners[1:] != owners[:-1], True)
     lasts = np.flatnonzero(is_last)
     n_runs = np.diff(lasts, prepend=-1)
@@ -319,7 +344,8 @@ def _places(shares: Array, firsts: Array, n_runs: Array, limit: int) -> Array:
     room = limit + 1 - 2 * np.add.reduceat(is_common, firsts)
     taken = np.add.reduceat(sizes * ~is_common, firsts)
     stretch = np.maximum(np.minimum(room, n_runs / _VALUES_PER_BIN) / np.maximum(taken, 1e-6), 1)
-    running = np.cumsum(sizes := np.where(is_common, 2, sizes * np.repeat(stretch, n_runs)))
+    sizes = np.where(is_common, 2, sizes * np.repeat(stretch, n_runs))
+    running = np.cumsum(sizes)
     return np.asarray(running - np.repeat(running[firsts] - sizes[firsts], n_runs))
 
 

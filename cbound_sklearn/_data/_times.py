@@ -165,7 +165,9 @@ def _count_digits(numbers: PerRow) -> int:
     n_digits = len(str(int(np.quantile(present, 0.5, method="lower"))))
     if n_digits not in (_YEAR, _MONTH, _DATE):
         return 0
-    return n_digits if np.isfinite(_as_seconds(present, n_digits)).mean() >= _NEARLY_ALL else 0
+    if np.isfinite(_as_seconds(present, n_digits)).mean() >= _NEARLY_ALL:
+        return n_digits
+    return 0
 
 
 def _as_seconds(numbers: PerRow, n_digits: int) -> PerRow:
@@ -222,7 +224,9 @@ def index_of(X: Table) -> Table | None:
     names = [THE_INDEX if name is None else str(name) for name in index.names]
     names = [name + "'" * names[:level].count(name) for level, name in enumerate(names)]
     frame = Frame(index.to_frame(index=False, name=names if names[1:] else names[0]))
-    return frame if not isinstance(X, Frame) or X.rows is None else frame.take(X.rows)
+    if not isinstance(X, Frame) or X.rows is None:
+        return frame
+    return frame.take(X.rows)
 
 
 class Times(NamedTuple):
@@ -243,13 +247,15 @@ def check_time(time: Any, tables: list[Table], n_rows: int) -> Times | bool:
     if time is None or isinstance(time, bool | np.bool_):
         return time is None or bool(time)
     column = time_column(time, tables, n_rows)
-    if (clock := Clock.infer(column)) is None:
+    clock = Clock.infer(column)
+    if clock is None:
         raise ValueError(
             f"time must hold dates or numbers, but {column.name!r} holds "
             f"{quoted(column.distinct[1]) or 'no value'}. Convert it, with pandas.to_datetime for "
             "instance, or give it an ordered categorical type."
         )
-    clock = clock if is_label(time) else replace(clock, column=None)
+    if not is_label(time):
+        clock = replace(clock, column=None)
     return Times(clock, require_times(clock.read(column), column))
 
 
@@ -271,7 +277,10 @@ def time_column(time: Any, tables: list[Table], n_rows: int) -> Column:
     if is_series(time):
         cells: Any = nw.from_native(time, series_only=True)
     else:
-        cells = np.array(time, dtype=object) if isinstance(time, list | tuple) else as_vector(time)
+        if isinstance(time, list | tuple):
+            cells = np.array(time, dtype=object)
+        else:
+            cells = as_vector(time)
     if cells.shape != (n_rows,):
         raise ValueError(
             f"time must be the label of a column, a value for each of the {n_rows:,} rows of X, or "
@@ -301,7 +310,8 @@ def find_by_name(name: str | None, tables: list[Table]) -> Column | None:
 
 
 def require_times(times: PerRow, column: Column) -> Array:
-    if (is_bad := ~np.isfinite(times)).any():
+    is_bad = ~np.isfinite(times)
+    if is_bad.any():
         row = int(is_bad.argmax())
         raise ValueError(
             f"{column.name!r} has no valid time in {is_bad.sum():,} row(s), first in row {row}, "

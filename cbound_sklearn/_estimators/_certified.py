@@ -62,7 +62,8 @@ def on_all_rows(model: Any) -> Any:
     if isinstance(vote, CBoundMajorityVote) and holds_out_unasked(
         vote.objective, vote.certification
     ):
-        final_step(model := copy_of(model)).set_params(certification=None)
+        model = copy_of(model)
+        final_step(model).set_params(certification=None)
     return model
 
 
@@ -252,16 +253,23 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         )
         with gathering() as notes:
             data = Data.check(X, y, sample_weight, groups, documents=True, tensors=True)
-            sensitive = (
-                None if given is None else Subgroups.of_sensitive(given, data.X.shape[0], data.kept)
-            )
+            sensitive = None
+            if given is not None:
+                sensitive = Subgroups.of_sensitive(given, data.X.shape[0], data.kept)
             setup = WrappedSetup.check(self, self._estimator(), distinct_labels(data.y))
             if isinstance(setup.estimator, Pipeline):
                 setup = replace(setup, estimator=on_all_rows(setup.estimator))
             arguments = self._arguments(sample_weight, groups, given, params)
             around = surroundings_of(self)
             source = TrainingData.of(data, setup.classes).with_time(time, around)
-            fitted, _ = WrappedFit(setup, source, arguments, around, bool(params), sensitive).run()
+            fitted, _ = WrappedFit(
+                setup=setup,
+                source=source,
+                params=arguments,
+                surroundings=around,
+                has_own_params=bool(params),
+                sensitive=sensitive,
+            ).run()
         announce(notes)
         certificate = fitted.certificate
         # A wrapper that drops a threshold changes the predictions too, so that is always said.
@@ -269,7 +277,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
             warn_if_withheld(certificate)
             if certificate.target_met is False and not certificate.withheld:
                 warnings.warn(" ".join([headline(certificate), *fitted.notes]), stacklevel=2)
-            if (floors := fitted.rule.floors) is not None and np.isneginf(floors).any():
+            floors = fitted.rule.floors
+            if floors is not None and np.isneginf(floors).any():
                 warnings.warn(fitted.notes[-1], stacklevel=2)
         return self._install(fitted, data)
 
@@ -340,7 +349,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         ndarray of bool of shape (n_rows, n_classes)
             Whether each of `classes_` is in the row's set.
         """
-        if (rule := self._fitted().rule).floors is None:
+        rule = self._fitted().rule
+        if rule.floors is None:
             raise ValueError(f"The model was fitted with target={rule.target!r}. Fit it again.")
         return np.asarray(rule.class_scores(self._checked(X)) >= rule.floors)
 
@@ -469,7 +479,15 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         """
         last = innermost(self._fitted().rule.estimator)
         inner = last if isinstance(last, CBoundMajorityVote) else None
-        return build_report(self, certificate, inner, X, y, groups, monitor)
+        return build_report(
+            model=self,
+            certificate=certificate,
+            inner=inner,
+            X=X,
+            y=y,
+            groups=groups,
+            monitor=monitor,
+        )
 
     def scorecard(self) -> Scorecard:
         """Return the scorecard of the `CBoundMajorityVote` inside, with the threshold in points.
@@ -485,7 +503,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         return Scorecard(vote, event, rule, bool(steps_of(rule.estimator)))
 
     def _vote_for(self, method: str) -> CBoundMajorityVote:
-        if not isinstance(last := innermost(self._fitted().rule.estimator), CBoundMajorityVote):
+        last = innermost(self._fitted().rule.estimator)
+        if not isinstance(last, CBoundMajorityVote):
             raise ValueError(
                 f"{method} needs a CBoundMajorityVote as the estimator, not {type(last).__name__}."
             )

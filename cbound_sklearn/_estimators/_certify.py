@@ -132,7 +132,14 @@ def certify(
         check_delta(delta)
     if n_candidates is not None:
         require_integer("n_candidates", n_candidates, 1)
-    requested = RequestedClaims(per_class, cost, subgroups, sensitive_features, pos_label, metrics)
+    requested = RequestedClaims(
+        per_class=per_class,
+        cost=cost,
+        subgroups=subgroups,
+        sensitive=sensitive_features,
+        pos_label=pos_label,
+        metrics=metrics,
+    )
     if X is None and y is None:
         about_rows = {"groups": groups, "sensitive_features": sensitive_features, "time": time}
         for name, given in about_rows.items():
@@ -141,7 +148,8 @@ def certify(
                     f"{name} describes fresh rows: pass X and y too, or pass the {name} to the fit "
                     "of CertifiedClassifier."
                 )
-        warn_if_withheld(certificate := restate(model, delta, n_candidates, requested))
+        certificate = restate(model, delta, n_candidates, requested)
+        warn_if_withheld(certificate)
         return certificate
     if X is None or y is None:
         raise ValueError("Pass both X and y to certify on fresh rows, or neither.")
@@ -157,7 +165,16 @@ def certify(
             "them. CertifiedClassifier(FrozenEstimator(model), subgroups=...) does that, and so "
             "does its fit with sensitive_features."
         )
-    certificate = on_fresh_rows(model, X, y, groups, time, delta, n_candidates or 1, requested)
+    certificate = on_fresh_rows(
+        model=model,
+        X=X,
+        y=y,
+        groups=groups,
+        time=time,
+        delta=delta,
+        n_candidates=n_candidates or 1,
+        requested=requested,
+    )
     warn_if_withheld(certificate)
     return certificate
 
@@ -170,7 +187,8 @@ def restate(
 ) -> Certificate:
     model, around = find_certified(wrapper)
     fitted = model._fitted()
-    if (own := fitted.certificate) is None:
+    own = fitted.certificate
+    if own is None:
         raise ValueError(f"This model has no rows to compute a bound on. {wording.UNCERTIFIED}")
     price = _price(around, delta, n_candidates) * fitted.provenance.n_fillings
     price = max(price, own.n_candidates)
@@ -179,12 +197,12 @@ def restate(
             "The model counted its rows by the columns that come out of the Pipeline's steps, "
             f"not by those of X. For subgroups, {wording.OTHER_ROUTES}."
         )
-    cured = [ADAPTIVE_SEARCH] * bool(n_candidates) + [SEARCHED_DELTA] * bool(delta)
+    cured = ([ADAPTIVE_SEARCH] if n_candidates else []) + ([SEARCHED_DELTA] if delta else [])
     held_out = HeldOut(
         [
             *own.assumptions,
-            *[wording.FROZEN_STEPS] * has_frozen_step(around.steps),
-            *[wording.SAME_STEPS] * (len(around.steps) > len(fitted.provenance.steps)),
+            *([wording.FROZEN_STEPS] if has_frozen_step(around.steps) else []),
+            *([wording.SAME_STEPS] if len(around.steps) > len(fitted.provenance.steps) else []),
         ],
         Surroundings(n_candidates=price, is_time_series=around.is_time_series),
         [reason for reason in own._reasons if reason not in cured],
@@ -254,9 +272,9 @@ def _with_counts_for(requested: RequestedClaims, model: BaseCertified, sample: S
 
     sample = sample.with_counts(completed)
     is_inherited = sample.blocks is not None and record is None
-    return (
-        sample if requested.subgroups is None or is_inherited else sample.with_counts(broken_down)
-    )
+    if requested.subgroups is None or is_inherited:
+        return sample
+    return sample.with_counts(broken_down)
 
 
 def _require_losses(wanted: Wanted, first: Sample) -> None:
@@ -331,9 +349,8 @@ def _require_same_steps(
     judged = vote.provenance.steps
     n_added = max(len(found.steps) - len(judged), 0)
     is_by_rank = vote.voters.ignores_scale and not judged
-    if leak := vote.provenance.leak or find_leak(
-        found.steps[:n_added], None, is_by_rank=is_by_rank
-    ):
+    leak = vote.provenance.leak or find_leak(found.steps[:n_added], None, is_by_rank=is_by_rank)
+    if leak:
         raise ValueError(leak)
     now = digests(found.steps[n_added:])
     if in_pipeline and not (len(now) == len(judged) and all(map(str.startswith, now, judged))):

@@ -63,7 +63,8 @@ def _can_stream(model: "CBoundMajorityVote") -> bool:
         family = choose_family(model.voters)
     except ValueError:
         return True  # so that calling it reports what is wrong
-    if reason := obstacle_to_batches(family.traits, model.objective, model.certification):
+    reason = obstacle_to_batches(family.traits, model.objective, model.certification)
+    if reason:
         raise AttributeError(f"partial_fit is not available: {reason}.")
     return True
 
@@ -302,7 +303,15 @@ class CBoundMajorityVote(
                 _require_plain_fit(groups, routed)
                 vote, shortfall, columns = fit_distributed(setup, X, y, sample_weight, time, stage)
                 return self._finish(setup, stage, notes, vote, shortfall, columns)
-            data = read_data(setup, X, y, sample_weight, groups, routed, time)
+            data = read_data(
+                setup=setup,
+                X=X,
+                y=y,
+                sample_weight=sample_weight,
+                groups=groups,
+                params=routed,
+                time=time,
+            )
 
             # Set the bound rows aside at random. The plan for that sees sizes, and never values.
             split = Split.draw(replace(setup, say=stage.say), data)
@@ -388,7 +397,9 @@ class CBoundMajorityVote(
                 self._checked(data.X)
                 columns = self._columns()
                 fit = FamilyFit(self._vote.voters)
-            stream, vote, shortfall = advance(setup, stream, fit, known, data, stage)
+            stream, vote, shortfall = advance(
+                setup=setup, stream=stream, fit=fit, classes=known, data=data, stage=stage
+            )
             if stream.n_awaited:
                 vote = self._vote
                 shortfall = 0.0
@@ -516,7 +527,15 @@ class CBoundMajorityVote(
         Report
             Print it, display it in a notebook, or call its ``to_html`` or ``to_dict``.
         """
-        return build_report(self, certificate, self, X, y, groups, monitor)
+        return build_report(
+            model=self,
+            certificate=certificate,
+            inner=self,
+            X=X,
+            y=y,
+            groups=groups,
+            monitor=monitor,
+        )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and if `deep` those of the stumps or of listed members."""
@@ -543,7 +562,8 @@ class CBoundMajorityVote(
     def get_metadata_routing(self) -> Any:
         """Return what the estimator requests, and what the members and steps in `voters` do."""
         with suppress(ValueError):  # bad voters are for `fit` to report
-            if consumers := choose_family(self.voters).consumers():
+            consumers = choose_family(self.voters).consumers()
+            if consumers:
                 return router(self, consumers)
         return super().get_metadata_routing()
 
@@ -634,4 +654,6 @@ def with_params(voters: Any, params: dict[str, Any]) -> Any:
             members[name].set_params(**{rest: params[key]})
         else:
             members[name] = params[key]
-    return list(members.items()) if any("__" not in key for key in params) else voters
+    if not any("__" not in key for key in params):
+        return voters
+    return list(members.items())

@@ -41,7 +41,8 @@ class ExplanationMixin(BaseVote):
         those of `voters_` that have weight, each with ``predict`` and ``predict_proba``.
         """
         vote = self._fitted()
-        if (members := vote.voters.members()) is None:
+        members = vote.voters.members()
+        if members is None:
             return VoterList(vote, np.flatnonzero(vote.weights))
         voters = self.voters_
         step = len(vote.weights) // len(members)
@@ -58,7 +59,8 @@ class ExplanationMixin(BaseVote):
     @property
     def named_estimators_(self) -> Bunch:
         """`estimators_` by name, for voters that have names."""
-        if (members := self._fitted().voters.members()) is None:
+        members = self._fitted().voters.members()
+        if members is None:
             raise AttributeError(
                 "named_estimators_ needs voters with names, such as a list. Use estimators_."
             )
@@ -92,19 +94,22 @@ class ExplanationMixin(BaseVote):
 
         It has ``n_iter_ + 1`` entries: one before the first round, and one after each.
         """
-        if (losses := self._fitted().voters.held_out_losses()) is None:
+        losses = self._fitted().voters.held_out_losses()
+        if losses is None:
             raise AttributeError("validation_score_ needs Trees as voters.")
         return -losses
 
     @property
     def term_names_(self) -> Array:
         """The names of the features after any steps, as in `contributions`."""
-        if (names := self._fitted().voters.term_names()) is None:
+        names = self._fitted().voters.term_names()
+        if names is None:
             raise AttributeError("term_names_ needs Stumps or Trees as voters.")
         return np.array(names, dtype=object)
 
     def _tables(self, name: str) -> Tables:
-        if (tables := self._fitted().tables()) is None:
+        tables = self._fitted().tables()
+        if tables is None:
             raise AttributeError(f"{name} needs Stumps or Trees as voters.")
         return tables
 
@@ -116,7 +121,7 @@ class ExplanationMixin(BaseVote):
         other level is in the last bin but one, and a missing value is in the last.
         """
         tables = self._tables("bins_")
-        return [*map(tables.cuts_or_levels, range(tables.binning.schema.n_columns))]
+        return list(map(tables.cuts_or_levels, range(tables.binning.schema.n_columns)))
 
     @property
     def derived_columns_(self) -> list[Bunch]:
@@ -206,7 +211,8 @@ class ExplanationMixin(BaseVote):
         return split(self._checked(X), self.n_jobs)
 
     def _additive(self, method: str) -> FittedVote:
-        if (vote := self._fitted()).voters.term_names() is None:
+        vote = self._fitted()
+        if vote.voters.term_names() is None:
             raise ValueError(
                 f"{method} needs Stumps or Trees as voters: other votes do not split by feature."
             )
@@ -249,7 +255,9 @@ class ExplanationMixin(BaseVote):
             Names from `term_names_`, the worst first, and then None if fewer features lose points.
         """
         require_integer("n", n, 1, _MOST_REASONS)
-        if (n_classes := len((vote := self._additive("reasons")).classes)) > 2:
+        vote = self._additive("reasons")
+        n_classes = len(vote.classes)
+        if n_classes > 2:
             raise ValueError(
                 f"reasons needs two classes, and the model has {n_classes}. Use contributions, "
                 "which has a part for each."
@@ -296,6 +304,7 @@ class ExplanationMixin(BaseVote):
             which are conditions on the first and second feature, and "values", of shape
             (n_rows, n_columns) or (n_rows, n_columns, n_classes). Stumps have no pairs.
         """
-        if (tables := self._fitted().tables()) is None or tables.depth > 2:
+        tables = self._fitted().tables()
+        if tables is None or tables.depth > 2:
             raise ValueError("pair_tables needs Trees(max_depth=2) as voters.")
         return dict(in_words(tables.binning, pair) for pair in curves_and_pairs(tables)[1])

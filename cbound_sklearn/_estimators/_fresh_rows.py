@@ -149,7 +149,8 @@ def on_fresh_rows(
     if delta is None:
         delta = float(last.delta) if isinstance(last, BaseCertified) else 0.05
     certificate = issue(samples, wanted, findings, delta, notes=backtests.notes)
-    if (digest := model_digest(model)) is None:
+    digest = model_digest(model)
+    if digest is None:
         return certificate
     return replace(certificate, model_digest=digest, profile=rows.profile(model))
 
@@ -171,7 +172,8 @@ class _FreshRows:
         codes = np.array([index[label] for label in labels.tolist()], dtype=np.intp)
         truth = codes[outcomes[0]]
         predicted = codes[outcomes[1]]
-        if (groups := check_groups(groups, len(truth))) is not None:
+        groups = check_groups(groups, len(truth))
+        if groups is not None:
             given = replace(given, assumptions=[wording.GROUPS, wording.FRESH], groups=groups)
         held_out = _with_model(_held_out(X, truth, time, given), model, X)
         labelled = LabelledRows(list(index), truth, groups)
@@ -216,7 +218,8 @@ class _FreshRows:
         last = innermost(model)
         groups = self.labelled.groups
         rows = self.typical
-        if (hashes := self.held_out.copies) is not None:
+        hashes = self.held_out.copies
+        if hashes is not None:
             rows = np.sort(rows[np.unique(hashes[rows], return_index=True)[1]])
         own = reference(last, None)
         n_histograms = 0 if own is None else len(own.columns)
@@ -280,13 +283,13 @@ class _Tally:
 
     def __add__(self, other: "_Tally") -> "_Tally":
         return _Tally(
-            self.counts + other.counts,
-            [a + b for a, b in zip(self.sketches, other.sketches, strict=True)],
-            self.shown + other.shown,
-            max(self.variety, other.variety),
-            add_traces(self.traces, other.traces),
+            counts=self.counts + other.counts,
+            sketches=[a + b for a, b in zip(self.sketches, other.sketches, strict=True)],
+            shown=self.shown + other.shown,
+            variety=max(self.variety, other.variety),
+            traces=add_traces(self.traces, other.traces),
             # Each partition is one more chance of a false alarm, so the first speaks for all.
-            self.reasons,
+            reasons=self.reasons,
         )
 
 
@@ -303,7 +306,7 @@ def _on_dask(
         return np.array(codes, dtype=np.intp).reshape(-1, 2).T
 
     truth, said = coded(tally.counts)
-    confusion = Confusion.of(list(index), truth, said, np.array([*tally.counts.values()]))
+    confusion = Confusion.of(list(index), truth, said, np.array(list(tally.counts.values())))
     truth, said = coded(pair for each in tally.shown for pair in each.outcomes)
     shown = stack_rows([each.X for each in tally.shown]) if tally.shown else None
     held_out = given if shown is None else _held_out(shown, truth, time, given)
@@ -366,9 +369,12 @@ def _tally_partition(shared: tuple[Any, Surroundings, int], X: Table, y: Any) ->
     cells = Confusion.of(range(len(labels)), truth, predicted).cells
     names = labels.tolist()
     counts = Counter({(names[actual], names[said]): n for actual, said, n in cells})
-    held_out = _with_model(_held_out(X, truth, False, HeldOut(surroundings=surroundings)), model, X)
-    if (keys := held_out.keys) is None:
-        return _Tally(counts, [], [], 0.0, [], [])
+    held_out = _with_model(
+        _held_out(X, truth, time=False, given=HeldOut(surroundings=surroundings)), model, X
+    )
+    keys = held_out.keys
+    if keys is None:
+        return _Tally(counts=counts, sketches=[], shown=[], variety=0.0, traces=[], reasons=[])
     # Each partition numbers the labels that it has, so their hashes stand in for them.
     marks = row_hashes(labels.astype(object)) % np.uint64(1 << 15)
     reasons = inspect(replace(held_out, keys=None, traces=())).reasons
@@ -376,4 +382,11 @@ def _tally_partition(shared: tuple[Any, Surroundings, int], X: Table, y: Any) ->
     rows = draw(len(truth), min(len(truth), n_shown), np.random.default_rng(0))
     outcomes = [(names[truth[row]], names[predicted[row]]) for row in rows]
     shown = _Shown(take_rows(X, rows), outcomes, len(truth))
-    return _Tally(counts, [sketch], [shown], keys.variety(), list(held_out.traces), reasons)
+    return _Tally(
+        counts=counts,
+        sketches=[sketch],
+        shown=[shown],
+        variety=keys.variety(),
+        traces=list(held_out.traces),
+        reasons=reasons,
+    )

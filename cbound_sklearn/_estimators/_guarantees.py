@@ -28,7 +28,8 @@ from ..bounds._later_bounds import BOUNDS_ON_C
 
 class GuaranteeMixin(BaseVote):
     def _certificate(self) -> Certificate:
-        if (certificate := self._fitted().certificate) is None:
+        certificate = self._fitted().certificate
+        if certificate is None:
             raise ValueError(f"This model has no rows to compute a bound on. {UNCERTIFIED}")
         return certificate
 
@@ -47,7 +48,8 @@ class GuaranteeMixin(BaseVote):
         return certificate._budget(delta), unlabeled
 
     def _unlabeled(self, X: Table, calibrated: bool) -> Unlabeled:
-        variety = partial(variety_of, SomeRows(X), skipped := row_numbers(SomeRows(X)))
+        skipped = row_numbers(SomeRows(X))
+        variety = partial(variety_of, SomeRows(X), skipped)
         is_copied = has_copies(row_hashes(X, skipped), np.zeros(X.shape[0]), variety, MANY)
         if not (is_copied or show_training_rows(traces(self, X))):
             return self._vote.unlabeled(X, self.n_jobs, calibrated=calibrated)
@@ -61,7 +63,8 @@ class GuaranteeMixin(BaseVote):
         if not calibrated:
             return [sample.evidence for sample in samples]
         moments = [sample.calibrated_evidence for sample in samples]
-        moments = moments if self._certificate().n_samples else [*self._moments()]
+        if not self._certificate().n_samples:
+            moments = list(self._moments())
         if moments[0] is None:
             raise ValueError(
                 "calibrated=True needs a vote that never saw its bound rows, and kept its measures "
@@ -211,7 +214,8 @@ class GuaranteeMixin(BaseVote):
         names = self._methods(unlabeled, calibrated)
         self._require_method(method, [name for name in names if name in named_bounds])
         variance = named_bounds[method].variance
-        unlabeled = unlabeled if named_bounds[method].takes_unlabeled else None
+        if not named_bounds[method].takes_unlabeled:
+            unlabeled = None
         assert variance is not None
         if not share:
             return 0.25

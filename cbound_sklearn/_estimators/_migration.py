@@ -53,7 +53,8 @@ def read_state(state: Fields) -> tuple[Fields, Fields | None]:
 def _each_record(saved: Any, update: Callable[[str, Fields], None]) -> Any:
     """Return a copy in which `update` has changed the fields of each record, the inmost first."""
     if type(saved) is dict and saved.keys() == {"record", "fields"}:
-        update(saved["record"], inside := _each_record(saved["fields"], update))
+        inside = _each_record(saved["fields"], update)
+        update(saved["record"], inside)
         return saved | {"fields": inside}
     if type(saved) is dict:
         return {key: _each_record(each, update) for key, each in saved.items()}
@@ -76,10 +77,11 @@ def _from_format_3(fitted: Fields) -> Fields:
         if record not in ("vote", "certified_rule"):
             return
         kept = [{name: inside.pop(name) for name in _MEASURED if name in inside}]
-        if distinct := inside.pop("distinct", None):
+        distinct = inside.pop("distinct", None)
+        if distinct:
             kept.append(distinct["fields"])
         for measured in kept:
-            measured["sweeps"] = [*filter(None, [measured.pop("sweep", None)])]
+            measured["sweeps"] = list(filter(None, [measured.pop("sweep", None)]))
         certificate = inside.get("certificate")
         counted = certificate._samples if certificate else []
         inside["samples"] = [
@@ -105,7 +107,14 @@ def _update_outline(inside: Fields) -> None:
             has_gaps = j not in shares or bool(shares[j][-1])
             has_few_levels = len(each.levels) <= FEW_LEVELS and (each.unlisted or 0) < 0.05
             kind = kind_of_levels(each.levels)
-            levels[j] = SeenLevels(each, as_given, kind, has_gaps, has_few_levels, [])
+            levels[j] = SeenLevels(
+                field=each,
+                as_given=as_given,
+                kind=kind,
+                has_gaps=has_gaps,
+                has_few_levels=has_few_levels,
+                tolerated=[],
+            )
         elif as_given and not each.unlisted:
             types[j] = type_in_words(each.kind, each.zone)
     inside.update(levels=levels, types=types, is_unsure=not n_rows)
@@ -116,7 +125,8 @@ def _from_format_2(fitted: Fields, params: Fields) -> Fields:
     outlines = []
 
     def update(record: str, inside: Fields) -> None:
-        if outline := inside.pop("outline", None):
+        outline = inside.pop("outline", None)
+        if outline:
             outlines.append(dict(enumerate(unpack(outline["fields"]["fields"]))))
         for old in _RENAMED.get(record, {}).keys() & inside.keys():
             inside[_RENAMED[record][old]] = inside.pop(old)
@@ -135,8 +145,13 @@ def _from_format_2(fitted: Fields, params: Fields) -> Fields:
         objective = vote.objective or params["objective"]
         fitted["vote"] = replace(vote, provenance=provenance, objective=objective)
     schema = None if outlines else vote.voters.schema
-    known = outlines[0] if outlines else schema.fields if schema else {}
-    names = [*fitted["columns"].get("feature_names_in_", ())] or None
+    if outlines:
+        known = outlines[0]
+    elif schema:
+        known = schema.fields
+    else:
+        known = {}
+    names = list(fitted["columns"].get("feature_names_in_", ())) or None
     known = {j: each for j, each in known.items() if each}
     outline: Fields = {"fields": known, "as_given": bool(outlines)}
     _update_outline(outline)

@@ -87,7 +87,8 @@ def check_certificate(
     """
     certificate = _certificate_to_watch(model, certificate)
     rows = NewRows.read(innermost(model), X, y, groups, steps=steps_of(model))
-    if (check := examine(rows, certificate).check) is None:
+    check = examine(rows, certificate).check
+    if check is None:
         raise ValueError(
             "There is nothing to compare these rows with: the model had too few rows to set any "
             "aside, or kept no counts of them and can be checked only with labels."
@@ -266,7 +267,7 @@ class Monitor:
 
     def _state(self) -> MonitorState:
         has_labels = any(line["n_labels"] for line in self._ledger.history)
-        notes = limits(self._certified, self.certificate, has_labels, [*self.moved_dates])
+        notes = limits(self._certified, self.certificate, has_labels, list(self.moved_dates))
         return MonitorState(self._ledger, self.certificate, notes)
 
     def __repr__(self) -> str:

@@ -201,6 +201,9 @@ class PredictionMixin(BaseVote):
         X, y, sample_weight = in_memory(X, y, sample_weight)
         vote, labels = self._with_labels(X, y)
         weights = check_weights(sample_weight, len(labels))
-        n_rows = len(labels) if weights is None else int(np.count_nonzero(weights))
+        if weights is None:
+            n_rows = len(labels)
+        else:
+            n_rows = int(np.count_nonzero(weights))
         sums = gap_sums(self._vote.calibrated(vote) if calibrated else vote, labels, weights)
         return statistics_from_sums(sums, n_rows, len(self._vote.classes))

@@ -104,7 +104,8 @@ class BaseVote(BaseCertified):
 
     def _centred_vote(self, X: Table) -> Array:
         vote = self._fitted()
-        X = read_once(X) if vote.voters.reads_columns else X
+        if vote.voters.reads_columns:
+            X = read_once(X)
         return vote.vote(self._checked(X), self.n_jobs)
 
     def _with_labels(self, X: Table, y: Any) -> tuple[Array, Array]:

@@ -141,9 +141,13 @@ def measure(
     labels = bound_rows.rows.labels
     answers = vote.answers(bound_rows.vote)
     record = Record.of(vote.classes, labels, answers, bound_rows.units, unseen=proof.unseen)
-    if (forfeited := bound_rows.forfeited) is not None:
+    forfeited = bound_rows.forfeited
+    if forfeited is not None:
         masses = bound_rows.units.masses
-        mass = len(forfeited) if masses is None else float(masses[forfeited].sum())
+        if masses is None:
+            mass = len(forfeited)
+        else:
+            mass = float(masses[forfeited].sum())
         record = replace(record, confusion=replace(record.confusion, forfeited=mass))
     if count_columns is not None:
         record = count_columns(record, (labels, answers.predicted))
@@ -193,5 +197,12 @@ def _gaussian_prior(problem: WeighingProblem) -> GaussianPrior:
     spectrum = squares.spectrum
     centre = squares.solve(ridge).coef
     basis = np.asarray(spectrum.basis)
-    prior = GaussianPrior(centre, squares.scale, 0 * weights, basis, spectrum.eigenvalues, ridge)
+    prior = GaussianPrior(
+        centre=centre,
+        scale=squares.scale,
+        means=0 * weights,
+        basis=basis,
+        eigenvalues=spectrum.eigenvalues,
+        ridge=ridge,
+    )
     return prior.measured_on(prior_rows)

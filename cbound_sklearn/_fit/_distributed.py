@@ -187,7 +187,8 @@ class _Shared:
         rng = np.random.default_rng(0)
         if self.content.variety < np.log(_SELDOM * n_rows):
             return draw(n_here, math.ceil(share * n_here), rng)
-        if skipped := self.content.skipped:
+        skipped = self.content.skipped
+        if skipped:
             hashes = source.hashes(skipped)
         picked = np.flatnonzero(hashes <= np.uint64(share * NO_CUT))
         limit = math.ceil(4 * share * n_here) + 10  # one row may have millions of copies
@@ -238,7 +239,9 @@ def _others(source: TrainingData, rows: Positions) -> Array:
 def _count(part: Partition) -> int:
     _, y, sample_weight = part
     weights = check_weights(sample_weight, len(y))
-    return len(y) if weights is None else int(np.count_nonzero(weights))
+    if weights is None:
+        return len(y)
+    return int(np.count_nonzero(weights))
 
 
 class _Sample(NamedTuple):
@@ -261,7 +264,14 @@ def _sample(
     )
     labels = source.labels[drawn]
     weights = source.sample_weight(drawn)
-    return _Sample(source.classes, tally, source.X_in(drawn), labels, weights, digest)
+    return _Sample(
+        classes=source.classes,
+        tally=tally,
+        X=source.X_in(drawn),
+        labels=labels,
+        weights=weights,
+        digest=digest,
+    )
 
 
 def _train(shared: _Shared, samples: list[_Sample], may_grow: bool) -> tuple[_Shared | None, _Log]:
@@ -319,15 +329,15 @@ class _Sums:
         moments = [part.moments for part in parts if part.moments]
         weights = [part.weights for part in parts if part.weights is not None]
         return _Sums(
-            reduce(add, moments) if moments else None,
-            stack([part.sample for part in parts]),
-            stack([part.bound_rows for part in parts]),
-            reduce(add, (part.log for part in parts)),
-            reduce(add, (part.sketch for part in parts)),
-            reduce(add_traces, (part.traces for part in parts)),
-            stack_rows([part.X for part in parts]),
-            np.concatenate([part.labels for part in parts]),
-            np.concatenate(weights) if weights else None,
+            moments=reduce(add, moments) if moments else None,
+            sample=stack([part.sample for part in parts]),
+            bound_rows=stack([part.bound_rows for part in parts]),
+            log=reduce(add, (part.log for part in parts)),
+            sketch=reduce(add, (part.sketch for part in parts)),
+            traces=reduce(add_traces, (part.traces for part in parts)),
+            X=stack_rows([part.X for part in parts]),
+            labels=np.concatenate([part.labels for part in parts]),
+            weights=np.concatenate(weights) if weights else None,
         )
 
 
@@ -357,12 +367,12 @@ def _summarise(
     traces = source.traces(shared.setup, shared.plan)
     shown = shared.shown_rows(source, hashes)
     return _Sums(
-        moments,
-        sample,
-        rows,
-        log,
-        Sketch.of(hashes, source.labels),
-        traces,
+        moments=moments,
+        sample=sample,
+        bound_rows=rows,
+        log=log,
+        sketch=Sketch.of(hashes, source.labels),
+        traces=traces,
         X=source.X_in(shown),
         labels=source.labels[shown],
         weights=source.sample_weight(shown),

@@ -26,7 +26,8 @@ def model_digest(model: Any) -> str | None:
     if not (_is_unchanged(last) and all(map(_hands_on, around))):
         return None
     digest = f"{checksum(_state(last._fitted())):08x}"
-    if steps := steps_of(model):
+    steps = steps_of(model)
+    if steps:
         digest += f"{_AFTER_STEPS}{checksum(digests(steps)):08x}"
     return digest
 

@@ -106,10 +106,18 @@ class _PenalisedLoss:
             solution = Solution(coef)
             if self.is_one_sided:
                 shrinkage = Shrinkage(np.zeros_like(start), penalty, self.ridge)
-                solution = one_sided_few(rows, self.layout, shrinkage, self.support, effort, coef)
+                solution = one_sided_few(
+                    rows=rows,
+                    layout=self.layout,
+                    shrinkage=shrinkage,
+                    support=self.support,
+                    effort=effort,
+                    start=coef,
+                )
             # Choosing a voter uses about as much freedom again as weighing it.
             return solution, 2 * self.support.sum() / self.support.shape[1] / rows.total
-        if (directions := self.layout.directions) is not None and directions.any():
+        directions = self.layout.directions
+        if directions is not None and directions.any():
             return self._minimise_with_signs(rows, start, directions)
         if self.refines:
             return refine_one_sided(self.pilot, rows, self.ridge, effort, start)
@@ -126,9 +134,17 @@ class _PenalisedLoss:
         penalty = self.pilot.penalty
         effort = self.problem.settings.effort
         if self.is_one_sided:
-            effort = replace(effort, tol=effort.tol**0.5) if self.refines else effort
+            if self.refines:
+                effort = replace(effort, tol=effort.tol**0.5)
             return one_sided_features(rows, penalty, self.ridge, effort, start, directions)
-        solution = solve_with_signs(rows, penalty, self.ridge, directions, effort, start)
+        solution = solve_with_signs(
+            rows=rows,
+            penalty=penalty,
+            ridge=self.ridge,
+            signs=directions,
+            effort=effort,
+            start=start,
+        )
         n_free = int(np.count_nonzero(solution.coef))
         degrees = min(1 + self.pilot.guide.degrees(self.ridge), n_free)
         return solution, degrees / (rows.total + degrees * self.pilot.is_screened)
@@ -224,7 +240,8 @@ def _better_loss(plain: _PriorFit) -> _PriorFit:
         return plain
     best = plain
     doubt = 1.0 if loss.is_balanced else _BENEFIT_OF_DOUBT
-    doubt = doubt if loss.support is None else 1 / _BENEFIT_OF_DOUBT  # their estimates flatter it
+    if loss.support is not None:  # their estimates flatter it
+        doubt = 1 / _BENEFIT_OF_DOUBT
     for share in _BALANCED_RIDGES if loss.is_balanced else [_ONE_SIDED_RIDGE]:
         ridge = loss.ridge * share
         other = _PriorFit.of(replace(loss, ridge=ridge, is_one_sided=True, refines=True))
@@ -268,7 +285,8 @@ def weigh_features(
         )
         bound_rows = bound_rows.reweighed(loss.factors)
         total += bound_rows.total
-        loss = loss if alpha is None else replace(loss, ridge=alpha * total)
+        if alpha is not None:
+            loss = replace(loss, ridge=alpha * total)
         rows = pool([pilot.rows, bound_rows], keep_rows=loss.is_one_sided)
         solution, _ = loss.minimise(rows, solution.coef)
 
@@ -302,7 +320,8 @@ def _prepare(
     # The offset takes one of a few voters, and for more classes would take one for each.
     has_room = settings.max_voters is None or (settings.max_voters > 1 and rows.n_classes == 2)
     if may_balance(settings, asked) and is_possible and has_room:
-        rows = rows.reweighed(factors := balancing_factors(rows.class_totals))
+        factors = balancing_factors(rows.class_totals)
+        rows = rows.reweighed(factors)
     given = None if settings.alpha is None else settings.alpha * rows.total
     if settings.max_voters is not None:
         if given is None:
@@ -316,7 +335,14 @@ def _prepare(
         chosen = rows.select(columns), penalty[columns], features[columns]
         pilot = fit_pilot(*chosen, settings.effort, adapt=False, least_ridge=ridge)
         pilot = replace(pilot, columns=columns)
-        return _PenalisedLoss(problem, pilot, ridge, support[columns], one_sided, factors), None
+        return _PenalisedLoss(
+            problem=problem,
+            pilot=pilot,
+            ridge=ridge,
+            support=support[columns],
+            is_one_sided=one_sided,
+            factors=factors,
+        ), None
 
     warm_start = problem.warm_start
     if warm_start is not None and warm_start.serves(rows):
@@ -328,7 +354,14 @@ def _prepare(
         warm_start = None if rows.summary is None else WarmStart.of(pilot)
     if given is None:
         given = pilot.ridge * (_ONE_SIDED_RIDGE if one_sided else 1)
-    return _PenalisedLoss(problem, pilot, given, None, one_sided, factors), warm_start
+    return _PenalisedLoss(
+        problem=problem,
+        pilot=pilot,
+        ridge=given,
+        support=None,
+        is_one_sided=one_sided,
+        factors=factors,
+    ), warm_start
 
 
 # --- Least-squares objectives for members, whose weights cannot be negative.
@@ -400,7 +433,14 @@ def _weigh(problem: WeighingProblem, *, one_sided: bool) -> Posterior:
         coef = solve_on_support(rows, layout, ridge * squares.penalty, support)
         solution = Solution(coef, degrees=2.0 * support.sum())
     if one_sided:
-        found = one_sided_few(rows, layout, shrinkage, support, settings.effort, solution.coef)
+        found = one_sided_few(
+            rows=rows,
+            layout=layout,
+            shrinkage=shrinkage,
+            support=support,
+            effort=settings.effort,
+            start=solution.coef,
+        )
         solution = replace(found, degrees=solution.degrees)
     q = layout.distribution(solution.coef) if solution.coef.sum() > 1e-12 else problem.prior
     alpha = ridge / rows.total if settings.alpha is None else settings.alpha

@@ -158,9 +158,10 @@ class SelfBounding(Objective):
         settings = problem.settings
         layout = problem.layout
         bound_rows = problem.bound_rows
-        rows = (
-            problem.parts[0] if bound_rows is None else replace(bound_rows, weights=problem.shares)
-        )
+        if bound_rows is None:
+            rows = problem.parts[0]
+        else:
+            rows = replace(bound_rows, weights=problem.shares)
         size = round(rows.total) if bound_rows is None else problem.n_bound
         measure: RowMeasure | OutOfBagMeasure = RowMeasure(rows, layout, size)
         if problem.out_of_bag is not None:
@@ -176,7 +177,12 @@ class SelfBounding(Objective):
             signs = np.where(solve_on_support(rows, layout, ridges, chosen) < 0, -1, 1)
             support = layout.by_voter(chosen * np.where(layout.signs, layout.signs, signs)) > 0
         solution = minimise_bound(
-            self.function, settings.delta, measure, problem.prior, support, settings.effort
+            bound=self.function,
+            delta=settings.delta,
+            measure=measure,
+            prior=problem.prior,
+            support=support,
+            effort=settings.effort,
         )
         fitted_on = None if bound_rows is None else [bound_rows]
         return Posterior(solution.coef, solution, fitted_on=fitted_on)

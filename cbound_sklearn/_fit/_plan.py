@@ -135,9 +135,9 @@ class Plan:
             wording.GROUPS if self.sizes.grouped else wording.ROWS,
             wording.CLASSES,
             *[wording.WEIGHTS] * self.sizes.weighted,
-            *[wording.OUTSIDE_TRAINING] * self.traits.has_outside_training,
-            *[wording.FIT_PARAMS] * self.sizes.has_fit_params,
-            *[wording.STREAM] * (self.sizes.n_units is None),
+            *([wording.OUTSIDE_TRAINING] if self.traits.has_outside_training else []),
+            *([wording.FIT_PARAMS] if self.sizes.has_fit_params else []),
+            *([wording.STREAM] if self.sizes.n_units is None else []),
             wording.NOTHING_ELSE,
         ]
 
@@ -240,13 +240,19 @@ def _usual_share(certification: str, traits: Traits, sizes: Sizes, tunes: bool) 
 
 
 def count_bound_rows(share: float, size: str | float, sizes: Sizes) -> int:
-    if (n_units := sizes.n_units) is None:
+    n_units = sizes.n_units
+    if n_units is None:
         return int(size) if isinstance(size, Integral) else _MOST_BOUND_ROWS
     if share == 1:
         return n_units if sizes.in_memory else min(n_units, _MOST_BOUND_ROWS)
     if isinstance(size, str):
-        return 0 if n_units < _FEWEST_UNITS else min(round(n_units * share), _MOST_BOUND_ROWS)
-    wanted = int(size) if isinstance(size, Integral) else max(round(n_units * size), 1)
+        if n_units < _FEWEST_UNITS:
+            return 0
+        return min(round(n_units * share), _MOST_BOUND_ROWS)
+    if isinstance(size, Integral):
+        wanted = int(size)
+    else:
+        wanted = max(round(n_units * size), 1)
     if wanted >= n_units:
         raise ValueError(
             f"certification_size={size!r} asks for {wanted} of the {n_units} rows or groups, which "

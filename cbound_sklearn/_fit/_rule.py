@@ -79,7 +79,9 @@ class Rule:
         if self.has_chances:
             return self.chances(X)
         scores = np.asarray(self.estimator.decision_function(X), dtype=np.float64)
-        return np.column_stack([-scores, scores]) if scores.size == len(scores) else scores
+        if scores.size == len(scores):
+            return np.column_stack([-scores, scores])
+        return scores
 
     def _by_class(self, outputs: Array) -> Array | None:
         """Return a column for each of our classes, unless the outputs are not by class."""
@@ -87,7 +89,8 @@ class Rule:
             return outputs
         if not hasattr(self.estimator, "classes_"):
             return None
-        if outputs.shape[1] != len(columns := self.own_columns()):
+        columns = self.own_columns()
+        if outputs.shape[1] != len(columns):
             return None
         scores = np.full((len(outputs), len(self.classes)), -np.inf)
         scores[:, columns] = outputs

@@ -64,16 +64,16 @@ class Settings:
         if not isinstance(model.verbose, bool):
             require_integer("verbose", model.verbose, 0)
         return cls(
-            str(model.objective),
-            None if isinstance(alpha, str) else float(alpha),
-            None if isinstance(mu, str) else float(mu),
-            model.max_voters and int(model.max_voters),
-            model.certification,
-            size,
-            float(model.delta),
-            float(model.tol),
-            int(model.max_iter),
-            None if model.scaling is None else Scale.check(model.scaling),
+            objective=str(model.objective),
+            alpha=None if isinstance(alpha, str) else float(alpha),
+            mu=None if isinstance(mu, str) else float(mu),
+            max_voters=model.max_voters and int(model.max_voters),
+            certification=model.certification,
+            certification_size=size,
+            delta=float(model.delta),
+            tol=float(model.tol),
+            max_iter=int(model.max_iter),
+            scale=None if model.scaling is None else Scale.check(model.scaling),
         )
 
     @property
@@ -82,10 +82,15 @@ class Settings:
 
 
 def check_size(size: Any) -> str | float:
-    is_size = size >= 1 if is_integer(size) else is_number(size) and 0 < size < 1
+    if is_integer(size):
+        is_size = size >= 1
+    else:
+        is_size = is_number(size) and 0 < size < 1
     allowed = "a fraction between 0 and 1, or a whole number of rows"
     _require_auto_or("certification_size", size, is_size, allowed)
-    return size if isinstance(size, str) else int(size) if is_integer(size) else float(size)
+    if isinstance(size, str):
+        return size
+    return int(size) if is_integer(size) else float(size)
 
 
 def _require_auto_or(name: str, value: object, is_valid: bool, allowed: str) -> None:
@@ -184,7 +189,8 @@ class Weighting:
         if balanced:
             least = tally.totals[tally.totals > 0].min(initial=np.inf)
             factors = np.divide(least, tally.totals, out=factors.copy(), where=tally.totals > 0)
-        if not (heaviest := (factors * np.sqrt(tally.squares)).max()):
+        heaviest = (factors * np.sqrt(tally.squares)).max()
+        if not heaviest:
             raise ValueError(
                 "class_weight is zero for every class in the rows that fit the voters."
             )
@@ -194,7 +200,8 @@ class Weighting:
         values = np.concatenate([each / tally.scale * factor for factor, each in pairs if factor])
         if as_counts and values.max() <= _LARGEST_COUNT * values.min():
             multiples = values / values.min()
-            unit = values.min() if np.allclose(multiples, multiples.round(), 1e-9, 0) else unit
+            if np.allclose(multiples, multiples.round(), 1e-9, 0):
+                unit = values.min()
         return cls(factors / unit, tally.scale)
 
     @property

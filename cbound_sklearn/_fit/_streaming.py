@@ -155,7 +155,15 @@ def start_stream(
     role = _role(setup)
     route = plan.certification
     metrics = source.default_metrics(rows[0])
-    stream = Stream(setup.settings, role, route, setup.seed, weighting, notes, metrics=metrics)
+    stream = Stream(
+        settings=setup.settings,
+        role=role,
+        certification=route,
+        seed=setup.seed,
+        weighting=weighting,
+        notes=notes,
+        metrics=metrics,
+    )
     if plan.certifies:
         columns = histograms_without_split(data.rows, None, setup.rng(COLUMNS))
         stream = replace(stream, columns=columns, backtested=_backtest(setup, source, columns))
@@ -197,12 +205,12 @@ def continue_fit(setup: FitSetup, vote: FittedVote, data: Data, time: Any) -> St
         backtested = _backtest(setup, source, columns)
     reasons = vote.certificate._reasons if vote.certificate else []
     return Stream(
-        setup.settings,
-        _role(setup),
-        plan.certification,
-        setup.seed,
-        setup.weighting(tally, classes),
-        setup.family.notes(),
+        settings=setup.settings,
+        role=_role(setup),
+        certification=plan.certification,
+        seed=setup.seed,
+        weighting=setup.weighting(tally, classes),
+        notes=setup.family.notes(),
         squares=0.0 if setup.settings.alpha is None else None,
         columns=columns,
         constraints=constraints,
@@ -282,7 +290,10 @@ def advance(
         by_class = plan.may_balance
         new = summed.class_moments() if by_class else summed.moments
         moments = new if moments is None else moments + new
-        squares = None if squares is None else squares + float((summed.row_weights**2).sum())
+        if squares is not None:
+            squares = squares + float((summed.row_weights**2).sum())
+        else:
+            squares = None
         keys = rng.random(len(summed))
         is_apart = by_class & (summed.labels == 1)
         offered = np.flatnonzero(

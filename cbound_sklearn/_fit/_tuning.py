@@ -110,7 +110,16 @@ class Tuner:
             rule = replace(rule, threshold=np.inf)
         notes = []
         if not targets[0].tests:
-            notes.append(advise(target, self.delta, expected, rates, n_bound, self.prior_per_bound))
+            notes.append(
+                advise(
+                    target=target,
+                    delta=self.delta,
+                    expected=expected,
+                    samples=rates,
+                    n_units=n_bound,
+                    prior_per_bound=self.prior_per_bound,
+                )
+            )
         return Tuned(rule, list(targets), tuned.sweeps, notes)
 
     def _with_floors(self, tuned: Tuned, scored: list[Scored]) -> Tuned:

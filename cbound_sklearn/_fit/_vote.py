@@ -132,7 +132,8 @@ class FittedVote:
 
     def tables(self) -> Tables | None:
         """Return them in the units of `decision`, with each feature's mean in the offset."""
-        if (tables := self.voters.tables(self.coef)) is None:
+        tables = self.voters.tables(self.coef)
+        if tables is None:
             return None
         offset = np.ravel(self.decision(self.layout.centred(tables.offset[None])))
         return replace(tables, offset=offset, by_bin=self.layout.centred(tables.by_bin)).centred()
@@ -214,7 +215,9 @@ class FittedVote:
         return np.asarray(self.classes[winners(vote)])
 
     def decision(self, vote: Scores) -> Array:
-        return vote[:, 0] if vote.shape[1] == 1 else vote + 1 / len(self.classes)
+        if vote.shape[1] == 1:
+            return vote[:, 0]
+        return vote + 1 / len(self.classes)
 
     def distribution(self, vote: Scores) -> Array:
         """Return v: the chance that a voter drawn from Q says each class."""
@@ -260,7 +263,10 @@ class FittedVote:
 
     def answers(self, vote: Scores) -> Answers:
         shares = self._prior_chances(vote)
-        scores = shares[:, 1] if len(self.classes) == 2 else shares.max(axis=1)
+        if len(self.classes) == 2:
+            scores = shares[:, 1]
+        else:
+            scores = shares.max(axis=1)
         chances = self.probabilities(vote)
         return Answers(winners(vote), scores, chances, class_scores=chances)
 
@@ -272,7 +278,8 @@ class FittedVote:
 
     def unlabeled(self, X: Table, n_jobs: int | None, *, calibrated: bool = False) -> Unlabeled:
         vote = self.vote(X, n_jobs)
-        vote = self.calibrated(vote) if calibrated else vote
+        if calibrated:
+            vote = self.calibrated(vote)
         kappa = 1 - 1 / len(self.classes)
         n_changed = 0
         if self.pilot_coef is not None:
@@ -329,7 +336,9 @@ class Voter:
     @property
     def columns(self) -> list[str] | None:
         asked = self.conditions
-        return None if asked is None else list(dict.fromkeys(each.column for each in asked))
+        if asked is None:
+            return None
+        return list(dict.fromkeys(each.column for each in asked))
 
     @property
     def cut(self) -> Any:
@@ -339,7 +348,9 @@ class Voter:
     @property
     def levels(self) -> list[Any] | None:
         asked = self.conditions or []
-        return list(asked[0].levels) if len(asked) == 1 and asked[0].levels else None
+        if len(asked) == 1 and asked[0].levels:
+            return list(asked[0].levels)
+        return None
 
     def __call__(self, X: Table) -> Array:
         vote = self._vote
@@ -355,7 +366,9 @@ class Voter:
     def predict_proba(self, X: Table) -> Array:
         """Return the share of its vote that goes to each class."""
         outputs = self(X)
-        return np.column_stack([1 - outputs, 1 + outputs]) / 2 if outputs.ndim == 1 else outputs
+        if outputs.ndim != 1:
+            return outputs
+        return np.column_stack([1 - outputs, 1 + outputs]) / 2
 
     def predict(self, X: Table) -> Array:
         """Return the class that gets the most of its vote."""

@@ -58,7 +58,9 @@ def with_known_classes(found: Array, known: list[Any], owner: str) -> Array:
             f"The frozen {owner} can predict the labels {sorted(extra)}, but y holds "
             f"{found.tolist()[:20]}."
         )
-    return np.array(sorted(extra | set(found.tolist()))) if extra else found
+    if not extra:
+        return found
+    return np.array(sorted(extra | set(found.tolist())))
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ class FitSetup:
                 "scaling cannot be used with monotone Trees(max_depth=2): rounding the points of "
                 "a pair could break the order. Use Stumps or Trees(max_depth=1)."
             )
-        seed = draw_seed(model.random_state) if seed is None else seed
+        if seed is None:
+            seed = draw_seed(model.random_state)
         return cls(settings, family, model.class_weight, model.n_jobs, seed, surroundings)
 
     def rng(self, *purpose: int) -> np.random.Generator:
@@ -208,7 +211,8 @@ class TrainingData:
         if len(X.shape) < 3:
             # The prior rows alone decide, since their folds follow the keys.
             some = X.part(prior_rows) if len(prior_rows) else X
-            variety = cache(partial(variety_of, some, skipped := row_numbers(some)))
+            skipped = row_numbers(some)
+            variety = cache(partial(variety_of, some, skipped))
             hashes = [
                 take_rows(each, data.kept)
                 for each in hashes_with_and_without(data.X, skipped, n_jobs)
@@ -282,7 +286,10 @@ class TrainingData:
     ) -> Rows:
         X = self.data.X
         labels = self.labels[rows]
-        chosen = None if len(rows) == X.shape[0] else self.data.rows_of_X(rows)
+        if len(rows) == X.shape[0]:
+            chosen = None
+        else:
+            chosen = self.data.rows_of_X(rows)
         weights = weighting(labels, self.sample_weight(rows))
         return Rows(voters.votes(X, chosen, n_jobs), labels, len(self.classes), weights)
 
@@ -297,7 +304,8 @@ _MISLEADING_COPIES = 0.05
 def read_data(
     setup: FitSetup, X: Table, y: Any, sample_weight: Any, groups: Any, params: Params, time: Any
 ) -> TrainingData:
-    X = read_once(X) if setup.family.reads_columns else X
+    if setup.family.reads_columns:
+        X = read_once(X)
     *given, time = in_memory_with_time(X, y, sample_weight, groups, time=time)
     data = replace(Data.check(*given, documents=setup.family.takes_documents), params=params)
     classes = setup.classes(distinct_labels(data.y))
@@ -434,7 +442,14 @@ class Split:
         source = self.source
         rng = self.setup.rng(COLUMNS)
         parts = self.prior_rows, self.bound_rows
-        return with_histograms(record, source.X, source.data.groups, parts, outcomes, rng)
+        return with_histograms(
+            record=record,
+            X=source.X,
+            groups=source.data.groups,
+            split=parts,
+            outcomes=outcomes,
+            rng=rng,
+        )
 
 
 def _number_copies(keys: Keys, prior_rows: Positions) -> Array | None:
@@ -478,7 +493,10 @@ def fit_inner_vote(outer: Settings, family: Family, rows: PriorRows) -> InnerFit
     if votes is None:
         votes = fit.voters.votes(*rows.source.uncopied(), rows.n_jobs)
     if weights is not None:  # the solvers read their sum as the size of the sample
-        weights = weights[ids] * weights.sum() / (weights @ weights) if weights[ids].any() else None
+        if weights[ids].any():
+            weights = weights[ids] * weights.sum() / (weights @ weights)
+        else:
+            weights = None
     on_prior = Rows(votes, rows.labels[ids], n_classes, weights, ids=ids)
     weighed = weigh_voters(plan, Votes(fit.voters, rows.classes, on_prior, None))
     vote = weighed.vote
@@ -490,4 +508,11 @@ def fit_inner_vote(outer: Settings, family: Family, rows: PriorRows) -> InnerFit
         kept = in_their_true_shares(ids, np.bincount(rows.labels, minlength=2))
         ids = ids[kept]
         logits = logits[kept]
-    return InnerFit(vote.voters.blurred(vote.coef), vote.coef, vote.signed, vote.slope, ids, logits)
+    return InnerFit(
+        voters=vote.voters.blurred(vote.coef),
+        coef=vote.coef,
+        signed=vote.signed,
+        slope=vote.slope,
+        unseen_rows=ids,
+        unseen_logits=logits,
+    )

@@ -83,10 +83,12 @@ def weigh_voters(plan: Plan, votes: Votes) -> WeighedVote:
     if proof.unseen and plan.certifies and problem.n_bound:
         prior_slope = fit_prior_slope(problem, posterior, coef, slope)
 
-    if scale := plan.settings.scale and plan.settings.scale.among(votes.classes):
+    scale = plan.settings.scale and plan.settings.scale.among(votes.classes)
+    if scale:
         # The slope sets the points, and so may not have seen a holdout's bound rows.
         slope = prior_slope or slope
-        if card := in_whole_points(votes.voters, coef, slope, scale, votes.class_shift):
+        card = in_whole_points(votes.voters, coef, slope, scale, votes.class_shift)
+        if card:
             voters, coef, slope = card
             votes = _revoted(votes, voters)
             prior_slope = prior_slope and slope
@@ -172,7 +174,8 @@ def fit_slope(
     degrees = posterior.solution.degrees
     if (problem.in_sample or posterior.memorised) and bound_rows is not None and bound_rows.total:
         parts = [bound_rows]
-        degrees = 0.0 if problem.bound_rows is None else degrees
+        if problem.bound_rows is None:
+            degrees = 0.0
     elif posterior.slope:
         return posterior.slope
     elif problem.in_sample:
@@ -249,7 +252,8 @@ def in_whole_points(
     factor = abs(scale.per_log_odds)
     # A tied vote falls between two totals, and the constant voter takes up the difference.
     phase = (-np.sign(scale.per_log_odds) * scale.undecided(class_shift)) % 1
-    if (found := voters.rounded(coef * slope * factor, phase)) is None:
+    found = voters.rounded(coef * slope * factor, phase)
+    if found is None:
         return None
     voters, points = found
     # Half a point is exact in fixed point, so that equal totals are exactly equal votes.

@@ -136,18 +136,18 @@ class WrappedSetup:
         if model.metrics is not None:
             metrics = check_metrics(model.metrics, classes.tolist(), pos_label)
         return cls(
-            estimator,
-            classes,
-            target,
-            float(level),
-            _positive(target, pos_label, classes),
-            None if model.cost is None else Costs.check(model.cost, classes),
-            model.subgroups,
-            check_size(model.certification_size),
-            check_delta(model.delta),
-            draw_seed(model.random_state),
-            pos_label,
-            metrics,
+            estimator=estimator,
+            classes=classes,
+            target=target,
+            level=float(level),
+            positive=_positive(target, pos_label, classes),
+            costs=None if model.cost is None else Costs.check(model.cost, classes),
+            subgroups=model.subgroups,
+            size=check_size(model.certification_size),
+            delta=check_delta(model.delta),
+            seed=draw_seed(model.random_state),
+            pos_label=pos_label,
+            metrics=metrics,
         )
 
     def rng(self, purpose: int) -> np.random.Generator:
@@ -165,7 +165,9 @@ def _positive(target: str | None, pos_label: Any, classes: PerClass) -> int | No
         )
     setting = f"CertifiedClassifier(target={target!r}, pos_label={{}})"
     event = find_event(labels, pos_label, setting if GOALS[target].moves_predictions else None)
-    return None if GOALS[target].abstains or len(labels) > 2 else event
+    if GOALS[target].abstains or len(labels) > 2:
+        return None
+    return event
 
 
 def _name_the_event(estimator: Any, pos_label: Any) -> None:
@@ -180,7 +182,8 @@ def _require_same_event(rule: Rule, pos_label: Any) -> None:
     vote = vars(innermost(rule.estimator)).get("_vote")
     if pos_label is None or not (vote and vote.scale) or vote.scale.pos_label is not None:
         return
-    if (own := vote.classes.tolist()[vote.scale.event]) != pos_label:
+    own = vote.classes.tolist()[vote.scale.event]
+    if own != pos_label:
         raise ValueError(
             f"The frozen scorecard counts its points against {own!r}, and pos_label is "
             f"{pos_label!r}. Fit it again with PointScale(pos_label=...)."
@@ -197,7 +200,8 @@ def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
     """Return the arguments under which the estimator takes these two, without metadata routing."""
     arguments = {}
     if sample_weight is not None and not ends_frozen(estimator):
-        if (name := weight_argument(estimator)) is None:
+        name = weight_argument(estimator)
+        if name is None:
             raise TypeError(
                 f"{type(estimator).__name__} does not accept sample_weight by name. Leave the "
                 "weights out, or pass them by metadata routing."
@@ -240,7 +244,8 @@ class WrappedFit:
         if is_idle and isinstance(setup.size, str):
             return n_units
         share = 4 / 5 if ends_frozen(setup.estimator) else 1 / 5
-        share = setup.size if isinstance(setup.size, float) else share
+        if isinstance(setup.size, float):
+            share = setup.size
         return count_bound_rows(share, setup.size, Sizes(n_units, len(setup.classes)))
 
     @cached_property
@@ -324,7 +329,13 @@ class WrappedFit:
         classes = setup.classes.tolist()
         measured = metrics_to_measure(len(classes), setup.metrics or ())
         return LabelledRows(
-            classes, source.labels, groups, subgroups, sensitive, setup.pos_label, measured
+            classes=classes,
+            truth=source.labels,
+            groups=groups,
+            subgroups=subgroups,
+            sensitive=sensitive,
+            pos_label=setup.pos_label,
+            metrics=measured,
         )
 
     def _metrics(self, rule: Rule) -> WantedMetrics:
@@ -349,7 +360,8 @@ class WrappedFit:
         setup = self.setup
         data = self.source.data
         labels = self.source.labels[rows]
-        if len(present := np.unique(labels)) < 2 and not ends_frozen(setup.estimator):
+        present = np.unique(labels)
+        if len(present) < 2 and not ends_frozen(setup.estimator):
             only = setup.classes[present].tolist()[0]
             if is_twin:
                 raise ValueError(f"All its rows are of one class, {only!r}")
@@ -420,9 +432,9 @@ class WrappedFit:
         assumptions = [
             wording.ROWS if data.groups is None else wording.GROUPS,
             wording.CLASSES,
-            *[wording.WEIGHTS] * (data.sample_weight is not None),
-            *[wording.FROZEN_PARTS] * has_frozen_part(self.setup.estimator),
-            *[wording.FIT_PARAMS] * self.has_own_params,
+            *([wording.WEIGHTS] if data.sample_weight is not None else []),
+            *([wording.FROZEN_PARTS] if has_frozen_part(self.setup.estimator) else []),
+            *([wording.FIT_PARAMS] if self.has_own_params else []),
             wording.NOTHING_ELSE,
         ]
         held_out = replace(
@@ -443,10 +455,20 @@ class WrappedFit:
         cuts = CHANCE_CUTS if rule.has_chances or expected is None else _score_cuts(rule, expected)
         record = Record.of(rule.classes, truth, answers, units, score_cuts=cuts)
         # Independent rows may list their own bins, since each claim holds given their values.
-        listing = bound_rows if groups is None and not len(prior_rows) else prior_rows
+        if groups is None and not len(prior_rows):
+            listing = bound_rows
+        else:
+            listing = prior_rows
         outcomes = truth, answers.predicted
         rng = self.setup.rng(COLUMNS)
-        return with_histograms(record, self.source.X, groups, (listing, bound_rows), outcomes, rng)
+        return with_histograms(
+            record=record,
+            X=self.source.X,
+            groups=groups,
+            split=(listing, bound_rows),
+            outcomes=outcomes,
+            rng=rng,
+        )
 
 
 def _with_rule(held_out: HeldOut, rule: Rule, data: Data) -> HeldOut:

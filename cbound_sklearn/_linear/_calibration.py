@@ -131,7 +131,8 @@ def restored_weights(labels: PerRow, weights: PerRow, factors: PerClass, totals:
     The class that was sampled most densely keeps its own weight.
     """
     found = np.bincount(labels, weights, len(totals)) / factors
-    if not (is_held := (found > 0) & (totals > 0)).any():
+    is_held = (found > 0) & (totals > 0)
+    if not is_held.any():
         return weights
     growth = np.divide(totals, found, out=np.zeros(len(totals)), where=is_held)
     return np.asarray(weights * (growth / growth[is_held].min() / factors)[labels])

@@ -40,7 +40,10 @@ class MemberProblem:
         self.scale = self.penalty**-0.5
         fit = float(prior @ moments.cross[:, 0])
         size = float(prior @ moments.gram @ prior)
-        stretch = fit / size if not boosted and fit > 0 and size > 1e-12 * moments.total else 0.0
+        if not boosted and fit > 0 and size > 1e-12 * moments.total:
+            stretch = fit / size
+        else:
+            stretch = 0.0
         self.anchor = stretch * prior[:, None]
         self.cross = self.scale[:, None] * (moments.cross - moments.gram @ self.anchor)
         self.variation = moments.total * target_square - stretch * fit
@@ -128,7 +131,8 @@ def solve_with_signs(
             return Solution(coef, n_iter - 1)
         free = (signs == 0) | (coef[:, 0] != 0) | is_pulled
         for step in (problem.bold_step, problem.safe_step):
-            value, slope = problem.measure(trial := step(free, coef))
+            trial = step(free, coef)
+            value, slope = problem.measure(trial)
             if value < loss:
                 break
         else:
@@ -164,7 +168,9 @@ def _gram_diagonal(rows: Rows, layout: Layout) -> Array:
         for indices, blocks in rows.votes.diagonal_blocks(rows.weights):
             diagonal[indices] = np.diagonal(blocks, axis1=1, axis2=2)
     n_scores = layout.shape[1]
-    return diagonal if n_scores == 1 else np.repeat(diagonal, n_scores) * (1 - 1 / n_scores)
+    if n_scores == 1:
+        return diagonal
+    return np.repeat(diagonal, n_scores) * (1 - 1 / n_scores)
 
 
 def select_voters(

@@ -131,12 +131,16 @@ def charged(scores: Scores, labels: PerRow, weights: PerRow) -> tuple[Array, Arr
 
 def as_logits(scores: Scores) -> Array:
     """Give two-class scores a column for each class."""
-    return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
+    if scores.shape[1] != 1:
+        return scores
+    return np.hstack([-scores, scores]) / 2
 
 
 def winners(scores: Scores) -> PerRow:
     """Return the leading class of each row. A tie goes to the first of the tied classes."""
-    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+    if scores.shape[1] == 1:
+        return (scores[:, 0] > 0).astype(np.intp)
+    return scores.argmax(axis=1)
 
 
 def leads(scores: Scores, labels: PerRow) -> Array:
@@ -175,7 +179,10 @@ class BlockVotes(FeatureMatrix):
     def gram(self, weights: PerRow | None) -> Array:
         total = np.zeros((self.n_columns, self.n_columns))
         for rows, block in self._blocks():
-            scaled = block if weights is None else block * np.sqrt(weights[rows])[:, None]
+            if weights is None:
+                scaled = block
+            else:
+                scaled = block * np.sqrt(weights[rows])[:, None]
             total += scaled.T @ scaled
         return total
 
@@ -186,7 +193,8 @@ class BlockVotes(FeatureMatrix):
         return np.concatenate([np.square(block) @ coef for _, block in self._blocks()])
 
     def diagonal_blocks(self, weights: PerRow | None) -> list[tuple[Array, Array]]:
-        weights = np.ones(self.n_rows) if weights is None else weights
+        if weights is None:
+            weights = np.ones(self.n_rows)
         diagonal = np.asarray(sum(weights[rows] @ block**2 for rows, block in self._blocks()))
         return [(np.arange(self.n_columns)[:, None], diagonal[:, None, None])]
 
@@ -255,7 +263,10 @@ class ClassVotes(VoteMatrix):
     def gram(self, weights: PerRow | None) -> Array:
         total = np.zeros((self.n_columns, self.n_columns))
         for rows in self._chunks():
-            root = 1.0 if weights is None else np.sqrt(weights[rows])[:, None]
+            if weights is None:
+                root = 1.0
+            else:
+                root = np.sqrt(weights[rows])[:, None]
             voting = np.zeros((rows.stop - rows.start, self.n_columns))
             for mass in self._masses(rows):
                 scaled = mass * root
@@ -350,7 +361,9 @@ class Layout:
 
     def by_voter(self, values: Array) -> PerVoter:
         """Return the adjoint of `linear_coefficients`."""
-        return np.stack([values, -values], axis=-1).ravel() if self.signed else values.ravel()
+        if self.signed:
+            return np.stack([values, -values], axis=-1).ravel()
+        return values.ravel()
 
     def linear_coefficients(self, q: PerVoter) -> Coef:
         return (q[0::2] - q[1::2] if self.signed else q).reshape(self.shape)

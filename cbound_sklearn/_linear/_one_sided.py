@@ -39,7 +39,14 @@ def one_sided_features(
 ) -> tuple[Solution, Array]:
     """Solve with complements. Also return each class's leverage on the rows that it charges."""
     if rows.n_classes == 2:
-        solution, leverage = _newton(rows, penalty, ridge, effort, start, directions)
+        solution, leverage = _newton(
+            rows=rows,
+            penalty=penalty,
+            ridge=ridge,
+            effort=effort,
+            coef=start,
+            directions=directions,
+        )
         return solution, np.array([leverage])
     # Each class is then a two-class problem, whose targets ±1 are 2·target + shift.
     shift = np.zeros((len(penalty), 1))
@@ -89,13 +96,21 @@ def _newton(
         if directions is None:
             aim = solve_ridge(rows.take(active), penalty, ridge, effort, coef).coef
         else:
-            aim = solve_with_signs(rows.take(active), penalty, ridge, directions, effort, aim).coef
+            aim = solve_with_signs(
+                rows=rows.take(active),
+                penalty=penalty,
+                ridge=ridge,
+                signs=directions,
+                effort=effort,
+                start=aim,
+            ).coef
         direction = aim - coef
         gain = signs * rows.votes.product(direction)[:, 0]
         pull = ridges @ (coef * direction)[:, 0]
         stiffness = ridges @ direction[:, 0] ** 2
         step = _line_search(slack, gain, weights, pull, stiffness)
-        step = step if directions is None else min(step, 1.0)  # signs could turn beyond the aim
+        if directions is not None:  # signs could turn beyond the aim
+            step = min(step, 1.0)
         coef = coef + step * direction
         slack = slack - step * gain
         previous = value
@@ -147,7 +162,9 @@ def one_sided_few(
     ridges = shrinkage.ridge * shrinkage.penalty[:, None] / rows.total
 
     def centred(values: Array) -> Array:
-        return values - values.mean(axis=1, keepdims=True) if layout.shape[1] > 1 else values
+        if layout.shape[1] > 1:
+            return values - values.mean(axis=1, keepdims=True)
+        return values
 
     def expand(free: Array) -> Array:
         coef = np.zeros(layout.shape)
@@ -169,7 +186,10 @@ def one_sided_few(
         bounds=Bounds(*layout.limits(support)),
         options={"maxiter": effort.max_iter, "ftol": effort.tol**2 / 100, "gtol": effort.tol / 1e3},
     )
-    shortfall = float(np.abs(result.jac).max()) if result.status == 1 else 0.0
+    if result.status == 1:
+        shortfall = float(np.abs(result.jac).max())
+    else:
+        shortfall = 0.0
     return Solution(expand(result.x), max(result.nit, 1), shortfall)
 
 
@@ -227,7 +247,10 @@ def _descend(
         totals = np.maximum(sums[1], 1.0)
         previous = value
         value = loss + np.vdot(ridges * coef, coef)
-        progress = 1 - value / previous if value > 1e-12 * rows.total else 0.0
+        if value > 1e-12 * rows.total:
+            progress = 1 - value / previous
+        else:
+            progress = 0.0
         if progress < effort.tol or n_iter == effort.max_iter:
             break
         if not n_iter % _RESTART:
@@ -248,7 +271,14 @@ def _descend(
         gains = sample.votes.product(direction)
         stiffness = _dots(ridges * direction, direction)
         factor = rows.total / (sample.total or 1.0)
-        step = _step_lengths(sample, factor, scores, gains, -_dots(descent, direction), stiffness)
+        step = _step_lengths(
+            sample=sample,
+            factor=factor,
+            scores=scores,
+            gains=gains,
+            slope=-_dots(descent, direction),
+            stiffness=stiffness,
+        )
         coef = coef + step * direction
         scores = scores + step * gains
         n_iter = n_iter + 1
@@ -276,7 +306,8 @@ def _step_lengths(
     for _ in range(_LINE_STEPS):
         pulls = charged(scores + step * gains, sample.labels, weights)[0]
         pull = factor * _dots(pulls, gains)
-        start = pull if start is None else start
+        if start is None:
+            start = pull
         curvature = factor * weights @ np.square(gains * (pulls != 0))
         step = step - (slope + step * stiffness + start - pull) / (curvature + stiffness + 1e-300)
     return step

@@ -53,7 +53,12 @@ class GaussianPrior:
         """Return a prior with independent coordinates, which needs no data."""
         size = len(centre)
         return cls(
-            centre, np.sqrt(variances), np.zeros(size), np.zeros((size, 0)), np.zeros(0), 1.0
+            centre=centre,
+            scale=np.sqrt(variances),
+            means=np.zeros(size),
+            basis=np.zeros((size, 0)),
+            eigenvalues=np.zeros(0),
+            ridge=1.0,
         )
 
     def measured_on(self, prior_rows: Rows) -> "GaussianPrior":
@@ -401,7 +406,15 @@ def fit_pilot(
         sample = screened.held_out.select(columns)
         scores = screened.held_out_scores
     return Pilot(
-        columns, penalty, ridge, solution, problem, spectrum, sample, scores, screened is not None
+        columns=columns,
+        penalty=penalty,
+        ridge=ridge,
+        solution=solution,
+        problem=problem,
+        guide=spectrum,
+        sample=sample,
+        unseen_scores=scores,
+        is_screened=screened is not None,
     )
 
 
@@ -432,7 +445,14 @@ class WarmStart:
     def of(cls, pilot: Pilot) -> "WarmStart":
         basis = np.asarray(pilot.spectrum.basis)
         values = pilot.spectrum.eigenvalues
-        return cls(pilot.penalty, pilot.ridge, pilot.solution.coef, basis, values, pilot.rows.total)
+        return cls(
+            penalty=pilot.penalty,
+            ridge=pilot.ridge,
+            coef=pilot.solution.coef,
+            basis=basis,
+            eigenvalues=values,
+            total=pilot.rows.total,
+        )
 
     def serves(self, rows: Rows) -> bool:
         """Say whether the rows have grown little enough for the old spectrum to guide a solve."""

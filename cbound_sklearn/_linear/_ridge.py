@@ -50,7 +50,9 @@ def choose_method(rows: Rows, *, has_start: bool = False) -> Method:
     n_columns = rows.votes.n_columns
     if rows.has_moments or n_columns <= min(n_rows, limit):
         return "direct"
-    return "dual" if n_rows <= limit and n_rows * n_columns <= _DUAL_ENTRIES else "matrix-free"
+    if n_rows <= limit and n_rows * n_columns <= _DUAL_ENTRIES:
+        return "dual"
+    return "matrix-free"
 
 
 class CentredProblem:
@@ -227,7 +229,10 @@ def solve_ridge(
         u = np.linalg.solve(matrix, problem.cross)
     else:
         u = problem.design.T @ np.linalg.solve(matrix, problem.residual_targets)
-    degrees = 1 + len(matrix) - ridge * np.trace(np.linalg.inv(matrix)) if count_degrees else 0.0
+    if count_degrees:
+        degrees = 1 + len(matrix) - ridge * np.trace(np.linalg.inv(matrix))
+    else:
+        degrees = 0.0
     return Solution(problem.coefficients(u), degrees=degrees)
 
 

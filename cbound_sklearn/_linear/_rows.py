@@ -46,7 +46,10 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         ours = self.second_gram
         theirs = other.second_gram
-        second = None if ours is None or theirs is None else ours + theirs
+        if ours is None or theirs is None:
+            second = None
+        else:
+            second = ours + theirs
         return Moments(
             self.gram + other.gram, self.cross + other.cross, self.total + other.total, second
         )
@@ -162,7 +165,8 @@ class Rows:
         """Multiply the weights of each class. Given a summary, there must be two."""
         if (factors == 1).all():
             return self
-        if summary := self.summary:
+        summary = self.summary
+        if summary:
             second = summary.second_gram
             assert second is not None
             first = factors[0] * (summary.gram - second)

@@ -107,7 +107,16 @@ def minimise_bound(
         pairs = measure.n_pair_samples and int(measure.n_pair_samples * pretend)
         brier = min(max((1 + e - s - d) / 2, 0), 1)
         size = int(measure.n_samples * pretend)
-        point: Any = _Point(r, e, min(s, 1 - e), d, brier, size, pairs, measure.n_classes)
+        point: Any = _Point(
+            gibbs_risk=r,
+            joint_error=e,
+            joint_success=min(s, 1 - e),
+            disagreement=d,
+            brier_loss=brier,
+            n_samples=size,
+            n_pair_samples=pairs,
+            n_classes=measure.n_classes,
+        )
         return bound(point, kl=max(kl, 0.0), delta=delta)
 
     def value(logits: Array, pretend: float) -> float:

@@ -119,7 +119,8 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
             else:
                 shares = compare_shares(*given, each.n_ordered, share, are_counts=are_counts)
             shares = _beyond_usual_periods(shares, each)
-            if finding := each.finding(shares, of_calendar=of_calendar):
+            finding = each.finding(shares, of_calendar=of_calendar)
+            if finding:
                 sized[each.name] = finding
         return dict(sorted(sized.items(), key=lambda item: -item[1][0]))
 
@@ -132,7 +133,8 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
     worse = []
     if labelled:
         refuted = _refuted(certificate._claims, rows, labelled.counts, delta)
-        if (changes := moves(LABELS, labelled.histograms)) and record:
+        changes = moves(LABELS, labelled.histograms)
+        if changes and record:
             now = Performance.of(labelled.counts.whole, labelled.measures)
             worse = declines(
                 rows.model, record, now, lambda then: Performance.of(then.confusion, then.measures)
@@ -155,7 +157,7 @@ def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
         ),
         notes=(
             *warnings_about(rows, certificate),
-            *limits(rows.model, certificate, bool(labelled), [*dates]),
+            *limits(rows.model, certificate, bool(labelled), list(dates)),
         ),
     )
     return Examination(check, counts, measures)
@@ -171,10 +173,14 @@ def _beyond_usual_periods(shares: Shares, histogram: ReferenceHistogram) -> Shar
 
 def _refuted(claims: list[Claim], rows: NewRows, counts: Counts, delta: float) -> list[Claim]:
     variation = variation_of(rows.model)
-    n_periods = 1 if rows.periods is None else len(np.unique(rows.periods[rows.known]))
+    if rows.periods is None:
+        n_periods = 1
+    else:
+        n_periods = len(np.unique(rows.periods[rows.known]))
     refuted = []
     for claim in claims:
-        if (rate := claim.rate(counts)) is None:
+        rate = claim.rate(counts)
+        if rate is None:
             continue
         most = claim.most
         if variation is not None:
@@ -186,7 +192,9 @@ def _refuted(claims: list[Claim], rows: NewRows, counts: Counts, delta: float) -
 
 
 def first_few(texts: list[str], what: str) -> list[str]:
-    return texts[:_SHOWN] + [f"And {len(texts) - _SHOWN:,} more {what}."] * (len(texts) > _SHOWN)
+    return texts[:_SHOWN] + (
+        [f"And {len(texts) - _SHOWN:,} more {what}."] if len(texts) > _SHOWN else []
+    )
 
 
 def refutation(claim: Claim, counts: Counts | None) -> str:
@@ -224,7 +232,8 @@ def limits(model: Any, certificate: Certificate, has_labels: bool, dates: list[s
         notes.append("No scores were compared: the model kept none from rows that it had not seen.")
     if not (record and record.columns):
         notes.append("No columns were compared: the model kept no histograms of them.")
-    if (subgroups := certificate._grounds.counts.subgroups) and subgroups.column == GIVEN_APART:
+    subgroups = certificate._grounds.counts.subgroups
+    if subgroups and subgroups.column == GIVEN_APART:
         notes.append("The subgroups were not checked, since they are no column of X.")
     if certificate._gap_claims:
         notes.append("The gaps were not checked. For that, pass sensitive_features to certify.")

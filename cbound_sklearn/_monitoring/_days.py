@@ -32,7 +32,9 @@ def worth_of_a_row(n_rows: float, n_before: float, correlation: float) -> float:
     def worth(count: float) -> float:
         return count / (1 + max(count - 1, 0) * correlation)
 
-    return (worth(n_before + n_rows) - worth(n_before)) / n_rows if n_rows else 1.0
+    if not n_rows:
+        return 1.0
+    return (worth(n_before + n_rows) - worth(n_before)) / n_rows
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class Days:
         pieces = []
         for span in row_chunks(len(distinct), -(-len(distinct) // _MOST_PIECES)):
             n_periods = span.stop - span.start
-            day = float(distinct[span.start]) if are_days and n_periods == 1 else None
+            day = None
+            if are_days and n_periods == 1:
+                day = float(distinct[span.start])
             pieces.append(cls(rows[(which >= span.start) & (which < span.stop)], n_periods, day))
         return pieces
 

@@ -216,7 +216,10 @@ class Ledger:
         variation = variation_of(rows.model)
         listed = rows.compared_with(listed)
         for days in Days.of(np.flatnonzero(is_new), rows.periods, variation):
-            some = found if len(days.rows) == n_rows else rows.take(days.rows).histograms(record)
+            if len(days.rows) == n_rows:
+                some = found
+            else:
+                some = rows.take(days.rows).histograms(record)
             for kind in (OUTPUTS, COLUMNS):
                 # A row may come without its label and then with it, and pass for new each time.
                 series = f"{kind} with labels" if is_complete else kind
@@ -294,7 +297,8 @@ class Ledger:
         self.wealth[series] = dict(self.wealth.get(series, {}))
         today = Today(days.day)
         if days.day is not None:
-            if (latest := self.today.get(series)) and latest.day == days.day:
+            latest = self.today.get(series)
+            if latest and latest.day == days.day:
                 today = Today(days.day, dict(latest.n_rows), dict(latest.gains))
             self.today[series] = today
         n_days = math.inf if variation is None else days.count(variation)
@@ -344,7 +348,8 @@ class Ledger:
             then = sets_of_bins(each.kept, each.n_ordered) / each.kept.sum()
             shares = Shares(then, counts[: len(then)] / total, rose | fell, fell)
             for verdict in (SHIFTED, CONSISTENT):
-                if finding := each.finding(shares, of_calendar=verdict == CONSISTENT):
+                finding = each.finding(shares, of_calendar=verdict == CONSISTENT)
+                if finding:
                     self._raise(
                         CONSISTENT if kind == LABELS else verdict, kind, each.name, finding[1]
                     )
@@ -362,7 +367,8 @@ class Ledger:
             if by_class is not None:
                 by_class = sums[3:].reshape(2, -1)
                 now = replace(now, n_rarer=by_class.sum(axis=1).min(), auc=binned_auc(by_class))
-            if worse := declines(model, record, now, _by_its_bins):
+            worse = declines(model, record, now, _by_its_bins)
+            if worse:
                 text = " ".join(["Recent labels show a decline.", *worse])
                 self._raise(DEGRADED, LABELS, "performance", text)
         return replace(self, recent=sums)

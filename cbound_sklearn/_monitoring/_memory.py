@@ -29,7 +29,10 @@ class Fresh(NamedTuple):
 
 
 def keys_of_ids(ids: Any, n_rows: int) -> PerRow:
-    values = np.array(ids, dtype=object) if isinstance(ids, list | tuple) else as_vector(ids)
+    if isinstance(ids, list | tuple):
+        values = np.array(ids, dtype=object)
+    else:
+        values = as_vector(ids)
     if values.shape != (n_rows,):
         raise ValueError(
             f"ids must have a value for each of the {n_rows:,} rows; got the shape {values.shape}."
@@ -114,7 +117,8 @@ class RowMemory:
             _like_the_others(fresh.labels, is_alike, has_label)
 
         others = np.delete(np.arange(len(self.keys)), places)
-        if (n_surplus := len(others) + len(distinct) - capacity) > 0:
+        n_surplus = len(others) + len(distinct) - capacity
+        if n_surplus > 0:
             others = np.sort(
                 others[np.argsort(self.last_update[others], kind="stable")][n_surplus:]
             )

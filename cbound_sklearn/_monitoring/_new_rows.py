@@ -169,7 +169,8 @@ class ReferenceHistogram:
         is_later = self.is_date & shares.fell & (np.arange(len(shares.fell)) < self.n_ordered - 1)
         if self.is_time:  # any day of the past is a period like another, but no time is none
             is_later = np.arange(len(shares.fell)) != self.n_ordered
-        if not (moved := shares.moved & (is_later == of_calendar)).any():
+        moved = shares.moved & (is_later == of_calendar)
+        if not moved.any():
             return None
         at = int(np.where(moved, np.abs(shares.now - shares.then), -1).argmax())
         then = float(shares.then[at])
@@ -192,7 +193,8 @@ def _own_reference(model: BaseCertified) -> Record | None:
     records = [sample.record for sample in samples if sample.record and sample.blocks is None]
     if not records:
         return None
-    if (copied_share := records[-1].copied_share) is not None and copied_share < _FEW_COPIES:
+    copied_share = records[-1].copied_share
+    if copied_share is not None and copied_share < _FEW_COPIES:
         return records[0]
     return replace(records[-1], columns=records[-1].columns or records[0].columns)
 
@@ -208,7 +210,8 @@ def declines(
     model: BaseCertified, record: Record, now: Performance, then: Callable[[Record], Performance]
 ) -> list[str]:
     """Say what is worse than in the record, unless some backtest foretold as much."""
-    if (variation := variation_of(model)) and variation.of_claims:
+    variation = variation_of(model)
+    if variation and variation.of_claims:
         now = now.on_at_most(_TELLING_PERIODS / variation.of_claims)
     samples = model._fitted().samples
     records = [record, *(sample.record for sample in samples if sample.blocks)]
@@ -222,7 +225,8 @@ def watched(model: BaseCertified, certificate: Certificate) -> dict[str, list[Re
     # A threshold that was chosen on the bound rows has shaped the predictions on them.
     is_tuned = certificate.profile is None and own is not None and own._moves_predictions
     listed = _histograms(reference(model, certificate), is_tuned=is_tuned)
-    if (variation := variation_of(model)) is None:
+    variation = variation_of(model)
+    if variation is None:
         return listed
     sees_time = any(each.name == variation.clock.column for each in listed[COLUMNS])
 
@@ -264,7 +268,7 @@ def _histograms(record: Record | None, *, is_tuned: bool) -> dict[str, list[Refe
             "predictions", predicted, 0, lambda at: f"rows predicted as {labels[at]!r}"
         )
         outcomes = np.array([confusion.total - right.sum(), right.sum()]).clip(0)
-        found[OUTPUTS] += [said] * is_own
+        found[OUTPUTS] += [said] if is_own else []
         found[LABELS].append(
             ReferenceHistogram("errors", outcomes, 0, ["errors", "right answers"].__getitem__)
         )
@@ -282,7 +286,14 @@ def _histograms(record: Record | None, *, is_tuned: bool) -> dict[str, list[Refe
         for code, kept in enumerate(record.label_counts):
             describe = partial(up_to, f"the rows of {labels[code]!r}")
             found[LABELS].append(
-                ReferenceHistogram(f"class {code}", kept, n_bins, describe, False, True)
+                ReferenceHistogram(
+                    name=f"class {code}",
+                    kept=kept,
+                    n_ordered=n_bins,
+                    describe=describe,
+                    is_date=False,
+                    is_conditional=True,
+                )
             )
     elif record.label_counts is not None:  # each group spreads its mass over all of these
         for code, kept in enumerate(_with_the_rest(record.label_counts)):
@@ -296,7 +307,9 @@ def _rows_where(bins: ColumnBins, at: int) -> str:
 
 
 def _labelled_and(describe: Callable[[int], str], n_bins: int, at: int) -> str:
-    return describe(at) if at < n_bins else f"other rows than the {describe(n_bins - 1)}"
+    if at < n_bins:
+        return describe(at)
+    return f"other rows than the {describe(n_bins - 1)}"
 
 
 def _with_the_rest(by_class: Array) -> Array:
@@ -398,7 +411,7 @@ class NewRows:
     def column_names(self) -> list[str]:
         """Those of the rows as they were given."""
         labels = self.model._seen_columns.labels if self.given is self.X else None
-        return [*map(printed_name, labels or ())] or column_names(self.given)
+        return list(map(printed_name, labels or ())) or column_names(self.given)
 
     def profile(self) -> dict[str, Any]:
         """Return what a certificate keeps of these rows, which all have a label."""
@@ -437,7 +450,8 @@ class NewRows:
 
     def labelled(self, certificate: Certificate | None, seed: int = 0) -> LabelledCounts | None:
         """Each batch of a series needs another `seed`, for the rows that stand for its groups."""
-        if not len(known := self.known):
+        known = self.known
+        if not len(known):
             return None
         fitted = self.model._fitted()
         truth = self.truth
@@ -470,7 +484,8 @@ class NewRows:
         truth = self.truth
         labels = model._fitted().classes.tolist()
         outcomes = (truth, answers.predicted)
-        counts = Counts(whole := Confusion.of(labels, truth, answers.predicted, *units))
+        whole = Confusion.of(labels, truth, answers.predicted, *units)
+        counts = Counts(whole)
         if answers.accepted is not None:
             counts = replace(counts, accepted=count_accepted(labels, truth, answers, units))
         if certificate is None:
@@ -517,7 +532,8 @@ def _periods(variation: Variation | None, tables: list[Table], time: Any) -> Per
             times = clock.read(given)
         return np.asarray(require_times(times, given) // variation.step)
     with gathering(), suppress(TypeError, ValueError):  # the model has had its say about it
-        if (column := find_by_name(clock.column, tables)) is not None:
+        column = find_by_name(clock.column, tables)
+        if column is not None:
             times = clock.read(column)
             return np.where(np.isfinite(times), np.nan_to_num(times) // variation.step, -np.inf)
     return None

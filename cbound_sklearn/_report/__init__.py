@@ -127,12 +127,14 @@ def build_report(
     given = Examination(None, None, None)
     if X is not None:
         X, y, groups = in_memory(X, y, groups)
-        given = examine(rows := NewRows.read(model, X, y, groups), certificate)
+        rows = NewRows.read(model, X, y, groups)
+        given = examine(rows, certificate)
         labels = model._fitted().classes[rows.truth]
         X, y = (take_rows(rows.X, rows.known), labels) if len(labels) else (X, None)
     card = _scorecard(model, inner)
     more = {
-        "scorecard": card and {key: [*map(_or_none, each)] for key, each in card.to_dict().items()},
+        "scorecard": card
+        and {key: list(map(_or_none, each)) for key, each in card.to_dict().items()},
         "score_bands": score_bands(model, certificate, inner),
         "monitor": state and state.summary(),
     }
@@ -145,7 +147,14 @@ def build_report(
     )
     measures = record.measures if record else None
     sections = [
-        *validation_sections(certificate, measures, given, bands, state, event_of(model, inner)),
+        *validation_sections(
+            certificate=certificate,
+            measures=measures,
+            given=given,
+            bands=bands,
+            monitor=state,
+            event=event_of(model, inner),
+        ),
         *([] if card is None else [card._section(_MOST_LINES)]),
         *explanation_sections(summary),
         _sign_off(summary),
@@ -183,7 +192,9 @@ def _scorecard(model: Any, inner: BaseVote | None) -> Scorecard | None:
 
 def _or_none(cell: Any) -> Any:
     """JSON has no infinity and no NaN."""
-    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return None
+    return cell
 
 
 def _sign_off(summary: dict[str, Any]) -> Section:
@@ -222,7 +233,7 @@ def summarise(
             "threshold": getattr(model, "threshold_", None),
         },
         "certificate": None if certificate is None else certificate.to_dict(),
-        "backtests": [] if certificate is None else [*map(asdict, certificate.backtests)],
+        "backtests": [] if certificate is None else list(map(asdict, certificate.backtests)),
         "check": None if given.check is None else asdict(given.check),
         "measures": {
             "bound_rows": None if record is None else _measures(record.confusion, record.measures),

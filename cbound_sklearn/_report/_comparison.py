@@ -57,7 +57,7 @@ class Comparison:
         """Return a model's claims about the metric, which is their mean."""
         certificate = self.certificates[name]
         if self.metric in METRICS:
-            return [*certificate._metric_claims(self.metric)]
+            return list(certificate._metric_claims(self.metric))
         kind = CostClaim if self.metric == COST else ErrorClaim
         return [claim for claim in certificate._claims if isinstance(claim, kind)]
 
@@ -136,7 +136,8 @@ class Comparison:
         certificate = next(iter(self.certificates.values()))
         unit = "groups" if certificate.inputs["grouped"] else "rows"
         scope = f"With {confidence(self.delta)}, all of this holds together on new rows like these."
-        if names := [backtest_name(each) for each in certificate.backtests]:
+        names = [backtest_name(each) for each in certificate.backtests]
+        if names:
             scope += (
                 f" Each limit also covers the backtest {' and that '.join(names)}. A backtest is "
                 "an estimate, and no proof."

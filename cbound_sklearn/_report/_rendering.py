@@ -80,7 +80,7 @@ def _wrapped(row: Sequence[str], width: int) -> Grid:
 
 def _text_table(table: Grid, *, wraps: bool) -> list[str]:
     if wraps:
-        taken = sum(2 + max(map(len, column)) for column in [*zip(*table, strict=True)][1:])
+        taken = sum(2 + max(map(len, column)) for column in list(zip(*table, strict=True))[1:])
         table = [line for row in table for line in _wrapped(row, max(_WIDTH - 4 - taken, 30))]
     rows = [[one_line(printable(cell), 2 * _WIDTH) for cell in row] for row in table]
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
@@ -224,15 +224,15 @@ def as_html(sections: Sequence[Section], pictures: dict[str, Picture]) -> str:
 def _section(section: Section, picture: Picture | None) -> str:
     parts = [_elements("h2", [section.title])]
     if section.lead:
-        style = "cbound-lead" + " cbound-alarm" * section.is_alarm
+        style = "cbound-lead" + (" cbound-alarm" if section.is_alarm else "")
         parts.append(f'<p class="{style}">{escape(section.lead)}</p>')
     parts.append(_elements("p", section.paragraphs))
     if section.items:
         parts.append(f"<ul>{_elements('li', section.items)}</ul>")
     if section.tables:
-        style = "cbound-tables" + " cbound-form" * section.is_form
+        style = "cbound-tables" + (" cbound-form" if section.is_form else "")
         parts.append(f'<div class="{style}">{"".join(map(_html_table, section.tables))}</div>')
-    parts.append(_elements("p", [section.footnote] * bool(section.footnote)))
+    parts.append(_elements("p", [section.footnote] if section.footnote else []))
     if picture is not None:
         # As an image, an SVG's styles and identifiers cannot reach the page around it.
         source = f"data:image/svg+xml;base64,{b64encode(picture.svg).decode()}"

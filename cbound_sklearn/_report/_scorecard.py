@@ -42,7 +42,8 @@ class Scorecard:
         self._lines = card.lines if card else card_lines(tables)
         scores = np.array([line.scores for line in self._lines])
         self._points = vote.slope * vote.layout.centred(scores)
-        self._points = np.array(card.points)[:, None] if card else self._points
+        if card:
+            self._points = np.array(card.points)[:, None]
         labels = vote.classes.tolist() if len(vote.classes) > 2 else []
         self._headings = [f"points_{label}" for label in labels] or ["points"]
         self._instructions = _instructions(vote, rule, card)
@@ -125,7 +126,7 @@ class Scorecard:
         return text.getvalue()
 
     def _section(self, most_lines: int | None = None) -> Section:
-        measures = ["rows", "rate", "WoE", "IV"] * bool(self._evidence)
+        measures = ["rows", "rate", "WoE", "IV"] if self._evidence else []
         grid = [["if", *self._headings, "share", *measures]]
         form = "+d" if self._points.dtype.kind == "i" else "+.3f"
         for index, line in enumerate(self._lines[:most_lines]):

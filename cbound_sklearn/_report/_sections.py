@@ -52,7 +52,8 @@ class MonitorState:
 
     @property
     def opening(self) -> str:
-        if not (n_updates := len(self.ledger.history)):
+        n_updates = len(self.ledger.history)
+        if not n_updates:
             return "The monitor has had no update."
         return in_words(self.ledger.verdict, f"rows of {n_updates:,} update{'s' * (n_updates > 1)}")
 
@@ -78,7 +79,11 @@ class MonitorState:
         )
         header = ["Update", "Rows", "Labels", "Error", "PSI of the score", "Largest PSI", "Verdict"]
         tables = [without_empty_columns([header, *map(_cells, history[-_SHOWN_UPDATES:])])]
-        notes = [f"These are the last {_SHOWN_UPDATES} updates."] * (len(history) > _SHOWN_UPDATES)
+        notes = (
+            [f"These are the last {_SHOWN_UPDATES} updates."]
+            if len(history) > _SHOWN_UPDATES
+            else []
+        )
         parts = [text], first_few(self.findings, "findings"), tables * bool(history)
         footnote = " ".join([*notes, *self.notes])
         return Section("Monitoring", self.opening, *parts, footnote, "monitor", is_alarm)
@@ -91,7 +96,7 @@ class MonitorState:
 
 
 def _name(line: dict[str, Any]) -> str:
-    return str(line["update"]) + f" ({line['period']})" * bool(line["period"])
+    return str(line["update"]) + (f" ({line['period']})" if line["period"] else "")
 
 
 def _cells(line: dict[str, Any]) -> list[str]:
@@ -139,9 +144,8 @@ def validation_sections(
     if seen:
         yield _confusion({name: confusion for name, (confusion, _) in seen.items()})
         yield _rates(seen, is_unseen=certificate is None or "binomial" in certificate.methods)
-    if tenths := {
-        name: m.shown_calibration for name, (_, m) in seen.items() if m.shown_calibration
-    }:
+    tenths = {name: m.shown_calibration for name, (_, m) in seen.items() if m.shown_calibration}
+    if tenths:
         yield _calibration(tenths, next(iter(seen.values()))[0].labels, event)
     if bands:
         yield bands
@@ -225,7 +229,11 @@ def _claims(certificate: Certificate, bound: Counts | None, given: Counts | None
         text += " The bound rows of this report are the fresh rows on which it was certified."
     if certificate.backtests:
         text += " Each is stated at its worst over the proof and the backtests."
-    rest = f"The certificate lists {len(claims) - len(shown):,} more." * (len(claims) > len(shown))
+    rest = (
+        f"The certificate lists {len(claims) - len(shown):,} more."
+        if len(claims) > len(shown)
+        else ""
+    )
     tables = [without_empty_columns(grid)]
     return Section("Claims", paragraphs=[text], tables=tables, footnote=rest, picture="thresholds")
 
@@ -320,7 +328,10 @@ def _rates(seen: dict[str, tuple[Confusion, Measures]], *, is_unseen: bool) -> S
 
 
 def _calibration(bands: dict[str, Any], labels: list[Any], event: int) -> Section:
-    what = repr(labels[1]) if len(labels) == 2 else "the likeliest class"
+    if len(labels) == 2:
+        what = repr(labels[1])
+    else:
+        what = "the likeliest class"
     if len(labels) == 2 and not event:
         what = repr(labels[0])
         bands = {key: [(n, 1 - p, 1 - q) for n, p, q in each[::-1]] for key, each in bands.items()}
@@ -442,13 +453,11 @@ def bands_section(found: dict[str, Any], certificate: dict[str, Any], is_whole: 
             None if end is None else math.floor(end) + extra if is_whole else f"{end:.4g}"
             for end, extra in ((start, 1), (stop, 0))
         )
-        return (
-            f"up to {high}"
-            if low is None
-            else f"from {low}"
-            if high is None
-            else f"{low} to {high}"
-        )
+        if low is None:
+            return f"up to {high}"
+        if high is None:
+            return f"from {low}"
+        return f"{low} to {high}"
 
     title = {POINTS: "Points", PROBABILITY: f"Probability of {event!r}", SCORE: "Score"}[unit]
     lines = [
@@ -513,8 +522,18 @@ def _bounds(
     lines = [(name, *(each.get(name, "") for each in cells)) for name in shown]
     grid = without_empty_columns([("Bound", "Error at most", "Calibrated vote"), *lines])
     silent = [name for name in plain if name not in cells[0]]
-    footnote = f"These say nothing of the plain vote, at 100%: {', '.join(silent)}." * bool(silent)
-    return Section("Named bounds", "", [text], (), [grid] * bool(lines), footnote, "bounds")
+    footnote = (
+        f"These say nothing of the plain vote, at 100%: {', '.join(silent)}." if silent else ""
+    )
+    return Section(
+        title="Named bounds",
+        lead="",
+        paragraphs=[text],
+        items=(),
+        tables=[grid] if lines else [],
+        footnote=footnote,
+        picture="bounds",
+    )
 
 
 def _statistics(fit: dict[str, float], given_rows: dict[str, float] | None) -> Section:
@@ -540,7 +559,8 @@ def _voters(top_voters: list[dict[str, Any]], model: dict[str, Any]) -> Section:
         f"Voters with weight: {model['n_weighted_voters']:,} of {model['n_voters']:,}. Those below "
         f"hold {sum(entry['weight'] for entry in top_voters):.1%} of the vote."
     )
-    if constant := model["constant_weight"]:
+    constant = model["constant_weight"]
+    if constant:
         text += f" Another {constant:.1%} is a constant, the same for every row."
     if any(" → " in entry["voter"] for entry in top_voters):
         text += " A rule votes the other way where its condition is false."
@@ -551,8 +571,8 @@ def _voters(top_voters: list[dict[str, Any]], model: dict[str, Any]) -> Section:
 
 def _model(model: dict[str, Any]) -> Section:
     classes = model["classes"]
-    listed = ", ".join(map(str, classes[:_LISTED_CLASSES])) + ", …" * (
-        len(classes) > _LISTED_CLASSES
+    listed = ", ".join(map(str, classes[:_LISTED_CLASSES])) + (
+        ", …" if len(classes) > _LISTED_CLASSES else ""
     )
     items = [
         " ".join(model["description"].split()),

@@ -56,14 +56,19 @@ def card_lines(tables: Tables, point: float | None = None) -> list[Line]:
         scores = by_bin[tables.bins_of(feature)]
         shares = tables.bin_shares[tables.bins_of(feature)]
         mean = shares @ scores
-        baseline += (mean := np.rint(mean / point) * point if point else mean)
+        if point:
+            mean = np.rint(mean / point) * point
+        baseline += mean
         lines = _feature_lines(tables, feature)
         features.append([line._replace(scores=line.scores - mean) for line in lines])
     ranked = sorted(features, key=_mean_square, reverse=True)
     pairs.sort(key=lambda line: _mean_square([line]), reverse=True)
-    if (counts := tables.bin_counts) is not None:  # trees count only the features that they read
+    counts = tables.bin_counts
+    if counts is not None:  # trees count only the features that they read
         counts = np.add.reduceat(counts, binning.starts[:-1]).max(axis=0)
-    first = Line(BASELINE, "every row", baseline, 1.0, {}, counts)
+    first = Line(
+        feature=BASELINE, range="every row", scores=baseline, share=1.0, masks={}, counts=counts
+    )
     return [first, *(line for lines in ranked for line in lines), *pairs]
 
 
@@ -137,7 +142,15 @@ def _pair_line(binning: Binning, product: Product) -> Line:
     shares = product.shares[order]
     counts = None if product.counts is None else product.counts[order]
     own = None if counts is None else counts[3]
-    return Line(names, text, sign * product.scores, float(shares[3]), masks, own, (shares, counts))
+    return Line(
+        feature=names,
+        range=text,
+        scores=sign * product.scores,
+        share=float(shares[3]),
+        masks=masks,
+        counts=own,
+        joint=(shares, counts),
+    )
 
 
 # --- The outcomes of a few rows are neither shown nor saved: they could be looked up.
@@ -170,7 +183,8 @@ def blurred_counts(tables: Tables) -> Array | None:
 
     Each bin keeps its rows, and takes the rates of its line's pool.
     """
-    if (counts := tables.bin_counts) is None:
+    counts = tables.bin_counts
+    if counts is None:
         return None
     tables, _ = tables.flattened(_rarest_answers)
     starts = tables.binning.starts
@@ -255,7 +269,8 @@ class Scale:
         require(is_valid, "points", points, "a number of at most a million in size")
         require(is_number(odds) and odds > 0, "odds", odds, "a positive number")
         require(np.ndim(label) == 0, "pos_label", label, "one of the classes")
-        label = label.item() if isinstance(label, np.generic) else label
+        if isinstance(label, np.generic):
+            label = label.item()
         return cls(float(pdo), float(points), float(odds), label and saveable(label))
 
     def among(self, classes: PerClass) -> Self:

@@ -46,10 +46,15 @@ class Condition:
         if not len(above):
             return cls(name, None, (), missing, missing and is_ranked)
         if _is_one_value(binning, feature, above[0], above[-1] + 1):
-            return cls(name, None, (binning.special_of(feature)[above[0]],), missing, False)
+            return cls(
+                name, None, (binning.special_of(feature)[above[0]],), missing, unlisted=False
+            )
         rank = int(above[0]) - 1
         cut = threshold_value(binning, feature, rank) if rank >= 0 else -np.inf
-        first = int(binning.cuts(feature)[rank]) + 1 if is_ranked and rank >= 0 else 0
+        if is_ranked and rank >= 0:
+            first = int(binning.cuts(feature)[rank]) + 1
+        else:
+            first = 0
         return cls(name, cut, tuple(known[first:]), missing, missing and is_ranked)
 
     @classmethod
@@ -97,7 +102,7 @@ def _telling_digits(thresholds: tuple[float, ...]) -> int:
     return next(
         digits
         for digits in range(6, 18)
-        if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len({*thresholds})
+        if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len(set(thresholds))
     )
 
 
@@ -113,7 +118,10 @@ def _threshold_text(binning: Binning, feature: int, rank: int, *, in_full: bool 
         return field.written(value, None)
     digits = _telling_digits(tuple(thresholds.tolist()))
     # A cut midway between two whole numbers must not be rounded onto one of them.
-    n_whole = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
+    if abs(value) < 1e15:
+        n_whole = len(f"{abs(value):.0f}")
+    else:
+        n_whole = 0
     if field.kind == NUMBER and float(f"{value:.{_SHORT}g}") == value and not binning.is_by_rank:
         digits = _SHORT  # a cut that was given or made round is printed in full
     return field.written(value, max(digits, n_whole + 1))
@@ -153,10 +161,15 @@ def condition(binning: Binning, feature: int, mask: Array, *, in_full: bool = Fa
         if is_all_but_one and len(left_out := binning.levels_in(feature, ~marked)) == 1:
             return f"{name} ≠ {left_out[0]}"
         known = binning.levels_in(feature, marked)
-        levels = [*map(str, known if in_full or len(known) <= MOST_BINS else known[:_SHOWN_LEVELS])]
-        levels += [f"and {len(known) - len(levels):,} more"] * (len(levels) < len(known))
-        listed = f"= {levels[0]}" if len(levels) == 1 else f"in {{{', '.join(levels)}}}"
-        parts = [f"{name} {listed}"] * bool(levels)
+        levels = list(
+            map(str, known if in_full or len(known) <= MOST_BINS else known[:_SHOWN_LEVELS])
+        )
+        levels += [f"and {len(known) - len(levels):,} more"] if len(levels) < len(known) else []
+        if len(levels) == 1:
+            listed = f"= {levels[0]}"
+        else:
+            listed = f"in {{{', '.join(levels)}}}"
+        parts = [f"{name} {listed}"] if levels else []
         if takes_others:
             parts.append("unlisted" if parts else f"{name} is unlisted")
     if takes_gaps:
@@ -179,7 +192,9 @@ def _intervals(binning: Binning, feature: int, marked: Array, in_full: bool) -> 
     edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
     for first, stop in edges.reshape(-1, 2).tolist():
         low = text(first - 1) if first else None
-        high = text(stop - 1) if stop < len(marked) else None
+        high = None
+        if stop < len(marked):
+            high = text(stop - 1)
         over, under = (">", "<") if not _is_just_below(special, first - 1) else ("≥", "≤")
         upto = "<" if _is_just_below(special, stop - 1) else "≤"
         is_one_step = ends and (low or high) and ends[stop] - ends[first] == field.step
@@ -188,5 +203,5 @@ def _intervals(binning: Binning, feature: int, marked: Array, in_full: bool) -> 
         elif high is None:
             parts.append(f"{name} is present" if low is None else f"{name} {over} {low}")
         else:
-            parts.append(f"{low} {under} " * bool(low) + f"{name} {upto} {high}")
+            parts.append((f"{low} {under} " if low else "") + f"{name} {upto} {high}")
     return parts

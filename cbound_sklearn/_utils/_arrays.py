@@ -49,14 +49,18 @@ def count_threads(n_jobs: int | None) -> int:
     if n_jobs is None or n_jobs > 0:
         return n_jobs or 1
     allowed = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets it in each of its workers
-    n_cores = min(cpu_count(), int(allowed)) if allowed.isdigit() else cpu_count()
+    if allowed.isdigit():
+        n_cores = min(cpu_count(), int(allowed))
+    else:
+        n_cores = cpu_count()
     return max(int(n_cores) + 1 + n_jobs, 1)
 
 
 @contextmanager
 def threads(n_jobs: int | None) -> Iterator[Callable[..., Iterator[Any]]]:
     """Give a `map` that runs on threads. No pool outlives it, so a later fork finds none."""
-    if (n_threads := count_threads(n_jobs)) == 1:
+    n_threads = count_threads(n_jobs)
+    if n_threads == 1:
         yield map
         return
     pool = ThreadPoolExecutor(n_threads)
@@ -82,7 +86,7 @@ def _on_threads(
     # Handing over a task costs as much as a short one takes, so many go in batches.
     batches = row_chunks(len(items), min(len(items) // 8, 16))
     with threads(n_jobs) as run:
-        for results in run(lambda some: [*map(function, some)], [items[b] for b in batches]):
+        for results in run(lambda some: list(map(function, some)), [items[b] for b in batches]):
             yield from results
 
 

@@ -81,5 +81,6 @@ PLAIN_SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "→": "->"}
 
 def printable(text: str) -> str:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    text = text if "→".encode(encoding, "ignore") else text.translate(PLAIN_SIGNS)
+    if not "→".encode(encoding, "ignore"):
+        text = text.translate(PLAIN_SIGNS)
     return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -59,7 +59,8 @@ def _compact(array: Array) -> Any:
         return array
     values, counts = np.unique(array.flat[:: array.size // 1000 | 1], return_counts=True)
     usual = float(values[counts.argmax()])
-    if (is_other := array != usual).mean() > 0.5:
+    is_other = array != usual
+    if is_other.mean() > 0.5:
         return array
     parts = {"usual": usual, "mask": np.packbits(is_other), "others": array[is_other]}
     return {"record": _COMPACT, "fields": parts | {"shape": list(array.shape)}}
@@ -73,7 +74,10 @@ def _expanded(usual: float, mask: Array, others: Array, shape: list[int]) -> Arr
 
 def unpack(value: Any) -> Any:
     if isinstance(value, dict) and value.keys() == {"record", "fields"}:
-        make = _expanded if value["record"] == _COMPACT else _BY_NAME[value["record"]]
+        if value["record"] == _COMPACT:
+            make = _expanded
+        else:
+            make = _BY_NAME[value["record"]]
         record = make(**unpack(value["fields"]))
         if hasattr(record, "check_loaded"):
             record.check_loaded()
@@ -84,7 +88,9 @@ def unpack(value: Any) -> Any:
 def _inside(value: Any, convert: Callable[[Any], Any]) -> Any:
     if type(value) is dict:
         return {key: convert(each) for key, each in value.items()}
-    return type(value)(map(convert, value)) if type(value) in (list, tuple) else value
+    if type(value) in (list, tuple):
+        return type(value)(map(convert, value))
+    return value
 
 
 def require_intact(is_intact: Any, what: str) -> None:

@@ -44,7 +44,8 @@ def choose_family(voters: Any, *, keep_own_rule: bool = False, frozen: bool = Fa
             return piped if steps else inner
     else:
         found = (kind.of(voters, choose=choose_family, **options) for kind in FAMILIES)
-        if family := next(filter(None, found), None):
+        family = next(filter(None, found), None)
+        if family:
             return family
     raise ValueError(
         "voters must be None, 'auto', Stumps(), Trees(), KernelVoters(), Precomputed(), a "

@@ -113,7 +113,7 @@ class ColumnPairs:
             numbers /= self.scales[:, None]
             for a, b in combinations(range(len(numbers)), 2):
                 made += [numbers[a] - numbers[b], numbers[a] + numbers[b]]
-                made += [numbers[a] / numbers[b]] * bool(self.are_positive[[a, b]].all())
+                made += [numbers[a] / numbers[b]] if self.are_positive[[a, b]].all() else []
         return np.array(made).T
 
 
@@ -171,7 +171,8 @@ class ThoroughTreeFamily(Family):
         depth = 7 if is_deeper else 6
         binned = code_rows(rows, depth, ColumnSettings(), rng)
         paired = None
-        if len(columns := _telling_columns(rows, binned, rng)) > 1:
+        columns = _telling_columns(rows, binned, rng)
+        if len(columns) > 1:
             schema = binned.binning.schema
             pairs = ColumnPairs.fit(schema, rows.X, columns)
             made = replace(rows, source=SomeRows(pairs.transform(schema, rows.X)), labels_out=None)

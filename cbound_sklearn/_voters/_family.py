@@ -150,7 +150,8 @@ class Voters(ABC):
 
     def scorer(self, coef: Coef) -> Scorer:
         """Return a function from a table to scores, which holds few votes at a time."""
-        if tables := self.tables(coef):
+        tables = self.tables(coef)
+        if tables:
             return tables.scores
 
         def score(X: Table, n_jobs: int | None) -> Array:
@@ -403,16 +404,22 @@ def make_folds(
     if by_class and rows.groups is None:
         ranks = np.argsort(np.lexsort((ranks, rows.labels)))
     n_folds = min(n_folds, int(ranks.max()) + 1)
-    return [np.flatnonzero(ranks % n_folds == f) for f in range(n_folds)] if n_folds > 1 else []
+    if n_folds > 1:
+        return [np.flatnonzero(ranks % n_folds == f) for f in range(n_folds)]
+    return []
 
 
 def hold_out(rows: PriorRows, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
     """Return the rows to fit on, and about this share of others; none for a single group."""
     n_rows = len(rows.labels)
-    units = (
-        np.arange(n_rows) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
-    )
-    n_rarer = np.count_nonzero(rows.labels) if len(rows.classes) == 2 else n_rows / 2
+    if rows.groups is None:
+        units = np.arange(n_rows)
+    else:
+        units = np.unique(rows.groups, return_inverse=True)[1]
+    if len(rows.classes) == 2:
+        n_rarer = np.count_nonzero(rows.labels)
+    else:
+        n_rarer = n_rows / 2
     enough = max(_MOST_HELD_OUT / n_rows, _RARER_HELD_OUT / max(min(n_rarer, n_rows - n_rarer), 1))
     n_units = int(units.max()) + 1
     share = min(share, enough)

@@ -134,13 +134,13 @@ def feature_directions(given: Any, schema: Schema, classes: PerClass) -> Array |
     n_columns = schema.n_columns
     # A list goes by position, and so does a Series that has no index of its own.
     is_listed = given is not None and not isinstance(given, Mapping)
-    is_listed = is_listed and [*constraints] == [*range(len(constraints))]
+    is_listed = is_listed and list(constraints) == list(range(len(constraints)))
     if is_listed and len(constraints) != n_columns:
         raise ValueError(
             f"monotonic_cst has {len(constraints)} entries, but X has {n_columns} columns. Give "
             "one for each, or a dict."
         )
-    is_indexed = hasattr(given, "items") and {*constraints} == {*(schema.labels or ())}
+    is_indexed = hasattr(given, "items") and set(constraints) == set(schema.labels or ())
     labels = schema.labels if is_indexed or not is_listed else None
     found = find_columns(constraints, labels, n_columns, "monotonic_cst")
     by_position: dict[int, int] = {}
@@ -172,7 +172,9 @@ _MOST_LEVELS = 64
 
 def has_only_number_types(X: Table) -> bool:
     """Say, from the column types and not the values, whether X needs no encoding."""
-    return all(c.is_ordered for c in get_columns(X)) if is_frame(X) else is_numeric_matrix(X)
+    if is_frame(X):
+        return all(c.is_ordered for c in get_columns(X))
+    return is_numeric_matrix(X)
 
 
 @saved_as("encoding")
@@ -268,7 +270,8 @@ class Encoding:
                     "replace it with NaN or a finite number, or use Stumps or Trees."
                 )
             gaps = np.isnan(numbers)
-            numbers = numbers if self.fills is None else np.where(gaps, self.fills[j], numbers)
+            if self.fills is not None:
+                numbers = np.where(gaps, self.fills[j], numbers)
             # Ranks get the range of a one-hot column.
             is_scaled = field.kind == RANK and not self.in_place
             parts.append(numbers / max(n_levels - 1, 1) if is_scaled else numbers)

@@ -169,7 +169,8 @@ def steps_of(model: Any) -> list[tuple[str, Any]]:
 
 def through(steps: list[tuple[Any, Any]], X: Table) -> Table:
     for _, step in steps:
-        X = step.transform(X) if hasattr(step, "transform") else X
+        if hasattr(step, "transform"):
+            X = step.transform(X)
     return X
 
 
@@ -267,7 +268,8 @@ def traces(model: Any, X: Table) -> list[Trace]:
     if isinstance(model, VotingClassifier | StackingClassifier):
         return [trace for member in model.estimators_ for trace in traces(member, X)]
     ours = getattr(model, "_vote", None) or getattr(model, "_rule", None)
-    if (provenance := getattr(ours, "provenance", None)) is not None:
+    provenance = getattr(ours, "provenance", None)
+    if provenance is not None:
         # A step may round differently in fit and in transform, so the rows before it tell more.
         pairs = (provenance.sketch, X), (provenance.sketch_before_steps, before_steps)
         return [

@@ -137,7 +137,8 @@ class Scaling:
             X = sparse.csr_array(X)
             sizes = abs(X).max(axis=0).toarray().ravel()
             return cls(np.zeros(X.shape[1]), np.where(sizes > 0, sizes, 1.0))
-        X = np.where(np.isinf(X), 0.0, X) if not np.isfinite(X).all() else X
+        if not np.isfinite(X).all():
+            X = np.where(np.isinf(X), 0.0, X)
         low = X.min(axis=0)
         high = X.max(axis=0)
         # In units of the range, so that no square overflows.
@@ -278,9 +279,17 @@ class KernelFamily(Family):
         encoding = replace(encoding, takes_infinity=gamma == "tuned")
         X = encoding.transform(rows.X).astype(np.float64)
         if gamma == "tuned":
-            X = (scaling := Scaling.fit(X, rows.weights)).transform(X)
+            scaling = Scaling.fit(X, rows.weights)
+            X = scaling.transform(X)
         anchors = X[_distinct_rows(X, self.settings.n_anchors, rows.seed)]
-        voters = AnchorVoters(anchors, kernel, 1.0, self.settings.degree, encoding, scaling)
+        voters = AnchorVoters(
+            anchors=anchors,
+            kernel=kernel,
+            gamma=1.0,
+            degree=self.settings.degree,
+            encoding=encoding,
+            scaling=scaling,
+        )
         if isinstance(gamma, str):
             gamma = (_scaled_gamma if scaling is None else _tuned_gamma)(voters, X, rows)
         return FamilyFit(replace(voters, gamma=float(gamma)))
@@ -290,7 +299,10 @@ def _scaled_gamma(kernel: Kernel, X: Table, rows: PriorRows) -> float:
     shares = np.ones(X.shape[0]) if rows.weights is None else rows.weights
     mean = np.average(np.asarray(X.sum(axis=1)).ravel(), weights=shares) / X.shape[1]
     square = np.average(row_norms(X, squared=True), weights=shares) / X.shape[1]
-    variance = square - mean**2 if square - mean**2 > 1e-14 * square else 1.0
+    if square - mean**2 > 1e-14 * square:
+        variance = square - mean**2
+    else:
+        variance = 1.0
     return float(1 / (X.shape[1] * (variance**0.5 if kernel.kernel == "laplacian" else variance)))
 
 

@@ -97,7 +97,8 @@ def grouped_levels(
     """
     X, chosen = rows.source.uncopied()
     column = get_columns(X, [j])[0]
-    column = column if chosen is None else column.take(chosen)
+    if chosen is not None:
+        column = column.take(chosen)
     # Reading each value takes long, so first see whether the cells as they are would be worth it.
     codes, values = column.distinct
     if useful_levels(codes, len(values), rows).sum() <= MOST_BINS:

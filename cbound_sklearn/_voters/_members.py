@@ -131,7 +131,8 @@ def fit_inner_votes(
         if len(held):
             known = held
             unseen = vote.predict_proba(rows.source.part(held).copy())
-            vote = vote if is_large else fit(family, rows)[0]
+            if not is_large:
+                vote = fit(family, rows)[0]
         else:
             order = np.argsort(found.unseen_rows)[: None if rows.cross_fit else 0]
             known = found.unseen_rows[order]
@@ -192,7 +193,10 @@ class Members(MemberVoters):
         """Return class codes (n_rows, n_members), or probabilities if any member has them."""
         n_rows = X.shape[0]
         shape = (n_rows, self.n_columns, *([self.n_classes] if any(self.soft) else []))
-        dtype = np.dtype(np.float64) if any(self.soft) else np.min_scalar_type(-self.n_classes)
+        if any(self.soft):
+            dtype = np.dtype(np.float64)
+        else:
+            dtype = np.min_scalar_type(-self.n_classes)
         require_memory(
             np.prod(shape, dtype=float) * dtype.itemsize,
             f"The votes of {self.n_columns:,} members on {n_rows:,} rows",
@@ -265,7 +269,10 @@ class Members(MemberVoters):
         sources = self.encoding.sources
         totals = np.zeros(len(sources))
         for member in np.flatnonzero(coef[:, 0]):
-            columns = np.arange(len(sources)) if self.features is None else self.features[member]
+            if self.features is None:
+                columns = np.arange(len(sources))
+            else:
+                columns = self.features[member]
             own = self.estimators[member].tree_.compute_feature_importances()
             np.add.at(totals, columns, abs(coef[member, 0]) * own)
         return np.bincount(sources, totals, self.encoding.schema.n_columns)
@@ -329,7 +336,7 @@ class ListFamily(Family):
     def of_our_own(cls, families: dict[str, Family], weights: dict[str, float]) -> Self:
         return cls(
             [
-                _Entry(name, None, False, weights[name], family=family)
+                _Entry(name, None, frozen=False, weight=weights[name], family=family)
                 for name, family in families.items()
             ]
         )
@@ -338,15 +345,18 @@ class ListFamily(Family):
     def _of_container(cls, container: Any, frozen: bool, keep_own_rule: bool) -> Self:
         entries = _entries(container.estimators, getattr(container, "weights", None), frozen)
         if frozen:
-            prefit = isinstance(cv := getattr(container, "cv", None), str) and cv == "prefit"
+            cv = getattr(container, "cv", None)
+            prefit = isinstance(cv, str) and cv == "prefit"
             fitted = [unfreeze(member) for member in container.estimators_]
             entries = [
                 _Entry(
                     entry.name,
                     member,
-                    True,
-                    entry.weight,
-                    None if prefit or was_frozen or ends_frozen(member) else container.classes_,
+                    frozen=True,
+                    weight=entry.weight,
+                    labels=None
+                    if prefit or was_frozen or ends_frozen(member)
+                    else container.classes_,
                 )
                 for entry, (member, was_frozen) in zip(entries, fitted, strict=True)
             ]
@@ -398,7 +408,8 @@ class ListFamily(Family):
     def _fit_classifiers(
         self, rows: PriorRows, rng: np.random.Generator
     ) -> dict[str, FittedMember]:
-        if not (entries := [entry for entry in self.entries if not entry.family]):
+        entries = [entry for entry in self.entries if not entry.family]
+        if not entries:
             return {}
         templates = [
             copy_of(entry.estimator) if entry.frozen else seeded_clone(entry.estimator, rng)
@@ -428,7 +439,10 @@ class ListFamily(Family):
         for members, fold in zip(by_fold, folds, strict=True):
             voters = self._members(entries, members, rows.classes)
             outputs = voters.outputs(take_rows(rows.X, fold), rows.n_jobs)
-            unseen[fold] = outputs if outputs.ndim == 3 else np.eye(len(rows.classes))[outputs]
+            if outputs.ndim == 3:
+                unseen[fold] = outputs
+            else:
+                unseen[fold] = np.eye(len(rows.classes))[outputs]
         return {
             entry.name: FittedMember(final[index], known, unseen[:, index])
             for index, entry in enumerate(entries)
@@ -462,13 +476,17 @@ def _entries(
         require(is_pair and "__" not in pair[0], "voters", pair, allowed)
     names = [name for name, _ in pairs]
     require(len(set(names)) == len(names), "voters", names, allowed)
-    weights = np.ones(len(pairs)) if weights is None else np.asarray(weights, dtype=np.float64)
+    if weights is None:
+        weights = np.ones(len(pairs))
+    else:
+        weights = np.asarray(weights, dtype=np.float64)
     is_valid = weights.shape == (len(pairs),) and bool((weights >= 0).all())
     require(is_valid, "voters__weights", weights, "one non-negative number for each classifier")
     entries = []
     for (name, given), weight in zip(pairs, weights, strict=True):
-        if family := choose and _built_in(given, choose):
-            entries.append(_Entry(name, given, False, family=family))
+        family = choose and _built_in(given, choose)
+        if family:
+            entries.append(_Entry(name, given, frozen=False, family=family))
         elif not (isinstance(given, str) and given == "drop"):
             estimator, was_frozen = unfreeze(given)
             require_classifier(estimator, f"The voter {name!r}", fitted=was_frozen)
@@ -501,7 +519,15 @@ def _fit_member(
     labels = take_rows(rows.labels, subset)
     weights = None if rows.weights is None else take_rows(rows.weights, subset)
     params = for_rows(rows.params.get(_VOTER + name, {}), subset, len(rows.labels))
-    return fit_classifier(copy_of(template), repr(name), X, labels, rows.classes, weights, params)
+    return fit_classifier(
+        estimator=copy_of(template),
+        name=repr(name),
+        X=X,
+        labels=labels,
+        classes=rows.classes,
+        weights=weights,
+        params=params,
+    )
 
 
 # --- The members of an AdaBoost, forest or bagging classifier as voters.
@@ -657,7 +683,10 @@ def _members(
     """`labels` is set if the ensemble was fitted on positions in it."""
 
     def ours(own: Any) -> Array:
-        given = as_labels(own, classes) if labels is None else labels[np.asarray(own, np.intp)]
+        if labels is None:
+            given = as_labels(own, classes)
+        else:
+            given = labels[np.asarray(own, np.intp)]
         return encode_labels(given, classes)
 
     estimators = list(getattr(ensemble, "estimators_", [ensemble]))

@@ -112,7 +112,8 @@ class PipelineFamily(Family):
         inner = {name: self._transformed(name, given, steps) for name, given in inner.items()}
         given = rows.column_labels
         inputs = None if is_documents(rows.X) else column_names(rows.X)
-        inputs = [*map(printed_name, given)] if given else inputs
+        if given:
+            inputs = list(map(printed_name, given))
         labels = labels_out(steps, given, inputs, column_labels(X))
         trained = self.inner.fit(replace(rows, source=SomeRows(X), params=inner, labels_out=labels))
         voters = trained.voters
@@ -120,16 +121,16 @@ class PipelineFamily(Family):
         if unseen is None and self.traits.signed:
             # fit_transform can differ from transform: a target encoder cross-fits it.
             unseen = voters.votes(X, None, rows.n_jobs)
-        origins = sources([*map(printed_name, labels)], inputs) if labels and inputs else None
+        origins = sources(list(map(printed_name, labels)), inputs) if labels and inputs else None
         fitted = Preprocessed(steps, voters, len(inputs or ()), origins)
         return replace(trained, voters=fitted, unseen_votes=unseen)
 
     def _transformed(self, name: str, params: dict[str, Any], steps: list[Any]) -> dict[str, Any]:
         consumer = self.inner.consumers()[name]
-        transform = partial(through, [*enumerate(steps)])
+        transform = partial(through, list(enumerate(steps)))
         # A voter that takes a parameter itself is given it under its own name, and not its alias.
         aliases = own_requests(consumer, "fit")
-        listed = {k: v for k, v in params.items() if {k, aliases.get(k)} & {*self.inputs}}
+        listed = {k: v for k, v in params.items() if {k, aliases.get(k)} & set(self.inputs)}
         return params | with_tables(consumer, listed, transform, all_are_tables=True)
 
 
@@ -196,7 +197,8 @@ class Preprocessed(Voters):
         return self.inner.members()
 
     def tables(self, coef: Coef) -> Tables | None:
-        if (tables := self.inner.tables(coef)) is None:
+        tables = self.inner.tables(coef)
+        if tables is None:
             return None
         names = (type(unfreeze(step)[0]).__name__ for step in self.steps)
         return replace(tables, steps=(*names, *tables.steps))
@@ -208,7 +210,8 @@ class Preprocessed(Voters):
         return replace(self, inner=self.inner.blurred(coef))
 
     def rounded(self, coef: Coef, phase: float) -> tuple[Voters, Array] | None:
-        if (found := self.inner.rounded(coef, phase)) is None:
+        found = self.inner.rounded(coef, phase)
+        if found is None:
             return None
         return self if found[0] is self.inner else replace(self, inner=found[0]), found[1]
 
@@ -269,11 +272,13 @@ def labels_out(
     """
     if own and (not labels or all(isinstance(label, str) for label in labels)):
         return own
-    if (outputs := _names_out(steps, names)) is None:
+    outputs = _names_out(steps, names)
+    if outputs is None:
         return own
     pairs = zip(names or (), labels or (), strict=False)
     by_name = {name: label for name, label in pairs if name != label}
-    counts = Counter(ends := [name.rpartition("__")[2] for name in outputs])
+    ends = [name.rpartition("__")[2] for name in outputs]
+    counts = Counter(ends)
     pairs = zip(ends, outputs, strict=True)
     return [by_name.get(end, name) if counts[end] == 1 else name for end, name in pairs]
 

@@ -215,7 +215,7 @@ class GivenVotes(MemberVoters):
         if is_numeric_matrix(_dense(X)):
             numbers = X.astype(np.float64)
         else:
-            numbers = np.column_stack([*map(Field().numbers, get_columns(X))]).astype(np.float64)
+            numbers = np.column_stack(list(map(Field().numbers, get_columns(X)))).astype(np.float64)
         if is_number(self.abstain):
             numbers[numbers == self.abstain] = np.nan
         return np.asarray(numbers)
@@ -278,7 +278,10 @@ def fit_leans(
     some = slice(None, None, 1 + len(labels) // _MOST_ROWS)
     votes = member_votes(codes[some], n_classes)
     truth = np.eye(n_classes)[labels[some]]
-    row_weights = np.ones((len(truth), 1)) if weights is None else weights[some, None]
+    if weights is None:
+        row_weights = np.ones((len(truth), 1))
+    else:
+        row_weights = weights[some, None]
     n_voters = codes.shape[1]
 
     def loss(theta: Array) -> tuple[float, Array]:

@@ -91,7 +91,8 @@ class BinnedVotes(FeatureMatrix):
     def one_sided_pass(self, coef: Coef, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
         if 1 in coef.shape or not isinstance(self.bins, DenseBins):
             return super().one_sided_pass(coef, labels, weights)
-        aims = targets(np.arange(n := coef.shape[1]), n)
+        n = coef.shape[1]
+        aims = targets(np.arange(n), n)
         weights = np.ascontiguousarray(weights, float)
         sums = self.bins.one_sided_sums(self._table(coef), labels, aims, weights)
         return sums[-2:], self._from_sums(sums[:-2])
@@ -114,7 +115,10 @@ class BinnedVotes(FeatureMatrix):
         for rows in row_chunks(self.n_rows, 2048):
             signs = self.take(rows)._signs()
             # Sums of 2,048 signs are exact in float32.
-            block = signs.astype(np.float32) if weights is None else signs * np.sqrt(weights[rows])
+            if weights is None:
+                block = signs.astype(np.float32)
+            else:
+                block = signs * np.sqrt(weights[rows])
             gram += block @ block.T
         return gram
 
@@ -149,7 +153,8 @@ class BinnedVotes(FeatureMatrix):
         return np.full(self.n_rows, coef.sum())
 
     def diagonal_blocks(self, weights: PerRow | None) -> list[tuple[Array, Array]]:
-        weights = np.ones(self.n_rows) if weights is None else weights
+        if weights is None:
+            weights = np.ones(self.n_rows)
         total = weights.sum()
         running = _running_sums(self.bins.histogram(weights[:, None])[:, 0])
         _, firsts, sizes = np.unique(self._features(), return_index=True, return_counts=True)
@@ -300,7 +305,9 @@ class StumpFamily(Family):
 
     @classmethod
     def of(cls, voters: Any, **_: Any) -> Family | None:
-        return cls(voters or Stumps()) if isinstance(voters, Stumps | None) else None
+        if not isinstance(voters, Stumps | None):
+            return None
+        return cls(voters or Stumps())
 
     def constraints(self) -> Constraints:
         return nonzero_constraints(self.settings.monotonic_cst)
@@ -339,10 +346,11 @@ class StumpFamily(Family):
         weights = np.ones(n_rows) if rows.weights is None else rows.weights
         shares = votes.bins.histogram(weights[:, None])[:, 0] / weights.sum()
         voters = replace(voters, bin_shares=shares)
-        voters = voters.counted(votes, rows.labels) if len(rows.classes) == 2 else voters
+        if len(rows.classes) == 2:
+            voters = voters.counted(votes, rows.labels)
         if not unseen_bins:
             return FamilyFit(voters, wants_all_rows=binned.wants_all_rows)
-        votes.bins.to_codes()[[*unseen_bins]] = [*unseen_bins.values()]
+        votes.bins.to_codes()[list(unseen_bins)] = list(unseen_bins.values())
         return FamilyFit(voters, votes)
 
 
@@ -398,7 +406,10 @@ class StumpVoters(RuleVoters):
         low[is_special] = start[is_special] + binning.special_bins[singled_out]
         special[is_special] = singled_out
         high = np.where(is_threshold, binning.starts[feature + 1], low + 1)
-        asked = slice(None) if self.unasked is None else ~np.isin(low, self.unasked)
+        if self.unasked is None:
+            asked = slice(None)
+        else:
+            asked = ~np.isin(low, self.unasked)
         return _Ranges(*(each[asked] for each in (feature, rank, low, high, is_threshold, special)))
 
     @property
@@ -453,7 +464,7 @@ class StumpVoters(RuleVoters):
         if not ranges.is_threshold[column - 1]:
             return condition(binning, feature, self._mask(column))
         gaps_above = binning.has_gaps[feature] and rank < binning.middle[feature]
-        return above_text(binning, feature, rank) + " or missing" * bool(gaps_above)
+        return above_text(binning, feature, rank) + (" or missing" if gaps_above else "")
 
     def _mask(self, column: int) -> Array:
         """Mark the bins of its feature in which a voter says yes."""

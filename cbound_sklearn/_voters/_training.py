@@ -101,9 +101,11 @@ def _rename_classes(estimator: Any, codes: dict[Any, int]) -> None:
             f"XGBoost is fitted on codes for the labels {list(codes)[:20]}, so {named[0]} in "
             f"{type(estimator).__name__} would name another class. Use the labels 0, 1, 2..."
         )
-    if isinstance(weights := given.get("class_weight"), Mapping):
+    weights = given.get("class_weight")
+    if isinstance(weights, Mapping):
         estimator.set_params(class_weight={codes.get(k, k): w for k, w in weights.items()})
-    if (label := given.get("pos_label")) in codes:
+    label = given.get("pos_label")
+    if label in codes:
         estimator.set_params(pos_label=codes[label])
 
 
@@ -119,7 +121,8 @@ def fit_classifier(
     """Fit a classifier. Return it and, if it was given codes, the label behind each code."""
     is_routed = bool(params)
     if weights is not None and not ends_frozen(estimator):
-        if (argument := weight_argument(estimator)) is None:
+        argument = weight_argument(estimator)
+        if argument is None:
             raise TypeError(
                 f"{name} does not accept sample_weight by name, so it cannot vote in a fit with "
                 "sample_weight or class_weight."
@@ -128,7 +131,8 @@ def fit_classifier(
             params, is_routed = route_weights(estimator, name, params, weights)
         else:  # whatever requests the user has or has not set
             params = {argument: weights}
-    if len(present := np.unique(labels)) == 1:  # most refuse one class, and none could learn more
+    present = np.unique(labels)
+    if len(present) == 1:  # most refuse one class, and none could learn more
         return DummyClassifier().fit(np.zeros((1, 1)), classes[present]), None
     with config_context(enable_metadata_routing=is_routed):
         return estimator, fit_on_labels(estimator, X, labels, classes, params)
@@ -188,10 +192,16 @@ def for_rows(params: dict[str, Any], rows: Positions | None, n_rows: int) -> dic
         if is_from(value, "catboost"):  # a Pool has a shape, and is always a set of its own
             return value
         if isinstance(value, list | tuple):
-            return [value[row] for row in np.asarray(rows)] if len(value) == n_rows else value
-        return take_rows(value, rows) if getattr(value, "shape", ())[:1] == (n_rows,) else value
+            if len(value) != n_rows:
+                return value
+            return [value[row] for row in np.asarray(rows)]
+        if getattr(value, "shape", ())[:1] == (n_rows,):
+            return take_rows(value, rows)
+        return value
 
-    return params if rows is None else {name: cut(value) for name, value in params.items()}
+    if rows is None:
+        return params
+    return {name: cut(value) for name, value in params.items()}
 
 
 # --- Get weights to the classifier inside any wrappers, with or without metadata routing.
@@ -214,7 +224,8 @@ def _sampler_in(pipeline: Pipeline) -> str | None:
 def weight_argument(estimator: Any) -> str | None:
     """Return the name under which `fit` takes sample weights, if it is known to use them."""
     if isinstance(estimator, Pipeline):
-        if sampler := _sampler_in(estimator):
+        sampler = _sampler_in(estimator)
+        if sampler:
             raise ValueError(
                 f"The step {sampler} resamples the rows, so sample_weight or class_weight would no "
                 "longer match them. Leave out the weights or the sampler."
@@ -240,7 +251,8 @@ def groups_argument(estimator: Any) -> str | None:
         if _sampler_in(estimator):  # the rows that it makes belong to no group
             return None
         name, last = estimator.steps[-1]
-        return (inner := groups_argument(last)) and f"{name}__{inner}"
+        inner = groups_argument(last)
+        return inner and f"{name}__{inner}"
     splitter = get_routing_for_object(getattr(estimator, "cv", None))
     is_used = _names(estimator.fit, "groups") or splitter.consumes("split", ["groups"])
     return "groups" if is_used else None
@@ -287,7 +299,8 @@ def route_weights(
         if isinstance(part.estimator, RFECV) and part.estimator.scoring is None:
             part.estimator.scoring = "accuracy"  # its default, which takes no requests
         # A search weighs its scores too, as it does without routing.
-        if (scoring := getattr(part.estimator, "scoring", None)) and _is_router(part.estimator):
+        scoring = getattr(part.estimator, "scoring", None)
+        if scoring and _is_router(part.estimator):
             part.estimator.scoring = _weighted(scoring)
     return params | {_WEIGHTS: weights}, True
 
@@ -377,10 +390,14 @@ def _converted(name: str, argument: str, value: Any, convert: Callable, side: st
                 f"{side} is encoded for the classifier, and the {type(pair).__name__} in {name} "
                 "cannot be encoded alike. Pass a list of (X, y) pairs."
             )
-        return (convert(pair[0]), pair[1]) if side == "X" else (pair[0], convert(pair[1]))
+        if side == "X":
+            return (convert(pair[0]), pair[1])
+        return (pair[0], convert(pair[1]))
 
     is_nested = isinstance(value, tuple) and all(isinstance(each, tuple) for each in value)
-    return [one(pair) for pair in value] if is_nested or isinstance(value, list) else one(value)
+    if is_nested or isinstance(value, list):
+        return [one(pair) for pair in value]
+    return one(value)
 
 
 def with_tables(
@@ -467,7 +484,8 @@ def _require_same_problem(use: _Use, X: Table, n_classes: int) -> None:
             other = "classes" if n_classes > 2 else None
         else:
             other = "classes" if isinstance(each, OutputCodeClassifier) else None
-            other = "columns" if isinstance(each, RFE) else other
+            if isinstance(each, RFE):
+                other = "columns"
         if other:
             raise ValueError(
                 f"{type(each).__name__} gives each {type(use.part.estimator).__name__} {other} of "

@@ -31,7 +31,9 @@ def largest_disagreement(gibbs_risk: float, n_classes: int) -> float:
 def _clip(c_bound: float) -> float:
     # Inputs that passed their checks give a clearly negative C only when rounding has swallowed
     # the denominator. Nothing is known then.
-    return 1.0 if c_bound < -1e-6 else min(max(c_bound, 0.0), 1.0)
+    if c_bound < -1e-6:
+        return 1.0
+    return min(max(c_bound, 0.0), 1.0)
 
 
 def c_bound_from_variance(gibbs_risk: float, variance: float) -> float:

@@ -171,7 +171,10 @@ def _best_shift(q: _Triple, gaps: _Triple, radius: float) -> float:
             step = math.log(radius / divergence) * divergence / slope
         if abs(step) < 1e-6:  # convergence is quadratic: this last step leaves about 1e-12
             return math.exp(log_shift + step)
-        log_shift = log_shift + step if low < log_shift + step < high else (low + high) / 2
+        if low < log_shift + step < high:
+            log_shift = log_shift + step
+        else:
+            log_shift = (low + high) / 2
     return math.exp(log_shift)
 
 
@@ -189,7 +192,10 @@ def _tilted_divergence(q: _Triple, gaps: _Triple, shift: float) -> tuple[float, 
     w2 = 1 / (1 + g2)
     total = q0 * w0 + q1 * w1 + q2 * w2
     deficit = q0 * g0 * w0 + q1 * g1 * w1 + q2 * g2 * w2  # 1 - total, without cancellation
-    log_total = math.log1p(-deficit) if deficit < 0.5 else math.log(total)
+    if deficit < 0.5:
+        log_total = math.log1p(-deficit)
+    else:
+        log_total = math.log(total)
     divergence = q0 * math.log1p(g0) + q1 * math.log1p(g1) + q2 * math.log1p(g2) + log_total
     spread = q0 * (w0 - total) ** 2 + q1 * (w1 - total) ** 2 + q2 * (w2 - total) ** 2
     return divergence, -spread / total

@@ -85,11 +85,18 @@ class VoteStatistics:
         r = check_range("gibbs_risk", gibbs_risk)
         d = check_range("disagreement", disagreement)
         if n_pair_samples is None:
-            e, s, b = _on_common_rows(r, d, joint_error, joint_success, brier_loss, n_classes)
+            e, s, b = _on_common_rows(
+                r=r, d=d, e=joint_error, s=joint_success, b=brier_loss, n_classes=n_classes
+            )
         else:
             n_pair_samples = check_count("n_pair_samples", n_pair_samples)
             e, s, b = _out_of_bag(
-                d, joint_error, joint_success, brier_loss, n_classes, n_pair_samples
+                d=d,
+                e=joint_error,
+                s=joint_success,
+                b=brier_loss,
+                n_classes=n_classes,
+                n_rows=n_pair_samples,
             )
         kappa = 1 - 1 / n_classes
         vars(self).update(
@@ -156,7 +163,9 @@ class VoteStatistics:
     @property
     def margin_mean(self) -> float:
         """E M for M = 1 - 2W."""
-        return 2 * self.risk_gap if self.n_classes == 2 else 1 - 2 * self.gibbs_risk
+        if self.n_classes == 2:
+            return 2 * self.risk_gap
+        return 1 - 2 * self.gibbs_risk
 
     @property
     def margin_second_moment(self) -> float:

@@ -184,7 +184,9 @@ def _input_type(schema: Schema, position: int, chosen: Any, has_gaps: bool) -> n
     if field.kind in (TIME, DURATION, CLOCK):
         return _DOUBLE
     dtype = np.dtype(seen or _DOUBLE)
-    return chosen if chosen is not None else _DOUBLE if has_gaps and dtype.kind != "f" else dtype
+    if chosen is not None:
+        return chosen
+    return _DOUBLE if has_gaps and dtype.kind != "f" else dtype
 
 
 def _require_exact_integers(feature: Feature, dtype: np.dtype[Any], name: str) -> None:
@@ -242,7 +244,8 @@ def _text_level(graph: Graph, text: str, known: Spellings) -> str:
             return default
         found = graph.constant(0)
         for bit in (1 << place for place in range(max(codes.values()).bit_length())):
-            if having := [key for key, code in codes.items() if code & bit]:
+            having = [key for key, code in codes.items() if code & bit]
+            if having:
                 has_bit = graph.cast(matches(template.replace("…", _any_of(having))), np.int64)
                 found = graph("Add", found, graph("Mul", has_bit, bit))
         return graph("Where", matches(template.replace("…", _any_of(codes))), found, default)
@@ -288,7 +291,8 @@ def build_model(program: Program, dtype: Any) -> ModelProto:
         producer_version=__version__,
         doc_string=program.statement(),
     )
-    if saved := program.saved_certificate():
+    saved = program.saved_certificate()
+    if saved:
         helper.set_model_props(model, {"certificate": saved})
     return model
 
@@ -345,7 +349,8 @@ def _add_trees(graph: Graph, trees: TreeArrays, codes: str, totals: str) -> str:
 
 def _decide(graph: Graph, program: Program, totals: str) -> list[ValueInfoProto]:
     labels = np.array(program.labels)
-    labels = labels.astype(object) if labels.dtype.kind == "U" else labels
+    if labels.dtype.kind == "U":
+        labels = labels.astype(object)
     if len(program.offset) == 1:
         total = graph("Gather", totals, 0, axis=1)
         winner = graph.cast(graph("GreaterOrEqual", total, float(program.cutoff)), np.int64)

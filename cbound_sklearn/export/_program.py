@@ -66,7 +66,7 @@ class Feature:
     def codes_of_key(self, key: int) -> list[int]:
         """Missing values have a code of their own, also where they share a bin with numbers."""
         is_shared = self.cuts is not None and key == self.bins[self.gap]
-        return list({int(self.key_codes[key]), *[self.gap] * bool(is_shared)})
+        return list({int(self.key_codes[key]), *([self.gap] if is_shared else [])})
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,8 @@ class Program:
     @classmethod
     def of(cls, model: Any, certificate: Certificate | None) -> Self:
         vote, seen_columns, rule, certificate = find_source(model, certificate)
-        if (tables := vote.voters.tables(vote.coef)) is None:
+        tables = vote.voters.tables(vote.coef)
+        if tables is None:
             raise ValueError(
                 f"A vote of {vote.voters.kind()} cannot be exported. Use voters=Stumps() or "
                 "voters=Trees()."
@@ -178,20 +179,22 @@ class Program:
         # Centring takes the same from every class, which changes no probability.
         divisor = len(vote.classes) - 1 if vote.signed else 1
         return cls(
-            tables.binning.schema,
-            tables.binning.has_gaps,
-            features,
-            _trees(tables, features),
-            _as_points(offset),
-            vote.slope / divisor * 2.0**-FRACTION_BITS,
-            vote.undone_shift,
-            [labels[column] for column in rule.own_columns()] if rule else labels,
-            labels,
-            _cutoff(vote, rule),
-            _acceptance(vote, rule),
-            certificate,
-            Card.of(vote, rule),
-            None if rule is None or rule.floors is None else rule.floors.clip(0).tolist(),
+            schema=tables.binning.schema,
+            had_gaps=tables.binning.has_gaps,
+            features=features,
+            trees=_trees(tables, features),
+            offset=_as_points(offset),
+            scale=vote.slope / divisor * 2.0**-FRACTION_BITS,
+            shift=vote.undone_shift,
+            labels=[labels[column] for column in rule.own_columns()] if rule else labels,
+            all_labels=labels,
+            cutoff=_cutoff(vote, rule),
+            acceptance=_acceptance(vote, rule),
+            certificate=certificate,
+            card=Card.of(vote, rule),
+            set_thresholds=None
+            if rule is None or rule.floors is None
+            else rule.floors.clip(0).tolist(),
         )
 
     def statement(self) -> str:
@@ -312,7 +315,10 @@ def _cell_codes(
     keys = np.unravel_index(column.cells, column.n_keys)
     codes = code_of_bin[column.bins]
     own = [features[index] for index in inputs]
-    factors = [len(own[1].bins), 1] if len(own) == 2 else [1]
+    if len(own) == 2:
+        factors = [len(own[1].bins), 1]
+    else:
+        factors = [1]
     unlisted = int(code_of_bin[column.unlisted_bin])
     listed = {}
     for *cell, code in zip(*keys, codes.tolist(), strict=True):
@@ -450,7 +456,8 @@ class Spellings:
                 f"Column {name!r} cannot be exported: it has a level both as a number and as text. "
                 "Give its values one type, and fit again."
             )
-        if odd := [level for level in levels if _UNSTEADY.fullmatch(str(level))]:
+        odd = [level for level in levels if _UNSTEADY.fullmatch(str(level))]
+        if odd:
             raise ValueError(
                 f"Column {name!r} cannot be exported: other engines write levels such as "
                 f"{odd[0]!r} in other ways. Make it a column of times or durations that is not "
@@ -464,8 +471,10 @@ class Spellings:
         filled = code("?" * 9)
         numbers = {each: code(each) for level in levels for each in _as_numbers(level)}
         numbers = {each: found for each, found in numbers.items() if found != other}
-        numbers = {} if is_typed else numbers
-        filled = filled if spaces == SPACES else other
+        if is_typed:
+            numbers = {}
+        if spaces != SPACES:
+            filled = other
         texts = {
             text: code(text)
             for each in [*feature.spellings, *GAP_WORDS.split()]
@@ -474,7 +483,16 @@ class Spellings:
         # A database and ONNX have no other way to write such a level than as its text.
         texts |= {str(level): code(level) for level in levels}
         texts[""] = code("") if "" in levels else feature.gap
-        found = cls({}, {}, {}, filled, numbers, other, spaces, is_typed)
+        found = cls(
+            exact={},
+            trimmed={},
+            folded={},
+            filled=filled,
+            numbers=numbers,
+            other=other,
+            spaces=spaces,
+            is_typed=is_typed,
+        )
         for text in (each.strip(spaces) for each in texts):
             for stage, key, wanted in [
                 (found.folded, text.lower(), code(f" {text.title().swapcase()} ")),
@@ -515,11 +533,13 @@ def _as_numbers(level: Any) -> list[float]:
 
 
 def _texts(level: Any) -> Iterator[str]:
-    yield (text := str(level))
+    text = str(level)
+    yield text
     if not text.isascii():  # engines fold only some of the other letters
         for cased in (text, text.lower(), text.upper(), text.title(), text.capitalize()):
             yield from (unicodedata.normalize(form, cased) for form in ("NFC", "NFD"))
-    if (reading := read_cell(level)) and reading.kind == TIME:
+    reading = read_cell(level)
+    if reading and reading.kind == TIME:
         moment = datetime.fromtimestamp(0, UTC).replace(tzinfo=None) + timedelta(0, reading.value)
         yield str(moment.date())
         for between in " T":

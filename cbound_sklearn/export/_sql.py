@@ -51,7 +51,8 @@ def write_query(
         text = _as_text(query, program, engine, exact_names=exact_names)
     except UnsupportedError as error:
         raise ValueError(f"sqlglot cannot write this query for {dialect}: {error}") from None
-    if (n_bytes := len(text.encode())) > engine.longest_query:
+    n_bytes = len(text.encode())
+    if n_bytes > engine.longest_query:
         raise ValueError(
             f"The query would have {n_bytes:,} bytes, and {dialect} takes "
             f"{engine.longest_query:,}. Lower max_voters, or pass n_reasons=0."
@@ -224,7 +225,7 @@ def _leaf(trees: TreeArrays, tree: int, codes: list[str]) -> Node:
         code = column(codes[trees.features[split]])
         chosen = np.flatnonzero(trees.answers[split])
         if not len(chosen) or (np.diff(chosen) > 1).any():
-            answer = exp.In(this=code, expressions=[*map(value, chosen)] or [value(-1)])
+            answer = exp.In(this=code, expressions=list(map(value, chosen)) or [value(-1)])
         elif chosen[-1] == len(trees.answers[split]) - 1:
             answer = apply(exp.GTE, code, chosen[0])
         else:
@@ -250,7 +251,10 @@ def _decide(steps: Steps, program: Program, totals: list[str]) -> dict[str, Node
     largest = partial(greatest, dialect=steps.dialect)
     labels = program.labels
     # One total is the lead of the second class over the first.
-    scores = [value(0), column(totals[0])] if len(totals) == 1 else [*map(column, totals)]
+    if len(totals) == 1:
+        scores = [value(0), column(totals[0])]
+    else:
+        scores = list(map(column, totals))
     steps.add({"most": largest([each.copy() for each in scores])}, totals)
     odds = {}
     for k, score in enumerate(scores):
@@ -263,7 +267,7 @@ def _decide(steps: Steps, program: Program, totals: list[str]) -> dict[str, Node
         exponent = case([floor], exponent)
         odds[f"odds_{k}"] = call("EXP", exponent)
     steps.add(odds, [*totals, "most"])
-    steps.add({"all_odds": joined(exp.Add, [*map(column, odds)])}, [*totals, "most", *odds])
+    steps.add({"all_odds": joined(exp.Add, list(map(column, odds)))}, [*totals, "most", *odds])
 
     if len(totals) == 1:
         wins = [apply(side, column(totals[0]), program.cutoff) for side in (exp.LT, exp.GTE)]
@@ -287,7 +291,7 @@ def _decide_by_card(steps: Steps, program: Program, log_odds: Node) -> dict[str,
     card = program.card
     points = column("points")
     assert card is not None
-    labels = [*map(steps.engine.literal, program.labels)]
+    labels = list(map(steps.engine.literal, program.labels))
     event = labels[card.scale.event]
     other = labels[1 - card.scale.event]
     sides = [apply(side, points.copy(), card.cutoff) for side in (exp.LTE, exp.GT)]
@@ -330,7 +334,8 @@ def _comment(program: Program) -> str:
     """
     first, *rest = program.statement().replace("*", "∗").replace("${", "$ {").split("\n")
     lines = ["", *textwrap.wrap(first, 88), *rest]
-    if saved := program.saved_certificate():
+    saved = program.saved_certificate()
+    if saved:
         lines += [
             "",
             "For Certificate.from_dict:",

@@ -47,7 +47,8 @@ def lay_out_as_a_table(query: Node, dialect: str) -> None:
     def lines(case: Node) -> Iterator[str]:
         for each in case.args["ifs"]:
             yield f"\n  WHEN {text(each.this)} THEN {text(each.args['true'])}"
-        if default := case.args.get("default"):
+        default = case.args.get("default")
+        if default:
             yield f"\n  ELSE {text(default)}"
 
     for alias in list(query.find_all(exp.Alias)):
@@ -95,7 +96,7 @@ def add_card(
     ranked = {j: lost[j] for j in sorted(losses) if n_reasons}
     steps.add({"points": _sum(terms)} | {ranked[j]: _total_loss(losses[j]) for j in ranked}, shown)
     if n_reasons:
-        outputs |= _reasons(steps, ranked, program.schema.names, n_reasons, [*outputs])
+        outputs |= _reasons(steps, ranked, program.schema.names, n_reasons, list(outputs))
 
     scale = card.scale
     beyond_even = apply(
@@ -133,7 +134,9 @@ def _meets(feature: int, is_met: Array) -> Node:
         exp.Between(this=column(f"code_{feature}"), low=value(first), high=value(stop - 1))
         for first, stop in edges
     ]
-    return exp.Paren(this=joined(exp.Or, runs)) if runs[1:] else runs[0]
+    if runs[1:]:
+        return exp.Paren(this=joined(exp.Or, runs))
+    return runs[0]
 
 
 def _and(first: Node, second: Node) -> Node:
@@ -142,7 +145,9 @@ def _and(first: Node, second: Node) -> Node:
 
 def _total_loss(parts: list[Node]) -> Node:
     """Round it as the model does, so that a tie goes to the same feature."""
-    return exp.Round(this=_sum(parts), decimals=value(LOSS_DIGITS)) if parts[1:] else parts[0]
+    if parts[1:]:
+        return exp.Round(this=_sum(parts), decimals=value(LOSS_DIGITS))
+    return parts[0]
 
 
 def _pair_loss(line: Line, points: int, both: list[Node], side: int) -> Node:

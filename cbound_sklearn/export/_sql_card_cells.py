@@ -122,13 +122,15 @@ class TypedCell(CardCell):
         if field.kind == NUMBER:  # few engines can write an infinity
             return short(float(np.nan_to_num(cut)))
         text = str(last_moment(cut)).replace("T", " ")
-        if (node := self.engine.time(text, is_zoned=field.zone != NAIVE)) is None:
+        node = self.engine.time(text, is_zoned=field.zone != NAIVE)
+        if node is None:
             raise self._refusal(f"is cut at {field.written(cut, None)}, which is not safe there")
         return node
 
     def _spellings(self, values: Sequence[int]) -> Spellings:
         levels = self.feature.field.levels or []
-        if odd := [level for level in levels if not isinstance(level, str)]:
+        odd = [level for level in levels if not isinstance(level, str)]
+        if odd:
             raise self._refusal(f"has levels such as {odd[0]!r}, which are no text or integers")
         if not self.engine.compares_exactly:
             self._require_distinct_texts(values)

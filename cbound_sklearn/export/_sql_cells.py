@@ -64,7 +64,8 @@ class Cell:
         return f"number_{self.feature.position}"
 
     def _read(self, form: str, node: Node) -> Node:
-        self.readings[alias := f"{form}_{self.feature.position}"] = node
+        alias = f"{form}_{self.feature.position}"
+        self.readings[alias] = node
         return column(alias)
 
     def _interval(self, values: Sequence[int]) -> Node:
@@ -106,7 +107,7 @@ class Cell:
             return case(
                 [(apply(exp.And, is_time, apply(exp.GT, folded, "0001")), value(None))], gap
             )
-        is_word = exp.In(this=folded.copy(), expressions=[*map(value, _NO_VALUE)])
+        is_word = exp.In(this=folded.copy(), expressions=list(map(value, _NO_VALUE)))
         return case([(apply(exp.Or, is_word, apply(exp.EQ, self._trim(folded, FILLERS), "")), gap)])
 
     def _level(self, values: Sequence[int]) -> Node:
@@ -248,9 +249,11 @@ class Cell:
             apply(exp.LT, part(text, 12, 2), "24"),
             exp.In(
                 this=call("RTRIM", signed.copy(), digits.copy()),
-                expressions=[*map(value, ["Z", "+", "-", *[""] * (field.zone != LOCAL)])],
+                expressions=list(
+                    map(value, ["Z", "+", "-", *([""] if field.zone != LOCAL else [])])
+                ),
             ),
-            *[apply(exp.EQ, offset.copy(), 0)] * (field.zone == NAIVE),
+            *([apply(exp.EQ, offset.copy(), 0)] if field.zone == NAIVE else []),
         ]
         seconds = apply(exp.Div, apply(exp.Add, apply(exp.Mul, whole, 1e6), micros), 1e6)
         return case([(joined(exp.And, checks), seconds)])

@@ -119,7 +119,7 @@ class TrimsAnyLetters(Engine):
 
 def _ends_pattern(letters: str) -> str:
     """It has no backslash. The hyphen comes last, where it is no range."""
-    among = letters.replace("-", "") + "-" * ("-" in letters)
+    among = letters.replace("-", "") + ("-" if "-" in letters else "")
     return f"^[{among}]+|[{among}]+$"
 
 
@@ -164,7 +164,9 @@ class Spark(SortsNaNLast, TrimsAnyLetters):
         return cell if is_zoned else cast(cell, "TIMESTAMPNTZ")
 
     def time(self, text: str, *, is_zoned: bool) -> Node:
-        return cast(value(text + "Z" * is_zoned), "TIMESTAMPTZ" if is_zoned else "TIMESTAMPNTZ")
+        return cast(
+            value(text + ("Z" if is_zoned else "")), "TIMESTAMPTZ" if is_zoned else "TIMESTAMPNTZ"
+        )
 
 
 class ClickHouse(TrimsAnyLetters):
@@ -188,7 +190,7 @@ class ClickHouse(TrimsAnyLetters):
     def with_settings(self, query: str) -> str:
         """A user who may only read can change no setting, so a short query asks for none."""
         is_long = len(query) > self.longest_query // 8
-        return query + "\nSETTINGS max_ast_elements = 1000000" * is_long
+        return query + ("\nSETTINGS max_ast_elements = 1000000" if is_long else "")
 
     def _in_utc(self, node: Node) -> Node:
         return call("toDateTime64", node, value(6), value("UTC"))
@@ -208,7 +210,7 @@ class SQLServer(TrimsAnyLetters):
         return exp.Trim(this=text, expression=self.literal(letters))
 
     def time(self, text: str, *, is_zoned: bool) -> Node:
-        moment = value(text.replace(" ", "T") + "+00:00" * is_zoned)
+        moment = value(text.replace(" ", "T") + ("+00:00" if is_zoned else ""))
         return cast(moment, "TIMESTAMPTZ" if is_zoned else "DATETIME2")
 
 
@@ -244,7 +246,7 @@ class Snowflake(SortsNaNLast, TrimsAnyLetters):
 
     def time(self, text: str, *, is_zoned: bool) -> Node:
         """The session says which type a plain TIMESTAMP is."""
-        moment = value(text + " +00:00" * is_zoned)
+        moment = value(text + (" +00:00" if is_zoned else ""))
         return cast(moment, "TIMESTAMPTZ" if is_zoned else "TIMESTAMPNTZ")
 
 
@@ -252,7 +254,7 @@ class BigQuery(TrimsAnyLetters):
     longest_query = 1 << 20
 
     def takes_name(self, name: str) -> bool:
-        return super().takes_name(name) and not {*name} & {*'!"$()*,./;?@[]^`{}~'}
+        return super().takes_name(name) and not set(name) & set('!"$()*,./;?@[]^`{}~')
 
     def as_time(self, cell: Node, *, is_zoned: bool) -> Node:
         """It will not compare a DATETIME with a TIMESTAMP. This cast is in UTC."""

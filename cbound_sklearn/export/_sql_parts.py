@@ -69,7 +69,9 @@ def _real(given: float) -> Node:
 def short(number: float) -> Node:
     """Every engine reads so few digits as the nearest float."""
     text = f"{number:.15g}"
-    return exp.Literal(this=text, is_string=False) if float(text) == number else value(number)
+    if float(text) == number:
+        return exp.Literal(this=text, is_string=False)
+    return value(number)
 
 
 def unbounded(given: float, dialect: str) -> Node:
@@ -108,7 +110,8 @@ def case(branches: Iterable[tuple[Node, Node]], default: Node = None, on: Node =
 
 
 def look_up(key: Node, pairs: Iterable[tuple[Any, Any]], default: Node = None) -> Node:
-    if len(pairs := list(pairs)) <= _MOST_BRANCHES:
+    pairs = list(pairs)
+    if len(pairs) <= _MOST_BRANCHES:
         return case(((value(when), value(then)) for when, then in pairs), default, key)
     results = {then for _, then in pairs}
     if len(results) <= _MOST_BRANCHES or not all(type(each) is int for each in results):

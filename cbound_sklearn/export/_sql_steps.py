@@ -14,7 +14,9 @@ _NAME_BYTES = 63
 
 
 def as_compared(text: str, dialect: str) -> bytes:
-    return text.encode()[:_NAME_BYTES] if dialect == POSTGRES else text.encode().lower()
+    if dialect == POSTGRES:
+        return text.encode()[:_NAME_BYTES]
+    return text.encode().lower()
 
 
 class Steps:
@@ -29,7 +31,10 @@ class Steps:
         self._last = exp.Table(**parts, alias=exp.TableAlias(this=name(SOURCE)))
         self._handed_on = [column(each, SOURCE) for each in kept]
         # A step would hide a table of its own name.
-        self._prefix = "stage" if table[-1].lower().startswith("step") else "step"
+        if table[-1].lower().startswith("step"):
+            self._prefix = "stage"
+        else:
+            self._prefix = "step"
         self._steps: dict[str, Node] = {}
         self.kept_aliases = [f"kept_{index}" for index in range(len(kept))]
 
@@ -52,12 +57,14 @@ class Steps:
             # not compile the query to machine code, which takes minutes for many trees.
             select = select.limit(exp.select(cast(value(None), "BIGINT")).subquery(), copy=False)
         elif self.dialect in (SQLITE, POSTGRES):  # or they compute a column wherever it is used
-            select = select.limit(value(-1), copy=False) if self.dialect == SQLITE else select
+            if self.dialect == SQLITE:
+                select = select.limit(value(-1), copy=False)
             select = select.offset(0, copy=False)
         select = self.engine.computed_once(select)
-        self._steps[step := f"{self._prefix}_{len(self._steps) + 1}"] = select
+        step = f"{self._prefix}_{len(self._steps) + 1}"
+        self._steps[step] = select
         self._last = exp.Table(this=name(step))
-        self._handed_on = [*map(column, aliases)]
+        self._handed_on = list(map(column, aliases))
 
     def headings(self, prefix: str, labels: Sequence[Any]) -> list[str]:
         """Go by position where the engine would refuse a name, or take two of them for one."""

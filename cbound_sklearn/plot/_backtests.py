@@ -93,7 +93,8 @@ class BacktestDisplay:
         """
         if not isinstance(certificate, Certificate):
             raise TypeError(f"certificate must be a Certificate; got {type(certificate).__name__}.")
-        if (display := cls._compute(certificate)) is None:
+        display = cls._compute(certificate)
+        if display is None:
             raise ValueError(
                 "There is nothing to draw: the certificate has no backtest along time. Pass time= "
                 "to fit or to certify."

@@ -252,9 +252,11 @@ class BoundsDisplay:
 
     def _guarantees(self) -> list[_Group]:
         groups: list[_Group] = []
-        if (certificate := self.certificate) is not None:
+        certificate = self.certificate
+        if certificate is not None:
             heading = f"Certificate: the guarantee, at {confidence(certificate.delta)}"
-            heading = "Certificate: withheld" if certificate.withheld else heading
+            if certificate.withheld:
+                heading = "Certificate: withheld"
             groups.append((heading, {certificate.method: certificate.proved_bound}, BLUE))
             if certificate.backtests and not certificate.withheld:
                 backtested = {backtest_name(each): each.bound for each in certificate.backtests}
@@ -265,7 +267,10 @@ class BoundsDisplay:
         ):
             if bounds:
                 shown, vacuous = fold_vacuous(bounds)
-                name = f"{len(vacuous)} that say nothing" if len(vacuous) > 1 else "".join(vacuous)
+                if len(vacuous) > 1:
+                    name = f"{len(vacuous)} that say nothing"
+                else:
+                    name = "".join(vacuous)
                 groups.append((heading, shown | ({name: 1.0} if vacuous else {}), SKY))
         return groups
 
@@ -470,7 +475,9 @@ def _staged_totals(ensemble: Any, X: Table) -> Iterator[Array]:
 
 
 def _centred(shares: Array) -> Array:
-    return np.diff(shares) if shares.shape[1] == 2 else shares - 1 / shares.shape[1]
+    if shares.shape[1] == 2:
+        return np.diff(shares)
+    return shares - 1 / shares.shape[1]
 
 
 def _measure(

@@ -152,10 +152,12 @@ class ContributionDisplay:
         ContributionDisplay
             This display.
         """
-        if not (heights := self._heights()):
+        heights = self._heights()
+        if not heights:
             raise ValueError("There is nothing to draw: no curves and no voters.")
         ax = axes_or_new(ax, self._size)
-        if (place := ax.get_subplotspec()) is None:
+        place = ax.get_subplotspec()
+        if place is None:
             raise ValueError("ax must be a subplot, so that its place can be divided into panels.")
         ax.set_axis_off()
         figure = ax.figure
@@ -212,7 +214,8 @@ _N_DEFAULT_PAIRS = 3
 
 def contribution_curves(vote: FittedVote, features: Sequence[Any] | None) -> list[Curve]:
     """Return the curves that `ContributionDisplay` describes; none if the vote has no terms."""
-    if (tables := vote.tables()) is None or tables.depth > 2:
+    tables = vote.tables()
+    if tables is None or tables.depth > 2:
         if features is not None:
             raise ValueError(
                 "features needs Stumps or Trees(max_depth=2) as voters: other votes do not split "
@@ -274,7 +277,10 @@ def _curve(tables: Tables, feature: int) -> Curve:
         curve["name"] = f"{name} {'−' if field.origin > 0 else '+'} {abs(field.origin)}"
     if field.zone == LOCAL:
         curve["name"] = f"{name} (UTC)"
-    cuts = tables.cuts_or_levels(feature) if field.kind == TIME else binning.cuts(feature).copy()
+    if field.kind == TIME:
+        cuts = tables.cuts_or_levels(feature)
+    else:
+        cuts = binning.cuts(feature).copy()
     return curve | {"thresholds": cuts}
 
 
@@ -328,7 +334,10 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
         values = values[steps]
         shares = None if shares is None else shares[steps]
 
-    low, high = (cuts[0], cuts[-1]) if len(cuts) else (0.0, 0.0)
+    if len(cuts):
+        low, high = (cuts[0], cuts[-1])
+    else:
+        low, high = (0.0, 0.0)
     # The outer steps run on for ever. A lone threshold gives no scale, so it borrows one.
     margin = (high - low) / 8 or (86_400e6 if is_date else abs(low) or 1.0)
     share = _STEPS_SHARE if has_gaps else 1.0
@@ -408,7 +417,8 @@ def _draw_levels(ax: Axes, curve: Curve) -> None:
         shifted = places + 0.6 * ((index + 0.5) / n_curves - 0.5)
         ax.vlines(shifted, 0, heights, color=class_style(index)["color"], linewidth=1)
         ax.plot(shifted, heights, **_points(index))
-    if (shares := curve.get("shares")) is not None and len(shown):
+    shares = curve.get("shares")
+    if shares is not None and len(shown):
         edges = (places[: len(shown), None] + [-0.4, 0.4]).ravel()
         _draw_density(ax, edges, np.outer(np.asarray(shares)[shown], [1, 0]).ravel()[:-1])
     ax.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor", **AS_TEXT)

@@ -117,6 +117,7 @@ def heaviest_voters(
     weights = vote.weights
     voters = VoterList(vote)
     used = np.flatnonzero(weights)
-    used = used if with_constant else used[used >= _n_constant(vote)]
+    if not with_constant:
+        used = used[used >= _n_constant(vote)]
     heaviest = used[np.argsort(-weights[used], kind="stable")[:n_voters]]
     return [(voters[index]._words(), float(weights[index])) for index in heaviest]

@@ -102,7 +102,8 @@ class Backtests:
 
 def _times(held_out: HeldOut, survey: Survey) -> tuple[Times | None, int | None]:
     """Return the time of each row, and the position of its column if it has one."""
-    if isinstance(given := held_out.time, Times):
+    given = held_out.time
+    if isinstance(given, Times):
         positions = {column.name: position for position, column in survey.columns.items()}
         return given, positions.get(given.clock.column or "")
     n_rows = len(held_out.labels)

@@ -28,7 +28,8 @@ def find_times(survey: Survey, n_rows: int) -> tuple[Times, int] | None:
     probed = at_most(np.arange(len(survey.rows)), _PROBED_ROWS, rng)
     found = {}
     for position, column in survey.columns.items():
-        if (clock := calendar_of(column)) is None:
+        clock = calendar_of(column)
+        if clock is None:
             continue
         with gathering():
             times = clock.read(column.take(probed))
@@ -69,7 +70,10 @@ def along_time(times: Times, *, has_twin: bool, rng: np.random.Generator) -> Tri
     starts = _period_starts(times.values[scored])
     blocks = np.searchsorted(starts, times.values[scored], side="right") - 1
     # Of the later rows, the median is safe from a far date that stands for "never".
-    lengths = np.diff(starts) if len(starts) > 1 else moments[-1:] - moments[-2]
+    if len(starts) > 1:
+        lengths = np.diff(starts)
+    else:
+        lengths = moments[-1:] - moments[-2]
     length = float(np.median(lengths))
     names = [
         _name(times.clock, times.values[scored[blocks == k]], length) for k in range(len(starts))

@@ -56,10 +56,12 @@ def find_keys(survey: Survey, labels: PerRow, usable: Positions, skipped: set[in
             continue
         rows = shuffled[~np.isnan(values[shuffled])]
         rows = rows[np.argsort(values[rows], kind="stable")]
-        if (agreement := _agreement(values[rows], labels[rows])) is not None:
+        agreement = _agreement(values[rows], labels[rows])
+        if agreement is not None:
             found[position] = agreement
     least = -ndtri(_WRONG_GUESSES / max(len(found), 1))
-    if not (keys := [position for position in found if found[position].z > least]):
+    keys = [position for position in found if found[position].z > least]
+    if not keys:
         return []
     clearest = max(keys, key=lambda position: found[position].z)
     keys = [position for position in keys if found[position].z > _CLEAR]
@@ -123,7 +125,8 @@ def _agreement(values: PerRow, labels: PerRow) -> _Agreement | None:
     rank = np.arange(len(values)) - starts[run]
     # No row of the next value is used twice, or the comparisons would not be independent.
     has_partners = (rank + 1 < sizes[run]) & (rank < np.append(sizes, 0)[run + 1])
-    if not len(rows := np.flatnonzero(has_partners)):
+    rows = np.flatnonzero(has_partners)
+    if not len(rows):
         return None
     neighbours = rows + sizes[run[rows]]
     within = np.mean(labels[rows] != labels[rows + 1])

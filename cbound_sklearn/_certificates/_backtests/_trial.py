@@ -102,7 +102,9 @@ def to_score(rows: Positions, rng: np.random.Generator) -> Positions:
 
 
 def at_most(rows: Positions, limit: int, rng: np.random.Generator) -> Positions:
-    return rows if len(rows) <= limit else rows[draw(len(rows), limit, rng)]
+    if len(rows) <= limit:
+        return rows
+    return rows[draw(len(rows), limit, rng)]
 
 
 class Survey:
@@ -131,7 +133,8 @@ class Survey:
         some = (rows if len(self.rows) == n_rows else rows.part(self.rows)).copy()
         if positions:
             self.columns = dict(zip(positions, get_columns(some, positions), strict=True))
-        if (index := index_of(some)) is not None:
+        index = index_of(some)
+        if index is not None:
             self.columns |= dict(enumerate(get_columns(index), self.n_columns))
 
     def _without_measurements(self) -> list[int]:
@@ -141,7 +144,10 @@ class Survey:
             X = as_float_matrix(X)
         if not (is_numeric_matrix(X) and self.n_columns):
             return list(range(self.n_columns))
-        first = X[:_PROBED_ROWS] if self._kept is None else X[self._kept[:_PROBED_ROWS]]
+        if self._kept is None:
+            first = X[:_PROBED_ROWS]
+        else:
+            first = X[self._kept[:_PROBED_ROWS]]
         first = first.astype(np.float64)
         is_kept = ~(first > np.floor(first)).any(axis=0)
         if isinstance(self._whole, Frame):  # a count of days has the hour as its fraction

@@ -73,7 +73,8 @@ def searched_delta(held_out: HeldOut) -> str | None:
 
 
 def deciding_wrapper(held_out: HeldOut) -> str | None:
-    if (module := held_out.surroundings.decider) is None:
+    module = held_out.surroundings.decider
+    if module is None:
         return None
     return (
         f"A wrapper from {module} fitted this model. It has its own way to choose rows or to "
@@ -98,7 +99,8 @@ def training_rows(held_out: HeldOut) -> str | None:
 
 def copies_of_few_values(held_out: HeldOut) -> str | None:
     """Such rows repeat by chance too, so no backtest can tell which of them to count once."""
-    if (keys := held_out.keys) is None or not keys.has_repeats or keys.has_copies:
+    keys = held_out.keys
+    if keys is None or not keys.has_repeats or keys.has_copies:
         return None
     return COPIES if is_too_even(keys.sketch or Sketch.of(keys.hashes, keys.labels)) else None
 
@@ -136,7 +138,8 @@ def batch_dependence(held_out: HeldOut) -> str | None:
 
 def depends_on_batch(function: Callable[[Table], Any], X: Table) -> bool:
     """Compare its output for some rows in a batch, in half of that batch, and alone."""
-    if (n_rows := X.shape[0]) < 2:
+    n_rows = X.shape[0]
+    if n_rows < 2:
         return False
     X = take_rows(X, draw(n_rows, min(n_rows, _BATCH_ROWS), np.random.default_rng(0)))
     n_rows = X.shape[0]
@@ -201,7 +204,7 @@ class Findings:
 def inspect(held_out: HeldOut) -> Findings:
     found = {guard: guard(held_out) for guard in GUARDS}
     reasons = {guard: reason for guard, reason in found.items() if reason}
-    frozen = [wording.FROZEN_STEPS] * has_frozen_step(held_out.surroundings.steps)
+    frozen = [wording.FROZEN_STEPS] if has_frozen_step(held_out.surroundings.steps) else []
     return Findings(
         list(dict.fromkeys([*held_out.assumptions, *frozen])),
         list(dict.fromkeys([*held_out.reasons, *reasons.values()])),

@@ -49,14 +49,18 @@ class RowContent(NamedTuple):
 
 
 def _inspected(X: SomeRows) -> Table:
-    if (n_rows := X.shape[0]) > _INSPECTED_ROWS:
+    n_rows = X.shape[0]
+    if n_rows > _INSPECTED_ROWS:
         X = X.part(draw(n_rows, _INSPECTED_ROWS, np.random.default_rng(0)))
     return X.copy()
 
 
 def variety_of(X: SomeRows, skipped: list[int]) -> float:
-    if is_documents(some := _inspected(X)):
-        return np.inf if np.median([len(str(text)) for text in some]) > _LONG_TEXT else 0.0
+    some = _inspected(X)
+    if is_documents(some):
+        if np.median([len(str(text)) for text in some]) > _LONG_TEXT:
+            return np.inf
+        return 0.0
     if is_sparse(some):
         filled = np.bincount(some.indices, minlength=some.shape[1])
         some = some[:, np.sort(np.argsort(-filled, kind="stable")[:_INSPECTED_COLUMNS])].toarray()
@@ -115,7 +119,8 @@ def _variety(some: Table, skipped: list[int]) -> float:
             return float(np.log(n_values))
         if n_left >= _FEWEST_PAIRS:
             n_expected = n_left * n_agree / n_pairs
-            n_left = _agreeing(joint := mixed(joint + words))[0]
+            joint = mixed(joint + words)
+            n_left = _agreeing(joint)[0]
             if n_left >= _FEWEST_PAIRS:
                 total = np.log(n_pairs / n_left)
                 continue
@@ -160,7 +165,8 @@ def is_too_even(sketch: Sketch) -> bool:
     """Independent draws leave counts as scattered as a mixture of Poisson variables, at least."""
     if len(sketch.rows()[0]) < _FEWEST_PATTERNS:
         return False
-    if np.gcd.reduce(counts := sketch.counts) > 1:
+    counts = sketch.counts
+    if np.gcd.reduce(counts) > 1:
         return True
     # For any such mixture, Cauchy and Schwarz give c·f(c)² ≤ (c + 1)·f(c - 1)·f(c + 1), where f
     # counts the rows that came c times.
@@ -178,7 +184,8 @@ def has_copies(
     n_surplus = count_surplus(hashes)
     if n_surplus < max(least_share * n_rows, _FEWEST_COPIES):
         return False
-    if not _is_rich(variety := measure_variety(), n_rows, n_surplus):
+    variety = measure_variety()
+    if not _is_rich(variety, n_rows, n_surplus):
         return False
     return are_copied(Sketch.of(hashes, labels, n_rows), variety, least_share)
 
@@ -225,11 +232,13 @@ class StreamGuard:
         sketch = Sketch.of(take_rows(row_hashes(table), rows), labels)
         unnumbered = None
         is_seen = self.sketch is not None and self.sketch.overlaps(sketch)
-        sketch = sketch if self.sketch is None else self.sketch + sketch
+        if self.sketch is not None:
+            sketch = self.sketch + sketch
         skipped = self.skipped if self.sketch else list(RowContent.of(X).skipped)
         if skipped:
             unnumbered = Sketch.of(take_rows(row_hashes(table, skipped), rows), labels)
-            unnumbered = unnumbered if self.unnumbered is None else self.unnumbered + unnumbered
+            if self.unnumbered is not None:
+                unnumbered = self.unnumbered + unnumbered
         if is_seen:
             found.append(SEEN_BATCH)
         # The first test spares most batches the cost of the second.

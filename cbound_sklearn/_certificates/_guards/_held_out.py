@@ -53,7 +53,7 @@ class Surroundings:
     @classmethod
     def within(cls, model: Any) -> Self:
         """Return what the model's own parameters say."""
-        own = [*_parameters(model).items()]
+        own = list(_parameters(model).items())
         frozen = [value for _, value in [("", model), *own] if isinstance(value, FrozenEstimator)]
         every = own + [pair for each in frozen for pair in _parameters(each.estimator).items()]
         return cls(
@@ -70,7 +70,8 @@ class Surroundings:
         table = None
         with suppress(TypeError, ValueError):  # the steps may take what we cannot read
             if X is not None and not is_dask(X):
-                row_hashes(take_rows(checked := check_table(X, documents=True), slice(1)))
+                checked = check_table(X, documents=True)
+                row_hashes(take_rows(checked, slice(1)))
                 table = checked
         return replace(self, steps=[*pipeline.steps[:-1], *self.steps], X=table)
 
@@ -81,7 +82,8 @@ class Surroundings:
         return replace(self, search_had_groups=True)
 
     def inside_search(self, search: Any, settings: list[dict[str, Any]]) -> Self:
-        if (tried := _candidates(search, settings)) is None or self.n_candidates is None:
+        tried = _candidates(search, settings)
+        if tried is None or self.n_candidates is None:
             space = getattr(search, "param_distributions", None)
             listed = [*settings, space] if isinstance(space, Mapping) else settings
             varies = any(key.split("__")[-1] == "delta" for setting in listed for key in setting)
@@ -136,7 +138,9 @@ def _planned(search: Any) -> list[Any] | None:
     settings = list(ParameterSampler(search.param_distributions, n_draws, random_state=0))
     found = _candidates(search, settings)
     # If it draws among searches, another seed could give another count.
-    return found if found and len(found) == len(settings) else None
+    if found and len(found) == len(settings):
+        return found
+    return None
 
 
 # --- Read from the call stack who is fitting our estimator.
@@ -212,7 +216,8 @@ def surroundings_of(estimator: Any) -> Surroundings:
         given = inspect.getargvalues(frame)
         owner = given.locals.get("self")
         running.add(id(owner))
-        if (inner := _inside(owner)) is None or id(inner) not in running:
+        inner = _inside(owner)
+        if inner is None or id(inner) not in running:
             continue
         is_pipeline = issubclass(type(owner), Pipeline)
         if not is_pipeline:  # of a search's methods, any may be the one that got the groups
@@ -304,7 +309,8 @@ class HeldOut:
     @property
     def replay(self) -> Replay | None:
         """What the first step of a Pipeline was fitted on, if that is known."""
-        if (X := self.before_steps) is None or self.X is None:
+        X = self.before_steps
+        if X is None or self.X is None:
             return None
         bound_rows = np.asarray(self.X.part(self.bound_rows).uncopied()[1])
         return Replay(lambda: X, np.delete(np.arange(X.shape[0]), bound_rows), X.shape[0])
@@ -315,7 +321,9 @@ class HeldOut:
         given = self.surroundings.X
         if given is None or self.X is None:
             return None
-        return given if given.shape[0] == self.X.uncopied()[0].shape[0] else None
+        if given.shape[0] == self.X.uncopied()[0].shape[0]:
+            return given
+        return None
 
     @cached_property
     def table(self) -> SomeRows | None:

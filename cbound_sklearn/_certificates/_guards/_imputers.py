@@ -80,7 +80,14 @@ class Imputation:
         is_unforeseen = np.any([each.is_unforeseen for each in found.values()], axis=0)
         names = [each.name for each in imputers]
         if not len(probes):
-            return cls(names, None, {}, {}, probes, is_unforeseen)
+            return cls(
+                names=names,
+                refilled=None,
+                windows={},
+                crowded={},
+                probes=probes,
+                is_unforeseen=is_unforeseen,
+            )
 
         def filled(X: Table, pick: Callable[[_Statistics], Array]) -> Table:
             copies = {
@@ -102,7 +109,14 @@ class Imputation:
 
         cleared = windows(is_crowded=False)
         crowded = windows(is_crowded=True)
-        return cls(names, refilled, cleared, crowded, probes, is_unforeseen)
+        return cls(
+            names=names,
+            refilled=refilled,
+            windows=cleared,
+            crowded=crowded,
+            probes=probes,
+            is_unforeseen=is_unforeseen,
+        )
 
     def leak(self, X: Table, binning: Binning) -> str | None:
         """Return the reason to withhold, unless each filled value of X is in a foreseen bin."""

@@ -138,7 +138,7 @@ class _Judge(NamedTuple):
     imputers: list[Imputer] | None = None
 
     def steps(self, steps: Steps, prefix: str, replay: Replay | None, read: _Reading) -> _Reading:
-        for index, (name, step) in reversed([*enumerate(steps)]):
+        for index, (name, step) in reversed(list(enumerate(steps))):
             own = replay and replay.after(partial(through, steps[:index]))
             read = self.step(prefix + name, step, own, read)
         return read
@@ -224,7 +224,8 @@ def _keeps_order(step: Any, replay: Replay) -> bool:
 
 
 def _learns_as_much_without(step: Any, replay: Replay, is_by_rank: bool) -> bool:
-    if (X := replay.get_input()) is None:  # it was given no columns
+    X = replay.get_input()
+    if X is None:  # it was given no columns
         return True
     try:
         refitted = clone(step).fit(take_rows(X, replay.prior_rows))

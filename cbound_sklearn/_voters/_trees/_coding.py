@@ -128,7 +128,10 @@ def _describe(
     table["missing_bin"] = (binning.middle[columns] + 1) * (is_numeric & binning.has_gaps[columns])
     _list_special_splits(binning, columns, monotone, table)
 
-    directions = np.zeros(len(columns)) if monotone is None else monotone[columns]
+    if monotone is None:
+        directions = np.zeros(len(columns))
+    else:
+        directions = monotone[columns]
     n_tickets = np.rint(TICKETS * (1 + promise[columns] / promise[columns].mean()))
     lottery = np.repeat(np.arange(len(columns)), n_tickets.astype(np.intp))
     return Features(table, directions.astype(np.intp), lottery)

@@ -86,7 +86,10 @@ class Forest:
         if n_scores > 1:  # to take the same from every class changes no vote
             steps -= np.einsum("tlk->tl", steps)[:, :, None] / n_scores
         by_tree = steps.reshape(len(steps), -1)
-        sizes = np.abs(by_tree).max(axis=1) if n_scores == 1 else -by_tree.min(axis=1) * n_scores
+        if n_scores == 1:
+            sizes = np.abs(by_tree).max(axis=1)
+        else:
+            sizes = -by_tree.min(axis=1) * n_scores
         scales = np.maximum(sizes, 1e-9)
         by_tree /= scales[:, None]
         return by_tree.reshape(steps.shape), scales
@@ -140,7 +143,10 @@ class WeightedForest:
     """
 
     def __init__(self, forest: Forest, coef: Coef) -> None:
-        self.trees = np.flatnonzero(coef[:, 0]) if coef.any() else np.arange(1)
+        if coef.any():
+            self.trees = np.flatnonzero(coef[:, 0])
+        else:
+            self.trees = np.arange(1)
         self._compiled_splits = forest.compiled_splits[self.trees]
         self._all = forest
         n_leaves, n_scores = forest.steps.shape[1:]

@@ -136,7 +136,7 @@ class Screen:
                 continue
             n_keys = [self._n_keys[column] for column in inputs]
             is_affordable = (
-                self._n_rows > _FEW_ROWS or len(inputs) == 1 or {*inputs} & {*many_valued}
+                self._n_rows > _FEW_ROWS or len(inputs) == 1 or set(inputs) & set(many_valued)
             )
             if is_affordable and prod(n_keys) >= _FEWEST_CELLS:
                 found.append(_Cells(inputs, [keys[column] for column in inputs], n_keys))

@@ -100,7 +100,7 @@ class TreeTables(Tables):
 
     def terms(self) -> list[Term]:
         """Return a term for each tree, with an axis for each of its splits."""
-        listed = [*map(self.binning.listed_bins, range(self.binning.schema.n_columns))]
+        listed = list(map(self.binning.listed_bins, range(self.binning.schema.n_columns)))
         listed += [np.arange(each.n_bins) for each in self.derived]
         forest = self.model.forest
         features = self.features.tolist()
@@ -133,7 +133,7 @@ class TreeTables(Tables):
             no_no, no_yes, yes_no, yes_yes = np.sum([each[0] for each in alike], axis=0)
             alpha, beta = anchor(alike[0][1])
             features = self.features[list(splits)].tolist()
-            spans = [*map(self.bins_of, features)]
+            spans = list(map(self.bins_of, features))
             both = yes_yes - yes_no - no_yes + no_no
             a, b = (forest.masks[t, : s.stop - s.start] for t, s in zip(splits, spans, strict=True))
             factors = [a - float(alpha), b - float(beta)]
@@ -145,7 +145,9 @@ class TreeTables(Tables):
             if features[0] == features[1]:
                 by_bin[spans[0]] += np.outer(factors[0] * factors[1], both)
             else:
-                counts = None if self.leaf_counts is None else self.leaf_counts[alike[0][2]]
+                counts = None
+                if self.leaf_counts is not None:
+                    counts = self.leaf_counts[alike[0][2]]
                 products.append(Product(features, factors, both, alike[0][1], counts))
         flat = Tables(self.binning, self.bin_shares, offset, by_bin, self.steps, self.bin_counts)
         return flat, products

@@ -66,7 +66,10 @@ class TreeVotes(VoteMatrix):
     def _folds(self) -> Iterator[tuple[Array | slice, Array, Array]]:
         """Yield each fold's rows, their codes, and how many times each tree counts on them."""
         for fold in range(self.n_folds):
-            rows = np.flatnonzero(self.row_folds == fold) if self.n_folds > 1 else slice(None)
+            if self.n_folds > 1:
+                rows = np.flatnonzero(self.row_folds == fold)
+            else:
+                rows = slice(None)
             yield rows, self.codes[:, rows], self._counts(np.array([fold])).T
 
     def _counts(self, folds: Array) -> Array:
@@ -85,7 +88,8 @@ class TreeVotes(VoteMatrix):
     def transposed_product(self, values: Array) -> Coef:
         total = np.zeros((self.n_columns, 1))
         for rows, codes, counts in self._folds():
-            forest = self.forest.select(trees := np.flatnonzero(counts))
+            trees = np.flatnonzero(counts)
+            forest = self.forest.select(trees)
             if len(trees):
                 sums = forest.leaf_sums(codes, values[rows])
                 total[trees, 0] += counts[trees, 0] * np.einsum("tlk,tlk->t", sums, forest.outputs)
@@ -225,7 +229,8 @@ class TreeVoters(Voters):
 
     def _in_words(self, split: int) -> str:
         mask = self.forest.masks[split]
-        if derived := self._derived_of(split):
+        derived = self._derived_of(split)
+        if derived:
             asked = Condition.of_derived(derived, self.schema.names, mask)
             if asked.cut == np.inf:
                 return f"{asked.column} is missing" if asked.missing else "never"
@@ -234,12 +239,13 @@ class TreeVoters(Voters):
 
     def _condition(self, split: int) -> Condition:
         mask = self.forest.masks[split]
-        if derived := self._derived_of(split):
+        derived = self._derived_of(split)
+        if derived:
             return Condition.of_derived(derived, self.schema.names, mask)
         return Condition.of(self.binning, self.columns[self.forest.features[split]], mask)
 
     def conditions(self, column: int) -> list[Condition]:
-        return [*map(self._condition, dict.fromkeys(self.forest.splits[column].tolist()))]
+        return list(map(self._condition, dict.fromkeys(self.forest.splits[column].tolist())))
 
     @property
     def schema(self) -> Schema:
@@ -296,7 +302,7 @@ class TreeVoters(Voters):
         steps, shares = np.zeros((2, len(lines), 4), np.float32)
         counts: Any = np.zeros((len(lines), 4, 2), dtype=np.int64)
         for tree, line in enumerate(lines):
-            for level, (feature, mask) in enumerate((2 * [*line.masks.items()])[:2]):
+            for level, (feature, mask) in enumerate((2 * list(line.masks.items()))[:2]):
                 features[tree, level] = np.searchsorted(self.columns, feature)
                 masks[tree, level, : len(mask)] = mask
             shares[tree, [0, 3]] = (1 - line.share, line.share)
