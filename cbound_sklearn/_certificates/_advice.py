@@ -108,9 +108,11 @@ def _for_one_class(
     bound = min(flawless.at_most(delta), 1 - 1e-12)
     usual = math.log1p(-bound) / math.log(level)
     if best.n_groups is None:
-        usual = math.log(delta) / math.log(level) / n_expected
+        n_rows_wanted = math.log(delta) / math.log(level)
+        usual = n_rows_wanted / n_expected
     usual *= 1 + _BAD_LUCK / math.sqrt(usual * n_expected)
-    spread = math.exp(math.hypot(_UNCERTAINTY / math.sqrt(n_seen), _ROUGHNESS))
+    counting_error = _UNCERTAINTY / math.sqrt(n_seen)
+    spread = math.exp(math.hypot(counting_error, _ROUGHNESS))
     return Growth(usual / spread, usual, usual * spread)
 
 
@@ -134,7 +136,8 @@ def _for_a_threshold(rates: list[Rate], level: float, delta: float) -> Growth:
 
 def _at_one_threshold(rate: Rate, measured: float, limit: float, delta: float) -> Growth:
     observed = rate.failures / rate.total
-    slack = _angle(rate._replace(drift=0.0).at_most(delta)) - _angle(observed)
+    steady_bound = rate._replace(drift=0.0).at_most(delta)
+    slack = _angle(steady_bound) - _angle(observed)
     standard_error = 0.5 / math.sqrt(rate.total)
     # More rows do not make periods more alike.
     drift = _angle(observed + rate.drift) - _angle(observed)
@@ -143,7 +146,8 @@ def _at_one_threshold(rate: Rate, measured: float, limit: float, delta: float) -
         room = limit - max(true_angle, 0.0)
         if room <= drift:
             return math.inf
-        return float((slack + _BAD_LUCK * standard_error) ** 2 / (room**2 - drift**2))
+        reach = slack + _BAD_LUCK * standard_error
+        return float(reach**2 / (room**2 - drift**2))
 
     margin = _UNCERTAINTY * standard_error
     return Growth(needed(measured - margin), needed(measured), needed(measured + margin))

@@ -191,8 +191,12 @@ class Certificate:
 
     def _budget(self, delta: float) -> float:
         """Call t of a stream has δ/(t(t + 1)), and these sum to δ. With 0, nothing can be shown."""
-        n_parts = self.n_candidates * (self.n_calls * (self.n_calls + 1) if self.n_calls else 1)
-        return 0.0 if self.withheld else delta / n_parts
+        if self.withheld:
+            return 0.0
+        n_parts = self.n_candidates
+        if self.n_calls:
+            n_parts *= self.n_calls * (self.n_calls + 1)
+        return delta / n_parts
 
     def _grounds_at(self, delta: float) -> Grounds:
         wanted = Wanted.read(self.inputs)
@@ -405,7 +409,8 @@ class Certificate:
         """
         check_format(saved.get("format_version"), "certificate")
         names = [each.name for each in fields(cls)]
-        saved = {each.name: each.default for each in fields(cls) if each.default is None} | saved
+        optional = [each.name for each in fields(cls) if each.default is None]
+        saved = dict.fromkeys(optional) | saved
         missing = [name for name in names if name not in saved]
         if missing:
             raise ValueError(f"The saved certificate lacks the fields {missing}.")

@@ -35,7 +35,9 @@ def issue(
     `methods` are the named bounds on the error among which δ is divided.
     """
     inputs = _inputs(samples, wanted, methods)
-    assumptions = findings.assumptions + ([wording.BACKTESTED] if "backtests" in inputs else [])
+    assumptions = list(findings.assumptions)
+    if "backtests" in inputs:
+        assumptions.append(wording.BACKTESTED)
     draft = Certificate(
         bound=1.0,
         delta=float(delta),
@@ -97,13 +99,12 @@ def earlier_backtests(model: Any, samples: Sequence[Sample], held_out: HeldOut) 
 
     # The model has measured more losses than its certificate claims.
     backtested = last._fitted().samples if is_ours(last) else own._backtested
-    return [
-        Sample({}, blocks=sample.blocks).with_counts(about_all_rows)
-        for sample in backtested
-        if sample.blocks
-        and sample.bounds_the_error
-        and not (is_covered_in_time if sample.is_along_time else held_out.has_groups)
-    ]
+    kept = []
+    for sample in backtested:
+        is_covered = is_covered_in_time if sample.is_along_time else held_out.has_groups
+        if sample.blocks and sample.bounds_the_error and not is_covered:
+            kept.append(Sample({}, blocks=sample.blocks).with_counts(about_all_rows))
+    return kept
 
 
 def earlier_metrics(model: Any, labels: list[Any]) -> WantedMetrics:
@@ -119,7 +120,9 @@ def warn_if_withheld(
 ) -> None:
     """Say nothing of the reasons for which an earlier certificate of a stream was withheld."""
     said = before._reasons if before else []
-    if certificate and (new := [each for each in certificate._reasons if each not in said]):
+    reasons = certificate._reasons if certificate else []
+    new = [reason for reason in reasons if reason not in said]
+    if certificate and new:
         message = headline(replace(certificate, withheld="\n".join(new)))
         warnings.warn(message, UserWarning, stacklevel=stacklevel)
 
@@ -146,7 +149,8 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
         notes.append(f"None of these rows has {_listed(absent)}, so its claims say nothing.")
     notes += _unmeasured(draft)
     if counts.subgroups:
-        rest = 1 - sum(part.total for part in counts.parts.values()) / confusion.total
+        n_covered = sum(part.total for part in counts.parts.values())
+        rest = 1 - n_covered / confusion.total
         if rest > 1e-9:
             notes.append(
                 f"{rest:.2%} of these rows have a value of {counts.subgroups.column} that was not "
@@ -204,7 +208,8 @@ def _unmeasured(draft: Certificate) -> list[str]:
 def _listed(labels: list[object]) -> str:
     shown = ", ".join(map(repr, labels[:_SHOWN_LABELS]))
     more = f" and {len(labels) - _SHOWN_LABELS} more" if len(labels) > _SHOWN_LABELS else ""
-    return f"the class{'es' * (len(labels) > 1)} {shown}{more}"
+    noun = "classes" if len(labels) > 1 else "class"
+    return f"the {noun} {shown}{more}"
 
 
 def _advice(method: str, evidence: Evidence, bound: float) -> list[str]:
@@ -219,4 +224,5 @@ def _advice(method: str, evidence: Evidence, bound: float) -> list[str]:
         f"The bound is loose because {evidence.n_samples} is a small sample: with too few "
         "rows no method can say much. Four times as many would roughly halve the slack."
     )
-    return ([small] if evidence.n_samples < 300 else []) + NAMED_BOUNDS[method].advice(evidence)
+    advice = [small] if evidence.n_samples < 300 else []
+    return advice + NAMED_BOUNDS[method].advice(evidence)

@@ -38,8 +38,8 @@ class Wanted(NamedTuple):
 
     def as_inputs(self, counts: Counts) -> dict[str, Any]:
         inputs: dict[str, Any] = {}
-        if counts.confusion is not None and (n_classes := len(self.classes)):
-            inputs["classes"] = counts.whole.class_totals()[:n_classes]
+        if counts.confusion is not None and self.classes:
+            inputs["classes"] = counts.whole.class_totals()[: len(self.classes)]
         if self.costs is not None:
             inputs["cost"] = self.costs.matrix.tolist()
         if self.metrics:
@@ -510,10 +510,11 @@ class GapClaim:
         """Return, for each class that it is about, the rate in each subgroup."""
         by_block = [each.gaps.rates(self.name, each.whole) for each in sample.parts if each.gaps]
         delta = self.grounds.stated_delta
-        return [
-            [sample.pooled(list(rates), delta) for rates in zip(*of_a_class, strict=True)]
-            for of_a_class in zip(*by_block, strict=True)
-        ]
+        by_class = []
+        for of_a_class in zip(*by_block, strict=True):
+            by_subgroup = zip(*of_a_class, strict=True)
+            by_class.append([sample.pooled(list(rates), delta) for rates in by_subgroup])
+        return by_class
 
     @property
     def phrase(self) -> str:
@@ -557,9 +558,10 @@ def _beside_the_error(grounds: Grounds, subgroup: Subgroup | None) -> Iterator[C
     for code in range(len(wanted.classes)):
         by_class[code].append(RecallClaim(grounds, subgroup, code))
         by_class[code].append(PrecisionClaim(grounds, subgroup, code))
-    for name, codes in wanted.metrics.items() if subgroup is None else ():
-        for own in codes:
-            by_class[own].append(MetricClaim(grounds, None, METRICS[name], own))
+    if subgroup is None:
+        for name, codes in wanted.metrics.items():
+            for code_or_all in codes:
+                by_class[code_or_all].append(MetricClaim(grounds, None, METRICS[name], code_or_all))
 
     yield from by_class.pop(None, ())
     for claims in by_class.values():

@@ -55,7 +55,10 @@ class Confusion:
         sums = np.bincount(keys, masses)
         if n_groups is None:
             sums = sums.round().astype(np.int64)
-        cells = [[*divmod(int(pairs[k]), width), sums[k].item()] for k in np.flatnonzero(sums)]
+        cells = []
+        for cell in np.flatnonzero(sums):
+            true_code, predicted_code = divmod(int(pairs[cell]), width)
+            cells.append([true_code, predicted_code, sums[cell].item()])
         by_group = None
         if ids is not None:
             units = Units(masses, n_groups, ids)
@@ -73,9 +76,9 @@ class Confusion:
 
     def as_inputs(self) -> dict[str, Any]:
         # Not `asdict`, which would copy each of many cells.
-        names = ["labels", "cells", "n_groups", "by_group"] + (
-            ["forfeited"] if self.forfeited else []
-        )
+        names = ["labels", "cells", "n_groups", "by_group"]
+        if self.forfeited:
+            names.append("forfeited")
         return {name: getattr(self, name) for name in names}
 
     def shares(self, name: str, code: int = 0) -> Shares | None:
@@ -92,8 +95,13 @@ class Confusion:
         """For each label, the mass for which it is true, is predicted, and is both."""
         truth, predicted, masses = self._columns
         width = len(self.labels)
-        parts = (truth, masses), (predicted, masses), (truth, masses * (truth == predicted))
-        sums = np.column_stack([np.bincount(codes, mass, width) for codes, mass in parts])
+        sums = np.column_stack(
+            [
+                np.bincount(truth, masses, width),
+                np.bincount(predicted, masses, width),
+                np.bincount(truth, masses * (truth == predicted), width),
+            ]
+        )
         return sums if self.n_groups is not None else sums.round().astype(np.int64)
 
     def class_totals(self) -> list[dict[str, Any]]:
@@ -117,11 +125,13 @@ class Confusion:
     def commonest(self) -> tuple[Any, float]:
         """Return the commonest label, and the error of always predicting it."""
         actual = self.margins[:, 0]
-        return self.labels[actual.argmax()], float(1 - actual.max() / actual.sum())
+        commonest_share = actual.max() / actual.sum()
+        return self.labels[actual.argmax()], float(1 - commonest_share)
 
     def never_predicted(self) -> list[Any]:
         actual, predicted, _ = self.margins.T
-        return [self.labels[code] for code in np.flatnonzero((actual > 0) & (predicted == 0))]
+        is_never_predicted = (actual > 0) & (predicted == 0)
+        return [self.labels[code] for code in np.flatnonzero(is_never_predicted)]
 
     def error(self) -> Rate:
         truth, predicted, masses = self._columns
@@ -155,8 +165,10 @@ class Confusion:
     def cost(self, scaled: Array) -> Rate:
         truth, predicted, masses = self._columns
         as_counted = np.roll(scaled, -1, axis=1).diagonal()
-        most_uncounted = self.forfeited * float((scaled.max(axis=1) - as_counted).max())
-        cost = min(float(masses @ scaled[truth, predicted]) + most_uncounted, self.total)
+        largest_rise = float((scaled.max(axis=1) - as_counted).max())
+        most_uncounted = self.forfeited * largest_rise
+        counted = float(masses @ scaled[truth, predicted])
+        cost = min(counted + most_uncounted, self.total)
         return Rate(cost, self.total, self.n_groups, is_count=False)
 
 
@@ -216,12 +228,14 @@ class Costs:
             raise ValueError(f"{expected}; got {cost!r}.") from None
         if matrix.shape != (width, width):
             raise ValueError(f"{expected}; got the shape {matrix.shape}.")
-        if not np.isfinite(float(matrix.max()) - float(matrix.min())):
+        span = float(matrix.max()) - float(matrix.min())
+        if not np.isfinite(span):
             raise ValueError(f"{expected}; it holds NaN or infinity.")
         names = list(map(str, labels))
         given = axis_labels(cost)
         if all(sorted(side) == sorted(names) for side in given):
-            return cls(matrix[np.ix_(*([side.index(name) for name in names] for side in given))])
+            rows, columns = ([side.index(name) for name in names] for side in given)
+            return cls(matrix[np.ix_(rows, columns)])
         if any(sorted(side) == sorted(names) and side != names for side in given):
             raise ValueError(f"{expected}. To use another, label both its rows and its columns.")
         return cls(matrix)
@@ -249,7 +263,8 @@ class Costs:
         return least + span * value
 
     def rounded_up(self, cost: float) -> float:
-        return min(cost + ROUNDING * float(np.abs(self.matrix).max()), float(self.matrix.max()))
+        rounding = ROUNDING * float(np.abs(self.matrix).max())
+        return min(cost + rounding, float(self.matrix.max()))
 
     def best_constant(self, confusion: Confusion) -> tuple[Any, float]:
         """Return the label that costs least when always predicted, and that mean cost."""
@@ -345,7 +360,8 @@ def gap_range(by_class: list[list[Rate]], delta: float) -> tuple[float, float]:
     misjudges one of the two subgroups that truly lie farthest apart, and they are fixed.
     """
     upper = (1 - _LOWER_SHARE) * delta / 2
-    lower = _LOWER_SHARE * delta / (2 * len(by_class) * len(by_class[0]))
+    n_rates = len(by_class) * len(by_class[0])
+    lower = _LOWER_SHARE * delta / (2 * n_rates)
     most = max(_spread(rates, Rate.at_most, Rate.at_least, upper) for rates in by_class)
     least = max(_spread(rates, Rate.at_least, Rate.at_most, lower) for rates in by_class)
     return max(least, 0.0), min(most, 1.0)

@@ -106,6 +106,10 @@ def more_errors_at_most(first: PerRow, second: PerRow, delta: float) -> float:
     """
     n_discordant = int((first != second).sum())
     n_first = int((first & ~second).sum())
-    lead = 2 * Rate(n_first, n_discordant).at_most(delta * (1 - _DISCORD_SHARE)) - 1
+    first_share = Rate(n_first, n_discordant).at_most(delta * (1 - _DISCORD_SHARE))
+    lead = 2 * first_share - 1
     discord = Rate(n_discordant, len(first))
-    return lead * (discord.at_most if lead > 0 else discord.at_least)(delta * _DISCORD_SHARE)
+    discord_delta = delta * _DISCORD_SHARE
+    if lead > 0:
+        return lead * discord.at_most(discord_delta)
+    return lead * discord.at_least(discord_delta)

@@ -193,11 +193,14 @@ class PairLoss(Loss):
         dealt = sliding_window_view(circle, team_size * n_teams, axis=1)[:, starts]
         teams = dealt.reshape(len(few), n_deals, team_size, n_teams)
         opponents = few[:, None, None, :]
-        half_losses = np.add(teams > opponents, teams >= opponents, dtype=np.int8).sum(axis=(0, 2))
+        half_points = np.add(teams > opponents, teams >= opponents, dtype=np.int8)
+        half_losses = half_points.sum(axis=(0, 2))
 
         n_values = 2 * len(few) * team_size + 1
-        cells = half_losses + n_values * np.arange(n_deals)[:, None]
-        counts = np.bincount(cells.ravel(), minlength=n_deals * n_values).reshape(n_deals, -1)
+        deal_starts = n_values * np.arange(n_deals)[:, None]
+        cells = half_losses + deal_starts
+        n_by_cell = np.bincount(cells.ravel(), minlength=n_deals * n_values)
+        counts = n_by_cell.reshape(n_deals, -1)
         sides = zip(np.sort(few), many, strict=True)  # sorted keys are found much faster
         by_model = [_share_above(*each).mean() for each in sides]
         return Terms(np.linspace(0, 1, n_values), counts, float(np.mean(by_model)))
@@ -262,9 +265,11 @@ def measure_loss(loss: Loss, units: Units, *, both_ways: bool = False, seed: int
     """Bet that the loss is low and, with `both_ways`, also that it is high."""
     draws = loss.draws(units, np.random.default_rng(seed))
     guesses = _GUESSES_AT_A_DIFFERENCE if loss.is_difference else _GUESSES_AT_A_LOSS
+    n_failures = sum(terms.mean * terms.size for terms in draws)
+    n_terms = sum(terms.size for terms in draws)
     measured = {
-        "failures": sum(terms.mean * terms.size for terms in draws) / len(draws),
-        "total": sum(terms.size for terms in draws) / len(draws),
+        "failures": n_failures / len(draws),
+        "total": n_terms / len(draws),
         "bets": _bets(draws, guesses),
     }
     if both_ways:
@@ -280,7 +285,8 @@ def _bets(draws: list[Terms], guesses: Array) -> Bets:
     bets = []
     for terms in draws:
         size = terms.size
-        leverages = math.sqrt(2 * _LOG_WINNINGS / max(size, 1)) / spreads
+        base_leverage = math.sqrt(2 * _LOG_WINNINGS / max(size, 1))
+        leverages = base_leverage / spreads
         stakes = np.minimum(leverages / (1 + leverages * means), _HIGHEST_STAKE)
         by_deal = terms.counts @ np.log1p(-np.outer(terms.values, stakes))
         log_gains = np.logaddexp.reduce(by_deal) - math.log(len(by_deal))
@@ -326,7 +332,8 @@ def _tosses_per_term(spreads: list[_Spread]) -> float:
     mean = float(np.average(means, weights=sizes))
     # One more term, as far off as any can be: a few rows may show no spread where there is one.
     squares = sizes**2 @ variances + max(mean, 1 - mean) ** 2
-    variance_of_a_term = squares / (np.maximum(sizes - 1, 0).sum() + 1)
+    n_degrees = np.maximum(sizes - 1, 0).sum() + 1
+    variance_of_a_term = squares / n_degrees
     return max(mean * (1 - mean) / float(variance_of_a_term), 1.0)
 
 
@@ -356,8 +363,8 @@ def _blocks_of_units(loss: Loss, parts: list[Positions]) -> list[Measured]:
     measured = []
     for part in parts:
         share = float(whole.weights[part].sum()) / whole.order
-        pull = float(whole.influences[part].sum())
-        mean = whole.mean + pull / share if share else 0.0
+        influence = float(whole.influences[part].sum())
+        mean = whole.mean + influence / share if share else 0.0
         measured.append(_tosses(mean, n_tosses * share))
     return measured
 

@@ -131,7 +131,8 @@ class BrierScore(Metric):
             squares = np.square(chances[:, 1] - truth)
         else:
             of_the_truth = chances[np.arange(len(truth)), truth]
-            squares = (1 - 2 * of_the_truth + np.einsum("ij,ij->i", chances, chances)) / 2
+            squared_norms = np.einsum("ij,ij->i", chances, chances)
+            squares = (1 - 2 * of_the_truth + squared_norms) / 2
         # A row without probabilities loses all that it can.
         return [RowLoss(np.nan_to_num(squares, nan=1.0).clip(0, 1))]
 

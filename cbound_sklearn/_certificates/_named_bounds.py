@@ -10,9 +10,17 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from .. import bounds
-from .._linear._matrices import Layout, gap_sums, label_gaps, leads, losses, statistics_from_sums
+from .._linear._matrices import (
+    Layout,
+    gap_sums,
+    label_gaps,
+    leads,
+    losses,
+    statistics_from_sums,
+    targets,
+)
 from .._linear._pilot import GaussianPrior
-from .._linear._rows import Rows, targets
+from .._linear._rows import Rows
 from .._utils import Coef, PerRow, Positions, Scores, saved_as
 from ..bounds._later_bounds import from_tail_means, margin_bound, margin_losses, tail_means
 from ..bounds._statistics import VoteStatistics
@@ -48,9 +56,8 @@ class BoundRows:
         if self.forfeited is None:
             return vote
         n_classes = self.layout.n_classes
-        vote[self.forfeited] = targets(
-            (self.rows.labels[self.forfeited] + 1) % n_classes, n_classes
-        )
+        wrong_labels = (self.rows.labels[self.forfeited] + 1) % n_classes
+        vote[self.forfeited] = targets(wrong_labels, n_classes)
         return vote
 
     def error_of(self, vote: Scores) -> float:
@@ -172,9 +179,8 @@ class Holdout(NamedBound[HoldoutEvidence]):
 
     def measure(self, bound_rows: BoundRows) -> HoldoutEvidence:
         wrong = losses(bound_rows.vote, bound_rows.rows.labels)
-        return HoldoutEvidence(
-            *bound_rows.basics, by_group=bound_rows.units.shares(wrong, 1 - wrong)
-        )
+        by_group = bound_rows.units.shares(wrong, 1 - wrong)
+        return HoldoutEvidence(*bound_rows.basics, by_group=by_group)
 
     def evaluate(self, evidence: HoldoutEvidence, delta: float, _: Unlabeled | None) -> float:
         if evidence.by_group:
@@ -369,7 +375,8 @@ class Margin(NamedBound[MarginEvidence]):
             # threshold to 1, and the loss to the error itself.
             grid = MarginGrid([0.0], [10.0], [0.0], [[error]], [[0.0]])
             return MarginEvidence(*bound_rows.basics, grid, error)
-        pilot = layout.centred(rows.votes.product(bound_rows.gaussian.pilot_coefficients(layout)))
+        pilot_coef = bound_rows.gaussian.pilot_coefficients(layout)
+        pilot = layout.centred(rows.votes.product(pilot_coef))
         grid = _measure_grid(bound_rows, bound_rows.gaussian, ~losses(pilot, rows.labels))
         return MarginEvidence(*bound_rows.basics, grid, bound_rows.error_of(pilot))
 
@@ -426,23 +433,21 @@ def _measure_grid(
     elif not centre_norm:
         stretch = float(1 / norm)
     else:
-        stretch = float(centre_norm / norm / max(centre @ direction / (centre_norm * norm), 0.05))
-    distance = float(np.square(stretch * direction - centre).sum()) * (1 + 1e-6)
+        cosine = centre @ direction / (centre_norm * norm)
+        stretch = float(centre_norm / norm / max(cosine, 0.05))
+    squared_distance = float(np.square(stretch * direction - centre).sum())
+    distance = squared_distance * (1 + 1e-6)
 
-    gaps = stretch * leads(rows.votes.product(coef), rows.labels)
+    margins = stretch * leads(rows.votes.product(coef), rows.labels)
     deviations = prior.lead_deviations(rows.votes, rows.labels)
-    ratios = np.divide(
-        gaps, deviations, out=np.where(gaps > 0, np.inf, -np.inf), where=deviations > 0
-    )
+    without_noise = np.where(margins > 0, np.inf, -np.inf)
+    ratios = np.divide(margins, deviations, out=without_noise, where=deviations > 0)
     noise_levels = prior.spread * _NOISE_LEVELS
     weights = np.column_stack([shares, shares * pilot_is_right])
-    means = np.minimum(
-        [
-            [margin_losses(ratios / noise, t) @ weights for t in _THRESHOLDS]
-            for noise in noise_levels
-        ],
-        1,
-    )
+    by_noise = []
+    for noise in noise_levels:
+        by_noise.append([margin_losses(ratios / noise, t) @ weights for t in _THRESHOLDS])
+    means = np.minimum(by_noise, 1)
     kl = distance / (2 * noise_levels**2)
     by_weights = means.transpose(2, 0, 1).tolist()
     return MarginGrid(noise_levels.tolist(), list(_THRESHOLDS), kl.tolist(), *by_weights)
@@ -463,13 +468,16 @@ NAMED_BOUNDS = {named_bound.name: named_bound for named_bound in _ALL}
 
 
 def bounds_that_hold(*, unseen: bool, out_of_bag: bool, n_classes: int) -> list[str]:
-    return [
-        name
-        for name, named_bound in NAMED_BOUNDS.items()
-        if (unseen or not named_bound.needs_unseen)
-        and (named_bound.holds_out_of_bag or not out_of_bag)
-        and (n_classes == 2 or not named_bound.binary_only)
-    ]
+    names = []
+    for name, named_bound in NAMED_BOUNDS.items():
+        if named_bound.needs_unseen and not unseen:
+            continue
+        if out_of_bag and not named_bound.holds_out_of_bag:
+            continue
+        if named_bound.binary_only and n_classes != 2:
+            continue
+        names.append(name)
+    return names
 
 
 def measure_bounds(names: Sequence[str], bound_rows: BoundRows) -> dict[str, Evidence]:

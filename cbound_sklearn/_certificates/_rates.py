@@ -41,16 +41,20 @@ class Units(NamedTuple):
         """Divide each group between the grid points around it, which can only lower a gain."""
         if self.ids is None:
             return None
-        sums = (np.bincount(self.ids, self.masses * rows) for rows in (fails, succeeds))
-        first, second = map(_between_points, sums)
-        counts = first.T @ second
-        return [[*_GRID[cell].tolist(), float(counts[*cell])] for cell in np.argwhere(counts)]
+        failed = _between_points(np.bincount(self.ids, self.masses * fails))
+        succeeded = _between_points(np.bincount(self.ids, self.masses * succeeds))
+        counts = failed.T @ succeeded
+        shares = []
+        for row, column in np.argwhere(counts):
+            shares.append([float(_GRID[row]), float(_GRID[column]), float(counts[row, column])])
+        return shares
 
 
 def _between_points(values: Array) -> Array:
     """Return weights on the grid whose mean is each value."""
     place = np.interp(values, _GRID, np.arange(len(_GRID)))
-    return np.asarray(np.maximum(1 - np.abs(place[:, None] - np.arange(len(_GRID))), 0))
+    distances = np.abs(place[:, None] - np.arange(len(_GRID)))
+    return np.asarray(np.maximum(1 - distances, 0))
 
 
 def _least(is_ruled_out: Callable[[float], bool], high: float) -> float:
@@ -76,19 +80,26 @@ def error_at_most(shares: Shares, delta: float) -> float:
         risk = kl_upper(alternative, radius)
         if risk >= 1:
             return True
-        gains = (1 - losses) * (1 - alternative) / (1 - risk) + losses * alternative / risk
+        on_successes = (1 - losses) * (1 - alternative) / (1 - risk)
+        on_failures = losses * alternative / risk
+        gains = on_successes + on_failures
         return bool(counts @ np.log(gains) > cost * (1 + 1e-9))
 
-    return safe_bound(kl_upper(_least(is_ruled_out, mean) if mean else 0.0, radius))
+    least_alternative = _least(is_ruled_out, mean) if mean else 0.0
+    return safe_bound(kl_upper(least_alternative, radius))
 
 
 def rules_out(shares: Shares, rate: float, delta: float) -> bool:
     """Say whether the failures among the rows concerned are shown to be rarer than this."""
     failed, succeeded, counts = np.transpose(shares)
     # The more groups there are, the smaller a stake can be the best.
-    stakes = np.array(_STAKES[: 7 + sum(round(counts.sum()) > n for n in (1e3, 5e3, 25e3))])
-    gains = np.log1p(np.outer(stakes, succeeded * rate / (1 - rate) - failed)) @ counts
-    return bool(logsumexp(gains) > math.log(len(stakes)) - math.log(delta) + 1e-9)
+    n_groups = round(counts.sum())
+    n_stakes = 7 + sum(n_groups > size for size in (1e3, 5e3, 25e3))
+    stakes = np.array(_STAKES[:n_stakes])
+    returns = succeeded * rate / (1 - rate) - failed
+    gains = np.log1p(np.outer(stakes, returns)) @ counts
+    least_log_wealth = math.log(len(stakes)) - math.log(delta) + 1e-9
+    return bool(logsumexp(gains) > least_log_wealth)
 
 
 def rate_at_most(shares: Shares, delta: float) -> float:
@@ -161,7 +172,9 @@ class Rate(NamedTuple):
         if m is not None:
             radius = math.log(2 / delta) / m
             most = kl_upper(min(failures / m, 1), radius)
-            return safe_bound(most / (most + kl_lower(min((self.total - failures) / m, 1), radius)))
+            success_share = min((self.total - failures) / m, 1)
+            least_successes = kl_lower(success_share, radius)
+            return safe_bound(most / (most + least_successes))
         if self.is_count:
             return binomial(round(failures), round(self.total), delta=delta)
         return kl_upper(failures / self.total, -math.log(delta) / self.total)
@@ -218,10 +231,14 @@ def drift_between(sums: Array, sizes: Array, variance: float, delta: float) -> f
     if n_periods < 2:
         return 0.0
     total = sizes.sum()
-    squares = sizes @ np.square(sums / sizes - sums.sum() / total)
-    between = (squares - (n_periods - 1) * variance) / (total - sizes @ sizes / total)
-    quantile = -stdtrit(max(n_periods - 1, _FEWEST_DEGREES), min(delta, _LARGEST_DELTA))
-    return float(quantile * math.sqrt(max(between, 0.0) * (1 + 1 / n_periods)))
+    deviations = sums / sizes - sums.sum() / total
+    squares = sizes @ np.square(deviations)
+    effective_size = total - sizes @ sizes / total
+    between = (squares - (n_periods - 1) * variance) / effective_size
+    n_degrees = max(n_periods - 1, _FEWEST_DEGREES)
+    quantile = -stdtrit(n_degrees, min(delta, _LARGEST_DELTA))
+    variance_of_a_period = max(between, 0.0) * (1 + 1 / n_periods)
+    return float(quantile * math.sqrt(variance_of_a_period))
 
 
 def design_effect(sums: Array, sizes: Array, variance: float, delta: float) -> float:
@@ -234,7 +251,8 @@ def design_effect(sums: Array, sizes: Array, variance: float, delta: float) -> f
         return max(float(total), 1.0)
     if variance <= 0:
         return 1.0
-    squares = np.square(sums - sizes * sums.sum() / total).sum() * n_blocks / (n_blocks - 1)
+    residuals = sums - sizes * sums.sum() / total
+    squares = np.square(residuals).sum() * n_blocks / (n_blocks - 1)
     delta = min(delta, _LARGEST_DELTA)
     for_few_blocks = (stdtrit(n_blocks - 1, delta) / ndtri(delta)) ** 2
     return max(float(squares / (total * variance) * for_few_blocks), 1.0)
@@ -259,7 +277,8 @@ def periods_differ(rates: list[Rate], level: float) -> bool:
     failures, totals, variance = _sums([rate for rate in rates if rate.total] or rates[:1])
     if len(totals) < 2:
         return False
-    squares = totals @ np.square(failures / totals - failures.sum() / totals.sum())
+    deviations = failures / totals - failures.sum() / totals.sum()
+    squares = totals @ np.square(deviations)
     return bool(squares > variance * chdtri(len(totals) - 1, level))
 
 
@@ -302,15 +321,18 @@ def event_rates(
     """
     edges = np.r_[-np.inf, cuts, np.inf].tolist()
     n_bins = len(cuts) + 1
-    share = delta / (2 * (n_bins + -(-n_bins // 2)))
-    width = 1 + int(np.count_nonzero(samples[0].sum(axis=0)) > _MOST_BANDS)
+    n_pairs = math.ceil(n_bins / 2)
+    share = delta / (2 * (n_bins + n_pairs))
+    n_filled = np.count_nonzero(samples[0].sum(axis=0))
+    width = 2 if n_filled > _MOST_BANDS else 1
     bands = []
     for first in range(0, n_bins, width):
         sums = [each[:, first : first + width].sum(axis=1).tolist() for each in samples]
         rates = [Rate(events, others + events, n_groups) for others, events in sums]
         observed = rates[0].observed
         if observed is not None:
-            ends = min(r.at_least(share) for r in rates), max(r.at_most(share) for r in rates)
+            low = min(rate.at_least(share) for rate in rates)
+            high = max(rate.at_most(share) for rate in rates)
             stop = edges[min(first + width, n_bins)]
-            bands.append(Band(edges[first], stop, rates[0].total, observed, *ends))
+            bands.append(Band(edges[first], stop, rates[0].total, observed, low, high))
     return bands

@@ -54,7 +54,9 @@ class Measures:
             n_left -= int(band[0])
             if must_join:
                 both = np.array([joined.pop(), band])
-                band = [int(both[:, 0].sum()), *np.average(both[:, 1:], 0, both[:, 0]).tolist()]
+                sizes = both[:, 0]
+                means = np.average(both[:, 1:], axis=0, weights=sizes)
+                band = [int(sizes.sum()), *means.tolist()]
             joined.append(band)
         return joined if self.n_rows >= FEWEST_SHOWN_ROWS else []
 
@@ -69,18 +71,19 @@ class Measures:
             auc, ks = (None, None) if scores is None else _ranking(scores, truth == 1)
             return cls(len(truth), auc, [], ks)
         own = chances[np.arange(len(truth)), truth]
-        brier = float((1 + np.einsum("ij,ij->i", chances, chances) - 2 * own).mean() / 2)
+        squared_errors = 1 + np.einsum("ij,ij->i", chances, chances) - 2 * own
+        brier = float(squared_errors.mean() / 2)
         width = chances.shape[1]
         if width == 2:
             is_second = truth == 1
             auc, ks = _ranking(chances[:, 1], is_second)
             return cls(len(truth), auc, _bands(chances[:, 1], is_second), ks, brier)
-        each = [
-            _ranking(chances[:, c], truth == c) for c in range(width * (width <= _MOST_CLASSES))
-        ]
-        known = [auc for auc, _ in each if auc is not None]
+        codes = range(width) if width <= _MOST_CLASSES else ()
+        by_class = [_ranking(chances[:, code], truth == code)[0] for code in codes]
+        known = [auc for auc in by_class if auc is not None]
         bands = _bands(chances.max(axis=1), chances.argmax(axis=1) == truth)
-        return cls(len(truth), float(np.mean(known)) if known else None, bands, None, brier)
+        mean_auc = float(np.mean(known)) if known else None
+        return cls(len(truth), mean_auc, bands, None, brier)
 
 
 @dataclass(frozen=True)
@@ -108,16 +111,21 @@ class Performance:
         sizes = (then.n_units, self.n_units)
         found = []
         # Each has about the variance of so many times as many coin tosses.
-        for name, form, sign, old, new, tosses in (
+        rarer_sizes = (2 * then.n_rarer, 2 * self.n_rarer)
+        doubled_sizes = (2 * then.n_units, 2 * self.n_units)
+        measures = [
             ("error", ".1%", 1, then.error, self.error, sizes),
-            ("AUC", ".3f", -1, then.auc, self.auc, (2 * then.n_rarer, 2 * self.n_rarer)),
-            ("Brier score", ".3f", 1, then.brier, self.brier, (2 * sizes[0], 2 * sizes[1])),
-        ):
-            if old is not None and new is not None and min(tosses) > 0:
-                pooled = np.average([old, new], weights=tosses)
-                variance = max(pooled * (1 - pooled), 0) * (1 / tosses[0] + 1 / tosses[1])
-                if sign * (new - old) > _STANDARD_ERRORS * variance**0.5:
-                    found.append(f"The {name} went from {old:{form}} to {new:{form}}.")
+            ("AUC", ".3f", -1, then.auc, self.auc, rarer_sizes),
+            ("Brier score", ".3f", 1, then.brier, self.brier, doubled_sizes),
+        ]
+        for name, form, sign, old, new, tosses in measures:
+            if old is None or new is None or min(tosses) <= 0:
+                continue
+            pooled = np.average([old, new], weights=tosses)
+            variance_of_a_toss = max(pooled * (1 - pooled), 0)
+            variance = variance_of_a_toss * (1 / tosses[0] + 1 / tosses[1])
+            if sign * (new - old) > _STANDARD_ERRORS * variance**0.5:
+                found.append(f"The {name} went from {old:{form}} to {new:{form}}.")
         return found
 
 
@@ -143,13 +151,17 @@ def binned_auc(by_class: Array) -> float | None:
 
 
 def _bands(chances: Array, happened: PerRow) -> list[list[float]]:
-    cuts = np.sort(chances)[(len(chances) * np.arange(1, _N_BANDS) - 1) // _N_BANDS]
+    ranks = (len(chances) * np.arange(1, _N_BANDS) - 1) // _N_BANDS
+    cuts = np.sort(chances)[ranks]
     bands = np.searchsorted(cuts, chances)
-    sizes, *sums = (np.bincount(bands, values) for values in (None, chances, happened))
-    return [
-        [int(sizes[band]), *(float(total[band] / sizes[band]) for total in sums)]
-        for band in np.flatnonzero(sizes)
-    ]
+    sizes = np.bincount(bands)
+    expected = np.bincount(bands, chances)
+    observed = np.bincount(bands, happened)
+    found = []
+    for band in np.flatnonzero(sizes):
+        size = int(sizes[band])
+        found.append([size, float(expected[band] / size), float(observed[band] / size)])
+    return found
 
 
 # --- What a model keeps of its bound rows: counts and histograms, and never a row.
@@ -239,7 +251,8 @@ class Record:
         labels = self.confusion.labels
         n_groups = self.confusion.n_groups
         truth, said = np.divmod(np.arange(len(labels) ** 2), len(labels))
-        kept = self.by_value[bins.position][:, block * len(truth) : (block + 1) * len(truth)]
+        n_cells = len(truth)
+        kept = self.by_value[bins.position][:, block * n_cells : (block + 1) * n_cells]
         parts = [Confusion.of(labels, truth, said, sums, n_groups) for sums in kept]
         return Breakdown(bins.name, bins.values or [], [part.cells for part in parts])
 
@@ -249,8 +262,9 @@ def count_scores(cuts: Array, scores: PerRow, masses: PerRow | None) -> Array:
 
 
 def count_by_class(cuts: Array, scores: PerRow, truth: PerRow, masses: PerRow | None) -> Array:
-    cells = np.searchsorted(cuts, scores) + (len(cuts) + 1) * truth.astype(np.intp)
-    return np.bincount(cells, masses, 2 * (len(cuts) + 1)).reshape(2, -1)
+    n_bins = len(cuts) + 1
+    cells = np.searchsorted(cuts, scores) + n_bins * truth.astype(np.intp)
+    return np.bincount(cells, masses, 2 * n_bins).reshape(2, -1)
 
 
 def count_columns(
@@ -311,7 +325,8 @@ def histograms_without_split(
     if not has_few_columns(X):
         return []
     units, n_units = number_units(groups, X.shape[0])
-    prior_rows, counted = split_rows(n_units, n_units - min(n_units // 3, SAMPLE_ROWS), units, rng)
+    n_counted = n_units - min(n_units // 3, SAMPLE_ROWS)
+    prior_rows, counted = split_rows(n_units, n_counted, units, rng)
     return _count(X, groups, (prior_rows, thinned(counted, groups, X.shape[1], rng)), rng)[0]
 
 
@@ -320,7 +335,8 @@ def thinned(rows: Positions, groups: PerRow | None, width: int, rng: np.random.G
     if share >= 1:
         return rows
     units, n_units = number_units(None if groups is None else groups[rows], len(rows))
-    return np.asarray(rows[split_rows(n_units, max(int(share * n_units), 1), units, rng)[1]])
+    n_kept = max(int(share * n_units), 1)
+    return np.asarray(rows[split_rows(n_units, n_kept, units, rng)[1]])
 
 
 def _count(
@@ -334,8 +350,10 @@ def _count(
     prior_rows, counted = split
     if not len(prior_rows):
         return [], {}
-    some = prior_rows[draw(len(prior_rows), min(len(prior_rows), SAMPLE_ROWS), rng)]
-    listed = list_bins(X.part(some).copy(), None if groups is None else groups[some])
+    n_sampled = min(len(prior_rows), SAMPLE_ROWS)
+    some = prior_rows[draw(len(prior_rows), n_sampled, rng)]
+    sampled_groups = None if groups is None else groups[some]
+    listed = list_bins(X.part(some).copy(), sampled_groups)
     masses = Units.of(None if groups is None else groups[counted]).masses
     return count_columns(listed, X.part(counted).copy(), masses, pairs, n_pairs)
 

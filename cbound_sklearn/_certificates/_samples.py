@@ -142,9 +142,10 @@ class Sample:
 
     def as_inputs(self, methods: Sequence[str]) -> dict[str, Any]:
         inputs: dict[str, Any] = {} if self.blocks is None else self.blocks.as_inputs()
-        for name in methods if self.blocks is None else ():
-            measured = asdict(self.evidence[name])
-            inputs |= {key: value for key, value in measured.items() if value is not None}
+        if self.blocks is None:
+            for name in methods:
+                measured = asdict(self.evidence[name])
+                inputs |= {key: value for key, value in measured.items() if value is not None}
         if self.target is not None:
             inputs["target"] = asdict(self.target)
         return inputs | self.counts.as_inputs()

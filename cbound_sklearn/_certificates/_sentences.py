@@ -40,8 +40,11 @@ def headline(certificate: Certificate) -> str:
     if certificate.withheld:
         return f"The certificate is withheld. {certificate.withheld}"
     miss, level = _about_the_target(certificate)
-    scope = ", each group counting equally" * certificate.inputs["grouped"]
-    scope += ", unweighted" if WEIGHTS in certificate.assumptions else ""
+    scope = ""
+    if certificate.inputs["grouped"]:
+        scope += ", each group counting equally"
+    if WEIGHTS in certificate.assumptions:
+        scope += ", unweighted"
     if "backtests" in certificate.inputs:
         return miss + _with_backtests(certificate, level, scope)
     opening = f"{miss}With {confidence(certificate.delta)}, this model's"
@@ -130,7 +133,8 @@ def basis(certificate: Certificate) -> str:
         return "Nothing is certified. The figures on the bound rows are measurements only."
     if not certificate.n_samples:
         return f"No {'groups' if inputs['grouped'] else 'rows'} were available to compute it on."
-    text = f"Method: {NAMED_BOUNDS[method].describe(certificate._samples[0].evidence[method])}."
+    evidence = certificate._samples[0].evidence[method]
+    text = f"Method: {NAMED_BOUNDS[method].describe(evidence)}."
     distinct = inputs.get("distinct")
     if distinct:
         fewer = NAMED_BOUNDS[method].evidence_type.read(distinct)

@@ -103,7 +103,8 @@ def passes(tests: Iterable[tuple[Rate, float]], level: float, delta: float) -> I
     for rate, weight in tests:
         held += weight
         passed = rate.is_below(1 - level, delta * min(held, 1.0))
-        held *= passed
+        if not passed:
+            held = 0.0
         yield passed
 
 
@@ -135,13 +136,16 @@ class Target:
         if self.goal.predicts_sets:
             limit = 1 - self.level
             delta = delta * TARGET_SHARE
-            return delta > 0 and all(not r.total or r.is_below(limit, delta * w) for r, w in tests)
+            if delta <= 0:
+                return False
+            counted = [(rate, weight) for rate, weight in tests if rate.total]
+            return all(rate.is_below(limit, delta * weight) for rate, weight in counted)
         return bool(tests) and all(passes(tests, self.level, delta * TARGET_SHARE))
 
     def reached(self, delta: float, n_groups: int | None) -> float:
         """Return the level that the tests prove."""
         if self.fallback is None:
-            return self.level * self.is_met(delta, n_groups)
+            return self.level if self.is_met(delta, n_groups) else 0.0
         rate, weight = _read(self.fallback, n_groups)
         if not weight:
             return 0.0

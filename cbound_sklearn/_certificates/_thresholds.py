@@ -55,10 +55,13 @@ class Sweep:
         n_reached = np.searchsorted(thresholds, scores, side="right")
         if masses is None:
             masses = np.ones(len(scores))
-        hits, others = (
-            np.bincount(n_reached, masses * kind, len(thresholds) + 1)[::-1].cumsum()[::-1].copy()
-            for kind in (is_hit, ~is_hit)
-        )
+
+        def from_the_top(is_counted: PerRow) -> Array:
+            by_threshold = np.bincount(n_reached, masses * is_counted, len(thresholds) + 1)
+            return by_threshold[::-1].cumsum()[::-1].copy()
+
+        hits = from_the_top(is_hit)
+        others = from_the_top(~is_hit)
         return cls(thresholds, hits, others, n_groups)
 
     def _mass(self, outcome: Outcome) -> Array:
@@ -124,17 +127,20 @@ def list_thresholds(scores: PerRow, is_hit: PerRow, *, are_chances: bool) -> Arr
     else:
         span = np.ptp(values) or 1.0
         filled = [values[0] + span * steps, [values[0] - span, values[-1] + span]]
-    gaps = np.diff(values)
-    between = (values[:-1] + _BETWEEN * gaps)[gaps > _SAME_SCORE * np.abs(values[1:])]
+    spacings = np.diff(values)
+    are_apart = spacings > _SAME_SCORE * np.abs(values[1:])
+    between = (values[:-1] + _BETWEEN * spacings)[are_apart]
     shares = np.linspace(0, 1, _N_QUANTILES)
-    marks = [np.quantile(s, shares) for s in (scores[is_hit], scores[~is_hit]) if len(s)]
+    by_side = (scores[is_hit], scores[~is_hit])
+    marks = [np.quantile(s, shares) for s in by_side if len(s)]
     below = np.searchsorted(between, np.concatenate([[], *marks])) - 1
     return np.unique(np.concatenate([between[below[below >= 0]], *filled]))
 
 
 def in_order_of_tests(goal: Goal, n_thresholds: int) -> Array:
     """Go from the threshold at which the target is easiest to the one at which it is hardest."""
-    return np.arange(n_thresholds)[:: -1 if goal.failures.is_above else 1]
+    order = np.arange(n_thresholds)
+    return order[::-1] if goal.failures.is_above else order
 
 
 def weigh_tests(goal: Goal, level: float, delta: float, expected: Sweep) -> Array:
@@ -151,12 +157,15 @@ def weigh_tests(goal: Goal, level: float, delta: float, expected: Sweep) -> Arra
         weights[order[0]] = 1
         return weights
     rates = np.minimum(failures / np.maximum(totals, 1e-300), 1 - level)
-    evidence = totals * (rel_entr(rates, 1 - level) + rel_entr(1 - rates, level))
+    divergences = rel_entr(rates, 1 - level) + rel_entr(1 - rates, level)
+    evidence = totals * divergences
     fewest = min(np.log(delta / 4) / np.log(level), totals[-1])
-    best = max(_PAST_BEST * totals[evidence.argmax()], fewest)
+    most_hopeful = totals[evidence.argmax()]
+    best = max(_PAST_BEST * most_hopeful, fewest)
     # Starts that serve to find the best level within reach, where this one may be missed.
-    is_unlikely = evidence.max() < 1 or totals[evidence.argmax()] < np.log(delta) / np.log(level)
-    if totals[-1] < np.log(delta) / np.log(level):
+    n_flawless_rows = np.log(delta) / np.log(level)
+    is_unlikely = evidence.max() < 1 or most_hopeful < n_flawless_rows
+    if totals[-1] < n_flawless_rows:
         spare = 1.0
     else:
         spare = _SPARE_WEIGHT * is_unlikely
@@ -167,11 +176,9 @@ def weigh_tests(goal: Goal, level: float, delta: float, expected: Sweep) -> Arra
 
 def _starts(totals: Array, fewest: float, most: float) -> Array:
     """Spread a weight of 1 over the thresholds that leave between so many rows."""
-    if fewest:
-        n_starts = 1 + round(np.log(most / fewest) / np.log(_START_RATIO))
-    else:
-        n_starts = 1
-    sizes = most / (most / fewest if fewest else 1.0) ** np.linspace(0, 1, n_starts)
+    ratio = most / fewest if fewest else 1.0
+    n_starts = 1 + round(np.log(ratio) / np.log(_START_RATIO))
+    sizes = most / ratio ** np.linspace(0, 1, n_starts)
     starts = np.minimum(np.searchsorted(totals, sizes * (1 - 1e-9)), len(totals) - 1)
     shares = np.sqrt(sizes + 1)
     return np.bincount(starts, shares / shares.sum(), len(totals))
@@ -184,7 +191,8 @@ def _thriftiest(goal: Goal, passed: Array, sweeps: list[Sweep]) -> int:
     """
     gains = np.array([sweep.gains(goal)[passed] for sweep in sweeps])
     failures = np.sum([sweep.sums(goal)[0][passed] for sweep in sweeps], axis=0)
-    failures[~np.isclose(gains, gains[:, -1:], rtol=1e-12).all(axis=0)] = np.inf
+    gains_as_much = np.isclose(gains, gains[:, -1:], rtol=1e-12).all(axis=0)
+    failures[~gains_as_much] = np.inf
     best = np.flatnonzero(failures == failures.min())
     return int(best[len(best) // 2])
 
@@ -210,11 +218,16 @@ def choose_threshold(
     """
     order = in_order_of_tests(target.goal, len(expected.thresholds))
     weights = weigh_tests(target.goal, target.level, delta, expected)[order]
-    runs = [list(zip([rates[i] for i in order], weights, strict=True)) for rates in samples]
-    passed = np.array([list(passes(run, target.level, delta * TARGET_SHARE)) for run in runs])
+    runs = []
+    for rates in samples:
+        in_order = [rates[index] for index in order]
+        runs.append(list(zip(in_order, weights, strict=True)))
+    target_delta = delta * TARGET_SHARE
+    passed = np.array([list(passes(run, target.level, target_delta)) for run in runs])
     is_nested = target.goal.is_nested
     n_groups = samples[0][0].n_groups
-    target = replace(target, is_one_sided=is_nested and n_groups is None and len(samples) == 1)
+    is_one_sided = is_nested and n_groups is None and len(samples) == 1
+    target = replace(target, is_one_sided=is_one_sided)
     if passed.all(axis=0).any():
         places = np.flatnonzero(passed.all(axis=0))
         found = []
@@ -224,7 +237,8 @@ def choose_threshold(
             last = int(places[_thriftiest(target.goal, order[places], sweeps)])
             target = replace(target, is_one_sided=False)
         for run, own in zip(runs, passed, strict=True):
-            first = np.flatnonzero(~own[:last]).max(initial=-1) + 1
+            last_failure = np.flatnonzero(~own[:last]).max(initial=-1)
+            first = last_failure + 1
             # Of nested rates, the last test implies all those before it.
             if is_nested:
                 proof = [(run[last][0], 1.0)]
@@ -245,10 +259,11 @@ def choose_threshold(
         return None, [target] * len(samples)
     weight = weights[best]
     if is_nested:  # going on until a row fails is free for rows, and is paid for like any threshold
-        best = (
-            max(sum(not any(run[p][0].failures for run in runs) for p in range(len(order))), 1) - 1
-        )
-        weight *= n_groups is None
+        failures = np.array([[rate.failures for rate, _ in run] for run in runs])
+        n_flawless = int(np.count_nonzero(~failures.any(axis=0)))
+        best = max(n_flawless, 1) - 1
+        if n_groups is not None:
+            weight = 0.0
     return int(order[best]), falling_back(best, weight)
 
 
@@ -276,8 +291,9 @@ def misses(is_covered: PerRow, is_concerned: PerRow, units: Units) -> Rate:
     fails = is_concerned & ~is_covered
     masses = 1 if units.masses is None else units.masses
     shares = units.shares(fails, is_concerned & is_covered)
-    sums = float(np.sum(masses * fails)), float(np.sum(masses * is_concerned))
-    return Rate(*sums, units.n_groups, shares=shares)
+    n_missed = float(np.sum(masses * fails))
+    n_concerned = float(np.sum(masses * is_concerned))
+    return Rate(n_missed, n_concerned, units.n_groups, shares=shares)
 
 
 class SetScores(NamedTuple):
@@ -302,7 +318,9 @@ def choose_floors(
     tests = []
     for concerned in zip(*scopes, strict=True):
         floor, rates = _highest(samples, own, concerned, 1 - level, delta * TARGET_SHARE * weight)
-        floors.append(floor - _SLACK * abs(floor) if np.isfinite(floor) else floor)
+        if np.isfinite(floor):
+            floor -= _SLACK * abs(floor)
+        floors.append(floor)
         tests.append([as_test(rate, weight) for rate in rates])
     targets = [Target(name, level, [], 1, list(each)) for each in zip(*tests, strict=True)]
     return np.broadcast_to(floors, n_classes).copy(), targets

@@ -76,7 +76,8 @@ class TwinRecorder:
             if masses is not None:
                 masses[part] = self.labelled.units(trial.scored[part]).masses
         table = self._table(trial, np.arange(len(truth)))
-        return count_columns(listed, table, masses, cells, len(trial.parts) * n_classes**2)[1]
+        n_cells = len(trial.parts) * n_classes**2
+        return count_columns(listed, table, masses, cells, n_cells)[1]
 
     def _variation(
         self, trial: Trial, periods: Periods, truth: PerRow, answers: Answers
@@ -94,6 +95,7 @@ class TwinRecorder:
             with gathering(), suppress(TypeError, ValueError):  # no fit may fail for a histogram
                 n_ordered = bins.n_present * bins.is_ordered
                 columns[bins.name] = some.correlation(bins.codes(column), n_ordered)
+        is_wrong = (truth != answers.predicted).astype(np.intp)
         return Variation(
             periods.clock,
             periods.step,
@@ -102,5 +104,5 @@ class TwinRecorder:
             columns,
             outputs=outputs,
             labels=periods.correlation(truth),
-            errors=periods.correlation((truth != answers.predicted).astype(np.intp)),
+            errors=periods.correlation(is_wrong),
         )

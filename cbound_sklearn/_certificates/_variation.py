@@ -85,7 +85,8 @@ class Periods:
 
     @property
     def rows_a_day(self) -> float:
-        return len(self.by_day) / (int(self.by_day.max()) + 1) * DAY / self.step
+        n_days = int(self.by_day.max()) + 1
+        return len(self.by_day) / n_days * DAY / self.step
 
     def take(self, rows: PerRow) -> "Periods":
         return Periods(self.clock, self.step, self.by_day[rows], self.by_block[rows])
@@ -107,7 +108,8 @@ def _correlation(counts: Array, sizes: Array) -> float:
     """`counts` has a row for each period and a column for each set. Pairs of rows are compared."""
     n_rows = sizes.sum()
     totals = counts.sum(axis=0)
-    counts = counts[:, np.minimum(totals, n_rows - totals) >= _FEWEST_ROWS]
+    is_common = np.minimum(totals, n_rows - totals) >= _FEWEST_ROWS
+    counts = counts[:, is_common]
     n_pairs = float(sizes @ (sizes - 1))
     if not (counts.size and n_pairs):
         return 0.0
@@ -117,6 +119,7 @@ def _correlation(counts: Array, sizes: Array) -> float:
     hidden = float(sizes @ sizes) / n_rows**2
     if hidden == 1:
         return 0.0
-    excess = (squares / (shares * (1 - shares))).max() / (1 - hidden) - n_rows
+    standardised = squares / (shares * (1 - shares))
+    excess = standardised.max() / (1 - hidden) - n_rows
     is_shown = excess > _STANDARD_ERRORS * np.sqrt(2 * n_pairs)
     return min(float(excess / n_pairs), 1.0) if is_shown else 0.0

@@ -40,13 +40,15 @@ def warnings_in(notes: Iterable[str]) -> list[str]:
 
 def percent(value: float, *, up: bool = True) -> str:
     """Format a bound to three digits, rounded so that it stays true."""
-    return f"{_rounded(100 * Decimal(str(max(value, 0))), up=up)}%"
+    in_percent = 100 * Decimal(str(max(value, 0)))
+    return f"{_rounded(in_percent, up=up)}%"
 
 
 def gap_limits(low: float, high: float) -> str:
-    return (
-        f"at least {percent(low, up=False)} and " if low > 0 else ""
-    ) + f"at most {percent(high)}"
+    upper = f"at most {percent(high)}"
+    if low > 0:
+        return f"at least {percent(low, up=False)} and {upper}"
+    return upper
 
 
 def amount(value: float, *, up: bool = True) -> str:
@@ -55,7 +57,8 @@ def amount(value: float, *, up: bool = True) -> str:
 
 
 def _rounded(value: Decimal, *, up: bool) -> str:
-    return f"{float(Context(3, ROUND_CEILING if up else ROUND_FLOOR).plus(value)):.6g}"
+    three_digits = Context(prec=3, rounding=ROUND_CEILING if up else ROUND_FLOOR)
+    return f"{float(three_digits.plus(value)):.6g}"
 
 
 def subgroup_name(column: str, value: object) -> str:
@@ -67,5 +70,8 @@ def confidence(delta: float) -> str:
 
 
 def fill(lines: list[str]) -> str:
-    filled = (textwrap.fill(s, 88, subsequent_indent="  " * s.startswith("- ")) for s in lines)
+    filled = []
+    for line in lines:
+        indent = "  " if line.startswith("- ") else ""
+        filled.append(textwrap.fill(line, 88, subsequent_indent=indent))
     return printable("\n".join(filled))

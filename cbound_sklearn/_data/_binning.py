@@ -89,13 +89,8 @@ class DenseBins:
 
         def fill(rows: slice) -> None:
             for start in range(rows.start, rows.stop, size):
-                look_up(
-                    self.codes,
-                    start,
-                    self.starts,
-                    wide,
-                    totals[start : min(start + size, rows.stop)],
-                )
+                tile = totals[start : min(start + size, rows.stop)]
+                look_up(self.codes, start, self.starts, wide, tile)
 
         list(map_on_threads(fill, row_chunks(self.n_rows, _CHUNK_ROWS), self.n_jobs))
         return totals[:, : table.shape[1]]
@@ -137,9 +132,9 @@ class DenseBins:
 
         def on_chunk(rows: slice) -> Array:
             sums = aligned_zeros((len(tables), len(table) + 2, LANES), np.float32)
-            given = self.codes, rows.start, self.starts, labels[rows].astype(np.intp), weights[rows]
+            own_labels = labels[rows].astype(np.intp)
             for run in zip(tables, aims, sums, strict=True):
-                charge_bins(*given, *run)
+                charge_bins(self.codes, rows.start, self.starts, own_labels, weights[rows], *run)
             return sums.astype(np.float64)
 
         chunks = row_chunks(self.n_rows, max(_CHUNK_ROWS // 4, len(table)))
@@ -163,9 +158,13 @@ class DenseBins:
         """Return, for each row, the sum of a symmetric table over all pairs of its bins."""
         total = self.lookup(np.diag(table)[:, None])[:, 0]
         for a, b in combinations(range(len(self.codes)), 2):
-            block = 2 * table[slice(*self.starts[a : a + 2]), slice(*self.starts[b : b + 2])]
-            total += block.ravel().take(self.codes[a] * np.uint16(block.shape[1]) + self.codes[b])
+            block = 2 * table[self._bins_of(a), self._bins_of(b)]
+            cells = self.codes[a] * np.uint16(block.shape[1]) + self.codes[b]
+            total += block.ravel().take(cells)
         return total
+
+    def _bins_of(self, feature: int) -> slice:
+        return slice(self.starts[feature], self.starts[feature + 1])
 
     def take(self, rows: Positions | slice) -> Self:
         codes = self.codes[:, rows] if isinstance(rows, slice) else self.codes.take(rows, axis=1)
@@ -416,18 +415,18 @@ class Binning:
     def special_of(self, feature: int) -> dict[int, float]:
         """Return the feature's special values, by the number of thresholds below each."""
         own = slice(*np.searchsorted(self.special.features, [feature, feature + 1]))
-        return dict(
-            zip(self.special_ranks[own].tolist(), self.special.values[own].tolist(), strict=True)
-        )
+        ranks = self.special_ranks[own].tolist()
+        return dict(zip(ranks, self.special.values[own].tolist(), strict=True))
 
     @cached_property
     def starts(self) -> Array:
         sizes = self.n_thresholds + 1 + self.has_gaps
         for j in self.schema.categorical:
             grouped = self.level_bins.get(j)
-            sizes[j] = 2 + (
+            n_listed = (
                 len(self.schema[j].levels or ()) if grouped is None else int(grouped.max()) + 1
             )
+            sizes[j] = n_listed + 2
         return np.concatenate([[0], np.cumsum(sizes)])
 
     @cached_property
@@ -493,7 +492,8 @@ class Binning:
     def levels_in(self, feature: int, mask: Array) -> list[Any]:
         """Return the levels of a categorical feature that are in the marked bins."""
         levels = self.schema[feature].levels or []
-        return [levels[at] for at in np.flatnonzero(mask[self.listed_bins(feature)[:-2]]).tolist()]
+        is_chosen = mask[self.listed_bins(feature)[:-2]]
+        return [levels[at] for at in np.flatnonzero(is_chosen).tolist()]
 
     @cached_property
     def _numeric(self) -> Array:
@@ -524,7 +524,8 @@ class Binning:
         gap = self.gap_bin(feature)
         levels = self.schema[feature].levels
         if levels is not None and self.is_numeric[feature]:  # its unknown levels are gaps
-            bins = np.append(bins[np.searchsorted(self.cuts(feature), np.arange(len(levels)))], gap)
+            intervals = np.searchsorted(self.cuts(feature), np.arange(len(levels)))
+            bins = np.append(bins[intervals], gap)
         if feature in self.level_bins:
             bins = np.append(self.level_bins[feature], bins[-1])
         return np.append(bins, gap)
@@ -587,7 +588,8 @@ class Binning:
             open_ = open_[low < high]
         middle = self.middle[features]
         has_gaps = self.has_gaps[features]
-        bins = np.where(np.isnan(values), middle + has_gaps, below + ((below > middle) & has_gaps))
+        is_after_missing = (below > middle) & has_gaps
+        bins = np.where(np.isnan(values), middle + has_gaps, below + is_after_missing)
         return np.asarray(bins + self.starts[features])
 
     def _transform_sparse(self, X: sparse.csr_array) -> SparseBins:
@@ -596,10 +598,7 @@ class Binning:
         chunks = row_chunks(X.nnz, _BLOCK_ENTRIES)
         bins = np.concatenate([self._bisect(X.data[some], X.indices[some]) for some in chunks])
         unusual = (bins != usual[X.indices]).astype(np.float64)
-        if max(X.nnz, self.starts[-1]) < 1 << 31:
-            index_type = np.int32
-        else:
-            index_type = np.int64
+        index_type = np.int32 if max(X.nnz, self.starts[-1]) < 1 << 31 else np.int64
         indicator = sparse.csr_array(
             (unusual, bins.astype(index_type), X.indptr.astype(index_type)),
             shape=(X.shape[0], self.starts[-1]),
@@ -610,9 +609,14 @@ class Binning:
 
 def _whole_ends(block: Array, features: Array, schema: Schema) -> Array:
     ends = np.full((len(block), 2), np.nan)
-    for row in np.flatnonzero(~(np.floor(block[:, :8]) < block[:, :8]).any(axis=1)):
+    first = block[:, :8]  # these few rule most columns out
+    may_be_whole = ~(np.floor(first) < first).any(axis=1)
+    for row in np.flatnonzero(may_be_whole):
         step = schema[features[row]].step
-        if step and not (np.floor(steps := block[row] / step) < steps).any():
+        if not step:
+            continue
+        steps = block[row] / step
+        if not (np.floor(steps) < steps).any():
             ends[row] = np.fmin.reduce(block[row]), np.fmax.reduce(block[row])
     return ends
 
@@ -637,15 +641,15 @@ def _reader(X: Table, numeric: Array, schema: Schema) -> Reader:
     is_plain = schema.is_plain or all(schema[j].is_plain for j in numeric)
     if is_plain:
         X = as_float_matrix(X)
-    if schema.is_plain and (floats := unboxed(X)) is not None:
+    floats = unboxed(X) if schema.is_plain else None
+    if floats is not None:
         X = floats
     if not (is_numeric_matrix(X) and is_plain):
-        arrays = [
-            column.plain if column.plain is not None and field.is_plain else field.numbers(column)
-            for field, column in zip(
-                map(schema.__getitem__, numeric.tolist()), get_columns(X, numeric), strict=True
-            )
-        ]
+        arrays = []
+        for feature, column in zip(numeric.tolist(), get_columns(X, numeric), strict=True):
+            field = schema[feature]
+            plain = column.plain if field.is_plain else None
+            arrays.append(field.numbers(column) if plain is None else plain)
         return lambda rows, some: np.array([each[rows] for each in arrays[some]], dtype=np.float64)
 
     def read(rows: Positions | slice, some: slice) -> Array:

@@ -83,7 +83,8 @@ def _cuts_around(
         neighbours = values.take([above - 1, above], mode="clip")
         is_another_special = np.isin(neighbours, list(binning.special_of(feature).values()))
         is_another_special &= ~np.isin(neighbours, codes)
-        cuts = cuts[~np.isin(neighbours, codes).any(axis=0) | is_another_special.any(axis=0)]
+        is_beside_a_code = np.isin(neighbours, codes).any(axis=0)
+        cuts = cuts[~is_beside_a_code | is_another_special.any(axis=0)]
     below = np.nextafter(codes, -np.inf)
     # Nothing is expected between -9 and -8. Nor is it between whole numbers on a scorecard.
     is_whole_card = not binning.is_by_rank and not (values % 1).any()

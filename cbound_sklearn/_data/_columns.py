@@ -158,6 +158,10 @@ class Column:
         """Floats, if the column holds only number objects, which need no look one by one."""
         return unboxed(self.data) if self._is_array else None
 
+    def typed_numbers(self) -> Array | None:
+        """Return floats if its type, or that of all its objects, says that it is ordered."""
+        return self.numbers() if self.is_ordered else self.boxed_numbers
+
     @cached_property
     def distinct(self) -> tuple[Array, list[Any]]:
         """Each row's index among the distinct values, or -1 where it is missing; and the values."""
@@ -236,7 +240,8 @@ class _Coded(Column):
         if n_rows > 100 and len(used) < n_levels:
             firsts = np.full(n_levels + 1, n_rows)
             np.minimum.at(firsts, codes, np.arange(n_rows))
-            used = np.argsort(firsts[:-1])[: np.count_nonzero(firsts[:-1] < n_rows)].tolist()
+            n_used = np.count_nonzero(firsts[:-1] < n_rows)
+            used = np.argsort(firsts[:-1])[:n_used].tolist()
         renumbered = np.full(n_levels + 1, -1, np.int32)
         renumbered.put(used, range(len(used)))
         return renumbered.take(codes), [self._levels[code] for code in used]
@@ -268,10 +273,7 @@ def _plain(values: list[Any]) -> list[Any]:
 
 
 def get_columns(X: Table, positions: Sequence[int] | Positions | None = None) -> list[Column]:
-    if positions is None:
-        wanted = range(X.shape[1])
-    else:
-        wanted = list(map(int, positions))
+    wanted = range(X.shape[1]) if positions is None else list(map(int, positions))
     if not is_frame(X):
         return [Column(f"x{position}", X[:, position]) for position in wanted]
     frame = read_once(X)
@@ -300,9 +302,8 @@ def _read(frame: Frame, positions: list[int]) -> list[Column]:
 
 def _from_series(name: str, series: Any) -> Column:
     is_plain = str(series.dtype) in _NUMBER_TYPES and not series.null_count()
-    return Column(
-        name, array if is_plain and (array := series.to_numpy()).dtype != object else series
-    )
+    array = series.to_numpy() if is_plain else None
+    return Column(name, series if array is None or array.dtype == object else array)
 
 
 def _from_pandas(name: str, series: Any) -> Column:
@@ -361,7 +362,8 @@ def _small_matrix(frame: Frame) -> Array | bool:
     """Return False unless floats hold all its cells exactly, and in little memory."""
     if not frame.is_small:
         return False
-    if frame.whole and (whole := as_float_matrix(frame.whole)) is not frame.whole:
+    whole = as_float_matrix(frame.whole) if frame.whole else None
+    if whole is not None and whole is not frame.whole:
         return np.asarray(whole.T.take(frame.rows, axis=1).T)
     if not frame.whole and nw.dependencies.is_pandas_dataframe(frame.native):
         dtypes = set(frame.native.dtypes.tolist()) if not frame.columns else None
@@ -372,7 +374,8 @@ def _small_matrix(frame: Frame) -> Array | bool:
         return False
     matrix = np.array(arrays, dtype=np.float64)
     are_integers = [array is not None and array.dtype.kind in "iu" for array in arrays]
-    return bool(np.abs(matrix[are_integers]).max(initial=0) < _LARGEST_PLAIN_INTEGER) and matrix.T
+    largest_integer = np.abs(matrix[are_integers]).max(initial=0)
+    return matrix.T if largest_integer < _LARGEST_PLAIN_INTEGER else False
 
 
 def plain_numbers(X: Table) -> Array | None:

@@ -56,7 +56,8 @@ class ColumnBins:
         if are_values or not len(present):
             cuts = np.concatenate([present[:1], present[1:][is_new]])
         else:
-            cuts = np.array(sorted(set(present[(_SHARES * len(present)).astype(np.intp)].tolist())))
+            ranks = (_SHARES * len(present)).astype(np.intp)
+            cuts = np.unique(present[ranks])
         return cls(
             name=name,
             position=position,
@@ -115,7 +116,7 @@ class ColumnBins:
             return "is missing" if code == self.n_present else "has a value that is new or rare"
         if self.cuts is None:
             level = (self.field.levels or [])[code]
-            return f"is {'at most ' * self.is_ordered}{level!r}"
+            return f"is at most {level!r}" if self.is_ordered else f"is {level!r}"
         if code == self.n_present - 1 and not self.are_values:
             return "is present"
         cut = self.field.written(self.cuts[code])
@@ -169,9 +170,8 @@ def _without_rare_levels(field: Field, column: Column, groups: PerRow | None) ->
     least = rows_of_a_common_level(len(column))
     if len(column.distinct[1]) <= _MOST_LEVELS:
         least = min(least, FEWEST_SHOWN_ROWS)
-    return field.only(
-        level_sizes(field.positions(column), len(field.levels or ()), groups) >= least
-    )
+    sizes = level_sizes(field.positions(column), len(field.levels or ()), groups)
+    return field.only(sizes >= least)
 
 
 def subgroup_column(X: Table, subgroups: Any) -> tuple[int, Column]:

@@ -228,10 +228,10 @@ def with_round_cuts(binning: Binning, X: Table) -> Binning:
             for at in {rank - 1, rank} & set(range(len(old))):
                 reach = abs(old[at] - value) / 2
                 if is_whole:
-                    ends = np.floor([old[at]] * 2)
+                    lows[at] = highs[at] = np.floor(old[at])
                 else:
-                    ends = (old[at] - reach, old[at] + reach)
-                lows[at], highs[at] = ends
+                    lows[at] = old[at] - reach
+                    highs[at] = old[at] + reach
         ranges = zip(old.tolist(), lows.tolist(), highs.tolist(), strict=True)
         cuts[j] = np.unique([_roundest(*each, values, is_whole) for each in ranges])
     for j in np.flatnonzero(binning.n_thresholds).tolist():

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -103,16 +104,13 @@ class Field:
         if self.kind == TIME:
             moment = last_moment(value if digits is None else value // 1)
             with suppress(ValueError, OverflowError, KeyError):  # a zone or a year out of reach
-                name = self.zone_name
-                if name[:1] in "+-":
-                    zone = datetime.strptime(name, "%z").tzinfo
-                else:
-                    zone = ZoneInfo(name)
-                return datetime.fromisoformat(f"{moment}Z").astimezone(zone).isoformat()
+                return self._in_own_zone(moment)
             text = str(moment).removesuffix(".000000").removesuffix("T00:00:00")
-            return text + ("Z" if self.zone in (UTC, LOCAL) and "T" in text else "")
+            is_in_utc = self.zone in (UTC, LOCAL) and "T" in text
+            return f"{text}Z" if is_in_utc else text
         if self.kind in (DURATION, CLOCK):
-            return "-" * int(value < 0) + str(timedelta(seconds=abs(value)))
+            sign = "-" if value < 0 else ""
+            return f"{sign}{timedelta(seconds=abs(value))}"
         if self.origin:
             text = str(self.origin + int(value // 1))
         else:
@@ -122,6 +120,12 @@ class Field:
                 text = f"{value:.{digits}g}"
         return f"{self.notation.prefix}{text}{self.notation.suffix}" if self.notation else text
 
+    def _in_own_zone(self, moment: np.datetime64) -> str:
+        name = self.zone_name
+        is_offset = name[:1] in "+-"
+        zone = datetime.strptime(name, "%z").tzinfo if is_offset else ZoneInfo(name)
+        return datetime.fromisoformat(f"{moment}Z").astimezone(zone).isoformat()
+
     def numbers(self, column: Column) -> Array:
         """Return floats, with NaN for gaps."""
         if self.kind == EMPTY:
@@ -129,15 +133,19 @@ class Field:
         if self.kind == RANK:
             ranks = self.positions(column)
             return np.where(ranks < len(self.levels or ()), ranks, np.nan)
-        numbers = column.numbers() if column.is_ordered else column.boxed_numbers
+
+        numbers = column.typed_numbers()
         if numbers is None:
             numbers = self._read_cells(column)
         elif not self.is_plain or column.kind != NUMBER:
             self._require_kind(column, numbers, column.kind if column.is_ordered else NUMBER)
-        if not self.origin:
-            return numbers
+        return self._from_origin(column, numbers) if self.origin else numbers
+
+    def _from_origin(self, column: Column, numbers: PerRow) -> Array:
+        """Subtract the origin from each integer before it is rounded to a float."""
         codes, values = column.distinct
-        exact = [np.nan if (n := exact_integer(v)) is None else n - self.origin for v in values]
+        integers = [exact_integer(value) for value in values]
+        exact = [np.nan if each is None else each - self.origin for each in integers]
         shifted = np.array([*exact, np.nan], dtype=np.float64)[codes]
         return np.where(np.isnan(shifted), numbers.astype(np.float64) - self.origin, shifted)
 
@@ -217,7 +225,8 @@ class Field:
             reading = self._read_cell(value)
             if reading and self.kind in (reading.kind, ORDERED):
                 self._require_zone(column, reading.zone, value)
-                numbers[code] = reading.value * (1e9 if self.kind != reading.kind == CLOCK else 1)
+                in_nanoseconds = reading.kind == CLOCK and self.kind != CLOCK
+                numbers[code] = reading.value * 1e9 if in_nanoseconds else reading.value
             elif not (self.is_loose and holds_no_value(value)):
                 odd.append(value)
         if odd and self.strays_are_gaps and not any(map(self._is_in_another_notation, odd)):
@@ -320,17 +329,20 @@ def infer_field(column: Column, weights: PerRow | None, max_levels: int, *, mark
     if column.kind == RANK and not marked:
         return Field(RANK, [saveable(level) for level in column.order()], unlisted=0.0)
     is_loose = column.kind == LOOSE and not marked
-    if is_loose and (numbers := column.boxed_numbers) is not None:
+    numbers = column.boxed_numbers if is_loose else None
+    if numbers is not None:
         return _ordered_field(column, Field(is_loose=True, notation=Notation([".", ","])), numbers)
     if not column.distinct[1]:
         return Field(EMPTY)
-    if is_loose and (field := _written_field(column)):
+    field = _written_field(column) if is_loose else None
+    if field:
         return _ordered_field(column, field, field.numbers(column))
     field = frequent_levels(column, weights, max_levels, fold=is_loose)
     counts = _counts(column)
     n_values = len(counts)
     n_rows = counts.sum()
-    is_useless = (counts == 1).sum() > n_rows / 2 or (is_loose and (field.unlisted or 0) > 0.5)
+    n_singles = (counts == 1).sum()
+    is_useless = n_singles > n_rows / 2 or (is_loose and (field.unlisted or 0) > 0.5)
     if is_useless and n_values > _FEW_VALUES and not marked:
         probed = column.distinct[1][:_PROBED] if is_loose else []
         in_parts = [v for v in probed if _IN_PARTS.fullmatch(str(v))]
@@ -364,7 +376,8 @@ def _ordered_field(column: Column, field: Field, numbers: PerRow) -> Field:
             origin = 0
         else:
             origin = cells.exact_integer(middle) or 0
-        return replace(field, origin=origin * (abs(origin) > _LARGEST_EXACT_INTEGER // 2))
+        is_large = abs(origin) > _LARGEST_EXACT_INTEGER // 2
+        return replace(field, origin=origin if is_large else 0)
     return field
 
 
@@ -384,35 +397,35 @@ def _written_field(column: Column) -> Field | None:
     """Return the field if the cells are meant as ordered values, and refuse any doubt."""
     counts = dict(zip(column.distinct[1], _counts(column).tolist(), strict=True))
     values = [value for value in counts if not holds_no_value(value)]
-    if not any(parse(v).readings or _DATE_LIKE.fullmatch(str(v)) for v in values[:_PROBED]):
+    if _are_plainly_names(values):
         return None
-    if len(values) > _PROBED and all(_is_numbered_name(value) for value in values[:_PROBED]):
-        return None  # it spares reading thousands of them
+
+    # Are enough of the cells meant as numbers or dates?
     parsed = {value: each for value in values if (each := parse(value)).readings}
     meant = [value for value in values if value in parsed or _DATE_LIKE.fullmatch(str(value))]
-    n_meant = sum(counts[value] for value in meant)
-    n_rows = sum(counts[value] for value in values)
-    share = max(len(meant) / len(values), n_meant / n_rows)
+    share_of_values = len(meant) / len(values)
+    share_of_rows = sum(counts[value] for value in meant) / sum(counts[value] for value in values)
     has_many = len(meant) > _FEW_VALUES
     texts = [value.strip(SPACES) for value in meant if isinstance(value, str)]
     # Whole numbers, alone or with a word, are often names: "store 17", "12A", a ticket's number.
     is_telling = has_many and any(re.search(r"\d[-/.,:]\d", text) for text in texts[:_PROBED])
-    if share < (0.5 if is_telling else _NEARLY_ALL) or _are_codes(texts):
+    least_share = 0.5 if is_telling else _NEARLY_ALL
+    if max(share_of_values, share_of_rows) < least_share or _are_codes(texts):
         return None
+
+    # Is what stands around them a unit, or a part of a name?
     units = Counter(each.unit for each in parsed.values())
-    unit = max(units, key=lambda u: (bool(CURRENCY.fullmatch(u)), units[u], u), default="")
+    unit = _commonest_unit(units)
     usual = next((each for each in parsed.values() if each.unit == unit), Parsed({}))
-    is_worded = usual.prefix and not CURRENCY.fullmatch(usual.prefix.strip().casefold())
-    is_lettered = len(units) > 1 and any(re.fullmatch("[ac-fh-jn-z]", each) for each in units)
-    are_names = is_worded or is_lettered or len(units) > _FEW_UNITS
-    if are_names and (usual.prefix.isalpha() or not is_telling):
+    if _are_parts_of_names(usual.prefix, units) and (usual.prefix.isalpha() or not is_telling):
         return None
-    votes = Counter((r.kind, way) for each in parsed.values() for way, r in each.readings.items())
-    (kind, _), most = max(votes.items(), key=lambda each: each[1], default=((TIME, ""), 0))
-    ways = [way for way in WAYS if votes[kind, way] == most]
+
+    # Does one notation read them all?
+    kind, ways = _commonest_ways(parsed.values())
     example = next((text for text in texts if not _STANDARD.fullmatch(text)), "")
     first = Notation(ways[:1], usual.prefix, usual.suffix, example)
-    read = {v: r for v, each in parsed.items() if (r := first.read(each)) and r.kind == kind}
+    readings = {value: first.read(each) for value, each in parsed.items()}
+    read = {value: each for value, each in readings.items() if each and each.kind == kind}
     odd = [value for value in values if value not in read]
     if not (has_many or (kind == TIME and read)):
         # Only a mark for a gap, a unit or the like explains why so few numbers came as text.
@@ -420,23 +433,62 @@ def _written_field(column: Column) -> Field | None:
         if odd or (kind == NUMBER and not is_explained):
             return None
     if odd:
-        raise ValueError(
-            f"Column {column.name!r} looks like {kind}, but no one notation reads {quoted(odd)}"
-            f"{f' as well as {quoted(read)}' * bool(read)}. Write its cells alike, "
-            f"{'years with four digits, ' * (kind == TIME)}and those without a value as missing; "
-            f"or convert it to {kind}. {AS_NAMES}."
-        )
-    could_be_thousands = ways == [".", ","] and all(
-        map(_has_thousands_or_is_zero, read, read.values())
-    )
+        raise _mixed_notations(column.name, kind, odd, list(read))
+
+    # Of the ways that read every cell, keep those that the column as a whole allows.
+    all_have_points = all(map(_has_thousands_or_is_zero, read, read.values()))
+    could_be_thousands = ways == [".", ","] and all_have_points
     ways = _settled(column.name, ways, list(parsed.items()), unit)
-    example = example or (texts[0] if kind == NUMBER and "." not in ways else "")
-    zone = min(reading.zone for reading in read.values())  # local, else naive, else UTC
+    if not example and kind == NUMBER and "." not in ways:
+        example = texts[0]
     needs_a_point = could_be_thousands and ways == ["."]
     notation = replace(first, ways=ways, example=masked(example), needs_a_point=needs_a_point)
     if kind == TIME:
         notation = replace(notation, sure_times=_sure_times(column.name, notation, parsed))
+    zone = min(reading.zone for reading in read.values())  # local, else naive, else UTC
     return Field(kind, zone=zone, is_loose=True, notation=notation)
+
+
+def _are_plainly_names(values: list[Any]) -> bool:
+    """Judge by the first few, which spares reading thousands of them."""
+    first = values[:_PROBED]
+    if not any(parse(value).readings or _DATE_LIKE.fullmatch(str(value)) for value in first):
+        return True
+    return len(values) > _PROBED and all(map(_is_numbered_name, first))
+
+
+def _commonest_unit(units: Counter[str]) -> str:
+    """A currency comes before any other."""
+
+    def rank(unit: str) -> tuple[bool, int, str]:
+        return bool(CURRENCY.fullmatch(unit)), units[unit], unit
+
+    return max(units, key=rank, default="")
+
+
+def _are_parts_of_names(prefix: str, units: Counter[str]) -> bool:
+    is_worded = bool(prefix) and not CURRENCY.fullmatch(prefix.strip().casefold())
+    is_lettered = len(units) > 1 and any(re.fullmatch("[ac-fh-jn-z]", unit) for unit in units)
+    return is_worded or is_lettered or len(units) > _FEW_UNITS
+
+
+def _commonest_ways(parsed: Iterable[Parsed]) -> tuple[str, list[str]]:
+    """Return the kind of value and the ways to read it that take the most cells."""
+    votes: Counter[tuple[str, str]] = Counter()
+    for each in parsed:
+        votes.update((reading.kind, way) for way, reading in each.readings.items())
+    (kind, _), most = max(votes.items(), key=lambda item: item[1], default=((TIME, ""), 0))
+    return kind, [way for way in WAYS if votes[kind, way] == most]
+
+
+def _mixed_notations(name: str, kind: str, odd: list[Any], read: list[Any]) -> ValueError:
+    others = f" as well as {quoted(read)}" if read else ""
+    years = "years with four digits, " if kind == TIME else ""
+    return ValueError(
+        f"Column {name!r} looks like {kind}, but no one notation reads {quoted(odd)}{others}. "
+        f"Write its cells alike, {years}and those without a value as missing; or convert it to "
+        f"{kind}. {AS_NAMES}."
+    )
 
 
 def _has_thousands_or_is_zero(cell: Any, reading: Reading) -> bool:
@@ -470,7 +522,8 @@ def _is_date(text: str) -> bool:
 def _are_codes(texts: list[str]) -> bool:
     digits = [text for text in texts if text.isdecimal()]
     is_padded = any(len(text) > 1 and text[0] == "0" for text in digits)
-    return is_padded and len(set(map(len, digits))) == 1 and 2 * len(digits) > len(texts)
+    have_one_length = len(set(map(len, digits))) == 1
+    return is_padded and have_one_length and 2 * len(digits) > len(texts)
 
 
 def _settled(name: str, ways: list[str], parsed: list[tuple[Any, Parsed]], unit: str) -> list[str]:
@@ -517,7 +570,8 @@ def frequent_levels(
     spellings: defaultdict[Any, defaultdict[Any, float]] = defaultdict(partial(defaultdict, float))
     counts: defaultdict[Any, int] = defaultdict(int)
     for value, mass, count in zip(values, masses.tolist(), _counts(column).tolist(), strict=True):
-        key = level = saveable(value.strip(SPACES) if trim and isinstance(value, str) else value)
+        level = saveable(value.strip(SPACES) if trim and isinstance(value, str) else value)
+        key = level
         # Single letters are often codes in which case matters.
         if fold and isinstance(level, str):
             if len(level.strip()) > 1:
@@ -535,15 +589,16 @@ def frequent_levels(
         # Rounding makes a tie a tie whatever order the weights were added in.
         return -round(mass, 9), by_value(value)
 
-    names = {key: min(map(by_mass, s.values(), s))[1][1] for key, s in spellings.items()}
-    listed = sorted(names, key=lambda key: by_mass(sum(spellings[key].values()), names[key]))[
-        :limit
-    ]
+    def heaviest_spelling(key: Any) -> Any:
+        return min(spellings[key], key=lambda spelling: by_mass(spellings[key][spelling], spelling))
+
+    names = {key: heaviest_spelling(key) for key in spellings}
+    ranked = sorted(names, key=lambda key: by_mass(sum(spellings[key].values()), names[key]))
+    listed = ranked[:limit]
     aliases = {each: names[key] for key in listed for each in spellings[key] if each != names[key]}
     # A level that was seen once stands for those not yet seen (Good and Turing).
-    unlisted = 1 - sum(counts[key] for key in listed if counts[key] > 1) / (
-        sum(counts.values()) or 1
-    )
+    n_recurring = sum(counts[key] for key in listed if counts[key] > 1)
+    unlisted = 1 - n_recurring / (sum(counts.values()) or 1)
     levels = sorted(map(names.__getitem__, listed), key=by_value)
     return Field(CATEGORY, levels, unlisted, aliases=aliases or None)
 

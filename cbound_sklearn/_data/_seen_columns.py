@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from .._utils import Array, PerRow, Table, saved_as
+from .._utils import PerRow, Table, saved_as
 from ._cells import LOCAL, NAIVE, NUMBER, TIME, UTC, bare, marks_a_gap, meaning, read_cell, saveable
 from ._columns import CATEGORY, LOOSE, Column, get_columns
 from ._few_rows import level_sizes, one_row_a_group, rows_of_a_common_level
@@ -220,7 +220,7 @@ def type_in_words(kind: str, zone: str) -> str:
 
 def _types_in(column: Column) -> set[str]:
     """A missing value has none. Nor have lists and dicts, which are for the user's steps."""
-    numbers: Array | None = column.numbers() if column.is_ordered else column.boxed_numbers
+    numbers = column.typed_numbers()
     if numbers is not None:
         kind = column.kind if column.is_ordered else NUMBER
         zone = column.zone if kind == TIME else ""
@@ -229,11 +229,13 @@ def _types_in(column: Column) -> set[str]:
         return {type_in_words(kind, zone)}
     with suppress(TypeError):
         samples = {type(value): value for value in column.distinct[1]}.values()
-        is_text = [column.kind != LOOSE or isinstance(value, str) for value in samples]
-        readings = (
-            None if text else read_cell(v) for v, text in zip(samples, is_text, strict=True)
-        )
-        return {type_in_words(*(r.kind, r.zone) if r else (CATEGORY, "")) for r in readings}
+        found = set()
+        for value in samples:
+            is_text = column.kind != LOOSE or isinstance(value, str)
+            reading = None if is_text else read_cell(value)
+            kind, zone = (reading.kind, reading.zone) if reading else (CATEGORY, "")
+            found.add(type_in_words(kind, zone))
+        return found
     return set()
 
 
@@ -297,9 +299,9 @@ class SeenColumns:
 
 def describe_columns(X: Table, seen_columns: SeenColumns) -> dict[str, Any]:
     """Return the fitted attributes that are about the columns."""
-    found = {"_seen_columns": seen_columns} | (
-        {} if is_documents(X) else {"n_features_in_": X.shape[1]}
-    )
+    found: dict[str, Any] = {"_seen_columns": seen_columns}
+    if not is_documents(X):
+        found["n_features_in_"] = X.shape[1]
     names = read_once(X).names if is_frame(X) else []
     if names and all(isinstance(name, str) for name in names):
         found["feature_names_in_"] = np.array(names, dtype=object)
@@ -322,12 +324,15 @@ def check_columns(estimator: Any, X: Table) -> None:
         validate_data(estimator, X, reset=False, skip_check_array=True)
         return
     message = "The feature names should match those that were passed during fit.\n"
-    for names, what in (
-        (set(given) - set(fitted), "unseen at fit time"),
-        (set(fitted) - set(given), "seen at fit time, yet now missing"),
-    ):
+    unseen = set(given) - set(fitted)
+    lost = set(fitted) - set(given)
+    for names, what in [
+        (unseen, "unseen at fit time"),
+        (lost, "seen at fit time, yet now missing"),
+    ]:
         if names:
-            message += f"Feature names {what}:\n" + "".join(f"- {n}\n" for n in sorted(names)[:20])
+            message += f"Feature names {what}:\n"
+            message += "".join(f"- {name}\n" for name in sorted(names)[:20])
     if set(given) == set(fitted):
         moved = [name for name, was in zip_longest(given, fitted) if name != was]
         message += "Feature names must be in the same order as they were in fit.\n"

@@ -59,9 +59,9 @@ def _inner_has(method: str) -> Any:
 def on_all_rows(model: Any) -> Any:
     """A vote's own holdout would only take rows from it that the other models have."""
     vote = final_step(model)
-    if isinstance(vote, CBoundMajorityVote) and holds_out_unasked(
-        vote.objective, vote.certification
-    ):
+    if not isinstance(vote, CBoundMajorityVote):
+        return model
+    if holds_out_unasked(vote.objective, vote.certification):
         model = copy_of(model)
         final_step(model).set_params(certification=None)
     return model
@@ -283,9 +283,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         return self._install(fitted, data)
 
     def _install(self, fitted: CertifiedRule, data: Data) -> Self:
-        self._commit(
-            fitted, describe_columns(data.X, fitted.rule.seen_columns(data.rows, data.groups))
-        )
+        seen_columns = fitted.rule.seen_columns(data.rows, data.groups)
+        self._commit(fitted, describe_columns(data.X, seen_columns))
         return self
 
     def _arguments(
@@ -305,17 +304,14 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
 
     def _commit(self, fitted: CertifiedRule, columns: dict[str, Any]) -> None:
         """Replace all fitted state in one assignment, which not even Ctrl-C can split."""
-        self.__dict__ = (
-            self._unfitted_state()
-            | columns
-            | {
-                "_rule": fitted,
-                "estimator_": fitted.rule.estimator,
-                "certificate_": fitted.certificate,
-                "threshold_": fitted.rule.threshold,
-                "classes_": fitted.classes,
-            }
-        )
+        attributes = {
+            "_rule": fitted,
+            "estimator_": fitted.rule.estimator,
+            "certificate_": fitted.certificate,
+            "threshold_": fitted.rule.threshold,
+            "classes_": fitted.classes,
+        }
+        self.__dict__ = self._unfitted_state() | columns | attributes
 
     def predict(self, X: Table) -> Array:
         """Return the estimator's prediction, or under a target that of the threshold.

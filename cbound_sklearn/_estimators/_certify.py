@@ -197,15 +197,22 @@ def restate(
             "The model counted its rows by the columns that come out of the Pipeline's steps, "
             f"not by those of X. For subgroups, {wording.OTHER_ROUTES}."
         )
-    cured = ([ADAPTIVE_SEARCH] if n_candidates else []) + ([SEARCHED_DELTA] if delta else [])
+    cured = []
+    if n_candidates:
+        cured.append(ADAPTIVE_SEARCH)
+    if delta:
+        cured.append(SEARCHED_DELTA)
+
+    assumptions = list(own.assumptions)
+    if has_frozen_step(around.steps):
+        assumptions.append(wording.FROZEN_STEPS)
+    if len(around.steps) > len(fitted.provenance.steps):
+        assumptions.append(wording.SAME_STEPS)
+
     held_out = HeldOut(
-        [
-            *own.assumptions,
-            *([wording.FROZEN_STEPS] if has_frozen_step(around.steps) else []),
-            *([wording.SAME_STEPS] if len(around.steps) > len(fitted.provenance.steps) else []),
-        ],
-        Surroundings(n_candidates=price, is_time_series=around.is_time_series),
-        [reason for reason in own._reasons if reason not in cured],
+        assumptions=assumptions,
+        surroundings=Surroundings(n_candidates=price, is_time_series=around.is_time_series),
+        reasons=[reason for reason in own._reasons if reason not in cured],
         is_tested_in_time=any(sample.is_along_time for sample in fitted.samples),
     )
     samples = fitted.samples
@@ -261,9 +268,8 @@ def _with_counts_for(requested: RequestedClaims, model: BaseCertified, sample: S
     def completed(counts: Counts, block: int) -> Counts:
         if counts.confusion is None:
             nothing = np.zeros(0, dtype=np.intp)
-            return replace(
-                counts, confusion=Confusion.of(fitted.classes.tolist(), nothing, nothing)
-            )
+            no_counts = Confusion.of(fitted.classes.tolist(), nothing, nothing)
+            return replace(counts, confusion=no_counts)
         return counts
 
     def broken_down(counts: Counts, block: int) -> Counts:
@@ -332,7 +338,8 @@ def find_certified(wrapper: Any) -> tuple[BaseCertified, Surroundings]:
         splitter = get_routing_for_object(getattr(each, "cv", None))
         if splitter.consumes("split", ["groups"]) and not model._fitted().provenance.grouped:
             raise ValueError(GROUPS_OF_A_SEARCH)
-    _require_same_steps(model, found, in_pipeline=any(isinstance(e, Pipeline) for e in around))
+    in_pipeline = any(isinstance(e, Pipeline) for e in around)
+    _require_same_steps(model, found, in_pipeline=in_pipeline)
     return model, found
 
 
@@ -353,7 +360,8 @@ def _require_same_steps(
     if leak:
         raise ValueError(leak)
     now = digests(found.steps[n_added:])
-    if in_pipeline and not (len(now) == len(judged) and all(map(str.startswith, now, judged))):
+    are_same = len(now) == len(judged) and all(map(str.startswith, now, judged))
+    if in_pipeline and not are_same:
         raise ValueError(
             "The Pipeline's steps are not those that its CBoundMajorityVote was fitted after: one "
             "was changed or refitted, or another Pipeline shares one of them or the vote. Fit a "

@@ -455,26 +455,23 @@ class CBoundMajorityVote(
 
     def _commit(self, vote: FittedVote, stream: Stream | None, columns: dict[str, Any]) -> None:
         """Replace all fitted state in one assignment, which not even Ctrl-C can split."""
-        self.__dict__ = (
-            self._unfitted_state()
-            | columns
-            | {
-                "_vote": vote,
-                "_stream": stream,
-                "classes_": vote.classes,
-                "weights_": vote.weights.copy(),
-                "prior_": vote.prior.copy(),
-                "kl_divergence_": kl_divergence(vote.weights, vote.prior),
-                "c_bound_": vote.statistics.c_bound,
-                "gibbs_risk_": vote.statistics.gibbs_risk,
-                "disagreement_": vote.statistics.disagreement,
-                "joint_error_": vote.statistics.joint_error,
-                "objective_": vote.objective,
-                "alpha_": vote.alpha,
-                "n_iter_": vote.n_iter,
-                "certificate_": vote.certificate,
-            }
-        )
+        attributes = {
+            "_vote": vote,
+            "_stream": stream,
+            "classes_": vote.classes,
+            "weights_": vote.weights.copy(),
+            "prior_": vote.prior.copy(),
+            "kl_divergence_": kl_divergence(vote.weights, vote.prior),
+            "c_bound_": vote.statistics.c_bound,
+            "gibbs_risk_": vote.statistics.gibbs_risk,
+            "disagreement_": vote.statistics.disagreement,
+            "joint_error_": vote.statistics.joint_error,
+            "objective_": vote.objective,
+            "alpha_": vote.alpha,
+            "n_iter_": vote.n_iter,
+            "certificate_": vote.certificate,
+        }
+        self.__dict__ = self._unfitted_state() | columns | attributes
 
     def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows on which `predict` is right.
@@ -541,9 +538,8 @@ class CBoundMajorityVote(
         """Return the parameters, and if `deep` those of the stumps or of listed members."""
         params: dict[str, Any] = super().get_params(deep)
         if deep:
-            params |= {
-                f"voters__{key}": value for key, value in implicit_params(self.voters).items()
-            }
+            for key, value in implicit_params(self.voters).items():
+                params[f"voters__{key}"] = value
         return params
 
     def set_params(self, **params: Any) -> Self:
@@ -551,9 +547,15 @@ class CBoundMajorityVote(
 
         A listed member also answers to ``<name>__<parameter>``, as in `VotingClassifier`.
         """
-        nested = {key[8:]: params.pop(key) for key in list(params) if key.startswith("voters__")}
-        names = member_names(params.get("voters", self.voters)) - set(self.get_params(deep=False))
-        nested |= {key: params.pop(key) for key in list(params) if key.split("__")[0] in names}
+        voters = params.get("voters", self.voters)
+        members = member_names(voters) - set(self.get_params(deep=False))
+        nested = {}
+        for key in list(params):
+            if key.startswith("voters__"):
+                nested[key.removeprefix("voters__")] = params.pop(key)
+        for key in list(params):
+            if key.split("__")[0] in members:
+                nested[key] = params.pop(key)
         super().set_params(**params)
         if nested:
             self.voters = with_params(self.voters, nested)
@@ -610,11 +612,12 @@ class CBoundMajorityVote(
 
 def _named(voters: Any) -> list[tuple[str, Any]]:
     """Return the pairs of a well-formed list. Anything else is left for `fit` to report."""
-    is_list = isinstance(voters, list | tuple) and all(
-        isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
-        for pair in voters
-    )
-    return list(voters) if is_list else []
+    if not isinstance(voters, list | tuple):
+        return []
+    for pair in voters:
+        if not (isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)):
+            return []
+    return list(voters)
 
 
 def implicit_params(voters: Any) -> dict[str, Any]:

@@ -176,7 +176,8 @@ def _count_bound(models: Mapping[str, Any], data: Data, size: str | float) -> fl
     n_units = number_units(data.groups, len(data.y))[1]
     if isinstance(size, str) and all(isinstance(each, FrozenEstimator) for each in models.values()):
         return 1.0
-    n_bound = count_bound_rows(size if isinstance(size, float) else 1 / 3, size, Sizes(n_units, 2))
+    share = size if isinstance(size, float) else 1 / 3
+    n_bound = count_bound_rows(share, size, Sizes(n_units, 2))
     if not n_bound:
         raise ValueError(f"{n_units} rows or groups are too few to set any aside. It takes 30.")
     return n_bound

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._certificates import _wording as wording
 from .._certificates._backtests import Backtests
+from .._certificates._backtests._trial import Trial
 from .._certificates._certificate import Certificate
 from .._certificates._certifier import earlier_backtests, earlier_metrics, issue
 from .._certificates._claims import Wanted
@@ -140,9 +141,10 @@ def on_fresh_rows(
         rows = rows.with_metrics(model, X, wanted.metrics)
         first = rows.labelled.count(rows.typical, rows.answers)
 
-    backtests, backtested = Backtests.plan(rows.held_out, seed=0, has_twin=False).run(
-        lambda trial: rows.labelled.sample(trial, rows.answers.take(trial.scored))
-    )
+    def score(trial: Trial) -> Sample:
+        return rows.labelled.sample(trial, rows.answers.take(trial.scored))
+
+    backtests, backtested = Backtests.plan(rows.held_out, seed=0, has_twin=False).run(score)
     samples = [Sample.of_counts(first), *backtested]
     samples += earlier_backtests(model, samples, rows.held_out)
     findings = inspect(replace(rows.held_out, reasons=[*rows.held_out.reasons, *backtests.reasons]))
@@ -220,7 +222,8 @@ class _FreshRows:
         rows = self.typical
         hashes = self.held_out.copies
         if hashes is not None:
-            rows = np.sort(rows[np.unique(hashes[rows], return_index=True)[1]])
+            firsts = np.unique(hashes[rows], return_index=True)[1]
+            rows = np.sort(rows[firsts])
         own = reference(last, None)
         n_histograms = 0 if own is None else len(own.columns)
         rows = thinned(rows, groups, n_histograms, np.random.default_rng(0))
@@ -245,9 +248,8 @@ def _held_out(X: Table, truth: PerRow, time: Any, given: HeldOut) -> HeldOut:
     rows = np.arange(len(truth))
     data = Data(table, truth, None, given.groups, None)
     source = TrainingData(replace(data, has_groups=given.has_groups), truth[:0], truth)
-    held_out = source.with_time(time, given.surroundings).held_out(
-        given.surroundings, rows[:0], rows
-    )
+    source = source.with_time(time, given.surroundings)
+    held_out = source.held_out(given.surroundings, prior_rows=rows[:0], bound_rows=rows)
     return replace(held_out, assumptions=given.assumptions, needs_groups=given.needs_groups)
 
 
@@ -369,9 +371,8 @@ def _tally_partition(shared: tuple[Any, Surroundings, int], X: Table, y: Any) ->
     cells = Confusion.of(range(len(labels)), truth, predicted).cells
     names = labels.tolist()
     counts = Counter({(names[actual], names[said]): n for actual, said, n in cells})
-    held_out = _with_model(
-        _held_out(X, truth, time=False, given=HeldOut(surroundings=surroundings)), model, X
-    )
+    held_out = _held_out(X, truth, time=False, given=HeldOut(surroundings=surroundings))
+    held_out = _with_model(held_out, model, X)
     keys = held_out.keys
     if keys is None:
         return _Tally(counts=counts, sketches=[], shown=[], variety=0.0, traces=[], reasons=[])

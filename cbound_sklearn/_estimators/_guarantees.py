@@ -80,9 +80,9 @@ class GuaranteeMixin(BaseVote):
     def _bound(
         self, name: str, share: float, unlabeled: Unlabeled | None, calibrated: bool
     ) -> float:
-        return max(
-            NAMED_BOUNDS[name].bound(e[name], share, unlabeled) for e in self._evidence(calibrated)
-        )
+        named_bound = NAMED_BOUNDS[name]
+        by_sample = self._evidence(calibrated)
+        return max(named_bound.bound(evidence[name], share, unlabeled) for evidence in by_sample)
 
     def _methods(self, unlabeled: Unlabeled | None, calibrated: bool) -> list[str]:
         held = self._evidence(calibrated)[0]
@@ -249,7 +249,9 @@ class GuaranteeMixin(BaseVote):
         """
         share, unlabeled = self._spend(delta, X_unlabeled)
         names = [name for name in self._vote.samples[0].evidence if name in BOUNDS_ON_C]
-        require_option("method", method, ["theorem1", *names * (len(self._vote.classes) == 2)])
+        if len(self._vote.classes) != 2:
+            names = []
+        require_option("method", method, ["theorem1", *names])
 
         def bound(each: MomentEvidence) -> float:
             if method == "theorem1":

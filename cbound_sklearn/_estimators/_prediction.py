@@ -50,7 +50,8 @@ class PredictionMixin(BaseVote):
         if not is_dask(X):
             return finish(vote, self._centred_vote(X))
         check_columns(self, empty_like(X))
-        like = finish(vote, np.zeros((0, 1 if len(vote.classes) == 2 else len(vote.classes))))
+        n_scores = 1 if len(vote.classes) == 2 else len(vote.classes)
+        like = finish(vote, np.zeros((0, n_scores)))
         lazy: Array = map_partitions(
             partial(_on_partition, (vote, self._seen_columns), finish), X, like
         )
@@ -154,7 +155,9 @@ class PredictionMixin(BaseVote):
         """
         shares = self._fitted().distribution(self._centred_vote(X))
         draws = check_random_state(random_state).random_sample((len(shares), 1))
-        return np.asarray(self._vote.classes[(draws >= shares.cumsum(axis=1)[:, :-1]).sum(axis=1)])
+        upper_ends = shares.cumsum(axis=1)[:, :-1]
+        drawn_classes = (draws >= upper_ends).sum(axis=1)
+        return np.asarray(self._vote.classes[drawn_classes])
 
     def margins(self, X: Table, y: Any) -> Array:
         """Return the label's share of the vote minus the largest share of another class.

@@ -144,10 +144,7 @@ def measure(
     forfeited = bound_rows.forfeited
     if forfeited is not None:
         masses = bound_rows.units.masses
-        if masses is None:
-            mass = len(forfeited)
-        else:
-            mass = float(masses[forfeited].sum())
+        mass = len(forfeited) if masses is None else float(masses[forfeited].sum())
         record = replace(record, confusion=replace(record.confusion, forfeited=mass))
     if count_columns is not None:
         record = count_columns(record, (labels, answers.predicted))

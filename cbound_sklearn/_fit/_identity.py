@@ -91,9 +91,8 @@ def _has_same_evidence(certificate: Certificate, own: Certificate | None) -> boo
     keys = {*own.inputs, "losses"} - {"distinct", "backtests"}
     if any(certificate.inputs.get(key) != own.inputs.get(key) for key in keys):
         return False
-    return [each.errors for each in certificate.backtests] == [
-        each.errors for each in own.backtests
-    ]
+    errors = [backtest.errors for backtest in certificate.backtests]
+    return errors == [backtest.errors for backtest in own.backtests]
 
 
 def check_certificate_of(model: Any, certificate: object, *, ignore_steps: bool = False) -> None:

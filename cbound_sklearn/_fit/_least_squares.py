@@ -115,7 +115,8 @@ class _PenalisedLoss:
                     start=coef,
                 )
             # Choosing a voter uses about as much freedom again as weighing it.
-            return solution, 2 * self.support.sum() / self.support.shape[1] / rows.total
+            n_chosen = self.support.sum()
+            return solution, 2 * n_chosen / self.support.shape[1] / rows.total
         directions = self.layout.directions
         if directions is not None and directions.any():
             return self._minimise_with_signs(rows, start, directions)
@@ -206,10 +207,11 @@ class _PriorFit:
         return cls(loss, solution, leverage, sample, unseen, weights, slope, offsets, remix)
 
     def remixed(self) -> "_PriorFit":
-        given = self.unseen, self.sample.labels, self.weights, self.slope, self.offsets
-        remix = fit_remix(*given) / self.slope
+        labels = self.sample.labels
+        remix = fit_remix(self.unseen, labels, self.weights, self.slope, self.offsets) / self.slope
         # The prior on the remix shrinks it, which should not make the probabilities timid.
-        slope, _ = fit_softmax(self.unseen @ remix[1:] + remix[0], *given[1:3], with_offsets=False)
+        scores = self.unseen @ remix[1:] + remix[0]
+        slope, _ = fit_softmax(scores, labels, self.weights, with_offsets=False)
         return replace(self, slope=slope, offsets=remix[0], remix=remix[1:])
 
     def adjusted(self, coef: Coef) -> Array:
@@ -232,11 +234,11 @@ def _better_loss(plain: _PriorFit) -> _PriorFit:
     loss = plain.loss
     sample = plain.sample
     pilot = plain.loss.pilot
-    errors = sample.targets - plain.unseen, shortfalls(sample, plain.unseen)
-    whole, fair = (plain.weights @ np.square(each).sum(axis=1) for each in errors)
+    squared_loss = plain.weights @ np.square(sample.targets - plain.unseen).sum(axis=1)
+    one_sided_loss = plain.weights @ np.square(shortfalls(sample, plain.unseen)).sum(axis=1)
     is_cheap = len(pilot.rows) * len(pilot.columns) < _CHEAP_ENTRIES or sample.n_classes > 2
     least_share = _OVERSHOOT if is_cheap else _LARGE_OVERSHOOT
-    if pilot.rows.summary is not None or fair >= whole * (1 - least_share):
+    if pilot.rows.summary is not None or one_sided_loss >= squared_loss * (1 - least_share):
         return plain
     best = plain
     doubt = 1.0 if loss.is_balanced else _BENEFIT_OF_DOUBT
@@ -332,8 +334,14 @@ def _prepare(
             rows, problem.layout, ridge * penalty, settings.max_voters, with_constant=has_offset
         )
         columns = np.union1d([0], np.flatnonzero(support.any(axis=1)))
-        chosen = rows.select(columns), penalty[columns], features[columns]
-        pilot = fit_pilot(*chosen, settings.effort, adapt=False, least_ridge=ridge)
+        pilot = fit_pilot(
+            rows.select(columns),
+            penalty[columns],
+            features[columns],
+            settings.effort,
+            adapt=False,
+            least_ridge=ridge,
+        )
         pilot = replace(pilot, columns=columns)
         return _PenalisedLoss(
             problem=problem,
@@ -414,9 +422,8 @@ def _weigh(problem: WeighingProblem, *, one_sided: bool) -> Posterior:
     elif settings.max_voters is not None:
         ridge = 1.0
     elif problem.is_calibrated:
-        ridge = (
-            _MIXTURE_PRECISION * max(squares.variation / rows.total, 1e-6) / (rows.n_classes - 1)
-        )
+        noise = max(squares.variation / rows.total, 1e-6)
+        ridge = _MIXTURE_PRECISION * noise / (rows.n_classes - 1)
     else:
         ridge = squares.best_ridge()
         if problem.out_of_bag is not None:

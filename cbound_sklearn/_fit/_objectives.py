@@ -130,9 +130,11 @@ class MinCq(Objective):
         settings = problem.settings
         rows = pool(problem.parts)
         solution = solve_mincq(rows.moments, settings.mu, settings.effort, layout.directions)
-        q = np.maximum((1 / layout.n_columns + layout.by_voter(solution.coef)) / 2, 0)
+        signed_weights = layout.by_voter(solution.coef)
+        q = np.maximum((1 / layout.n_columns + signed_weights) / 2, 0)
         sizes = np.abs(solution.coef) * layout.n_columns
-        n_free = float(((sizes < 0.999) & ((sizes > 0.001) | (layout.signs == 0))).sum())
+        is_off_zero = (sizes > 0.001) | (layout.signs == 0)
+        n_free = float(((sizes < 0.999) & is_off_zero).sum())
         return Posterior(q, replace(solution, degrees=min(n_free, rows.total / 2)))
 
     def objection(self, settings: Settings, traits: Traits, n_classes: int) -> str | None:

@@ -124,9 +124,12 @@ class WeightTally:
             values = [np.ones(min(count, 1)) for count in counts]
             return cls(counts, float(weights is None), counts * 1.0, counts * 1.0, values)
         scale = float(weights.max())
-        sums = (np.bincount(labels, (weights / scale) ** power, n_classes) for power in (1, 2))
-        by_class = np.split(weights[np.argsort(labels, kind="stable")], np.cumsum(counts)[:-1])
-        return cls(counts, scale, next(sums), next(sums), list(map(_first_few, by_class)))
+        relative = weights / scale
+        totals = np.bincount(labels, relative, n_classes)
+        squares = np.bincount(labels, relative**2, n_classes)
+        in_order = weights[np.argsort(labels, kind="stable")]
+        by_class = np.split(in_order, np.cumsum(counts)[:-1])
+        return cls(counts, scale, totals, squares, [_first_few(each) for each in by_class])
 
     def among(self, codes: Array, n_classes: int) -> "WeightTally":
         """Return the tally for more classes, among which its own have these codes."""
@@ -141,12 +144,15 @@ class WeightTally:
         scale = max(self.scale, other.scale)
         ours = self.scale / (scale or 1)
         theirs = other.scale / (scale or 1)
+        values = [
+            _first_few(np.append(a, b)) for a, b in zip(self.values, other.values, strict=True)
+        ]
         return WeightTally(
             self.counts + other.counts,
             scale,
             self.totals * ours + other.totals * theirs,
             self.squares * ours**2 + other.squares * theirs**2,
-            [_first_few(np.append(a, b)) for a, b in zip(self.values, other.values, strict=True)],
+            values,
         )
 
 

@@ -110,16 +110,15 @@ class Tuner:
             rule = replace(rule, threshold=np.inf)
         notes = []
         if not targets[0].tests:
-            notes.append(
-                advise(
-                    target=target,
-                    delta=self.delta,
-                    expected=expected,
-                    samples=rates,
-                    n_units=n_bound,
-                    prior_per_bound=self.prior_per_bound,
-                )
+            advice = advise(
+                target=target,
+                delta=self.delta,
+                expected=expected,
+                samples=rates,
+                n_units=n_bound,
+                prior_per_bound=self.prior_per_bound,
             )
+            notes.append(advice)
         return Tuned(rule, list(targets), tuned.sweeps, notes)
 
     def _with_floors(self, tuned: Tuned, scored: list[Scored]) -> Tuned:

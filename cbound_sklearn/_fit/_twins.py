@@ -48,9 +48,8 @@ class Twins:
             answers = twin.answers(scored.vote)
             sample = labelled.sample(trial, answers)
             if trial.kind == COPIES:  # the named bounds rest on independent rows too
-                sample = replace(
-                    measure(twin, replace(proof, unseen=True), scored), counts=sample.counts
-                )
+                measured = measure(twin, replace(proof, unseen=True), scored)
+                sample = replace(measured, counts=sample.counts)
             return replace(sample, record=recorder.record(trial, answers))
 
         done, samples = Backtests.plan(self.held_out, self.setup.seed).run(score)

@@ -113,8 +113,9 @@ class FittedVote:
         n_rows = X.shape[0]
         n_voters = len(self.weights)
         n_classes = len(self.classes)
+        n_outputs = 1 if n_classes == 2 else n_classes
         require_memory(
-            24.0 * n_rows * n_voters * (1 if n_classes == 2 else n_classes),
+            24.0 * n_rows * n_voters * n_outputs,
             f"The votes of {n_voters:,} voters on {n_rows:,} rows",
             "Ask for fewer rows at a time.",
         )
@@ -177,11 +178,11 @@ class FittedVote:
     @cached_property
     def point(self) -> float | None:
         """What one whole point adds to the vote, if the vote was rounded to them."""
-        if not self.scale or (tables := self.voters.tables(self.coef)) is None:
+        tables = self.voters.tables(self.coef) if self.scale else None
+        if not self.scale or tables is None or tables.depth > MOST_QUESTIONS:
             return None
-        if tables.depth > MOST_QUESTIONS:
-            return None
-        return float(to_fixed_point(np.array(1 / (self.scale.per_log_odds * self.slope))))
+        points_per_vote = self.scale.per_log_odds * self.slope
+        return float(to_fixed_point(np.array(1 / points_per_vote)))
 
     def points(self, vote: Scores) -> Array:
         """Return the scorecard's total: the log-odds, unless there is a scale."""
@@ -285,7 +286,8 @@ class FittedVote:
         if self.pilot_coef is not None:
             pilot = self.layout.centred(self.voters.scorer(self.pilot_coef)(X, n_jobs))
             n_changed = int(losses(vote, winners(pilot)).sum())
-        return Unlabeled(len(vote), max(kappa - float(agreement_gaps(vote).mean()), 0.0), n_changed)
+        disagreement = kappa - float(agreement_gaps(vote).mean())
+        return Unlabeled(len(vote), max(disagreement, 0.0), n_changed)
 
 
 def _largest(losses: Array, names: Array, n: int) -> Array:
@@ -383,7 +385,8 @@ class Voter:
         if len(classes) == 2:
             verdict = str(classes[int(not complement)])
         else:
-            verdict = f"{'not ' * complement}{classes[self._label]}"
+            label = classes[self._label]
+            verdict = f"not {label}" if complement else f"{label}"
         return self._vote.voters.describe(self._column, verdict, complement=complement)
 
 
@@ -408,4 +411,5 @@ class VoterList(Sequence[Voter]):
 
     def __repr__(self) -> str:
         first = ", ".join(map(repr, self[:3]))
-        return f"<{len(self):,} voters: {first}{', ...' * (len(self) > 3)}>"
+        more = ", ..." if len(self) > 3 else ""
+        return f"<{len(self):,} voters: {first}{more}>"

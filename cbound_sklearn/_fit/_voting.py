@@ -213,10 +213,8 @@ class TrainingData:
             some = X.part(prior_rows) if len(prior_rows) else X
             skipped = row_numbers(some)
             variety = cache(partial(variety_of, some, skipped))
-            hashes = [
-                take_rows(each, data.kept)
-                for each in hashes_with_and_without(data.X, skipped, n_jobs)
-            ]
+            of_all_rows = hashes_with_and_without(data.X, skipped, n_jobs)
+            hashes = [take_rows(each, data.kept) for each in of_all_rows]
             sketch = Sketch.of(hashes[0], self.labels)
             if not data.has_groups:
                 keys = Keys(hashes[-1], self.labels, variety, sketch=None if skipped else sketch)
@@ -257,8 +255,16 @@ class TrainingData:
             n_rows = self.data.X.shape[0]
             X = SomeRows(self.data.X, None if len(some) == n_rows else chosen)
             params = {name: for_rows(it, chosen, n_rows) for name, it in self.data.params.items()}
-            given = X, labels, classes, weights, None if groups is None else groups[some], params
-            return setup.train(plan, *given, is_sample=len(some) < len(rows))
+            return setup.train(
+                plan,
+                X,
+                labels,
+                classes,
+                weights,
+                groups=None if groups is None else groups[some],
+                params=params,
+                is_sample=len(some) < len(rows),
+            )
 
         if not plan.samples_for_voters:
             return train(rows), weighting
@@ -356,7 +362,8 @@ class Split:
             held_out = source.held_out(setup.surroundings, prior_rows, judged, setup.n_jobs)
         imputation = None
         is_binned = family.traits.table_depth is not None
-        if is_binned and len(bound_rows) and (replay := held_out.replay):
+        replay = held_out.replay if is_binned and len(bound_rows) else None
+        if replay:
             imputation = Imputation.plan(setup.surroundings.steps, replay)
         return cls(setup, plan, source, prior_rows, bound_rows, notes, held_out, imputation)
 
@@ -401,6 +408,7 @@ class Split:
             on_bound = source.voted(voters, self.bound_rows, weighting, n_jobs)
             if on_prior is None and not on_bound.total:
                 on_bound = replace(on_bound, weights=None)
+        is_in_sample = plan.trains_members and on_prior is not None and trained.unseen_votes is None
         return Votes(
             voters,
             source.classes,
@@ -409,7 +417,7 @@ class Split:
             self.notes,
             bound_groups=None if groups is None else groups[self.bound_rows],
             out_of_bag=out_of_bag,
-            in_sample=plan.trains_members and on_prior is not None and trained.unseen_votes is None,
+            in_sample=is_in_sample,
             forfeited=self._forfeited,
             class_shift=weighting.class_shift,
         )
@@ -482,7 +490,8 @@ def fit_inner_vote(outer: Settings, family: Family, rows: PriorRows) -> InnerFit
     plan = make_plan(settings, family.traits, Sizes(n_rows, n_classes, in_memory=True))
     rows = replace(rows, cross_fit=True)
     fit = None
-    if plan.samples_for_voters and n_rows > (size := sample_size(rows.source.shape[1])):
+    size = sample_size(rows.source.shape[1]) if plan.samples_for_voters else n_rows
+    if n_rows > size:
         some = rows.part(draw(n_rows, size, np.random.default_rng(rows.seed)))
         fit = family.fit(replace(some, is_sample=True))
     if fit is None or fit.wants_all_rows:

@@ -130,9 +130,8 @@ def _weighing_problem(plan: Plan, votes: Votes) -> WeighingProblem:
     groups = votes.bound_groups
     layout = Layout(voters.n_columns, len(votes.classes), plan.signed, voters.directions())
     n_rows = 0 if votes.bound_rows is None else len(votes.bound_rows)
-    require_scores(
-        n_rows + min(len(votes.prior_rows or ()), SAMPLE_ROWS), layout.n_classes, _COPIES
-    )
+    n_scored = n_rows + min(len(votes.prior_rows or ()), SAMPLE_ROWS)
+    require_scores(n_scored, layout.n_classes, _COPIES)
     require_memory(
         8.0 * _COPIES * layout.n_voters,
         f"The weights of {layout.n_voters:,} voters for {layout.n_classes:,} classes",
@@ -257,9 +256,9 @@ def in_whole_points(
         return None
     voters, points = found
     # Half a point is exact in fixed point, so that equal totals are exactly equal votes.
-    unit = np.ldexp(
-        np.ldexp(1 / (np.abs(points).sum() or 1), FRACTION_BITS - 1) // 1, 1 - FRACTION_BITS
-    )
+    largest_unit = 1 / (np.abs(points).sum() or 1)
+    n_double_steps = np.ldexp(largest_unit, FRACTION_BITS - 1) // 1
+    unit = np.ldexp(n_double_steps, 1 - FRACTION_BITS)
     return voters, points * unit, float(1 / (factor * unit))
 
 
@@ -267,8 +266,15 @@ def _revoted(votes: Votes, rounded: Voters) -> Votes:
     """Return the votes of the rounded voters, which read the same bins."""
     if rounded is votes.voters:
         return votes
-    prior_rows, bound_rows = (
-        None if rows is None else replace(rows, votes=rounded.recall(votes.voters.keep(rows.votes)))
-        for rows in (votes.prior_rows, votes.bound_rows)
+
+    def revoted(rows: Rows | None) -> Rows | None:
+        if rows is None:
+            return None
+        return replace(rows, votes=rounded.recall(votes.voters.keep(rows.votes)))
+
+    return replace(
+        votes,
+        voters=rounded,
+        prior_rows=revoted(votes.prior_rows),
+        bound_rows=revoted(votes.bound_rows),
     )
-    return replace(votes, voters=rounded, prior_rows=prior_rows, bound_rows=bound_rows)

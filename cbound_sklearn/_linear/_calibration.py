@@ -53,6 +53,7 @@ def fit_softmax(
     offset_precision = _OFFSET_PRECISION * (2 if n_classes == 2 else 1)
     precision = np.append(_SLOPE_PRECISION, np.full(n_classes, offset_precision))
     free = slice(None) if with_offsets else slice(1)
+    # The flat position of each row's own class, which is faster to take than a pair of indices.
     own = labels.astype(np.intp) * n_rows + np.arange(n_rows)
     own_inputs = inputs.take(own)
 
@@ -62,7 +63,8 @@ def fit_softmax(
         mass = np.exp(logits)
         totals = mass.sum(axis=0)
         loss = (weights * (np.log(totals) - logits.take(own))).sum()
-        return float(precision @ (theta - centre) ** 2 / 2 + loss), mass / totals
+        penalty = precision @ (theta - centre) ** 2 / 2
+        return float(penalty + loss), mass / totals
 
     value, mass = evaluate(theta)
     for _ in range(50):
@@ -87,14 +89,18 @@ def fit_softmax(
             free = slice(1, None)
             value, mass = evaluate(theta)
             continue
-        while (trial := evaluate(theta - step))[0] > value + 1e-12 * abs(value):
+        trial = evaluate(theta - step)
+        while trial[0] > value + 1e-12 * abs(value):
             step /= 2
+            trial = evaluate(theta - step)
         theta = theta - step
         value, mass = trial
 
     slope = max(float(theta[0]), _LEAST_SLOPE)
     offsets = theta[1:] / slope
-    return slope, offsets[1:] - offsets[:1] if scores.shape[1] == 1 else offsets
+    if scores.shape[1] == 1:
+        return slope, offsets[1:] - offsets[:1]
+    return slope, offsets
 
 
 # --- Weigh a rare class up while the C-bound is minimised, and take that back in the offset.
@@ -135,7 +141,8 @@ def restored_weights(labels: PerRow, weights: PerRow, factors: PerClass, totals:
     if not is_held.any():
         return weights
     growth = np.divide(totals, found, out=np.zeros(len(totals)), where=is_held)
-    return np.asarray(weights * (growth / growth[is_held].min() / factors)[labels])
+    class_factors = growth / growth[is_held].min() / factors
+    return np.asarray(weights * class_factors[labels])
 
 
 # --- Let each class's score borrow from the others', by a multinomial fit on left-out scores.
@@ -174,14 +181,18 @@ def fit_remix(
 
     value, chances = evaluate(remix)
     for _ in range(_MOST_STEPS):
-        gradient = inputs.T @ (chances * weights[:, None] - wanted) + _PRECISION * (remix - centre)
-        hessian = stride * _curvature(inputs[some] * np.sqrt(weights[some, None]), chances[some])
+        residuals = chances * weights[:, None] - wanted
+        gradient = inputs.T @ residuals + _PRECISION * (remix - centre)
+        weighted_inputs = inputs[some] * np.sqrt(weights[some, None])
+        hessian = stride * _curvature(weighted_inputs, chances[some])
         hessian[np.diag_indices_from(hessian)] += _PRECISION
         step = np.linalg.solve(hessian, gradient.ravel()).reshape(remix.shape)
         if np.vdot(step, gradient) < 1e-4 * weights.sum():
             break
-        while (trial := evaluate(remix - step))[0] > value:
+        trial = evaluate(remix - step)
+        while trial[0] > value:
             step /= 2
+            trial = evaluate(remix - step)
         remix = remix - step
         value, chances = trial
     return np.asarray(remix)

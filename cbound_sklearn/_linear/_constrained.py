@@ -64,8 +64,10 @@ class MemberProblem:
         roots = np.sqrt(spectrum.eigenvalues + ridge) - np.sqrt(ridge)
         basis = np.asarray(spectrum.basis)
         factor = (basis * roots) @ basis.T + np.sqrt(ridge) * np.eye(len(coef))
-        u = nnls(factor, factor @ (coef[:, 0] / self.scale), maxiter=50 * len(coef) + 100)[0]
-        return Solution((self.scale * u)[:, None], degrees=min(degrees, float((u > 0).sum())))
+        unconstrained = factor @ (coef[:, 0] / self.scale)
+        u = nnls(factor, unconstrained, maxiter=50 * len(coef) + 100)[0]
+        n_positive = float((u > 0).sum())
+        return Solution((self.scale * u)[:, None], degrees=min(degrees, n_positive))
 
 
 # --- Ridge regression for two classes in which some coefficients have a set sign.
@@ -85,31 +87,39 @@ class _Problem:
     def solve(self, free: Array, start: Coef) -> Array:
         columns = np.flatnonzero(free)
         coef = np.zeros_like(start)
-        given = self.rows.select(columns), self.penalty[columns], self.ridge, self.effort
-        coef[columns] = solve_ridge(*given, start[columns]).coef
+        rows = self.rows.select(columns)
+        solution = solve_ridge(rows, self.penalty[columns], self.ridge, self.effort, start[columns])
+        coef[columns] = solution.coef
         return coef
 
     def measure(self, coef: Coef) -> tuple[float, Array]:
         """Return the loss, and half its downhill slope."""
         rows = self.rows
-        descent = rows.cross - rows.gram_product(coef) - self.ridge * self.penalty[:, None] * coef
+        shrinkage = self.ridge * self.penalty[:, None] * coef
+        descent = rows.cross - rows.gram_product(coef) - shrinkage
         return rows.total - float(np.vdot(coef, rows.cross + descent)), descent[:, 0]
 
     def bold_step(self, free: Array, coef: Coef) -> Array:
         """Drop all the wrong signs at once. That is quick, and nearly always downhill."""
-        while (wrong := self.signs * (coef := self.solve(free, coef))[:, 0] < 0).any():
-            free = free & ~wrong
-        return coef
+        while True:
+            coef = self.solve(free, coef)
+            has_wrong_sign = self.signs * coef[:, 0] < 0
+            if not has_wrong_sign.any():
+                return coef
+            free = free & ~has_wrong_sign
 
     def safe_step(self, free: Array, coef: Coef) -> Array:
         """Stop where the first sign would turn, which is never uphill (Lawson and Hanson, 1974)."""
-        while len(wrong := np.flatnonzero(self.signs * (aim := self.solve(free, coef))[:, 0] < 0)):
+        while True:
+            aim = self.solve(free, coef)
+            wrong = np.flatnonzero(self.signs * aim[:, 0] < 0)
+            if not len(wrong):
+                return aim
             rooms = coef[wrong, 0] / (coef - aim)[wrong, 0]
             coef = within_signs(coef + rooms.min() * (aim - coef), self.signs)
             blocked = wrong[rooms == rooms.min()]
             coef[blocked] = 0
             free = free & ~np.isin(np.arange(len(free)), blocked)
-        return aim
 
 
 def within_signs(coef: Coef, signs: PerColumn) -> Array:
@@ -157,7 +167,8 @@ def _gram_column(rows: Rows, layout: Layout, entry: int) -> Array:
     if n_scores == 1:
         return column[:, 0]
     # A voter for one class takes from all the others what it gives to that one.
-    return np.outer(column, (np.arange(n_scores) == entry % n_scores) - 1 / n_scores).ravel()
+    by_score = (np.arange(n_scores) == entry % n_scores) - 1 / n_scores
+    return np.outer(column, by_score).ravel()
 
 
 def _gram_diagonal(rows: Rows, layout: Layout) -> Array:
@@ -197,7 +208,8 @@ def select_voters(
         if gains.max() <= 1e-12 * rows.total:
             break
         entry = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))  # the first, despite rounding
-        column = _gram_column(rows, layout, entry) - factor[:step].T @ factor[:step, entry]
+        explained = factor[:step].T @ factor[:step, entry]
+        column = _gram_column(rows, layout, entry) - explained
         factor[step] = column / np.sqrt(norms[entry])
         fits -= factor[step] * fits[entry] / np.sqrt(norms[entry])
         norms -= factor[step] ** 2
@@ -263,7 +275,8 @@ def solve_mincq(
         return Solution((centre + reach)[:, None] / n)
 
     # x = n·q stays feasible throughout. Rows 0 and 1 of the pairs are the lower and upper bounds.
-    x = centre + reach * (share * largest * n - margins @ centre) / (margins @ reach)
+    missing_margin = share * largest * n - margins @ centre
+    x = centre + reach * missing_margin / (margins @ reach)
     sides = np.array([[1.0], [-1.0]])
     limits = np.array([low, high])
     duals = np.full((2, n), np.abs(gram @ x).max() + 1e-6)
@@ -279,14 +292,16 @@ def solve_mincq(
         # Mehrotra's scheme: a step that aims at zero gap shows how far the real one can aim.
         aim = np.zeros((2, n))
         for is_corrector in (False, True):
-            pulls = np.column_stack([(sides * aim / slacks).sum(axis=0) - gradient, margins])
-            free, along = cho_solve(factor, pulls, check_finite=False).T
+            right_sides = np.column_stack([(sides * aim / slacks).sum(axis=0) - gradient, margins])
+            free, along = cho_solve(factor, right_sides, check_finite=False).T
             move = free - along * (margins @ free) / (margins @ along)
             dual_move = (aim - duals * sides * move) / slacks - duals
             step = 0.995 * min(_room(slacks, sides * move), _room(duals, dual_move))
             if not is_corrector:
-                reached = ((slacks + step * sides * move) * (duals + step * dual_move)).sum()
-                aim = (reached / gap) ** 3 * gap / (2 * n) - sides * move * dual_move
+                new_slacks = slacks + step * sides * move
+                reached = (new_slacks * (duals + step * dual_move)).sum()
+                centring = (reached / gap) ** 3 * gap / (2 * n)
+                aim = centring - sides * move * dual_move
         x = x + step * move
         duals = duals + step * dual_move
     return Solution(x[:, None] / n, effort.max_iter, error)

@@ -147,14 +147,17 @@ def leads(scores: Scores, labels: PerRow) -> Array:
     """Return the label's score minus that of each other class, of shape (n_rows, K - 1)."""
     if scores.shape[1] == 1:
         return np.where(labels[:, None], scores, -scores)
-    rivals = (labels[:, None].astype(np.intp) + np.arange(1, scores.shape[1])) % scores.shape[1]
-    own = np.take_along_axis(scores, labels[:, None].astype(np.intp), axis=1)
+    n_classes = scores.shape[1]
+    codes = labels[:, None].astype(np.intp)
+    rivals = (codes + np.arange(1, n_classes)) % n_classes
+    own = np.take_along_axis(scores, codes, axis=1)
     return own - np.take_along_axis(scores, rivals, axis=1)
 
 
 def losses(scores: Scores, labels: PerRow) -> PerRow:
     """Return whether the vote fails on each row. A tie is a failure."""
-    return np.asarray(~(leads(scores, labels) > _TIE).all(axis=1))
+    is_right = (leads(scores, labels) > _TIE).all(axis=1)
+    return np.asarray(~is_right)
 
 
 # --- Feature matrices that are multiplied a block of rows at a time.
@@ -247,9 +250,10 @@ class ClassVotes(VoteMatrix):
         return row_chunks(self.n_rows, _CLASS_BLOCK_ENTRIES // self.n_columns)
 
     def product(self, coef: Coef) -> Scores:
-        totals = np.concatenate(
-            [np.hstack([mass @ coef for mass in self._masses(rows)]) for rows in self._chunks()]
-        )
+        by_chunk = []
+        for rows in self._chunks():
+            by_chunk.append(np.hstack([mass @ coef for mass in self._masses(rows)]))
+        totals = np.concatenate(by_chunk)
         return np.asarray(totals - totals.mean(axis=1, keepdims=True))
 
     def transposed_product(self, values: Array) -> Coef:
@@ -263,10 +267,7 @@ class ClassVotes(VoteMatrix):
     def gram(self, weights: PerRow | None) -> Array:
         total = np.zeros((self.n_columns, self.n_columns))
         for rows in self._chunks():
-            if weights is None:
-                root = 1.0
-            else:
-                root = np.sqrt(weights[rows])[:, None]
+            root = 1.0 if weights is None else np.sqrt(weights[rows])[:, None]
             voting = np.zeros((rows.stop - rows.start, self.n_columns))
             for mass in self._masses(rows):
                 scaled = mass * root
@@ -332,7 +333,8 @@ class Layout:
     @property
     def shape(self) -> tuple[int, int]:
         """The shape of the coefficients."""
-        return self.n_columns, self.n_classes if self.signed and self.n_classes > 2 else 1
+        n_scores = self.n_classes if self.signed and self.n_classes > 2 else 1
+        return self.n_columns, n_scores
 
     @property
     def n_voters(self) -> int:
@@ -410,10 +412,11 @@ def gap_sums(vote: Scores, labels: PerRow, weights: PerRow | None) -> Array:
 def statistics_from_sums(sums: Array, n_samples: int, n_classes: int) -> VoteStatistics:
     kappa = 1 - 1 / n_classes
     risk_gap, disagreement_gap, squared_gap = (sums[1:] / (sums[0] or 1.0)).tolist()
+    joint_error = None if n_classes == 2 else kappa**2 - 2 * kappa * risk_gap + squared_gap
     return VoteStatistics(
         gibbs_risk=kappa - risk_gap,
         disagreement=kappa - disagreement_gap,
-        joint_error=None if n_classes == 2 else kappa**2 - 2 * kappa * risk_gap + squared_gap,
+        joint_error=joint_error,
         n_samples=n_samples,
         n_classes=n_classes,
         risk_gap=risk_gap,
@@ -435,8 +438,11 @@ def round_to_simplex_grid(q: PerVoter, n_samples: int) -> tuple[Array, float]:
     n_parts = min(max(math.isqrt(n_samples), 2 * len(q), 11), 99) | 1
     counts = np.floor(q * n_parts)
     remainders = (q * n_parts - counts).round(9)
-    counts[np.argsort(-remainders, kind="stable")[: n_parts - int(counts.sum())]] += 1
-    return counts / n_parts, math.log(math.comb(n_parts + len(q) - 1, n_parts))
+    n_left = n_parts - int(counts.sum())
+    largest_remainders = np.argsort(-remainders, kind="stable")[:n_left]
+    counts[largest_remainders] += 1
+    n_points = math.comb(n_parts + len(q) - 1, n_parts)
+    return counts / n_parts, math.log(n_points)
 
 
 def stored_code_length(coef: Coef) -> float:
@@ -444,4 +450,5 @@ def stored_code_length(coef: Coef) -> float:
     n = coef.size
     k = np.count_nonzero(coef)
     # (n + 1)·C(n, k) = 1/B(k + 1, n - k + 1)
-    return float(k * (FRACTION_BITS + 1) * math.log(2) - betaln(k + 1, n - k + 1))
+    for_values = k * (FRACTION_BITS + 1) * math.log(2)
+    return float(for_values - betaln(k + 1, n - k + 1))

@@ -51,19 +51,15 @@ def one_sided_features(
     # Each class is then a two-class problem, whose targets ±1 are 2·target + shift.
     shift = np.zeros((len(penalty), 1))
     shift[0] = 2 / rows.n_classes - 1
-    solutions, leverages = zip(
-        *(
-            _newton(
-                replace(rows, labels=(rows.labels == label).astype(np.int8), n_classes=2),
-                penalty,
-                ridge,
-                effort,
-                2 * start[:, [label]] + shift,
-            )
-            for label in range(rows.n_classes)
-        ),
-        strict=True,
-    )
+    solutions = []
+    leverages = []
+    for label in range(rows.n_classes):
+        is_of_class = (rows.labels == label).astype(np.int8)
+        against_the_rest = replace(rows, labels=is_of_class, n_classes=2)
+        own_start = 2 * start[:, [label]] + shift
+        solution, leverage = _newton(against_the_rest, penalty, ridge, effort, own_start)
+        solutions.append(solution)
+        leverages.append(leverage)
     coef = (np.hstack([solution.coef for solution in solutions]) - shift) / 2
     n_iter = max(s.n_iter for s in solutions)
     shortfall = max(s.shortfall for s in solutions)
@@ -82,11 +78,14 @@ def _newton(
     weights = rows.row_weights
     signs = rows.targets[:, 0]
     ridges = ridge * penalty
-    coef = aim = coef if directions is None else within_signs(coef, directions)
+    if directions is not None:
+        coef = within_signs(coef, directions)
+    aim = coef
     slack = 1 - signs * rows.votes.product(coef)[:, 0]
 
     def loss(slack: PerRow, coef: Coef) -> float:
-        return float(weights @ np.maximum(slack, 0) ** 2 + ridges @ coef[:, 0] ** 2)
+        squared_hinge = weights @ np.maximum(slack, 0) ** 2
+        return float(squared_hinge + ridges @ coef[:, 0] ** 2)
 
     value = loss(slack, coef)
     progress = np.inf
@@ -106,9 +105,9 @@ def _newton(
             ).coef
         direction = aim - coef
         gain = signs * rows.votes.product(direction)[:, 0]
-        pull = ridges @ (coef * direction)[:, 0]
-        stiffness = ridges @ direction[:, 0] ** 2
-        step = _line_search(slack, gain, weights, pull, stiffness)
+        penalty_gradient = ridges @ (coef * direction)[:, 0]
+        penalty_hessian = ridges @ direction[:, 0] ** 2
+        step = _line_search(slack, gain, weights, penalty_gradient, penalty_hessian)
         if directions is not None:  # signs could turn beyond the aim
             step = min(step, 1.0)
         coef = coef + step * direction
@@ -123,32 +122,38 @@ def _newton(
 
     leverage = 0.0
     if len(active):
-        charged = rows.take(active)
+        active_rows = rows.take(active)
         free = np.arange(len(coef))
         if directions is not None:
             free = free[(directions == 0) | (aim[:, 0] != 0)]
-        given = charged.select(free), penalty[free], ridge, effort, coef[free]
-        leverage = solve_ridge(*given, count_degrees=True).degrees / charged.total
+        solution = solve_ridge(
+            active_rows.select(free), penalty[free], ridge, effort, coef[free], count_degrees=True
+        )
+        leverage = solution.degrees / active_rows.total
     unfinished = len(active) and progress > effort.tol**2
     return Solution(coef, max(n_iter, 1), progress**0.5 if unfinished else 0.0), leverage
 
 
 def _line_search(
-    slack: PerRow, gain: PerRow, weights: PerRow, pull: float, stiffness: float
+    slack: PerRow, gain: PerRow, weights: PerRow, penalty_gradient: float, penalty_hessian: float
 ) -> float:
-    """Find the root of an increasing, piecewise linear slope by safeguarded Newton steps."""
+    """Find the root of an increasing, piecewise linear gradient by safeguarded Newton steps."""
     low = 0.0
     high = np.inf
     step = 1.0
     for _ in range(40):
-        left = slack - step * gain
-        charged = weights * gain * (left > 0)
-        slope = pull + step * stiffness - charged @ left
-        curvature = stiffness + charged @ gain
-        if abs(slope) <= 1e-12 * curvature:
+        slack_left = slack - step * gain
+        active_gain = weights * gain * (slack_left > 0)
+        gradient = penalty_gradient + step * penalty_hessian - active_gain @ slack_left
+        hessian = penalty_hessian + active_gain @ gain
+        if abs(gradient) <= 1e-12 * hessian:
             break
-        low, high = (step, high) if slope < 0 else (low, step)
-        step -= slope / curvature
+
+        if gradient < 0:
+            low = step
+        else:
+            high = step
+        step -= gradient / hessian
         if not low < step < high:
             step = (low + min(high, 2 * low + 2)) / 2
     return float(step)
@@ -176,7 +181,8 @@ def one_sided_few(
         errors = shortfalls(rows, centred(rows.votes.product(coef)))
         moved = coef - shrinkage.anchor
         gradient = ridges * moved - rows.votes.transposed_product(centred(weights * errors))
-        return float((weights * errors**2).sum() + (ridges * moved**2).sum()), 2 * gradient[support]
+        loss = (weights * errors**2).sum() + (ridges * moved**2).sum()
+        return float(loss), 2 * gradient[support]
 
     result = minimize(
         objective,
@@ -265,19 +271,16 @@ def _descend(
         last = np.maximum(size, 1e-300)
         size = _dots(descent, guided)
         # Polak and Ribière's rule, which starts afresh when progress is slow.
-        direction = guided + direction * np.maximum(size - overlap, 0) / last * bool(
-            n_iter % _RESTART
-        )
+        momentum = direction * np.maximum(size - overlap, 0) / last
+        direction = guided + momentum if n_iter % _RESTART else guided
         gains = sample.votes.product(direction)
-        stiffness = _dots(ridges * direction, direction)
-        factor = rows.total / (sample.total or 1.0)
         step = _step_lengths(
             sample=sample,
-            factor=factor,
+            factor=rows.total / (sample.total or 1.0),
             scores=scores,
             gains=gains,
-            slope=-_dots(descent, direction),
-            stiffness=stiffness,
+            gradient=-_dots(descent, direction),
+            penalty_hessian=_dots(ridges * direction, direction),
         )
         coef = coef + step * direction
         scores = scores + step * gains
@@ -294,20 +297,26 @@ def _dots(first: Array, second: Array) -> Array:
 
 
 def _step_lengths(
-    sample: Rows, factor: float, scores: Scores, gains: Scores, slope: Array, stiffness: Array
+    sample: Rows,
+    factor: float,
+    scores: Scores,
+    gains: Scores,
+    gradient: Array,
+    penalty_hessian: Array,
 ) -> Array:
-    """Return how far each score should move, by Newton's method from this slope at the start.
+    """Return how far each score should move, by Newton's method from this gradient at the start.
 
-    A row of the sample stands for `factor` rows, and `stiffness` is the penalty's curvature.
+    A row of the sample stands for `factor` rows.
     """
-    step = np.zeros_like(slope)
-    start = None
+    step = np.zeros_like(gradient)
+    first_descent = None
     weights = sample.row_weights
     for _ in range(_LINE_STEPS):
-        pulls = charged(scores + step * gains, sample.labels, weights)[0]
-        pull = factor * _dots(pulls, gains)
-        if start is None:
-            start = pull
-        curvature = factor * weights @ np.square(gains * (pulls != 0))
-        step = step - (slope + step * stiffness + start - pull) / (curvature + stiffness + 1e-300)
+        residuals = charged(scores + step * gains, sample.labels, weights)[0]
+        descent = factor * _dots(residuals, gains)
+        if first_descent is None:
+            first_descent = descent
+        gradient_here = gradient + step * penalty_hessian + first_descent - descent
+        loss_hessian = factor * weights @ np.square(gains * (residuals != 0))
+        step = step - gradient_here / (loss_hessian + penalty_hessian + 1e-300)
     return step

@@ -66,9 +66,8 @@ class GaussianPrior:
         some = prior_rows.thinned(32)
         deviation = self.lead_deviations(some.votes, some.labels).mean()
         size = np.sqrt(np.square(some.votes.product(self.centre)).mean())
-        return replace(
-            self, spread=float(size / deviation) if min(size, deviation) > 1e-12 else 1.0
-        )
+        spread = float(size / deviation) if min(size, deviation) > 1e-12 else 1.0
+        return replace(self, spread=spread)
 
     def pilot_coefficients(self, layout: Layout) -> Coef:
         """Return the coefficients of the vote at the centre, as a fitted vote would store them."""
@@ -127,7 +126,8 @@ def thinned_columns(penalty: PerColumn, features: PerColumn, n_kept: int) -> tup
     """Keep about so many of each feature's thresholds. Also return how many each stands for."""
     _, first, features = np.unique(features, return_index=True, return_inverse=True)
     stride = np.maximum(np.round(penalty / n_kept), 1).astype(np.intp)
-    columns = np.flatnonzero((np.arange(len(penalty)) - first[features]) % stride == stride // 2)
+    rank_in_feature = np.arange(len(penalty)) - first[features]
+    columns = np.flatnonzero(rank_in_feature % stride == stride // 2)
     return columns, stride[columns]
 
 
@@ -152,7 +152,8 @@ def reweigh(rows: Rows, penalty: PerColumn, features: PerColumn) -> Array:
         return penalty
     squares = np.bincount(owners, squares, len(first))
     known = np.bincount(owners, known, len(first))
-    relevance = (squares * known.sum() / squares.sum() + _PRIOR_DEGREES) / (known + _PRIOR_DEGREES)
+    rescaled = squares * known.sum() / squares.sum()
+    relevance = (rescaled + _PRIOR_DEGREES) / (known + _PRIOR_DEGREES)
     return np.asarray(penalty / relevance[features])
 
 
@@ -232,7 +233,8 @@ def screen(rows: Rows, penalty: PerColumn, features: PerColumn) -> Screened:
     order = np.random.default_rng(0).permutation(len(rows))
     folds = np.array_split(order, min(_N_FOLDS, len(rows)))
     if rows.total >= _MANY_ROWS:
-        folds = [folds[0][: round(_MOST_HELD_OUT * max(len(rows) / rows.total, 1))]]
+        n_held_out = round(_MOST_HELD_OUT * max(len(rows) / rows.total, 1))
+        folds = [folds[0][:n_held_out]]
     parts = [rows.take(np.sort(fold)) for fold in folds]
     growers = [_Grower(rows.take(np.setdiff1d(order, fold)), penalty, features) for fold in folds]
     held_out = stack(parts)
@@ -244,9 +246,8 @@ def screen(rows: Rows, penalty: PerColumn, features: PerColumn) -> Screened:
         fit = shares @ (scores * held_out.targets).sum(1)
         size = shares @ np.square(scores).sum(1)
         errors = held_out.targets - scores * max(fit, 0) / max(size, 1e-300)
-        return _Trial(
-            ridge, growers[0].columns, coefs, scores, shares * np.square(errors).sum(axis=1)
-        )
+        losses = shares * np.square(errors).sum(axis=1)
+        return _Trial(ridge, growers[0].columns, coefs, scores, losses)
 
     path: list[tuple[int, _Trial]] = []
     best = 0
@@ -273,7 +274,8 @@ def screen(rows: Rows, penalty: PerColumn, features: PerColumn) -> Screened:
         excess = trial.losses - path[best][1].losses
         if abs(excess.sum()) < _TIE:  # or rounding would decide how large the model is
             continue
-        deviations = excess.sum() / (excess.std() * np.sqrt(len(excess)) + 1e-300)
+        standard_error = excess.std() * np.sqrt(len(excess)) + 1e-300
+        deviations = excess.sum() / standard_error
         if deviations <= 0:
             best = len(path) - 1
             strikes = 0
@@ -379,14 +381,25 @@ def fit_pilot(
 
     problem = CentredProblem(rows, penalty, method)
     is_tall = method == "direct" and rows.total >= _TALL * len(penalty) and screened is None
-    if adapt and is_tall and len(penalty) > _QUICK_VOTERS and 2 * len(kept) < len(penalty):
+    is_worth_thinning = len(penalty) > _QUICK_VOTERS and 2 * len(kept) < len(penalty)
+    if adapt and is_tall and is_worth_thinning:
         thin = replace(rows, summary=rows.moments).select(kept)
         guiding = CentredProblem(thin, penalty[kept] / strides, method)
         guide = Spectrum.of(guiding, method)
         ridge = guide.best_ridge(guiding.cross, guiding.variation, rows.total)
         solution = solve_ridge(rows, penalty, ridge, effort)
-        unseen = _left_out(rows, solution, guide, ridge, by_weight=True)
-        return Pilot(columns, penalty, ridge, solution, problem, guide, *unseen, is_thinned=True)
+        sample, scores = _left_out(rows, solution, guide, ridge, by_weight=True)
+        return Pilot(
+            columns=columns,
+            penalty=penalty,
+            ridge=ridge,
+            solution=solution,
+            problem=problem,
+            guide=guide,
+            sample=sample,
+            unseen_scores=scores,
+            is_thinned=True,
+        )
 
     spectrum = Spectrum.of(problem, method)
     if screened is not None:

@@ -164,11 +164,14 @@ class Spectrum:
         ridges = RIDGES[:, None]
         values = self.eigenvalues
         floor = 1e-9 * n_rows
-        penalised = np.maximum(variation - (squares / (values + ridges)).sum(axis=1), floor)
-        residual = np.maximum(penalised - (squares * ridges / (values + ridges) ** 2).sum(1), floor)
+        explained = (squares / (values + ridges)).sum(axis=1)
+        penalised = np.maximum(variation - explained, floor)
+        penalty = (squares * ridges / (values + ridges) ** 2).sum(1)
+        residual = np.maximum(penalised - penalty, floor)
         degrees = 1 + (values / (values + ridges)).sum(axis=1)
         spare = np.maximum(1 - _DEGREES_INFLATION * degrees / n_rows, 1e-9)
-        cost = np.log(residual / spare**2 * penalised) + np.log1p(values / ridges).sum(1) / n_rows
+        log_determinant = np.log1p(values / ridges).sum(1)
+        cost = np.log(residual / spare**2 * penalised) + log_determinant / n_rows
         # On a flat stretch take the largest ridge, whatever the rounding.
         return float(RIDGES[np.flatnonzero(cost <= cost.min() + 1e-9)[-1]])
 

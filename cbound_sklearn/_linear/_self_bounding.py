@@ -130,8 +130,10 @@ def minimise_bound(
         here = at(values, kl, pretend)
         if here >= 1:
             return here, np.zeros_like(logits)
-        slopes = (np.array([at(values + h, kl, pretend) for h in np.diag(_STEPS)]) - here) / _STEPS
-        by_q = gradient(slopes)[support] + (at(values, kl + 1e-5, pretend) - here) / 1e-5 * ratios
+        nudged = np.array([at(values + step, kl, pretend) for step in np.diag(_STEPS)])
+        by_statistic = (nudged - here) / _STEPS
+        by_kl = (at(values, kl + 1e-5, pretend) - here) / 1e-5
+        by_q = gradient(by_statistic)[support] + by_kl * ratios
         return here, q[support] * (by_q - q[support] @ by_q)
 
     n_iter = 0
@@ -151,7 +153,8 @@ def minimise_bound(
             shortfall = float(np.abs(result.jac).sum())
         return np.asarray(result.x)
 
-    risks = measure(prior)[1](np.array([1.0, 0, 0, 0]))[support]
+    _, gradient_at_prior = measure(prior)
+    risks = gradient_at_prior(np.array([1.0, 0, 0, 0]))[support]
     starts = [-strength * (risks - risks.min()) for strength in _GIBBS_STRENGTHS]
     current = starts[0]
     for pretend in _PRETENDED_ROWS:

@@ -1,5 +1,6 @@
 """Allow for days. Their rows share a weekday and the weather, so they are not independent."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -55,12 +56,12 @@ class Days:
         distinct, which = np.unique(periods[rows], return_inverse=True)
         are_days = variation.clock.is_calendar and variation.is_short
         pieces = []
-        for span in row_chunks(len(distinct), -(-len(distinct) // _MOST_PIECES)):
+        periods_a_piece = math.ceil(len(distinct) / _MOST_PIECES)
+        for span in row_chunks(len(distinct), periods_a_piece):
             n_periods = span.stop - span.start
-            day = None
-            if are_days and n_periods == 1:
-                day = float(distinct[span.start])
-            pieces.append(cls(rows[(which >= span.start) & (which < span.stop)], n_periods, day))
+            day = float(distinct[span.start]) if are_days and n_periods == 1 else None
+            is_inside = (which >= span.start) & (which < span.stop)
+            pieces.append(cls(rows[is_inside], n_periods, day))
         return pieces
 
     def count(self, variation: Variation) -> float:

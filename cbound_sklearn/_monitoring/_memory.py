@@ -53,7 +53,8 @@ def variety_shown_by(sketch: Sketch | None) -> float:
     if sketch is None or sketch.n_rows < 2:
         return 0.0
     counts = sketch.rows()[1]
-    n_equal_pairs = (1 + counts @ (counts - 1) / 2) * 2.0**64 / sketch.cut
+    n_pairs_in_sketch = 1 + counts @ (counts - 1) / 2
+    n_equal_pairs = n_pairs_in_sketch * 2.0**64 / sketch.cut
     return float(np.log(sketch.n_rows**2 / 2 / n_equal_pairs))
 
 
@@ -119,9 +120,8 @@ class RowMemory:
         others = np.delete(np.arange(len(self.keys)), places)
         n_surplus = len(others) + len(distinct) - capacity
         if n_surplus > 0:
-            others = np.sort(
-                others[np.argsort(self.last_update[others], kind="stable")][n_surplus:]
-            )
+            oldest_first = others[np.argsort(self.last_update[others], kind="stable")]
+            others = np.sort(oldest_first[n_surplus:])
         at = np.searchsorted(self.keys[others], distinct)
         memory = RowMemory(
             variety,

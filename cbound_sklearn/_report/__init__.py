@@ -132,9 +132,11 @@ def build_report(
         labels = model._fitted().classes[rows.truth]
         X, y = (take_rows(rows.X, rows.known), labels) if len(labels) else (X, None)
     card = _scorecard(model, inner)
+    card_columns = None
+    if card:
+        card_columns = {key: list(map(_or_none, cells)) for key, cells in card.to_dict().items()}
     more = {
-        "scorecard": card
-        and {key: list(map(_or_none, each)) for key, each in card.to_dict().items()},
+        "scorecard": card_columns,
         "score_bands": score_bands(model, certificate, inner),
         "monitor": state and state.summary(),
     }
@@ -142,9 +144,9 @@ def build_report(
     if isinstance(model, BaseVote) and y is not None:
         summary["statistics"]["given_rows"] = vote_on_rows(model, X, y)
     is_whole = bool(inner and inner._fitted().point)
-    bands = summary["score_bands"] and bands_section(
-        summary["score_bands"], summary["certificate"], is_whole
-    )
+    bands = None
+    if summary["score_bands"]:
+        bands = bands_section(summary["score_bands"], summary["certificate"], is_whole)
     measures = record.measures if record else None
     sections = [
         *validation_sections(
@@ -183,7 +185,8 @@ def _state_of(monitor: Any, model: BaseCertified) -> MonitorState:
 
 def _scorecard(model: Any, inner: BaseVote | None) -> Scorecard | None:
     vote = inner._fitted() if inner else None
-    if not (vote and (tables := vote.voters.tables(vote.coef))) or tables.depth > MOST_QUESTIONS:
+    tables = vote.voters.tables(vote.coef) if vote else None
+    if not (vote and tables) or tables.depth > MOST_QUESTIONS:
         return None
     # Listing the lines of a very wide model would take longer than all the rest.
     is_short = tables.varies.sum() <= _MOST_LINES and len(vote.classes) <= _MOST_CLASSES

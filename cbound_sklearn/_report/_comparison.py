@@ -106,15 +106,17 @@ class Comparison:
         measured = self.measured
         pairs = list(combinations(self._best_first(), 2))
         ends = [self.difference(*pair) for pair in pairs]
+        if is_higher_better(self.metric):
+            proved = [low > 0 for low, _ in ends]
+        else:
+            proved = [high < 0 for _, high in ends]
         return {
             "first": [first for first, _ in pairs],
             "second": [second for _, second in pairs],
             "difference": [measured[first] - measured[second] for first, second in pairs],
             "low": [low for low, _ in ends],
             "high": [high for _, high in ends],
-            "proved": [
-                low > 0 if is_higher_better(self.metric) else high < 0 for low, high in ends
-            ],
+            "proved": proved,
         }
 
     def to_frame(self, backend: Any = "pandas") -> Any:

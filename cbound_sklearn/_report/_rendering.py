@@ -67,21 +67,25 @@ def _lines(section: Section) -> list[str]:
     lines = [section.title, "-" * len(section.title)]
     lines += [textwrap.fill(text, _WIDTH) for text in (section.lead, *section.paragraphs) if text]
     lines += [textwrap.fill(f"- {text}", _WIDTH, subsequent_indent="  ") for text in section.items]
-    lines += [
-        line for table in section.tables for line in ("", *_text_table(table, wraps=section.wraps))
-    ]
-    return [*lines, "", textwrap.fill(section.footnote, _WIDTH)] if section.footnote else lines
+    for table in section.tables:
+        lines += ["", *_text_table(table, wraps=section.wraps)]
+    if section.footnote:
+        lines += ["", textwrap.fill(section.footnote, _WIDTH)]
+    return lines
 
 
 def _wrapped(row: Sequence[str], width: int) -> Grid:
     first, *rest = textwrap.wrap(row[0].translate(PLAIN_SIGNS), width) or [""]
-    return [[first, *row[1:]], *([f"  {more}", *[""] * (len(row) - 1)] for more in rest)]
+    blanks = [""] * (len(row) - 1)
+    return [[first, *row[1:]], *([f"  {more}", *blanks] for more in rest)]
 
 
 def _text_table(table: Grid, *, wraps: bool) -> list[str]:
     if wraps:
-        taken = sum(2 + max(map(len, column)) for column in list(zip(*table, strict=True))[1:])
-        table = [line for row in table for line in _wrapped(row, max(_WIDTH - 4 - taken, 30))]
+        _, *other_columns = zip(*table, strict=True)
+        taken = sum(2 + max(map(len, column)) for column in other_columns)
+        width = max(_WIDTH - 4 - taken, 30)
+        table = [line for row in table for line in _wrapped(row, width)]
     rows = [[one_line(printable(cell), 2 * _WIDTH) for cell in row] for row in table]
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     return [
@@ -123,7 +127,8 @@ def prepare_displays(
 ) -> Displays:
     """Compute what the pictures show, which needs no matplotlib."""
     displays: Displays = {}
-    if certificate is not None and (backtest := BacktestDisplay._compute(certificate)):
+    backtest = None if certificate is None else BacktestDisplay._compute(certificate)
+    if backtest:
         displays["backtest"] = backtest
     # The named bounds and the curves of thresholds rest on the model's own bound rows.
     is_own = certificate is not None and not certificate._is_fresh
@@ -135,10 +140,12 @@ def prepare_displays(
             displays["margins"] = MarginDisplay(model.margins(X, y), model.statistics(X, y))
     elif is_own and model._fitted().samples[0].sweeps and certificate and certificate.n_samples:
         displays["thresholds"] = ThresholdDisplay._compute(model)
-    if inner is not None and (curves := contribution_curves(vote := inner._fitted(), None)):
-        displays["contributions"] = ContributionDisplay(
-            curves, [], vote.classes, log_odds=vote.slope
-        )
+    if inner is not None:
+        vote = inner._fitted()
+        curves = contribution_curves(vote, None)
+        if curves:
+            display = ContributionDisplay(curves, [], vote.classes, log_odds=vote.slope)
+            displays["contributions"] = display
     return displays
 
 

@@ -134,8 +134,13 @@ class Scorecard:
             grid.append([line.range, *points, f"{line.share:.1%}", *self._evidence_cells(index)])
         n_left = len(self) + 1 - len(grid)
         rest = f"The model's scorecard() has {n_left:,} more lines. max_voters makes it shorter."
-        parts = [self._instructions], (), [grid], rest * bool(n_left)
-        return Section("Scorecard", "", *parts, wraps=True)
+        return Section(
+            "Scorecard",
+            paragraphs=[self._instructions],
+            tables=[grid],
+            footnote=rest if n_left else "",
+            wraps=True,
+        )
 
     def _evidence_cells(self, index: int) -> list[str]:
         if not self._evidence:
@@ -171,7 +176,8 @@ def _evidence(lines: list[Line], event: int) -> dict[str, list[Any]]:
     for feature in np.unique(owners[owners >= 0]):
         own = owners == feature
         is_hidden[own], pools = pooled_lines(rows[own])
-        pooled = np.rint(np.column_stack([np.bincount(pools, each) for each in counts[own].T]))
+        by_pool = [np.bincount(pools, each) for each in counts[own].T]
+        pooled = np.rint(np.column_stack(by_pool))
         shares = _class_shares(pooled[pooled.any(axis=1)], totals)
         information[own] = (shares[:, 0] - shares[:, 1]) @ _weight_of_evidence(shares)
     counts = np.where(is_hidden[:, None], np.nan, np.rint(counts))
@@ -188,7 +194,8 @@ def _evidence(lines: list[Line], event: int) -> dict[str, list[Any]]:
 
 def _class_shares(counts: Array, totals: Array) -> Array:
     """Half a row of each class keeps the evidence finite on a line that lacks one."""
-    return np.asarray((counts + 0.5 * (counts == 0).any(axis=1, keepdims=True)) / totals)
+    lacks_a_class = (counts == 0).any(axis=1, keepdims=True)
+    return np.asarray((counts + 0.5 * lacks_a_class) / totals)
 
 
 def _weight_of_evidence(shares: Array) -> Array:

@@ -55,7 +55,8 @@ class MonitorState:
         n_updates = len(self.ledger.history)
         if not n_updates:
             return "The monitor has had no update."
-        return in_words(self.ledger.verdict, f"rows of {n_updates:,} update{'s' * (n_updates > 1)}")
+        noun = "updates" if n_updates > 1 else "update"
+        return in_words(self.ledger.verdict, f"rows of {n_updates:,} {noun}")
 
     @property
     def findings(self) -> list[str]:
@@ -84,9 +85,16 @@ class MonitorState:
             if len(history) > _SHOWN_UPDATES
             else []
         )
-        parts = [text], first_few(self.findings, "findings"), tables * bool(history)
-        footnote = " ".join([*notes, *self.notes])
-        return Section("Monitoring", self.opening, *parts, footnote, "monitor", is_alarm)
+        return Section(
+            "Monitoring",
+            lead=self.opening,
+            paragraphs=[text],
+            items=first_few(self.findings, "findings"),
+            tables=tables if history else [],
+            footnote=" ".join([*notes, *self.notes]),
+            picture="monitor",
+            is_alarm=is_alarm,
+        )
 
     def text(self) -> str:
         return as_text([self.section()])
@@ -100,14 +108,18 @@ def _name(line: dict[str, Any]) -> str:
 
 
 def _cells(line: dict[str, Any]) -> list[str]:
-    indices = [(value, key[4:]) for key, value in line.items() if key.startswith("psi_")]
+    largest = ""
+    indices = [(value, key) for key, value in line.items() if key.startswith("psi_")]
+    if indices:
+        value, key = max(indices)
+        largest = f"{key.removeprefix('psi_')} {value:.3f}"
     return [
         _name(line),
         f"{line['n_rows']:,}",
         f"{line['n_labels']:,}",
         "" if line["error"] is None else f"{line['error']:.1%}",
         "" if line["score_psi"] is None else f"{line['score_psi']:.3f}",
-        "{1} {0:.3f}".format(*max(indices)) if indices else "",
+        largest,
         line["verdict"],
     ]
 
@@ -181,9 +193,9 @@ def _with_monitor(
         return verdict
     if monitor.ledger.verdict == CONSISTENT:
         return replace(verdict, paragraphs=[f"Monitoring: {monitor.opening}", *verdict.paragraphs])
-    earlier = "For rows like those that it was fitted on, it said: " * (
-        verdict.lead.startswith(headline(certificate)) and not certificate.withheld
-    )
+    earlier = ""
+    if verdict.lead.startswith(headline(certificate)) and not certificate.withheld:
+        earlier = "For rows like those that it was fitted on, it said: "
     paragraphs = [*monitor.findings[:3], earlier + verdict.lead, *verdict.paragraphs]
     return replace(verdict, lead=monitor.opening, paragraphs=paragraphs, is_alarm=True)
 
@@ -200,14 +212,10 @@ def _gaps(certificate: Certificate, whole: Confusion) -> Section:
         spreads = [np.ptp([rate for rate in each if rate is not None] or [0]) for each in rates]
         limits.append((gaps.title(name), gap_limits(*claim.ends), f"{max(spreads):.1%}"))
         if len(rates) == 1:
-            shown = zip(rates[0], map(_is_shown, gaps.parts(whole).values()), strict=True)
-            cells = [
-                f"{rate:.1%}" if is_shown and rate is not None else "" for rate, is_shown in shown
-            ]
-            for line, cell in zip(
-                by_value, [name.replace("_", " ").capitalize(), *cells], strict=True
-            ):
-                line.append(cell)
+            heading, *lines = by_value
+            heading.append(name.replace("_", " ").capitalize())
+            for line, rate, part in zip(lines, rates[0], gaps.parts(whole).values(), strict=True):
+                line.append(f"{rate:.1%}" if _is_shown(part) and rate is not None else "")
     text = (
         f"A gap is the difference in a rate between two values of {gaps.column}. The certified "
         "values hold together with the claims above. The rates of each value are measurements."
@@ -285,16 +293,14 @@ def _confusion(seen: dict[str, Confusion]) -> Section:
 def _matrix(name: str, confusion: Confusion) -> Grid:
     labels = list(map(str, confusion.labels))
     if len(labels) > _WIDEST_MATRIX:
-        mistakes = sorted((c for c in confusion.cells if c[0] != c[1]), key=lambda c: -c[2])[:10]
-        lines = [(labels[i], labels[j], _count(mass, confusion)) for i, j, mass in mistakes]
+        mistakes = [cell for cell in confusion.cells if cell[0] != cell[1]]
+        mistakes.sort(key=lambda cell: -cell[2])
+        lines = [(labels[i], labels[j], _count(mass, confusion)) for i, j, mass in mistakes[:10]]
         return [(f"{name}: truth", "Predicted", "Rows"), *lines]
-    return [
-        (name, *(f"Predicted {label}" for label in labels)),
-        *(
-            (f"Truly {label}", *(_count(mass, confusion) for mass in masses))
-            for label, masses in zip(labels, confusion.matrix().tolist(), strict=True)
-        ),
-    ]
+    grid = [[name, *(f"Predicted {label}" for label in labels)]]
+    for label, masses in zip(labels, confusion.matrix().tolist(), strict=True):
+        grid.append([f"Truly {label}", *(_count(mass, confusion) for mass in masses)])
+    return grid
 
 
 def _rates(seen: dict[str, tuple[Confusion, Measures]], *, is_unseen: bool) -> Section:
@@ -304,19 +310,14 @@ def _rates(seen: dict[str, tuple[Confusion, Measures]], *, is_unseen: bool) -> S
     names += ["Error of the commonest class", "Error of the model"]
     names += ["AUC" if len(first.labels) == 2 else "AUC, each class against the rest"]
     names += ["Gini", "KS", "Brier score" if len(first.labels) == 2 else "Brier score, halved"]
-    columns = [
-        [
-            f"{measures.n_rows:,}",
-            *(f"{share:.1%}" for share in confusion.margins[codes, 0] / confusion.total),
-            f"{confusion.commonest()[1]:.1%}",
-            f"{confusion.error().observed:.1%}",
-            *(
-                "" if each is None else f"{each:.3f}"
-                for each in (measures.auc, measures.gini, measures.ks, measures.brier)
-            ),
-        ]
-        for confusion, measures in seen.values()
-    ]
+    columns = []
+    for confusion, measures in seen.values():
+        base_rates = confusion.margins[codes, 0] / confusion.total
+        shares = [*base_rates, confusion.commonest()[1], confusion.error().observed]
+        column = [f"{measures.n_rows:,}", *(f"{share:.1%}" for share in shares)]
+        for value in (measures.auc, measures.gini, measures.ks, measures.brier):
+            column.append("" if value is None else f"{value:.3f}")
+        columns.append(column)
     text = "These were measured, and guarantee nothing about new rows."
     if not is_unseen:
         text += " The weights were fitted on the bound rows too, which flatters the model there."
@@ -339,13 +340,10 @@ def _calibration(bands: dict[str, Any], labels: list[Any], event: int) -> Sectio
         f"Rows are put in bands by the predicted probability of {what}. If it can be taken at "
         "face value, the last two columns agree, up to the noise of so few rows."
     )
-    tables = [
-        [
-            (name, "Predicted", "Observed"),
-            *((f"{n:,}", f"{said:.1%}", f"{found:.1%}") for n, said, found in lines),
-        ]
-        for name, lines in bands.items()
-    ]
+    tables = []
+    for name, lines in bands.items():
+        cells = [(f"{n_rows:,}", f"{said:.1%}", f"{found:.1%}") for n_rows, said, found in lines]
+        tables.append([(name, "Predicted", "Observed"), *cells])
     return Section("Calibration", paragraphs=[text], tables=tables)
 
 
@@ -400,7 +398,8 @@ def score_bands(
     vote = inner._fitted() if inner else None
     records = [sample.record for sample in fitted.samples if sample.blocks is None]
     samples = [each.label_counts for each in records if each and each.label_counts is not None]
-    if not (certificate and samples and (record := fitted.record)) or certificate.withheld:
+    record = fitted.record
+    if not (certificate and samples and record) or certificate.withheld:
         return None
     if certificate._is_fresh:  # these counts are from the model's own bound rows
         return None
@@ -422,14 +421,13 @@ def score_bands(
             log_odds -= fitted.undone_shift
         chances = expit(log_odds if event else -log_odds)
         ends = scale.even + scale.per_log_odds * log_odds if scale else chances
-    bands = [
-        {
+    bands = []
+    for (start, stop), band in sorted(zip(np.sort(ends).tolist(), found, strict=True)):
+        limits = {
             "from": start if math.isfinite(start) else None,
             "to": stop if math.isfinite(stop) else None,
         }
-        | _band_figures(band)
-        for (start, stop), band in sorted(zip(np.sort(ends).tolist(), found, strict=True))
-    ]
+        bands.append(limits | _band_figures(band))
     return {"event": fitted.classes.tolist()[event], "unit": unit, "bands": bands}
 
 
@@ -446,13 +444,15 @@ def bands_section(found: dict[str, Any], certificate: dict[str, Any], is_whole: 
     is_backtested = "backtests" in certificate["inputs"]
     rows = "random rows of the same source, with no backtest," if is_backtested else "new rows"
 
+    def written(end: float, step: int) -> str:
+        return str(math.floor(end) + step) if is_whole else f"{end:.4g}"
+
     def scores(start: float | None, stop: float | None) -> str:
         if unit == PROBABILITY:
             return f"{start:.2%} to {stop:.2%}"
-        low, high = (
-            None if end is None else math.floor(end) + extra if is_whole else f"{end:.4g}"
-            for end, extra in ((start, 1), (stop, 0))
-        )
+        # A band starts just above its lower end, which in whole points is at the next one.
+        low = None if start is None else written(start, 1)
+        high = None if stop is None else written(stop, 0)
         if low is None:
             return f"up to {high}"
         if high is None:
@@ -571,9 +571,9 @@ def _voters(top_voters: list[dict[str, Any]], model: dict[str, Any]) -> Section:
 
 def _model(model: dict[str, Any]) -> Section:
     classes = model["classes"]
-    listed = ", ".join(map(str, classes[:_LISTED_CLASSES])) + (
-        ", …" if len(classes) > _LISTED_CLASSES else ""
-    )
+    listed = ", ".join(map(str, classes[:_LISTED_CLASSES]))
+    if len(classes) > _LISTED_CLASSES:
+        listed += ", …"
     items = [
         " ".join(model["description"].split()),
         f"Classes ({len(classes):,}): {listed}",

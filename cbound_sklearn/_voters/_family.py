@@ -416,11 +416,9 @@ def hold_out(rows: PriorRows, share: float, rng: np.random.Generator) -> tuple[A
         units = np.arange(n_rows)
     else:
         units = np.unique(rows.groups, return_inverse=True)[1]
-    if len(rows.classes) == 2:
-        n_rarer = np.count_nonzero(rows.labels)
-    else:
-        n_rarer = n_rows / 2
-    enough = max(_MOST_HELD_OUT / n_rows, _RARER_HELD_OUT / max(min(n_rarer, n_rows - n_rarer), 1))
+    n_rarer = float(np.count_nonzero(rows.labels)) if len(rows.classes) == 2 else n_rows / 2
+    n_rarer = max(min(n_rarer, n_rows - n_rarer), 1)
+    enough = max(_MOST_HELD_OUT / n_rows, _RARER_HELD_OUT / n_rarer)
     n_units = int(units.max()) + 1
     share = min(share, enough)
     is_held = np.zeros(n_units, dtype=bool)

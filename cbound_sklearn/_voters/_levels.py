@@ -109,6 +109,7 @@ def grouped_levels(
     folds = random_ranks(rows, np.random.default_rng([rows.seed, j])) % N_FOLDS
     n_levels = len(field.levels or ())
     counts = LevelCounts(field.positions(column), n_levels, rows.labels, weights, folds)
-    if n_levels <= MOST_BINS or not (pseudo_count := counts.pseudo_count()):
+    pseudo_count = counts.pseudo_count() if n_levels > MOST_BINS else None
+    if not pseudo_count:
         return None
     return field, LevelGroups(counts, pseudo_count)

@@ -406,10 +406,7 @@ class StumpVoters(RuleVoters):
         low[is_special] = start[is_special] + binning.special_bins[singled_out]
         special[is_special] = singled_out
         high = np.where(is_threshold, binning.starts[feature + 1], low + 1)
-        if self.unasked is None:
-            asked = slice(None)
-        else:
-            asked = ~np.isin(low, self.unasked)
+        asked = slice(None) if self.unasked is None else ~np.isin(low, self.unasked)
         return _Ranges(*(each[asked] for each in (feature, rank, low, high, is_threshold, special)))
 
     @property

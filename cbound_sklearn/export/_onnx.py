@@ -91,9 +91,8 @@ class Inputs:
         self.schema = schema
         self.types = [_input_type(schema, j, chosen, had) for j, had in enumerate(program.had_gaps)]
         for feature in self.features:
-            _require_exact_integers(
-                feature, self.types[feature.position], schema.own_names[feature.position]
-            )
+            position = feature.position
+            _require_exact_integers(feature, self.types[position], schema.own_names[position])
         is_array = isinstance(schema.types, str)
         if schema.types is None:  # then only the names tell
             is_array = schema.own_names == [f"x{j}" for j in range(schema.n_columns)]
@@ -208,7 +207,8 @@ def _count_below(graph: Graph, values: str, ends: list[Array]) -> str:
     starts = width * np.arange(len(ends))
     at = graph("Expand", starts, graph("Shape", values))
     for step in 2 ** np.arange(width.bit_length() - 1)[::-1]:
-        exceeds = graph("Greater", values, graph("Gather", table, graph("Add", at, step - 1)))
+        end = graph("Gather", table, graph("Add", at, step - 1))
+        exceeds = graph("Greater", values, end)
         at = graph("Where", exceeds, graph("Add", at, step), at)
     return graph("Sub", at, starts)
 
@@ -224,7 +224,8 @@ def _find(graph: Graph, values: str, codes: dict[Any, int], default: int) -> str
     keys = np.array(sorted(codes))
     at = _count_below(graph, values, [keys[:-1]])
     is_found = graph("Equal", values, graph("Gather", keys, at))
-    return graph("Where", is_found, graph("Gather", [codes[k] for k in keys.tolist()], at), default)
+    found_codes = graph("Gather", [codes[k] for k in keys.tolist()], at)
+    return graph("Where", is_found, found_codes, default)
 
 
 def _text_level(graph: Graph, text: str, known: Spellings) -> str:

@@ -66,7 +66,10 @@ class Feature:
     def codes_of_key(self, key: int) -> list[int]:
         """Missing values have a code of their own, also where they share a bin with numbers."""
         is_shared = self.cuts is not None and key == self.bins[self.gap]
-        return list({int(self.key_codes[key]), *([self.gap] if is_shared else [])})
+        codes = {int(self.key_codes[key])}
+        if is_shared:
+            codes.add(self.gap)
+        return list(codes)
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,9 @@ class Card:
 
     @classmethod
     def of(cls, vote: FittedVote, rule: Rule | None) -> Self | None:
-        if not (vote.point and (scale := vote.scale) and (tables := vote.voters.tables(vote.coef))):
+        scale = vote.scale
+        tables = vote.voters.tables(vote.coef) if vote.point else None
+        if not (vote.point and scale and tables):
             return None
         lines = card_lines(tables, vote.point)
         points = [round(line.scores[0] / vote.point) for line in lines]

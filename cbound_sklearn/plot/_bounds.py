@@ -1,7 +1,7 @@
 """Pictures of the C-bound: the margins, the named bounds, and both along boosting rounds."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any, Self
 
@@ -412,10 +412,9 @@ class BoostingCurveDisplay:
         X = validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=None)
         labels = encode_labels(check_target(y, X.shape[0]), estimator.classes_)
         points = [_measure(totals, labels, delta) for totals in _staged_totals(estimator, X)]
-        bounds, empirical = (
-            {name: np.array([point[name] for point in kind]) for name in kind[0]}
-            for kind in zip(*points, strict=True)
-        )
+        by_round, measured_by_round = zip(*points, strict=True)
+        bounds = _as_curves(by_round)
+        empirical = _as_curves(measured_by_round)
         if show_training_rows(traces(estimator, X)):
             warnings.warn(f"The bounds are withheld. {TRAINING_ROWS}", UserWarning, stacklevel=2)
             bounds = {name: np.ones(len(points)) for name in bounds}
@@ -474,6 +473,10 @@ def _staged_totals(ensemble: Any, X: Table) -> Iterator[Array]:
         yield totals
 
 
+def _as_curves(by_round: Sequence[dict[str, float]]) -> dict[str, Array]:
+    return {name: np.array([values[name] for values in by_round]) for name in by_round[0]}
+
+
 def _centred(shares: Array) -> Array:
     if shares.shape[1] == 2:
         return np.diff(shares)
@@ -487,9 +490,8 @@ def _measure(
     n_rows, n_classes = totals.shape
     vote = _centred(totals / totals.sum(axis=1, keepdims=True))
     statistics = statistics_from_sums(gap_sums(vote, labels, None), n_rows, n_classes)
-    calibrated = statistics_from_sums(
-        gap_sums(_centred(softmax(totals, axis=1)), labels, None), n_rows, n_classes
-    )
+    calibrated_vote = _centred(softmax(totals, axis=1))
+    calibrated = statistics_from_sums(gap_sums(calibrated_vote, labels, None), n_rows, n_classes)
     n_errors = int((leads(vote, labels).min(axis=1) <= TIE_WIDTH).sum())
     bounds = {
         "first_order": first_order(statistics, delta=delta),

@@ -1,5 +1,6 @@
 """What each feature or pair of features adds to a vote, and which voters weigh most."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -127,9 +128,10 @@ class ContributionDisplay:
     def _heights(self) -> dict[str, float]:
         """Return the inches that each part needs, top to bottom, without the empty ones."""
         has_legend = len(self.classes) > 2 and len(self._singles) > 0
+        n_legend_rows = math.ceil(len(self.classes) / _LEGEND_COLUMNS) if has_legend else 0
         heights = {
-            "legend": 0.25 * -(-len(self.classes) // _LEGEND_COLUMNS) * has_legend,
-            "curves": 2.3 * -(-len(self._singles) // _N_COLUMNS),
+            "legend": 0.25 * n_legend_rows,
+            "curves": 2.3 * math.ceil(len(self._singles) / _N_COLUMNS),
             "pairs": 2.8 * len(self._pairs),
             "voters": 0.22 * len(self.voters),
         }
@@ -167,7 +169,8 @@ class ContributionDisplay:
         panels: list[Axes] = []
         if "curves" in places:
             n_columns = min(len(self._singles), _N_COLUMNS)
-            grid = places["curves"].subgridspec(-(-len(self._singles) // n_columns), n_columns)
+            n_rows = math.ceil(len(self._singles) / n_columns)
+            grid = places["curves"].subgridspec(n_rows, n_columns)
             for index, curve in enumerate(self._singles):
                 panels.append(figure.add_subplot(grid[index], sharey=panels[0] if panels else None))
                 draw_feature(panels[-1], scaled(curve, self.log_odds or 1.0))
@@ -230,12 +233,13 @@ def contribution_curves(vote: FittedVote, features: Sequence[Any] | None) -> lis
         return curves + [_table(tables, pair) for pair in pairs[:_N_DEFAULT_PAIRS]]
     is_list = isinstance(features, list | tuple) or np.ndim(features) == 1
     require(is_list, "features", features, "a list of names or positions")
-    return [
-        _table(tables, _pair(each, tables, pairs))
-        if isinstance(each, list | tuple)
-        else _curve(tables, _position(each, tables))
-        for each in features
-    ]
+    curves = []
+    for feature in features:
+        if isinstance(feature, list | tuple):
+            curves.append(_table(tables, _pair(feature, tables, pairs)))
+        else:
+            curves.append(_curve(tables, _position(feature, tables)))
+    return curves
 
 
 def _pair(features: Sequence[Any], tables: Tables, pairs: list[Term]) -> Term:
@@ -312,7 +316,10 @@ def class_style(index: int) -> dict[str, Any]:
 
 def draw_feature(ax: Axes, curve: Curve) -> None:
     ax.axhline(0, color=GREY, linewidth=0.6)
-    (_draw_levels if "levels" in curve else _draw_steps)(ax, curve)
+    if "levels" in curve:
+        _draw_levels(ax, curve)
+    else:
+        _draw_steps(ax, curve)
     ax.set_title(one_line(curve["name"], 28), size="medium", **AS_TEXT)
     ax.tick_params(labelsize="small")
     open_frame(ax)
@@ -339,7 +346,8 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
     else:
         low, high = (0.0, 0.0)
     # The outer steps run on for ever. A lone threshold gives no scale, so it borrows one.
-    margin = (high - low) / 8 or (86_400e6 if is_date else abs(low) or 1.0)
+    borrowed_margin = 86_400e6 if is_date else abs(low) or 1.0
+    margin = (high - low) / 8 or borrowed_margin
     share = _STEPS_SHARE if has_gaps else 1.0
     axis_end = low - margin + (high - low + 2 * margin) / share
     edges = np.array([low - margin, *cuts, high + margin, axis_end])
@@ -359,7 +367,8 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
     across = ax.transScale + ax.transLimits
     if shares is not None:
         at = ax.convert_xunits(edges[:-1])
-        widths = np.diff(across.transform(np.column_stack([at, np.zeros(len(at))]))[:, 0])
+        on_the_axis = np.column_stack([at, np.zeros(len(at))])
+        widths = np.diff(across.transform(on_the_axis)[:, 0])
         _draw_density(ax, at, np.asarray(shares) / np.maximum(widths, _THINNEST))
     if has_gaps:
         border, place = across.inverted().transform([[share + 0.02, 0], [0.9, 0]])[:, 0]
@@ -420,7 +429,9 @@ def _draw_levels(ax: Axes, curve: Curve) -> None:
     shares = curve.get("shares")
     if shares is not None and len(shown):
         edges = (places[: len(shown), None] + [-0.4, 0.4]).ravel()
-        _draw_density(ax, edges, np.outer(np.asarray(shares)[shown], [1, 0]).ravel()[:-1])
+        # A bar for each category, and one of no height between each two.
+        bars = np.outer(np.asarray(shares)[shown], [1, 0]).ravel()[:-1]
+        _draw_density(ax, edges, bars)
     ax.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor", **AS_TEXT)
     ax.set_xlim(-0.6, len(rows) - 0.4)
 

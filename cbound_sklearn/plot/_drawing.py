@@ -48,7 +48,9 @@ def one_line(name: object, width: int) -> str:
     text = "".join(letter if letter.isprintable() else " " for letter in str(name))
     if len(text) <= width:
         return text
-    return f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
+    start = text[: width // 2]
+    end = text[-((width - 1) // 2) :]
+    return f"{start}…{end}"
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:

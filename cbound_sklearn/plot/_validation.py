@@ -188,13 +188,11 @@ class ThresholdDisplay:
 
 def _curves(sample: Sample, delta: float, *, abstains: bool) -> dict[str, list[Rate]]:
     by_block = [_rates(sweep.thinned(), abstains=abstains) for sweep in sample.sweeps]
-    return {
-        name: [
-            sample.pooled(list(rates), delta)
-            for rates in zip(*(block[name] for block in by_block), strict=True)
-        ]
-        for name in by_block[0]
-    }
+    curves = {}
+    for name in by_block[0]:
+        by_threshold = zip(*(block[name] for block in by_block), strict=True)
+        curves[name] = [sample.pooled(list(rates), delta) for rates in by_threshold]
+    return curves
 
 
 def _rates(sweep: Sweep, *, abstains: bool) -> dict[str, list[Rate]]:

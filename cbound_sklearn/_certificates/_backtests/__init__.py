@@ -56,14 +56,14 @@ class Backtests:
             rng = np.random.default_rng([seed, 1])
             trial = along_time(times, has_twin=has_twin, rng=rng)
             planned._add_along_time(trial, times, is_named=isinstance(held_out.time, Times))
-            if has_twin and (trial := own_periods(times, held_out.bound_rows, rng)):
+            trial = own_periods(times, held_out.bound_rows, rng) if has_twin else None
+            if trial:
                 planned.trials.append(trial)
 
         for key in _keys(held_out, survey, time_column, copies):
             rng = np.random.default_rng([seed, 2])
-            planned.trials.append(
-                for_new_units(survey.whole_column(key), has_twin=has_twin, rng=rng)
-            )
+            key_column = survey.whole_column(key)
+            planned.trials.append(for_new_units(key_column, has_twin=has_twin, rng=rng))
         return planned
 
     def _add_along_time(self, trial: Trial | None, times: Times, *, is_named: bool) -> None:
@@ -107,9 +107,12 @@ def _times(held_out: HeldOut, survey: Survey) -> tuple[Times | None, int | None]
         positions = {column.name: position for position, column in survey.columns.items()}
         return given, positions.get(given.clock.column or "")
     n_rows = len(held_out.labels)
-    if given and (found := find_times(survey, n_rows)):
+    if not given:
+        return None, None
+    found = find_times(survey, n_rows)
+    if found:
         return found
-    if given and held_out.surroundings.is_time_series:
+    if held_out.surroundings.is_time_series:
         return in_order_of_the_rows(n_rows), None
     return None, None
 
@@ -138,7 +141,8 @@ def _failure(trial: Trial, error: Exception) -> str:
         UNITS: f"on new values of {name}",
         COPIES: "without the copies of rows",
     }[kind]
-    cause = " ".join(f"{type(error).__name__}: {error}".split())[:_QUOTED_LENGTH].rstrip(".")
+    in_one_line = " ".join(f"{type(error).__name__}: {error}".split())
+    cause = in_one_line[:_QUOTED_LENGTH].rstrip(".")
     return (
         f"The model could not be backtested {what}, because its twin failed on a part of the rows "
         f"({cause}). {_CURES[kind]}"

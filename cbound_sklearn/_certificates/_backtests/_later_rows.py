@@ -75,9 +75,10 @@ def along_time(times: Times, *, has_twin: bool, rng: np.random.Generator) -> Tri
     else:
         lengths = moments[-1:] - moments[-2]
     length = float(np.median(lengths))
-    names = [
-        _name(times.clock, times.values[scored[blocks == k]], length) for k in range(len(starts))
-    ]
+    names = []
+    for block in range(len(starts)):
+        in_the_block = times.values[scored[blocks == block]]
+        names.append(_name(times.clock, in_the_block, length))
     period = times.clock.written_length(length)
     if times.clock.column == ORDER_OF_THE_ROWS:
         period = f"{length:,.0f} rows"

@@ -36,9 +36,8 @@ def declared_categories(survey: Survey, settings: list[Any], labels: Any) -> set
     declared: set[int] = set()
     for chosen in settings:
         with suppress(ValueError):  # it is about the columns that come out of a step
-            declared.update(
-                np.flatnonzero(marked_columns(chosen, labels, survey.n_columns)).tolist()
-            )
+            is_declared = marked_columns(chosen, labels, survey.n_columns)
+            declared.update(np.flatnonzero(is_declared).tolist())
     return declared
 
 
@@ -52,7 +51,8 @@ def find_keys(survey: Survey, labels: PerRow, usable: Positions, skipped: set[in
     shuffled = np.random.default_rng(0).permutation(usable)
     found = {}
     for position, column in survey.columns.items():
-        if position in skipped or (values := _as_names(column)) is None:
+        values = None if position in skipped else _as_names(column)
+        if values is None:
             continue
         rows = shuffled[~np.isnan(values[shuffled])]
         rows = rows[np.argsort(values[rows], kind="stable")]
@@ -95,7 +95,8 @@ def _read_text(column: Column) -> PerRow | None:
     if len(values) < _FEWEST_UNITS:
         return None
     with suppress(ValueError):  # names that look like numbers in places
-        some = column.take(np.arange(0, len(column), 1 + len(column) // _PROBED_CELLS))
+        stride = 1 + len(column) // _PROBED_CELLS
+        some = column.take(np.arange(0, len(column), stride))
         field = infer_field(some, None, 1, marked=False)
         if field.levels is None:
             return field.numbers(column) if field.kind == NUMBER else None
@@ -124,7 +125,9 @@ def _agreement(values: PerRow, labels: PerRow) -> _Agreement | None:
     run = np.repeat(np.arange(len(sizes)), sizes)
     rank = np.arange(len(values)) - starts[run]
     # No row of the next value is used twice, or the comparisons would not be independent.
-    has_partners = (rank + 1 < sizes[run]) & (rank < np.append(sizes, 0)[run + 1])
+    has_next_row = rank + 1 < sizes[run]
+    has_neighbour = rank < np.append(sizes, 0)[run + 1]
+    has_partners = has_next_row & has_neighbour
     rows = np.flatnonzero(has_partners)
     if not len(rows):
         return None
@@ -164,7 +167,8 @@ def without_copies(hashes: PerRow, *, has_twin: bool, rng: np.random.Generator) 
     """The twin learns from rows with their copies, as the model did. Each other row counts once."""
     _, firsts, which = np.unique(hashes, return_index=True, return_inverse=True)
     # By position, since a hash changes with a column's scale.
-    ranks = rng.permutation(len(firsts))[np.argsort(np.argsort(firsts))[which]]
+    order_of_arrival = np.argsort(np.argsort(firsts))[which]
+    ranks = rng.permutation(len(firsts))[order_of_arrival]
     fitted, scored = _divided(ranks, has_twin, rng)
     scored = scored[firsts[which[scored]] == scored]
     copied_share = 1 - len(firsts) / len(hashes)

@@ -149,7 +149,8 @@ class Survey:
         else:
             first = X[self._kept[:_PROBED_ROWS]]
         first = first.astype(np.float64)
-        is_kept = ~(first > np.floor(first)).any(axis=0)
+        has_fractions = (first > np.floor(first)).any(axis=0)
+        is_kept = ~has_fractions
         if isinstance(self._whole, Frame):  # a count of days has the hour as its fraction
             is_kept |= [is_called_a_date(name) for name in column_names(self._whole)]
         return list(np.flatnonzero(is_kept).tolist())

@@ -130,7 +130,8 @@ BATCH_DEPENDENCE = (
 
 
 def batch_dependence(held_out: HeldOut) -> str | None:
-    if held_out.outputs is None or (X := held_out.X) is None:
+    X = held_out.X
+    if held_out.outputs is None or X is None:
         return None
     some = draw(X.shape[0], min(X.shape[0], _BATCH_ROWS), np.random.default_rng(0))
     return BATCH_DEPENDENCE if depends_on_batch(held_out.outputs, X.part(some).copy()) else None
@@ -141,7 +142,8 @@ def depends_on_batch(function: Callable[[Table], Any], X: Table) -> bool:
     n_rows = X.shape[0]
     if n_rows < 2:
         return False
-    X = take_rows(X, draw(n_rows, min(n_rows, _BATCH_ROWS), np.random.default_rng(0)))
+    batch = draw(n_rows, min(n_rows, _BATCH_ROWS), np.random.default_rng(0))
+    X = take_rows(X, batch)
     n_rows = X.shape[0]
     n_changed = 0.0
     # What there is to say about these rows is said elsewhere. A refusal is no wrong answer.
@@ -154,7 +156,8 @@ def depends_on_batch(function: Callable[[Table], Any], X: Table) -> bool:
         for rows in (np.sort(ranked[n_rows // 2 :]), *singles):
             with suppress(*_REFUSALS):
                 part = _as_numbers(function(take_rows(X, rows)))
-                n_changed += _count_changed(whole, rows, part) / (1 + len(rows) * _ON_A_CUT)
+                n_excused = 1 + len(rows) * _ON_A_CUT
+                n_changed += _count_changed(whole, rows, part) / n_excused
     return n_changed > 1
 
 

@@ -63,7 +63,8 @@ def variety_of(X: SomeRows, skipped: list[int]) -> float:
         return 0.0
     if is_sparse(some):
         filled = np.bincount(some.indices, minlength=some.shape[1])
-        some = some[:, np.sort(np.argsort(-filled, kind="stable")[:_INSPECTED_COLUMNS])].toarray()
+        fullest = np.argsort(-filled, kind="stable")[:_INSPECTED_COLUMNS]
+        some = some[:, np.sort(fullest)].toarray()
     return _variety(some, skipped)
 
 
@@ -86,7 +87,9 @@ def _enough_to_meet_twins(n_rows: int) -> Array:
     share = min(np.sqrt(12 / _FEW / max(n_rows, 1)), 1.0)
     if share == 1:
         return np.arange(n_rows)
-    rows = np.random.default_rng(0).geometric(share, int(share * n_rows)).cumsum() - 1
+    # Independent draws, made from the distances between them, so that no other row is visited.
+    distances = np.random.default_rng(0).geometric(share, int(share * n_rows))
+    rows = distances.cumsum() - 1
     return np.asarray(rows[rows < n_rows])
 
 
@@ -126,7 +129,8 @@ def _variety(some: Table, skipped: list[int]) -> float:
                 continue
             if not n_left and n_expected >= _FEWEST_PAIRS / 2:  # such pairs were one and the same
                 return float(np.log(n_pairs / n_expected))
-        total += np.log(n_pairs / max(n_agree, 1)) / (1 if n_values > _FEW_VALUES else 2)
+        own_variety = np.log(n_pairs / max(n_agree, 1))
+        total += own_variety if n_values > _FEW_VALUES else own_variety / 2
         if total > _AMPLE_VARIETY:
             break
     return float(total)
@@ -146,19 +150,20 @@ def are_copied(sketch: Sketch, variety: float, least_share: float = MANY) -> boo
     totals = sketch.rows()[1]
     n_repeated = int((totals > 1).sum())
     n_surplus = totals.sum() - len(totals)
-    if len(totals) < _FEWEST_PATTERNS or n_surplus < max(
-        least_share * totals.sum(), _FEWEST_COPIES
-    ):
+    least_surplus = max(least_share * totals.sum(), _FEWEST_COPIES)
+    if len(totals) < _FEWEST_PATTERNS or n_surplus < least_surplus:
         return False
     # Copies of a row have its label, where rows that merely look alike often differ in theirs.
     is_pure = len(sketch.counts) - len(totals) <= 0.05 * n_repeated
-    is_rich = _is_rich(variety, sketch.n_rows, n_surplus * 2.0**64 / sketch.cut)
+    n_surplus_of_all = n_surplus * 2.0**64 / sketch.cut
+    is_rich = _is_rich(variety, sketch.n_rows, n_surplus_of_all)
     return is_too_even(sketch) or (is_pure and is_rich)
 
 
 def _is_rich(variety: float, n_rows: int, n_surplus: float) -> bool:
     """Say whether independent rows would repeat ten times more seldom than this."""
-    return bool(variety >= np.log(5 * max(n_rows, 1) ** 2 / max(n_surplus, 1)))
+    least_variety = np.log(5 * max(n_rows, 1) ** 2 / max(n_surplus, 1))
+    return bool(variety >= least_variety)
 
 
 def is_too_even(sketch: Sketch) -> bool:
@@ -173,7 +178,9 @@ def is_too_even(sketch: Sketch) -> bool:
     least = int(counts.min())
     at_least = (counts == least).sum()
     above = (counts == least + 1).sum()
-    return bool(least > 1 and least * at_least**2 > 30 * (least + 1) * (above + 3))
+    left_side = least * at_least**2
+    right_side = (least + 1) * (above + 3)
+    return bool(least > 1 and left_side > 30 * right_side)
 
 
 def has_copies(
@@ -241,10 +248,7 @@ class StreamGuard:
                 unnumbered = self.unnumbered + unnumbered
         if is_seen:
             found.append(SEEN_BATCH)
-        # The first test spares most batches the cost of the second.
-        elif are_copied(bare := unnumbered or sketch, np.inf) and are_copied(
-            bare, RowContent.of(X).variety
-        ):
+        elif _shows_copies(unnumbered or sketch, X):
             found.append(COPIES)
         earlier = self.earlier
         recent = self.recent + np.bincount(labels, None, len(self.recent))
@@ -256,6 +260,11 @@ class StreamGuard:
             earlier = earlier + recent
             recent = 0 * recent
         return StreamGuard(sketch, earlier, recent, skipped, unnumbered), found
+
+
+def _shows_copies(sketch: Sketch, X: SomeRows) -> bool:
+    # The first test spares most batches the cost of the second.
+    return are_copied(sketch, np.inf) and are_copied(sketch, RowContent.of(X).variety)
 
 
 def _differ(earlier: Array, recent: Array) -> bool:

@@ -56,9 +56,11 @@ class Surroundings:
         own = list(_parameters(model).items())
         frozen = [value for _, value in [("", model), *own] if isinstance(value, FrozenEstimator)]
         every = own + [pair for each in frozen for pair in _parameters(each.estimator).items()]
+        is_time_series = any(isinstance(value, TimeSeriesSplit) for _, value in own)
+        categories = [value for name, value in every if name.endswith("categorical_features")]
         return cls(
-            is_time_series=any(isinstance(value, TimeSeriesSplit) for _, value in own),
-            categories=[value for name, value in every if name.endswith("categorical_features")],
+            is_time_series=is_time_series,
+            categories=categories,
         )
 
     @property
@@ -120,7 +122,8 @@ def _candidates(search: Any, settings: list[dict[str, Any]]) -> list[Any] | None
         return None
     found = []
     for setting in settings:
-        last = final_step(clone(search.estimator).set_params(**clone(setting, safe=False)))
+        candidate = clone(search.estimator).set_params(**clone(setting, safe=False))
+        last = final_step(candidate)
         inner = _planned(last) if is_search(last) else [last]
         if inner is None:
             return None
@@ -171,8 +174,10 @@ def _callers() -> list[tuple[str, FrameType]]:
     """Return the frames above this one, the nearest first, each with its module and function."""
     callers = []
     frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        callers.append((f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}", frame))
+    while frame is not None and frame.f_back is not None:
+        frame = frame.f_back
+        module = frame.f_globals.get("__name__")
+        callers.append((f"{module}.{frame.f_code.co_qualname}", frame))
     return callers
 
 

@@ -76,7 +76,8 @@ class Imputation:
     @classmethod
     def _of(cls, steps: Steps, replay: Replay, imputers: list[Imputer]) -> Self:
         found = {id(each.step): _measure(each, replay.prior_rows) for each in imputers}
-        probes = np.unique([row for each in found.values() for row in each.probes]).astype(np.intp)
+        probed_rows = [row for each in found.values() for row in each.probes]
+        probes = np.unique(probed_rows).astype(np.intp)
         is_unforeseen = np.any([each.is_unforeseen for each in found.values()], axis=0)
         names = [each.name for each in imputers]
         if not len(probes):
@@ -207,7 +208,7 @@ def _as_numbers(X: Table) -> Array:
     """Columns of anything else become NaN."""
 
     def numbers(column: Column) -> Any:
-        found = column.numbers() if column.is_ordered else column.boxed_numbers
+        found = column.typed_numbers()
         return np.full(len(column), np.nan) if found is None else found
 
     if is_sparse(X):

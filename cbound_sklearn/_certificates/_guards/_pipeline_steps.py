@@ -233,13 +233,16 @@ def _learns_as_much_without(step: Any, replay: Replay, is_by_rank: bool) -> bool
         return False
     if type(step) is SimpleImputer and not step.add_indicator:
         # Where no row has a gap, the bound would stand even if every new row with one were wrong.
-        filled = clone(step).set_params(add_indicator=True).fit(X).indicator_.features_
+        with_indicator = clone(step).set_params(add_indicator=True).fit(X)
+        filled = with_indicator.indicator_.features_
         return bool((step.statistics_ == refitted.statistics_)[filled].all())
     if type(step) is preprocessing.OneHotEncoder and is_by_rank and not _pools_levels(step):
         # Any further level makes a column that is constant on the prior rows, and so is never cut.
         return _dropped(step) == _dropped(refitted)
-    learnt = ([getattr(it, key, None) for key in _LEARNT[type(step)]] for it in (step, refitted))
-    return len({_state(each, 0, with_text=True) for each in learnt}) == 1
+    names = _LEARNT[type(step)]
+    with_all_rows = [getattr(step, name, None) for name in names]
+    with_prior_rows = [getattr(refitted, name, None) for name in names]
+    return _state(with_all_rows, 0, with_text=True) == _state(with_prior_rows, 0, with_text=True)
 
 
 def _dropped(encoder: preprocessing.OneHotEncoder) -> list[str | None]:

@@ -66,10 +66,7 @@ class TreeVotes(VoteMatrix):
     def _folds(self) -> Iterator[tuple[Array | slice, Array, Array]]:
         """Yield each fold's rows, their codes, and how many times each tree counts on them."""
         for fold in range(self.n_folds):
-            if self.n_folds > 1:
-                rows = np.flatnonzero(self.row_folds == fold)
-            else:
-                rows = slice(None)
+            rows = np.flatnonzero(self.row_folds == fold) if self.n_folds > 1 else slice(None)
             yield rows, self.codes[:, rows], self._counts(np.array([fold])).T
 
     def _counts(self, folds: Array) -> Array:
