@@ -21,7 +21,7 @@ from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 
 from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier, Trees, certify
 from cbound_sklearn._certificates._backtests import Backtests
-from cbound_sklearn._data._frames import gathering
+from cbound_sklearn._data._notes import gathering
 
 from . import suite
 from .real_futures import CALENDAR, DATED, NAMED_TIME, PANELS, dated, panel

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 from sklearn.datasets import make_classification
 
-from cbound_sklearn._data._binning import Binning
+from cbound_sklearn._binning._binning import Binning
 from cbound_sklearn._data._schema import Schema
 from cbound_sklearn._linear import _one_sided
 from cbound_sklearn._linear._constrained import Shrinkage, solve_with_signs

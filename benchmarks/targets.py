@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import CertifiedClassifier
-from cbound_sklearn._data._inputs import split_rows
+from cbound_sklearn._data._splitting import split_rows
 from cbound_sklearn._fit._voting import SPLIT, draw_seed
 
 from . import suite

@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification
 from benchmarks.known_risk import World
 from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier
 from cbound_sklearn._certificates._guards._held_out import Surroundings
-from cbound_sklearn._data._inputs import split_rows
+from cbound_sklearn._data._splitting import split_rows
 from cbound_sklearn._fit._plan import Sizes, make_plan
 from cbound_sklearn._fit._voting import SPLIT, FitSetup
 

@@ -20,6 +20,7 @@ LAYERS = [
     ["_voters"],
     ["_tables"],
     ["_linear"],
+    ["_binning"],
     ["_data"],
     ["bounds", "_compiled"],
     ["_utils"],

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._binning._subgroups import Subgroups
 from .._data._cells import saveable
 from .._data._frames import axis_labels
-from .._data._histograms import Subgroups
 from .._data._inputs import find_event
 from .._utils import Array, PerClass, PerRow, saved_as
 from ..bounds._kl import ROUNDING

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
+from .._binning._histograms import SAMPLE_ROWS, ColumnBins, columns_of, has_few_columns, list_bins
 from .._data._few_rows import FEWEST_SHOWN_ROWS
-from .._data._frames import SomeRows, gathering
-from .._data._hashes import Sketch
-from .._data._histograms import SAMPLE_ROWS, ColumnBins, columns_of, has_few_columns, list_bins
-from .._data._inputs import number_units, split_rows
+from .._data._frames import SomeRows
+from .._data._notes import gathering
+from .._data._sketch import Sketch
+from .._data._splitting import number_units, split_rows
 from .._utils import Array, PerClass, PerRow, Positions, Table, draw, saved_as
 from .._voters._introspection import sketch_of
 from ._counts import Breakdown, Confusion

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from .._data._histograms import Subgroups
+from .._binning._subgroups import Subgroups
 from .._utils import PerRow, Positions, saved_as
 from ._backtests._trial import OWN_PERIODS, TIME, Trial, pooled
 from ._counts import Breakdown, Confusion, Gaps

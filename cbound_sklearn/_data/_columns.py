@@ -11,7 +11,14 @@ import numpy as np
 
 from .._utils import Array, PerRow, Positions, Table
 from ._cells import DURATION, LOCAL, NAIVE, NUMBER, TIME, UTC, is_missing, seconds
-from ._frames import Frame, as_frame, is_frame, printed_name, read_once
+from ._frames import (
+    Frame,
+    as_frame,
+    is_frame,
+    is_sparse,
+    printed_name,
+    read_once,
+)
 
 CATEGORY = "categories"
 RANK = "ordered categories"
@@ -384,3 +391,9 @@ def plain_numbers(X: Table) -> Array | None:
         with suppress(TypeError, ValueError):  # the cells are then read one by one
             return X if X.dtype.kind == "f" else X.astype(np.float64)
     return None
+
+
+def column_at(X: Table, position: int) -> Column:
+    if is_sparse(X):
+        return Column(f"x{position}", X[:, [position]].toarray().ravel())
+    return get_columns(X, [position])[0]

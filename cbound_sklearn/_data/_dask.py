@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._utils import Array, Table
-from ._frames import announce, gathering, is_dask, stack_rows
+from ._frames import is_dask, stack_rows
 from ._inputs import as_vector
+from ._notes import announce, gathering
 
 # These order the rows by how their input was cut, which Dask decides anew for each set of columns.
 _REORDERS = re.compile(

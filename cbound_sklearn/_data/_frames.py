@@ -1,15 +1,10 @@
 """Tables of any kind: their limits, remarks on their columns, and their rows and names."""
 
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from functools import partial
-from itertools import islice
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -18,6 +13,7 @@ from scipy import sparse
 
 from .._utils import Array, Positions, Table, is_integer, row_chunks
 from ._cells import saveable
+from ._notes import quoted
 
 # --- The sizes past which input is refused. Memory is checked where it is about to be taken.
 
@@ -28,73 +24,6 @@ MOST_BINS = 254
 # Of one column. Past the number of bins, they share those.
 MOST_LEVELS = 100_000
 MOST_COLUMNS = 20_000_000
-
-
-# --- Remarks about columns. A column may be read several times, perhaps on several machines, so
-# they can be gathered and then said once.
-
-_SHOWN_CELLS = 5
-_SHOWN_LENGTH = 40
-_WARN = partial(warnings.warn, stacklevel=4)
-
-
-class Note(NamedTuple):
-    column: str
-    cause: str
-    cure: str
-    is_refusal: bool = False
-
-    def __str__(self) -> str:
-        return f"Column {self.column!r} {self.cause}. {self.cure}."
-
-
-def quoted(cells: Iterable[object]) -> str:
-    shown = [repr(cell)[:_SHOWN_LENGTH] for cell in islice(cells, _SHOWN_CELLS + 1)]
-    return ", ".join(shown[:_SHOWN_CELLS]) + (", ..." if len(shown) > _SHOWN_CELLS else "")
-
-
-_GATHERED: ContextVar[list[Note] | None] = ContextVar("notes", default=None)
-_IS_MUTED = ContextVar("is_muted", default=False)
-
-
-def notify(*notes: Note) -> None:
-    gathered = _GATHERED.get()
-    if gathered is None:
-        announce(notes)
-    else:
-        gathered.extend(notes)
-
-
-@contextmanager
-def gathering() -> Iterator[list[Note]]:
-    gathered: list[Note] = []
-    token = _GATHERED.set(gathered)
-    try:
-        yield gathered
-    finally:
-        _GATHERED.reset(token)
-
-
-@contextmanager
-def muted() -> Iterator[None]:
-    """Drop all notes. A check that would only make one need not run then."""
-    token = _IS_MUTED.set(True)
-    try:
-        with gathering():
-            yield
-    finally:
-        _IS_MUTED.reset(token)
-
-
-def is_muted() -> bool:
-    return _IS_MUTED.get()
-
-
-def announce(notes: Iterable[Note], warn: Callable[..., None] = _WARN) -> None:
-    for note in {(each.column, each.is_refusal): each for each in notes}.values():
-        if note.is_refusal:
-            raise ValueError(str(note))
-        warn(str(note), UserWarning)
 
 
 # --- Rows and names of arrays, sparse matrices and frames. Narwhals stands in for every frame.

@@ -11,19 +11,12 @@ from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_serie
 
 from .._utils import Array, PerRow, Positions, Table, saved_as
 from ._cells import DURATION, NUMBER, TIME, holds_no_value, parse, read_cell
-from ._columns import CATEGORY, RANK, Column
-from ._frames import (
-    Frame,
-    column_labels,
-    column_names,
-    find_columns,
-    gathering,
-    is_series,
-    quoted,
-)
-from ._histograms import column_at
+from ._columns import CATEGORY, RANK, Column, column_at
+from ._field import Field
+from ._frames import Frame, column_labels, column_names, find_columns, is_series
+from ._inference import infer_field
 from ._inputs import as_vector
-from ._schema import Field, infer_field
+from ._notes import gathering, quoted
 
 DAY = 86_400
 THE_INDEX = "the index"

@@ -15,16 +15,16 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
+from .._binning._subgroups import Subgroups
 from .._certificates._certificate import Certificate
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._held_out import surroundings_of
 from .._certificates._sentences import headline
 from .._certificates._targets import find_goal
 from .._data._dask import in_memory_with_time
-from .._data._frames import announce, gathering
-from .._data._histograms import Subgroups
+from .._data._feature_names import describe_columns
 from .._data._inputs import Data, distinct_labels
-from .._data._seen_columns import describe_columns
+from .._data._notes import announce, gathering
 from .._fit._base import BaseWrapper
 from .._fit._plan import holds_out_unasked
 from .._fit._rule import CertifiedRule

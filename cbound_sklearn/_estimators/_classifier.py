@@ -18,9 +18,10 @@ from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._held_out import surroundings_of
 from .._compiled import announcing_compilation
 from .._data._dask import in_memory_with_time
-from .._data._frames import Note, announce, gathering, is_dask
+from .._data._feature_names import check_columns, describe_columns
+from .._data._frames import is_dask
 from .._data._inputs import Data, check_target, distinct_labels
-from .._data._seen_columns import check_columns, describe_columns
+from .._data._notes import Note, announce, gathering
 from .._fit._certifying import certify_vote
 from .._fit._distributed import fit_distributed
 from .._fit._plan import find_objective, obstacle_to_batches

@@ -14,8 +14,9 @@ from .._certificates._differences import COMPARED, COST, Differences
 from .._certificates._guards._held_out import Surroundings
 from .._certificates._metrics import METRICS
 from .._data._dask import in_memory_with_time
-from .._data._frames import announce, gathering
-from .._data._inputs import Data, distinct_labels, number_units
+from .._data._inputs import Data, distinct_labels
+from .._data._notes import announce, gathering
+from .._data._splitting import number_units
 from .._fit._plan import Sizes, count_bound_rows
 from .._fit._settings import check_size
 from .._fit._voting import TrainingData, draw_seed, with_known_classes

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._data._derived import derived_name
+from .._binning._derived import derived_name
 from .._fit._base import BaseVote
 from .._fit._vote import FittedVote, Voter, VoterList
 from .._report._scorecard import Scorecard

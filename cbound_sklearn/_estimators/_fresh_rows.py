@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._binning._subgroups import Subgroups, subgroup_bins, subgroup_column
 from .._certificates import _wording as wording
 from .._certificates._backtests import Backtests
 from .._certificates._backtests._trial import Trial
@@ -34,9 +35,8 @@ from .._certificates._record import Answers, thinned
 from .._certificates._samples import Counts, LabelledRows, Sample
 from .._data._columns import Column
 from .._data._dask import compute_on_each, in_memory_with_time
-from .._data._frames import gathering, is_dask, muted, stack_rows, take_rows
-from .._data._hashes import Sketch, row_hashes
-from .._data._histograms import Subgroups, subgroup_bins, subgroup_column
+from .._data._frames import is_dask, stack_rows, take_rows
+from .._data._hashes import row_hashes
 from .._data._inputs import (
     Data,
     as_vector,
@@ -46,6 +46,8 @@ from .._data._inputs import (
     distinct_labels,
     encode_labels,
 )
+from .._data._notes import gathering, muted
+from .._data._sketch import Sketch
 from .._data._times import check_time, require_label
 from .._fit._base import BaseCertified
 from .._fit._identity import model_digest

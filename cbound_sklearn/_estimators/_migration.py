@@ -20,8 +20,9 @@ from .._certificates._named_bounds import NAMED_BOUNDS, MarginGrid, bounds_that_
 from .._certificates._wording import WARNING, warnings_in
 from .._data._cells import TIME, masked
 from .._data._columns import CATEGORY
-from .._data._schema import ORDERED, Field, Schema
-from .._data._seen_columns import FEW_LEVELS, SeenColumns, SeenLevels, kind_of_levels, type_in_words
+from .._data._field import ORDERED, Field
+from .._data._profile import FEW_LEVELS, SeenColumns, SeenLevels, kind_of_levels, type_in_words
+from .._data._schema import Schema
 from .._utils import unpack, unsealed
 
 Fields = dict[str, Any]

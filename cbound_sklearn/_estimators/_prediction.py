@@ -9,9 +9,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 
 from .._data._dask import ONE_FRAME, compute_on_each, empty_like, in_memory, map_partitions
+from .._data._feature_names import check_columns
 from .._data._frames import is_dask
 from .._data._inputs import check_table, check_target, check_weights
-from .._data._seen_columns import SeenColumns, check_columns
+from .._data._profile import SeenColumns
 from .._fit._base import BaseVote
 from .._fit._vote import FittedVote
 from .._linear._matrices import gap_sums, leads, statistics_from_sums

@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificates._record import Answers
 from .._data._dask import in_memory
+from .._data._feature_names import check_columns
 from .._data._frames import read_once
 from .._data._inputs import check_table, check_target, check_weights, encode_labels
-from .._data._seen_columns import SeenColumns, check_columns
+from .._data._profile import SeenColumns
 from .._utils import Array, Table
 from ._rule import CertifiedRule
 from ._vote import FittedVote

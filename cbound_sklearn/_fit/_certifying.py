@@ -20,7 +20,7 @@ from .._certificates._named_bounds import BoundRows, MomentEvidence, measure_bou
 from .._certificates._rates import Units
 from .._certificates._record import Answers, Histogram, Provenance, Record
 from .._certificates._samples import Counts, Sample
-from .._data._inputs import unit_shares
+from .._data._splitting import unit_shares
 from .._linear._constrained import MemberProblem
 from .._linear._matrices import as_logits, gap_sums, kl_divergence, statistics_from_sums, winners
 from .._linear._pilot import GaussianPrior, fit_pilot

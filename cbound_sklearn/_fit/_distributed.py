@@ -22,17 +22,14 @@ from .._certificates._metrics import default_metrics
 from .._certificates._record import Histogram, histograms_without_split
 from .._data._columns import Column
 from .._data._dask import ONE_FRAME, empty_like, known_lengths, paired
-from .._data._frames import Note, SomeRows, gathering, is_sparse, notify, stack_rows, take_rows
-from .._data._hashes import NO_CUT, Digest, Sketch, column_words, mixed
-from .._data._inputs import (
-    Data,
-    check_target,
-    check_weights,
-    distinct_labels,
-    draw_among_rest,
-    encode_labels,
-)
-from .._data._seen_columns import SeenColumns, describe_columns
+from .._data._feature_names import describe_columns
+from .._data._frames import SomeRows, is_sparse, stack_rows, take_rows
+from .._data._hashes import Digest, column_words, mixed
+from .._data._inputs import Data, check_target, check_weights, distinct_labels, encode_labels
+from .._data._notes import Note, gathering, notify
+from .._data._profile import SeenColumns
+from .._data._sketch import NO_CUT, Sketch
+from .._data._splitting import draw_among_rest
 from .._data._times import require_label
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
 from .._utils import Array, PerClass, PerRow, Positions, Table, draw

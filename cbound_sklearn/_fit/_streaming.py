@@ -16,8 +16,8 @@ from .._certificates._guards._copies import COPIES, ONE_LABEL, SEEN_BATCH, Strea
 from .._certificates._guards._held_out import HeldOut
 from .._certificates._metrics import WantedMetrics
 from .._certificates._record import Histogram, histograms_without_split
-from .._data._hashes import Sketch
 from .._data._inputs import Data
+from .._data._sketch import Sketch
 from .._linear._pilot import WarmStart
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._utils import Array, PerClass, PerRow, are_indices, require_intact, saved_as

@@ -11,7 +11,7 @@ from .._certificates._rates import Units
 from .._certificates._record import Histogram, Record
 from .._certificates._samples import LabelledRows, Sample
 from .._certificates._twin_record import TwinRecorder
-from .._data._inputs import unit_shares
+from .._data._splitting import unit_shares
 from .._linear._rows import Rows
 from .._voters._family import PriorRows
 from ._certifying import Backtested, measure

@@ -8,26 +8,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._binning._binning import Window
 from .._certificates._guards._copies import has_copies, row_numbers, variety_of
 from .._certificates._guards._held_out import HeldOut, Keys, Surroundings
 from .._certificates._guards._imputers import Imputation
 from .._certificates._guards._pipeline_steps import bends_a_scale, learns_a_scale
 from .._certificates._metrics import WantedMetrics, default_metrics
 from .._certificates._record import Record, with_histograms
-from .._data._binning import Window
 from .._data._dask import in_memory_with_time
-from .._data._frames import SomeRows, gathering, read_once, take_rows
-from .._data._hashes import Sketch, hashes_with_and_without, row_hashes
-from .._data._inputs import (
-    Data,
-    distinct_labels,
-    draw_among_rest,
-    encode_labels,
-    number_units,
-    refuse_odd_labels,
-    require_classes,
-    split_rows,
-)
+from .._data._frames import SomeRows, read_once, take_rows
+from .._data._hashes import hashes_with_and_without, row_hashes
+from .._data._inputs import Data, distinct_labels, encode_labels, refuse_odd_labels, require_classes
+from .._data._notes import gathering
+from .._data._sketch import Sketch
+from .._data._splitting import draw_among_rest, number_units, split_rows
 from .._data._times import Times, check_time
 from .._linear._rows import OutOfBag, Rows, in_their_true_shares
 from .._utils import Array, PerClass, PerRow, Positions, Table, draw

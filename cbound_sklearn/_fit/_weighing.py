@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .._data._inputs import unit_shares
+from .._data._splitting import unit_shares
 from .._linear._calibration import fit_softmax, left_out_scores
 from .._linear._matrices import (
     FRACTION_BITS,

@@ -9,6 +9,7 @@ from sklearn import config_context, get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
+from .._binning._subgroups import Subgroups, subgroup_bins, subgroup_column
 from .._certificates import _wording as wording
 from .._certificates._backtests import Backtests
 from .._certificates._backtests._trial import BOUND_ROWS, Trial
@@ -38,21 +39,11 @@ from .._certificates._samples import LabelledRows
 from .._certificates._targets import GOALS
 from .._certificates._thresholds import Sweep, list_thresholds
 from .._certificates._twin_record import TwinRecorder
-from .._data._frames import gathering, muted, quoted, take_rows
-from .._data._histograms import (
-    Subgroups,
-    column_at,
-    subgroup_bins,
-    subgroup_column,
-)
-from .._data._inputs import (
-    Data,
-    find_event,
-    number_units,
-    refuse_odd_labels,
-    require_classes,
-    split_rows,
-)
+from .._data._columns import column_at
+from .._data._frames import take_rows
+from .._data._inputs import Data, find_event, refuse_odd_labels, require_classes
+from .._data._notes import gathering, muted, quoted
+from .._data._splitting import number_units, split_rows
 from .._utils import (
     Array,
     PerClass,

@@ -8,8 +8,9 @@ import numpy as np
 from .._certificates._guards._copies import variety_of
 from .._data._columns import Column
 from .._data._frames import SomeRows
-from .._data._hashes import Sketch, column_words, mixed, row_hashes
+from .._data._hashes import column_words, mixed, row_hashes
 from .._data._inputs import as_vector
+from .._data._sketch import Sketch
 from .._utils import Array, PerRow, Table, saved_as
 
 # At 14 bytes each. Of an update with over half as many rows, only those with the smallest keys

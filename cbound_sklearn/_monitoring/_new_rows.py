@@ -10,6 +10,8 @@ import numpy as np
 from scipy.special import rel_entr
 from scipy.stats import hypergeom
 
+from .._binning._histograms import ColumnBins, columns_of
+from .._binning._subgroups import Subgroups
 from .._certificates._certificate import Certificate
 from .._certificates._counts import Breakdown, Confusion
 from .._certificates._metrics import list_losses, measure_losses
@@ -27,12 +29,12 @@ from .._certificates._thresholds import uncovered
 from .._certificates._variation import Variation
 from .._certificates._wording import GIVEN_APART
 from .._data._cells import TIME
-from .._data._columns import CATEGORY
+from .._data._columns import CATEGORY, column_at
 from .._data._dask import in_memory_with_time
-from .._data._frames import SomeRows, column_names, gathering, is_dask, printed_name, take_rows
-from .._data._histograms import ColumnBins, Subgroups, column_at, columns_of
+from .._data._field import Field
+from .._data._frames import SomeRows, column_names, is_dask, printed_name, take_rows
 from .._data._inputs import check_groups, check_partial_target, check_table, encode_labels
-from .._data._schema import Field
+from .._data._notes import gathering
 from .._data._times import find_by_name, require_times, time_column
 from .._fit._base import BaseCertified
 from .._utils import Array, PerRow, Positions, Table, row_chunks

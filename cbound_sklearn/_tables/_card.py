@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._data._binning import Binning
+from .._binning._binning import Binning
 from .._data._cells import NUMBER, saveable
 from .._data._few_rows import FEWEST_SHOWN_ROWS
 from .._data._inputs import find_event

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data._binning import Binning
+from .._binning._binning import Binning
+from .._binning._derived import Derived, derived_name
 from .._data._cells import CLOCK, DURATION, NUMBER, TIME
 from .._data._columns import RANK
-from .._data._derived import Derived, derived_name
 from .._data._frames import MOST_BINS
 from .._utils import Array
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._data._binning import Binning
+from .._binning._binning import Binning
+from .._binning._derived import Derived
 from .._data._cells import NUMBER
-from .._data._derived import Derived
 from .._utils import Array, Positions, Table, require_memory
 from ._conditions import condition, threshold_value
 

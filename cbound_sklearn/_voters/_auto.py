@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data._binning import Binning
+from .._binning._binning import Binning
 from .._data._columns import RANK, get_columns
-from .._data._frames import MOST_BINS, SomeRows, gathering, in_chunks, is_sparse, notify, take_rows
+from .._data._frames import MOST_BINS, SomeRows, in_chunks, is_sparse, take_rows
+from .._data._notes import gathering, notify
 from .._data._schema import Schema
 from .._utils import (
     Array,

@@ -10,10 +10,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._data._binning import Window
-from .._data._frames import SomeRows, column_labels, in_chunks, quoted
+from .._binning._binning import Window
+from .._data._frames import SomeRows, column_labels, in_chunks
+from .._data._notes import quoted
+from .._data._profile import SeenColumns
 from .._data._schema import Schema
-from .._data._seen_columns import SeenColumns
 from .._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
 from .._tables._conditions import Condition
 from .._tables._terms import Tables

@@ -7,23 +7,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data._binning import Binning, cut_share, marked_columns
-from .._data._codes import ROOM_FOR_CODES, with_doubtful_codes_in_order, with_listed_codes
+from .._binning._binning import Binning, cut_share, marked_columns
+from .._binning._category_groups import LevelGroups
+from .._binning._coarse_classing import with_given_cuts, with_round_cuts
+from .._binning._codes import ROOM_FOR_CODES, with_doubtful_codes_in_order, with_listed_codes
+from .._binning._sharp_cuts import with_sharp_cuts
 from .._data._columns import CATEGORY, RANK, as_float_matrix, get_columns
 from .._data._frames import (
     MOST_BINS,
     as_label,
     find_columns,
-    gathering,
     is_frame,
     is_numeric_matrix,
     is_sparse,
-    notify,
-    quoted,
 )
-from .._data._regrouping import LevelGroups, with_given_cuts, with_round_cuts
+from .._data._notes import gathering, notify, quoted
 from .._data._schema import Schema
-from .._data._sharp_cuts import with_sharp_cuts
 from .._utils import Array, PerClass, Table, is_number, require, require_memory, saved_as
 from ._family import PriorRows
 from ._levels import grouped_levels, settled_levels

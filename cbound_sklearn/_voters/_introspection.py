@@ -15,8 +15,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from .._data._hashes import Sketch, row_hashes
+from .._data._hashes import row_hashes
 from .._data._inputs import check_table
+from .._data._sketch import Sketch
 from .._tables._card import PointScale
 from .._utils import Array, PerClass, Table
 

@@ -9,12 +9,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
+from .._binning._category_groups import N_FOLDS, LevelCounts, LevelGroups
 from .._data._cells import SPACES
 from .._data._columns import Column, get_columns
 from .._data._few_rows import level_sizes, one_row_a_group, rows_of_a_common_level
+from .._data._field import Field
 from .._data._frames import MOST_BINS
-from .._data._regrouping import N_FOLDS, LevelCounts, LevelGroups
-from .._data._schema import Field, frequent_levels
+from .._data._inference import frequent_levels
 from .._utils import Array, PerRow
 from ._family import PriorRows, random_ranks
 

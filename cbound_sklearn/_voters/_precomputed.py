@@ -11,19 +11,18 @@ from sklearn.base import BaseEstimator
 
 from .._data._cells import meaning
 from .._data._columns import Column, get_columns
+from .._data._field import Field
 from .._data._frames import (
-    Note,
     SomeRows,
     column_names,
     is_frame,
     is_numeric_matrix,
     is_sparse,
-    notify,
     take_rows,
 )
 from .._data._inputs import encode_labels
-from .._data._schema import Field
-from .._data._seen_columns import SeenColumns
+from .._data._notes import Note, notify
+from .._data._profile import SeenColumns
 from .._linear._matrices import ABSTAIN, DenseVotes, VoteMatrix, as_logits, member_votes
 from .._utils import (
     Array,

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data._binning import Binning, DenseBins, SparseBins
+from .._binning._binning import Binning
+from .._binning._bins import DenseBins, SparseBins
+from .._binning._coarse_classing import with_least_rows
 from .._data._frames import MOST_BINS, MOST_LEVELS, is_sparse
-from .._data._regrouping import with_least_rows
 from .._data._schema import Schema
 from .._linear._matrices import FeatureMatrix, targets
 from .._tables._card import blurred_counts

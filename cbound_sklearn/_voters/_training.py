@@ -23,8 +23,9 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from .._data._frames import quoted, take_rows
+from .._data._frames import take_rows
 from .._data._inputs import encode_labels
+from .._data._notes import quoted
 from .._utils import Array, PerClass, PerRow, Positions, Table
 from ._introspection import (
     Part,

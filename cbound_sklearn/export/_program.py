@@ -20,11 +20,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from .._binning._derived import CellColumn, Derived, count_keys
 from .._certificates._certificate import Certificate
 from .._data._cells import NUMBER, SPACES, TIME, marks_a_gap, read_cell, saveable
-from .._data._derived import CellColumn, Derived, count_keys
-from .._data._schema import Field, Schema
-from .._data._seen_columns import SeenColumns
+from .._data._field import Field
+from .._data._profile import SeenColumns
+from .._data._schema import Schema
 from .._fit._base import BaseCertified, BaseVote, BaseWrapper
 from .._fit._identity import check_certificate_of
 from .._fit._rule import Rule

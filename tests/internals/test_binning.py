@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from cbound_sklearn._data._regrouping import N_FOLDS, LevelCounts, LevelGroups
-from cbound_sklearn._data._thresholds import dense_thresholds, sparse_thresholds
+from cbound_sklearn._binning._category_groups import N_FOLDS, LevelCounts, LevelGroups
+from cbound_sklearn._binning._thresholds import dense_thresholds, sparse_thresholds
 
 RNG = np.random.default_rng
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import Trees
-from cbound_sklearn._data._derived import CYCLES, DatePart
+from cbound_sklearn._binning._derived import CYCLES, DatePart
 from cbound_sklearn._voters._trees import _grower
 
 RNG = np.random.default_rng

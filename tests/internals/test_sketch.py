@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from cbound_sklearn._data._hashes import Digest, Sketch, row_hashes
+from cbound_sklearn._data._hashes import Digest, row_hashes
+from cbound_sklearn._data._sketch import Sketch
 
 RNG = np.random.default_rng(0)
 X = RNG.choice([0.0, -0.0, 1.0, 2.0, 3.0, np.nan, 2.0**-30], (20_000, 6))

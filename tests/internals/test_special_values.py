@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from cbound_sklearn import PointScale, Stumps, Trees
-from cbound_sklearn._data._binning import Binning
+from cbound_sklearn._binning._binning import Binning
 from cbound_sklearn._data._schema import Schema
 
 RNG = np.random.default_rng

@@ -11,7 +11,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from ..._data._frames import column_labels, is_muted, muted
+from ..._data._frames import column_labels
+from ..._data._notes import is_muted, muted
 from ..._data._times import Times
 from ..._utils import PerRow
 from .._guards._held_out import HeldOut

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from ..._data._binning import marked_columns
+from ..._binning._binning import marked_columns
 from ..._data._cells import NUMBER
 from ..._data._columns import LOOSE, Column
-from ..._data._frames import gathering
 from ..._data._hashes import row_hashes
-from ..._data._schema import infer_field
+from ..._data._inference import infer_field
+from ..._data._notes import gathering
 from ..._utils import PerRow, Positions
 from ._trial import COPIES, UNITS, Survey, Trial, to_fit, to_score
 

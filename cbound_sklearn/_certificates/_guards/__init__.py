@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..._data._columns import Column
-from ..._data._frames import gathering, take_rows
-from ..._data._hashes import Sketch, column_words, mixed
+from ..._data._frames import take_rows
+from ..._data._hashes import column_words, mixed
+from ..._data._notes import gathering
+from ..._data._sketch import Sketch
 from ..._utils import Array, Positions, Table, draw
 from ..._voters._introspection import show_training_rows
 from .. import _wording as wording

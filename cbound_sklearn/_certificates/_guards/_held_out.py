@@ -15,8 +15,9 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler, TimeSeriesS
 from sklearn.pipeline import Pipeline
 
 from ..._data._frames import SomeRows, is_dask, take_rows
-from ..._data._hashes import Sketch, row_hashes
+from ..._data._hashes import row_hashes
 from ..._data._inputs import check_groups, check_table
+from ..._data._sketch import Sketch
 from ..._data._times import Times
 from ..._utils import Array, PerRow, Positions, Table
 from ..._voters._introspection import Trace, final_step, is_search

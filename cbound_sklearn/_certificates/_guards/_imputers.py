@@ -18,7 +18,7 @@ import numpy as np
 from sklearn.impute import SimpleImputer
 from sklearn.utils import check_array
 
-from ..._data._binning import Binning, Window
+from ..._binning._binning import Binning, Window
 from ..._data._columns import Column, get_columns
 from ..._data._frames import is_sparse, take_rows
 from ..._data._inputs import check_table

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._data._binning import DenseBins
-from ..._data._derived import Inputs, with_derived_codes
+from ..._binning._bins import DenseBins
+from ..._binning._derived import Inputs, with_derived_codes
 from ..._tables._card import MOST_QUESTIONS
 from ..._utils import (
     Array,

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._binning._binning import Binning
+from ..._binning._category_groups import LevelGroups
 from ..._compiled._proposals import FEATURE, Features
 from ..._compiled._splits import LAST_BIN
-from ..._data._binning import Binning
 from ..._data._frames import MOST_LEVELS, take_rows
-from ..._data._regrouping import LevelGroups
 from ..._tables._card import MOST_QUESTIONS
 from ..._utils import Array, BinCodes, Positions, draw
 from .._family import PriorRows

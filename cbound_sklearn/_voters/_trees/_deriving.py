@@ -10,10 +10,18 @@ from math import prod
 
 import numpy as np
 
+from ..._binning._category_groups import N_FOLDS
+from ..._binning._derived import (
+    CYCLES,
+    CellColumn,
+    DatePart,
+    Derived,
+    Inputs,
+    count_keys,
+    join_keys,
+)
 from ..._compiled._proposals import FEATURE, Features
 from ..._data._cells import TIME
-from ..._data._derived import CYCLES, CellColumn, DatePart, Derived, Inputs, count_keys, join_keys
-from ..._data._regrouping import N_FOLDS
 from ..._utils import Array
 from .._family import PriorRows
 from ._booster import Booster, TrainingSet

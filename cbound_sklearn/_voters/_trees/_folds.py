@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._data._regrouping import N_FOLDS
+from ..._binning._category_groups import N_FOLDS
 from ..._utils import Array, BinCodes, PerRow, Positions, map_on_threads, row_chunks
 from .._family import PriorRows, hold_out, make_folds
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._binning._derived import Derived
 from ..._compiled._log_loss import best_constant
 from ..._compiled._splits import as_packed_masks
-from ..._data._derived import Derived
 from ..._linear._calibration import fit_softmax
 from ..._linear._matrices import require_scores
 from ..._utils import Array, Positions, map_on_threads, require_memory

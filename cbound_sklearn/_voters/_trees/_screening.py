@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._binning._derived import Inputs, count_keys
 from ..._compiled._cells import cross_validated_gain
-from ..._data._derived import Inputs, count_keys
 from ..._utils import Array, PerRow, Positions
 from ._booster import Booster
 

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._data._binning import Binning, DenseBins
-from ..._data._derived import Derived, Inputs, with_derived_codes
+from ..._binning._binning import Binning
+from ..._binning._bins import DenseBins
+from ..._binning._derived import Derived, Inputs, with_derived_codes
 from ..._data._few_rows import FEWEST_SHOWN_ROWS
 from ..._data._schema import Schema
 from ..._linear._matrices import ClassVotes, DenseVotes, VoteMatrix

@@ -7,10 +7,10 @@ the order of a column's values and their labels decide, so rescaling the column 
 import numpy as np
 from scipy.special import xlogy
 
+from .._data._columns import get_columns
+from .._data._frames import is_sparse
 from .._utils import Array, PerRow, Table
 from ._binning import Binning
-from ._columns import get_columns
-from ._frames import is_sparse
 from ._thresholds import between
 
 # A threshold is looked at if it makes the labels of its two bins so much likelier, in nats. It is

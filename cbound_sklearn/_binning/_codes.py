@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .._data._cells import NUMBER
+from .._data._columns import column_at
+from .._data._frames import MOST_BINS, find_columns
 from .._utils import Array, Table, is_number, require
 from ._binning import Binning
-from ._cells import NUMBER
-from ._frames import MOST_BINS, find_columns
-from ._histograms import column_at
-from ._thresholds import MOST_SPECIAL, SpecialValues
+from ._special_values import MOST_SPECIAL, SpecialValues
 
 # Thresholds to leave free in a column, for a cut on each side of each listed and each found value.
 ROOM_FOR_CODES = 4 * MOST_SPECIAL

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data._cells import TIME
+from .._data._columns import get_columns
+from .._data._frames import take_rows
 from .._utils import (
     Array,
     BinCodes,
@@ -20,9 +23,6 @@ from .._utils import (
     saved_as,
 )
 from ._binning import Binning
-from ._cells import TIME
-from ._columns import get_columns
-from ._frames import take_rows
 
 # A table of up to so many cells is looked up directly, and a larger one is searched.
 _MOST_DENSE_CELLS = 1 << 20
