@@ -10,17 +10,11 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from .. import bounds
-from .._linear._matrices import (
-    Layout,
-    gap_sums,
-    label_gaps,
-    leads,
-    losses,
-    statistics_from_sums,
-    targets,
-)
+from .._linear._layout import Layout
+from .._linear._matrices import leads, losses, targets
 from .._linear._pilot import GaussianPrior
 from .._linear._rows import Rows
+from .._linear._statistics import gap_sums, label_gaps, statistics_from_sums
 from .._utils import Coef, PerRow, Positions, Scores, saved_as
 from ..bounds._later_bounds import from_tail_means, margin_bound, margin_losses, tail_means
 from ..bounds._statistics import VoteStatistics

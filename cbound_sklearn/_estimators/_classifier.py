@@ -30,7 +30,7 @@ from .._fit._twins import Twins
 from .._fit._vote import FittedVote
 from .._fit._voting import FitSetup, Split, read_data
 from .._fit._weighing import weigh_voters
-from .._linear._matrices import kl_divergence
+from .._linear._statistics import kl_divergence
 from .._report import Report, build_report
 from .._tables._card import PointScale
 from .._utils import Array, Table, is_number, pack, sealed

@@ -15,7 +15,8 @@ from .._data._inputs import check_table, check_target, check_weights
 from .._data._profile import SeenColumns
 from .._fit._base import BaseVote
 from .._fit._vote import FittedVote
-from .._linear._matrices import gap_sums, leads, statistics_from_sums
+from .._linear._matrices import leads
+from .._linear._statistics import gap_sums, statistics_from_sums
 from .._utils import Array, Table
 from ..bounds._statistics import VoteStatistics
 

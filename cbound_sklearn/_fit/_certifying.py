@@ -22,8 +22,9 @@ from .._certificates._record import Answers, Histogram, Provenance, Record
 from .._certificates._samples import Counts, Sample
 from .._data._splitting import unit_shares
 from .._linear._constrained import MemberProblem
-from .._linear._matrices import as_logits, gap_sums, kl_divergence, statistics_from_sums, winners
+from .._linear._matrices import as_logits, winners
 from .._linear._pilot import GaussianPrior, fit_pilot
+from .._linear._statistics import gap_sums, kl_divergence, statistics_from_sums
 from .._utils import PerRow, saved_as
 from ._objectives import WeighingProblem
 from ._plan import Plan, Proof

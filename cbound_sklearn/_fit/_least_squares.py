@@ -20,7 +20,8 @@ from .._linear._constrained import (
     solve_on_support,
     solve_with_signs,
 )
-from .._linear._matrices import Layout, as_logits
+from .._linear._layout import Layout
+from .._linear._matrices import as_logits
 from .._linear._one_sided import one_sided_features, one_sided_few, refine_one_sided, shortfalls
 from .._linear._pilot import Pilot, WarmStart, fit_pilot
 from .._linear._ridge import Solution, solve_ridge

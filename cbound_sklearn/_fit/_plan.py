@@ -12,7 +12,9 @@ from .._certificates._named_bounds import MOMENT_BOUNDS, bounds_that_hold
 from .._utils import is_one_of
 from .._voters._family import Traits
 from ._least_squares import Automatic, CBound, OneSided
-from ._objectives import AsGrown, MinCq, Objective, OwnWeights, SelfBounding
+from ._objectives import AsGrown, Objective, OwnWeights
+from ._papers._mincq import MinCq
+from ._papers._self_bounding import SelfBounding
 from ._settings import Settings
 
 _ALL: list[Objective] = [

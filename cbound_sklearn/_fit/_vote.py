@@ -14,16 +14,9 @@ from .._certificates._record import Answers, Provenance, Record
 from .._certificates._samples import Sample
 from .._data._frames import in_chunks
 from .._data._inputs import check_table, find_event
-from .._linear._matrices import (
-    FeatureMatrix,
-    Layout,
-    agreement_gaps,
-    as_logits,
-    losses,
-    require_scores,
-    to_fixed_point,
-    winners,
-)
+from .._linear._layout import Layout, to_fixed_point
+from .._linear._matrices import FeatureMatrix, as_logits, losses, require_scores, winners
+from .._linear._statistics import agreement_gaps
 from .._tables._card import MOST_QUESTIONS, Scale
 from .._tables._conditions import Condition
 from .._tables._terms import Tables

@@ -23,12 +23,13 @@ from .._data._notes import gathering
 from .._data._sketch import Sketch
 from .._data._splitting import draw_among_rest, number_units, split_rows
 from .._data._times import Times, check_time
-from .._linear._rows import OutOfBag, Rows, in_their_true_shares
+from .._linear._rows import Rows, in_their_true_shares
 from .._utils import Array, PerClass, PerRow, Positions, Table, draw
 from .._voters import choose_family
 from .._voters._family import Family, FamilyFit, InnerFit, PriorRows, Voters
 from .._voters._introspection import Trace, as_labels
 from .._voters._training import Params, for_rows
+from ._papers._out_of_bag import OutOfBag
 from ._plan import OBJECTIVES, Plan, Sizes, make_plan, sample_size
 from ._settings import Settings, Weighting, WeightTally, class_factors, rounded
 from ._weighing import Votes, WeighedVote, weigh_voters

@@ -6,23 +6,19 @@ import numpy as np
 
 from .._data._splitting import unit_shares
 from .._linear._calibration import fit_softmax, left_out_scores
-from .._linear._matrices import (
-    FRACTION_BITS,
-    Layout,
-    gap_sums,
-    require_scores,
-    round_to_simplex_grid,
-    statistics_from_sums,
-    stored_code_length,
-)
+from .._linear._layout import FRACTION_BITS, Layout
+from .._linear._matrices import require_scores
 from .._linear._pilot import WarmStart
 from .._linear._ridge import Solution
-from .._linear._rows import SAMPLE_ROWS, OutOfBag, Rows, pool
+from .._linear._rows import SAMPLE_ROWS, Rows, pool
+from .._linear._statistics import gap_sums, statistics_from_sums
 from .._tables._card import Scale
 from .._utils import Array, Coef, PerClass, PerRow, Positions, require_memory, row_chunks
 from .._voters._family import Voters
 from ..bounds._statistics import VoteStatistics
 from ._objectives import Posterior, WeighingProblem
+from ._papers._occam import round_to_simplex_grid, stored_code_length
+from ._papers._out_of_bag import OutOfBag
 from ._plan import Plan, Proof
 from ._vote import FittedVote
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear, nnls
 
 from .._utils import Array, Coef, PerColumn, PerVoter
-from ._matrices import FeatureMatrix, Layout
+from ._layout import Layout
+from ._matrices import FeatureMatrix
 from ._ridge import Effort, Solution, Spectrum, choose_method, solve_ridge
 from ._rows import Moments, Rows
 
@@ -236,77 +237,3 @@ def solve_on_support(rows: Rows, layout: Layout, ridges: PerColumn, support: Coe
         limits = layout.limits(support)
         coef[support] = np.clip(lsq_linear(factor, target, limits, method="bvls").x, *limits)
     return coef
-
-
-# --- MinCq: the least second moment of the margin, for a given first moment and bounded weights.
-
-# For mu="auto": the share of the largest feasible first moment.
-_AUTO_SHARE = 0.2
-_GAP = 1e-9
-
-
-def solve_mincq(
-    moments: Moments, mu: float | None, effort: Effort, directions: PerColumn | None = None
-) -> Solution:
-    """Minimise qᵀGq subject to bᵀq = mu and |q_i| ≤ 1/n, by a primal-dual interior-point method.
-
-    A weight with one of `directions` must also have that sign.
-
-    SciPy has no solver for quadratic programs that is usable with a thousand variables.
-    """
-    n = len(moments.gram)
-    gram = moments.gram / (moments.total * n)
-    margins = moments.cross[:, 0] / moments.total
-    signs = np.zeros(n) if directions is None else directions
-    low = -1.0 * (signs <= 0)
-    high = 1.0 * (signs >= 0)
-    centre = (low + high) / 2
-    reach = np.sign(margins) * (high - low) / 2
-    largest = float(np.mean(margins * (centre + reach)))
-    if mu is not None and mu > largest * (1 + 1e-12):
-        raise ValueError(
-            f"mu={mu!r} is infeasible: with each weight at most 1/{n}, the largest feasible mean "
-            f"margin on these rows is {np.floor(largest * 1e8) / 1e8:.8g}."
-        )
-    if largest < 1e-15:
-        return Solution(np.zeros((n, 1)))
-    share = _AUTO_SHARE if mu is None else mu / largest
-    if share >= 1 - 1e-9:
-        return Solution((centre + reach)[:, None] / n)
-
-    # x = n·q stays feasible throughout. Rows 0 and 1 of the pairs are the lower and upper bounds.
-    missing_margin = share * largest * n - margins @ centre
-    x = centre + reach * missing_margin / (margins @ reach)
-    sides = np.array([[1.0], [-1.0]])
-    limits = np.array([low, high])
-    duals = np.full((2, n), np.abs(gram @ x).max() + 1e-6)
-    for n_iter in range(1, effort.max_iter + 1):
-        slacks = sides * (x - limits)
-        gradient = gram @ x
-        gap = float((slacks * duals).sum())
-        error = gap / max(float(x @ gradient), 1e-300)
-        if error < _GAP:
-            return Solution(x[:, None] / n, n_iter)
-        barrier = (duals / slacks).sum(axis=0) + 1e-14
-        factor = cho_factor(gram + np.diag(barrier), check_finite=False)
-        # Mehrotra's scheme: a step that aims at zero gap shows how far the real one can aim.
-        aim = np.zeros((2, n))
-        for is_corrector in (False, True):
-            right_sides = np.column_stack([(sides * aim / slacks).sum(axis=0) - gradient, margins])
-            free, along = cho_solve(factor, right_sides, check_finite=False).T
-            move = free - along * (margins @ free) / (margins @ along)
-            dual_move = (aim - duals * sides * move) / slacks - duals
-            step = 0.995 * min(_room(slacks, sides * move), _room(duals, dual_move))
-            if not is_corrector:
-                new_slacks = slacks + step * sides * move
-                reached = (new_slacks * (duals + step * dual_move)).sum()
-                centring = (reached / gap) ** 3 * gap / (2 * n)
-                aim = centring - sides * move * dual_move
-        x = x + step * move
-        duals = duals + step * dual_move
-    return Solution(x[:, None] / n, effort.max_iter, error)
-
-
-def _room(values: Array, moves: Array) -> float:
-    """Return the largest step, up to 1, that keeps positive values positive."""
-    return 1 / max(float((-moves / values).max()), 1.0)

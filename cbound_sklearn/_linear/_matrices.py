@@ -6,18 +6,14 @@ A *feature* matrix holds one number a row and voter, and its coefficients have a
 score. A *class* matrix holds a whole distribution, and its coefficients have a single column.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import betaln, rel_entr
 
 from .._compiled._bin_kernels import charge
-from .._utils import Array, Coef, PerRow, PerVoter, Positions, Scores, require_memory, row_chunks
-from ..bounds._statistics import VoteStatistics
+from .._utils import Array, Coef, PerRow, Positions, Scores, require_memory, row_chunks
 
 # Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
 _TIE = 2e-12
@@ -305,150 +301,3 @@ def member_votes(outputs: Array, n_classes: int) -> VoteMatrix:
     if outputs.ndim == 3:
         return DenseVotes(outputs[:, :, 1] - outputs[:, :, 0])
     return DenseVotes((outputs == 1).view(np.int8) - (outputs == 0).view(np.int8))
-
-
-# --- How the distribution Q over voters relates to the coefficients of a vote matrix.
-
-# Coefficients are in fixed point, and their sizes sum to about 1. Every sum of hard votes is
-# then exact, so a tie is a tie, and a row gets the same vote in any batch and on any machine.
-FRACTION_BITS = 50
-_RESOLUTION = 2.0**-FRACTION_BITS
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The voters behind the columns of a vote matrix.
-
-    Without `signed`, each column is one voter. With it, a column φ gives the voters φ and -φ for
-    two classes. For more it gives u ± φ·(onehot(c) - u)/(K - 1) for each class c, u being the
-    uniform distribution. Voters are in the order (column, class, sign).
-    """
-
-    n_columns: int
-    n_classes: int
-    signed: bool
-    # For two classes, the sign that each signed column's coefficient must have, or 0 for either.
-    directions: Array | None = field(default=None, compare=False)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The shape of the coefficients."""
-        n_scores = self.n_classes if self.signed and self.n_classes > 2 else 1
-        return self.n_columns, n_scores
-
-    @property
-    def n_voters(self) -> int:
-        return self.shape[0] * self.shape[1] * (2 if self.signed else 1)
-
-    @property
-    def signs(self) -> Array:
-        """The sign that each coefficient must have, or 0 for either."""
-        if self.directions is not None:
-            return self.directions[:, None]
-        return np.full(self.shape, not self.signed, dtype=np.int8)
-
-    def limits(self, support: Coef) -> tuple[Array, Array]:
-        """Return the least and the most that each coefficient in a mask may be."""
-        signs = self.signs[support]
-        return np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
-
-    def select(self, columns: Positions) -> "Layout":
-        directions = None if self.directions is None else self.directions[columns]
-        return replace(self, n_columns=len(columns), directions=directions)
-
-    def distribution(self, coef: Coef) -> Array:
-        """Return the Q whose vote is proportional to that of non-zero coefficients."""
-        mass = np.maximum(self.by_voter(coef), 0)
-        return np.asarray(mass / mass.sum())
-
-    def by_voter(self, values: Array) -> PerVoter:
-        """Return the adjoint of `linear_coefficients`."""
-        if self.signed:
-            return np.stack([values, -values], axis=-1).ravel()
-        return values.ravel()
-
-    def linear_coefficients(self, q: PerVoter) -> Coef:
-        return (q[0::2] - q[1::2] if self.signed else q).reshape(self.shape)
-
-    def coefficients(self, q: PerVoter) -> Coef:
-        """Return the coefficients that cast the vote of Q, the same wherever they are used."""
-        return to_fixed_point(self.linear_coefficients(q))
-
-    def centred(self, scores: Array) -> Array:
-        """Turn scores (..., n_scores) into the vote: E_Q h for two classes, v - u for more."""
-        if self.shape[1] == 1:
-            return scores
-        return np.asarray((scores - scores.mean(axis=-1, keepdims=True)) / (self.n_classes - 1))
-
-
-def to_fixed_point(values: Array) -> Array:
-    counts = np.asarray(values / _RESOLUTION)
-    return np.asarray(np.multiply(np.rint(counts, out=counts), _RESOLUTION, out=counts))
-
-
-def kl_divergence(q: PerVoter, prior: PerVoter) -> float:
-    return max(float(rel_entr(q, prior).sum()), 0.0)
-
-
-def label_gaps(vote: Scores, labels: PerRow) -> PerRow:
-    """Return κ - W for each row of a centred vote."""
-    if vote.shape[1] == 1:
-        return np.where(labels, vote[:, 0], -vote[:, 0]) / 2
-    return np.asarray(vote[np.arange(len(vote)), labels])
-
-
-def agreement_gaps(vote: Scores) -> PerRow:
-    """Return κ - d, which is ‖v - u‖², for each row of a centred vote."""
-    return np.asarray(np.einsum("ij,ij->i", vote, vote) / (2 if vote.shape[1] == 1 else 1))
-
-
-def gap_sums(vote: Scores, labels: PerRow, weights: PerRow | None) -> Array:
-    """Return the weighted sums of 1, κ - W, κ - d and (κ - W)², which add up over chunks."""
-    gaps = label_gaps(vote, labels)
-    terms = np.ones(len(gaps)), gaps, agreement_gaps(vote), gaps**2
-    return np.array([(term if weights is None else term * weights).sum() for term in terms])
-
-
-def statistics_from_sums(sums: Array, n_samples: int, n_classes: int) -> VoteStatistics:
-    kappa = 1 - 1 / n_classes
-    risk_gap, disagreement_gap, squared_gap = (sums[1:] / (sums[0] or 1.0)).tolist()
-    joint_error = None if n_classes == 2 else kappa**2 - 2 * kappa * risk_gap + squared_gap
-    return VoteStatistics(
-        gibbs_risk=kappa - risk_gap,
-        disagreement=kappa - disagreement_gap,
-        joint_error=joint_error,
-        n_samples=n_samples,
-        n_classes=n_classes,
-        risk_gap=risk_gap,
-        disagreement_gap=disagreement_gap,
-    )
-
-
-# --- See weights as a point of a finite set, so that Occam's bound covers the vote itself.
-#
-# The set and the probability of each of its points are fixed before the bound rows are seen. The
-# *code length* of a point is -ln of its probability.
-
-
-def round_to_simplex_grid(q: PerVoter, n_samples: int) -> tuple[Array, float]:
-    """Round Q to multiples of 1/N. Every such distribution has the same code length.
-
-    N is about √m, since finer weights could not be told apart, and odd, so hard votes cannot tie.
-    """
-    n_parts = min(max(math.isqrt(n_samples), 2 * len(q), 11), 99) | 1
-    counts = np.floor(q * n_parts)
-    remainders = (q * n_parts - counts).round(9)
-    n_left = n_parts - int(counts.sum())
-    largest_remainders = np.argsort(-remainders, kind="stable")[:n_left]
-    counts[largest_remainders] += 1
-    n_points = math.comb(n_parts + len(q) - 1, n_parts)
-    return counts / n_parts, math.log(n_points)
-
-
-def stored_code_length(coef: Coef) -> float:
-    """Code how many coefficients are not zero, which they are, and each one's sign and bits."""
-    n = coef.size
-    k = np.count_nonzero(coef)
-    # (n + 1)·C(n, k) = 1/B(k + 1, n - k + 1)
-    for_values = k * (FRACTION_BITS + 1) * math.log(2)
-    return float(for_values - betaln(k + 1, n - k + 1))

@@ -18,7 +18,8 @@ from scipy.optimize import Bounds, minimize
 
 from .._utils import Array, Coef, PerColumn, PerRow, Scores
 from ._constrained import Shrinkage, solve_with_signs, within_signs
-from ._matrices import Layout, charged
+from ._layout import Layout
+from ._matrices import charged
 from ._pilot import Pilot
 from ._ridge import Effort, Solution, solve_ridge
 from ._rows import Rows

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._utils import Array, Coef, PerColumn, PerRow, Positions, Scores, saved_as
 from ._calibration import left_out_scores
-from ._matrices import ClassVotes, FeatureMatrix, Layout, VoteMatrix
+from ._layout import Layout
+from ._matrices import ClassVotes, FeatureMatrix, VoteMatrix
 from ._ridge import (
     FACTORED_SIZE,
     RIDGES,

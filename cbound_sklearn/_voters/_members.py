@@ -27,7 +27,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._data._frames import SomeRows, column_names, is_frame, is_sparse, take_rows
 from .._data._inputs import check_table, encode_labels
 from .._data._schema import Schema
-from .._linear._matrices import ABSTAIN, Layout, VoteMatrix, as_logits, member_votes
+from .._linear._layout import Layout
+from .._linear._matrices import ABSTAIN, VoteMatrix, as_logits, member_votes
 from .._utils import (
     Array,
     Coef,

@@ -30,7 +30,7 @@ from .._fit._base import BaseCertified, BaseVote, BaseWrapper
 from .._fit._identity import check_certificate_of
 from .._fit._rule import Rule
 from .._fit._vote import FittedVote
-from .._linear._matrices import FRACTION_BITS
+from .._linear._layout import FRACTION_BITS
 from .._tables._card import Line, Scale, card_lines
 from .._tables._terms import Tables
 from .._utils import Array, __version__

@@ -13,14 +13,15 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 
 from cbound_sklearn import Stumps, VoteStatistics, bounds
+from cbound_sklearn._fit._papers._occam import round_to_simplex_grid, stored_code_length
+from cbound_sklearn._fit._papers._self_bounding import RowMeasure
 from cbound_sklearn._fit._plan import OBJECTIVES
 from cbound_sklearn._linear import _calibration, _ridge
 from cbound_sklearn._linear._calibration import fit_softmax
 from cbound_sklearn._linear._constrained import solve_with_signs
-from cbound_sklearn._linear._matrices import DenseVotes, round_to_simplex_grid, stored_code_length
+from cbound_sklearn._linear._matrices import DenseVotes
 from cbound_sklearn._linear._ridge import Effort, choose_method
 from cbound_sklearn._linear._rows import Rows
-from cbound_sklearn._linear._self_bounding import RowMeasure
 from cbound_sklearn._voters import _kernels
 
 STATISTIC_BOUNDS = [name for name, objective in OBJECTIVES.items() if objective.named_bound]

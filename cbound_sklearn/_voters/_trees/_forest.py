@@ -8,7 +8,7 @@ import numpy as np
 from ..._compiled._bin_kernels import look_up, sum_by_bin
 from ..._compiled._lanes import aligned_zeros, padded, widened
 from ..._compiled._splits import as_splits, find_leaves
-from ..._linear._matrices import to_fixed_point
+from ..._linear._layout import to_fixed_point
 from ..._utils import (
     Array,
     BinCodes,

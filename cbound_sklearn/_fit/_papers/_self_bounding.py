@@ -1,17 +1,24 @@
 """Minimise a PAC-Bayes bound itself over Q."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from .._utils import Array, PerVoter
-from ._matrices import Layout, gap_sums, label_gaps
-from ._ridge import Effort, Solution
-from ._rows import OutOfBag, Rows
+from ..._certificates._named_bounds import MomentBound
+from ..._linear._constrained import select_voters, solve_on_support
+from ..._linear._layout import Layout
+from ..._linear._ridge import Effort, Solution
+from ..._linear._rows import Rows
+from ..._linear._statistics import gap_sums, label_gaps
+from ..._utils import Array, PerVoter
+from ..._voters._family import Traits
+from .._objectives import Objective, Posterior, WeighingProblem
+from .._settings import Settings
+from ._out_of_bag import OutOfBag
 
 # Where a bound is 1 it has no slope. With more rows it would have one, so we pretend to have them
 # and then take them away.
@@ -164,3 +171,56 @@ def minimise_bound(
     # On a tie at 1 this keeps the vote that would be best with more rows.
     best = min([current, *starts], key=lambda logits: value(logits, 1.0))
     return Solution(distribution(best)[0], max(n_iter, 1), shortfall)
+
+
+# --- A PAC-Bayes bound as the objective, minimised on the rows that it will be computed on.
+
+
+class SelfBounding(Objective):
+    one_pass = False
+
+    def __init__(self, named_bound: MomentBound) -> None:
+        self.name = self.named_bound = named_bound.name
+        self.function = named_bound.function
+        self.holds_out_of_bag = named_bound.holds_out_of_bag
+
+    def weigh(self, problem: WeighingProblem) -> Posterior:
+        settings = problem.settings
+        layout = problem.layout
+        bound_rows = problem.bound_rows
+        if bound_rows is None:
+            rows = problem.parts[0]
+        else:
+            rows = replace(bound_rows, weights=problem.shares)
+        size = round(rows.total) if bound_rows is None else problem.n_bound
+        measure: RowMeasure | OutOfBagMeasure = RowMeasure(rows, layout, size)
+        if problem.out_of_bag is not None:
+            measure = OutOfBagMeasure(problem.out_of_bag)
+            if not self.holds_out_of_bag:
+                # Here the formula is only an objective: the certificate, if any, is a holdout's.
+                measure.n_samples = problem.out_of_bag.n_pair_samples
+                measure.n_pair_samples = None
+        support = layout.by_voter(layout.signs) >= 0
+        if settings.max_voters is not None:
+            ridges = np.full(layout.n_columns, 1e-3 * rows.total)
+            chosen = select_voters(rows, layout, ridges, settings.max_voters)
+            signs = np.where(solve_on_support(rows, layout, ridges, chosen) < 0, -1, 1)
+            support = layout.by_voter(chosen * np.where(layout.signs, layout.signs, signs)) > 0
+        solution = minimise_bound(
+            bound=self.function,
+            delta=settings.delta,
+            measure=measure,
+            prior=problem.prior,
+            support=support,
+            effort=settings.effort,
+        )
+        fitted_on = None if bound_rows is None else [bound_rows]
+        return Posterior(solution.coef, solution, fitted_on=fitted_on)
+
+    def objection(self, settings: Settings, traits: Traits, n_classes: int) -> str | None:
+        if traits.signed and n_classes > 3 and self.name != "germain1":
+            return (
+                f"with {n_classes} classes, stumps and kernels never give a class half the vote, "
+                "so this bound is 1 for every Q. Use objective='c_bound', or a forest as voters"
+            )
+        return None
