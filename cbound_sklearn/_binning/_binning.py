@@ -20,20 +20,17 @@ from .._data._frames import (
     take_rows,
 )
 from .._data._schema import Schema
-from .._utils import (
+from .._utils._arrays import (
     Array,
     PerRow,
     Positions,
     Table,
-    are_indices,
-    is_one_of,
     map_on_threads,
-    require,
-    require_intact,
     require_memory,
     row_chunks,
-    saved_as,
 )
+from .._utils._checks import is_one_of, require
+from .._utils._saving import are_indices, require_intact, saved_as
 from ._bins import DenseBins, SparseBins
 from ._special_values import NO_SPECIAL_VALUES, Runs, SpecialValues, set_apart
 from ._thresholds import dense_thresholds, sparse_thresholds, with_rare_classes_raised

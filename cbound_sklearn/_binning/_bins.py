@@ -13,14 +13,7 @@ from scipy import sparse
 
 from .._compiled._bin_kernels import charge_bins, count_classes, count_pairs, look_up, sum_by_bin
 from .._compiled._lanes import LANES, aligned_zeros, padded, widened
-from .._utils import (
-    Array,
-    BinCodes,
-    PerRow,
-    Positions,
-    map_on_threads,
-    row_chunks,
-)
+from .._utils._arrays import Array, BinCodes, PerRow, Positions, map_on_threads, row_chunks
 
 # The scores of a tile of rows stay in the processor's cache while the features go by.
 _TILE_SCORES = 1 << 14

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.cluster.vq import vq
 
 from .._data._frames import MOST_BINS
-from .._utils import Array, Positions, narrowed
+from .._utils._arrays import Array, Positions, narrowed
 
 N_FOLDS = 10
 _MOST_GROUPS = 24

@@ -10,7 +10,8 @@ from .._data._cells import NUMBER, TIME
 from .._data._columns import RANK, Column, get_columns
 from .._data._frames import MOST_BINS, find_columns
 from .._data._notes import quoted
-from .._utils import Array, Table, is_number, require
+from .._utils._arrays import Array, Table
+from .._utils._checks import is_number, require
 from ._binning import Binning
 
 # To be rounder, a cut may pass one in so many of the rows of the smaller bin beside it.

@@ -12,16 +12,8 @@ import numpy as np
 from .._data._cells import TIME
 from .._data._columns import get_columns
 from .._data._frames import take_rows
-from .._utils import (
-    Array,
-    BinCodes,
-    Positions,
-    Table,
-    are_indices,
-    narrowed,
-    require_intact,
-    saved_as,
-)
+from .._utils._arrays import Array, BinCodes, Positions, Table, narrowed
+from .._utils._saving import are_indices, require_intact, saved_as
 from ._binning import Binning
 
 # A table of up to so many cells is looked up directly, and a larger one is searched.

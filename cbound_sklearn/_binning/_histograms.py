@@ -13,7 +13,8 @@ from .._data._field import EMPTY, Field
 from .._data._frames import column_names, is_numeric_matrix, is_sparse
 from .._data._inference import frequent_levels, infer_field
 from .._data._notes import gathering
-from .._utils import Array, PerRow, Table, saved_as
+from .._utils._arrays import Array, PerRow, Table
+from .._utils._saving import saved_as
 
 # Rows beyond these would hardly move a cut.
 SAMPLE_ROWS = 2000

@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 from .._data._columns import get_columns
 from .._data._frames import is_sparse
-from .._utils import Array, PerRow, Table
+from .._utils._arrays import Array, PerRow, Table
 from ._binning import Binning
 from ._thresholds import between
 

@@ -10,7 +10,8 @@ from typing import Self
 import numpy as np
 
 from .._data._frames import MOST_BINS
-from .._utils import Array, saved_as
+from .._utils._arrays import Array
+from .._utils._saving import saved_as
 
 # Of each column. Its codes come first, and then the spikes with the most rows.
 MOST_SPECIAL = 8

@@ -14,7 +14,8 @@ from .._data._frames import (
 )
 from .._data._inference import frequent_levels
 from .._data._inputs import as_vector
-from .._utils import Array, Positions, Table, require
+from .._utils._arrays import Array, Positions, Table
+from .._utils._checks import require
 from ._histograms import ColumnBins
 
 MOST_SUBGROUPS = 100

@@ -7,7 +7,7 @@ rows of a rare class, and beside a value that most rows share.
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, PerRow
+from .._utils._arrays import Array, PerRow
 from ._special_values import Runs
 
 # So much of the spacing follows the square root of a row's distance from the nearer end.

@@ -8,7 +8,8 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any, Self
 
-from .._utils import FORMAT_VERSION, check_delta, check_format, require_option, sealed, unsealed
+from .._utils._checks import check_delta, require_option
+from .._utils._saving import FORMAT_VERSION, check_format, sealed, unsealed
 from ._backtests._trial import COPIES
 from ._claims import (
     AcceptedShareClaim,

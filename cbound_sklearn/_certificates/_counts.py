@@ -11,7 +11,8 @@ from .._binning._subgroups import Subgroups
 from .._data._cells import saveable
 from .._data._frames import axis_labels
 from .._data._inputs import find_event
-from .._utils import Array, PerClass, PerRow, saved_as
+from .._utils._arrays import Array, PerClass, PerRow
+from .._utils._saving import saved_as
 from ..bounds._kl import ROUNDING
 from ._rates import Rate, Shares, Units
 

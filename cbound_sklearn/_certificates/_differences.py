@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils import PerRow
+from .._utils._arrays import PerRow
 from ._backtests._trial import Trial
 from ._counts import Costs
 from ._losses import Loss, RowLoss, as_rate, measure_blocks, measure_loss

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._utils import Array, PerRow, Positions
+from .._utils._arrays import Array, PerRow, Positions
 from ._backtests._trial import UNITS, Trial
 from ._rates import Bets, Rate, Units
 

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._data._inputs import find_event
-from .._utils import Array, PerRow, require, require_option
+from .._utils._arrays import Array, PerRow
+from .._utils._checks import require, require_option
 from .._voters._introspection import innermost
 from ._counts import Confusion
 from ._losses import ClassLoss, Loss, Measured, PairLoss, RowLoss, as_rate, measure_loss

@@ -15,7 +15,8 @@ from .._linear._matrices import leads, losses, targets
 from .._linear._pilot import GaussianPrior
 from .._linear._rows import Rows
 from .._linear._statistics import gap_sums, label_gaps, statistics_from_sums
-from .._utils import Coef, PerRow, Positions, Scores, saved_as
+from .._utils._arrays import Coef, PerRow, Positions, Scores
+from .._utils._saving import saved_as
 from ..bounds._later_bounds import from_tail_means, margin_bound, margin_losses, tail_means
 from ..bounds._statistics import VoteStatistics
 from ._counts import Confusion

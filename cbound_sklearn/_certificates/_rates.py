@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincc, chdtri, logsumexp, ndtri, stdtrit
 
-from .._utils import Array, PerRow
+from .._utils._arrays import Array, PerRow
 from ..bounds._kl import binomial, kl_lower, kl_upper, safe_bound
 
 # --- Bounds over groups of rows, by betting against each value that the truth could have.

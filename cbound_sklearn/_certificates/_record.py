@@ -13,7 +13,8 @@ from .._data._frames import SomeRows
 from .._data._notes import gathering
 from .._data._sketch import Sketch
 from .._data._splitting import number_units, split_rows
-from .._utils import Array, PerClass, PerRow, Positions, Table, draw, saved_as
+from .._utils._arrays import Array, PerClass, PerRow, Positions, Table, draw
+from .._utils._saving import saved_as
 from .._voters._introspection import sketch_of
 from ._counts import Breakdown, Confusion
 from ._guards._held_out import HeldOut

@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from .._binning._subgroups import Subgroups
-from .._utils import PerRow, Positions, saved_as
+from .._utils._arrays import PerRow, Positions
+from .._utils._saving import saved_as
 from ._backtests._trial import OWN_PERIODS, TIME, Trial, pooled
 from ._counts import Breakdown, Confusion, Gaps
 from ._losses import measure_blocks

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils import PerRow, is_one_of, saved_as
+from .._utils._arrays import PerRow
+from .._utils._checks import is_one_of
+from .._utils._saving import saved_as
 from ._rates import Rate
 
 RECALL = "recall"

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import expit, rel_entr
 
 from .._data._notes import quoted
-from .._utils import Array, PerClass, PerRow, saved_as
+from .._utils._arrays import Array, PerClass, PerRow
+from .._utils._saving import saved_as
 from ._rates import Rate, Units
 from ._targets import GOALS, TARGET_SHARE, Goal, Outcome, Target, as_test, passes
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._binning._histograms import columns_of
 from .._data._frames import SomeRows, read_once
 from .._data._notes import gathering
-from .._utils import Array, PerRow, Table
+from .._utils._arrays import Array, PerRow, Table
 from ._backtests._trial import COPIES, TIME, Trial
 from ._record import CHANCE_CUTS, Answers, Histogram, Record, count_columns, thinned
 from ._samples import LabelledRows

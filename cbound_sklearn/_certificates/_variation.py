@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from .._data._times import DAY, Clock, Times
-from .._utils import Array, PerRow, saved_as
+from .._utils._arrays import Array, PerRow
+from .._utils._saving import saved_as
 
 # A period that is longer than this is no passing event.
 _LONGEST_SHORT_PERIOD = 7 * DAY

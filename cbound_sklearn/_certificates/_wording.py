@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
-from .._utils import printable
+from .._utils._progress import printable
 
 ROWS = "The rows are independent, and future rows come from the same source."
 GROUPS = "The groups are independent, count equally, and come from the source of future groups."

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import event
 from numba.extending import register_jitable
 
-from .._utils import Array
+from .._utils._arrays import Array
 from ._caching import compile_once
 
 # --- How a function becomes a kernel, and the types of array that it may take.

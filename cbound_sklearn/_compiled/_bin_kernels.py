@@ -6,7 +6,7 @@ are numbered in one sequence, in which those of feature j begin at `starts[j]`.
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from . import (
     Bytes2,
     Doubles,

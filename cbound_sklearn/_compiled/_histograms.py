@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from . import subroutine
 from ._lanes import LANES, add, lane_of, load, store, total, zero_lanes
 from ._sampling import Sample

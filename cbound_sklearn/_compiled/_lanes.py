@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .._utils import Array
+from .._utils._arrays import Array
 
 LANES = 8
 _CACHE_LINE = 64

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from . import OutSingles2, inlined, subroutine
 from ._lanes import LANES, add, aligned_zeros, load, store, total, zero_lanes
 from ._splits import LAST_BIN, Splits

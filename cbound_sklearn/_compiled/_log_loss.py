@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from . import OutBytes2, OutSingles, OutSingles2, OutWords, kernel, subroutine
 from ._lanes import LANES, aligned_zeros, load, padded, store, total
 

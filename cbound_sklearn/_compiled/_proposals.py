@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from . import OutIndices, records, subroutine
 from ._sampling import below, uniform
 from ._splits import CUT, LARGE_SET, LAST_BIN, SMALL_SET, WORD_BITS, Splits2

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from . import OutSingles, OutWords, inlined, subroutine
 from ._lanes import LANES, absolute, bits_above, load, lowest_bit, total
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from . import (
     Bytes2,
     Doubles2,

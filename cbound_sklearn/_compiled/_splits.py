@@ -9,7 +9,7 @@ from typing import Annotated
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from . import Bytes2, OutBytes2, inlined, kernel, records, subroutine
 
 N_BINS = 256

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from . import OutBytes, OutLongWords, OutSingles, OutSingles3, inlined, subroutine
 from ._histograms import SPLITS_PER_BYTE, Level, best_bucket, best_of_seven, room_for_sums
 from ._lanes import LANES, aligned_empty

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils import saved_as
+from .._utils._saving import saved_as
 
 # The kinds of value that have an order. They are saved, and they appear in messages.
 NUMBER = "numbers"

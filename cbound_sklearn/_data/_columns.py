@@ -9,7 +9,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._utils import Array, PerRow, Positions, Table
+from .._utils._arrays import Array, PerRow, Positions, Table
 from ._cells import DURATION, LOCAL, NAIVE, NUMBER, TIME, UTC, is_missing, seconds
 from ._frames import (
     Frame,

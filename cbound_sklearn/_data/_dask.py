@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils import Array, Table
+from .._utils._arrays import Array, Table
 from ._frames import is_dask, stack_rows
 from ._inputs import as_vector
 from ._notes import announce, gathering

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from .._utils import Table
+from .._utils._arrays import Table
 from ._frames import column_labels, is_documents, is_frame, read_once
 from ._profile import SeenColumns
 

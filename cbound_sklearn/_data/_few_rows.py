@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Array, PerRow
+from .._utils._arrays import Array, PerRow
 
 # No count is shown for fewer rows than this.
 FEWEST_SHOWN_ROWS = 10

@@ -14,7 +14,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from .._utils import Array, PerRow, saved_as
+from .._utils._arrays import Array, PerRow
+from .._utils._saving import saved_as
 from ._cells import (
     CLOCK,
     DURATION,

@@ -11,7 +11,8 @@ import numpy as np
 from narwhals.stable.v2.selectors import string
 from scipy import sparse
 
-from .._utils import Array, Positions, Table, is_integer, row_chunks
+from .._utils._arrays import Array, Positions, Table, row_chunks
+from .._utils._checks import is_integer
 from ._cells import saveable
 from ._notes import quoted
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils import Array, PerRow, Table, map_on_threads, row_chunks
+from .._utils._arrays import Array, PerRow, Table, map_on_threads, row_chunks
 from ._columns import Column, as_float_matrix, get_columns, plain_numbers
 from ._frames import is_documents, is_numeric_matrix, is_sparse
 

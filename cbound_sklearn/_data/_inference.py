@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils import Array, PerRow
+from .._utils._arrays import Array, PerRow
 from . import _cells as cells
 from ._cells import (
     CURRENCY,

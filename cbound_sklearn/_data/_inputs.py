@@ -11,7 +11,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import check_array, column_or_1d
 
-from .._utils import Array, PerClass, PerRow, Positions, Table, require
+from .._utils._arrays import Array, PerClass, PerRow, Positions, Table
+from .._utils._checks import require
 from ._cells import bare, holds_no_value, is_missing, marks_a_gap, parse, saveable
 from ._columns import Column, get_columns
 from ._frames import (

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._utils import Array
+from .._utils._arrays import Array
 from ._cells import NUMBER, TIME, Reading
 
 Reader = Callable[[str], Reading | None]

@@ -13,7 +13,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils import PerRow, Table, saved_as
+from .._utils._arrays import PerRow, Table
+from .._utils._saving import saved_as
 from ._cells import LOCAL, NAIVE, NUMBER, TIME, UTC, bare, marks_a_gap, meaning, read_cell, saveable
 from ._columns import CATEGORY, LOOSE, Column, get_columns
 from ._few_rows import level_sizes, one_row_a_group, rows_of_a_common_level

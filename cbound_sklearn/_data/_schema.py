@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils import Array, PerRow, Table, saved_as
+from .._utils._arrays import Array, PerRow, Table
+from .._utils._saving import saved_as
 from ._cells import (
     NUMBER,
 )
@@ -21,6 +22,8 @@ from ._frames import (
 )
 from ._inference import declared_field, infer_field
 
+_PLAIN_NUMBERS = Field()
+
 
 @saved_as("schema")
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Schema:
     given_names: list[str] | None
     # By position, for each column that is not read as `usual` says.
     fields: dict[int, Field]
-    usual: Field = Field()
+    usual: Field = _PLAIN_NUMBERS
     # NumPy's name for the type of an array of numbers, or of each column of any other table, with
     # "" for a column of anything else. None if they are not known.
     types: str | list[str] | None = dataclasses.field(default=None, compare=False)

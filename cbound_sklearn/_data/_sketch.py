@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._utils import Array, PerRow, saved_as
+from .._utils._arrays import Array, PerRow
+from .._utils._saving import saved_as
 from ._hashes import Digest
 
 _SIZE = 1024

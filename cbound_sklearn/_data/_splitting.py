@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Array, PerRow, Positions, draw
+from .._utils._arrays import Array, PerRow, Positions, draw
 
 
 def draw_among_rest(n_rows: int, taken: Positions, limit: int, rng: np.random.Generator) -> Array:

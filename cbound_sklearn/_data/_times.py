@@ -9,7 +9,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 
-from .._utils import Array, PerRow, Positions, Table, saved_as
+from .._utils._arrays import Array, PerRow, Positions, Table
+from .._utils._saving import saved_as
 from ._cells import DURATION, NUMBER, TIME, holds_no_value, parse, read_cell
 from ._columns import CATEGORY, RANK, Column, column_at
 from ._field import Field

@@ -32,7 +32,8 @@ from .._fit._voting import TrainingData
 from .._fit._wrapped import WrappedFit, WrappedSetup, needs_no_request, unrouted
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
-from .._utils import Array, Table, pack, sealed
+from .._utils._arrays import Array, Table
+from .._utils._saving import pack, sealed
 from .._voters._introspection import (
     copy_of,
     final_step,

@@ -29,7 +29,8 @@ from .._certificates._samples import Counts, Sample
 from .._data._frames import find_columns, is_dask, printed_name
 from .._fit._base import BaseCertified
 from .._fit._identity import model_digest
-from .._utils import Table, check_delta, require_integer
+from .._utils._arrays import Table
+from .._utils._checks import check_delta, require_integer
 from .._voters._introspection import (
     layers,
     predicts_as_its_best,

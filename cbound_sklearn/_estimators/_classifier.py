@@ -25,16 +25,19 @@ from .._data._notes import Note, announce, gathering
 from .._fit._certifying import certify_vote
 from .._fit._distributed import fit_distributed
 from .._fit._plan import find_objective, obstacle_to_batches
+from .._fit._split import Split, read_data
 from .._fit._streaming import Stream, advance, continue_fit, is_worth_continuing, start_stream
 from .._fit._twins import Twins
 from .._fit._vote import FittedVote
-from .._fit._voting import FitSetup, Split, read_data
+from .._fit._voting import FitSetup
 from .._fit._weighing import weigh_voters
 from .._linear._statistics import kl_divergence
 from .._report import Report, build_report
 from .._tables._card import PointScale
-from .._utils import Array, Table, is_number, pack, sealed
+from .._utils._arrays import Array, Table
+from .._utils._checks import is_number
 from .._utils._progress import CallbackSupportMixin, Progress, report_progress, with_callbacks
+from .._utils._saving import pack, sealed
 from .._voters import choose_family
 from .._voters._family import FamilyFit, Voters
 from .._voters._stumps import Stumps

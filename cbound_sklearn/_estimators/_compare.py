@@ -22,7 +22,8 @@ from .._fit._settings import check_size
 from .._fit._voting import TrainingData, draw_seed, with_known_classes
 from .._fit._wrapped import WrappedFit, WrappedSetup
 from .._report._comparison import Comparison
-from .._utils import Array, Table, check_delta, require, require_option
+from .._utils._arrays import Array, Table
+from .._utils._checks import check_delta, require, require_option
 from .._voters._introspection import (
     as_labels,
     ends_frozen,

@@ -8,10 +8,12 @@ from sklearn.utils import Bunch
 
 from .._binning._derived import derived_name
 from .._fit._base import BaseVote
-from .._fit._vote import FittedVote, Voter, VoterList
+from .._fit._vote import FittedVote
+from .._fit._voter_list import Voter, VoterList
 from .._report._scorecard import Scorecard
 from .._tables._terms import Tables, curves_and_pairs, in_words
-from .._utils import Array, Table, require, require_integer
+from .._utils._arrays import Array, Table
+from .._utils._checks import require, require_integer
 
 _MOST_REASONS = 1000
 

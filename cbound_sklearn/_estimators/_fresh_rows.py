@@ -54,7 +54,7 @@ from .._fit._identity import model_digest
 from .._fit._rule import Rule
 from .._fit._voting import TrainingData
 from .._monitoring._new_rows import NewRows, reference
-from .._utils import Array, PerRow, Positions, Table, draw
+from .._utils._arrays import Array, PerRow, Positions, Table, draw
 from .._voters._introspection import (
     Trace,
     add_traces,

@@ -23,7 +23,7 @@ from .._data._columns import CATEGORY
 from .._data._field import ORDERED, Field
 from .._data._profile import FEW_LEVELS, SeenColumns, SeenLevels, kind_of_levels, type_in_words
 from .._data._schema import Schema
-from .._utils import unpack, unsealed
+from .._utils._saving import unpack, unsealed
 
 Fields = dict[str, Any]
 # By record, the fields of format 2 that have another name now.

@@ -14,14 +14,9 @@ from .._monitoring._ledger import Ledger
 from .._monitoring._memory import RowMemory, variety_shown_by
 from .._monitoring._new_rows import COLUMNS, NewRows, ReferenceHistogram, reference, watched
 from .._report._sections import MonitorState
-from .._utils import (
-    Table,
-    check_delta,
-    pack,
-    sealed,
-    unpack,
-    unsealed,
-)
+from .._utils._arrays import Table
+from .._utils._checks import check_delta
+from .._utils._saving import pack, sealed, unpack, unsealed
 from .._voters._introspection import innermost, steps_of
 from ._certify import restate
 from ._fresh_rows import RequestedClaims

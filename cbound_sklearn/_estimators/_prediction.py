@@ -17,7 +17,7 @@ from .._fit._base import BaseVote
 from .._fit._vote import FittedVote
 from .._linear._matrices import leads
 from .._linear._statistics import gap_sums, statistics_from_sums
-from .._utils import Array, Table
+from .._utils._arrays import Array, Table
 from ..bounds._statistics import VoteStatistics
 
 

@@ -14,7 +14,7 @@ from .._data._feature_names import check_columns
 from .._data._frames import read_once
 from .._data._inputs import check_table, check_target, check_weights, encode_labels
 from .._data._profile import SeenColumns
-from .._utils import Array, Table
+from .._utils._arrays import Array, Table
 from ._rule import CertifiedRule
 from ._vote import FittedVote
 

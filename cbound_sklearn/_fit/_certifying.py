@@ -25,7 +25,8 @@ from .._linear._constrained import MemberProblem
 from .._linear._matrices import as_logits, winners
 from .._linear._pilot import GaussianPrior, fit_pilot
 from .._linear._statistics import gap_sums, kl_divergence, statistics_from_sums
-from .._utils import PerRow, saved_as
+from .._utils._arrays import PerRow
+from .._utils._saving import saved_as
 from ._objectives import WeighingProblem
 from ._plan import Plan, Proof
 from ._vote import FittedVote

@@ -32,12 +32,12 @@ from .._data._sketch import NO_CUT, Sketch
 from .._data._splitting import draw_among_rest
 from .._data._times import require_label
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
-from .._utils import Array, PerClass, PerRow, Positions, Table, draw
+from .._utils._arrays import Array, PerClass, PerRow, Positions, Table, draw
 from .._voters._family import Voters
 from .._voters._introspection import Trace, add_traces
 from ._certifying import certify_vote, counted_before
 from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
-from ._settings import Weighting, WeightTally
+from ._row_weights import Weighting, WeightTally
 from ._twins import Twins
 from ._vote import FittedVote
 from ._voting import COLUMNS, SPLIT, FitSetup, TrainingData

@@ -26,7 +26,7 @@ from .._linear._one_sided import one_sided_features, one_sided_few, refine_one_s
 from .._linear._pilot import Pilot, WarmStart, fit_pilot
 from .._linear._ridge import Solution, solve_ridge
 from .._linear._rows import Rows, pool
-from .._utils import Array, Coef, PerClass, PerColumn, PerRow, Scores
+from .._utils._arrays import Array, Coef, PerClass, PerColumn, PerRow, Scores
 from ._objectives import Objective, Posterior, WeighingProblem, may_balance
 
 # --- The empirical C-bound, min E(1 - cM)², and its one-sided form, min E max(0, 1 - cM)².

@@ -7,7 +7,7 @@ from .._linear._layout import Layout
 from .._linear._pilot import GaussianPrior, WarmStart
 from .._linear._ridge import Solution
 from .._linear._rows import Rows
-from .._utils import Array, PerColumn, PerRow, PerVoter
+from .._utils._arrays import Array, PerColumn, PerRow, PerVoter
 from .._voters._family import Traits
 from ._papers._out_of_bag import OutOfBag
 from ._settings import Settings

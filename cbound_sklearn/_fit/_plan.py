@@ -9,7 +9,7 @@ from numbers import Integral
 
 from .._certificates import _wording as wording
 from .._certificates._named_bounds import MOMENT_BOUNDS, bounds_that_hold
-from .._utils import is_one_of
+from .._utils._checks import is_one_of
 from .._voters._family import Traits
 from ._least_squares import Automatic, CBound, OneSided
 from ._objectives import AsGrown, Objective, OwnWeights

@@ -12,7 +12,8 @@ from .._certificates._targets import GOALS, Goal
 from .._data._frames import SomeRows, take_rows
 from .._data._inputs import encode_labels
 from .._data._profile import SeenColumns
-from .._utils import Array, PerRow, Table, saved_as
+from .._utils._arrays import Array, PerRow, Table
+from .._utils._saving import saved_as
 from .._voters._introspection import as_labels, innermost, steps_of
 
 

@@ -20,12 +20,14 @@ from .._data._inputs import Data
 from .._data._sketch import Sketch
 from .._linear._pilot import WarmStart
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, stack
-from .._utils import Array, PerClass, PerRow, are_indices, require_intact, saved_as
+from .._utils._arrays import Array, PerClass, PerRow
+from .._utils._saving import are_indices, require_intact, saved_as
 from .._voters._family import FamilyFit, Voters
 from .._voters._introspection import SketchTrace
 from ._certifying import Backtested, certify_vote, counted_before
 from ._plan import Plan, Proof, Sizes, make_plan
-from ._settings import Settings, Weighting, WeightTally
+from ._row_weights import Weighting, WeightTally
+from ._settings import Settings
 from ._twins import Twins
 from ._vote import FittedVote
 from ._voting import COLUMNS, RESERVOIR, FitSetup, TrainingData

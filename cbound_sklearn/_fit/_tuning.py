@@ -22,7 +22,7 @@ from .._certificates._thresholds import (
     rates_at,
 )
 from .._data._cells import saveable
-from .._utils import Array, PerRow
+from .._utils._arrays import Array, PerRow
 from ._rule import Rule
 
 

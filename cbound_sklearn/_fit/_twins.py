@@ -16,8 +16,9 @@ from .._linear._rows import Rows
 from .._voters._family import PriorRows
 from ._certifying import Backtested, measure
 from ._plan import Proof
+from ._split import Split
 from ._vote import FittedVote
-from ._voting import FitSetup, Split, TrainingData
+from ._voting import FitSetup, TrainingData
 from ._weighing import weigh_voters
 
 

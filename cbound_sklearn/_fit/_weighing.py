@@ -13,7 +13,7 @@ from .._linear._ridge import Solution
 from .._linear._rows import SAMPLE_ROWS, Rows, pool
 from .._linear._statistics import gap_sums, statistics_from_sums
 from .._tables._card import Scale
-from .._utils import Array, Coef, PerClass, PerRow, Positions, require_memory, row_chunks
+from .._utils._arrays import Array, Coef, PerClass, PerRow, Positions, require_memory, row_chunks
 from .._voters._family import Voters
 from ..bounds._statistics import VoteStatistics
 from ._objectives import Posterior, WeighingProblem

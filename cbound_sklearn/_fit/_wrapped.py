@@ -44,18 +44,8 @@ from .._data._frames import take_rows
 from .._data._inputs import Data, find_event, refuse_odd_labels, require_classes
 from .._data._notes import gathering, muted, quoted
 from .._data._splitting import number_units, split_rows
-from .._utils import (
-    Array,
-    PerClass,
-    PerRow,
-    Positions,
-    Table,
-    check_delta,
-    draw,
-    is_number,
-    require,
-    require_option,
-)
+from .._utils._arrays import Array, PerClass, PerRow, Positions, Table, draw
+from .._utils._checks import check_delta, is_number, require, require_option
 from .._voters._introspection import (
     as_labels,
     ends_frozen,

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_softmax
 
-from .._utils import Array, PerClass, PerRow, Scores
+from .._utils._arrays import Array, PerClass, PerRow, Scores
 from ._matrices import as_logits
 from ._rows import Rows
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear, nnls
 
-from .._utils import Array, Coef, PerColumn, PerVoter
+from .._utils._arrays import Array, Coef, PerColumn, PerVoter
 from ._layout import Layout
 from ._matrices import FeatureMatrix
 from ._ridge import Effort, Solution, Spectrum, choose_method, solve_ridge

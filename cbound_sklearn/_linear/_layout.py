@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .._utils import Array, Coef, PerVoter, Positions
+from .._utils._arrays import Array, Coef, PerVoter, Positions
 
 # Coefficients are in fixed point, and their sizes sum to about 1. Every sum of hard votes is
 # then exact, so a tie is a tie, and a row gets the same vote in any batch and on any machine.

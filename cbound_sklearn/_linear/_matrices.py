@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from .._compiled._bin_kernels import charge
-from .._utils import Array, Coef, PerRow, Positions, Scores, require_memory, row_chunks
+from .._utils._arrays import Array, Coef, PerRow, Positions, Scores, require_memory, row_chunks
 
 # Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
 _TIE = 2e-12

@@ -16,7 +16,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from .._utils import Array, Coef, PerColumn, PerRow, Scores
+from .._utils._arrays import Array, Coef, PerColumn, PerRow, Scores
 from ._constrained import Shrinkage, solve_with_signs, within_signs
 from ._layout import Layout
 from ._matrices import charged

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, Coef, PerColumn, row_chunks
+from .._utils._arrays import Array, Coef, PerColumn, row_chunks
 from ._matrices import FeatureMatrix
 from ._rows import Rows
 

@@ -7,17 +7,8 @@ from operator import add
 
 import numpy as np
 
-from .._utils import (
-    Array,
-    Coef,
-    PerClass,
-    PerRow,
-    Positions,
-    Scores,
-    draw,
-    require_memory,
-    saved_as,
-)
+from .._utils._arrays import Array, Coef, PerClass, PerRow, Positions, Scores, draw, require_memory
+from .._utils._saving import saved_as
 from ._matrices import VoteMatrix, as_logits, targets
 
 # An eigendecomposition holds this many square matrices at its peak.

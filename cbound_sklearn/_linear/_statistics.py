@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import rel_entr
 
-from .._utils import Array, PerRow, PerVoter, Scores
+from .._utils._arrays import Array, PerRow, PerVoter, Scores
 from ..bounds._statistics import VoteStatistics
 
 

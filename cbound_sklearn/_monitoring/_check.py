@@ -11,7 +11,7 @@ from .._certificates._record import Measures, Performance
 from .._certificates._samples import Counts
 from .._certificates._sentences import headline
 from .._certificates._wording import GIVEN_APART, WARNING, fill
-from .._utils import Array
+from .._utils._arrays import Array
 from .._voters._introspection import show_training_rows, traces
 from ._days import worth_of_a_row
 from ._new_rows import (

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from .._certificates._variation import Variation
-from .._utils import Array, PerRow, Positions, row_chunks
+from .._utils._arrays import Array, PerRow, Positions, row_chunks
 
 # A share is at most its limit in so many of the periods.
 _USUAL_PERIODS = 0.99

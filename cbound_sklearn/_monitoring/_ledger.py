@@ -15,7 +15,8 @@ from .._certificates._rates import Rate
 from .._certificates._record import Performance, Record, binned_auc
 from .._certificates._variation import Variation
 from .._fit._base import BaseCertified
-from .._utils import Array, PerRow, saved_as
+from .._utils._arrays import Array, PerRow
+from .._utils._saving import saved_as
 from .._voters._introspection import sketch_of
 from ..bounds._kl import kl_upper
 from ._check import CONSISTENT, CONTRADICTED, DEGRADED, SHIFTED, VERDICTS, refutation

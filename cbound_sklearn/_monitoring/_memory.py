@@ -11,7 +11,8 @@ from .._data._frames import SomeRows
 from .._data._hashes import column_words, mixed, row_hashes
 from .._data._inputs import as_vector
 from .._data._sketch import Sketch
-from .._utils import Array, PerRow, Table, saved_as
+from .._utils._arrays import Array, PerRow, Table
+from .._utils._saving import saved_as
 
 # At 14 bytes each. Of an update with over half as many rows, only those with the smallest keys
 # count: they are a random sample, and the same one each time.

@@ -37,7 +37,7 @@ from .._data._inputs import check_groups, check_partial_target, check_table, enc
 from .._data._notes import gathering
 from .._data._times import find_by_name, require_times, time_column
 from .._fit._base import BaseCertified
-from .._utils import Array, PerRow, Positions, Table, row_chunks
+from .._utils._arrays import Array, PerRow, Positions, Table, row_chunks
 from .._voters._introspection import through
 from ._days import in_a_period
 from ._profile import as_profile, as_record, score_cuts_of

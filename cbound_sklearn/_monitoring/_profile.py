@@ -11,7 +11,7 @@ import numpy as np
 
 from .._certificates._counts import Confusion
 from .._certificates._record import CHANCE_CUTS, Histogram, Measures, Record
-from .._utils import Array
+from .._utils._arrays import Array
 
 
 def score_cuts_of(own: Record | None) -> Array:

@@ -21,7 +21,8 @@ from .._fit._identity import check_certificate_of, is_about
 from .._monitoring._check import Examination, examine
 from .._monitoring._new_rows import NewRows, reference
 from .._tables._card import MOST_QUESTIONS
-from .._utils import Table, __version__
+from .._utils import __version__
+from .._utils._arrays import Table
 from ..bounds._statistics import VoteStatistics
 from ..plot import MonitorDisplay
 from ..plot._drawing import calibrated_bounds, constant_weight, error_rate, heaviest_voters

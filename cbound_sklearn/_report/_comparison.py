@@ -13,7 +13,7 @@ from .._certificates._differences import COST, ERROR, is_higher_better, title_of
 from .._certificates._metrics import METRICS
 from .._certificates._sentences import backtest_name
 from .._certificates._wording import amount, confidence, percent
-from .._utils import require_option
+from .._utils._checks import require_option
 from ._rendering import Grid, Section, as_html, as_text
 
 

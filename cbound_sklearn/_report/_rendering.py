@@ -13,7 +13,8 @@ from typing import Any
 
 from .._certificates._certificate import Certificate
 from .._fit._base import BaseCertified, BaseVote
-from .._utils import PLAIN_SIGNS, Table, printable
+from .._utils._arrays import Table
+from .._utils._progress import PLAIN_SIGNS, printable
 from ..plot import (
     BacktestDisplay,
     BoundsDisplay,

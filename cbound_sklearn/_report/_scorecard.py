@@ -15,7 +15,7 @@ from .._data._few_rows import FEWEST_SHOWN_ROWS
 from .._fit._rule import Rule
 from .._fit._vote import FittedVote
 from .._tables._card import MOST_QUESTIONS, Line, card_lines, pooled_lines
-from .._utils import Array
+from .._utils._arrays import Array
 from ..export._program import Card
 from ._rendering import Section, as_html, as_text
 

@@ -11,7 +11,9 @@ from .._binning._binning import Binning
 from .._data._cells import NUMBER, saveable
 from .._data._few_rows import FEWEST_SHOWN_ROWS
 from .._data._inputs import find_event
-from .._utils import Array, PerClass, is_number, require, saved_as
+from .._utils._arrays import Array, PerClass
+from .._utils._checks import is_number, require
+from .._utils._saving import saved_as
 from ._conditions import condition
 from ._terms import Product, Tables
 

@@ -11,7 +11,7 @@ from .._binning._derived import Derived, derived_name
 from .._data._cells import CLOCK, DURATION, NUMBER, TIME
 from .._data._columns import RANK
 from .._data._frames import MOST_BINS
-from .._utils import Array
+from .._utils._arrays import Array
 
 _SHORT = 15
 _SHOWN_LEVELS = 10

@@ -11,7 +11,7 @@ import numpy as np
 from .._binning._binning import Binning
 from .._binning._derived import Derived
 from .._data._cells import NUMBER
-from .._utils import Array, Positions, Table, require_memory
+from .._utils._arrays import Array, Positions, Table, require_memory
 from ._conditions import condition, threshold_value
 
 

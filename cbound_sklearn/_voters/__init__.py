@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from .._utils import is_one_of
+from .._utils._checks import is_one_of
 from ._auto import AutoFamily
 from ._family import Family
 from ._introspection import is_classifier, unfreeze

@@ -11,17 +11,9 @@ from .._data._columns import RANK, get_columns
 from .._data._frames import MOST_BINS, SomeRows, in_chunks, is_sparse, take_rows
 from .._data._notes import gathering, notify
 from .._data._schema import Schema
-from .._utils import (
-    Array,
-    BinCodes,
-    Coef,
-    Positions,
-    Table,
-    draw,
-    is_one_of,
-    require_intact,
-    saved_as,
-)
+from .._utils._arrays import Array, BinCodes, Coef, Positions, Table, draw
+from .._utils._checks import is_one_of
+from .._utils._saving import require_intact, saved_as
 from ._family import Family, FamilyFit, PriorRows, Scorer, Traits
 from ._features import ColumnSettings
 from ._kernels import KernelFamily, KernelVoters

@@ -18,7 +18,7 @@ from .._data._schema import Schema
 from .._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
 from .._tables._conditions import Condition
 from .._tables._terms import Tables
-from .._utils import Array, Coef, PerClass, PerRow, PerVoter, Positions, Scores, Table, draw
+from .._utils._arrays import Array, Coef, PerClass, PerRow, PerVoter, Positions, Scores, Table, draw
 from ._introspection import Trace
 from ._training import for_rows
 

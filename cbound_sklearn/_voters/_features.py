@@ -23,7 +23,9 @@ from .._data._frames import (
 )
 from .._data._notes import gathering, notify, quoted
 from .._data._schema import Schema
-from .._utils import Array, PerClass, Table, is_number, require, require_memory, saved_as
+from .._utils._arrays import Array, PerClass, Table, require_memory
+from .._utils._checks import is_number, require
+from .._utils._saving import saved_as
 from ._family import PriorRows
 from ._levels import grouped_levels, settled_levels
 

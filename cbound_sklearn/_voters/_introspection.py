@@ -19,7 +19,7 @@ from .._data._hashes import row_hashes
 from .._data._inputs import check_table
 from .._data._sketch import Sketch
 from .._tables._card import PointScale
-from .._utils import Array, PerClass, Table
+from .._utils._arrays import Array, PerClass, Table
 
 # --- The estimators inside an estimator, and what the wrappers around each do to its input.
 

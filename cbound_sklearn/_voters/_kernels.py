@@ -15,20 +15,9 @@ from sklearn.utils.extmath import row_norms
 from .._data._frames import is_sparse, stack_rows, take_rows
 from .._data._schema import Schema
 from .._linear._matrices import BlockVotes, targets
-from .._utils import (
-    Array,
-    PerRow,
-    Positions,
-    Table,
-    is_number,
-    is_one_of,
-    require,
-    require_integer,
-    require_memory,
-    require_option,
-    row_chunks,
-    saved_as,
-)
+from .._utils._arrays import Array, PerRow, Positions, Table, require_memory, row_chunks
+from .._utils._checks import is_number, is_one_of, require, require_integer, require_option
+from .._utils._saving import saved_as
 from ._family import Family, FamilyFit, PriorRows, RuleVoters, Traits
 from ._features import Encoding
 

@@ -16,7 +16,7 @@ from .._data._few_rows import level_sizes, one_row_a_group, rows_of_a_common_lev
 from .._data._field import Field
 from .._data._frames import MOST_BINS
 from .._data._inference import frequent_levels
-from .._utils import Array, PerRow
+from .._utils._arrays import Array, PerRow
 from ._family import PriorRows, random_ranks
 
 # How many rows the pooled rates may be worth beside a level's own. Each is tried.

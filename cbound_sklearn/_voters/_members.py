@@ -29,7 +29,7 @@ from .._data._inputs import check_table, encode_labels
 from .._data._schema import Schema
 from .._linear._layout import Layout
 from .._linear._matrices import ABSTAIN, VoteMatrix, as_logits, member_votes
-from .._utils import (
+from .._utils._arrays import (
     Array,
     Coef,
     PerClass,
@@ -39,10 +39,10 @@ from .._utils import (
     Scores,
     Table,
     count_threads,
-    require,
     require_memory,
-    saved_as,
 )
+from .._utils._checks import require
+from .._utils._saving import saved_as
 from ._family import (
     Family,
     FamilyFit,

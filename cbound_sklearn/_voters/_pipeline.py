@@ -25,7 +25,8 @@ from .._data._inputs import check_table
 from .._linear._matrices import VoteMatrix
 from .._tables._conditions import Condition
 from .._tables._terms import Tables
-from .._utils import Array, Coef, PerRow, PerVoter, Positions, Scores, Table, saved_as
+from .._utils._arrays import Array, Coef, PerRow, PerVoter, Positions, Scores, Table
+from .._utils._saving import saved_as
 from ._family import Family, FamilyFit, PriorRows, Scorer, Voters
 from ._introspection import Trace, has_frozen_part, own_requests, through, unfreeze
 from ._training import seeded_clone, with_tables

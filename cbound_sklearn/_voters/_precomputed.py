@@ -24,19 +24,9 @@ from .._data._inputs import encode_labels
 from .._data._notes import Note, notify
 from .._data._profile import SeenColumns
 from .._linear._matrices import ABSTAIN, DenseVotes, VoteMatrix, as_logits, member_votes
-from .._utils import (
-    Array,
-    Coef,
-    PerRow,
-    Positions,
-    Table,
-    is_number,
-    is_one_of,
-    require,
-    require_memory,
-    require_option,
-    saved_as,
-)
+from .._utils._arrays import Array, Coef, PerRow, Positions, Table, require_memory
+from .._utils._checks import is_number, is_one_of, require, require_option
+from .._utils._saving import saved_as
 from ._family import Family, FamilyFit, MemberVoters, PriorRows, Traits
 
 _LABELS, _SCORES, _PROBABILITIES = _KINDS = ("labels", "scores", "probabilities")

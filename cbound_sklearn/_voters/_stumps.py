@@ -16,22 +16,9 @@ from .._linear._matrices import FeatureMatrix, targets
 from .._tables._card import blurred_counts
 from .._tables._conditions import Condition, above_text, condition
 from .._tables._terms import Tables
-from .._utils import (
-    Array,
-    Coef,
-    PerRow,
-    Positions,
-    Scores,
-    Table,
-    are_indices,
-    draw,
-    is_number,
-    require,
-    require_intact,
-    require_integer,
-    row_chunks,
-    saved_as,
-)
+from .._utils._arrays import Array, Coef, PerRow, Positions, Scores, Table, draw, row_chunks
+from .._utils._checks import is_number, require, require_integer
+from .._utils._saving import are_indices, require_intact, saved_as
 from ._family import Family, FamilyFit, PriorRows, RuleVoters, Traits, VoterSettings
 from ._features import (
     ColumnSettings,

@@ -26,7 +26,7 @@ from sklearn.utils.metadata_routing import (
 from .._data._frames import take_rows
 from .._data._inputs import encode_labels
 from .._data._notes import quoted
-from .._utils import Array, PerClass, PerRow, Positions, Table
+from .._utils._arrays import Array, PerClass, PerRow, Positions, Table
 from ._introspection import (
     Part,
     _has_classes,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincc
 
-from .._utils import check_delta
+from .._utils._checks import check_delta
 
 # --- Checks of scalars, votes and weights, shared by the bounds and the statistics record.
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, ndtr
 
-from .._utils import check_delta
+from .._utils._checks import check_delta
 from ._c_bound import c_bound_from_gaps, cantelli
 from ._kl import (
     Floats,

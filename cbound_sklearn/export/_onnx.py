@@ -9,7 +9,9 @@ from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 from .._data._cells import CLOCK, DURATION, SPACES, TIME
 from .._data._schema import Schema
-from .._utils import Array, __version__, require, row_chunks
+from .._utils import __version__
+from .._utils._arrays import Array, row_chunks
+from .._utils._checks import require
 from ._program import (
     FILLERS,
     NUMBER_WORDS,

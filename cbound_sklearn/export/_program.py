@@ -33,7 +33,8 @@ from .._fit._vote import FittedVote
 from .._linear._layout import FRACTION_BITS
 from .._tables._card import Line, Scale, card_lines
 from .._tables._terms import Tables
-from .._utils import Array, __version__
+from .._utils import __version__
+from .._utils._arrays import Array
 from .._voters._introspection import layers, predicts_as_its_best, unfreeze
 from .._voters._trees._tables import TreeTables
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from sqlglot import Dialects, ErrorLevel, UnsupportedError, exp
 
-from .._utils import Array, is_one_of, require, require_integer, require_option, row_chunks
+from .._utils._arrays import Array, row_chunks
+from .._utils._checks import is_one_of, require, require_integer, require_option
 from ._program import CellCodes, DateCodes, Program, TreeArrays
 from ._sql_card import add_card, lay_out_as_a_table
 from ._sql_card_cells import CardCell, TypedCell

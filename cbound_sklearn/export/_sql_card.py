@@ -9,7 +9,7 @@ from sqlglot import ErrorLevel, exp
 
 from .._fit._vote import LEAST_LOSS, LOSS_DIGITS
 from .._tables._card import Line
-from .._utils import Array
+from .._utils._arrays import Array
 from ._program import Card, Program
 from ._sql_cells import Cell
 from ._sql_parts import (

@@ -10,7 +10,8 @@ import numpy as np
 from sqlglot import exp
 
 from .._data._cells import NAIVE, NUMBER, TIME, last_moment
-from .._utils import is_integer, row_chunks
+from .._utils._arrays import row_chunks
+from .._utils._checks import is_integer
 from ._program import FILLERS, Spellings
 from ._sql_cells import Cell
 from ._sql_engines import Engine, SortsNaNLast, engine_for

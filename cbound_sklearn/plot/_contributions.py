@@ -10,7 +10,8 @@ from .._data._cells import LOCAL, TIME
 from .._data._frames import find_columns
 from .._fit._vote import FittedVote
 from .._tables._terms import Tables, Term, curves_and_pairs, in_words
-from .._utils import Array, require, require_integer
+from .._utils._arrays import Array
+from .._utils._checks import require, require_integer
 from ._drawing import (
     AS_TEXT,
     COLOURS,

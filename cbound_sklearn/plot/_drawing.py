@@ -7,9 +7,10 @@ import numpy as np
 
 from .._certificates._wording import percent
 from .._fit._base import BaseVote
-from .._fit._vote import FittedVote, VoterList
+from .._fit._vote import FittedVote
+from .._fit._voter_list import VoterList
 from .._linear._matrices import winners
-from .._utils import Table
+from .._utils._arrays import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes

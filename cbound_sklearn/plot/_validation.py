@@ -13,7 +13,7 @@ from .._certificates._targets import GOALS
 from .._certificates._thresholds import Sweep
 from .._certificates._wording import confidence
 from .._fit._base import BaseWrapper
-from .._utils import require_option
+from .._utils._checks import require_option
 from ._drawing import (
     AS_TEXT,
     BLUE,

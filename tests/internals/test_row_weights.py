@@ -4,7 +4,7 @@ import numpy as np
 from helpers import blobs
 from numpy.testing import assert_allclose
 
-from cbound_sklearn._fit._settings import Weighting, WeightTally
+from cbound_sklearn._fit._row_weights import Weighting, WeightTally
 
 X, Y = blobs(flip_y=0.3)
 

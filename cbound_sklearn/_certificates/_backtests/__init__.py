@@ -14,7 +14,7 @@ import numpy as np
 from ..._data._frames import column_labels
 from ..._data._notes import is_muted, muted
 from ..._data._times import Times
-from ..._utils import PerRow
+from ..._utils._arrays import PerRow
 from .._guards._held_out import HeldOut
 from ._later_rows import along_time, find_times, in_order_of_the_rows, own_periods
 from ._new_units import declared_categories, find_keys, for_new_units, without_copies

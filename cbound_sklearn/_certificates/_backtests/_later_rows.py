@@ -5,7 +5,7 @@ import numpy as np
 from ..._data._field import Field
 from ..._data._notes import gathering
 from ..._data._times import DAY, Clock, Times, calendar_of
-from ..._utils import PerRow, Positions
+from ..._utils._arrays import PerRow, Positions
 from ._trial import OWN_PERIODS, TIME, Survey, Trial, at_most, most_twin_rows, to_fit, to_score
 
 ORDER_OF_THE_ROWS = "the order of the rows"

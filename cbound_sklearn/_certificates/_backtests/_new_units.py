@@ -12,7 +12,7 @@ from ..._data._columns import LOOSE, Column
 from ..._data._hashes import row_hashes
 from ..._data._inference import infer_field
 from ..._data._notes import gathering
-from ..._utils import PerRow, Positions
+from ..._utils._arrays import PerRow, Positions
 from ._trial import COPIES, UNITS, Survey, Trial, to_fit, to_score
 
 _FEWEST_UNITS = 20

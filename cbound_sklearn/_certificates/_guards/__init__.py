@@ -16,7 +16,7 @@ from ..._data._frames import take_rows
 from ..._data._hashes import column_words, mixed
 from ..._data._notes import gathering
 from ..._data._sketch import Sketch
-from ..._utils import Array, Positions, Table, draw
+from ..._utils._arrays import Array, Positions, Table, draw
 from ..._voters._introspection import show_training_rows
 from .. import _wording as wording
 from .._wording import OTHER_ROUTES

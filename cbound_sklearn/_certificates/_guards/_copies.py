@@ -12,7 +12,8 @@ from ..._data._columns import CATEGORY, RANK, Column, get_columns
 from ..._data._frames import SomeRows, is_documents, is_sparse, take_rows
 from ..._data._hashes import column_words, mixed, row_hashes
 from ..._data._sketch import Sketch
-from ..._utils import Array, PerRow, Table, draw, saved_as
+from ..._utils._arrays import Array, PerRow, Table, draw
+from ..._utils._saving import saved_as
 
 _FEWEST_PATTERNS = _FEWEST_PAIRS = 20
 _INSPECTED_ROWS = 2000

@@ -19,7 +19,7 @@ from ..._data._hashes import row_hashes
 from ..._data._inputs import check_groups, check_table
 from ..._data._sketch import Sketch
 from ..._data._times import Times
-from ..._utils import Array, PerRow, Positions, Table
+from ..._utils._arrays import Array, PerRow, Positions, Table
 from ..._voters._introspection import Trace, final_step, is_search
 from ._copies import count_surplus, has_copies
 from ._pipeline_steps import Replay, Steps

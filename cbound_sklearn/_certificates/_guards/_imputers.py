@@ -22,7 +22,8 @@ from ..._binning._binning import Binning, Window
 from ..._data._columns import Column, get_columns
 from ..._data._frames import is_sparse, take_rows
 from ..._data._inputs import check_table
-from ..._utils import Array, PerRow, Positions, Table, is_number
+from ..._utils._arrays import Array, PerRow, Positions, Table
+from ..._utils._checks import is_number
 from ..._voters._introspection import through
 from ._pipeline_steps import Imputer, Replay, Steps, describe_leak, find_imputers
 

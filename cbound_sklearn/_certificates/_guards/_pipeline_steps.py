@@ -21,7 +21,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from ..._data._frames import is_sparse, take_rows
-from ..._utils import Array, Table, is_one_of
+from ..._utils._arrays import Array, Table
+from ..._utils._checks import is_one_of
 from ..._voters._introspection import through
 from .._wording import OTHER_ROUTES
 

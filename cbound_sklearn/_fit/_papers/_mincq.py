@@ -7,7 +7,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from ..._linear._ridge import Effort, Solution
 from ..._linear._rows import Moments, pool
-from ..._utils import Array, PerColumn
+from ..._utils._arrays import Array, PerColumn
 from ..._voters._family import Traits
 from .._objectives import Objective, Posterior, WeighingProblem
 from .._settings import Settings

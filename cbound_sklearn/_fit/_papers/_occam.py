@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaln
 
 from ..._linear._layout import FRACTION_BITS
-from ..._utils import Array, Coef, PerVoter
+from ..._utils._arrays import Array, Coef, PerVoter
 
 
 def round_to_simplex_grid(q: PerVoter, n_samples: int) -> tuple[Array, float]:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..._linear._matrices import ABSTAIN
-from ..._utils import Array, PerRow, PerVoter, row_chunks
+from ..._utils._arrays import Array, PerRow, PerVoter, row_chunks
 from ...bounds._statistics import VoteStatistics
 
 

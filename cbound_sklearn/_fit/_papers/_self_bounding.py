@@ -14,7 +14,7 @@ from ..._linear._layout import Layout
 from ..._linear._ridge import Effort, Solution
 from ..._linear._rows import Rows
 from ..._linear._statistics import gap_sums, label_gaps
-from ..._utils import Array, PerVoter
+from ..._utils._arrays import Array, PerVoter
 from ..._voters._family import Traits
 from .._objectives import Objective, Posterior, WeighingProblem
 from .._settings import Settings

@@ -9,15 +9,8 @@ import numpy as np
 from ..._binning._bins import DenseBins
 from ..._binning._derived import Inputs, with_derived_codes
 from ..._tables._card import MOST_QUESTIONS
-from ..._utils import (
-    Array,
-    draw,
-    is_integer,
-    is_number,
-    is_one_of,
-    require,
-    require_integer,
-)
+from ..._utils._arrays import Array, draw
+from ..._utils._checks import is_integer, is_number, is_one_of, require, require_integer
 from .._family import Family, FamilyFit, PriorRows, Traits, VoterSettings
 from .._features import ColumnSettings, Constraints, nonzero_constraints
 from ._coding import BinnedRows, code_rows

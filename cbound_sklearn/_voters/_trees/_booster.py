@@ -12,7 +12,7 @@ from ..._compiled._log_loss import Rows, as_scores, best_constant, constant_odds
 from ..._compiled._proposals import Features
 from ..._compiled._splits import SPLIT
 from ..._compiled._splitter import Splitter
-from ..._utils import Array, BinCodes, PerRow, Scores, row_chunks, threads
+from ..._utils._arrays import Array, BinCodes, PerRow, Scores, row_chunks, threads
 from ._recipe import Recipe
 
 # The leaves of one tree are fitted on a block of about so many rows; with more classes, on half.

@@ -10,7 +10,7 @@ from ..._compiled._proposals import FEATURE, Features
 from ..._compiled._splits import LAST_BIN
 from ..._data._frames import MOST_LEVELS, take_rows
 from ..._tables._card import MOST_QUESTIONS
-from ..._utils import Array, BinCodes, Positions, draw
+from ..._utils._arrays import Array, BinCodes, Positions, draw
 from .._family import PriorRows
 from .._features import ColumnSettings, fit_bins
 

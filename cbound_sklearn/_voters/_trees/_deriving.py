@@ -22,7 +22,7 @@ from ..._binning._derived import (
 )
 from ..._compiled._proposals import FEATURE, Features
 from ..._data._cells import TIME
-from ..._utils import Array
+from ..._utils._arrays import Array
 from .._family import PriorRows
 from ._booster import Booster, TrainingSet
 from ._coding import TICKETS, BinnedRows

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..._binning._category_groups import N_FOLDS
-from ..._utils import Array, BinCodes, PerRow, Positions, map_on_threads, row_chunks
+from ..._utils._arrays import Array, BinCodes, PerRow, Positions, map_on_threads, row_chunks
 from .._family import PriorRows, hold_out, make_folds
 
 _HELD_SHARE = 1 / 5

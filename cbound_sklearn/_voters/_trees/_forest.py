@@ -9,17 +9,8 @@ from ..._compiled._bin_kernels import look_up, sum_by_bin
 from ..._compiled._lanes import aligned_zeros, padded, widened
 from ..._compiled._splits import as_splits, find_leaves
 from ..._linear._layout import to_fixed_point
-from ..._utils import (
-    Array,
-    BinCodes,
-    Coef,
-    Positions,
-    are_indices,
-    map_on_threads,
-    require_intact,
-    row_chunks,
-    saved_as,
-)
+from ..._utils._arrays import Array, BinCodes, Coef, Positions, map_on_threads, row_chunks
+from ..._utils._saving import are_indices, require_intact, saved_as
 
 # A leaf is numbered in a byte.
 DEEPEST = 8

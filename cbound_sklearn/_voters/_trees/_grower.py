@@ -10,7 +10,7 @@ from ..._compiled._log_loss import best_constant
 from ..._compiled._splits import as_packed_masks
 from ..._linear._calibration import fit_softmax
 from ..._linear._matrices import require_scores
-from ..._utils import Array, Positions, map_on_threads, require_memory
+from ..._utils._arrays import Array, Positions, map_on_threads, require_memory
 from .._family import PriorRows
 from ._booster import Booster, Growth, TrainingSet
 from ._coding import BinnedRows

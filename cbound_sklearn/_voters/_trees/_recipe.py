@@ -11,7 +11,7 @@ import numpy as np
 from ..._compiled._boosting import Steps
 from ..._compiled._splitter import Search
 from ..._tables._card import MOST_QUESTIONS
-from ..._utils import PerClass
+from ..._utils._arrays import PerClass
 from .._family import PriorRows
 
 # Up to here there are five models, each checked on the fold that it leaves out. Beyond, there are

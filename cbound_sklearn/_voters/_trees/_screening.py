@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._binning._derived import Inputs, count_keys
 from ..._compiled._cells import cross_validated_gain
-from ..._utils import Array, PerRow, Positions
+from ..._utils._arrays import Array, PerRow, Positions
 from ._booster import Booster
 
 # With fewer rows, cells say too little. Up to the second number, the search would take a good part

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._compiled._shapley import Scratch, add_leaf_values, fill_leaf_values
-from ..._utils import Array, BinCodes, map_on_threads, row_chunks
+from ..._utils._arrays import Array, BinCodes, map_on_threads, row_chunks
 from ._forest import WeightedForest
 
 # The values of leaves are worked out when a row first falls in them. They are kept for later calls

@@ -9,12 +9,7 @@ import numpy as np
 
 from ..._data._frames import in_chunks
 from ..._tables._terms import Product, Tables, Term
-from ..._utils import (
-    Array,
-    BinCodes,
-    Positions,
-    Table,
-)
+from ..._utils._arrays import Array, BinCodes, Positions, Table
 from ._forest import WeightedForest
 from ._shapley import TreeExplainer
 

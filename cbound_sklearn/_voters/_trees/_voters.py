@@ -15,7 +15,7 @@ from ..._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
 from ..._tables._card import MOST_QUESTIONS, blurred_counts, card_lines
 from ..._tables._conditions import Condition, condition
 from ..._tables._terms import Tables
-from ..._utils import (
+from ..._utils._arrays import (
     Array,
     BinCodes,
     Coef,
@@ -25,11 +25,9 @@ from ..._utils import (
     Positions,
     Scores,
     Table,
-    are_indices,
-    require_intact,
     row_chunks,
-    saved_as,
 )
+from ..._utils._saving import are_indices, require_intact, saved_as
 from .._family import Voters
 from ._forest import Forest, WeightedForest
 from ._tables import TreeTables
