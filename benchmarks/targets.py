@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from cbound_sklearn import CertifiedClassifier
 from cbound_sklearn._data._splitting import split_rows
-from cbound_sklearn._fit._voting import SPLIT, draw_seed
+from cbound_sklearn._fit._setup import SPLIT, draw_seed
 
 from . import suite
 from .metrics import cell, means, on_each_split

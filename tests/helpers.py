@@ -10,10 +10,11 @@ from sklearn.datasets import make_classification
 
 from benchmarks.known_risk import World
 from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier
-from cbound_sklearn._certificates._guards._held_out import Surroundings
+from cbound_sklearn._certificates._guards._surroundings import Surroundings
 from cbound_sklearn._data._splitting import split_rows
-from cbound_sklearn._fit._plan import Sizes, make_plan
-from cbound_sklearn._fit._voting import SPLIT, FitSetup
+from cbound_sklearn._fit._plan import Sizes
+from cbound_sklearn._fit._planner import make_plan
+from cbound_sklearn._fit._setup import SPLIT, FitSetup
 
 WORLDS = {n_classes: World(n_classes, 1.5) for n_classes in (2, 3)}
 VOTERS = {n_classes: world.voters() for n_classes, world in WORLDS.items()}

@@ -11,7 +11,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ._counts import GAP_RATES, Confusion, Costs, Gaps, gap_range
+from ._costs import Costs
+from ._counts import Confusion
+from ._fairness import GAP_RATES, Gaps, gap_range
 from ._metrics import METRICS, Metric, WantedMetrics
 from ._rates import Rate
 from ._samples import Counts, Sample

@@ -1,6 +1,6 @@
 """What a classifier predicted for the rows of each class: the counts behind every claim."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,11 +9,8 @@ import numpy as np
 
 from .._binning._subgroups import Subgroups
 from .._data._cells import saveable
-from .._data._frames import axis_labels
-from .._data._inputs import find_event
-from .._utils._arrays import Array, PerClass, PerRow
+from .._utils._arrays import Array, PerRow
 from .._utils._saving import saved_as
-from ..bounds._kl import ROUNDING
 from ._rates import Rate, Shares, Units
 
 _LARGEST_DENSE = 1 << 16
@@ -206,177 +203,3 @@ class Breakdown:
             value: Confusion(whole.labels, cells, whole.n_groups)
             for value, cells in zip(self.values, self.cells, strict=True)
         }
-
-
-# --- A cost for each pair of a true and a predicted class, and the bound on its mean.
-
-
-@dataclass(frozen=True)
-class Costs:
-    matrix: Array
-
-    @classmethod
-    def check(cls, cost: Any, classes: PerClass) -> Self:
-        labels = classes.tolist()
-        width = len(classes)
-        expected = (
-            f"cost must be a {width} × {width} matrix of finite numbers, with a row for each true "
-            f"class and a column for each predicted one, in the order {labels[:20]}"
-        )
-        try:
-            matrix = np.array(cost, dtype=np.float64)
-        except (TypeError, ValueError):
-            raise ValueError(f"{expected}; got {cost!r}.") from None
-        if matrix.shape != (width, width):
-            raise ValueError(f"{expected}; got the shape {matrix.shape}.")
-        span = float(matrix.max()) - float(matrix.min())
-        if not np.isfinite(span):
-            raise ValueError(f"{expected}; it holds NaN or infinity.")
-        names = list(map(str, labels))
-        given = axis_labels(cost)
-        if all(sorted(side) == sorted(names) for side in given):
-            rows, columns = ([side.index(name) for name in names] for side in given)
-            return cls(matrix[np.ix_(rows, columns)])
-        if any(sorted(side) == sorted(names) and side != names for side in given):
-            raise ValueError(f"{expected}. To use another, label both its rows and its columns.")
-        return cls(matrix)
-
-    @property
-    def _range(self) -> tuple[float, float]:
-        return float(self.matrix.min()), float(np.ptp(self.matrix))
-
-    @property
-    def scaled_matrix(self) -> Array:
-        least, span = self._range
-        return (self.matrix - least) / (span or 1.0)
-
-    def rate(self, confusion: Confusion, *, is_whole: bool) -> Rate:
-        """Return the mean on a scale from 0 to 1. Among whole groups it is no ratio."""
-        rate = confusion.cost(self.scaled_matrix)
-        return rate._replace(n_groups=None) if is_whole else rate
-
-    def scaled(self, cost: float) -> float:
-        least, span = self._range
-        return (cost - least) / span if span else 1.0
-
-    def unscaled(self, value: float) -> float:
-        least, span = self._range
-        return least + span * value
-
-    def rounded_up(self, cost: float) -> float:
-        rounding = ROUNDING * float(np.abs(self.matrix).max())
-        return min(cost + rounding, float(self.matrix.max()))
-
-    def best_constant(self, confusion: Confusion) -> tuple[Any, float]:
-        """Return the label that costs least when always predicted, and that mean cost."""
-        means = confusion.margins[:, 0] @ self.matrix / confusion.total
-        return confusion.labels[means.argmin()], float(means.min())
-
-
-# --- The largest difference in a rate between two values of a protected attribute.
-
-# Of a gap's δ, for showing that it exists. The rest is for showing that it is small.
-_LOWER_SHARE = 0.2
-_FEW_ROWS = 30
-
-
-def _selections(part: Confusion, code: int) -> Rate:
-    return Rate(float(part.margins[code, 1]), part.total, part.n_groups)
-
-
-def _hits(part: Confusion, code: int) -> Rate:
-    actual, _, right = part.margins[code].tolist()
-    return Rate(right, actual, part.n_groups)
-
-
-def _false_alarms(part: Confusion, code: int) -> Rate:
-    actual, predicted, right = part.margins[code].tolist()
-    return Rate(predicted - right, part.total - actual, part.n_groups)
-
-
-GAP_RATES: dict[str, Callable[[Confusion, int], Rate]] = {
-    "selection_rate": _selections,
-    "recall": _hits,
-    "false_alarm_rate": _false_alarms,
-    "error": lambda part, code: part.error(),
-}
-
-
-@saved_as("gaps")
-@dataclass(frozen=True)
-class Gaps:
-    """Plain values, so that a certificate can hold it. The first three are a `Breakdown`."""
-
-    column: str
-    values: list[Any]
-    cells: list[list[list[Any]]]
-    # The class that the rates are about, or None for whichever has the largest gap.
-    positive: Any
-
-    @classmethod
-    def of(cls, breakdown: Breakdown, labels: list[Any], pos_label: Any) -> Self:
-        positive = None
-        if pos_label is not None or len(labels) == 2:
-            positive = labels[find_event(labels, pos_label, "pos_label={}")]
-        return cls(breakdown.column, breakdown.values, breakdown.cells, positive)
-
-    def as_inputs(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def parts(self, whole: Confusion) -> dict[str, Confusion]:
-        return {
-            _in_words(value): Confusion(whole.labels, cells, whole.n_groups)
-            for value, cells in zip(self.values, self.cells, strict=True)
-        }
-
-    def rates(self, name: str, whole: Confusion) -> list[list[Rate]]:
-        """Return, for each class that it is about, the rate in each subgroup."""
-        codes: Any = [0] if name == "error" else range(len(whole.labels))
-        if self.positive is not None:
-            codes = [whole.labels.index(self.positive)]
-        parts = self.parts(whole).values()
-        return [[GAP_RATES[name](part, code) for part in parts] for code in codes]
-
-    def title(self, name: str) -> str:
-        words = name.replace("_", " ")
-        if name == "error":
-            return words
-        return f"{words} for {'any class' if self.positive is None else repr(self.positive)}"
-
-    def notes(self, whole: Confusion) -> list[str]:
-        value, part = min(self.parts(whole).items(), key=lambda item: item[1].total)
-        if part.total >= _FEW_ROWS:
-            return []
-        unit = "rows" if whole.n_groups is None else "groups' worth"
-        return [
-            f"The gaps are wide because {self.column} is {value} in under {_FEW_ROWS} of these "
-            f"{unit}. Join small subgroups, or raise certification_size."
-        ]
-
-
-def gap_range(by_class: list[list[Rate]], delta: float) -> tuple[float, float]:
-    """Return the least and the most that the gap in some `Gaps.rates` can be.
-
-    The upper bound need not pay for the number of subgroups or classes: it can fail only if it
-    misjudges one of the two subgroups that truly lie farthest apart, and they are fixed.
-    """
-    upper = (1 - _LOWER_SHARE) * delta / 2
-    n_rates = len(by_class) * len(by_class[0])
-    lower = _LOWER_SHARE * delta / (2 * n_rates)
-    most = max(_spread(rates, Rate.at_most, Rate.at_least, upper) for rates in by_class)
-    least = max(_spread(rates, Rate.at_least, Rate.at_most, lower) for rates in by_class)
-    return max(least, 0.0), min(most, 1.0)
-
-
-def _spread(
-    rates: list[Rate],
-    top: Callable[[Rate, float], float],
-    bottom: Callable[[Rate, float], float],
-    delta: float,
-) -> float:
-    return max(top(each, delta) for each in rates) - min(bottom(each, delta) for each in rates)
-
-
-def _in_words(value: Any) -> str:
-    parts = value if isinstance(value, list) else [value]
-    return " and ".join("missing" if each is None else repr(each) for each in parts)

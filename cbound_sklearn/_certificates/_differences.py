@@ -8,7 +8,7 @@ import numpy as np
 
 from .._utils._arrays import PerRow
 from ._backtests._trial import Trial
-from ._counts import Costs
+from ._costs import Costs
 from ._losses import Loss, RowLoss, as_rate, measure_blocks, measure_loss
 from ._metrics import METRICS
 from ._rates import Rate, Units

@@ -11,13 +11,12 @@ import numpy as np
 
 from .. import bounds
 from .._linear._layout import Layout
-from .._linear._matrices import leads, losses, targets
-from .._linear._pilot import GaussianPrior
+from .._linear._matrices import losses, targets
 from .._linear._rows import Rows
 from .._linear._statistics import gap_sums, label_gaps, statistics_from_sums
 from .._utils._arrays import Coef, PerRow, Positions, Scores
 from .._utils._saving import saved_as
-from ..bounds._later_bounds import from_tail_means, margin_bound, margin_losses, tail_means
+from ..bounds._later_bounds import from_tail_means, margin_bound, tail_means
 from ..bounds._statistics import VoteStatistics
 from ._counts import Confusion
 from ._rates import Shares, Units, error_at_most
@@ -36,14 +35,15 @@ class BoundRows:
     units: Units
     layout: Layout
     coef: Coef
-    kl: float
-    code_length: float
-    # None if the vote does not depend on these rows.
-    gaussian: GaussianPrior | None
-    # Set if each voter has its own bound rows: those outside its bag.
-    out_of_bag: VoteStatistics | None
     # Rows that count as errors of every voter, since what the vote says of them is not fixed.
     forfeited: Positions | None = None
+
+    # The rest is the price of weights that were fitted on these rows. Under a holdout it is none.
+    kl: float = 0.0
+    code_length: float = 0.0
+    margins: "MarginEvidence | None" = None
+    # Set if each voter has its own bound rows: those outside its bag.
+    out_of_bag: VoteStatistics | None = None
 
     @cached_property
     def vote(self) -> Scores:
@@ -330,10 +330,6 @@ class HigherOrder(NamedBound[TailEvidence]):
 # --- Bounds that pay for the distance from the pilot vote, which was fitted on the prior rows
 # alone.
 
-# The margin bound's grid. Noise levels are multiples of the prior's own `spread`.
-_NOISE_LEVELS = 4 * 1.8 ** -np.arange(12)
-_THRESHOLDS = (0.4, 1.1, 1.8, 2.6)
-
 
 @saved_as("margin_grid")
 @dataclass(frozen=True)
@@ -362,18 +358,19 @@ class Margin(NamedBound[MarginEvidence]):
     title = "the PAC-Bayes margin bound"
 
     def measure(self, bound_rows: BoundRows) -> MarginEvidence:
-        rows = bound_rows.rows
-        layout = bound_rows.layout
-        error = bound_rows.basics[-1]
-        if bound_rows.gaussian is None:
-            # The vote is its own pilot. So the noise can go to 0 at no cost in KL, Φ of the
-            # threshold to 1, and the loss to the error itself.
-            grid = MarginGrid([0.0], [10.0], [0.0], [[error]], [[0.0]])
-            return MarginEvidence(*bound_rows.basics, grid, error)
-        pilot_coef = bound_rows.gaussian.pilot_coefficients(layout)
-        pilot = layout.centred(rows.votes.product(pilot_coef))
-        grid = _measure_grid(bound_rows, bound_rows.gaussian, ~losses(pilot, rows.labels))
-        return MarginEvidence(*bound_rows.basics, grid, bound_rows.error_of(pilot))
+        if bound_rows.margins is not None:
+            return bound_rows.margins
+        # The vote is its own pilot. So the noise can go to 0 at no cost in KL, Φ of the threshold
+        # to 1, and the loss to the error itself.
+        error = bound_rows.error_of(bound_rows.vote)
+        grid = MarginGrid(
+            noise_levels=[0.0],
+            thresholds=[10.0],
+            kl=[0.0],
+            losses=[[error]],
+            residual_losses=[[0.0]],
+        )
+        return MarginEvidence(*bound_rows.basics, grid, error)
 
     def evaluate(self, evidence: MarginEvidence, delta: float, _: Unlabeled | None) -> float:
         grid = evidence.margin
@@ -405,47 +402,6 @@ class PilotDisagreement(MarginResidual):
     def new_errors(self, _: MarginEvidence, delta: float, unlabeled: Unlabeled | None, /) -> float:
         assert unlabeled is not None
         return bounds.binomial(unlabeled.n_changed, unlabeled.n_rows, delta=delta)
-
-
-def _measure_grid(
-    bound_rows: BoundRows, prior: GaussianPrior, pilot_is_right: PerRow
-) -> MarginGrid:
-    """Measure the posterior N(stretch·coef, σ²Σ)."""
-    rows = bound_rows.rows
-    coef = bound_rows.coef
-    shares = bound_rows.shares
-    if prior.columns is not None:
-        rows = rows.select(prior.columns)
-        coef = coef[prior.columns]
-    centre = prior.whiten(prior.centre)
-    direction = prior.whiten(coef)
-    centre_norm = np.linalg.norm(centre)
-    norm = np.linalg.norm(direction)
-    # Stretching changes no prediction, so it may follow the data. For a given ratio of margin to
-    # noise, the KL is least when the centre is the projection of the stretched weights.
-    if not norm:
-        stretch = 0.0
-    elif not centre_norm:
-        stretch = float(1 / norm)
-    else:
-        cosine = centre @ direction / (centre_norm * norm)
-        stretch = float(centre_norm / norm / max(cosine, 0.05))
-    squared_distance = float(np.square(stretch * direction - centre).sum())
-    distance = squared_distance * (1 + 1e-6)
-
-    margins = stretch * leads(rows.votes.product(coef), rows.labels)
-    deviations = prior.lead_deviations(rows.votes, rows.labels)
-    without_noise = np.where(margins > 0, np.inf, -np.inf)
-    ratios = np.divide(margins, deviations, out=without_noise, where=deviations > 0)
-    noise_levels = prior.spread * _NOISE_LEVELS
-    weights = np.column_stack([shares, shares * pilot_is_right])
-    by_noise = []
-    for noise in noise_levels:
-        by_noise.append([margin_losses(ratios / noise, t) @ weights for t in _THRESHOLDS])
-    means = np.minimum(by_noise, 1)
-    kl = distance / (2 * noise_levels**2)
-    by_weights = means.transpose(2, 0, 1).tolist()
-    return MarginGrid(noise_levels.tolist(), list(_THRESHOLDS), kl.tolist(), *by_weights)
 
 
 # --- Every bound by name, and which of them hold for a vote.

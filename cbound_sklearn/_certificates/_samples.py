@@ -13,7 +13,8 @@ from .._binning._subgroups import Subgroups
 from .._utils._arrays import PerRow, Positions
 from .._utils._saving import saved_as
 from ._backtests._trial import OWN_PERIODS, TIME, Trial, pooled
-from ._counts import Breakdown, Confusion, Gaps
+from ._counts import Breakdown, Confusion
+from ._fairness import Gaps
 from ._losses import measure_blocks
 from ._metrics import MeasuredLosses, list_losses, measure_losses
 from ._named_bounds import NAMED_BOUNDS, Evidence, Holdout, HoldoutEvidence, MomentEvidence

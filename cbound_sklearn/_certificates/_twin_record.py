@@ -12,7 +12,8 @@ from .._data._frames import SomeRows, read_once
 from .._data._notes import gathering
 from .._utils._arrays import Array, PerRow, Table
 from ._backtests._trial import COPIES, TIME, Trial
-from ._record import CHANCE_CUTS, Answers, Histogram, Record, count_columns, thinned
+from ._column_counts import thinned
+from ._record import CHANCE_CUTS, Answers, Histogram, Record, count_columns
 from ._samples import LabelledRows
 from ._variation import Periods, Variation
 

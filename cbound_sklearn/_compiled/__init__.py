@@ -18,8 +18,6 @@ from numba.extending import register_jitable
 from .._utils._arrays import Array
 from ._caching import compile_once
 
-# --- How a function becomes a kernel, and the types of array that it may take.
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

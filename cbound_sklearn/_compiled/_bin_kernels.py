@@ -173,9 +173,6 @@ def count_pairs(
                 joint[np.uintp(top + codes[feature, i]), np.uintp(a + codes[j, i])] += weights[i]
 
 
-# --- The one-sided loss of a vote of stumps or kernels: a score is charged short of its target.
-
-
 @kernel
 def charge(
     scores: StridedDoubles2,

@@ -155,8 +155,6 @@ def meaning(value: Any) -> Any:
     return reading.value if is_whole else float(np.float32(reading.value))
 
 
-# --- Numbers and dates as people write them: every way to read a cell, and a column's own ways.
-
 # A way is a decimal mark, or an order of year, month and day.
 WAYS = {".": "a decimal point", ",": "a decimal comma"}
 WAYS |= {"dmy": "the day first", "mdy": "the month first", "ymd": "the year first"}

@@ -28,8 +28,6 @@ from ._frames import (
 )
 from ._notes import quoted
 
-# --- The classes among checked labels, and each label's code.
-
 
 def distinct_labels(y: PerRow) -> PerClass:
     if y.dtype == object:

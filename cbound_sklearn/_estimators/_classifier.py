@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._certificates._certificate import Certificate
 from .._certificates._certifier import warn_if_withheld
-from .._certificates._guards._held_out import surroundings_of
+from .._certificates._guards._surroundings import surroundings_of
 from .._compiled import announcing_compilation
 from .._data._dask import in_memory_with_time
 from .._data._feature_names import check_columns, describe_columns
@@ -24,12 +24,12 @@ from .._data._inputs import Data, check_target, distinct_labels
 from .._data._notes import Note, announce, gathering
 from .._fit._certifying import certify_vote
 from .._fit._distributed import fit_distributed
-from .._fit._plan import find_objective, obstacle_to_batches
+from .._fit._planner import find_objective, obstacle_to_batches
+from .._fit._setup import FitSetup
 from .._fit._split import Split, read_data
 from .._fit._streaming import Stream, advance, continue_fit, is_worth_continuing, start_stream
 from .._fit._twins import Twins
 from .._fit._vote import FittedVote
-from .._fit._voting import FitSetup
 from .._fit._weighing import weigh_voters
 from .._linear._statistics import kl_divergence
 from .._report import Report, build_report
@@ -40,11 +40,11 @@ from .._utils._progress import CallbackSupportMixin, Progress, report_progress, 
 from .._utils._saving import pack, sealed
 from .._voters import choose_family
 from .._voters._family import FamilyFit, Voters
-from .._voters._stumps import Stumps
-from .._voters._training import route, router
+from .._voters._routing import route, router
 from ._explanation import ExplanationMixin
 from ._guarantees import GuaranteeMixin
 from ._migration import read_state
+from ._nested_parameters import implicit_params, member_names, with_params
 from ._prediction import PredictionMixin
 
 # How far the user's line is from `_finish`: past `fit`, and scikit-learn's wrapper for callbacks.
@@ -609,58 +609,3 @@ class CBoundMajorityVote(
         if stream is not None:
             stream.check_rows(vote.voters, len(vote.classes))
         self._commit(vote, stream, fitted["columns"])
-
-
-# --- Let `get_params` and `set_params` reach the default stumps and the members of a list.
-
-
-def _named(voters: Any) -> list[tuple[str, Any]]:
-    """Return the pairs of a well-formed list. Anything else is left for `fit` to report."""
-    if not isinstance(voters, list | tuple):
-        return []
-    for pair in voters:
-        if not (isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)):
-            return []
-    return list(voters)
-
-
-def implicit_params(voters: Any) -> dict[str, Any]:
-    """Return the nested parameters that scikit-learn cannot find for itself."""
-    if voters is None:
-        return Stumps().get_params()
-    params = {}
-    for name, member in _named(voters):
-        params[name] = member
-        if hasattr(member, "get_params") and not isinstance(member, type):
-            params |= {f"{name}__{key}": value for key, value in member.get_params().items()}
-    return params
-
-
-def member_names(voters: Any) -> set[str]:
-    return {name for name, _ in _named(voters)}
-
-
-def with_params(voters: Any, params: dict[str, Any]) -> Any:
-    """Return `voters` with these nested parameters set."""
-    if voters is None:
-        defaults = Stumps().get_params()
-        if all(key in defaults and value is defaults[key] for key, value in params.items()):
-            return None
-        return Stumps().set_params(**params)
-    if hasattr(voters, "set_params"):
-        voters.set_params(**params)  # that of a FrozenEstimator returns nothing
-        return voters
-    members = dict(_named(voters))
-    for key in sorted(params, key=lambda key: "__" in key):  # replace members before tuning them
-        name, _, rest = key.partition("__")
-        if name not in members:
-            raise ValueError(
-                f"Invalid parameter 'voters__{key}'. The voters' names are {list(members)}."
-            )
-        if rest:
-            members[name].set_params(**{rest: params[key]})
-        else:
-            members[name] = params[key]
-    if not any("__" not in key for key in params):
-        return voters
-    return list(members.items())

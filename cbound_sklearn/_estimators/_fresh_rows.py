@@ -18,12 +18,15 @@ from .._certificates._backtests._trial import Trial
 from .._certificates._certificate import Certificate
 from .._certificates._certifier import earlier_backtests, earlier_metrics, issue
 from .._certificates._claims import Wanted
-from .._certificates._counts import Confusion, Costs
+from .._certificates._column_counts import thinned
+from .._certificates._costs import Costs
+from .._certificates._counts import Confusion
 from .._certificates._guards import (
     inspect,
 )
 from .._certificates._guards._copies import COPIES, are_copied
-from .._certificates._guards._held_out import HeldOut, Surroundings
+from .._certificates._guards._held_out import HeldOut
+from .._certificates._guards._surroundings import Surroundings
 from .._certificates._metrics import (
     METRICS,
     WantedMetrics,
@@ -31,7 +34,7 @@ from .._certificates._metrics import (
     check_metrics,
     require_scores_for,
 )
-from .._certificates._record import Answers, thinned
+from .._certificates._record import Answers
 from .._certificates._samples import Counts, LabelledRows, Sample
 from .._data._columns import Column
 from .._data._dask import compute_on_each, in_memory_with_time
@@ -52,18 +55,11 @@ from .._data._times import check_time, require_label
 from .._fit._base import BaseCertified
 from .._fit._identity import model_digest
 from .._fit._rule import Rule
-from .._fit._voting import TrainingData
+from .._fit._training_data import TrainingData
 from .._monitoring._new_rows import NewRows, reference
 from .._utils._arrays import Array, PerRow, Positions, Table, draw
-from .._voters._introspection import (
-    Trace,
-    add_traces,
-    as_labels,
-    innermost,
-    named_event,
-    steps_of,
-    traces,
-)
+from .._voters._introspection import as_labels, innermost, named_event, steps_of
+from .._voters._traces import Trace, add_traces, traces
 
 # On Dask, the backtests get about so many rows.
 _GATHERED_ROWS = 30_000

@@ -23,7 +23,7 @@ from .._data._hashes import row_hashes
 from .._fit._base import BaseVote
 from .._utils._arrays import Table
 from .._utils._checks import check_delta, is_one_of, require_option
-from .._voters._introspection import show_training_rows, traces
+from .._voters._traces import show_training_rows, traces
 from ..bounds._later_bounds import BOUNDS_ON_C
 
 

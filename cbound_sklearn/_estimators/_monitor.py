@@ -13,13 +13,13 @@ from .._monitoring._check import CONSISTENT, CertificateCheck, examine, limits, 
 from .._monitoring._ledger import Ledger
 from .._monitoring._memory import RowMemory, variety_shown_by
 from .._monitoring._new_rows import COLUMNS, NewRows, ReferenceHistogram, reference, watched
-from .._report._sections import MonitorState
+from .._report._monitor_state import MonitorState
 from .._utils._arrays import Table
 from .._utils._checks import check_delta
 from .._utils._saving import pack, sealed, unpack, unsealed
 from .._voters._introspection import innermost, steps_of
-from ._certify import restate
 from ._fresh_rows import RequestedClaims
+from ._restating import restate
 
 
 def check_certificate(

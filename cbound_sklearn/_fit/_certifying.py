@@ -17,17 +17,15 @@ from .._certificates._metrics import (
     metrics_to_measure,
 )
 from .._certificates._named_bounds import BoundRows, MomentEvidence, measure_bounds
+from .._certificates._provenance import Provenance
 from .._certificates._rates import Units
-from .._certificates._record import Answers, Histogram, Provenance, Record
+from .._certificates._record import Answers, Histogram, Record
 from .._certificates._samples import Counts, Sample
-from .._data._splitting import unit_shares
-from .._linear._constrained import MemberProblem
 from .._linear._matrices import as_logits, winners
-from .._linear._pilot import GaussianPrior, fit_pilot
-from .._linear._statistics import gap_sums, kl_divergence, statistics_from_sums
+from .._linear._statistics import gap_sums, statistics_from_sums
 from .._utils._arrays import PerRow
 from .._utils._saving import saved_as
-from ._objectives import WeighingProblem
+from ._papers._price import pay_for_bound_rows
 from ._plan import Plan, Proof
 from ._vote import FittedVote
 from ._weighing import WeighedVote
@@ -62,9 +60,9 @@ def certify_vote(
     proof = weighed.proof
     if not plan.certifies:
         return replace(vote, provenance=Provenance.of(held_out, None))
-    bound_rows = _bound_rows(plan, weighed)
-    if bound_rows.gaussian is not None:
-        vote = replace(vote, pilot_coef=bound_rows.gaussian.pilot_coefficients(vote.layout))
+    bound_rows = _bound_rows(weighed)
+    if not proof.unseen:
+        vote, bound_rows = pay_for_bound_rows(plan, weighed, bound_rows)
     first = measure(vote, proof, bound_rows, count_columns)
     if proof.unseen and bound_rows.n_samples:
         first = replace(first, counts=replace(first.counts, losses=_losses(vote, bound_rows)))
@@ -102,31 +100,20 @@ def counted_before(columns: list[Histogram]) -> ColumnCounter:
     return lambda record, *_: replace(record, columns=columns)
 
 
-def _bound_rows(plan: Plan, weighed: WeighedVote) -> BoundRows:
-    vote = weighed.vote
+def _bound_rows(weighed: WeighedVote) -> BoundRows:
     problem = weighed.problem
-    gaussian = None
-    if problem.bound_rows is not None and not weighed.proof.unseen:
-        gaussian = weighed.posterior.gaussian or _gaussian_prior(problem)
-    rows = weighed.votes.bound_rows
-    shares = problem.shares
-    n_samples = problem.n_bound
-    if plan.out_of_bag:
-        rows = problem.parts[0]
-        n_samples = vote.statistics.n_samples
-        shares = unit_shares(len(rows), None)
+    votes = weighed.votes
+    rows = votes.bound_rows
+    if rows is None:
+        rows = problem.parts[0].take(np.arange(0))
     return BoundRows(
-        rows=problem.parts[0].take(np.arange(0)) if rows is None else rows,
-        shares=shares,
-        n_samples=n_samples,
-        units=Units.of(weighed.votes.bound_groups),
+        rows=rows,
+        shares=problem.shares,
+        n_samples=problem.n_bound,
+        units=Units.of(votes.bound_groups),
         layout=problem.layout,
-        coef=vote.coef,
-        kl=kl_divergence(vote.weights, vote.prior),
-        code_length=weighed.code_length,
-        gaussian=gaussian,
-        out_of_bag=vote.statistics if plan.out_of_bag else None,
-        forfeited=weighed.votes.forfeited,
+        coef=weighed.vote.coef,
+        forfeited=votes.forfeited,
     )
 
 
@@ -172,36 +159,3 @@ def _losses(vote: FittedVote, bound_rows: BoundRows) -> MeasuredLosses:
     names = metrics_to_measure(n_classes)
     losses = list_losses(names, bound_rows.rows.labels, answers, n_classes)
     return measure_losses(losses, bound_rows.units)
-
-
-def _gaussian_prior(problem: WeighingProblem) -> GaussianPrior:
-    """Centre the margin bound's on a least-squares fit to the prior rows, or else on P."""
-    layout = problem.layout
-    prior_rows = problem.prior_rows
-    weights = problem.prior
-    if problem.penalty is not None:
-        assert prior_rows is not None
-        effort = problem.settings.effort
-        pilot = fit_pilot(prior_rows, *problem.penalty, effort, adapt=False, least_ridge=0.0)
-        return pilot.gaussian(pilot.solution.coef)
-    if layout.signed:
-        variances = np.full(layout.n_columns, 1 / layout.n_columns)
-        return GaussianPrior.around(np.zeros(layout.shape), variances)
-    if prior_rows is None:
-        return GaussianPrior.around(weights[:, None], weights)
-    squares = MemberProblem(
-        prior_rows.moments, weights, prior_rows.target_square, boosted=problem.in_sample
-    )
-    ridge = squares.best_ridge()
-    spectrum = squares.spectrum
-    centre = squares.solve(ridge).coef
-    basis = np.asarray(spectrum.basis)
-    prior = GaussianPrior(
-        centre=centre,
-        scale=squares.scale,
-        means=0 * weights,
-        basis=basis,
-        eigenvalues=spectrum.eigenvalues,
-        ridge=ridge,
-    )
-    return prior.measured_on(prior_rows)

@@ -17,9 +17,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._certificates._column_counts import histograms_without_split
 from .._certificates._guards._copies import RowContent
 from .._certificates._metrics import default_metrics
-from .._certificates._record import Histogram, histograms_without_split
+from .._certificates._record import Histogram
 from .._data._columns import Column
 from .._data._dask import ONE_FRAME, empty_like, known_lengths, paired
 from .._data._feature_names import describe_columns
@@ -34,13 +35,15 @@ from .._data._times import require_label
 from .._linear._rows import SAMPLE_ROWS, Moments, Rows, calibration_rows, stack
 from .._utils._arrays import Array, PerClass, PerRow, Positions, Table, draw
 from .._voters._family import Voters
-from .._voters._introspection import Trace, add_traces
+from .._voters._traces import Trace, add_traces
 from ._certifying import certify_vote, counted_before
-from ._plan import Plan, Sizes, make_plan, obstacle_to_batches
+from ._plan import Plan, Sizes
+from ._planner import make_plan, obstacle_to_batches
 from ._row_weights import Weighting, WeightTally
+from ._setup import COLUMNS, SPLIT, FitSetup
+from ._training_data import TrainingData
 from ._twins import Twins
 from ._vote import FittedVote
-from ._voting import COLUMNS, SPLIT, FitSetup, TrainingData
 from ._weighing import Votes, weigh_voters
 
 Partition = tuple[Table, Any, Any]

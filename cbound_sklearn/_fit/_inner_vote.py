@@ -8,7 +8,8 @@ from .._data._frames import take_rows
 from .._linear._rows import Rows, in_their_true_shares
 from .._utils._arrays import draw
 from .._voters._family import Family, InnerFit, PriorRows
-from ._plan import Sizes, make_plan, sample_size
+from ._plan import Sizes, sample_size
+from ._planner import make_plan
 from ._settings import Settings
 from ._weighing import Votes, weigh_voters
 

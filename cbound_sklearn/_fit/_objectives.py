@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from .._linear._layout import Layout
-from .._linear._pilot import GaussianPrior, WarmStart
+from .._linear._pilot import WarmStart
 from .._linear._ridge import Solution
 from .._linear._rows import Rows
 from .._utils._arrays import Array, PerColumn, PerRow, PerVoter
@@ -49,9 +49,8 @@ class Posterior:
     q: PerVoter
     solution: Solution
     alpha: float = 0.0
-    # The finish supplies any of the next three that the objective has no better way to find.
+    # `weigh_voters` finds the next two, if the objective has no better way to.
     slope: float | None = None
-    gaussian: GaussianPrior | None = None
     fitted_on: list[Rows] | None = None
     warm_start: WarmStart | None = None
     # With too small a penalty, Q fits its rows so closely that they cannot set the slope.

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._certificates._certificate import Certificate
-from .._certificates._record import Answers, Provenance, Record
+from .._certificates._provenance import Provenance
+from .._certificates._record import Answers, Record
 from .._certificates._samples import Sample
 from .._certificates._targets import GOALS, Goal
 from .._data._frames import SomeRows, take_rows

@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._certificates._column_counts import with_histograms
 from .._certificates._guards._copies import has_copies
 from .._certificates._guards._held_out import HeldOut, Keys
 from .._certificates._guards._imputers import Imputation
 from .._certificates._metrics import WantedMetrics
-from .._certificates._record import Record, with_histograms
+from .._certificates._record import Record
 from .._data._dask import in_memory_with_time
 from .._data._frames import read_once, take_rows
 from .._data._inputs import Data, distinct_labels
@@ -18,11 +19,13 @@ from .._data._splitting import number_units, split_rows
 from .._linear._rows import Rows
 from .._utils._arrays import Array, PerRow, Positions, Table
 from .._voters._family import FamilyFit
-from .._voters._training import Params
+from .._voters._routing import Params
 from ._papers._out_of_bag import OutOfBag
-from ._plan import Plan, Sizes, make_plan, sample_size
+from ._plan import Plan, Sizes, sample_size
+from ._planner import make_plan
 from ._row_weights import Weighting
-from ._voting import COLUMNS, SPLIT, FitSetup, TrainingData
+from ._setup import COLUMNS, SPLIT, FitSetup
+from ._training_data import TrainingData
 from ._weighing import Votes, WeighedVote
 
 _FEW_CLASSES = 20

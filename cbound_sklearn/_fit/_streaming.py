@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from .._certificates._guards._copies import COPIES, ONE_LABEL, SEEN_BATCH, StreamGuard
+from .._certificates._column_counts import histograms_without_split
+from .._certificates._guards._copies import COPIES
 from .._certificates._guards._held_out import HeldOut
+from .._certificates._guards._streams import ONE_LABEL, SEEN_BATCH, StreamGuard
 from .._certificates._metrics import WantedMetrics
-from .._certificates._record import Histogram, histograms_without_split
+from .._certificates._record import Histogram
 from .._data._inputs import Data
 from .._data._sketch import Sketch
 from .._linear._pilot import WarmStart
@@ -23,14 +25,16 @@ from .._linear._rows import SAMPLE_ROWS, Moments, Rows, stack
 from .._utils._arrays import Array, PerClass, PerRow
 from .._utils._saving import are_indices, require_intact, saved_as
 from .._voters._family import FamilyFit, Voters
-from .._voters._introspection import SketchTrace
+from .._voters._traces import SketchTrace
 from ._certifying import Backtested, certify_vote, counted_before
-from ._plan import Plan, Proof, Sizes, make_plan
+from ._plan import Plan, Proof, Sizes
+from ._planner import make_plan
 from ._row_weights import Weighting, WeightTally
 from ._settings import Settings
+from ._setup import COLUMNS, RESERVOIR, FitSetup
+from ._training_data import TrainingData
 from ._twins import Twins
 from ._vote import FittedVote
-from ._voting import COLUMNS, RESERVOIR, FitSetup, TrainingData
 from ._weighing import Votes, weigh_voters
 
 _DRIFT = 1.25

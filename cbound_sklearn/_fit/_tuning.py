@@ -8,19 +8,12 @@ import numpy as np
 
 from .._certificates._advice import advise
 from .._certificates._backtests._trial import Trial
+from .._certificates._prediction_sets import SetScores, choose_floors, describe_sets, misses
 from .._certificates._rates import Rate, Units
 from .._certificates._record import Answers
 from .._certificates._samples import LabelledRows
 from .._certificates._targets import Target
-from .._certificates._thresholds import (
-    SetScores,
-    Sweep,
-    choose_floors,
-    choose_threshold,
-    describe_sets,
-    misses,
-    rates_at,
-)
+from .._certificates._thresholds import Sweep, choose_threshold, rates_at
 from .._data._cells import saveable
 from .._utils._arrays import Array, PerRow
 from ._rule import Rule

@@ -16,9 +16,10 @@ from .._linear._rows import Rows
 from .._voters._family import PriorRows
 from ._certifying import Backtested, measure
 from ._plan import Proof
+from ._setup import FitSetup
 from ._split import Split
+from ._training_data import TrainingData
 from ._vote import FittedVote
-from ._voting import FitSetup, TrainingData
 from ._weighing import weigh_voters
 
 
@@ -75,8 +76,4 @@ def _unseen(twin: FittedVote, rows: Rows) -> BoundRows:
         units=Units(),
         layout=twin.layout,
         coef=twin.coef,
-        kl=0.0,
-        code_length=0.0,
-        gaussian=None,
-        out_of_bag=None,
     )

@@ -9,7 +9,8 @@ from scipy.special import softmax
 
 from .._certificates._certificate import Certificate
 from .._certificates._named_bounds import Unlabeled
-from .._certificates._record import Answers, Provenance, Record
+from .._certificates._provenance import Provenance
+from .._certificates._record import Answers, Record
 from .._certificates._samples import Sample
 from .._data._frames import in_chunks
 from .._data._inputs import find_event

@@ -15,10 +15,12 @@ from .._certificates._backtests import Backtests
 from .._certificates._backtests._trial import BOUND_ROWS, Trial
 from .._certificates._certifier import earlier_backtests, earlier_metrics, issue
 from .._certificates._claims import Wanted
-from .._certificates._counts import Costs
+from .._certificates._column_counts import with_histograms
+from .._certificates._costs import Costs
 from .._certificates._differences import Outcomes
 from .._certificates._guards import inspect
-from .._certificates._guards._held_out import HeldOut, Surroundings
+from .._certificates._guards._held_out import HeldOut
+from .._certificates._guards._surroundings import Surroundings
 from .._certificates._metrics import (
     METRICS,
     WantedMetrics,
@@ -27,14 +29,9 @@ from .._certificates._metrics import (
     metrics_to_measure,
     require_scores_for,
 )
+from .._certificates._provenance import Provenance
 from .._certificates._rates import Units
-from .._certificates._record import (
-    CHANCE_CUTS,
-    Answers,
-    Provenance,
-    Record,
-    with_histograms,
-)
+from .._certificates._record import CHANCE_CUTS, Answers, Record
 from .._certificates._samples import LabelledRows
 from .._certificates._targets import GOALS
 from .._certificates._thresholds import Sweep, list_thresholds
@@ -55,23 +52,22 @@ from .._voters._introspection import (
     require_classifier,
     scales_in,
     steps_of,
-    traces,
 )
-from .._voters._training import (
-    allow_new_levels,
+from .._voters._routing import (
     declines_weights,
-    fit_on_labels,
     for_rows,
     groups_argument,
     route_weights,
-    seeded_clone,
     weight_argument,
 )
-from ._plan import Sizes, count_bound_rows
+from .._voters._traces import traces
+from .._voters._training import allow_new_levels, fit_on_labels, seeded_clone
+from ._plan import HOLDOUT_SHARE, Sizes, count_bound_rows
 from ._rule import CertifiedRule, Rule
 from ._settings import check_size
+from ._setup import COLUMNS, SAMPLE, SPLIT, VOTERS, draw_seed, with_known_classes
+from ._training_data import TrainingData
 from ._tuning import Scored, Tuner
-from ._voting import COLUMNS, SAMPLE, SPLIT, VOTERS, TrainingData, draw_seed, with_known_classes
 
 # --- The parameters of `CertifiedClassifier`, checked before anything is fitted.
 
@@ -224,7 +220,7 @@ class WrappedFit:
         is_idle = self.is_frozen and setup.target is None and not lists_values
         if is_idle and isinstance(setup.size, str):
             return n_units
-        share = 4 / 5 if ends_frozen(setup.estimator) else 1 / 5
+        share = 4 / 5 if ends_frozen(setup.estimator) else HOLDOUT_SHARE
         if isinstance(setup.size, float):
             share = setup.size
         return count_bound_rows(share, setup.size, Sizes(n_units, len(setup.classes)))

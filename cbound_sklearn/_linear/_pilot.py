@@ -1,15 +1,17 @@
-"""The pilot vote of stumps or kernels, and the Gaussian prior around it."""
+"""The pilot vote: the fit of stumps or kernels to the prior rows alone.
+
+It settles which columns vote, their penalty and the ridge, and it is the centre of every prior.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from .._utils._arrays import Array, Coef, PerColumn, PerRow, Positions, Scores
+from .._utils._arrays import Array, PerColumn, Positions, Scores
 from .._utils._saving import saved_as
 from ._calibration import left_out_scores
-from ._layout import Layout
-from ._matrices import ClassVotes, FeatureMatrix, VoteMatrix
+from ._relevance import reweigh, thinned_columns
 from ._ridge import (
     FACTORED_SIZE,
     CentredProblem,
@@ -22,146 +24,6 @@ from ._ridge import (
 )
 from ._rows import Rows
 from ._screening import screen
-
-# --- The Gaussian over coefficients from which the margin bound measures distance and noise.
-
-# Variances are differences of two sums, and the basis is orthonormal only to rounding. Adding this
-# share of the larger sum keeps them from ever being too small.
-_VARIANCE_PADDING = 1e-9
-
-
-@dataclass(frozen=True)
-class GaussianPrior:
-    """N(centre, σ²Σ) on each column of the coefficients, for any σ. It never sees a bound row.
-
-    Write the score as Σ_i scale_i·u_i·(φ_i - means_i). Then u has the precision matrix
-    basis·diag(eigenvalues)·basisᵀ + ridge·I, which is positive definite and exactly invertible
-    at any rank of the basis. `means` is zero unless column 0 is constant, and `means[0]` is zero.
-    `spread` is a typical ratio of a score under `centre` to its deviation under Σ.
-    """
-
-    centre: Coef
-    scale: PerColumn
-    means: PerColumn
-    basis: Array
-    eigenvalues: Array
-    ridge: float
-    spread: float = 1.0
-    # The columns that it covers, if the prior rows alone have ruled the others out.
-    columns: Positions | None = None
-
-    @classmethod
-    def around(cls, centre: Coef, variances: PerColumn) -> "GaussianPrior":
-        """Return a prior with independent coordinates, which needs no data."""
-        size = len(centre)
-        return cls(
-            centre=centre,
-            scale=np.sqrt(variances),
-            means=np.zeros(size),
-            basis=np.zeros((size, 0)),
-            eigenvalues=np.zeros(0),
-            ridge=1.0,
-        )
-
-    def measured_on(self, prior_rows: Rows) -> "GaussianPrior":
-        """Return the same prior with its `spread` measured."""
-        some = prior_rows.thinned(32)
-        deviation = self.lead_deviations(some.votes, some.labels).mean()
-        size = np.sqrt(np.square(some.votes.product(self.centre)).mean())
-        spread = float(size / deviation) if min(size, deviation) > 1e-12 else 1.0
-        return replace(self, spread=spread)
-
-    def pilot_coefficients(self, layout: Layout) -> Coef:
-        """Return the coefficients of the vote at the centre, as a fitted vote would store them."""
-        whole = np.zeros(layout.shape)
-        whole[slice(None) if self.columns is None else self.columns] = self.centre
-        return layout.coefficients(layout.distribution(whole)) if whole.any() else whole
-
-    def whiten(self, coef: Coef) -> Array:
-        """Return a vector whose squared length is that of `coef` in the Σ⁻¹ norm."""
-        shifted = coef.copy()
-        shifted[0] += self.means @ coef
-        u = shifted / self.scale[:, None]
-        along = np.sqrt(self.eigenvalues)[:, None] * (self.basis.T @ u)
-        return np.concatenate([np.sqrt(self.ridge) * u.ravel(), along.ravel()])
-
-    def lead_deviations(self, votes: VoteMatrix, labels: PerRow) -> Array:
-        """Return upper bounds on the standard deviations of `leads` under N(0, Σ)."""
-        return np.vstack([self._deviations(each, labels[rows]) for rows, each in votes.blocks()])
-
-    def _deviations(self, votes: VoteMatrix, labels: PerRow) -> Array:
-        if isinstance(votes, ClassVotes):
-            offsets = range(1, votes.n_classes)
-            return np.sqrt([self._variances(votes.contrast(labels, k)) for k in offsets]).T
-        assert isinstance(votes, FeatureMatrix)
-        # With more than two classes a lead is the difference of two independent scores.
-        return np.sqrt(min(self.centre.shape[1], 2) * self._variances(votes))[:, None]
-
-    def _variances(self, votes: FeatureMatrix) -> Array:
-        squares = self.scale**2
-        uncentred = votes.squared_product(squares) + squares @ self.means**2
-        norms = uncentred + _VARIANCE_PADDING * uncentred
-        if self.means.any():
-            norms -= 2 * votes.product((squares * self.means)[:, None])[:, 0]
-        if self.eigenvalues.size:
-            known = np.sqrt(self.eigenvalues / (self.eigenvalues + self.ridge))
-            if votes.n_rows < len(known):  # then the rows are the smaller thing to transform
-                centred = (votes.to_array() - self.means) * self.scale
-                norms -= np.square(centred @ self.basis) @ known**2
-            else:
-                directions = self.basis * known
-                directions *= self.scale[:, None]
-                directions[0] -= self.means @ directions
-                norms -= votes.projected_norms(directions)
-        return np.asarray(np.maximum(norms, _VARIANCE_PADDING * uncentred) / self.ridge)
-
-
-# --- Penalise each input feature by how little it matters, so that noise columns cost little.
-
-# A feature's importance shows on a few of its thresholds, at a fraction of the cost.
-_COARSE_THRESHOLDS = 6
-# Each feature's estimate is pulled to the average as if by this many degrees of freedom.
-_PRIOR_DEGREES = 0.5
-
-
-def thinned_columns(penalty: PerColumn, features: PerColumn, n_kept: int) -> tuple[Array, Array]:
-    """Keep about so many of each feature's thresholds. Also return how many each stands for."""
-    _, first, features = np.unique(features, return_index=True, return_inverse=True)
-    stride = np.maximum(np.round(penalty / n_kept), 1).astype(np.intp)
-    rank_in_feature = np.arange(len(penalty)) - first[features]
-    columns = np.flatnonzero(rank_in_feature % stride == stride // 2)
-    return columns, stride[columns]
-
-
-def reweigh(rows: Rows, penalty: PerColumn, features: PerColumn) -> Array:
-    """Return the penalty divided by each feature's relevance, from MacKay's evidence update."""
-    _, first, features = np.unique(features, return_index=True, return_inverse=True)
-    if len(first) <= 2:
-        return penalty
-    columns, strides = thinned_columns(penalty, features, _COARSE_THRESHOLDS)
-    coarse = rows.select(columns)
-    owners = features[columns]
-    method = choose_method(coarse)
-    if method == "matrix-free":
-        return penalty
-
-    problem = CentredProblem(coarse, penalty[columns] / strides, method)
-    spectrum = Spectrum.of(problem, method)
-    ridge = spectrum.best_ridge(problem.cross, problem.variation, problem.total)
-    squares = np.square(spectrum.solve(problem.cross, ridge)).sum(axis=1)
-    known = spectrum.basis**2 @ (spectrum.eigenvalues / (spectrum.eigenvalues + ridge))
-    if squares.sum() < 1e-20:
-        return penalty
-    squares = np.bincount(owners, squares, len(first))
-    known = np.bincount(owners, known, len(first))
-    rescaled = squares * known.sum() / squares.sum()
-    relevance = (rescaled + _PRIOR_DEGREES) / (known + _PRIOR_DEGREES)
-    return np.asarray(penalty / relevance[features])
-
-
-# --- The fit to the prior rows alone, for voters with complements.
-#
-# It settles which columns vote, their penalty and the ridge, and it is the centre of every prior.
 
 # With this many rows for each voter, noise features cost nothing worth the time to shrink them.
 _AMPLE_ROWS_PER_VOTER = 50
@@ -196,17 +58,6 @@ class Pilot:
     @property
     def rows(self) -> Rows:
         return self.problem.rows
-
-    def gaussian(self, centre: Coef) -> GaussianPrior:
-        """Return the prior whose precision is the curvature of the penalised loss."""
-        problem = self.problem
-        spectrum = self.spectrum
-        if not isinstance(spectrum.basis, np.ndarray):  # only a diagonal is cheap to apply exactly
-            spectrum = Spectrum(np.zeros((len(centre), 0)), np.zeros(0))
-        scale = np.append(np.sqrt(self.ridge / problem.total), problem.scale[1:])
-        basis = np.asarray(spectrum.basis)
-        prior = GaussianPrior(centre, scale, problem.means, basis, spectrum.eigenvalues, self.ridge)
-        return replace(prior.measured_on(self.sample), columns=self.columns)
 
 
 def fit_pilot(

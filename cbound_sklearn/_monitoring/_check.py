@@ -7,12 +7,12 @@ import numpy as np
 
 from .._certificates._certificate import Certificate
 from .._certificates._claims import Claim
-from .._certificates._record import Measures, Performance
+from .._certificates._measures import Measures, Performance
 from .._certificates._samples import Counts
 from .._certificates._sentences import headline
 from .._certificates._wording import GIVEN_APART, WARNING, fill
 from .._utils._arrays import Array
-from .._voters._introspection import show_training_rows, traces
+from .._voters._traces import show_training_rows, traces
 from ._days import worth_of_a_row
 from ._new_rows import (
     COLUMNS,

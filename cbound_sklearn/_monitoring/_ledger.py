@@ -11,13 +11,14 @@ from scipy.special import betaincinv, logsumexp
 
 from .._certificates._certificate import Certificate
 from .._certificates._claims import Claim
+from .._certificates._measures import Performance, binned_auc
 from .._certificates._rates import Rate
-from .._certificates._record import Performance, Record, binned_auc
+from .._certificates._record import Record
 from .._certificates._variation import Variation
 from .._fit._base import BaseCertified
 from .._utils._arrays import Array, PerRow
 from .._utils._saving import saved_as
-from .._voters._introspection import sketch_of
+from .._voters._traces import sketch_of
 from ..bounds._kl import kl_upper
 from ._check import CONSISTENT, CONTRADICTED, DEGRADED, SHIFTED, VERDICTS, refutation
 from ._days import Days, worth_of_a_row

@@ -14,18 +14,12 @@ from .._binning._histograms import ColumnBins, columns_of
 from .._binning._subgroups import Subgroups
 from .._certificates._certificate import Certificate
 from .._certificates._counts import Breakdown, Confusion
+from .._certificates._measures import Measures, Performance
 from .._certificates._metrics import list_losses, measure_losses
+from .._certificates._prediction_sets import uncovered
 from .._certificates._rates import Units
-from .._certificates._record import (
-    Answers,
-    Measures,
-    Performance,
-    Record,
-    count_by_class,
-    count_scores,
-)
+from .._certificates._record import Answers, Record, count_by_class, count_scores
 from .._certificates._samples import Counts, count_accepted
-from .._certificates._thresholds import uncovered
 from .._certificates._variation import Variation
 from .._certificates._wording import GIVEN_APART
 from .._data._cells import TIME

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._certificates._counts import Confusion
-from .._certificates._record import CHANCE_CUTS, Histogram, Measures, Record
+from .._certificates._measures import Measures
+from .._certificates._record import CHANCE_CUTS, Histogram, Record
 from .._utils._arrays import Array
 
 

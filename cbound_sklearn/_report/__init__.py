@@ -13,7 +13,8 @@ import numpy as np
 
 from .._certificates._certificate import Certificate
 from .._certificates._counts import Confusion
-from .._certificates._record import Measures, Record
+from .._certificates._measures import Measures
+from .._certificates._record import Record
 from .._data._dask import in_memory
 from .._data._frames import take_rows
 from .._fit._base import BaseCertified, BaseVote
@@ -26,6 +27,8 @@ from .._utils._arrays import Table
 from ..bounds._statistics import VoteStatistics
 from ..plot import MonitorDisplay
 from ..plot._drawing import calibrated_bounds, constant_weight, error_rate, heaviest_voters
+from ._explanation import explanation_sections
+from ._monitor_state import MonitorState
 from ._rendering import (
     Displays,
     Section,
@@ -35,15 +38,9 @@ from ._rendering import (
     prepare_displays,
     render_pictures,
 )
+from ._score_bands import bands_section, event_of, score_bands
 from ._scorecard import Scorecard
-from ._sections import (
-    MonitorState,
-    bands_section,
-    event_of,
-    explanation_sections,
-    score_bands,
-    validation_sections,
-)
+from ._sections import validation_sections
 
 _MOST_LINES = 100
 _MOST_CLASSES = 10
@@ -210,8 +207,6 @@ def _sign_off(summary: dict[str, Any]) -> Section:
     form = [("Role", "Name", "Date", "Signature"), *[(role, *[""] * 3) for role in _ROLES]]
     return Section("Sign-off", paragraphs=[text], tables=[form], is_form=True)
 
-
-# --- Everything that a report says, as plain values.
 
 _N_TOP_VOTERS = 10
 

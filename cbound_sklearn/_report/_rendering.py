@@ -22,7 +22,7 @@ from ..plot import (
     MarginDisplay,
     ThresholdDisplay,
 )
-from ..plot._contributions import contribution_curves
+from ..plot._curves import contribution_curves
 from ..plot._drawing import one_line
 
 # --- A part of a report, as words and cells. Nothing here is markup.

@@ -6,16 +6,15 @@ from sklearn.pipeline import Pipeline
 
 from .._utils._checks import is_one_of
 from ._auto import AutoFamily
+from ._ensembles import EnsembleFamily
 from ._family import Family
 from ._introspection import is_classifier, unfreeze
 from ._kernels import KernelFamily
-from ._members import EnsembleFamily, ListFamily
+from ._lists import ListFamily
 from ._pipeline import PipelineFamily
 from ._precomputed import PrecomputedFamily
 from ._stumps import StumpFamily
 from ._trees import TreeFamily
-
-# --- Find the family for whatever the user passed as `voters`.
 
 # The first to recognise the voters takes them. A list takes any classifier, so it comes last.
 FAMILIES = (

@@ -17,7 +17,8 @@ from .._utils._saving import require_intact, saved_as
 from ._family import Family, FamilyFit, PriorRows, Scorer, Traits
 from ._features import ColumnSettings
 from ._kernels import KernelFamily, KernelVoters
-from ._members import LEFT_OUT_ROWS, ListFamily
+from ._lists import ListFamily
+from ._members import LEFT_OUT_ROWS
 from ._stumps import StumpFamily, Stumps
 from ._trees import GROWN, TreeFamily, Trees
 from ._trees._coding import BinnedRows, code_rows
@@ -58,7 +59,7 @@ class AutoFamily(Family):
         return fit
 
 
-# --- The trees of `voters="auto"`, which spend time for accuracy and need not be explained.
+# The trees of `voters="auto"`, which spend time for accuracy and need not be explained.
 #
 # They take smaller steps for longer, and may also ask about pairs of the most telling columns: a
 # tree needs many cuts to follow a boundary that one cut on a ratio or a difference would.

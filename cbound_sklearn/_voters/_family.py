@@ -19,8 +19,8 @@ from .._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
 from .._tables._conditions import Condition
 from .._tables._terms import Tables
 from .._utils._arrays import Array, Coef, PerClass, PerRow, PerVoter, Positions, Scores, Table, draw
-from ._introspection import Trace
-from ._training import for_rows
+from ._routing import for_rows
+from ._traces import Trace
 
 Scorer = Callable[[Table, int | None], Array]
 _SCORED_AT_ONCE = 1 << 17
@@ -380,8 +380,6 @@ class Family(ABC):
         """Hold what frozen voters remember of their training rows against the rows of X."""
         return []
 
-
-# --- Divide the prior rows, keeping groups whole, to see how voters do on rows that they never saw.
 
 # Enough to tell when to stop, or whom to trust, to within a fraction of a percent.
 _MOST_HELD_OUT = 16_000

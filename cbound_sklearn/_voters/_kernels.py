@@ -18,8 +18,8 @@ from .._linear._matrices import BlockVotes, targets
 from .._utils._arrays import Array, PerRow, Positions, Table, require_memory, row_chunks
 from .._utils._checks import is_number, is_one_of, require, require_integer, require_option
 from .._utils._saving import saved_as
+from ._encoding import Encoding
 from ._family import Family, FamilyFit, PriorRows, RuleVoters, Traits
-from ._features import Encoding
 
 # --- The matrix of a kernel between rows and anchors, after one constant column.
 

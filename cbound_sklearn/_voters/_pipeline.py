@@ -27,9 +27,11 @@ from .._tables._conditions import Condition
 from .._tables._terms import Tables
 from .._utils._arrays import Array, Coef, PerRow, PerVoter, Positions, Scores, Table
 from .._utils._saving import saved_as
+from ._eval_sets import with_tables
 from ._family import Family, FamilyFit, PriorRows, Scorer, Voters
-from ._introspection import Trace, has_frozen_part, own_requests, through, unfreeze
-from ._training import seeded_clone, with_tables
+from ._introspection import has_frozen_part, own_requests, through, unfreeze
+from ._traces import Trace
+from ._training import seeded_clone
 
 _INNER = "after the steps, "
 
@@ -259,9 +261,6 @@ class Preprocessed(Voters):
     def scorer(self, coef: Coef) -> Scorer:
         score = self.inner.scorer(coef)
         return lambda X, n_jobs: score(self.transform(X), n_jobs)
-
-
-# --- Follow the columns of X through preprocessing steps, by the names that the steps give out.
 
 
 def labels_out(

@@ -20,14 +20,8 @@ from .._utils._arrays import Array, Coef, PerRow, Positions, Scores, Table, draw
 from .._utils._checks import is_number, require, require_integer
 from .._utils._saving import are_indices, require_intact, saved_as
 from ._family import Family, FamilyFit, PriorRows, RuleVoters, Traits, VoterSettings
-from ._features import (
-    ColumnSettings,
-    Constraints,
-    fit_bins,
-    nonzero_constraints,
-)
-
-# --- The vote matrix of stumps. On large data it is never built: operations pass over the bins.
+from ._features import ColumnSettings, fit_bins
+from ._monotone import Constraints, nonzero_constraints
 
 
 class BinnedVotes(FeatureMatrix):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._kl import Floats, check_array, check_count, check_distribution, check_range, check_votes
+from ._checks import Floats, check_array, check_count, check_distribution, check_range, check_votes
 
 # A tie that was summed in floating point, in any order, lands this close on either side.
 TIE_WIDTH = 1e-12
@@ -152,9 +152,6 @@ def c_bound_floor(
     p = check_array("positive_probability", np.atleast_1d(positive_probability))
     rows = check_distribution("sample_weight", sample_weight, len(p))
     return min(float(rows @ (4 * p * (1 - p))), 1.0)
-
-
-# --- How the variance of a two-class vote follows from the covariances of its voters.
 
 
 def error_covariances(

@@ -11,19 +11,10 @@ from scipy.special import betainc, ndtr
 
 from .._utils._checks import check_delta
 from ._c_bound import c_bound_from_gaps, cantelli
-from ._kl import (
-    Floats,
-    check_array,
-    check_count,
-    check_distribution,
-    kl_lower,
-    kl_radius,
-    kl_upper,
-    log_two_sqrt,
-    log_xi,
-    safe_bound,
-)
-from ._lacasse import JointRegion, lacasse1, lacasse2, lacasse3, largest_c_bound, mean_interval
+from ._checks import Floats, check_array, check_count, check_distribution
+from ._kl import kl_lower, kl_radius, kl_upper, log_two_sqrt, log_xi, safe_bound
+from ._lacasse import lacasse1, lacasse2, lacasse3, mean_interval
+from ._region import JointRegion, largest_c_bound
 from ._statistics import (
     VoteStatistics,
     disagreement_sample,

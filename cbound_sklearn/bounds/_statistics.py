@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._c_bound import c_bound_from_gaps, largest_disagreement
-from ._kl import TOLERANCE, check_count, check_distribution, check_range, check_votes
+from ._checks import TOLERANCE, check_count, check_distribution, check_range, check_votes
 
 
 # The constructor is written out so that a field can be optional going in and a float coming out.
@@ -223,9 +223,6 @@ def _given_or_implied(name: str, given: float | None, implied: float, low: float
     value = check_range(name, given, low)
     _require_between(name, value, implied, implied)
     return value
-
-
-# --- Which rows stand behind each of a vote's statistics, and which bounds they allow.
 
 
 def voter_rows(stats: VoteStatistics) -> int:

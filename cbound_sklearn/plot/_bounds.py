@@ -21,7 +21,7 @@ from .._linear._matrices import leads
 from .._linear._statistics import gap_sums, label_gaps, statistics_from_sums
 from .._utils._arrays import Array, Table
 from .._utils._checks import check_delta
-from .._voters._introspection import show_training_rows, traces
+from .._voters._traces import show_training_rows, traces
 from ..bounds import binomial, first_order, germain2, higher_order, lacasse1, lacasse2
 from ..bounds._c_bound import TIE_WIDTH
 from ..bounds._statistics import VoteStatistics

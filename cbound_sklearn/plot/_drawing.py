@@ -65,9 +65,6 @@ def open_frame(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
-# --- The numbers that the displays and the report read off a fitted model.
-
-
 def fitted_vote(estimator: Any) -> FittedVote:
     # A wrapper is not looked through: its steps or its search may void the bounds inside it.
     if not isinstance(estimator, BaseVote):

@@ -8,7 +8,7 @@ from scipy.special import rel_entr
 
 from cbound_sklearn import VoteStatistics, bounds
 from cbound_sklearn.bounds import _lacasse
-from cbound_sklearn.bounds._lacasse import JointRegion, largest_c_bound, largest_variance
+from cbound_sklearn.bounds._region import JointRegion, largest_c_bound, largest_variance
 
 
 def random_regions():

@@ -12,7 +12,7 @@ from cbound_sklearn import _voters
 from cbound_sklearn._certificates import _named_bounds
 from cbound_sklearn._certificates._named_bounds import NAMED_BOUNDS
 from cbound_sklearn._fit import _least_squares, _objectives
-from cbound_sklearn._fit._plan import OBJECTIVES
+from cbound_sklearn._fit._planner import OBJECTIVES
 from cbound_sklearn._utils import _saving
 from cbound_sklearn._voters import _precomputed
 from cbound_sklearn.bounds import _kl

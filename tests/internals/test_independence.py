@@ -22,7 +22,7 @@ from sklearn.naive_bayes import GaussianNB
 from benchmarks.known_risk import GRID
 from cbound_sklearn import KernelVoters, Trees
 from cbound_sklearn._certificates import _named_bounds
-from cbound_sklearn._fit._voting import FitSetup
+from cbound_sklearn._fit._setup import FitSetup
 
 BOTH = pytest.mark.parametrize("certification", ["self", "holdout"])
 

@@ -10,9 +10,10 @@ from helpers import VOTERS, blobs, problem, vote
 from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 
-from cbound_sklearn._certificates._guards._held_out import Surroundings
-from cbound_sklearn._fit._plan import Sizes, make_plan
-from cbound_sklearn._fit._voting import FitSetup
+from cbound_sklearn._certificates._guards._surroundings import Surroundings
+from cbound_sklearn._fit._plan import Sizes
+from cbound_sklearn._fit._planner import make_plan
+from cbound_sklearn._fit._setup import FitSetup
 
 PAGE = (Path(__file__).parents[2] / "docs" / "method.md").read_text(encoding="utf-8")
 LINES = PAGE.split("## Which rows do what")[1].split("\n## ")[0].splitlines()

@@ -13,6 +13,7 @@ from cbound_sklearn import bounds
 from cbound_sklearn._certificates._counts import Confusion
 from cbound_sklearn._certificates._differences import more_errors_at_most
 from cbound_sklearn._certificates._losses import RowLoss, as_rate, measure_loss
+from cbound_sklearn._certificates._prediction_sets import SetScores, choose_floors, misses
 from cbound_sklearn._certificates._rates import (
     Rate,
     Units,
@@ -20,13 +21,7 @@ from cbound_sklearn._certificates._rates import (
     rate_at_most,
 )
 from cbound_sklearn._certificates._targets import GOALS, Target, passes
-from cbound_sklearn._certificates._thresholds import (
-    SetScores,
-    Sweep,
-    choose_floors,
-    choose_threshold,
-    misses,
-)
+from cbound_sklearn._certificates._thresholds import Sweep, choose_threshold
 
 
 def draw(rng, n_groups, size, risks):

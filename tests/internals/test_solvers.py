@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss
 from cbound_sklearn import Stumps, VoteStatistics, bounds
 from cbound_sklearn._fit._papers._occam import round_to_simplex_grid, stored_code_length
 from cbound_sklearn._fit._papers._self_bounding import RowMeasure
-from cbound_sklearn._fit._plan import OBJECTIVES
+from cbound_sklearn._fit._planner import OBJECTIVES
 from cbound_sklearn._linear import _calibration, _ridge
 from cbound_sklearn._linear._calibration import fit_softmax
 from cbound_sklearn._linear._constrained import solve_with_signs

@@ -9,7 +9,8 @@ from ..._data._columns import Column, as_float_matrix, get_columns
 from ..._data._frames import Frame, SomeRows, column_names, is_numeric_matrix, is_sparse, read_once
 from ..._data._times import Times, index_of, is_called_a_date
 from ..._utils._arrays import PerRow, Positions, draw
-from .._rates import Rate, over_periods, over_units, periods_differ
+from .._pooling import over_periods, over_units, periods_differ
+from .._rates import Rate
 
 TIME = "time"
 UNITS = "units"

@@ -84,9 +84,6 @@ def _room(values: Array, moves: Array) -> float:
     return 1 / max(float((-moves / values).max()), 1.0)
 
 
-# --- MinCq: the least E M² with E M = mu, where each voter and its complement share 1/n.
-
-
 class MinCq(Objective):
     name = "mincq"
     adds_complements = binary_only = True

@@ -173,9 +173,6 @@ def minimise_bound(
     return Solution(distribution(best)[0], max(n_iter, 1), shortfall)
 
 
-# --- A PAC-Bayes bound as the objective, minimised on the rows that it will be computed on.
-
-
 class SelfBounding(Objective):
     one_pass = False
 

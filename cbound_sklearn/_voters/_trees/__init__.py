@@ -12,14 +12,13 @@ from ..._tables._card import MOST_QUESTIONS
 from ..._utils._arrays import Array, draw
 from ..._utils._checks import is_integer, is_number, is_one_of, require, require_integer
 from .._family import Family, FamilyFit, PriorRows, Traits, VoterSettings
-from .._features import ColumnSettings, Constraints, nonzero_constraints
+from .._features import ColumnSettings
+from .._monotone import Constraints, nonzero_constraints
 from ._coding import BinnedRows, code_rows
 from ._forest import DEEPEST
 from ._grower import GrownForest, grow
 from ._recipe import Recipe
 from ._voters import TreeVoters
-
-# --- `Trees`, and the way from the prior rows to fitted trees: bins, growth, background.
 
 # So many rows are the background of `contributions`.
 _BACKGROUND_ROWS = 10_000
