@@ -56,7 +56,8 @@ from .._fit._base import BaseCertified
 from .._fit._identity import model_digest
 from .._fit._rule import Rule
 from .._fit._training_data import TrainingData
-from .._monitoring._new_rows import NewRows, reference
+from .._monitoring._new_rows import NewRows
+from .._monitoring._reference import reference_record
 from .._utils._arrays import Array, PerRow, Positions, Table, draw
 from .._voters._introspection import as_labels, innermost, named_event, steps_of
 from .._voters._traces import Trace, add_traces, traces
@@ -222,7 +223,7 @@ class _FreshRows:
         if hashes is not None:
             firsts = np.unique(hashes[rows], return_index=True)[1]
             rows = np.sort(rows[firsts])
-        own = reference(last, None)
+        own = reference_record(last, None)
         n_histograms = 0 if own is None else len(own.columns)
         rows = thinned(rows, groups, n_histograms, np.random.default_rng(0))
 

@@ -9,10 +9,12 @@ from typing import Any, Self
 from .._certificates._certificate import Certificate
 from .._certificates._wording import WARNING, warnings_in
 from .._fit._identity import check_certificate_of, model_digest
-from .._monitoring._check import CONSISTENT, CertificateCheck, examine, limits, warnings_about
+from .._monitoring._check import CertificateCheck, examine, limits, warnings_about
+from .._monitoring._histograms import COLUMNS
 from .._monitoring._ledger import Ledger
-from .._monitoring._memory import RowMemory, variety_shown_by
-from .._monitoring._new_rows import COLUMNS, NewRows, ReferenceHistogram, reference, watched
+from .._monitoring._new_rows import NewRows
+from .._monitoring._reference import Reference
+from .._monitoring._verdicts import CONSISTENT
 from .._report._monitor_state import MonitorState
 from .._utils._arrays import Table
 from .._utils._checks import check_delta
@@ -60,8 +62,8 @@ def check_certificate(
           does measurably worse than on its bound rows; else "shifted" if the scores or the columns
           differ from those that were certified; else "consistent".
         - ``moved``: from the name of each column that moved beyond chance to the size of its move,
-          the largest first. The size is the change in the share of rows up to a value, or at a
-          level.
+          the largest first. The size is the change in the share of rows up to a value, or in a
+            category.
         - ``moved_dates``: the same for dates that have moved on, which is expected and no alarm.
         - ``score_shift``: the same for the model's scores and predictions, or None if they stayed.
         - ``error``, on the ``n_labels`` rows that have a label, and ``n_samples``.
@@ -159,23 +161,16 @@ class Monitor:
                 "aside."
             )
         self.model = deepcopy(model)
-        record = reference(self._certified, self.certificate)
-        are_counts = record is None or record.confusion.n_groups is None
-        memory = RowMemory(variety_shown_by(self._certified._fitted().provenance.sketch))
-        self._ledger = Ledger.start(self._listed, delta, memory, are_counts=are_counts)
+        self._ledger = Ledger.start(self._reference, delta)
         self._updating = Lock()
 
     @cached_property
-    def _layers(self) -> tuple[Any, list[Any]]:
-        return innermost(self.model), steps_of(self.model)
-
-    @property
-    def _certified(self) -> Any:
-        return self._layers[0]
+    def _reference(self) -> Reference:
+        return Reference(innermost(self.model), self.certificate)
 
     @cached_property
-    def _listed(self) -> dict[str, list[ReferenceHistogram]]:
-        return watched(self._certified, self.certificate)
+    def _steps(self) -> list[Any]:
+        return steps_of(self.model)
 
     def update(
         self,
@@ -215,12 +210,12 @@ class Monitor:
         self
             The updated monitor.
         """
-        rows = NewRows.read(self._certified, X, y, groups, steps=self._layers[1], time=time)
+        rows = NewRows.read(self._reference.model, X, y, groups, steps=self._steps, time=time)
         name = None if period is None else str(period)
         for note in warnings_about(rows, self.certificate):
             warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=2)
         with self._updating:
-            self._ledger = self._ledger.updated(rows, self.certificate, self._listed, name, ids)
+            self._ledger = self._ledger.updated(rows, self._reference, name, ids)
         return self
 
     @property
@@ -262,7 +257,7 @@ class Monitor:
 
     def _state(self) -> MonitorState:
         has_labels = any(line["n_labels"] for line in self._ledger.history)
-        notes = limits(self._certified, self.certificate, has_labels, list(self.moved_dates))
+        notes = limits(self._reference, list(self.moved_dates), has_labels=has_labels)
         return MonitorState(self._ledger, self.certificate, notes)
 
     def __repr__(self) -> str:

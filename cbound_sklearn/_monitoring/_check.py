@@ -6,36 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._certificates._certificate import Certificate
-from .._certificates._claims import Claim
 from .._certificates._measures import Measures, Performance
+from .._certificates._record import Record
 from .._certificates._samples import Counts
 from .._certificates._sentences import headline
 from .._certificates._wording import GIVEN_APART, WARNING, fill
 from .._utils._arrays import Array
 from .._voters._traces import show_training_rows, traces
-from ._days import worth_of_a_row
-from ._new_rows import (
-    COLUMNS,
-    LABELS,
-    OUTPUTS,
-    NewRows,
-    ReferenceHistogram,
-    Shares,
-    compare_ranks,
-    compare_shares,
-    declines,
-    reference,
-    variation_of,
-    watched,
-)
-
-# From the best to the worst.
-CONSISTENT = "consistent"
-SHIFTED = "shifted"
-DEGRADED = "degraded"
-CONTRADICTED = "contradicted"
-VERDICTS = CONSISTENT, SHIFTED, DEGRADED, CONTRADICTED
-_SHOWN = 5
+from ._batch_test import BatchTest
+from ._comparison import Finding, compare_claims, compare_histograms
+from ._histograms import COLUMNS, LABELS, OUTPUTS
+from ._new_rows import LabelledCounts, NewRows
+from ._reference import Reference
+from ._verdicts import CONSISTENT, CONTRADICTED, DEGRADED, SHIFTED, first_few, verdict_in_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,26 +43,11 @@ class CertificateCheck:
 
 
 def opening(check: CertificateCheck) -> str:
-    text = in_words(check.verdict, f"{check.n_samples:,} given rows")
+    text = verdict_in_words(check.verdict, f"{check.n_samples:,} given rows")
     if check.verdict != CONTRADICTED:
         return text
     rows = "them" if check.n_labels == check.n_samples else f"the {check.n_labels:,} with a label"
     return f"{text} The model errs on {check.error:.1%} of {rows}."
-
-
-def in_words(verdict: str, rows: str) -> str:
-    return {
-        CONTRADICTED: f"Do not rely on the certificate: the {rows} contradict it.",
-        DEGRADED: (
-            f"The model has degraded: it does worse on the {rows} than on its bound rows, although "
-            "they refute no claim."
-        ),
-        SHIFTED: (
-            f"The certificate may no longer apply: the {rows} differ from those that it was "
-            "computed on."
-        ),
-        CONSISTENT: f"The {rows} are consistent with the certificate.",
-    }[verdict]
 
 
 class Examination(NamedTuple):
@@ -90,116 +58,86 @@ class Examination(NamedTuple):
 
 
 def examine(rows: NewRows, certificate: Certificate | None) -> Examination:
-    """A quarter of δ each goes to the claims, the labels, the model's outputs and the columns."""
-    record = reference(rows.model, certificate)
     labelled = rows.labelled(certificate)
-    counts, measures = labelled[:2] if labelled else (None, None)
-    if certificate is None or not certificate.n_samples or not (labelled or record):
-        return Examination(None, counts, measures)
+    check = None
+    if certificate is not None and certificate.n_samples:
+        reference = Reference(rows.model, certificate)
+        if labelled or reference.record:
+            check = _check(rows, labelled, reference)
+    if labelled is None:
+        return Examination(check, None, None)
+    return Examination(check, labelled.counts, labelled.measures)
 
-    delta = certificate.delta / 4
-    listed = rows.compared_with(watched(rows.model, certificate))
-    are_counts = rows.groups is None and not (record and record.confusion.n_groups)
 
-    def moves(
-        kind: str, found: dict[str, Array], *, of_calendar: bool = False
-    ) -> dict[str, tuple[float, str]]:
-        """Return what moved, the farthest first."""
-        sized = {}
-        for each in listed[kind]:
-            if (of_calendar and not (each.is_date or each.is_time)) or (
-                each.is_conditional and not are_counts
-            ):
-                continue
-            # Either kind of output keeps its half, as a model may lack the other.
-            share = delta / max(len(listed[kind]), 2 * (kind == OUTPUTS))
-            given = each.kept, found[each.name]
-            if each.is_conditional:
-                shares = compare_ranks(*given, share)
-            else:
-                shares = compare_shares(*given, each.n_ordered, share, are_counts=are_counts)
-            shares = _beyond_usual_periods(shares, each)
-            finding = each.finding(shares, of_calendar=of_calendar)
-            if finding:
-                sized[each.name] = finding
-        return dict(sorted(sized.items(), key=lambda item: -item[1][0]))
+def _check(
+    rows: NewRows, labelled: LabelledCounts | None, reference: Reference
+) -> CertificateCheck:
+    certificate = reference.certificate
+    test = BatchTest(
+        certificate.delta,
+        are_counts=rows.groups is None and not reference.has_groups,
+        n_periods=1 if rows.periods is None else len(np.unique(rows.periods[rows.known])),
+        correlation=None if reference.variation is None else reference.variation.of_claims,
+    )
+    histograms = reference.histograms_for(rows.periods)
 
-    found = rows.histograms(record)
-    outputs = moves(OUTPUTS, found[OUTPUTS])
-    columns = moves(COLUMNS, found[COLUMNS])
-    dates = moves(COLUMNS, found[COLUMNS], of_calendar=True)
-    changes = {}
+    def largest_first(kind: str, found: dict[str, Array]) -> list[Finding]:
+        findings = compare_histograms(test, kind, histograms[kind], found)
+        return sorted(findings, key=lambda finding: -finding.size)
+
+    found = rows.histograms(reference.record)
+    outputs = largest_first(OUTPUTS, found[OUTPUTS])
+    of_columns = largest_first(COLUMNS, found[COLUMNS])
+    columns = [finding for finding in of_columns if finding.verdict == SHIFTED]
+    dates = [finding for finding in of_columns if finding.verdict == CONSISTENT]
+
     refuted = []
-    worse = []
+    label_changes = []
+    declines = []
     if labelled:
-        refuted = _refuted(certificate._claims, rows, labelled.counts, delta)
-        changes = moves(LABELS, labelled.histograms)
-        if changes and record:
+        refuted = compare_claims(test, reference, labelled.counts)
+        label_changes = largest_first(LABELS, labelled.histograms)
+        if label_changes:
             now = Performance.of(labelled.counts.whole, labelled.measures)
-            worse = declines(
-                rows.model, record, now, lambda then: Performance.of(then.confusion, then.measures)
-            )
-    signs = [True, outputs or columns, worse, refuted]
-    check = CertificateCheck(
-        verdict=[verdict for verdict, sign in zip(VERDICTS, signs, strict=True) if sign][-1],
+            declines = reference.declines(now, _performance)
+
+    if refuted:
+        verdict = CONTRADICTED
+    elif declines:
+        verdict = DEGRADED
+    else:
+        verdict = SHIFTED if outputs or columns else CONSISTENT
+        label_changes = []  # they are told only to explain a worse verdict
+
+    moved_dates = {finding.name: finding.size for finding in dates}
+    return CertificateCheck(
+        verdict=verdict,
         n_samples=rows.X.shape[0],
         n_labels=len(rows.known),
-        error=counts.whole.error().observed if counts else None,
-        moved={name: size for name, (size, _) in columns.items()},
-        moved_dates={name: size for name, (size, _) in dates.items()},
-        score_shift=max((size for size, _ in outputs.values()), default=None),
+        error=labelled.counts.whole.error().observed if labelled else None,
+        moved={finding.name: finding.size for finding in columns},
+        moved_dates=moved_dates,
+        score_shift=outputs[0].size if outputs else None,
         findings=(
-            *first_few([refutation(claim, counts) for claim in refuted], "claims"),
-            *worse,
-            *[text for _, text in changes.values() if worse or refuted][:2],
-            *(text for _, text in outputs.values()),
-            *first_few([text for _, text in columns.values()], "columns"),
+            *first_few(_texts(refuted), "claims"),
+            *declines,
+            *_texts(label_changes[:2]),
+            *_texts(outputs),
+            *first_few(_texts(columns), "columns"),
         ),
         notes=(
             *warnings_about(rows, certificate),
-            *limits(rows.model, certificate, bool(labelled), list(dates)),
+            *limits(reference, list(moved_dates), has_labels=bool(labelled)),
         ),
     )
-    return Examination(check, counts, measures)
 
 
-def _beyond_usual_periods(shares: Shares, histogram: ReferenceHistogram) -> Shares:
-    if not (histogram.correlation or histogram.follows_time):
-        return shares
-    inside, outside = histogram.usual(shares.then, 1 - shares.then)
-    is_unusual = (shares.now > inside) | (1 - shares.now > outside)
-    return shares._replace(moved=shares.moved & is_unusual)
+def _performance(record: Record) -> Performance:
+    return Performance.of(record.confusion, record.measures)
 
 
-def _refuted(claims: list[Claim], rows: NewRows, counts: Counts, delta: float) -> list[Claim]:
-    variation = variation_of(rows.model)
-    if rows.periods is None:
-        n_periods = 1
-    else:
-        n_periods = len(np.unique(rows.periods[rows.known]))
-    refuted = []
-    for claim in claims:
-        rate = claim.rate(counts)
-        if rate is None:
-            continue
-        most = claim.most
-        if variation is not None:
-            rate = rate.scaled(worth_of_a_row(rate.total / n_periods, 0, variation.of_claims))
-            most = claim.most_within_a_day(variation.outputs)
-        if rate.at_least(delta / len(claims)) > most:
-            refuted.append(claim)
-    return refuted
-
-
-def first_few(texts: list[str], what: str) -> list[str]:
-    return texts[:_SHOWN] + (
-        [f"And {len(texts) - _SHOWN:,} more {what}."] if len(texts) > _SHOWN else []
-    )
-
-
-def refutation(claim: Claim, counts: Counts | None) -> str:
-    observed = claim.observed(counts)
-    return f"{claim.title} is {observed} on these rows, against a certified value of {claim.limit}."
+def _texts(findings: list[Finding]) -> list[str]:
+    return [finding.text for finding in findings]
 
 
 def warnings_about(rows: NewRows, certificate: Certificate) -> list[str]:
@@ -220,9 +158,10 @@ def warnings_about(rows: NewRows, certificate: Certificate) -> list[str]:
     return notes
 
 
-def limits(model: Any, certificate: Certificate, has_labels: bool, dates: list[str]) -> list[str]:
+def limits(reference: Reference, dates: list[str], *, has_labels: bool) -> list[str]:
     """Say what was not compared, or does not count."""
-    record = reference(model, certificate)
+    record = reference.record
+    certificate = reference.certificate
     notes = []
     if dates:
         notes.append(f"Dates are expected to move on, and these have: {', '.join(dates)}.")

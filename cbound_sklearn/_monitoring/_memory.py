@@ -111,7 +111,7 @@ class RowMemory:
         recurs = (counts > 1) & by_content
         recurs[is_known] |= self.recurs[places]
 
-        fresh = Fresh(*np.zeros((2, len(keys)), dtype=bool))
+        fresh = Fresh(rows=np.zeros(len(keys), dtype=bool), labels=np.zeros(len(keys), dtype=bool))
         fresh.rows[firsts] = ~is_known
         fresh.labels[firsts] = has_label[firsts] & ~had_label
         if recurs.any():

@@ -20,7 +20,8 @@ from .._data._frames import take_rows
 from .._fit._base import BaseCertified, BaseVote
 from .._fit._identity import check_certificate_of, is_about
 from .._monitoring._check import Examination, examine
-from .._monitoring._new_rows import NewRows, reference
+from .._monitoring._new_rows import NewRows
+from .._monitoring._reference import reference_record
 from .._tables._card import MOST_QUESTIONS
 from .._utils import __version__
 from .._utils._arrays import Table
@@ -169,7 +170,7 @@ def _record_behind(certificate: Certificate | None, model: BaseCertified) -> Rec
     """Return that of the rows on which the certificate was computed."""
     if certificate is None or not certificate._is_fresh:
         return model._fitted().record
-    return None if certificate.profile is None else reference(model, certificate)
+    return None if certificate.profile is None else reference_record(model, certificate)
 
 
 def _state_of(monitor: Any, model: BaseCertified) -> MonitorState:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._certificates._certificate import Certificate
-from .._monitoring._check import CONSISTENT, VERDICTS, first_few, in_words
 from .._monitoring._ledger import Ledger
+from .._monitoring._verdicts import CONSISTENT, VERDICTS, first_few, verdict_in_words
 from ._rendering import Section, as_html, as_text, without_empty_columns
 
 _SHOWN_UPDATES = 24
@@ -23,7 +23,7 @@ class MonitorState:
         if not n_updates:
             return "The monitor has had no update."
         noun = "updates" if n_updates > 1 else "update"
-        return in_words(self.ledger.verdict, f"rows of {n_updates:,} {noun}")
+        return verdict_in_words(self.ledger.verdict, f"rows of {n_updates:,} {noun}")
 
     @property
     def findings(self) -> list[str]:

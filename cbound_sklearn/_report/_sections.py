@@ -19,12 +19,8 @@ from .._certificates._wording import (
     warnings_in,
 )
 from .._data._few_rows import FEWEST_SHOWN_ROWS
-from .._monitoring._check import (
-    CONSISTENT,
-    CertificateCheck,
-    Examination,
-    opening,
-)
+from .._monitoring._check import CertificateCheck, Examination, opening
+from .._monitoring._verdicts import CONSISTENT
 from ._monitor_state import MonitorState
 from ._rendering import Grid, Section, without_empty_columns
 

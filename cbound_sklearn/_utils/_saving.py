@@ -17,18 +17,18 @@ _FIRST_SEALED_FORMAT = 4
 _COMPACT = "mostly_one_value"
 _LARGE_ARRAY = 10_000
 
-Record = TypeVar("Record", bound=type)
+SavedClass = TypeVar("SavedClass", bound=type)
 _BY_NAME: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 
 
-def saved_as(name: str) -> Callable[[Record], Record]:
+def saved_as(name: str) -> Callable[[SavedClass], SavedClass]:
     """Register a dataclass. Its name and its fields are then part of the format.
 
     If a kernel will trust its fields, it must have a method `check_loaded`.
     """
 
-    def register(cls: Record) -> Record:
+    def register(cls: SavedClass) -> SavedClass:
         _BY_NAME[name] = cls
         _NAMES[cls] = name
         return cls

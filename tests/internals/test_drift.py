@@ -9,8 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.known_risk import most_violations
 from benchmarks.monitor import sample
 from cbound_sklearn import Monitor
-from cbound_sklearn._monitoring._ledger import bet, gains_of, has_won, no_wealth
-from cbound_sklearn._monitoring._new_rows import compare_ranks, compare_shares, stability_index
+from cbound_sklearn._monitoring._batch_test import compare_ranks, compare_shares
+from cbound_sklearn._monitoring._histograms import stability_index
+from cbound_sklearn._monitoring._sequential_test import bet, gains_of, has_won, no_wealth
 
 
 @pytest.mark.parametrize("are_counts", [True, False])
