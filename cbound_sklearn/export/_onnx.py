@@ -12,16 +12,10 @@ from .._data._schema import Schema
 from .._utils import __version__
 from .._utils._arrays import Array, row_chunks
 from .._utils._checks import require
-from ._program import (
-    FILLERS,
-    NUMBER_WORDS,
-    CellCodes,
-    DateCodes,
-    Feature,
-    Program,
-    Spellings,
-    TreeArrays,
-)
+from ._features import Feature
+from ._program import Program
+from ._spellings import FILLERS, NUMBER_WORDS, Spellings
+from ._trees import CellCodes, DateCodes, TreeArrays
 
 # --- Build an ONNX graph one operator at a time.
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from .._data._cells import NAIVE, NUMBER, TIME, last_moment
-from .._utils._arrays import row_chunks
-from .._utils._checks import is_integer
-from ._program import FILLERS, Spellings
-from ._sql_cells import Cell
-from ._sql_engines import Engine, SortsNaNLast, engine_for
-from ._sql_parts import SQLITE, Node, apply, call, case, cast, column, is_null, short, value
+from ..._data._cells import NAIVE, NUMBER, TIME, last_moment
+from ..._utils._arrays import row_chunks
+from ..._utils._checks import is_integer
+from .._spellings import FILLERS, Spellings
+from ._cells import Cell
+from ._engines import Engine, SortsNaNLast, engine_for
+from ._parts import SQLITE, Node, apply, call, case, cast, column, is_null, short, value
 
 # Oracle takes no longer list.
 _MOST_LISTED = 1000

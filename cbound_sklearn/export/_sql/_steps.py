@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from ._sql_engines import Engine
-from ._sql_parts import POSTGRES, SOURCE, SQLITE, Node, cast, column, name, value
+from ._engines import Engine
+from ._parts import POSTGRES, SOURCE, SQLITE, Node, cast, column, name, value
 
 # PostgreSQL's limits, which are the lowest of the engines that can run any vote.
 _MOST_SELECTED = 1664

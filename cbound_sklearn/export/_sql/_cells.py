@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 from sqlglot import exp
 
-from .._data import _cells as cells
-from .._data._cells import CLOCK, DURATION, LOCAL, NAIVE, TIME
-from ._program import FILLERS, GAP_WORDS, NUMBER_WORDS, Feature, Spellings
-from ._sql_parts import (
+from ..._data import _cells as cells
+from ..._data._cells import CLOCK, DURATION, LOCAL, NAIVE, TIME
+from .._features import Feature
+from .._spellings import FILLERS, GAP_WORDS, NUMBER_WORDS, Spellings
+from ._parts import (
     DUCKDB,
     POSTGRES,
     SOURCE,

@@ -7,12 +7,12 @@ from functools import reduce
 import numpy as np
 from sqlglot import ErrorLevel, exp
 
-from .._fit._vote import LEAST_LOSS, LOSS_DIGITS
-from .._tables._card import Line
-from .._utils._arrays import Array
-from ._program import Card, Program
-from ._sql_cells import Cell
-from ._sql_parts import (
+from ..._fit._vote import LEAST_LOSS, LOSS_DIGITS
+from ..._tables._card import Line
+from ..._utils._arrays import Array
+from .._program import Card, Program
+from ._cells import Cell
+from ._parts import (
     Node,
     apply,
     case,
@@ -23,7 +23,7 @@ from ._sql_parts import (
     short,
     value,
 )
-from ._sql_steps import Steps
+from ._steps import Steps
 
 # Each reason's rank takes a comparison with every other feature.
 _MOST_RANKED = 100

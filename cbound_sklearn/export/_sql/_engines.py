@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from sqlglot import exp
 
-from .._data._cells import SPACES
-from ._sql_parts import TESTED, Node, apply, call, cast, value
+from ..._data._cells import SPACES
+from ._parts import TESTED, Node, apply, call, cast, value
 
 # A backslash is an escape in some engines and settings, and Spark fills in ${variables}.
 ASCII_BY_NUMBER = re.compile(r"([\\\x00-\x1f\x7f]|\$(?=\{))")
