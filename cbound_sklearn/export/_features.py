@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._binning._derived import CellColumn, count_keys
+from .._binning._derived import CellColumn, Derived, count_keys
 from .._data._field import Field
 from .._data._profile import SeenColumns
+from .._linear._layout import FRACTION_BITS
 from .._tables._terms import Tables
 from .._utils._arrays import Array
 from .._voters._trees._tables import TreeTables
-from ._program import as_points, asked_derived
 
 
 @dataclass(frozen=True)
@@ -101,3 +101,14 @@ def _feature(tables: Tables, position: int, seen_columns: SeenColumns) -> Featur
         spellings=[*field.spellings, *(seen.field.spellings + seen.tolerated if seen else ())],
         key_codes=key_codes,
     )
+
+
+def as_points(scores: Array) -> Array:
+    return np.asarray(np.ldexp(scores, FRACTION_BITS).astype(np.int64))
+
+
+def asked_derived(tables: TreeTables) -> dict[int, Derived]:
+    """Return the derived columns that trees with a weight ask about, as numbered in `features`."""
+    n_columns = tables.binning.schema.n_columns
+    asked = np.unique(tables.features[tables.features >= n_columns]).tolist()
+    return {feature: tables.derived[feature - n_columns] for feature in asked}

@@ -14,7 +14,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._binning._derived import Derived
 from .._certificates._certificate import Certificate
 from .._data._cells import saveable
 from .._data._schema import Schema
@@ -24,8 +23,7 @@ from .._linear._layout import FRACTION_BITS
 from .._tables._card import Line, Scale, card_lines
 from .._utils import __version__
 from .._utils._arrays import Array
-from .._voters._trees._tables import TreeTables
-from ._features import Feature, code_features
+from ._features import Feature, as_points, code_features
 from ._source import NO_STEPS, find_source
 from ._trees import TreeArrays, tree_arrays
 
@@ -113,6 +111,9 @@ class Program:
             raise ValueError(f"The steps {', '.join(tables.steps)} cannot be exported. {NO_STEPS}")
         features, offset = code_features(tables, seen_columns)
         labels = [saveable(label) for label in (rule or vote).classes.tolist()]
+        set_thresholds = None
+        if rule is not None and rule.floors is not None:
+            set_thresholds = rule.floors.clip(0).tolist()
         # Centring takes the same from every class, which changes no probability.
         divisor = len(vote.classes) - 1 if vote.signed else 1
         return cls(
@@ -129,9 +130,7 @@ class Program:
             acceptance=_acceptance(vote, rule),
             certificate=certificate,
             card=Card.of(vote, rule),
-            set_thresholds=None
-            if rule is None or rule.floors is None
-            else rule.floors.clip(0).tolist(),
+            set_thresholds=set_thresholds,
         )
 
     def statement(self) -> str:
@@ -145,17 +144,6 @@ class Program:
 
     def saved_certificate(self) -> str | None:
         return json.dumps(self.certificate.to_dict()) if self.certificate else None
-
-
-def as_points(scores: Array) -> Array:
-    return np.asarray(np.ldexp(scores, FRACTION_BITS).astype(np.int64))
-
-
-def asked_derived(tables: TreeTables) -> dict[int, Derived]:
-    """Return the derived columns that trees with a weight ask about, as numbered in `features`."""
-    n_columns = tables.binning.schema.n_columns
-    asked = np.unique(tables.features[tables.features >= n_columns]).tolist()
-    return {feature: tables.derived[feature - n_columns] for feature in asked}
 
 
 def _least_total(vote: FittedVote, holds: Callable[[Array], Any]) -> int:

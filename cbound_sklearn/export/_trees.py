@@ -10,8 +10,7 @@ from .._binning._derived import CellColumn
 from .._tables._terms import Tables
 from .._utils._arrays import Array
 from .._voters._trees._tables import TreeTables
-from ._features import Feature
-from ._program import as_points, asked_derived
+from ._features import Feature, as_points, asked_derived
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import rel_entr
 
 from cbound_sklearn import VoteStatistics, bounds
-from cbound_sklearn.bounds import _lacasse
+from cbound_sklearn.bounds import _region
 from cbound_sklearn.bounds._region import JointRegion, largest_c_bound, largest_variance
 
 
@@ -59,9 +59,9 @@ def test_suprema_match_brute_force(region):
 
 def test_a_bad_search_only_loosens_the_suprema(monkeypatch):
     exact = [(largest_variance(region), largest_c_bound(region)) for region in REGIONS]
-    best_shift = _lacasse._best_shift
-    monkeypatch.setattr(_lacasse, "_best_shift", lambda *args: 1.7 * best_shift(*args))
-    monkeypatch.setattr(_lacasse, "_SEARCH_TOLERANCE", 0.05)
+    best_shift = _region._best_shift
+    monkeypatch.setattr(_region, "_best_shift", lambda *args: 1.7 * best_shift(*args))
+    monkeypatch.setattr(_region, "_SEARCH_TOLERANCE", 0.05)
     sloppy = [(largest_variance(region), largest_c_bound(region)) for region in REGIONS]
     excess = np.subtract(sloppy, exact)
     assert excess.min() > -1e-12

@@ -13,16 +13,17 @@ from cbound_sklearn._certificates import _named_bounds
 from cbound_sklearn._certificates._named_bounds import NAMED_BOUNDS
 from cbound_sklearn._fit import _least_squares, _objectives
 from cbound_sklearn._fit._planner import OBJECTIVES
+from cbound_sklearn._linear import _rows
 from cbound_sklearn._utils import _saving
 from cbound_sklearn._voters import _precomputed
-from cbound_sklearn.bounds import _kl
+from cbound_sklearn.bounds import _checks, _kl
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_the_architecture_pages_voter_objective_and_bound(monkeypatch):
     names = {}
-    for module in (_precomputed, _least_squares, _objectives, _named_bounds, _kl):
+    for module in (_precomputed, _least_squares, _objectives, _named_bounds, _kl, _checks, _rows):
         names |= vars(module)
     monkeypatch.setattr(_saving, "_BY_NAME", dict(_saving._BY_NAME))
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")

@@ -21,7 +21,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from benchmarks.known_risk import GRID
 from cbound_sklearn import KernelVoters, Trees
-from cbound_sklearn._certificates import _named_bounds
+from cbound_sklearn._fit._papers import _margins
 from cbound_sklearn._fit._setup import FitSetup
 
 BOTH = pytest.mark.parametrize("certification", ["self", "holdout"])
@@ -30,7 +30,7 @@ BOTH = pytest.mark.parametrize("certification", ["self", "holdout"])
 @pytest.fixture
 def givens(monkeypatch):
     """Return a function that fits a model and gives, as bytes, all that must not have moved."""
-    seen, measure = [], _named_bounds._measure_grid
+    seen, measure = [], _margins._measure_grid
 
     def record(bound_rows, gaussian, *rest):
         grid = measure(bound_rows, gaussian, *rest)
@@ -38,7 +38,7 @@ def givens(monkeypatch):
         seen.append([grid.noise_levels, grid.thresholds])
         return grid
 
-    monkeypatch.setattr(_named_bounds, "_measure_grid", record)
+    monkeypatch.setattr(_margins, "_measure_grid", record)
 
     def fit(model, probe, train):
         seen.clear()

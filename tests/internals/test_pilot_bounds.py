@@ -11,7 +11,7 @@ from scipy.special import rel_entr
 from scipy.stats import beta, binom, norm
 
 from cbound_sklearn import Stumps, bounds
-from cbound_sklearn._certificates import _named_bounds
+from cbound_sklearn._fit._papers import _margins
 from cbound_sklearn._linear._matrices import leads
 
 
@@ -65,9 +65,9 @@ def test_the_margin_bound_against_an_explicit_covariance(monkeypatch, kind, n_cl
         if shape is None
         else (Stumps(6), *blobs(*shape, n_classes, class_sep=3))
     )
-    calls, measure = [], _named_bounds._measure_grid
+    calls, measure = [], _margins._measure_grid
     monkeypatch.setattr(
-        _named_bounds, "_measure_grid", lambda *given: calls.append(given) or measure(*given)
+        _margins, "_measure_grid", lambda *given: calls.append(given) or measure(*given)
     )
     model = vote(voters, alpha=0.05, certification="self").fit(X, y)
     ((bound_rows, prior, pilot_is_right),) = calls

@@ -35,6 +35,7 @@ pyplot.switch_backend("agg")
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    pyplot.close("all")  # the manual's examples may have left some
     yield
     pyplot.close("all")
 

@@ -7,33 +7,36 @@ from typing import Any
 
 from sqlglot import Dialects, ErrorLevel, UnsupportedError, exp
 
-from ..._utils._arrays import Array as Array, row_chunks as row_chunks
+from ..._utils._arrays import Array as Array
+from ..._utils._arrays import row_chunks as row_chunks
 from ..._utils._checks import is_one_of, require, require_integer, require_option
 from .._program import Program
-from .._trees import CellCodes as CellCodes, DateCodes as DateCodes, TreeArrays as TreeArrays
+from .._trees import CellCodes as CellCodes
+from .._trees import DateCodes as DateCodes
+from .._trees import TreeArrays as TreeArrays
 from ._card import add_card, lay_out_as_a_table
 from ._cells import Cell
-from ._decision import decide, decide_by_card
+from ._decision import OneTotal, decide
 from ._engines import ASCII_BY_NUMBER, Engine, engine_for
 from ._parts import (
     POSTGRES,
     TESTED,
     Node,
-    apply as apply,
-    call as call,
-    case as case,
-    cast as cast,
-    column as column,
-    greatest as greatest,
-    is_null as is_null,
-    joined as joined,
-    look_up as look_up,
-    look_up_in_lists as look_up_in_lists,
-    value as value,
 )
+from ._parts import apply as apply
+from ._parts import call as call
+from ._parts import case as case
+from ._parts import cast as cast
+from ._parts import column as column
+from ._parts import greatest as greatest
+from ._parts import is_null as is_null
+from ._parts import joined as joined
+from ._parts import look_up as look_up
+from ._parts import look_up_in_lists as look_up_in_lists
+from ._parts import value as value
 from ._steps import Steps, as_compared
-from ._totals import add_codes, add_points
-from ._typed_cells import CardCell, TypedCell
+from ._totals import add_totals
+from ._typed_cells import TypedCell
 
 _NOT_SQL = {"", "dax", "prql"}
 _MOST_REASONS = 100
@@ -64,17 +67,8 @@ def _build(program: Program, table: Any, engine: Engine, keep: Any, n_reasons: i
     kept = _as_names("keep", keep)
     require(1 <= len(parts) <= 3, "table", table, "a name, or a tuple of up to three")
     _require_size(program)
-    schema = program.schema
     dialect = engine.dialect
-    kind = Cell
-    if program.card:
-        kind = CardCell if engine.reads_text else TypedCell
-    names = schema.own_names
-    cells = [
-        kind(each, names[each.position], schema.type_of(each.position), dialect)
-        for each in program.features
-    ]
-    _require_distinct([cell.name for cell in cells], names, dialect)
+    cells = _cells(program, engine)
     for each in [*kept, *(cell.name for cell in cells)]:
         if each and not engine.takes_name(each):
             raise ValueError(f"{dialect} cannot safely name a column {each!r}. Rename it.")
@@ -82,24 +76,38 @@ def _build(program: Program, table: Any, engine: Engine, keep: Any, n_reasons: i
         raise ValueError(f"{dialect} cannot safely name the table {table!r}. Rename it.")
 
     steps = Steps(parts, kept, engine, is_long=bool(program.trees and not program.card))
+    totals: OneTotal | list[str]
     if program.card:
-        log_odds, points = add_card(steps, program, cells, n_reasons)
-        aliases = [alias for cell in cells for alias in cell.readings]
-        _require_distinct(aliases, [*aliases, *steps.kept_aliases], dialect)
-        outputs = decide_by_card(steps, program, log_odds) | points
+        totals, explanation = add_card(steps, program, cells, n_reasons)
     else:
-        codes = {f"code_{index}": cell.code() for index, cell in enumerate(cells)}
-        steps.add({alias: node for cell in cells for alias, node in cell.readings.items()})
-        code_names = add_codes(steps, program, cells, codes)
-        outputs = decide(steps, program, add_points(steps, program, code_names))
+        totals = add_totals(steps, program, cells)
+        explanation = {}
+    outputs = decide(steps, program, totals) | explanation
+
+    aliases = [alias for cell in cells for alias in cell.readings]
+    _require_distinct(aliases, [*aliases, *steps.kept_aliases], dialect)
     _require_distinct(kept, [*kept, *outputs], dialect)
     return steps.finish(outputs)
 
 
+def _cells(program: Program, engine: Engine) -> list[Cell]:
+    schema = program.schema
+    names = schema.own_names
+    cell_type = Cell if engine.reads_text else TypedCell
+    cells = []
+    for feature in program.features:
+        name = names[feature.position]
+        dtype = schema.type_of(feature.position)
+        cells.append(cell_type(feature, name, dtype, engine, is_on_card=bool(program.card)))
+    _require_distinct([cell.name for cell in cells], names, engine.dialect)
+    return cells
+
+
 def _as_text(query: Node, program: Program, engine: Engine, *, exact_names: bool) -> str:
     names = list(query.find_all(exp.Identifier))
-    for each in names if engine.capitalises_names and not exact_names else ():
-        each.set("this", engine.stored_name(each.this))
+    if engine.capitalises_names and not exact_names:
+        for each in names:
+            each.set("this", engine.stored_name(each.this))
     if program.card:
         lay_out_as_a_table(query, engine.dialect)
     query.ctes[0].parent.add_comments([_comment(program)])

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from sqlglot import ErrorLevel, exp
@@ -12,6 +13,7 @@ from ..._tables._card import Line
 from ..._utils._arrays import Array
 from .._program import Card, Program
 from ._cells import Cell
+from ._decision import LARGEST_EXPONENT, OneTotal, clipped
 from ._parts import (
     Node,
     apply,
@@ -28,8 +30,12 @@ from ._steps import Steps
 # Each reason's rank takes a comparison with every other feature.
 _MOST_RANKED = 100
 _LONGEST_SUM = 100
-# PostgreSQL raises an error where an exponential overflows.
-_LARGEST_EXPONENT = 700.0
+
+
+class _FeaturePoints(NamedTuple):
+    heading: str
+    points: Node
+    mean: float
 
 
 def _sum(terms: list[Node]) -> Node:
@@ -61,8 +67,8 @@ def lay_out_as_a_table(query: Node, dialect: str) -> None:
 
 def add_card(
     steps: Steps, program: Program, cells: Sequence[Cell], n_reasons: int
-) -> tuple[Node, dict[str, Node]]:
-    """Return the log-odds of the second class, and the columns of the points and the reasons."""
+) -> tuple[OneTotal, dict[str, Node]]:
+    """Return the total, and the columns of the points and the reasons."""
     card = program.card
     by_position = {cell.feature.position: cell for cell in cells}
     assert card is not None
@@ -76,12 +82,13 @@ def add_card(
     paired = sorted({j for line, _ in card.pairs for j in line.masks})
     codes = {f"code_{j}": by_position[j].code() for j in paired}
     steps.add({alias: node for cell in cells for alias, node in cell.readings.items()})
-    steps.add({alias: node for alias, node, _ in scored.values()} | codes)
+    steps.add({each.heading: each.points for each in scored.values()} | codes)
 
-    terms = [value(card.points[0]), *(column(alias) for alias, _, _ in scored.values())]
+    shown = [each.heading for each in scored.values()]
+    terms = [value(card.points[0]), *map(column, shown)]
     losses = {
-        j: [apply(exp.Sub, short(round(mean, LOSS_DIGITS)), column(alias))]
-        for j, (alias, _, mean) in scored.items()
+        j: [apply(exp.Sub, short(round(each.mean, LOSS_DIGITS)), column(each.heading))]
+        for j, each in scored.items()
     }
     # A cell that cannot be read has no code, and must leave its row without points.
     terms += [apply(exp.Mul, value(0), column(code)) for code in codes]
@@ -90,31 +97,38 @@ def add_card(
         terms.append(case([(_and(*both), value(points))], value(0)))
         for side, j in enumerate(line.masks if n_reasons else ()):
             losses.setdefault(j, []).append(_pair_loss(line, points, both, side))
-    shown = [alias for alias, _, _ in scored.values()]
     outputs = {alias: column(alias) for alias in ["points", *shown]}
     lost = steps.headings("lost", names)
     ranked = {j: lost[j] for j in sorted(losses) if n_reasons}
-    steps.add({"points": _sum(terms)} | {ranked[j]: _total_loss(losses[j]) for j in ranked}, shown)
+    total_losses = {heading: _total_loss(losses[j]) for j, heading in ranked.items()}
+    steps.add({"points": _sum(terms)} | total_losses, shown)
     if n_reasons:
         outputs |= _reasons(steps, ranked, program.schema.names, n_reasons, list(outputs))
 
-    scale = card.scale
-    beyond_even = apply(
-        exp.Sub, cast(column("points"), "DOUBLE"), short(float(f"{scale.even:.15g}"))
+    total = OneTotal(
+        name="points",
+        log_odds=_log_odds(card),
+        cutoff=card.cutoff,
+        low_class=card.scale.event,
+        unsure=card.unsure,
     )
-    log_odds = apply(exp.Mul, beyond_even, short(float(f"{1 / scale.per_log_odds:.15g}")))
-    if (np.abs(card.points).sum() + abs(scale.even)) / abs(scale.per_log_odds) > _LARGEST_EXPONENT:
-        ends = [(exp.GT, _LARGEST_EXPONENT), (exp.LT, -_LARGEST_EXPONENT)]
-        log_odds = case(
-            [(apply(op, log_odds.copy(), end), value(end)) for op, end in ends], log_odds
-        )
-    return log_odds, outputs
+    return total, outputs
+
+
+def _log_odds(card: Card) -> Node:
+    """Return those of the second class."""
+    scale = card.scale
+    even = short(float(f"{scale.even:.15g}"))
+    per_point = short(float(f"{1 / scale.per_log_odds:.15g}"))
+    beyond_even = apply(exp.Sub, cast(column("points"), "DOUBLE"), even)
+    log_odds = apply(exp.Mul, beyond_even, per_point)
+    largest = (np.abs(card.points).sum() + abs(scale.even)) / abs(scale.per_log_odds)
+    return clipped(log_odds) if largest > LARGEST_EXPONENT else log_odds
 
 
 def _score_lines(
     card: Card, cells: dict[int, Cell], headings: list[str]
-) -> dict[int, tuple[str, Node, float]]:
-    """Return each feature's heading, points and mean."""
+) -> dict[int, _FeaturePoints]:
     by_feature = defaultdict(list)
     for line, points in zip(card.lines, card.points, strict=True):
         if len(line.masks) == 1:
@@ -123,7 +137,8 @@ def _score_lines(
     for j, lines in by_feature.items():
         by_bin = np.sum([points * line.masks[j] for line, points in lines], axis=0)
         mean = sum(points * line.share for line, points in lines)
-        scored[j] = headings[j], cells[j].code(by_bin[cells[j].feature.bins].tolist()), mean
+        by_code = by_bin[cells[j].feature.bins].tolist()
+        scored[j] = _FeaturePoints(headings[j], cells[j].code(by_code), mean)
     return scored
 
 
@@ -134,7 +149,7 @@ def _meets(feature: int, is_met: Array) -> Node:
         exp.Between(this=column(f"code_{feature}"), low=value(first), high=value(stop - 1))
         for first, stop in edges
     ]
-    if runs[1:]:
+    if len(runs) > 1:
         return exp.Paren(this=joined(exp.Or, runs))
     return runs[0]
 
@@ -145,7 +160,7 @@ def _and(first: Node, second: Node) -> Node:
 
 def _total_loss(parts: list[Node]) -> Node:
     """Round it as the model does, so that a tie goes to the same feature."""
-    if parts[1:]:
+    if len(parts) > 1:
         return exp.Round(this=_sum(parts), decimals=value(LOSS_DIGITS))
     return parts[0]
 
@@ -191,13 +206,11 @@ def _reasons(
         is_scored = exp.Not(this=is_null(column("points")))
         ranks[headings[j]] = case([(exp.And(this=is_lost, expression=is_scored), rank)])
     steps.add(ranks, carried)
-    return {
-        f"reason_{place}": case(
-            [
-                (apply(exp.EQ, column(headings[j]), place), steps.engine.literal(names[j]))
-                for j in losses
-            ]
-        )
-        or value(None)
-        for place in range(1, n_reasons + 1)
-    }
+    reasons = {}
+    for place in range(1, n_reasons + 1):
+        branches = [
+            (apply(exp.EQ, column(headings[j]), place), steps.engine.literal(names[j]))
+            for j in losses
+        ]
+        reasons[f"reason_{place}"] = case(branches) or value(None)
+    return reasons

@@ -9,9 +9,10 @@ import numpy as np
 from sqlglot import exp
 
 from ..._data import _cells as cells
-from ..._data._cells import CLOCK, DURATION, LOCAL, NAIVE, TIME
+from ..._data._cells import CLOCK, DURATION, LOCAL, NAIVE, NUMBER, TIME
 from .._features import Feature
 from .._spellings import FILLERS, GAP_WORDS, NUMBER_WORDS, Spellings
+from ._engines import Engine, SortsNaNLast
 from ._parts import (
     DUCKDB,
     POSTGRES,
@@ -24,12 +25,14 @@ from ._parts import (
     cast,
     column,
     is_null,
-    joined,
     look_up,
+    look_up_in_lists,
     name,
+    short,
     unbounded,
     value,
 )
+from ._sqlite_times import sqlite_seconds
 
 _NO_VALUE = sorted({*GAP_WORDS.lower().split(), *cells.NO_VALUE.split(",")})
 # PostgreSQL stops the whole query at a date that is not in the calendar, so the pattern knows it.
@@ -46,11 +49,16 @@ _IN_UTC = "(Z|[+-]00(:?00)?)$"
 class Cell:
     """One column. Each method returns a new expression, as a node can have only one parent."""
 
-    def __init__(self, feature: Feature, name: str, type: str, dialect: str) -> None:
+    def __init__(
+        self, feature: Feature, name: str, dtype: str, engine: Engine, *, is_on_card: bool
+    ) -> None:
         self.feature = feature
         self.name = name
-        self.type = type
-        self.dialect = dialect
+        self.dtype = dtype
+        self.engine = engine
+        self.dialect = engine.dialect
+        # A person will review the query, so it names the column and says as little as it can.
+        self.is_on_card = is_on_card
         # What the first step of the query must compute for `code`, by its name there.
         self.readings: dict[str, Node] = {}
 
@@ -65,35 +73,71 @@ class Cell:
         return f"number_{self.feature.position}"
 
     def _read(self, form: str, node: Node) -> Node:
-        alias = f"{form}_{self.feature.position}"
+        main_form = "folded" if self.feature.cuts is None else "number"
+        if self.is_on_card and form == main_form:
+            alias = self.name
+        else:
+            alias = f"{form}_{self.feature.position}"
         self.readings[alias] = node
         return column(alias)
 
-    def _interval(self, values: Sequence[int]) -> Node:
-        feature = self.feature
+    @property
+    def _cuts(self) -> list[float]:
+        assert self.feature.cuts is not None
+        return list(self.feature.cuts.tolist())
+
+    @property
+    def _is_typed(self) -> bool:
+        """In `fit` it had a type for numbers or dates, which every engine has too."""
         field = self.feature.field
-        assert feature.cuts is not None
+        return not (field.is_loose or field.origin) and field.kind in (NUMBER, TIME)
+
+    def _interval(self, values: Sequence[int]) -> Node:
+        field = self.feature.field
         if field.notation and field.notation.example:
             raise ValueError(
                 f"Column {self.name!r} cannot be exported to SQL, which does not read text such as "
                 f"{field.notation.example!r}. Convert it to {field.kind}, fit again, and store it "
                 "with that type."
             )
-        reading = self._seconds() if field.kind in (TIME, DURATION, CLOCK) else self._number()
-        number = self._read("number", reading)
-        unread = is_null(number), self._unread(value(values[feature.gap]))
-        branches = [unread, *self._up_to_each_cut(number, values)]
-        return case(branches, value(values[len(feature.cuts)]))
+        missing = value(values[self.feature.gap])
+        if self.is_on_card and self._is_typed and field.kind == NUMBER:
+            number = self._read("number", self._typed_number())
+            first = [(is_null(number), missing)]
+            if self.dialect == SQLITE:  # any column may hold text, which sorts above every number
+                is_text = apply(exp.EQ, call("TYPEOF", number.copy()), "text")
+                first.append((is_text, value(None)))
+        else:
+            is_time = field.kind in (TIME, DURATION, CLOCK)
+            number = self._read("number", self._seconds() if is_time else self._number())
+            first = [(is_null(number), self._unread(missing))]
+        return case(first, self._ladder(number, values))
 
-    def _up_to_each_cut(self, number: Node, values: Sequence[int]) -> list[tuple[Node, Node]]:
-        return [
-            (apply(exp.LTE, number.copy(), self._cut(cut)), value(values[code]))
-            for code, cut in enumerate(np.asarray(self.feature.cuts).tolist())
-            if values[code] != values[code + 1]
+    def _ladder(self, number: Node, values: Sequence[int]) -> Node:
+        """Compare the number with each cut at which the value changes, from the lowest up."""
+        cuts = self._cuts
+        changes = [code for code in range(len(cuts)) if values[code] != values[code + 1]]
+        branches = [
+            (apply(exp.LTE, number.copy(), self._cut(cuts[code])), value(values[code]))
+            for code in changes
         ]
+        last = value(values[len(cuts)])
+        if isinstance(self.engine, SortsNaNLast):
+            return case(branches, last)
+        # Elsewhere a NaN, if there can be one, meets no comparison.
+        if changes:
+            is_last = apply(exp.GT, number.copy(), self._cut(cuts[changes[-1]]))
+        else:
+            is_last = apply(exp.EQ, number.copy(), number.copy())
+        return case([*branches, (is_last, last)], value(values[self.feature.gap]))
 
     def _cut(self, cut: float) -> Node:
-        return self._real(cut)
+        if not (self.is_on_card and np.isfinite(cut)):
+            return self._real(cut)
+        node = short(cut)
+        if self.feature.field.kind != NUMBER:
+            node.add_comments([self.feature.field.written(cut)])
+        return node
 
     def _unread(self, gap: Node) -> Node:
         """What a cell gets that has no number: the same as a gap, or NULL."""
@@ -111,22 +155,35 @@ class Cell:
         is_word = exp.In(this=folded.copy(), expressions=list(map(value, _NO_VALUE)))
         return case([(apply(exp.Or, is_word, apply(exp.EQ, self._trim(folded, FILLERS), "")), gap)])
 
+    def _spellings(self, values: Sequence[int]) -> Spellings:
+        return Spellings.of(self.feature, self.name)
+
     def _level(self, values: Sequence[int]) -> Node:
-        known = Spellings.of(self.feature, self.name)
-        found = value(known.other)
+        """Built from the last resort up, so that the most exact match is tried first."""
+        known = self._spellings(values)
+        literal = self.engine.literal
         folded = self._read("folded", self._folded())
+        found = value(values[known.other])
         if known.numbers:
-            pairs = ((self._real(number), code) for number, code in known.numbers.items())
-            found = look_up(self._read("number", self._loose_number()), pairs, found)
+            number = self._read("number", self._loose_number())
+            pairs = [(self._real(each), values[code]) for each, code in known.numbers.items()]
+            found = self._among(number, pairs, found)
         if known.filled != known.other:
-            is_filled = apply(exp.EQ, self._trim(folded.copy(), FILLERS), "")
-            found = case([(is_filled, value(known.filled))], found)
-        found = look_up(folded.copy(), known.folded.items(), found)
+            is_filled = self.engine.is_empty(self._trim(folded.copy(), FILLERS))
+            found = case([(is_filled, value(values[known.filled]))], found)
+
+        stages = [(folded, known.folded)]
         if known.trimmed:
-            found = look_up(self._read("trimmed", self._trimmed()), known.trimmed.items(), found)
+            stages.append((self._read("trimmed", self._trimmed()), known.trimmed))
         if known.exact:
-            found = look_up(self._read("text", self._text()), known.exact.items(), found)
+            stages.append((self._read("text", self._text()), known.exact))
+        for key, codes in stages:
+            pairs = [(literal(text), values[code]) for text, code in codes.items()]
+            found = self._among(key, pairs, found)
         return case([(is_null(folded), value(values[self.feature.gap]))], found)
+
+    def _among(self, key: Node, pairs: list[tuple[Node, int]], default: Node) -> Node:
+        return look_up_in_lists(key, pairs, default, longest_list=self.engine.longest_list)
 
     def _real(self, number: float) -> Node:
         return unbounded(number, self.dialect)
@@ -153,9 +210,19 @@ class Cell:
     def _matches(self, pattern: str) -> Node:
         return exp.RegexpLike(this=self._trimmed(), expression=value(pattern))
 
+    def _typed_number(self) -> Node:
+        """A shorter reading than `_number`, which takes no word for a number."""
+        if self.dialect == SQLITE:
+            other = call("NULLIF", call("TRIM", self._raw()), value(""))
+            return case([(self._is_numeral(), cast(self._raw(), "DOUBLE"))], other)
+        if self.dtype == "bool":
+            return cast(self._raw(), "INT")
+        if self.engine.reads_text and self._cuts in ([], [0], [0.5]):
+            return self._loose_number()  # it may be stored as a boolean
+        return self.engine.as_number(self._raw(), is_single=self.dtype == "float32")
+
     def _number(self) -> Node:
         field = self.feature.field
-        cuts = np.asarray(self.feature.cuts).tolist()
         if field.origin:
             given = self._trimmed() if field.is_loose else self._raw()
             whole = self._raw() if self.dialect == SQLITE else exp.cast(given, "DECIMAL(38, 0)")
@@ -164,7 +231,7 @@ class Cell:
             return case([(self._is_numeral(), shifted)]) if is_checked else shifted
         if field.is_loose or self.dialect == SQLITE:
             return self._loose_number()
-        if self.dialect == POSTGRES and cuts in ([], [0.5]):
+        if self.dialect == POSTGRES and self._cuts in ([], [0.5]):
             return self._loose_number()  # it will not turn a boolean into a float
         return call("NULLIF", cast(self._raw(), "DOUBLE"), cast(value("NaN"), "DOUBLE"))
 
@@ -194,7 +261,7 @@ class Cell:
     def _seconds(self) -> Node:
         field = self.feature.field
         if self.dialect == SQLITE:
-            return self._sqlite_seconds()
+            return sqlite_seconds(self._trimmed(), field, self.name)
         if field.kind == DURATION or not (field.is_loose or field.zone == LOCAL):
             return self._epoch(self._raw())
         if field.kind == CLOCK:
@@ -216,45 +283,3 @@ class Cell:
         if self.dialect == POSTGRES:
             return cast(exp.Extract(this=exp.var("EPOCH"), expression=moment), "DOUBLE")
         return call("EPOCH", moment)
-
-    def _sqlite_seconds(self) -> Node:
-        if self.feature.field.kind == DURATION:
-            raise ValueError(
-                f"Column {self.name!r} cannot be exported to SQLite, which has no type for "
-                "durations. Convert it to a number of seconds, and fit again."
-            )
-        text = self._trimmed()
-        field = self.feature.field
-        if field.kind == CLOCK:
-            text = apply(exp.DPipe, value("1970-01-01 "), text)
-
-        def part(whole: Node, *at: Node) -> Node:
-            return call("SUBSTR", whole.copy(), *map(value, at))
-
-        # Its own dates stop at milliseconds, know one way to write a zone, and allow 30 February.
-        day = part(text, 1, 10)
-        rest = part(text, 12)
-        digits = value("0123456789:.")
-        zone = call("LTRIM", rest.copy(), digits)
-        clock = part(rest, 1, apply(exp.Sub, call("LENGTH", rest), call("LENGTH", zone.copy())))
-        moment = joined(exp.DPipe, [day, value(" "), part(clock, 1, 8)])
-        signed = call("REPLACE", call("LTRIM", zone), value(":"), value(""))
-        sign = apply(exp.DPipe, part(signed, 1, 1), "1")  # in a sum, Z1 is 0
-        shifts = [apply(exp.Mul, part(signed, 2 * k + 2, 2), 60 ** (2 - k)) for k in range(3)]
-        offset = apply(exp.Mul, sign, joined(exp.Add, shifts))
-        whole = apply(exp.Sub, cast(call("STRFTIME", value("%s"), moment), "BIGINT"), offset)
-        micros = call("ROUND", apply(exp.Mul, part(clock, 9, 7), 1e6))
-        checks = [
-            apply(exp.EQ, call("DATE", day.copy(), value("+0 days")), day.copy()),
-            apply(exp.GT, day.copy(), "0001"),
-            apply(exp.LT, part(text, 12, 2), "24"),
-            exp.In(
-                this=call("RTRIM", signed.copy(), digits.copy()),
-                expressions=list(
-                    map(value, ["Z", "+", "-", *([""] if field.zone != LOCAL else [])])
-                ),
-            ),
-            *([apply(exp.EQ, offset.copy(), 0)] if field.zone == NAIVE else []),
-        ]
-        seconds = apply(exp.Div, apply(exp.Add, apply(exp.Mul, whole, 1e6), micros), 1e6)
-        return case([(joined(exp.And, checks), seconds)])

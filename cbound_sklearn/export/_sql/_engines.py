@@ -1,6 +1,7 @@
 """How each database writes and compares text, times and names, where sqlglot does not see to it."""
 
 import re
+import sys
 from functools import reduce
 from typing import ClassVar
 
@@ -27,6 +28,8 @@ class Engine:
     # An unquoted name is stored in capitals, and a quoted one must match it.
     capitalises_names: ClassVar[bool] = False
     longest_name: ClassVar[int] = 128
+    # Oracle takes no longer list after IN.
+    longest_list: ClassVar[int] = 1000
     longest_query: ClassVar[float] = float("inf")
     # Lines of a card that are about two features.
     most_pairs: ClassVar[float] = float("inf")
@@ -44,7 +47,7 @@ class Engine:
             for odd, part in enumerate(ASCII_BY_NUMBER.split(given))
             if part or not given
         ]
-        return self._concatenated(parts) if parts[1:] else parts[0]
+        return self._concatenated(parts) if len(parts) > 1 else parts[0]
 
     def _concatenated(self, parts: list[Node]) -> Node:
         return reduce(lambda left, right: exp.DPipe(this=left, expression=right), parts)
@@ -100,8 +103,10 @@ class SortsNaNLast(Engine):
 class Tested(SortsNaNLast):
     """SQLite, DuckDB or PostgreSQL, whose cells `Cell` reads."""
 
-    reads_text = compares_exactly = True
+    reads_text = True
+    compares_exactly = True
     spaces = SPACES
+    longest_list = sys.maxsize
 
     def literal(self, given: object) -> Node:
         return value(given)

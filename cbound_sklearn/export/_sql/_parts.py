@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
@@ -9,6 +10,8 @@ from typing import Any
 
 import numpy as np
 from sqlglot import exp
+
+from ..._utils._arrays import row_chunks
 
 SQLITE = "sqlite"
 DUCKDB = "duckdb"
@@ -106,31 +109,49 @@ def joined(operator: Callable[..., Node], nodes: Sequence[Node]) -> Node:
 
 def case(branches: Iterable[tuple[Node, Node]], default: Node = None, on: Node = None) -> Node:
     ifs = [exp.If(this=when, true=then) for when, then in branches]
-    return exp.Case(this=on, ifs=ifs, default=default) if ifs else default
+    if not ifs:
+        return default
+    if on is None and isinstance(default, exp.Case) and not default.this:  # one flat CASE will do
+        return exp.Case(ifs=ifs + default.args["ifs"], default=default.args.get("default"))
+    return exp.Case(this=on, ifs=ifs, default=default)
 
 
 def look_up(key: Node, pairs: Iterable[tuple[Any, Any]], default: Node = None) -> Node:
     pairs = list(pairs)
-    if len(pairs) <= _MOST_BRANCHES:
-        return case(((value(when), value(then)) for when, then in pairs), default, key)
-    results = {then for _, then in pairs}
-    if len(results) <= _MOST_BRANCHES or not all(type(each) is int for each in results):
+    if len(pairs) > _MOST_BRANCHES:
         return look_up_in_lists(key, pairs, default)
-    # The high and low digits of so many codes take far fewer branches, each with a longer list.
-    base = math.isqrt(max(results)) + 1
-    high = look_up_in_lists(key, ((when, then // base) for when, then in pairs))
-    low = look_up_in_lists(key, ((when, then % base) for when, then in pairs))
-    found = apply(exp.Add, apply(exp.Mul, high, base), low)
-    return found if default is None else call("COALESCE", found, default)
+    return case(((value(when), value(then)) for when, then in pairs), default, key)
 
 
-def look_up_in_lists(key: Node, pairs: Iterable[tuple[Any, Any]], default: Node = None) -> Node:
+def look_up_in_lists(
+    key: Node,
+    pairs: Iterable[tuple[Any, Any]],
+    default: Node = None,
+    *,
+    longest_list: int = sys.maxsize,
+) -> Node:
     """An engine tries the branches one by one, and looks a list up in an index."""
+    pairs = list(pairs)
+    results = sorted({then for _, then in pairs})
+    if len(results) > _MOST_BRANCHES and all(type(each) is int for each in results):
+        # The high and low digits of so many codes take far fewer branches, with longer lists.
+        base = math.isqrt(results[-1] - results[0]) + 1
+        high = _in_lists(key, [(when, then // base) for when, then in pairs], longest_list)
+        low = _in_lists(key, [(when, then % base) for when, then in pairs], longest_list)
+        found = apply(exp.Add, apply(exp.Mul, case(high), base), case(low))
+        return found if default is None else call("COALESCE", found, default)
+    return case(_in_lists(key, pairs, longest_list), default)
+
+
+def _in_lists(key: Node, pairs: list[tuple[Any, Any]], longest: int) -> list[tuple[Node, Node]]:
     lists = defaultdict(list)
     for when, then in pairs:
         lists[then].append(value(when))
-    tests = ((exp.In(this=key.copy(), expressions=each), then) for then, each in lists.items())
-    return case(((test, value(then)) for test, then in tests), default)
+    branches = []
+    for then in sorted(lists):
+        for some in row_chunks(len(lists[then]), longest):
+            branches.append((exp.In(this=key.copy(), expressions=lists[then][some]), value(then)))
+    return branches
 
 
 def is_null(node: Node) -> Node:

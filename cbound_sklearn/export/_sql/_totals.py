@@ -1,7 +1,5 @@
 """Add up the points of a vote's stumps or trees."""
 
-from functools import partial
-
 import numpy as np
 from sqlglot import exp
 
@@ -9,6 +7,7 @@ from ..._utils._arrays import Array, row_chunks
 from .._program import Program
 from .._trees import CellCodes, DateCodes, TreeArrays
 from ._cells import Cell
+from ._decision import OneTotal, clipped
 from ._parts import (
     POSTGRES,
     Node,
@@ -28,7 +27,27 @@ from ._steps import Steps
 _TREES_AT_ONCE = 200
 
 
-def add_codes(
+def add_totals(steps: Steps, program: Program, cells: list[Cell]) -> OneTotal | list[str]:
+    """Return the one total of two classes, or the name of each class's total."""
+    codes = {f"code_{index}": cell.code() for index, cell in enumerate(cells)}
+    steps.add({alias: node for cell in cells for alias, node in cell.readings.items()})
+    totals = _add_points(steps, program, _add_codes(steps, program, cells, codes))
+    if len(totals) > 1:
+        return totals
+
+    # One total is the lead of the second class over the first.
+    (total,) = totals
+    log_odds = apply(exp.Mul, cast(column(total), "DOUBLE"), program.scale)
+    if program.shift:
+        log_odds = apply(exp.Sub, log_odds, program.shift)
+    unsure = None
+    if isinstance(program.acceptance, tuple):
+        low, high = program.acceptance
+        unsure = (low, high - 1)
+    return OneTotal(total, clipped(log_odds), cutoff=program.cutoff - 1, low_class=0, unsure=unsure)
+
+
+def _add_codes(
     steps: Steps, program: Program, cells: list[Cell], codes: dict[str, Node]
 ) -> list[str]:
     """Return the names of the features' codes, and then of the derived columns'."""
@@ -69,35 +88,41 @@ def _derived_code(derived: CellCodes | DateCodes, key: Node, codes: list[str]) -
     return case([(is_null(column(codes[derived.feature])), value(None))], found)
 
 
-def add_points(steps: Steps, program: Program, codes: list[str]) -> list[str]:
+def _add_points(steps: Steps, program: Program, codes: list[str]) -> list[str]:
     """Return the names of the totals."""
-    trees = program.trees
     totals = [f"total_{k}" for k in range(len(program.offset))]
-    # Points are written as their excess over the least in their table, which needs no sign.
-    offset = program.offset + (trees.points.min(axis=1).sum(axis=0) if trees else 0)
+    if program.trees:
+        _add_trees(steps, program.trees, program.offset, codes, totals)
+        return totals
     sums = {}
     for k, total in enumerate(totals):
-        terms = [value(offset[k])] + [
-            look_up(column(code), enumerate(feature.points[:, k]))
-            for code, feature in zip(codes, program.features, strict=not trees)
-            if trees is None
-        ]
+        terms = [value(program.offset[k])]
+        for code, feature in zip(codes, program.features, strict=True):
+            terms.append(look_up(column(code), enumerate(feature.points[:, k])))
         sums[total] = joined(exp.Add, [cast(term, "BIGINT") for term in terms])
-    steps.add(sums, codes if trees else ())
-    if trees is None:
-        return totals
-    points_of = partial(_leaf_points, dialect=steps.dialect)
-    for chunk in row_chunks(len(trees.splits), _TREES_AT_ONCE):
-        leaves = {
-            f"leaf_{tree}": _leaf(trees, tree, codes) for tree in range(len(trees.splits))[chunk]
-        }
-        steps.add(leaves, [*codes, *totals])
-        sums = {
-            total: joined(exp.Add, [column(total), *map(points_of, leaves, points)])
-            for total, points in zip(totals, trees.points[chunk].transpose(2, 0, 1), strict=True)
-        }
-        steps.add(sums, codes)
+    steps.add(sums)
     return totals
+
+
+def _add_trees(
+    steps: Steps, trees: TreeArrays, offset: Array, codes: list[str], totals: list[str]
+) -> None:
+    # Points are written as their excess over the least in their tree, which needs no sign.
+    starts = offset + trees.points.min(axis=1).sum(axis=0)
+    steps.add({total: cast(value(starts[k]), "BIGINT") for k, total in enumerate(totals)}, codes)
+
+    for chunk in row_chunks(len(trees.splits), _TREES_AT_ONCE):
+        leaves = {f"leaf_{tree}": tree for tree in range(chunk.start, chunk.stop)}
+        found = {leaf: _leaf(trees, tree, codes) for leaf, tree in leaves.items()}
+        steps.add(found, [*codes, *totals])
+        sums = {}
+        for k, total in enumerate(totals):
+            terms = [
+                _leaf_points(leaf, trees.points[tree, :, k], steps.dialect)
+                for leaf, tree in leaves.items()
+            ]
+            sums[total] = joined(exp.Add, [column(total), *terms])
+        steps.add(sums, codes)
 
 
 def _leaf(trees: TreeArrays, tree: int, codes: list[str]) -> Node:
