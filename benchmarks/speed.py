@@ -43,9 +43,6 @@ def timings():
 
     X, y = X_all[:1_000_000], y_all[:1_000_000]
     yield faster("Fit, 1,000,000 × 20", fit(model, 5), fit(lightgbm, 3), "LightGBM")
-    errors = (1 - each.score(X_all[1_000_000:], y_all[1_000_000:]) for each in (model, lightgbm))
-    figures = [f"{value:.4f}" for value in (*errors, model.certificate_.bound)]
-    publish("million", ["our error", "LightGBM's error", "our certificate"], [figures])
 
     slowest = max(
         seconds(partial(getattr(bounds, name), statistics, kl=3), 5)

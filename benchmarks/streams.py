@@ -35,18 +35,12 @@ def in_memory():
 def streamed():
     model = CBoundMajorityVote(random_state=0)
 
-    calls = []
-
     def stream():
         for number in range(N_BATCHES):
-            calls.append(seconds(partial(model.partial_fit, *batch(number), classes=[0, 1])))
+            model.partial_fit(*batch(number), classes=[0, 1])
 
     with PeakMemory(interval=WATCH_SECONDS) as memory:
         elapsed = seconds(stream)
-    medians = [f"{np.median(some):.2f}" for some in (calls[2:12], calls[-10:])]
-    publish(
-        "calls", ["`partial_fit`", "calls 3 to 12", "the last ten"], [["Median seconds", *medians]]
-    )
     return outcome(model, elapsed, memory)
 
 

@@ -1,6 +1,5 @@
 """`Trees()` with its certificate beside LightGBM and XGBoost, on generated tables and all cores."""
 
-import numpy as np
 from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
 from xgboost import XGBClassifier
@@ -46,19 +45,7 @@ def line(source, *shape):
     ]
 
 
-def by_threads():
-    """One and two threads take turns, since the machine's own speed drifts by as much."""
-    X, y = dense(1_000_000, 20, seed=0)
-    models = [CBoundMajorityVote(Trees(), n_jobs=n_jobs, random_state=0) for n_jobs in (1, 2)]
-    times = [
-        [(seconds(lambda m=m: m.fit(X, y)), seconds(lambda m=m: m.predict(X))) for m in models]
-        for _ in range(15)
-    ]
-    return [[n, *map("{:.2f}".format, each)] for n, each in enumerate(np.median(times, axis=0), 1)]
-
-
 def main():
-    publish("threads", ["threads", "fit, s", "predict, s"], in_fresh_process(by_threads))
     header = [" / ".join(MODELS), "fit, s", "predict, s", "error", "extra memory, in sizes of X"]
     lines = with_progress((line(*case) for case in CASES), len(CASES), "tree speed")
     publish("tree_speed", header, list(lines))
