@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import make_classification
 
-from benchmarks.known_risk import World
+from benchmarks.data.known_risk import World
 from cbound_sklearn import CBoundMajorityVote, CertifiedClassifier
 from cbound_sklearn._certificates._guards._surroundings import Surroundings
 from cbound_sklearn._data._splitting import split_rows

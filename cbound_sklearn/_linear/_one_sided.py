@@ -4,7 +4,7 @@ For two classes the loss is max(0, 1 - y·score)². For more, each class's score
 falling short of its target, if it is the label, or for exceeding it otherwise. Where the vote errs
 the loss is at least ½, and it is never above the squared loss.
 
-There are three solvers, which `benchmarks/solvers.py` runs on each other's problems:
+There are three solvers, which `benchmarks/speed/solvers.py` runs on each other's problems:
 
 - `refine_one_sided` is the default's. It is much the fastest, but stalls if the ridge is small.
 - `one_sided_features` converges at any ridge, and can keep weights to set signs.

@@ -22,7 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from benchmarks import guards
+from benchmarks.validity import guards
 from cbound_sklearn import Certificate, Stumps, Trees, certify, compare, export
 from cbound_sklearn.plot import BacktestDisplay, ThresholdDisplay
 

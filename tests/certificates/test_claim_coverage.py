@@ -5,8 +5,8 @@
 
 import pytest
 
-from benchmarks.coverage_claims import CASES, TRIALS
-from benchmarks.known_risk import most_violations
+from benchmarks.data.known_risk import most_violations
+from benchmarks.validity.coverage_claims import CASES, TRIALS
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.known_risk import GRID, World, most_violations
+from benchmarks.data.known_risk import GRID, World, most_violations
 from cbound_sklearn import Stumps, certify
 
 DELTA, N_FITS = 0.5, 24

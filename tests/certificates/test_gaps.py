@@ -15,7 +15,7 @@ from sklearn import config_context
 from sklearn.model_selection import cross_validate
 from sklearn.naive_bayes import GaussianNB
 
-from benchmarks.known_risk import most_violations
+from benchmarks.data.known_risk import most_violations
 from cbound_sklearn import Certificate, certify
 
 X, Y = blobs(6000, class_sep=0.7, shuffle=True)

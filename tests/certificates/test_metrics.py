@@ -19,9 +19,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from benchmarks.coverage_claims import CASES, one_metric
-from benchmarks.known_risk import METRICS, most_violations
-from benchmarks.metric_widths import one_run
+from benchmarks.data.known_risk import METRICS, most_violations
+from benchmarks.tightness.metric_widths import one_run
+from benchmarks.validity.coverage_claims import CASES, one_metric
 from cbound_sklearn import Certificate, Trees, bounds, certify
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:cbound_sklearn")

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from helpers import vote
 
-from benchmarks import backtests, monitor
-from benchmarks.real_futures import dated
+from benchmarks.data.real_futures import dated
 from benchmarks.suite import read_r
+from benchmarks.validity import backtests, monitor
 from cbound_sklearn import Trees, certify
 
 # They fetch their tables.

@@ -12,8 +12,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.known_risk import World
-from benchmarks.sample_sizes import PROBLEMS, advised_range
+from benchmarks.data.known_risk import World
+from benchmarks.tightness.sample_sizes import PROBLEMS, advised_range
 from cbound_sklearn import certify
 
 X, Y = blobs(3000, flip_y=0.1, class_sep=0.9)

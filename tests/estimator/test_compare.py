@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.comparisons import Scoring, one_run, two_models
+from benchmarks.tightness.comparisons import Scoring, one_run, two_models
 from cbound_sklearn import bounds, compare
 from cbound_sklearn.plot import ComparisonDisplay
 

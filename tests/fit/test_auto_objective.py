@@ -6,7 +6,7 @@ from helpers import assert_same_model, blobs, vote
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_classification
 
-from benchmarks import awkward
+from benchmarks.accuracy import awkward
 from cbound_sklearn import Stumps
 
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import vote
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks.calibration import MODELS, against_truth, fitted, sample
+from benchmarks.accuracy.calibration import MODELS, against_truth, fitted, sample
 from cbound_sklearn import Stumps, Trees
 
 RNG = np.random.default_rng

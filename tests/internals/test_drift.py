@@ -6,8 +6,8 @@ from helpers import wrapped
 from scipy.stats import fisher_exact
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.known_risk import most_violations
-from benchmarks.monitor import sample
+from benchmarks.data.known_risk import most_violations
+from benchmarks.validity.monitor import sample
 from cbound_sklearn import Monitor
 from cbound_sklearn._monitoring._batch_test import compare_ranks, compare_shares
 from cbound_sklearn._monitoring._histograms import stability_index

@@ -19,7 +19,7 @@ from sklearn.ensemble import (
 from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 
-from benchmarks.known_risk import GRID
+from benchmarks.data.known_risk import GRID
 from cbound_sklearn import KernelVoters, Trees
 from cbound_sklearn._fit._papers import _margins
 from cbound_sklearn._fit._setup import FitSetup

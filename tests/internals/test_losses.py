@@ -9,8 +9,8 @@ from scipy.special import ndtr
 from scipy.stats import binom
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
-from benchmarks.known_risk import most_violations
-from benchmarks.metric_widths import delong
+from benchmarks.data.known_risk import most_violations
+from benchmarks.tightness.metric_widths import delong
 from cbound_sklearn._certificates._backtests._trial import TIME, UNITS, Trial
 from cbound_sklearn._certificates._losses import (
     ClassLoss,

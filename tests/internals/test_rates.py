@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from scipy.stats import binom
 from sklearn.metrics import confusion_matrix
 
-from benchmarks.known_risk import most_violations
+from benchmarks.data.known_risk import most_violations
 from cbound_sklearn import bounds
 from cbound_sklearn._certificates._counts import Confusion
 from cbound_sklearn._certificates._differences import more_errors_at_most

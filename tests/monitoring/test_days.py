@@ -10,7 +10,14 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.monitor import PAST_DAYS, a_day, dated_model, past_days, sample, windowed_year
+from benchmarks.validity.monitor import (
+    PAST_DAYS,
+    a_day,
+    dated_model,
+    past_days,
+    sample,
+    windowed_year,
+)
 from cbound_sklearn import Monitor, check_certificate
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -13,8 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.known_risk import METRICS
-from benchmarks.monitor import PAST_DAYS, weather_day, weather_model
+from benchmarks.data.known_risk import METRICS
+from benchmarks.validity.monitor import PAST_DAYS, weather_day, weather_model
 from cbound_sklearn import (
     Certificate,
     Monitor,

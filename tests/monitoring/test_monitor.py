@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.monitor import days_to_alarm, quiet_year, sample
+from benchmarks.validity.monitor import days_to_alarm, quiet_year, sample
 from cbound_sklearn import Monitor, Trees, check_certificate
 from cbound_sklearn.plot import MonitorDisplay
 

@@ -13,7 +13,7 @@ from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.calibration import sample
+from benchmarks.accuracy.calibration import sample
 from cbound_sklearn import KernelVoters, Stumps, Trees
 
 TUNED = KernelVoters(gamma="tuned", n_anchors=150)

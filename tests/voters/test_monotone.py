@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.monotone import sample
+from benchmarks.accuracy.monotone import sample
 from cbound_sklearn import Stumps, Trees
 
 RNG = np.random.default_rng

@@ -1,0 +1,1 @@
+"""How much the certificates prove, beside other methods."""

@@ -1,0 +1,1 @@
+"""How often a certificate is false, or an alarm raised for nothing."""
