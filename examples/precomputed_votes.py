@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbound_sklearn import CBoundMajorityVote
+from cbound_sklearn import CBoundMajorityVote, Precomputed
 
 ACCURACIES = np.array([0.9, 0.85, 0.8, 0.75, 0.7, 0.55, 0.5, 0.5, 0.5])
 rng = np.random.default_rng(0)
@@ -19,8 +19,8 @@ def simulate(n_rows):
 
 # The voters must have been made without these rows, which weigh them and give the certificate.
 votes, labels = simulate(3000)
-weighted = CBoundMajorityVote("precomputed", random_state=0).fit(votes, labels)
-equal = CBoundMajorityVote("precomputed", objective="prior").fit(votes, labels)
+weighted = CBoundMajorityVote(Precomputed(), random_state=0).fit(votes, labels)
+equal = CBoundMajorityVote(Precomputed(), objective="prior").fit(votes, labels)
 
 for voter, accuracy, weight in zip(weighted.voters_, ACCURACIES, weighted.weights_, strict=True):
     print(f"{voter}: right {accuracy:.0%} of the time, weight {weight:.3f}")

@@ -97,10 +97,10 @@ class World:
             "frozen": FrozenEstimator(forest),
         }
         found = {name: (voters, np.asarray) for name, voters in kinds.items()}
-        found["precomputed"] = "precomputed", as_labels
+        found["precomputed"] = Precomputed(), as_labels
         found["labellers"] = Precomputed(abstain=-1), lambda X: np.where(as_labels(X) == 1, 1, -1)
         if self.n_classes == 2:
-            found["scores"] = "precomputed_scores", lambda X: np.hstack([X - 1.5, 1.5 - X]) / 1.5
+            found["scores"] = Precomputed("scores"), lambda X: np.hstack([X - 1.5, 1.5 - X]) / 1.5
         return found
 
 

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks import suite
 from benchmarks.data.scores import cell, means, on_each_split, score
 from benchmarks.tables import publish
-from cbound_sklearn import CBoundMajorityVote, KernelVoters
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Precomputed
 
 ROUTES = ("auto", "holdout", "self")
 NAMED = ["margin", "margin_residual", "higher_order", "first_order", "germain2", "lacasse2"]
@@ -43,7 +43,7 @@ def kinds(name, seed):
         forest.classes_[np.column_stack([tree.predict(rows) for tree in forest]).astype(int)]
         for rows in (X[half:], X_test)
     )
-    yield "precomputed", "precomputed", (votes, y[half:], test_votes, y_test)
+    yield "precomputed", Precomputed(), (votes, y[half:], test_votes, y_test)
 
 
 def measure(name, seed):

@@ -5,7 +5,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks import suite
 from benchmarks.tables import publish, with_progress
-from cbound_sklearn import CBoundMajorityVote
+from cbound_sklearn import CBoundMajorityVote, Precomputed
 
 
 def certificate(name, test_size, certification):
@@ -24,7 +24,7 @@ def self_bounding(objective):
         X, _, y, _ = suite.split("wdbc", seed, one_hot=True, test_size=0.5)
         thresholds = np.linspace(X.min(axis=0), X.max(axis=0), 12)[1:-1]
         stumps = np.where(X[:, None] > thresholds, 1.0, -1.0).reshape(len(X), -1)
-        model = CBoundMajorityVote("precomputed_scores", objective=objective)
+        model = CBoundMajorityVote(Precomputed("scores"), objective=objective)
         bounds.append(model.fit(np.hstack([stumps, -stumps]), y).pac_bound(objective))
     return np.mean(bounds)
 

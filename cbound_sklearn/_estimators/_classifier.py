@@ -104,8 +104,7 @@ class CBoundMajorityVote(
           `Trees` and `KernelVoters` may be listed too.
         - Any of those classifiers, already fitted on other rows, inside `FrozenEstimator`.
         - A `Pipeline` that ends in one of the above. Its steps see the prior rows only.
-        - `Precomputed`: X holds votes that were cast elsewhere. "precomputed" is short for its
-          predicted labels, and "precomputed_scores" for its scores in [-1, 1].
+        - `Precomputed`: X holds votes that were cast elsewhere.
     objective : str, default="auto"
         What the weights minimise.
 

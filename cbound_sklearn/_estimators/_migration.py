@@ -23,7 +23,9 @@ from .._data._columns import CATEGORY
 from .._data._field import ORDERED, Field
 from .._data._profile import FEW_LEVELS, SeenColumns, SeenLevels, kind_of_levels, type_in_words
 from .._data._schema import Schema
+from .._utils._checks import is_one_of
 from .._utils._saving import unpack, unsealed
+from .._voters._precomputed import Precomputed
 
 Fields = dict[str, Any]
 # By record, the fields of format 2 that have another name now.
@@ -42,6 +44,10 @@ def read_state(state: Fields) -> tuple[Fields, Fields | None]:
     fitted = params.pop("fitted", None)
     if version < 3 and "voters" in params:
         params["scaling"] = None
+    if version < 4 and is_one_of(params.get("voters"), ["precomputed"]):
+        params["voters"] = Precomputed()
+    if version < 4 and is_one_of(params.get("voters"), ["precomputed_scores"]):
+        params["voters"] = Precomputed("scores")
     if version < 4 and "estimator" in params:
         params["metrics"] = None
     if fitted is None or version == 4:

@@ -72,7 +72,7 @@ class Report:
             (on the given rows, or None), "measures" (under "bound_rows" and "given_rows"),
             "backtests", "bounds" and "calibrated_bounds"; and "scorecard", "score_bands" and
             "monitor", each maybe None. For a vote also "statistics" (empirical values, under "fit"
-            and "given_rows"), "top_voters", and "top_rules", which leaves out constant voters.
+            and "given_rows"), and "top_rules", which leaves out constant voters.
         """
         return deepcopy(self._summary)
 
@@ -253,9 +253,8 @@ def summarise(
             "kl_divergence": inner.kl_divergence_,
         }
         summary["statistics"] = {"fit": _moments(vote.statistics), "given_rows": None}
-        for key, with_constant in (("top_voters", True), ("top_rules", False)):
-            found = heaviest_voters(vote, _N_TOP_VOTERS, with_constant=with_constant)
-            summary[key] = [{"voter": voter, "weight": weight} for voter, weight in found]
+        heaviest = heaviest_voters(vote, _N_TOP_VOTERS)
+        summary["top_rules"] = [{"voter": voter, "weight": weight} for voter, weight in heaviest]
     # Labels of a type that JSON lacks, such as dates, become their text.
     return dict(json.loads(json.dumps(summary | more, default=str)))
 

@@ -80,17 +80,17 @@ def _statistics(fit: dict[str, float], given_rows: dict[str, float] | None) -> S
     return Section("Statistics of the vote", paragraphs=[text], tables=[table], picture="margins")
 
 
-def _voters(top_voters: list[dict[str, Any]], model: dict[str, Any]) -> Section:
+def _voters(top_rules: list[dict[str, Any]], model: dict[str, Any]) -> Section:
     text = (
         f"Voters with weight: {model['n_weighted_voters']:,} of {model['n_voters']:,}. Those below "
-        f"hold {sum(entry['weight'] for entry in top_voters):.1%} of the vote."
+        f"hold {sum(entry['weight'] for entry in top_rules):.1%} of the vote."
     )
     constant = model["constant_weight"]
     if constant:
         text += f" Another {constant:.1%} is a constant, the same for every row."
-    if any(" → " in entry["voter"] for entry in top_voters):
+    if any(" → " in entry["voter"] for entry in top_rules):
         text += " A rule votes the other way where its condition is false."
-    rows = [(entry["voter"], f"{100 * entry['weight']:.3g}%") for entry in top_voters]
+    rows = [(entry["voter"], f"{100 * entry['weight']:.3g}%") for entry in top_rules]
     table = [("Voter", "Weight"), *rows]
     return Section("Heaviest voters", paragraphs=[text], tables=[table], picture="contributions")
 

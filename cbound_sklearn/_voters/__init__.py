@@ -48,8 +48,8 @@ def choose_family(voters: Any, *, keep_own_rule: bool = False, frozen: bool = Fa
             return family
     raise ValueError(
         "voters must be None, 'auto', Stumps(), Trees(), KernelVoters(), Precomputed(), a "
-        "classifier, a list of (name, voter) pairs, a Pipeline that ends in one of these, "
-        f"'precomputed' or 'precomputed_scores'; got {voters!r}."
+        "classifier, a list of (name, voter) pairs, or a Pipeline that ends in one of these; "
+        f"got {voters!r}."
     )
 
 

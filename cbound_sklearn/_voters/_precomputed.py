@@ -25,12 +25,11 @@ from .._data._notes import Note, notify
 from .._data._profile import SeenColumns
 from .._linear._matrices import ABSTAIN, DenseVotes, VoteMatrix, as_logits, member_votes
 from .._utils._arrays import Array, Coef, PerRow, Positions, Table, require_memory
-from .._utils._checks import is_number, is_one_of, require, require_option
+from .._utils._checks import is_number, require, require_option
 from .._utils._saving import saved_as
 from ._family import Family, FamilyFit, MemberVoters, PriorRows, Traits
 
 _LABELS, _SCORES, _PROBABILITIES = _KINDS = ("labels", "scores", "probabilities")
-_SHORTHANDS = {"precomputed": _LABELS, "precomputed_scores": _SCORES}
 # Probabilities that were saved with two decimals add up no better than this, for each class.
 _ROUNDING = 0.005
 
@@ -83,9 +82,9 @@ class PrecomputedFamily(Family):
 
     @classmethod
     def of(cls, voters: Any, *, keep_own_rule: bool = False, **_: Any) -> Family | None:
-        if is_one_of(voters, list(_SHORTHANDS)):
-            voters = Precomputed(_SHORTHANDS[voters])
-        return cls(voters, keep_own_rule=keep_own_rule) if isinstance(voters, Precomputed) else None
+        if not isinstance(voters, Precomputed):
+            return None
+        return cls(voters, keep_own_rule=keep_own_rule)
 
     def accepts(self, kind: str) -> bool:
         return kind == "allow_nan"
@@ -128,7 +127,7 @@ def _check_scores(voters: "GivenVotes", rows: PriorRows) -> None:
     scores = voters.read_scores(rows.X)
     if (rows.labels == 0).sum() >= 5 and scores.min() >= 0 and scores.max() > 0:
         if np.isin(scores, (0, 1)).all():
-            cause = "0/1 labels: use voters='precomputed', or pass 2 * X - 1"
+            cause = "0/1 labels: use Precomputed('labels'), or pass 2 * X - 1"
         else:
             cause = "probabilities: pass 2 * X - 1"
         raise ValueError(

@@ -11,7 +11,7 @@ from helpers import blobs, bound_rows_of, problem, vote
 from numpy.testing import assert_allclose
 from scipy.stats import binom
 
-from cbound_sklearn import Certificate, VoteStatistics, bounds
+from cbound_sklearn import Certificate, Precomputed, VoteStatistics, bounds
 
 X, Y = blobs(900, flip_y=0.05)
 UNLABELED = blobs(900, flip_y=0.05)[0] + 0.01
@@ -74,7 +74,7 @@ def test_the_method_is_printed_in_words(kind, objective):
     [
         ({}, (X[:20], Y[:20]), "too few rows"),
         ({}, (X, np.arange(900) % 2), "does not beat the baseline"),
-        ({"voters": "precomputed_scores", "objective": "tandem"}, (X / 99, Y), "disagreement"),
+        ({"voters": Precomputed("scores"), "objective": "tandem"}, (X / 99, Y), "disagreement"),
         ({"alpha": 0, "certification": "self"}, (X, Y), "certification='holdout'"),
     ],
 )
@@ -135,7 +135,7 @@ def test_a_few_members_are_rounded_and_pay_for_the_size_of_the_grid():
 
 def test_a_tie_is_an_error():
     X_tied = np.column_stack([Y, np.where(np.arange(900) < 300, 1 - Y, Y)])
-    certificate = vote("precomputed", objective="prior").fit(X_tied, Y).certificate_
+    certificate = vote(Precomputed(), objective="prior").fit(X_tied, Y).certificate_
     assert certificate.inputs["error"] == pytest.approx(1 / 3)
 
 

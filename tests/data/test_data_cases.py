@@ -14,7 +14,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
-from cbound_sklearn import KernelVoters, certify
+from cbound_sklearn import KernelVoters, Precomputed, certify
 
 BUILT_IN = [
     None,
@@ -243,7 +243,7 @@ def test_degenerate_data_gives_finite_attributes(name, options):
 def test_a_tie_goes_to_the_first_class_and_counts_as_an_error(n_classes):
     y = np.arange(60) % n_classes
     X = np.tile([n_classes - 2, n_classes - 1], (60, 3))
-    model = vote("precomputed", objective="prior").fit(X, y)
+    model = vote(Precomputed(), objective="prior").fit(X, y)
     assert (model.predict(X) == n_classes - 2).all()
     assert (model.predict_proba(X).argmax(axis=1) == n_classes - 2).all()
     decision = model.decision_function(X)

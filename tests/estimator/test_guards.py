@@ -38,7 +38,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.tree import DecisionTreeClassifier
 
-from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, certify
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Precomputed, Stumps, certify
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:The groups parameter")
 X_ALL, Y_ALL = blobs(600, flip_y=0.2)
@@ -355,4 +355,4 @@ def test_fresh_rows_without_their_groups_are_withheld(certification):
 def test_a_lead_that_rounding_could_undo_is_an_error():
     y = np.arange(200) % 2
     scores = np.column_stack([np.full(200, 0.3), -0.3 + 1e-12 * (2 * y - 1)])
-    assert vote("precomputed_scores", objective="prior").fit(scores, y).certificate_.bound == 1
+    assert vote(Precomputed("scores"), objective="prior").fit(scores, y).certificate_.bound == 1

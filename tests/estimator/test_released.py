@@ -27,6 +27,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SAVED = [(number, name) for number, models in MODELS.items() for name in models]
 # These describe the library that answers, and not the model.
 OF_THE_LIBRARY = ("format_version", "library_version", "description")
+# The changelog gives the upgrade step.
+REMOVED = "top_voters"
 # Before format 4, these were shown for fewer than ten rows too.
 CARD_COUNTS = tuple(f"scorecard/{name}" for name in ("rows", "events", "event_rate", "woe", "iv"))
 SMALL_COUNTS = (*CARD_COUNTS, "/calibration", "/bands")
@@ -69,7 +71,9 @@ def assert_same_but_for_digits(found, expected):
 
 def questions(answers):
     """Leave out a certificate's inputs, which are those of whichever method it uses."""
-    return {question for question in answers if "/inputs/" not in question}
+    return {
+        question for question in answers if "/inputs/" not in question and REMOVED not in question
+    }
 
 
 @pytest.mark.sampled
@@ -82,7 +86,7 @@ def test_a_saved_model_gives_the_same_answers_also_when_saved_again(number, name
             assert_same_where_shown(found, expected, question)
         elif number < 4 and question.endswith("scorecard/range"):
             assert_same_but_for_digits(found[question], expected)
-        elif not question.endswith(OF_THE_LIBRARY):
+        elif not question.endswith((*OF_THE_LIBRARY, REMOVED)):
             assert_same(found[question], expected, question)
 
 

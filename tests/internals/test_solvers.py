@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 
-from cbound_sklearn import Stumps, VoteStatistics, bounds
+from cbound_sklearn import Precomputed, Stumps, VoteStatistics, bounds
 from cbound_sklearn._fit._papers._occam import round_to_simplex_grid, stored_code_length
 from cbound_sklearn._fit._papers._self_bounding import RowMeasure
 from cbound_sklearn._fit._planner import OBJECTIVES
@@ -208,7 +208,7 @@ def test_an_infeasible_mu_is_told_the_largest_feasible_one():
 def test_self_bounding_escapes_the_plateau_and_matches_a_general_solver(objective):
     X, y = blobs(1500, 3, class_sep=2)
     X = np.sign(np.hstack([X, -X]))
-    model = vote("precomputed_scores", objective=objective).fit(X, y)
+    model = vote(Precomputed("scores"), objective=objective).fit(X, y)
 
     def bound(logits):
         q = np.exp(logits - logits.max()) / np.exp(logits - logits.max()).sum()
@@ -301,8 +301,8 @@ def test_no_other_temperature_is_much_better_on_new_rows(certification, n_rows, 
     [
         (None, "one_sided"),
         (None, "mincq"),
-        ("precomputed_scores", "one_sided"),
-        ("precomputed_scores", "tandem"),
+        (Precomputed("scores"), "one_sided"),
+        (Precomputed("scores"), "tandem"),
     ],
 )
 def test_stopping_early_warns_and_still_certifies(voters, objective):

@@ -24,7 +24,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cbound_sklearn import CBoundMajorityVote, Certificate, KernelVoters, Stumps
+from cbound_sklearn import CBoundMajorityVote, Certificate, KernelVoters, Precomputed, Stumps
 
 COLUMN = "<script>alert(1)</script>"
 CLASSES = ["</td><img src=x onerror=alert(1)>", "$été$ &amp; 収入"]
@@ -82,9 +82,11 @@ def test_summary_holds_the_models_numbers(model):
         "given_rows": {"n_rows": 100, "error": pytest.approx(1 - model.score(X, y))}
         | {name: getattr(model.statistics(X, y), name) for name in names},
     }
-    assert summary["top_voters"] == [
+    heaviest = np.argsort(-model.weights_, kind="stable")
+    rules = [index for index in heaviest if model.voters_[index].conditions]
+    assert summary["top_rules"] == [
         {"voter": str(model.voters_[index]), "weight": model.weights_[index]}
-        for index in np.argsort(-model.weights_, kind="stable")[:10]
+        for index in rules[:10]
     ]
 
 
@@ -117,7 +119,7 @@ def test_text_and_html_state_the_guarantee_and_round_bounds_up(model):
         {"voters": [("bayes", GaussianNB())]},
         {"voters": make_pipeline(StandardScaler(), Stumps(4))},
         {"voters": "frozen"},
-        {"voters": "precomputed"},
+        {"voters": Precomputed()},
         {"certification": "holdout"},
     ],
     ids=lambda options: str(*options.values())[:12],
@@ -126,7 +128,7 @@ def test_every_kind_of_voter(options, n_classes):
     X, y = rows(n_classes)
     if options.get("voters") == "frozen":
         options = {"voters": FrozenEstimator(GaussianNB().fit(-X, y))}
-    elif options.get("voters") == "precomputed":
+    elif isinstance(options.get("voters"), Precomputed):
         X = np.c_[y, np.roll(y, 1), X[:, 0] > 0]
     model = CBoundMajorityVote(random_state=0, **options).fit(X, y)
     report = model.report(X, y)

@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cbound_sklearn import CBoundMajorityVote, KernelVoters, Stumps, Trees, certify
+from cbound_sklearn import CBoundMajorityVote, KernelVoters, Precomputed, Stumps, Trees, certify
 
 
 def main():
@@ -41,7 +41,7 @@ def main():
         "pipeline": (vote(make_pipeline(StandardScaler(), Stumps(3))).fit(X, y > 0), X),
         "members": (vote([("bayes", frozen)], objective="prior").fit(X[50:], y[50:]), X),
         "scores": (
-            vote("precomputed_scores", objective="germain2").fit(np.tanh(X), y > 1),
+            vote(Precomputed("scores"), objective="germain2").fit(np.tanh(X), y > 1),
             np.tanh(X),
         ),
         "stream": (stream, X),

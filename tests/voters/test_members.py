@@ -26,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from cbound_sklearn import KernelVoters
+from cbound_sklearn import KernelVoters, Precomputed
 
 X_ALL, CODES = blobs(700, n_classes=3, flip_y=0.1)
 # Labels that overlap the codes 0, 1, 2, so that decoding by value would go wrong.
@@ -261,11 +261,11 @@ def test_a_pair_with_no_common_row_out_of_bag_certifies_one():
 @pytest.mark.parametrize(
     ("voters", "votes", "y", "message"),
     [
-        ("precomputed", [[0, 1], [7, 1]], [0, 1], r"'x0' of the votes .* not in classes_: \[7\]"),
-        ("precomputed_scores", [[0, 1], [-1, 2.5]], [0, 1], r"column 'x1' holds 2\.5"),
-        ("precomputed_scores", [[0, 1], [1, 1]], [0, 1], "0/1 labels"),
-        ("precomputed_scores", [[0.2, 0.4], [0.9, 1]], [0, 1], "probabilities"),
-        ("precomputed_scores", [[0], [1], [-1]], [0, 1, 2], "Only binary"),
+        (Precomputed(), [[0, 1], [7, 1]], [0, 1], r"'x0' of the votes .* not in classes_: \[7\]"),
+        (Precomputed("scores"), [[0, 1], [-1, 2.5]], [0, 1], r"column 'x1' holds 2\.5"),
+        (Precomputed("scores"), [[0, 1], [1, 1]], [0, 1], "0/1 labels"),
+        (Precomputed("scores"), [[0.2, 0.4], [0.9, 1]], [0, 1], "probabilities"),
+        (Precomputed("scores"), [[0], [1], [-1]], [0, 1, 2], "Only binary"),
         (LinearRegression(), [[0], [1]], [0, 1], "must be a scikit-learn classifier"),
         ([GaussianNB()], [[0], [1]], [0, 1], r"\(name, classifier\) pairs"),
         ([PAIRS[0], PAIRS[0]], [[0], [1]], [0, 1], "distinct names"),

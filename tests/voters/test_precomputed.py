@@ -21,7 +21,7 @@ def test_precomputed_labels_may_abstain(gap):
     votes = pd.DataFrame(
         {"rule": ["a", gap, "c", "b"] * 10, "model": ["a", "b", gap, gap] * 10}, dtype=object
     )
-    model = vote("precomputed", objective="prior").fit(votes, list("abcb") * 10)
+    model = vote(Precomputed(), objective="prior").fit(votes, list("abcb") * 10)
     assert_allclose(
         model.decision_function(votes)[:2], [[1, 0, 0], [1 / 6, 2 / 3, 1 / 6]], atol=1e-12
     )
@@ -72,7 +72,7 @@ def test_an_abstain_value_is_a_gap(abstain):
     X, y = labellers([0.5, 0.3, 0.2], [0, 1, 2, 2], n_rows=300)
     marked = np.where(X < 0, abstain, X.astype(object))
     model = pickle.loads(pickle.dumps(vote(Precomputed(abstain=abstain)).fit(marked, y)))
-    assert_same_model(model, vote("precomputed").fit(np.where(X < 0, np.nan, X), y))
+    assert_same_model(model, vote(Precomputed()).fit(np.where(X < 0, np.nan, X), y))
     assert model.score(marked, y) > 0.6
 
 
@@ -93,7 +93,7 @@ def test_probabilities_give_the_vote_of_the_frozen_models(n_classes):
 @pytest.mark.parametrize(
     ("voters", "votes", "message"),
     [
-        ("precomputed", [[0, -1], [1, 1]], r"\[-1\].*Precomputed\(abstain="),
+        (Precomputed(), [[0, -1], [1, 1]], r"\[-1\].*Precomputed\(abstain="),
         (Precomputed(abstain=0), [[0, 1], [1, 1]], "abstain must be no label of y"),
         (Precomputed(abstain=[]), [[0, 1], [1, 1]], "abstain must be"),
         (Precomputed("odds"), [[0, 1], [1, 1]], "kind must be"),
