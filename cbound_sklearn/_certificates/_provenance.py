@@ -7,7 +7,7 @@ from .._data._sketch import Sketch
 from .._utils._saving import saved_as
 from .._voters._traces import sketch_of
 from ._guards._held_out import HeldOut
-from ._guards._pipeline_steps import digests
+from ._guards._step_digests import digests
 
 
 @saved_as("provenance")

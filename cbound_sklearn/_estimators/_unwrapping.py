@@ -8,7 +8,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._certificates import _wording as wording
 from .._certificates._guards import GROUPS_OF_A_SEARCH
-from .._certificates._guards._pipeline_steps import digests, find_leak
+from .._certificates._guards._pipeline_steps import find_leak
+from .._certificates._guards._step_digests import digests
 from .._certificates._guards._surroundings import Surroundings, lists_its_candidates
 from .._fit._base import BaseCertified
 from .._voters._introspection import layers, predicts_as_its_best

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._certificates._certificate import Certificate
-from .._certificates._guards._pipeline_steps import digests
+from .._certificates._guards._step_digests import digests
 from .._utils._saving import checksum
 from .._voters._introspection import innermost, is_ours, layers, predicts_as_its_best, steps_of
 from ._base import BaseCertified

@@ -6,8 +6,6 @@ rows. `docs/method.md` has the argument for each.
 
 from collections.abc import Callable
 from functools import cache, partial
-from hashlib import blake2b
-from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +23,7 @@ from ..._utils._arrays import Array, Table
 from ..._utils._checks import is_one_of
 from ..._voters._introspection import through
 from .._wording import OTHER_ROUTES
+from ._step_digests import learnt_state
 
 Steps = list[tuple[str, Any]]
 
@@ -54,7 +53,6 @@ _LEARNT = {
     preprocessing.OrdinalEncoder: ("categories_", "infrequent_categories_"),
     SimpleImputer: ("statistics_", "indicator_"),
 }
-_NO_EFFECT = ("copy", "memory", "n_jobs", "verbose")
 
 
 class Replay(NamedTuple):
@@ -243,7 +241,9 @@ def _learns_as_much_without(step: Any, replay: Replay, is_by_rank: bool) -> bool
     names = _LEARNT[type(step)]
     with_all_rows = [getattr(step, name, None) for name in names]
     with_prior_rows = [getattr(refitted, name, None) for name in names]
-    return _state(with_all_rows, 0, with_text=True) == _state(with_prior_rows, 0, with_text=True)
+    return learnt_state(with_all_rows, 0, with_text=True) == learnt_state(
+        with_prior_rows, 0, with_text=True
+    )
 
 
 def _dropped(encoder: preprocessing.OneHotEncoder) -> list[str | None]:
@@ -269,30 +269,3 @@ def bends_a_scale(steps: Steps) -> bool:
 def learns_a_scale(steps: Steps) -> bool:
     """If so, whether a value looks like a code, such as -9, could depend on the bound rows."""
     return any(type(part) in (*_AFFINE_SCALERS, *_INCREASING_MAPS) for part in _parts(steps))
-
-
-def digests(steps: Steps) -> list[str]:
-    """Return a digest of each step's settings and state that saving and loading do not change.
-
-    Its first half is about the numbers alone, and can be compared without the second.
-    """
-    states = ([_state(step, 0, with_text=each) for each in (False, True)] for _, step in steps)
-    return ["".join(blake2b(s, digest_size=16).hexdigest() for s in pair) for pair in states]
-
-
-def _state(value: Any, depth: int, *, with_text: bool) -> bytes:
-    if isinstance(value, Number | np.ndarray) and np.asarray(value).dtype.kind in "biuf":
-        return np.asarray(value, dtype=np.float64).tobytes()
-    if isinstance(value, str | slice | None):
-        return repr(str(value)).encode()
-    if with_text and isinstance(value, dict):
-        value = sorted(value.items(), key=lambda item: str(item[0]))
-    elif with_text and hasattr(value, "__array__"):
-        return str(np.asarray(value).tolist()).encode(errors="surrogatepass")
-    elif hasattr(type(value), "get_params"):
-        names = [name for name in sorted(vars(value)) if name[0] != "_" and name not in _NO_EFFECT]
-        value = [type(value).__name__, *(vars(value)[name] for name in names)]
-        depth = depth + 1
-    if isinstance(value, list | tuple) and depth < 12:
-        return b"[%b]" % b",".join(_state(each, depth + 1, with_text=with_text) for each in value)
-    return b""
