@@ -27,7 +27,7 @@ _SHARES = np.array([0.02, *np.arange(1, 10) / 10, 0.98])
 
 @saved_as("column_bins")
 @dataclass(frozen=True)
-class ColumnBins:
+class HistogramBins:
     """One column's bins: intervals or listed values, then missing, then any value not listed."""
 
     name: str
@@ -122,7 +122,7 @@ def has_few_columns(X: Table) -> bool:
     return len(X.shape) == 2 and X.shape[1] <= MOST_COLUMNS
 
 
-def columns_of(X: Table, listed: list[ColumnBins]) -> list[Column]:
+def columns_of(X: Table, listed: list[HistogramBins]) -> list[Column]:
     if not listed:
         return []
     table = X.toarray() if is_sparse(X) else as_float_matrix(X)
@@ -131,14 +131,14 @@ def columns_of(X: Table, listed: list[ColumnBins]) -> list[Column]:
     return get_columns(table, [bins.position for bins in listed])
 
 
-def list_bins(X: Table, groups: PerRow | None) -> list[ColumnBins]:
+def list_bins(X: Table, groups: PerRow | None) -> list[HistogramBins]:
     """Return the bins of each column that can be counted: not IDs, prose or nested values."""
     names = column_names(X)
     matrix = X.toarray() if is_sparse(X) else as_float_matrix(X)
     if is_numeric_matrix(matrix):
         ranked = np.sort(np.array(matrix.T, dtype=np.float64, order="C"))
         usual = Field()
-        return [ColumnBins.of_numbers(name, j, usual, ranked[j]) for j, name in enumerate(names)]
+        return [HistogramBins.of_numbers(name, j, usual, ranked[j]) for j, name in enumerate(names)]
     found = []
     for position in range(X.shape[1]):
         # The model has its own say about these columns, or has no need to read them.
@@ -149,11 +149,11 @@ def list_bins(X: Table, groups: PerRow | None) -> list[ColumnBins]:
                 field = frequent_levels(column, None, _MOST_LEVELS)  # for the subgroups' names
             if field.kind not in (CATEGORY, RANK, EMPTY):
                 ranked = np.sort(field.numbers(column))
-                found.append(ColumnBins.of_numbers(column.name, position, field, ranked))
+                found.append(HistogramBins.of_numbers(column.name, position, field, ranked))
             elif field.kind != EMPTY and (field.unlisted or 0) < 0.9:
                 if field.kind == CATEGORY:
                     field = _without_rare_levels(field, column, groups)
-                found.append(ColumnBins.of_levels(position, column, field))
+                found.append(HistogramBins.of_levels(position, column, field))
     return found
 
 

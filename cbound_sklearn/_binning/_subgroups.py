@@ -16,7 +16,7 @@ from .._data._inference import frequent_levels
 from .._data._inputs import as_vector
 from .._utils._arrays import Array, Positions, Table
 from .._utils._checks import require
-from ._histograms import ColumnBins
+from ._histograms import HistogramBins
 
 MOST_SUBGROUPS = 100
 
@@ -29,7 +29,7 @@ def subgroup_column(X: Table, subgroups: Any) -> tuple[int, Column]:
     return position, column_at(X, position)
 
 
-def subgroup_bins(position: int, column: Column) -> ColumnBins:
+def subgroup_bins(position: int, column: Column) -> HistogramBins:
     """List all the values of a column that was named as the one with the subgroups."""
     field = frequent_levels(column, None, MOST_SUBGROUPS + 1)
     if len(field.levels or ()) > MOST_SUBGROUPS:
@@ -37,7 +37,7 @@ def subgroup_bins(position: int, column: Column) -> ColumnBins:
             f"subgroups names the column {column.name!r}, which has {len(column.distinct[1]):,} "
             f"values, and the limit is {MOST_SUBGROUPS}. Cut it into a few bands first."
         )
-    return ColumnBins.of_levels(position, column, field)
+    return HistogramBins.of_levels(position, column, field)
 
 
 class Subgroups(NamedTuple):
@@ -51,7 +51,7 @@ class Subgroups(NamedTuple):
         return self._replace(codes=self.codes[rows])
 
     @classmethod
-    def of_column(cls, bins: ColumnBins, column: Column) -> "Subgroups":
+    def of_column(cls, bins: HistogramBins, column: Column) -> "Subgroups":
         return cls(bins.name, bins.values or [], bins.codes(column))
 
     @classmethod

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from .._binning._histograms import ColumnBins, columns_of
+from .._binning._histograms import HistogramBins, columns_of
 from .._data._few_rows import FEWEST_SHOWN_ROWS
 from .._data._notes import gathering
 from .._utils._arrays import Array, PerClass, PerRow, Positions, Table
@@ -46,7 +46,7 @@ class Answers(NamedTuple):
 @saved_as("histogram")
 @dataclass(frozen=True)
 class Histogram:
-    bins: ColumnBins
+    bins: HistogramBins
     counts: Array
 
 
@@ -94,11 +94,11 @@ class Record:
     def has_room_for_values(self, n_columns: int) -> bool:
         return len(self.confusion.labels) <= MOST_CLASSES and n_columns <= MOST_COLUMNS
 
-    def subgroup_bins(self, position: int) -> ColumnBins | None:
+    def subgroup_bins(self, position: int) -> HistogramBins | None:
         kept = (each.bins for each in self.columns if each.bins.position in self.by_value)
         return next((bins for bins in kept if bins.position == position), None)
 
-    def breakdown(self, bins: ColumnBins, block: int = 0) -> Breakdown:
+    def breakdown(self, bins: HistogramBins, block: int = 0) -> Breakdown:
         labels = self.confusion.labels
         n_groups = self.confusion.n_groups
         truth, said = np.divmod(np.arange(len(labels) ** 2), len(labels))
@@ -119,7 +119,7 @@ def count_by_class(cuts: Array, scores: PerRow, truth: PerRow, masses: PerRow | 
 
 
 def count_columns(
-    listed: list[ColumnBins], X: Table, masses: PerRow | None, pairs: PerRow | None, n_pairs: int
+    listed: list[HistogramBins], X: Table, masses: PerRow | None, pairs: PerRow | None, n_pairs: int
 ) -> tuple[list[Histogram], dict[int, Array]]:
     """Count rows that had no part in making the bins. `pairs` numbers their cells, if known."""
     columns = []

@@ -8,12 +8,12 @@ from sklearn.utils.validation import validate_data
 
 from .._utils._arrays import Table
 from ._frames import column_labels, is_documents, is_frame, read_once
-from ._profile import SeenColumns
+from ._profile import TableProfile
 
 
-def describe_columns(X: Table, seen_columns: SeenColumns) -> dict[str, Any]:
+def describe_columns(X: Table, profile: TableProfile) -> dict[str, Any]:
     """Return the fitted attributes that are about the columns."""
-    found: dict[str, Any] = {"_seen_columns": seen_columns}
+    found: dict[str, Any] = {"_profile": profile}
     if not is_documents(X):
         found["n_features_in_"] = X.shape[1]
     names = read_once(X).names if is_frame(X) else []
@@ -27,7 +27,7 @@ def check_columns(estimator: Any, X: Table) -> None:
     if is_documents(X) == hasattr(estimator, "n_features_in_"):
         then, now = ("a table", "texts") if is_documents(X) else ("texts", "a table")
         raise ValueError(f"The model was fitted on {then}, but X is {now}.")
-    labels = column_labels(X) or [], estimator._seen_columns.labels or []
+    labels = column_labels(X) or [], estimator._profile.labels or []
     # A file turns the label 2022 into text.
     given, fitted = (list(map(str, each)) for each in labels)
     if is_documents(X) or (given and given == fitted):

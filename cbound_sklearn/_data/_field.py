@@ -43,8 +43,6 @@ from ._notes import Note, notify, quoted
 
 # The prior rows had no value in it, so nothing that it holds later can matter.
 EMPTY = "nothing"
-# Either will do, and a time of day counts in nanoseconds. No fit makes this kind.
-ORDERED = "numbers or dates"
 AS_NAMES = "If its values are only names, give it a categorical type and fit"
 
 
@@ -67,19 +65,26 @@ class Field:
     aliases: dict[str, str] | None = None
     # The time zone in which to print its times: a name, or an offset such as +0900.
     zone_name: str = ""
-    # A few cells that are no such numbers or dates count as gaps, where a fit would refuse them.
+    # Cells that are no such numbers or dates count as gaps, and are not refused.
     strays_are_gaps: bool = False
 
     @property
     def is_plain(self) -> bool:
         """Say whether numbers may be taken as they are."""
         is_written = self.notation and self.notation.example
-        return self.kind in (NUMBER, ORDERED) and not (self.origin or is_written)
+        return self.takes(NUMBER) and not (self.origin or is_written)
 
     @property
     def step(self) -> int:
         """What its `numbers` are multiples of if they are whole numbers or dates; else 0."""
         return {NUMBER: 1, TIME: 86400}.get(self.kind, 0)
+
+    def takes(self, kind: str) -> bool:
+        """Say whether the column may hold cells of this kind."""
+        return kind == self.kind
+
+    def number_of(self, reading: Reading) -> float:
+        return reading.value
 
     def written(self, value: float, digits: int | None = 6) -> str:
         """Return one of `numbers` in the column's own unit or zone. None is for all its digits."""
@@ -134,7 +139,7 @@ class Field:
     def _require_kind(self, column: Column, numbers: PerRow, kind: str) -> None:
         if np.isnan(numbers).all():
             return
-        if self.kind not in (kind, ORDERED):
+        if not self.takes(kind):
             raise self._refusal(column, kind)
         self._require_zone(column, column.zone, column.data[int(np.isnan(numbers).argmin())])
         if not self._takes_bare_numbers and np.nan_to_num(numbers).any():
@@ -205,10 +210,9 @@ class Field:
         odd = []
         for code, value in enumerate(values):
             reading = self._read_cell(value)
-            if reading and self.kind in (reading.kind, ORDERED):
+            if reading and self.takes(reading.kind):
                 self._require_zone(column, reading.zone, value)
-                in_nanoseconds = reading.kind == CLOCK and self.kind != CLOCK
-                numbers[code] = reading.value * 1e9 if in_nanoseconds else reading.value
+                numbers[code] = self.number_of(reading)
             elif not (self.is_loose and holds_no_value(value)):
                 odd.append(value)
         if odd and self.strays_are_gaps and not any(map(self._is_in_another_notation, odd)):

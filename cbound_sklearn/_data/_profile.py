@@ -1,7 +1,8 @@
 """What X was like in `fit`, to refuse a cell that is no longer written in that way.
 
 It only refuses, and changes no prediction. So it may be made from all the rows. Each cell is judged
-by itself, so that a row gets the same answer in any batch. The one exception is in `SeenLevels`.
+by itself, so that a row gets the same answer in any batch. The one exception is in
+`CategoryProfile`.
 """
 
 from collections import Counter
@@ -54,9 +55,9 @@ def kind_of_levels(values: list[Any]) -> str:
     return NAMES if are_names else ""
 
 
-@saved_as("seen_levels")
+@saved_as("category_profile")
 @dataclass(frozen=True)
-class SeenLevels:
+class CategoryProfile:
     """The levels of one column. It lists none that the model does not, unless they are common."""
 
     field: Field
@@ -228,12 +229,12 @@ def _types_in(column: Column) -> set[str]:
     return set()
 
 
-@saved_as("outline")
+@saved_as("table_profile")
 @dataclass(frozen=True)
-class SeenColumns:
+class TableProfile:
     labels: list[Any] | None = None
     # By position. The types are for a model that takes X as it came.
-    levels: dict[int, SeenLevels] = field(default_factory=dict)
+    levels: dict[int, CategoryProfile] = field(default_factory=dict)
     types: dict[int, str] = field(default_factory=dict)
     # It is known too little to be sure, and so it only warns.
     is_unsure: bool = False
@@ -257,7 +258,7 @@ class SeenColumns:
             if rows is not None:
                 column = column.take(rows)
             if schema or _holds_names(column):
-                levels[j] = SeenLevels.fit(column, groups, schema[j] if schema else None)
+                levels[j] = CategoryProfile.fit(column, groups, schema[j] if schema else None)
             elif len(found := _types_in(column)) == 1:
                 types[j] = found.pop()
         return cls(column_labels(table), {j: each for j, each in levels.items() if each}, types)

@@ -284,8 +284,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
         return self._install(fitted, data)
 
     def _install(self, fitted: CertifiedRule, data: Data) -> Self:
-        seen_columns = fitted.rule.seen_columns(data.rows, data.groups)
-        self._commit(fitted, describe_columns(data.X, seen_columns))
+        profile = fitted.rule.fit_profile(data.rows, data.groups)
+        self._commit(fitted, describe_columns(data.X, profile))
         return self
 
     def _arguments(

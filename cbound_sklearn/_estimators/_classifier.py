@@ -59,7 +59,7 @@ def _require_plain_fit(groups: Any, routed: dict[str, Any]) -> None:
 
 
 def _columns_of(data: Data, voters: Voters) -> dict[str, Any]:
-    return describe_columns(data.X, voters.seen_columns(data.rows, data.groups))
+    return describe_columns(data.X, voters.fit_profile(data.rows, data.groups))
 
 
 def _can_stream(model: "CBoundMajorityVote") -> bool:

@@ -18,9 +18,10 @@ from .._monitoring._verdicts import CONSISTENT
 from .._report._monitor_state import MonitorState
 from .._utils._arrays import Table
 from .._utils._checks import check_delta
-from .._utils._saving import pack, sealed, unpack, unsealed
+from .._utils._saving import pack, sealed
 from .._voters._introspection import innermost, steps_of
 from ._fresh_rows import RequestedClaims
+from ._migration import read_ledger
 from ._restating import restate
 
 
@@ -271,8 +272,7 @@ class Monitor:
         return sealed(state, state["ledger"])
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state, _ = unsealed(state, state.get("ledger"), "monitor")
+        self._ledger = read_ledger(state)
         self.model = state["model"]
         self.certificate = state["certificate"]
-        self._ledger = unpack(state["ledger"])
         self._updating = Lock()

@@ -12,7 +12,7 @@ from .._data._dask import ONE_FRAME, compute_on_each, empty_like, in_memory, map
 from .._data._feature_names import check_columns
 from .._data._frames import is_dask
 from .._data._inputs import check_table, check_target, check_weights
-from .._data._profile import SeenColumns
+from .._data._profile import TableProfile
 from .._fit._base import BaseVote
 from .._fit._vote import FittedVote
 from .._linear._matrices import leads
@@ -22,16 +22,16 @@ from ..bounds._statistics import VoteStatistics
 
 
 def _on_partition(
-    model: tuple[FittedVote, SeenColumns], finish: Callable[[FittedVote, Array], Array], X: Table
+    model: tuple[FittedVote, TableProfile], finish: Callable[[FittedVote, Array], Array], X: Table
 ) -> Array:
-    vote, seen_columns = model
+    vote, profile = model
     X = check_table(X)
-    seen_columns.compare(X)
+    profile.compare(X)
     return finish(vote, vote.vote(X))
 
 
 def _right_and_total(
-    model: tuple[FittedVote, SeenColumns], X: Table, y: Any, sample_weight: Any
+    model: tuple[FittedVote, TableProfile], X: Table, y: Any, sample_weight: Any
 ) -> Array:
     labels = check_target(y, X.shape[0])
     weights = check_weights(sample_weight, X.shape[0])
@@ -42,7 +42,7 @@ def _right_and_total(
 
 class PredictionMixin(BaseVote):
     def _score_partitions(self, X: Any, y: Any, sample_weight: Any) -> float:
-        model = self._fitted(), self._seen_columns
+        model = self._fitted(), self._profile
         check_columns(self, empty_like(X))
         right, total = np.sum(compute_on_each(_right_and_total, model, X, y, sample_weight), axis=0)
         return float(right / total)
@@ -54,9 +54,7 @@ class PredictionMixin(BaseVote):
         check_columns(self, empty_like(X))
         n_scores = 1 if len(vote.classes) == 2 else len(vote.classes)
         like = finish(vote, np.zeros((0, n_scores)))
-        lazy: Array = map_partitions(
-            partial(_on_partition, (vote, self._seen_columns), finish), X, like
-        )
+        lazy: Array = map_partitions(partial(_on_partition, (vote, self._profile), finish), X, like)
         return lazy
 
     def predict(self, X: Table) -> Array:

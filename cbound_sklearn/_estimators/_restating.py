@@ -141,7 +141,7 @@ def _require_losses(wanted: Wanted, first: Sample) -> None:
 def _breakdown(
     model: BaseCertified, record: Record | None, subgroups: Any, own: Breakdown | None, block: int
 ) -> Breakdown:
-    labels = model._seen_columns.labels
+    labels = model._profile.labels
     width = getattr(model, "n_features_in_", 0)
     (position,) = find_columns([subgroups], labels, width, "subgroups")
     if own and own.column == printed_name(labels[position] if labels else position):

@@ -13,19 +13,19 @@ from .._data._dask import in_memory
 from .._data._feature_names import check_columns
 from .._data._frames import read_once
 from .._data._inputs import check_table, check_target, check_weights, encode_labels
-from .._data._profile import SeenColumns
+from .._data._profile import TableProfile
 from .._utils._arrays import Array, Table
 from ._rule import CertifiedRule
 from ._vote import FittedVote
 
-_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_seen_columns")
+_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_profile")
 
 
 class BaseCertified(BaseEstimator, ABC):
     """An estimator that holds a fitted model with a certificate, and checks rows for it."""
 
     n_features_in_: int
-    _seen_columns: SeenColumns
+    _profile: TableProfile
 
     @abstractmethod
     def _fitted(self) -> FittedVote | CertifiedRule: ...
@@ -54,7 +54,7 @@ class BaseCertified(BaseEstimator, ABC):
         return {
             name: value
             for name, value in vars(self).items()
-            if not name.endswith("_") and name not in ("_vote", "_stream", "_rule", "_seen_columns")
+            if not name.endswith("_") and name not in ("_vote", "_stream", "_rule", "_profile")
         }
 
 
@@ -69,7 +69,7 @@ class BaseWrapper(BaseCertified):
     def _checked(self, X: Table) -> Table:
         X = check_table(*in_memory(X), documents="n_features_in_" not in vars(self), tensors=True)
         check_columns(self, X)
-        self._seen_columns.compare(X)
+        self._profile.compare(X)
         return X
 
     def _answers(self, X: Table) -> Answers:
@@ -100,7 +100,7 @@ class BaseVote(BaseCertified):
             # A result with a value for each row, or a mean over rows, needs these rows in memory.
             X = check_table(*in_memory(X), documents=width is None)
             check_columns(self, X)
-        self._seen_columns.compare(X)
+        self._profile.compare(X)
         return X
 
     def _centred_vote(self, X: Table) -> Array:

@@ -28,7 +28,7 @@ from .._data._frames import SomeRows, is_sparse, stack_rows, take_rows
 from .._data._hashes import Digest, column_words, mixed
 from .._data._inputs import Data, check_target, check_weights, distinct_labels, encode_labels
 from .._data._notes import Note, gathering, notify
-from .._data._profile import SeenColumns
+from .._data._profile import TableProfile
 from .._data._sketch import NO_CUT, Sketch
 from .._data._splitting import draw_among_rest
 from .._data._times import require_label
@@ -127,7 +127,7 @@ def fit_distributed(
             notify(*first.notes, *second.notes)
             stage("weights")
             stage("certificate")
-            return vote, shortfall, describe_columns(empty_like(X), trained.seen_columns)
+            return vote, shortfall, describe_columns(empty_like(X), trained.profile)
         if [d.in_any_order for d in first.digests] != [d.in_any_order for d in second.digests]:
             break
     raise ValueError(_CHANGED)
@@ -162,7 +162,7 @@ class _Shared:
     # The number of prior rows in each class.
     counts: Array
     content: RowContent
-    seen_columns: SeenColumns
+    profile: TableProfile
     columns: list[Histogram]
     # For voters that are weighed on their sample: their votes on rows of it that they did not see.
     unseen: Rows | None = None
@@ -304,7 +304,7 @@ def _train(shared: _Shared, samples: list[_Sample], may_grow: bool) -> tuple[_Sh
         trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
     trained.voters = fit.voters
     trained.content = RowContent.of(SomeRows(X))
-    trained.seen_columns = fit.voters.seen_columns(SomeRows(X), None)
+    trained.profile = fit.voters.fit_profile(SomeRows(X), None)
     trained.columns = histograms_without_split(SomeRows(X), None, setup.rng(COLUMNS))
     return trained, _Log(list(digests), notes)
 

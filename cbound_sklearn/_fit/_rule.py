@@ -12,7 +12,7 @@ from .._certificates._samples import Sample
 from .._certificates._targets import GOALS, Goal
 from .._data._frames import SomeRows, take_rows
 from .._data._inputs import encode_labels
-from .._data._profile import SeenColumns
+from .._data._profile import TableProfile
 from .._utils._arrays import Array, PerRow, Table
 from .._utils._saving import saved_as
 from .._voters._introspection import as_labels, innermost, steps_of
@@ -55,10 +55,10 @@ class Rule:
     def moves_predictions(self) -> bool:
         return self.threshold is not None and self.goal.moves_predictions
 
-    def seen_columns(self, X: SomeRows, groups: PerRow | None) -> SeenColumns:
-        watches_itself = "_seen_columns" in vars(innermost(self.estimator))
+    def fit_profile(self, X: SomeRows, groups: PerRow | None) -> TableProfile:
+        watches_itself = "_profile" in vars(innermost(self.estimator))
         is_watched = watches_itself and not steps_of(self.estimator)
-        return SeenColumns.of_labels(X) if is_watched else SeenColumns.fit(X, groups, None)
+        return TableProfile.of_labels(X) if is_watched else TableProfile.fit(X, groups, None)
 
     def _codes(self, labels: Any, what: str) -> Array:
         if self.labels is not None:

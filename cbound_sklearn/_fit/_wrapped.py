@@ -373,7 +373,7 @@ class WrappedFit:
         own = vars(innermost(estimator))
         if "_vote" in own and not (steps_of(estimator) or has_frozen_part(estimator)):
             voters = own["_vote"].voters
-            own["_seen_columns"] = voters.seen_columns(self.source.X, self._groups[0])
+            own["_profile"] = voters.fit_profile(self.source.X, self._groups[0])
 
     def _twin(self, rule: Rule, trial: Trial) -> Rule:
         if trial.fitted is None or self.is_frozen:

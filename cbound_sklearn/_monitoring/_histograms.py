@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._binning._histograms import ColumnBins
+from .._binning._histograms import HistogramBins
 from .._certificates._record import Histogram, Record
 from .._data._cells import TIME
 from .._utils._arrays import Array
@@ -169,7 +169,7 @@ def _scored_at_most(rows: str, cuts: Array, at: int) -> str:
     return f"{rows} with a score of at most {[*cuts, np.inf][at]:.3g}"
 
 
-def _rows_where(bins: ColumnBins, at: int) -> str:
+def _rows_where(bins: HistogramBins, at: int) -> str:
     return f"rows where {bins.name} {bins.describe(at)}"
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._binning._histograms import ColumnBins, columns_of
+from .._binning._histograms import HistogramBins, columns_of
 from .._binning._subgroups import Subgroups
 from .._certificates._certificate import Certificate
 from .._certificates._counts import Breakdown, Confusion
@@ -117,7 +117,7 @@ class NewRows:
     @property
     def column_names(self) -> list[str]:
         """Those of the rows as they were given."""
-        labels = self.model._seen_columns.labels if self.given is self.X else None
+        labels = self.model._profile.labels if self.given is self.X else None
         return list(map(printed_name, labels or ())) or column_names(self.given)
 
     def profile(self) -> dict[str, Any]:
@@ -240,7 +240,7 @@ def _periods(variation: Variation | None, tables: list[Table], time: Any) -> Per
     return None
 
 
-def _codes(bins: ColumnBins, column: Any) -> Array:
+def _codes(bins: HistogramBins, column: Any) -> Array:
     try:
         return bins.codes(column)
     except (TypeError, ValueError):  # it has changed its type, and the model does not read it

@@ -4,13 +4,14 @@ A record is saved under a name of its own, so that files keep opening after its 
 """
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any, TypeVar
 from zlib import crc32
 
 import numpy as np
 
 from ._arrays import Array
+from ._layout import LAYOUT
 
 FORMAT_VERSION = 4
 _FIRST_SEALED_FORMAT = 4
@@ -23,7 +24,7 @@ _NAMES: dict[type, str] = {}
 
 
 def saved_as(name: str) -> Callable[[SavedClass], SavedClass]:
-    """Register a dataclass. Its name and its fields are then part of the format.
+    """Register a dataclass as the record of this name in `LAYOUT`.
 
     If a kernel will trust its fields, it must have a method `check_loaded`.
     """
@@ -34,6 +35,22 @@ def saved_as(name: str) -> Callable[[SavedClass], SavedClass]:
         return cls
 
     return register
+
+
+def is_record(saved: Any) -> bool:
+    return type(saved) is dict and saved.keys() == {"record", "fields"}
+
+
+def default_fields(record: str) -> dict[str, Any]:
+    """Return the defaults of those fields of a record that have one."""
+    defaults = {}
+    declared = fields(_BY_NAME[record]) if record in _BY_NAME else ()
+    for field in declared:
+        if field.default_factory is not MISSING:
+            defaults[field.name] = field.default_factory()
+        elif field.default is not MISSING:
+            defaults[field.name] = field.default
+    return defaults
 
 
 def pack(value: Any) -> Any:
@@ -47,8 +64,9 @@ def pack(value: Any) -> Any:
             return arrays[id(value)]
         if type(value) not in _NAMES:
             return _inside(value, packed)
-        inside = {field.name: packed(getattr(value, field.name)) for field in fields(value)}
-        return {"record": _NAMES[type(value)], "fields": inside}
+        record = _NAMES[type(value)]
+        inside = {name: packed(getattr(value, name)) for name in LAYOUT[record]}
+        return {"record": record, "fields": inside}
 
     return packed(value)
 
@@ -73,16 +91,21 @@ def _expanded(usual: float, mask: Array, others: Array, shape: list[int]) -> Arr
 
 
 def unpack(value: Any) -> Any:
-    if isinstance(value, dict) and value.keys() == {"record", "fields"}:
-        if value["record"] == _COMPACT:
-            make = _expanded
-        else:
-            make = _BY_NAME[value["record"]]
-        record = make(**unpack(value["fields"]))
-        if hasattr(record, "check_loaded"):
-            record.check_loaded()
-        return record
-    return _inside(value, unpack)
+    if not is_record(value):
+        return _inside(value, unpack)
+    name = value["record"]
+    _require_layout(name, value["fields"])
+    make = _expanded if name == _COMPACT else _BY_NAME[name]
+    record = make(**unpack(value["fields"]))
+    if hasattr(record, "check_loaded"):
+        record.check_loaded()
+    return record
+
+
+def _require_layout(record: str, inside: dict[str, Any]) -> None:
+    require_intact(record in LAYOUT, f"there is no kind of record called {record!r}")
+    odd_fields = sorted(set(LAYOUT[record]).symmetric_difference(inside))
+    require_intact(not odd_fields, f"its {record} lacks, or should not have, {odd_fields}")
 
 
 def _inside(value: Any, convert: Callable[[Any], Any]) -> Any:

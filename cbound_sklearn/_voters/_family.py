@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from .._binning._binning import Window
 from .._data._frames import SomeRows, column_labels, in_chunks
 from .._data._notes import quoted
-from .._data._profile import SeenColumns
+from .._data._profile import TableProfile
 from .._data._schema import Schema
 from .._linear._matrices import ClassVotes, DenseVotes, VoteMatrix
 from .._tables._conditions import Condition
@@ -52,8 +52,8 @@ class Voters(ABC):
         """How they read X, or None if they hand it to the user's own estimators as it came."""
         return None
 
-    def seen_columns(self, X: SomeRows, groups: PerRow | None) -> SeenColumns:
-        return SeenColumns.fit(X, groups, self.schema)
+    def fit_profile(self, X: SomeRows, groups: PerRow | None) -> TableProfile:
+        return TableProfile.fit(X, groups, self.schema)
 
     @property
     @abstractmethod

@@ -22,7 +22,7 @@ from .._data._frames import (
 )
 from .._data._inputs import encode_labels
 from .._data._notes import Note, notify
-from .._data._profile import SeenColumns
+from .._data._profile import TableProfile
 from .._linear._matrices import ABSTAIN, DenseVotes, VoteMatrix, as_logits, member_votes
 from .._utils._arrays import Array, Coef, PerRow, Positions, Table, require_memory
 from .._utils._checks import is_number, require, require_option
@@ -161,8 +161,8 @@ class GivenVotes(MemberVoters):
     # For each voter, the mass that it gives each class whatever it says.
     leans: Array | None = None
 
-    def seen_columns(self, X: SomeRows, groups: PerRow | None) -> SeenColumns:
-        return SeenColumns.of_labels(X)
+    def fit_profile(self, X: SomeRows, groups: PerRow | None) -> TableProfile:
+        return TableProfile.of_labels(X)
 
     def importances(self, coef: Coef) -> Array:
         return np.repeat(np.abs(coef[:, 0]), len(self.classes) if self.probabilities else 1)

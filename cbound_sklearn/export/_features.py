@@ -7,7 +7,7 @@ import numpy as np
 
 from .._binning._derived import CellColumn, Derived, count_keys
 from .._data._field import Field
-from .._data._profile import SeenColumns
+from .._data._profile import TableProfile
 from .._linear._layout import FRACTION_BITS
 from .._tables._terms import Tables
 from .._utils._arrays import Array
@@ -42,13 +42,13 @@ class Feature:
         return list(codes)
 
 
-def code_features(tables: Tables, seen_columns: SeenColumns) -> tuple[list[Feature], Array]:
+def code_features(tables: Tables, profile: TableProfile) -> tuple[list[Feature], Array]:
     """Return those that matter, and the offset with what the others add to every row."""
     used = tables.varies.copy()
     starts = tables.binning.starts[:-1]
     if isinstance(tables, TreeTables):
         used[tables.used_columns] = True
-    features = [_feature(tables, j, seen_columns) for j in np.flatnonzero(used).tolist()]
+    features = [_feature(tables, j, profile) for j in np.flatnonzero(used).tolist()]
     return features, tables.offset + tables.by_bin[starts[~used]].sum(axis=0)
 
 
@@ -62,7 +62,7 @@ def _listed_keys(tables: Tables, position: int) -> Array:
     return numbers
 
 
-def _feature(tables: Tables, position: int, seen_columns: SeenColumns) -> Feature:
+def _feature(tables: Tables, position: int, profile: TableProfile) -> Feature:
     binning = tables.binning
     field = binning.schema[position]
     scores = effects = tables.by_bin[tables.bins_of(position)]
@@ -89,7 +89,7 @@ def _feature(tables: Tables, position: int, seen_columns: SeenColumns) -> Featur
         _, firsts, codes = np.unique(distinctions, return_index=True, return_inverse=True)
         bins = by_position[firsts]
         key_codes[keys] = codes
-    seen = seen_columns.levels.get(position)
+    seen = profile.levels.get(position)
     return Feature(
         position=position,
         field=field,

@@ -100,7 +100,7 @@ class Program:
 
     @classmethod
     def of(cls, model: Any, certificate: Certificate | None) -> Self:
-        vote, seen_columns, rule, certificate = find_source(model, certificate)
+        vote, profile, rule, certificate = find_source(model, certificate)
         tables = vote.voters.tables(vote.coef)
         if tables is None:
             raise ValueError(
@@ -109,7 +109,7 @@ class Program:
             )
         if tables.steps:
             raise ValueError(f"The steps {', '.join(tables.steps)} cannot be exported. {NO_STEPS}")
-        features, offset = code_features(tables, seen_columns)
+        features, offset = code_features(tables, profile)
         labels = [saveable(label) for label in (rule or vote).classes.tolist()]
         set_thresholds = None
         if rule is not None and rule.floors is not None:

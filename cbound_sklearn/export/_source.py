@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from .._certificates._certificate import Certificate
-from .._data._profile import SeenColumns
+from .._data._profile import TableProfile
 from .._fit._base import BaseCertified, BaseVote, BaseWrapper
 from .._fit._identity import check_certificate_of
 from .._fit._rule import Rule
@@ -18,7 +18,7 @@ NO_STEPS = "Stumps and Trees need no scaling, encoding or imputing: fit them on 
 
 def find_source(
     model: Any, given: Certificate | None
-) -> tuple[FittedVote, SeenColumns, Rule | None, Certificate | None]:
+) -> tuple[FittedVote, TableProfile, Rule | None, Certificate | None]:
     model = unfreeze(model)[0]
     rule = None
     own: Certificate | None
@@ -32,7 +32,7 @@ def find_source(
     if given is not None:
         check_certificate_of(model, given)
         given = replace(given, profile=None)  # it is large, and only a monitor reads it
-    return inner._fitted(), inner._seen_columns, rule, given or own
+    return inner._fitted(), inner._profile, rule, given or own
 
 
 def _best_of(estimator: Any) -> Any:

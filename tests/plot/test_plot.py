@@ -351,8 +351,8 @@ def test_a_skewed_column_gets_round_ticks_that_are_spread_out_and_its_density(si
     cuts, shares = display.curves[1]["thresholds"], display.curves[1]["shares"]
     assert_allclose(shares.cumsum()[:-1], (X[["age"]].to_numpy() <= cuts).mean(axis=0), atol=0.02)
     (density,) = even.collections
-    seen_columns = density.get_paths()[0].vertices
-    assert abs(seen_columns[seen_columns[:, 1].argmax(), 0]) < 1
+    profile = density.get_paths()[0].vertices
+    assert abs(profile[profile[:, 1].argmax(), 0]) < 1
 
 
 def test_the_trade_off_is_the_exact_bound_at_every_drawn_threshold():

@@ -70,8 +70,8 @@ class _LeakError(Exception):
     pass
 
 
-class _Reading(NamedTuple):
-    """How the model, with the steps that are still to come, reads a table."""
+class _Invariance(NamedTuple):
+    """The changes of a table that leave the model, with the steps still to come, the same."""
 
     # Only the order of each column's values counts.
     by_rank: bool
@@ -79,7 +79,7 @@ class _Reading(NamedTuple):
     by_column: bool
 
 
-_ANYHOW = _Reading(by_rank=False, by_column=False)
+_NO_INVARIANCE = _Invariance(by_rank=False, by_column=False)
 
 
 class Imputer(NamedTuple):
@@ -103,7 +103,7 @@ def find_leak(steps: Steps, replay: Replay | None, *, is_by_rank: bool) -> str |
     if _overwrites_its_input(steps):
         replay = None
     try:
-        _Judge().steps(steps, "", replay, _Reading(is_by_rank, is_by_rank))
+        _Judge().steps(steps, "", replay, _Invariance(is_by_rank, is_by_rank))
     except _LeakError as leak:
         return describe_leak(str(leak))
     return None
@@ -115,7 +115,7 @@ def find_imputers(steps: Steps, replay: Replay) -> list[Imputer]:
         return []
     imputers: list[Imputer] = []
     try:
-        _Judge(imputers).steps(steps, "", replay, _Reading(by_rank=True, by_column=True))
+        _Judge(imputers).steps(steps, "", replay, _Invariance(by_rank=True, by_column=True))
     except _LeakError:
         return []
     return imputers
@@ -131,48 +131,54 @@ def _fills_with_an_average(step: Any) -> bool:
 
 
 class _Judge(NamedTuple):
-    """Each method is told how the output is read, and says how the input is, or raises a leak."""
+    """Each method gets the invariance after a step, and returns that before it or raises a leak."""
 
     # If there is a list, imputers go into it, for the fit to allow for.
     imputers: list[Imputer] | None = None
 
-    def steps(self, steps: Steps, prefix: str, replay: Replay | None, read: _Reading) -> _Reading:
+    def steps(
+        self, steps: Steps, prefix: str, replay: Replay | None, invariance: _Invariance
+    ) -> _Invariance:
         for index, (name, step) in reversed(list(enumerate(steps))):
             own = replay and replay.after(partial(through, steps[:index]))
-            read = self.step(prefix + name, step, own, read)
-        return read
+            invariance = self.step(prefix + name, step, own, invariance)
+        return invariance
 
-    def step(self, name: str, step: Any, replay: Replay | None, read: _Reading) -> _Reading:
+    def step(
+        self, name: str, step: Any, replay: Replay | None, invariance: _Invariance
+    ) -> _Invariance:
         kind = type(step)
-        by_column = read._replace(by_rank=False)
+        by_column = invariance._replace(by_rank=False)
         if kind is preprocessing.FunctionTransformer and isinstance(step.func, np.ufunc | None):
-            return read if step.func is None else by_column
+            return invariance if step.func is None else by_column
         if is_one_of(step, [None, "passthrough", "drop"]):
-            return read
-        if kind in _AFFINE_SCALERS and read.by_rank:
-            return read
+            return invariance
+        if kind in _AFFINE_SCALERS and invariance.by_rank:
+            return invariance
         if kind in _LEARN_NOTHING:
-            return _ANYHOW
+            return _NO_INVARIANCE
         if kind is Pipeline:
-            return self.steps(step.steps, f"{name}__", replay, read)
+            return self.steps(step.steps, f"{name}__", replay, invariance)
         if kind is ColumnTransformer and _picks_columns_blindly(step):
-            return self._branches(name, step, replay, read)
+            return self._branches(name, step, replay, invariance)
         if replay is not None:
-            if read.by_rank and kind in _INCREASING_MAPS and _keeps_order(step, replay):
-                return read
-            if read.by_column and self._notes_an_imputer(name, step, replay):
+            if invariance.by_rank and kind in _INCREASING_MAPS and _keeps_order(step, replay):
+                return invariance
+            if invariance.by_column and self._notes_an_imputer(name, step, replay):
                 return by_column
-            if kind in _LEARNT and _learns_as_much_without(step, replay, read.by_rank):
+            if kind in _LEARNT and _learns_as_much_without(step, replay, invariance.by_rank):
                 return by_column
         raise _LeakError(f"{name!r} ({kind.__name__})")
 
-    def _branches(self, name: str, step: Any, replay: Replay | None, read: _Reading) -> _Reading:
+    def _branches(
+        self, name: str, step: Any, replay: Replay | None, invariance: _Invariance
+    ) -> _Invariance:
         given: list[Any] = [*step.transformers, ("remainder", step.remainder, [])]
         branches = [
-            self.step(f"{name}__{key}", part, replay and replay.after(_taking(columns)), read)
+            self.step(f"{name}__{key}", part, replay and replay.after(_taking(columns)), invariance)
             for key, part, columns in getattr(step, "transformers_", given)
         ]
-        return _Reading(
+        return _Invariance(
             by_rank=all(branch.by_rank for branch in branches),
             by_column=all(branch.by_column for branch in branches),
         )

@@ -14,10 +14,11 @@ def digests(steps: list[tuple[str, Any]]) -> list[str]:
 
     Its first half is about the numbers alone, and can be compared without the second.
     """
-    states = (
-        [learnt_state(step, 0, with_text=each) for each in (False, True)] for _, step in steps
-    )
-    return ["".join(blake2b(s, digest_size=16).hexdigest() for s in pair) for pair in states]
+    return [_digest(step, with_text=False) + _digest(step, with_text=True) for _, step in steps]
+
+
+def _digest(step: Any, *, with_text: bool) -> str:
+    return blake2b(learnt_state(step, 0, with_text=with_text), digest_size=16).hexdigest()
 
 
 def learnt_state(value: Any, depth: int, *, with_text: bool) -> bytes:

@@ -1,51 +1,50 @@
-"""Open a saved estimator of any format. Nothing else in the package knows the older ones.
+"""Open what any release has saved. The older formats are known here, one to a file.
 
 Certificates stay as they were issued. What an older format did not keep is left at the default of
-its field, which the rest of the package reads as "not known":
-
-- Format 1 has no record of its bound rows, so it has no baseline, calibrated bounds or further
-  claims, and new rows are checked by their labels alone. It has no sketch of its rows, no digests
-  of steps and no types of columns, and knows each level by one spelling.
-- Format 2 has no count of rows for `SeenColumns`, which then only warns. Its trees have no
-  validation scores, its digests of steps cover numbers alone, and its streams have no sums by
-  class, so that a rare class gets an offset there and is not weighed up.
+its field, which the rest of the package reads as "not known".
 """
 
-from collections.abc import Callable
-from dataclasses import MISSING, fields, replace
-from typing import Any
-
-from ..._certificates._guards import GROUPS_OF_A_SEARCH
-from ..._certificates._named_bounds import NAMED_BOUNDS, MarginGrid, bounds_that_hold
-from ..._certificates._wording import WARNING, warnings_in
-from ..._data._cells import TIME, masked
-from ..._data._columns import CATEGORY
-from ..._data._field import ORDERED, Field
-from ..._data._profile import FEW_LEVELS, SeenColumns, SeenLevels, kind_of_levels, type_in_words
-from ..._data._schema import Schema
+from ..._monitoring._ledger import Ledger
 from ..._utils._checks import is_one_of
-from ..._utils._saving import unpack, unsealed
+from ..._utils._saving import FORMAT_VERSION, unpack, unsealed
 from ..._voters._precomputed import Precomputed
 from ._format_1 import from_format_1
 from ._format_2 import from_format_2
-from ._format_3 import from_format_3, update_outline
-from ._records import Fields, each_record
+from ._format_3 import from_format_3
+from ._records import Fields, open_records
+
+_PRECOMPUTED_KINDS = {"precomputed": "labels", "precomputed_scores": "scores"}
 
 
 def read_state(state: Fields) -> tuple[Fields, Fields | None]:
-    """Return the parameters, and the fitted state as today's objects if there is any."""
+    """Return an estimator's parameters, and its fitted state as today's objects if it has any."""
     params, version = unsealed(state, state.get("fitted"), "model")
     fitted = params.pop("fitted", None)
-    if version < 3 and "voters" in params:
-        params["scaling"] = None
-    if version < 4 and is_one_of(params.get("voters"), ["precomputed"]):
-        params["voters"] = Precomputed()
-    if version < 4 and is_one_of(params.get("voters"), ["precomputed_scores"]):
-        params["voters"] = Precomputed("scores")
-    if version < 4 and "estimator" in params:
-        params["metrics"] = None
-    if fitted is None or version == 4:
+    if version == FORMAT_VERSION:
         return params, unpack(fitted)
+
+    _update_parameters(params, version)
+    if fitted is None:
+        return params, None
     if version == 3:
         return params, from_format_3(fitted)
-    return params, from_format_2(from_format_1(fitted) if version == 1 else fitted, params)
+    if version == 1:
+        fitted = from_format_1(fitted)
+    return params, from_format_2(fitted, params)
+
+
+def read_ledger(state: Fields) -> Ledger:
+    """Return what a saved monitor has counted."""
+    _, version = unsealed(state, state.get("ledger"), "monitor")
+    read = unpack if version == FORMAT_VERSION else open_records
+    ledger: Ledger = read(state["ledger"])
+    return ledger
+
+
+def _update_parameters(params: Fields, version: int) -> None:
+    if "estimator" in params:
+        params["metrics"] = None
+    if "voters" in params and version < 3:
+        params["scaling"] = None
+    if is_one_of(params.get("voters"), list(_PRECOMPUTED_KINDS)):
+        params["voters"] = Precomputed(_PRECOMPUTED_KINDS[params["voters"]])

@@ -1,13 +1,19 @@
-"""x"""
+"""Bring format 1 up to format 2.
+
+Format 1 has no record of its bound rows, so it has no baseline, calibrated bounds or further
+claims, and new rows are checked by their labels alone. It has no sketch of its rows, no digests of
+steps and no types of columns, and knows each level by one spelling.
+"""
 
 from dataclasses import MISSING, fields
 
 from ..._certificates._named_bounds import NAMED_BOUNDS, MarginGrid, bounds_that_hold
 from ..._data._cells import TIME
 from ..._data._columns import CATEGORY
-from ..._data._field import ORDERED, Field
+from ..._data._field import Field
 from ..._data._schema import Schema
 from ._records import Fields, each_record
+from ._untyped_field import UntypedField
 
 
 def from_format_1(fitted: Fields) -> Fields:
@@ -31,14 +37,15 @@ def _pop_schema(inside: Fields) -> Schema:
     levels = inside.pop("levels")
     dates = inside.pop("is_date", [0] * len(levels))
     origins = inside.pop("origins", [0] * len(levels))
-    unusual = {
-        j: Field(TIME if date else ORDERED, origin=origin)
-        if each is None
-        else Field(CATEGORY, each)
-        for j, (each, date, origin) in enumerate(zip(levels, dates, origins, strict=True))
-        if each is not None or date or origin
-    }
-    return Schema(len(levels), inside.pop("names", None), unusual, Field(ORDERED))
+    unusual: dict[int, Field] = {}
+    for column, (listed, is_date, origin) in enumerate(zip(levels, dates, origins, strict=True)):
+        if listed is not None:
+            unusual[column] = Field(CATEGORY, listed)
+        elif is_date:
+            unusual[column] = Field(TIME, origin=origin)
+        elif origin:
+            unusual[column] = UntypedField(origin=origin)
+    return Schema(len(levels), inside.pop("names", None), unusual, UntypedField())
 
 
 def _typed_evidence(flat: Fields, n_classes: int) -> Fields:

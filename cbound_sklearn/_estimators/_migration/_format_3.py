@@ -1,47 +1,68 @@
-"""x"""
+"""Open format 3.
+
+A model kept what it had measured in fields of its own, and its counts in the certificate. Its
+profile was an "outline", with a field for each column and the shares by which it judged a batch.
+"""
 
 from dataclasses import replace
 
 from ..._data._cells import masked
-from ..._data._profile import FEW_LEVELS, SeenLevels, kind_of_levels, type_in_words
-from ..._utils._saving import unpack
-from ._records import Fields, each_record
+from ..._data._profile import FEW_LEVELS, CategoryProfile, kind_of_levels, type_in_words
+from ._records import Fields, each_record, open_records, rename_fields
 
 _MEASURED = "evidence", "record", "calibrated_evidence", "sweep"
 
 
 def from_format_3(fitted: Fields) -> Fields:
-    """A model kept what it had measured in fields of its own, and its counts in the certificate."""
+    opened = dict(open_records(each_record(fitted, _update_record)))
+    _rename_profile(opened["columns"])
+    return opened
 
-    def update(record: str, inside: Fields) -> None:
-        if record == "outline":
-            update_outline(inside)
-        if record == "notation":  # it was a real cell
-            inside["example"] = masked(inside["example"])
-        if record == "provenance":  # they let anyone look up the label of a row
-            sketch = unpack(inside.get("sketch"))
-            inside["sketch"] = sketch and sketch.without_labels()
-        if record not in ("vote", "certified_rule"):
-            return
-        kept = [{name: inside.pop(name) for name in _MEASURED if name in inside}]
-        distinct = inside.pop("distinct", None)
-        if distinct:
-            kept.append(distinct["fields"])
-        for measured in kept:
-            measured["sweeps"] = list(filter(None, [measured.pop("sweep", None)]))
-        certificate = inside.get("certificate")
-        counted = certificate._samples if certificate else []
-        inside["samples"] = [
-            replace(sample, **unpack(measured))
-            for sample, measured in zip(counted, kept, strict=False)
-        ]
 
-    return dict(unpack(each_record(fitted, update)))
+def _update_record(record: str, inside: Fields) -> str | None:
+    if record == "outline":
+        update_outline(inside)
+        return "table_profile"
+    if record == "notation":
+        # The example was a real cell.
+        inside["example"] = masked(inside["example"])
+    elif record == "provenance":
+        # The labels let anyone look up that of a row.
+        sketch = open_records(inside.get("sketch"))
+        inside["sketch"] = sketch and sketch.without_labels()
+    elif record == "stream":
+        _rename_profile(inside.get("columns") or {})
+    elif record in ("vote", "certified_rule"):
+        _gather_samples(inside)
+    return None
+
+
+def _rename_profile(columns: Fields) -> None:
+    rename_fields(columns, {"_seen_columns": "_profile"})
+
+
+def _gather_samples(inside: Fields) -> None:
+    """Put what was measured on each sample together with the certificate's counts of it."""
+    on_all_rows = {name: inside.pop(name) for name in _MEASURED if name in inside}
+    measured = [on_all_rows]
+    on_distinct_rows = inside.pop("distinct", None)
+    if on_distinct_rows:
+        measured.append(on_distinct_rows["fields"])
+    for each in measured:
+        sweep = each.pop("sweep", None)
+        each["sweeps"] = [sweep] if sweep else []
+
+    certificate = inside.get("certificate")
+    counted = certificate._samples if certificate else []
+    inside["samples"] = [
+        replace(sample, **open_records(each))
+        for sample, each in zip(counted, measured, strict=False)
+    ]
 
 
 def update_outline(inside: Fields) -> None:
-    """It had a field for each column, and the shares by which it judged a whole batch."""
-    known = unpack(inside.pop("fields"))
+    """Give an outline the fields of a `TableProfile`."""
+    known = open_records(inside.pop("fields"))
     shares = inside.pop("shares", {})
     as_given = inside.pop("as_given")
     n_rows = inside.pop("n_rows", 0)
@@ -54,7 +75,7 @@ def update_outline(inside: Fields) -> None:
             has_gaps = j not in shares or bool(shares[j][-1])
             has_few_levels = len(each.levels) <= FEW_LEVELS and (each.unlisted or 0) < 0.05
             kind = kind_of_levels(each.levels)
-            levels[j] = SeenLevels(
+            levels[j] = CategoryProfile(
                 field=each,
                 as_given=as_given,
                 kind=kind,

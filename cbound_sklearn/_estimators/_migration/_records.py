@@ -3,13 +3,24 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..._utils._saving import default_fields, is_record, unpack
+from ._untyped_field import NUMBERS_OR_DATES
 
-def each_record(saved: Any, update: Callable[[str, Fields], None]) -> Any:
-    """Return a copy in which `update` has changed the fields of each record, the inmost first."""
-    if type(saved) is dict and saved.keys() == {"record", "fields"}:
+Fields = dict[str, Any]
+
+# By record, the fields that had another name up to format 3.
+_RENAMED_IN_FORMAT_4: dict[str, dict[str, str]] = {}
+
+
+def each_record(saved: Any, update: Callable[[str, Fields], str | None]) -> Any:
+    """Return a copy in which `update` has changed the fields of each record, the inmost first.
+
+    If `update` returns a name, the record gets it.
+    """
+    if is_record(saved):
         inside = each_record(saved["fields"], update)
-        update(saved["record"], inside)
-        return saved | {"fields": inside}
+        new_name = update(saved["record"], inside)
+        return {"record": new_name or saved["record"], "fields": inside}
     if type(saved) is dict:
         return {key: each_record(each, update) for key, each in saved.items()}
     if type(saved) in (list, tuple):
@@ -17,4 +28,21 @@ def each_record(saved: Any, update: Callable[[str, Fields], None]) -> Any:
     return saved
 
 
-Fields = dict[str, Any]
+def rename_fields(inside: Fields, new_names: dict[str, str]) -> None:
+    for old, new in new_names.items():
+        if old in inside:
+            inside[new] = inside.pop(old)
+
+
+def open_records(saved: Any) -> Any:
+    """Unpack records that differ from today's only in the names of fields, or by lacking some."""
+    return unpack(each_record(saved, _to_todays_layout))
+
+
+def _to_todays_layout(record: str, inside: Fields) -> str:
+    rename_fields(inside, _RENAMED_IN_FORMAT_4.get(record, {}))
+    if record == "field" and inside.get("kind") == NUMBERS_OR_DATES:
+        record = "untyped_field"
+    for name, default in default_fields(record).items():
+        inside.setdefault(name, default)
+    return record
