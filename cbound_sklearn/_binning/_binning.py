@@ -62,24 +62,24 @@ class Window(NamedTuple):
 class Binning:
     """The bins of every feature.
 
-    A numeric feature has a bin between each two thresholds. A gap counts as a middling value: it
-    gets its own bin after the middle one if `has_gaps`, and joins the middle one otherwise. A
-    categorical feature has a bin for each level or group of levels, then one for gaps and one for
-    all other values.
+    A numeric feature has a bin between each two thresholds. A missing value counts as a middling
+    value: it gets its own bin after the middle one if `has_missing`, and joins the middle one
+    otherwise. A categorical feature has a bin for each category or group of categories, then one
+    for missing values and one for all other values.
     """
 
     schema: Schema
     thresholds: Array
     n_thresholds: Array
-    has_gaps: Array
+    has_missing: Array
     _: KW_ONLY
     # For printing: the least and greatest value of each feature that held only whole numbers or
     # whole days, and NaN for any other. None for sparse input.
     whole_ends: Array | None = None
     # Each has a bin to itself, between two of the thresholds or at an end.
     special: SpecialValues = NO_SPECIAL_VALUES
-    # For each feature with more levels than bins, the bin of each level.
-    level_bins: dict[int, Array] = field(default_factory=dict)
+    # For each feature with more categories than bins, the bin of each category.
+    category_bins: dict[int, Array] = field(default_factory=dict)
     # The order of a column's values alone placed its cuts, so rescaling it would change nothing.
     is_by_rank: bool = True
 
@@ -96,17 +96,17 @@ class Binning:
         finds_codes: bool = True,
     ) -> Self:
         n_rows, n_features = X.shape
-        has_gaps = np.zeros(n_features, dtype=bool)
+        has_missing = np.zeros(n_features, dtype=bool)
         weights = with_rare_classes_raised(labels, weights)
         share = cut_share(cuts_low)
         if is_sparse(X):
-            has_gaps[X.indices[np.isnan(X.data)]] = True
+            has_missing[X.indices[np.isnan(X.data)]] = True
             thresholds, counts, runs = sparse_thresholds(X, weights, n_thresholds, share)
-            return cls(schema, thresholds, counts, has_gaps)._with_special(runs, finds_codes)
+            return cls(schema, thresholds, counts, has_missing)._with_special(runs, finds_codes)
 
         for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
-            has_gaps[j] = (schema[j].positions(column) == len(schema[j].levels or ())).any()
-        # Ordered levels are kept apart as far as unordered ones would be.
+            has_missing[j] = (schema[j].positions(column) == len(schema[j].categories or ())).any()
+        # Ordered categories are kept apart as far as unordered ones would be.
         limits = np.full(n_features, n_thresholds)
         limits[[j for j, each in schema.fields.items() if each.kind == RANK]] = MOST_BINS
         limits[schema.categorical] = 0
@@ -123,28 +123,32 @@ class Binning:
             for some in row_chunks(len(numeric), _SORTED_AT_ONCE // n_rows):
                 block = np.ascontiguousarray(read(slice(None), some))
                 features = numeric[some]
-                has_gaps[features] = np.isnan(block).any(axis=1)
+                has_missing[features] = np.isnan(block).any(axis=1)
                 ends[features] = _whole_ends(block, features, schema)
                 thresholds, counts[features], runs = dense_thresholds(block, weights, limit, share)
                 parts.append((plain[features], runs))
                 found.append(thresholds)
                 owners.append(np.repeat(features, counts[features]))
         by_feature = np.argsort(np.concatenate(owners), kind="stable")
-        binning = cls(schema, np.concatenate(found)[by_feature], counts, has_gaps, whole_ends=ends)
+        binning = cls(
+            schema, np.concatenate(found)[by_feature], counts, has_missing, whole_ends=ends
+        )
         return binning._with_special(Runs.joined(parts), finds_codes) if parts else binning
 
     def check_loaded(self) -> None:
         schema = self.schema
         counts = self.n_thresholds
         shape = (schema.n_columns,)
-        require_intact(counts.shape == self.has_gaps.shape == shape, "its columns do not match")
-        require_intact(are_indices(self.has_gaps.view(np.uint8), 2), "a flag is neither 0 nor 1")
+        require_intact(counts.shape == self.has_missing.shape == shape, "its columns do not match")
+        require_intact(are_indices(self.has_missing.view(np.uint8), 2), "a flag is neither 0 nor 1")
         is_counted = are_indices(counts, MOST_BINS + 1) and counts.sum() == len(self.thresholds)
         require_intact(is_counted, "its thresholds are miscounted")
-        columns = np.array([*schema.fields, *self.level_bins, *self.special.features], np.intp)
+        columns = np.array([*schema.fields, *self.category_bins, *self.special.features], np.intp)
         require_intact(are_indices(columns, schema.n_columns), "it names a column that it lacks")
-        for j, bins in self.level_bins.items():
-            is_listed = len(bins) == len(schema[j].levels or ()) and are_indices(bins, MOST_BINS)
+        for j, bins in self.category_bins.items():
+            is_listed = len(bins) == len(schema[j].categories or ()) and are_indices(
+                bins, MOST_BINS
+            )
             require_intact(is_listed, "a category has no bin")
         require_intact(np.diff(self.starts).max() <= MOST_BINS + 2, "a column has too many bins")
 
@@ -172,7 +176,7 @@ class Binning:
         """The number of its feature's thresholds that lie below each special value."""
         features = self.special.features
         bins = self.special_bins
-        return np.asarray(bins - ((bins > self.middle[features]) & self.has_gaps[features]))
+        return np.asarray(bins - ((bins > self.middle[features]) & self.has_missing[features]))
 
     def singled_out(self, monotone: Array | None) -> Array:
         """Mark the special values that get a test for equality. At an end, a threshold is one."""
@@ -190,11 +194,11 @@ class Binning:
 
     @cached_property
     def starts(self) -> Array:
-        sizes = self.n_thresholds + 1 + self.has_gaps
+        sizes = self.n_thresholds + 1 + self.has_missing
         for j in self.schema.categorical:
-            grouped = self.level_bins.get(j)
+            grouped = self.category_bins.get(j)
             n_listed = (
-                len(self.schema[j].levels or ()) if grouped is None else int(grouped.max()) + 1
+                len(self.schema[j].categories or ()) if grouped is None else int(grouped.max()) + 1
             )
             sizes[j] = n_listed + 2
         return np.concatenate([[0], np.cumsum(sizes)])
@@ -247,7 +251,7 @@ class Binning:
 
     @cached_property
     def _about(self) -> Array:
-        return np.column_stack([self.n_thresholds, self.middle, self.has_gaps]).astype(np.intp)
+        return np.column_stack([self.n_thresholds, self.middle, self.has_missing]).astype(np.intp)
 
     @cached_property
     def _table(self) -> Array:
@@ -256,14 +260,14 @@ class Binning:
     @cached_property
     def _grouped(self) -> dict[int, Array]:
         """The bin for each of `Field.positions`."""
-        pairs = self.level_bins.items()
+        pairs = self.category_bins.items()
         return {j: np.append(bins, self.size(j) - np.array([2, 1])) for j, bins in pairs}
 
-    def levels_in(self, feature: int, mask: Array) -> list[Any]:
-        """Return the levels of a categorical feature that are in the marked bins."""
-        levels = self.schema[feature].levels or []
+    def categories_in(self, feature: int, mask: Array) -> list[Any]:
+        """Return the categories of a categorical feature that are in the marked bins."""
+        categories = self.schema[feature].categories or []
         is_chosen = mask[self.listed_bins(feature)[:-2]]
-        return [levels[at] for at in np.flatnonzero(is_chosen).tolist()]
+        return [categories[at] for at in np.flatnonzero(is_chosen).tolist()]
 
     @cached_property
     def _numeric(self) -> Array:
@@ -276,29 +280,31 @@ class Binning:
     def size(self, feature: int) -> int:
         return int(self.starts[feature + 1] - self.starts[feature])
 
-    def gap_bin(self, feature: int) -> int:
+    def missing_bin(self, feature: int) -> int:
         """Return the feature's bin for a missing value, which values may share."""
         if self.is_numeric[feature]:
-            return int(self.middle[feature]) + int(self.has_gaps[feature])
+            return int(self.middle[feature]) + int(self.has_missing[feature])
         return self.size(feature) - 2
 
     def value_bins(self, feature: int) -> Array:
-        """Return the feature's bin for each interval in turn, or for each level and all others."""
+        """Return the bin of each interval in turn, or of each category and of all others."""
         bins = np.arange(self.size(feature))
-        is_shared = self.is_numeric[feature] and not self.has_gaps[feature]
-        return bins if is_shared else np.delete(bins, self.gap_bin(feature))
+        is_shared = self.is_numeric[feature] and not self.has_missing[feature]
+        return bins if is_shared else np.delete(bins, self.missing_bin(feature))
 
     def listed_bins(self, feature: int) -> Array:
-        """Return the same with each level that shares a bin, and last the bin for a gap."""
+        """Return the same with each category that shares a bin, and last the missing bin."""
         bins = self.value_bins(feature)
-        gap = self.gap_bin(feature)
-        levels = self.schema[feature].levels
-        if levels is not None and self.is_numeric[feature]:  # its unknown levels are gaps
-            intervals = np.searchsorted(self.cuts(feature), np.arange(len(levels)))
-            bins = np.append(bins[intervals], gap)
-        if feature in self.level_bins:
-            bins = np.append(self.level_bins[feature], bins[-1])
-        return np.append(bins, gap)
+        missing_bin = self.missing_bin(feature)
+        categories = self.schema[feature].categories
+        if (
+            categories is not None and self.is_numeric[feature]
+        ):  # its unknown categories are missing values
+            intervals = np.searchsorted(self.cuts(feature), np.arange(len(categories)))
+            bins = np.append(bins[intervals], missing_bin)
+        if feature in self.category_bins:
+            bins = np.append(self.category_bins[feature], bins[-1])
+        return np.append(bins, missing_bin)
 
     def codes(
         self, X: Table, rows: Positions | None, columns: Positions, n_jobs: int | None
@@ -328,7 +334,7 @@ class Binning:
             rows = None
         for j, column in zip(schema.categorical, get_columns(X, schema.categorical), strict=True):
             positions = take_rows(schema[j].positions(column), rows)
-            codes[j] = self._grouped[j].take(positions) if j in self.level_bins else positions
+            codes[j] = self._grouped[j].take(positions) if j in self.category_bins else positions
 
         numeric = self._numeric
         if len(numeric):
@@ -357,9 +363,9 @@ class Binning:
             above[open_] = high = np.where(exceeds, high, middle)
             open_ = open_[low < high]
         middle = self.middle[features]
-        has_gaps = self.has_gaps[features]
-        is_after_missing = (below > middle) & has_gaps
-        bins = np.where(np.isnan(values), middle + has_gaps, below + is_after_missing)
+        has_missing = self.has_missing[features]
+        is_after_missing = (below > middle) & has_missing
+        bins = np.where(np.isnan(values), middle + has_missing, below + is_after_missing)
         return np.asarray(bins + self.starts[features])
 
     def _transform_sparse(self, X: sparse.csr_array) -> SparseBins:

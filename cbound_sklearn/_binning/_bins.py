@@ -11,7 +11,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .._compiled._bin_kernels import charge_bins, count_classes, count_pairs, look_up, sum_by_bin
+from .._compiled._bin_kernels import (
+    count_classes,
+    count_pairs,
+    look_up,
+    one_sided_loss_by_bin,
+    sum_by_bin,
+)
 from .._compiled._lanes import LANES, aligned_zeros, padded, widened
 from .._utils._arrays import Array, BinCodes, PerRow, Positions, map_on_threads, row_chunks
 
@@ -81,7 +87,7 @@ class DenseBins:
     def one_sided_sums(
         self, table: Array, labels: PerRow, targets: Array, weights: PerRow
     ) -> Array:
-        """Return what `charge_bins` sums, for all scores. Single precision halves the time."""
+        """Return the sums of the one-sided loss by bin. Single precision halves the time."""
 
         def in_runs(values: Array) -> Array:
             runs = widened(values).reshape(len(values), -1, LANES).transpose(1, 0, 2)
@@ -96,7 +102,9 @@ class DenseBins:
             sums = aligned_zeros((len(tables), len(table) + 2, LANES), np.float32)
             own_labels = labels[rows].astype(np.intp)
             for run in zip(tables, aims, sums, strict=True):
-                charge_bins(self.codes, rows.start, self.starts, own_labels, weights[rows], *run)
+                one_sided_loss_by_bin(
+                    self.codes, rows.start, self.starts, own_labels, weights[rows], *run
+                )
             return sums.astype(np.float64)
 
         chunks = row_chunks(self.n_rows, max(_CHUNK_ROWS // 4, len(table)))

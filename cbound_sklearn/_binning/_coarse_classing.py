@@ -16,7 +16,7 @@ from ._binning import Binning
 
 # To be rounder, a cut may pass one in so many of the rows of the smaller bin beside it.
 _LEEWAY = 5
-# A level's rates are drawn toward those of all rows, as if it had so many of those too.
+# A category's rates are drawn toward those of all rows, as if it had so many of those too.
 _SHRINKING_ROWS = 20
 
 
@@ -42,7 +42,8 @@ def _read_cuts(binning: Binning, feature: int, given: Any) -> Array:
     field = binning.schema[feature]
     if not binning.is_numeric[feature]:
         raise ValueError(
-            f"cuts names the column {name!r}, which is categorical: {quoted(field.levels or ())} "
+            f"cuts names the column {name!r}, which is categorical: "
+            f"{quoted(field.categories or ())} "
             "have no order. Convert it to numbers, or give it an ordered categorical type."
         )
     setting = f"cuts[{name!r}]"
@@ -122,21 +123,21 @@ def with_least_rows(
     score as "anything else" does, which would be too small without them. `fixed` keep their cuts.
     """
     cuts = {}
-    has_gaps = binning.has_gaps.copy()
-    level_bins = dict(binning.level_bins)
+    has_missing = binning.has_missing.copy()
+    category_bins = dict(binning.category_bins)
     moves = {}
     shared = {}
     is_kept = np.ones(len(binning.special.values), dtype=bool)
     for j in range(binning.schema.n_columns):
         own = counts[binning.starts[j] : binning.starts[j + 1]]
-        n_gaps = own[binning.gap_bin(j)].sum()
-        has_gaps[j] &= least <= n_gaps <= own.sum() - least
+        n_missing = own[binning.missing_bin(j)].sum()
+        has_missing[j] &= least <= n_missing <= own.sum() - least
         if not binning.is_numeric[j]:
             groups, neutral = _grouped(own, least)
             moves[j] = np.append(groups, groups.max(initial=-1) + np.array([1, 2]))
             if len(groups):
-                level_bins[j] = groups[binning.listed_bins(j)[:-2]].astype(np.uint8)
-                if own[-1].sum() + n_gaps * (not has_gaps[j]) < least:
+                category_bins[j] = groups[binning.listed_bins(j)[:-2]].astype(np.uint8)
+                if own[-1].sum() + n_missing * (not has_missing[j]) < least:
                     shared[j] = neutral
         elif j not in fixed:
             special = list(binning.special_of(j))
@@ -145,7 +146,9 @@ def with_least_rows(
             around = np.r_[True, kept, True]
             is_kept[binning.special.features == j] = [around[r : r + 2].all() for r in special]
     special_values = binning.special.select(is_kept)
-    coarse = replace(binning, has_gaps=has_gaps, level_bins=level_bins, special=special_values)
+    coarse = replace(
+        binning, has_missing=has_missing, category_bins=category_bins, special=special_values
+    )
     coarse = coarse.with_cuts(cuts)
     return coarse, moves, np.array([coarse.starts[j] + at for j, at in shared.items()], np.intp)
 
@@ -167,9 +170,9 @@ def _kept_cuts(sizes: Array, least: float, special: list[int]) -> Array:
 
 
 def _grouped(counts: Array, least: float) -> tuple[Array, int]:
-    """Join the smallest group of levels to the one with the nearest rates.
+    """Join the smallest group of categories to the one with the nearest rates.
 
-    Return each level's group, and the group that is most like all the rows.
+    Return each category's group, and the group that is most like all the rows.
     """
     usual = counts.sum(axis=0) / counts.sum()
     sums = counts[:-2].astype(np.float64)

@@ -21,8 +21,8 @@ _MOST_DENSE_CELLS = 1 << 20
 
 
 def count_keys(binning: Binning, column: int) -> int:
-    if column in binning.level_bins:
-        return len(binning.level_bins[column]) + 2
+    if column in binning.category_bins:
+        return len(binning.category_bins[column]) + 2
     return binning.size(column)
 
 
@@ -49,7 +49,7 @@ class Inputs:
         self._read: dict[int, Array] = {}
 
     def keys(self, column: int) -> Array:
-        if column in self.binning.level_bins:
+        if column in self.binning.category_bins:
             return self._values(column)
         return np.asarray(self._codes[np.searchsorted(self._columns, column)])
 

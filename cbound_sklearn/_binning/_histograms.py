@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from .._data._cells import NUMBER, TIME
-from .._data._columns import CATEGORY, RANK, Column, as_float_matrix, get_columns
-from .._data._few_rows import FEWEST_SHOWN_ROWS, level_sizes, rows_of_a_common_level
+from .._data._columns import CATEGORICAL, RANK, Column, as_float_matrix, get_columns
+from .._data._few_rows import FEWEST_SHOWN_ROWS, category_sizes, rows_of_a_common_category
 from .._data._field import EMPTY, Field
 from .._data._frames import column_names, is_numeric_matrix, is_sparse
-from .._data._inference import frequent_levels, infer_field
+from .._data._inference import frequent_categories, infer_field
 from .._data._notes import gathering
 from .._utils._arrays import Array, PerRow, Table
 from .._utils._saving import saved_as
@@ -19,7 +19,7 @@ from .._utils._saving import saved_as
 # Rows beyond these would hardly move a cut.
 SAMPLE_ROWS = 2000
 MOST_COLUMNS = 1000
-_MOST_LEVELS = 20
+_MOST_CATEGORIES = 20
 # Single precision tells integers apart up to here.
 _LARGEST_CODE = 1 << 24
 _SHARES = np.array([0.02, *np.arange(1, 10) / 10, 0.98])
@@ -33,17 +33,18 @@ class HistogramBins:
     name: str
     position: int
     field: Field
-    # None for a category. Otherwise the upper ends of the intervals, or the values if `are_values`.
+    # None for a categorical column. Otherwise the upper ends of the intervals, or the values if
+    # `are_values`.
     cuts: Array | None = None
     are_values: bool = False
-    has_gaps: bool = False
+    has_missing: bool = False
 
     @classmethod
     def of_numbers(cls, name: str, position: int, field: Field, ranked: Array) -> Self:
         """`ranked` is sorted, with any NaN last."""
         present = ranked[: np.searchsorted(ranked, np.nan)].astype(np.float64, copy=False)
         is_new = present[1:] != present[:-1]
-        are_values = field.kind == NUMBER and not field.origin and is_new.sum() < _MOST_LEVELS
+        are_values = field.kind == NUMBER and not field.origin and is_new.sum() < _MOST_CATEGORIES
         are_values = are_values and np.abs(present).max(initial=0) < _LARGEST_CODE
         if are_values or not len(present):
             cuts = np.concatenate([present[:1], present[1:][is_new]])
@@ -56,13 +57,13 @@ class HistogramBins:
             field=field,
             cuts=cuts,
             are_values=bool(are_values),
-            has_gaps=len(present) < len(ranked),
+            has_missing=len(present) < len(ranked),
         )
 
     @classmethod
-    def of_levels(cls, position: int, column: Column, field: Field) -> Self:
-        has_gaps = (field.positions(column) == len(field.levels or ())).any()
-        return cls(column.name, position, field, has_gaps=bool(has_gaps))
+    def of_categories(cls, position: int, column: Column, field: Field) -> Self:
+        has_missing = (field.positions(column) == len(field.categories or ())).any()
+        return cls(column.name, position, field, has_missing=bool(has_missing))
 
     @property
     def is_ordered(self) -> bool:
@@ -72,19 +73,19 @@ class HistogramBins:
     def n_present(self) -> int:
         """The number of bins before that of missing values."""
         if self.cuts is None:
-            return len(self.field.levels or ())
+            return len(self.field.categories or ())
         return len(self.cuts) + (not self.are_values)
 
     @property
     def values(self) -> list[Any] | None:
         """What each of the first bins holds, if each holds one value."""
         if self.cuts is None:
-            values = list(self.field.levels or ())
+            values = list(self.field.categories or ())
         elif self.are_values:
             values = [int(cut) if cut.is_integer() else cut for cut in self.cuts.tolist()]
         else:
             return None
-        return values + ([None] if self.has_gaps else [])
+        return values + ([None] if self.has_missing else [])
 
     def codes(self, column: Column) -> Array:
         if self.cuts is None:
@@ -107,8 +108,8 @@ class HistogramBins:
         if code >= self.n_present:
             return "is missing" if code == self.n_present else "has a value that is new or rare"
         if self.cuts is None:
-            level = (self.field.levels or [])[code]
-            return f"is at most {level!r}" if self.is_ordered else f"is {level!r}"
+            category = (self.field.categories or [])[code]
+            return f"is at most {category!r}" if self.is_ordered else f"is {category!r}"
         if code == self.n_present - 1 and not self.are_values:
             return "is present"
         cut = self.field.written(self.cuts[code])
@@ -144,23 +145,29 @@ def list_bins(X: Table, groups: PerRow | None) -> list[HistogramBins]:
         # The model has its own say about these columns, or has no need to read them.
         with gathering(), suppress(TypeError, ValueError):
             (column,) = get_columns(X, [position])
-            field = infer_field(column, None, _MOST_LEVELS, marked=False)
-            if field.notation and field.notation.example and len(column.distinct[1]) < _MOST_LEVELS:
-                field = frequent_levels(column, None, _MOST_LEVELS)  # for the subgroups' names
-            if field.kind not in (CATEGORY, RANK, EMPTY):
+            field = infer_field(column, None, _MOST_CATEGORIES, marked=False)
+            if (
+                field.notation
+                and field.notation.example
+                and len(column.distinct[1]) < _MOST_CATEGORIES
+            ):
+                field = frequent_categories(
+                    column, None, _MOST_CATEGORIES
+                )  # for the subgroups' names
+            if field.kind not in (CATEGORICAL, RANK, EMPTY):
                 ranked = np.sort(field.numbers(column))
                 found.append(HistogramBins.of_numbers(column.name, position, field, ranked))
             elif field.kind != EMPTY and (field.unlisted or 0) < 0.9:
-                if field.kind == CATEGORY:
-                    field = _without_rare_levels(field, column, groups)
-                found.append(HistogramBins.of_levels(position, column, field))
+                if field.kind == CATEGORICAL:
+                    field = _without_rare_categories(field, column, groups)
+                found.append(HistogramBins.of_categories(position, column, field))
     return found
 
 
-def _without_rare_levels(field: Field, column: Column, groups: PerRow | None) -> Field:
+def _without_rare_categories(field: Field, column: Column, groups: PerRow | None) -> Field:
     """Among many values, one that a few rows share may be a person's name."""
-    least = rows_of_a_common_level(len(column))
-    if len(column.distinct[1]) <= _MOST_LEVELS:
+    least = rows_of_a_common_category(len(column))
+    if len(column.distinct[1]) <= _MOST_CATEGORIES:
         least = min(least, FEWEST_SHOWN_ROWS)
-    sizes = level_sizes(field.positions(column), len(field.levels or ()), groups)
+    sizes = category_sizes(field.positions(column), len(field.categories or ()), groups)
     return field.only(sizes >= least)

@@ -57,7 +57,7 @@ def _largest_jumps(binning: Binning, counts: Array) -> list[tuple[int, int]]:
     ranks = np.arange(len(features)) - (np.cumsum(n_thresholds) - n_thresholds)[features]
 
     def counts_of(intervals: Array) -> Array:
-        is_past_missing = binning.has_gaps[features] & (intervals > binning.middle[features])
+        is_past_missing = binning.has_missing[features] & (intervals > binning.middle[features])
         return np.asarray(counts.take(binning.starts[features] + intervals + is_past_missing, 0))
 
     below = counts_of(ranks)

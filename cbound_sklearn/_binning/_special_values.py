@@ -24,7 +24,7 @@ _SPIKE_FACTOR = 5
 _NEIGHBOURS = 12
 _STEEPNESS = 4
 # A code is so many times as far from the ordinary values as the nearest few are from each other.
-_GAP_FACTOR = 2.5
+_DISTANCE_FACTOR = 2.5
 _SPACINGS = 5
 _HIGH_CODES = [9] + [
     code for n in range(2, 13) for code in (int("7" * n), int("8" * n), *range(10**n - 4, 10**n))
@@ -59,7 +59,7 @@ class Runs:
 
     @classmethod
     def of(cls, features: Array, values: Array, counts: Array | None = None) -> Self:
-        """Take sorted entries, each for one row or for so many. Gaps and infinities are dropped."""
+        """Take sorted entries, each for one row or for so many. Only finite ones count."""
         ends = np.flatnonzero(
             np.append((values[1:] != values[:-1]) | (features[1:] != features[:-1]), len(values))
         )
@@ -184,9 +184,9 @@ def _codes(runs: Runs, at: Array, end: Array, far: Array, inward: int, is_spike:
     nearest = values[at + inward]
     n_steps = np.minimum(np.abs(far - at) - 1, _SPACINGS)
     spacing = np.abs(values[at + inward * (1 + n_steps)] - nearest) / n_steps
-    gap = np.abs(nearest - values[at])
-    # A spike needs less of a gap. One that adjoins the other values, as 99 does 98, is a ceiling.
-    is_beyond = (gap > _GAP_FACTOR * spacing) | is_spike[at] & (
-        nearest >= 0 if inward > 0 else gap > 1
+    distance = np.abs(nearest - values[at])
+    # A spike needs less distance. One that adjoins the other values, as 99 does 98, is a ceiling.
+    is_beyond = (distance > _DISTANCE_FACTOR * spacing) | is_spike[at] & (
+        nearest >= 0 if inward > 0 else distance > 1
     )
     return np.asarray(outward[is_beyond & are_written_so(values[outward]).all(axis=1)].ravel())

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data._columns import CATEGORY, Column, column_at, get_columns
+from .._data._columns import CATEGORICAL, Column, column_at, get_columns
 from .._data._field import Field
 from .._data._frames import (
     column_labels,
     find_columns,
     is_frame,
 )
-from .._data._inference import frequent_levels
+from .._data._inference import frequent_categories
 from .._data._inputs import as_vector
 from .._utils._arrays import Array, Positions, Table
 from .._utils._checks import require
@@ -31,13 +31,13 @@ def subgroup_column(X: Table, subgroups: Any) -> tuple[int, Column]:
 
 def subgroup_bins(position: int, column: Column) -> HistogramBins:
     """List all the values of a column that was named as the one with the subgroups."""
-    field = frequent_levels(column, None, MOST_SUBGROUPS + 1)
-    if len(field.levels or ()) > MOST_SUBGROUPS:
+    field = frequent_categories(column, None, MOST_SUBGROUPS + 1)
+    if len(field.categories or ()) > MOST_SUBGROUPS:
         raise ValueError(
             f"subgroups names the column {column.name!r}, which has {len(column.distinct[1]):,} "
             f"values, and the limit is {MOST_SUBGROUPS}. Cut it into a few bands first."
         )
-    return HistogramBins.of_levels(position, column, field)
+    return HistogramBins.of_categories(position, column, field)
 
 
 class Subgroups(NamedTuple):
@@ -73,8 +73,8 @@ class Subgroups(NamedTuple):
                 f"sensitive_features must make from 2 to {MOST_SUBGROUPS} subgroups, and {name} "
                 f"makes {len(found):,}.{' Cut it into a few bands first.' * (len(found) > 1)}"
             )
-        levels = [[*(each.levels or ()), None] for each in fields]
-        values = [[each[at] for each, at in zip(levels, row, strict=True)] for row in found]
+        categories = [[*(each.categories or ()), None] for each in fields]
+        values = [[each[at] for each, at in zip(categories, row, strict=True)] for row in found]
         return cls(name, [each if each[1:] else each[0] for each in values], codes.ravel())
 
 
@@ -98,6 +98,6 @@ def _cells(given: Any) -> Array:
 
 
 def _as_subgroups(column: Column) -> Field:
-    """As for a column of X, "Female" and "female " are one level."""
+    """As for a column of X, "Female" and "female " are one category."""
     limit = len(column.distinct[1]) + 1
-    return frequent_levels(column, None, limit, fold=column.kind != CATEGORY)
+    return frequent_categories(column, None, limit, fold=column.kind != CATEGORICAL)

@@ -43,7 +43,7 @@ def dense_thresholds(
         order = np.argsort(columns, axis=1)
         values = np.take_along_axis(columns, order, 1)
         return *_of_columns(values, weights[order].ravel(), limit, share), Runs.of_sorted(values)
-    # All columns with no gap, and no tie at a cut, are cut at the same ranks.
+    # All columns with no missing value, and no tie at a cut, are cut at the same ranks.
     values = np.sort(columns, axis=1)
     ranks = _of_columns(np.arange(values.shape[1])[None] * 1.0, None, limit, 0)[0].astype(np.intp)
     low = values[:, ranks]

@@ -1,6 +1,6 @@
 """Losses that a confusion matrix does not show: those behind the AUC, the Brier score and more.
 
-Each is the mean of independent terms from 0 to 1, once the rows are dealt into teams. So each has
+Each is the mean of independent terms from 0 to 1, once the rows are divided into teams. So each has
 the same bound, by betting. `docs/method.md` has the proofs.
 """
 
@@ -24,11 +24,11 @@ _GUESSES_AT_A_DIFFERENCE = np.array([[0.22, 0.5], [0.11, 0.5], [0.055, 0.5], [0.
 _LOG_WINNINGS = 4.0
 # A term of 1 must leave some of the wealth.
 _HIGHEST_STAKE = 0.98
-# One deal adds noise of its own, and the mean wealth of many has little of it left.
-_MOST_DEALS = 64
-_FEWEST_DEALS = 8
+# One partition adds noise of its own, and the mean wealth of many has little of it left.
+_MOST_PARTITIONS = 64
+_FEWEST_PARTITIONS = 8
 _MOST_COMPARISONS = 1 << 18
-# With groups, a row is drawn from each so many times. The draws share the deals.
+# With groups, a row is drawn from each so many times. The draws share the partitions.
 _N_DRAWS = 16
 
 # The fields of a `Rate`, as plain values.
@@ -39,9 +39,9 @@ class Terms(NamedTuple):
     """Independent numbers from 0 to 1, whose expected mean is the true loss."""
 
     values: Array
-    # Of shape (n_deals, n_values): how many terms of each deal have each value.
+    # Of shape (n_partitions, n_values): how many terms of each partition have each value.
     counts: Array
-    # Over all the deals that there could be.
+    # Over all the partitions that there could be.
     mean: float
 
     @property
@@ -73,7 +73,7 @@ class Loss(ABC):
     def take(self, rows: Positions) -> Self: ...
 
     @abstractmethod
-    def terms(self, n_deals: int, rng: np.random.Generator) -> Terms:
+    def terms(self, n_partitions: int, rng: np.random.Generator) -> Terms:
         """The rows must be independent."""
 
     @abstractmethod
@@ -87,12 +87,12 @@ class Loss(ABC):
     def draws(self, units: Units, rng: np.random.Generator) -> list[Terms]:
         """With groups, one random row of each stands for it, and such rows are independent."""
         if units.ids is None:
-            return [self.terms(_MOST_DEALS, rng)]
+            return [self.terms(_MOST_PARTITIONS, rng)]
         by_group = np.argsort(units.ids, kind="stable")
         sizes = np.bincount(units.ids)
         starts = sizes.cumsum() - sizes
         drawn = by_group[starts + rng.integers(sizes, size=(_N_DRAWS, len(sizes)))]
-        return [self.take(rows).terms(_MOST_DEALS // _N_DRAWS, rng) for rows in drawn]
+        return [self.take(rows).terms(_MOST_PARTITIONS // _N_DRAWS, rng) for rows in drawn]
 
 
 @dataclass(frozen=True)
@@ -104,14 +104,14 @@ class RowLoss(Loss):
     def take(self, rows: Positions) -> Self:
         return replace(self, values=self.values[rows])
 
-    def terms(self, n_deals: int, rng: np.random.Generator) -> Terms:
-        return _one_deal(self.values)
+    def terms(self, n_partitions: int, rng: np.random.Generator) -> Terms:
+        return _one_partition(self.values)
 
     def draws(self, units: Units, rng: np.random.Generator) -> list[Terms]:
         if units.ids is None:
-            return [_one_deal(self.values)]
+            return [_one_partition(self.values)]
         group_means = np.bincount(units.ids, units.masses * self.values)
-        return [_one_deal(group_means.clip(0, 1))]
+        return [_one_partition(group_means.clip(0, 1))]
 
     def linearised(self, masses: PerRow | None) -> Linearised | None:
         strata = np.zeros(len(self.values), dtype=np.intp)
@@ -132,8 +132,8 @@ class ClassLoss(Loss):
     def take(self, rows: Positions) -> Self:
         return replace(self, values=self.values[rows], truth=self.truth[rows])
 
-    def terms(self, n_deals: int, rng: np.random.Generator) -> Terms:
-        """Every class is dealt into as many teams as the smallest has rows."""
+    def terms(self, n_partitions: int, rng: np.random.Generator) -> Terms:
+        """Every class is divided into as many teams as the smallest has rows."""
         n_teams = np.bincount(self.truth, minlength=self.n_classes).min()
         if not n_teams:
             return _NO_TERMS
@@ -144,7 +144,7 @@ class ClassLoss(Loss):
         teams = classes * n_teams + np.arange(len(classes)) % n_teams
         team_means = np.bincount(teams, self.values[by_class]) / np.bincount(teams)
         class_means = np.bincount(self.truth, self.values) / np.bincount(self.truth)
-        return _one_deal(team_means)._replace(mean=float(class_means.mean()))
+        return _one_partition(team_means)._replace(mean=float(class_means.mean()))
 
     def linearised(self, masses: PerRow | None) -> Linearised | None:
         return _mean_of_strata(self.values, self.truth, self.n_classes, masses)
@@ -174,7 +174,7 @@ class PairLoss(Loss):
     def take(self, rows: Positions) -> Self:
         return replace(self, scores=self.scores[:, rows], is_positive=self.is_positive[rows])
 
-    def terms(self, n_deals: int, rng: np.random.Generator) -> Terms:
+    def terms(self, n_partitions: int, rng: np.random.Generator) -> Terms:
         """Each row of the smaller side meets a team of its own from the larger side."""
         few = self.scores[:, self.is_positive]
         many = self.scores[:, ~self.is_positive]
@@ -186,21 +186,23 @@ class PairLoss(Loss):
 
         n_many = many.shape[1]
         team_size = n_many // n_teams
-        n_deals = min(n_deals, n_many, max(_MOST_COMPARISONS // n_many, _FEWEST_DEALS))
-        # A deal reads the larger side around a circle, from a start of its own.
+        n_partitions = min(
+            n_partitions, n_many, max(_MOST_COMPARISONS // n_many, _FEWEST_PARTITIONS)
+        )
+        # A partition reads the larger side around a circle, from a start of its own.
         circle = np.tile(many[:, rng.permutation(n_many)], 2)
-        starts = rng.choice(n_many, n_deals, replace=False)
-        dealt = sliding_window_view(circle, team_size * n_teams, axis=1)[:, starts]
-        teams = dealt.reshape(len(few), n_deals, team_size, n_teams)
+        starts = rng.choice(n_many, n_partitions, replace=False)
+        divided = sliding_window_view(circle, team_size * n_teams, axis=1)[:, starts]
+        teams = divided.reshape(len(few), n_partitions, team_size, n_teams)
         opponents = few[:, None, None, :]
         half_points = np.add(teams > opponents, teams >= opponents, dtype=np.int8)
         half_losses = half_points.sum(axis=(0, 2))
 
         n_values = 2 * len(few) * team_size + 1
-        deal_starts = n_values * np.arange(n_deals)[:, None]
-        cells = half_losses + deal_starts
-        n_by_cell = np.bincount(cells.ravel(), minlength=n_deals * n_values)
-        counts = n_by_cell.reshape(n_deals, -1)
+        partition_starts = n_values * np.arange(n_partitions)[:, None]
+        cells = half_losses + partition_starts
+        n_by_cell = np.bincount(cells.ravel(), minlength=n_partitions * n_values)
+        counts = n_by_cell.reshape(n_partitions, -1)
         sides = zip(np.sort(few), many, strict=True)  # sorted keys are found much faster
         by_model = [_share_above(*each).mean() for each in sides]
         return Terms(np.linspace(0, 1, n_values), counts, float(np.mean(by_model)))
@@ -227,7 +229,7 @@ class PairLoss(Loss):
         return replace(self, scores=scores, is_difference=True)
 
 
-def _one_deal(values: Array) -> Terms:
+def _one_partition(values: Array) -> Terms:
     if not len(values):
         return _NO_TERMS
     return Terms(values, np.ones((1, len(values))), float(values.mean()))
@@ -288,8 +290,8 @@ def _bets(draws: list[Terms], guesses: Array) -> Bets:
         base_leverage = math.sqrt(2 * _LOG_WINNINGS / max(size, 1))
         leverages = base_leverage / spreads
         stakes = np.minimum(leverages / (1 + leverages * means), _HIGHEST_STAKE)
-        by_deal = terms.counts @ np.log1p(-np.outer(terms.values, stakes))
-        log_gains = np.logaddexp.reduce(by_deal) - math.log(len(by_deal))
+        by_partition = terms.counts @ np.log1p(-np.outer(terms.values, stakes))
+        log_gains = np.logaddexp.reduce(by_partition) - math.log(len(by_partition))
         for stake, log_gain in zip(stakes.tolist(), log_gains.tolist(), strict=True):
             bets.append([weight, size, stake, log_gain])
     return bets

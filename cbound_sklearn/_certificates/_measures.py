@@ -26,7 +26,7 @@ class Measures:
     # [rows, mean probability, observed share] for bands of about equal size. The probability is
     # that of the second of two classes, and otherwise that of the likeliest class.
     calibration: list[list[float]]
-    # For two classes, the largest gap between the distributions of their scores.
+    # For two classes, the largest distance between the distributions of their scores.
     ks: float | None = None
     # The mean squared error of the probabilities. It is summed over the classes and halved, which
     # for two is that of either.

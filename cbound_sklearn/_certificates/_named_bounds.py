@@ -13,7 +13,7 @@ from .. import bounds
 from .._linear._layout import Layout
 from .._linear._matrices import losses, targets
 from .._linear._rows import Rows
-from .._linear._statistics import gap_sums, label_gaps, statistics_from_sums
+from .._linear._statistics import moment_sums, statistics_from_sums, votes_for_label
 from .._utils._arrays import Coef, PerRow, Positions, Scores
 from .._utils._saving import saved_as
 from ..bounds._later_bounds import from_tail_means, margin_bound, tail_means
@@ -261,7 +261,7 @@ class MomentBound(NamedBound[MomentEvidence]):
         self.name, self.title = self.function.__name__, f"the PAC-Bayes {self.title}"
 
     def measure(self, bound_rows: BoundRows) -> MomentEvidence:
-        sums = gap_sums(bound_rows.vote, bound_rows.rows.labels, bound_rows.shares)
+        sums = moment_sums(bound_rows.vote, bound_rows.rows.labels, bound_rows.shares)
         statistics = bound_rows.out_of_bag or statistics_from_sums(
             sums, bound_rows.n_samples, bound_rows.layout.n_classes
         )
@@ -318,8 +318,8 @@ class HigherOrder(NamedBound[TailEvidence]):
     title = "the PAC-Bayes bound for committees of voters"
 
     def measure(self, bound_rows: BoundRows) -> TailEvidence:
-        gaps = label_gaps(bound_rows.vote, bound_rows.rows.labels)
-        wrong = np.clip(1 - 1 / bound_rows.layout.n_classes - gaps, 0, 1)
+        label_votes = votes_for_label(bound_rows.vote, bound_rows.rows.labels)
+        wrong = np.clip(1 - 1 / bound_rows.layout.n_classes - label_votes, 0, 1)
         means = tail_means(wrong, bound_rows.shares).tolist()
         return TailEvidence(*bound_rows.basics, means, bound_rows.kl)
 
@@ -340,7 +340,7 @@ class MarginGrid:
     thresholds: list[float]
     kl: list[float]
     losses: list[list[float]]
-    # Charged only where the pilot vote is right.
+    # Counted only where the pilot vote is right.
     residual_losses: list[list[float]]
 
 

@@ -110,7 +110,7 @@ def rates_at(
 
 
 def list_thresholds(scores: PerRow, is_hit: PerRow, *, are_chances: bool) -> Array:
-    """Follow the prior rows' scores, and fill the gaps that a model leaves on rows it knows."""
+    """Follow the prior rows' scores, and fill the ranges that a model leaves on rows it knows."""
     is_finite = np.isfinite(scores)
     scores = scores[is_finite]
     is_hit = is_hit[is_finite]

@@ -50,14 +50,15 @@ def bin_values(
 ) -> None:
     """Bin `values` (n_rows, len(features)) into `codes`, from the row `start` on.
 
-    `about` has each feature's number of thresholds, its middle bin, and 1 if gaps have their own.
+    `about` has each feature's number of thresholds, its middle bin, and 1 if missing values have
+    their own.
     """
     for first in range(0, len(values), _TILE):
         for j in range(len(features)):
             feature = np.uintp(features[j])
             n_thresholds = about[feature, 0]
             middle = about[feature, 1]
-            has_gaps = about[feature, 2]
+            has_missing = about[feature, 2]
             line = features[j] * (table.shape[1] // LANES)
             for i in range(np.uintp(first), np.uintp(min(first + _TILE, len(values)))):
                 value = -values[i, j]
@@ -67,7 +68,11 @@ def bin_values(
                         run += _ONES[np.uintp(bits_above(load(table, line + more), value))]
                 bits = bits_above(load(table, line + _COARSE_RUNS + run), value)
                 below = run * LANES + _ONES[np.uintp(bits)]
-                code = below + (has_gaps & (below > middle)) + (middle + has_gaps) * np.isnan(value)
+                code = (
+                    below
+                    + (has_missing & (below > middle))
+                    + (middle + has_missing) * np.isnan(value)
+                )
                 codes[feature, np.uintp(start) + i] = code
 
 
@@ -174,31 +179,32 @@ def count_pairs(
 
 
 @kernel
-def charge(
+def one_sided_loss(
     scores: StridedDoubles2,
     labels: Indices,
     weights: Doubles,
     targets: Doubles2,
-    pulls: OutDoubles2,
+    descent: OutDoubles2,
     sums: OutDoubles2,
 ) -> None:
-    """Fill `pulls` with each score's weighted shortfall from the line of `targets` for its label.
+    """Fill `descent` with minus half the gradient: each score's weighted shortfall from its target.
 
-    Add to `sums` (2, n_scores) each score's loss, and the weight of the rows that it charges.
+    Add to `sums` (2, n_scores) each score's loss, and the weight of its active rows, which fall
+    short.
     """
     for i in range(len(scores)):
         label = labels[i]
         weight = weights[i]
         for k in range(scores.shape[1]):
             error = targets[label, k] - scores[i, k]
-            charged = weight * (error * targets[label, k] > 0)
-            pulls[i, k] = charged * error
-            sums[0, k] += charged * error * error
-            sums[1, k] += charged
+            active = weight * (error * targets[label, k] > 0)
+            descent[i, k] = active * error
+            sums[0, k] += active * error * error
+            sums[1, k] += active
 
 
 @kernel
-def charge_bins(
+def one_sided_loss_by_bin(
     codes: Bytes2,
     first: int,
     starts: Indices,
@@ -208,9 +214,9 @@ def charge_bins(
     targets: OutSingles2,
     sums: OutSingles2,
 ) -> None:
-    """Look up a run of scores for the rows from `first` on, charge them, and sum the pulls by bin.
+    """Look up a run of scores for the rows from `first` on, and sum their descent by bin.
 
-    `sums` has a line for each bin, and then the two of `charge`.
+    `sums` has a line for each bin, and then the two of `one_sided_loss`.
     """
     for i in range(len(labels)):
         row = np.uintp(first + i)
@@ -222,8 +228,8 @@ def charge_bins(
             errors, other = other, errors - load(table, starts[j] + codes[j, row])
         errors = errors + other
         if bits_above(errors * target, 0.0):
-            charged = is_positive(errors * target) * weights[i]
+            active = is_positive(errors * target) * weights[i]
             for j in range(len(codes)):
-                add(sums, starts[j] + codes[j, row], charged * errors)
-            add(sums, len(table), charged * errors * errors)
-            add(sums, len(table) + 1, charged)
+                add(sums, starts[j] + codes[j, row], active * errors)
+            add(sums, len(table), active * errors * errors)
+            add(sums, len(table) + 1, active)

@@ -27,16 +27,16 @@ LOCAL = "local"
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-# A level such as 4E501 is a code. As a number it would be infinite, and equal to any other such.
+# A category such as 4E501 is a code. As a number it would be infinite, and equal to any other such.
 _HUGE = re.compile(r"[\d.][eE][+-]?\d{3}")
 # The spellings that databases write, and so the only ones that a query reads.
 SPACES = " \t\n\r\xa0"
 NUMERAL = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,4})?"
 ISO_CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
 ISO_ZONE = " ?(Z|[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
-# Beside numbers or dates these are gaps too. Among names they are names.
+# Beside numbers or dates these are missing values too. Among names they are names.
 NO_VALUE = "none,unknown,missing,not available,not applicable,0000-00-00,0000-00-00 00:00:00"
-_GAP_MARK = re.compile(
+_MISSING_MARK = re.compile(
     r"[\s?.*_\-–—]*|None|(?i:n/?a|n\.a\.|nan|nat|null|<na>|\\n|#n/a|#[a-z/0]+[!?])"
 )
 
@@ -50,7 +50,7 @@ class Reading(NamedTuple):
 
 
 def saveable(value: Any) -> Any:
-    """Return a level or a label that any serialiser can keep."""
+    """Return a category or a label that any serialiser can keep."""
     return value if type(value) in (str, bool, int, float) else str(value)
 
 
@@ -60,13 +60,13 @@ def is_missing(value: object) -> bool:
     return isinstance(value, Real | Decimal | np.datetime64) and bool(value != value)
 
 
-def marks_a_gap(value: object) -> bool:
+def marks_missing(value: object) -> bool:
     """Say whether it is text that files use for a missing value."""
-    return isinstance(value, str) and bool(_GAP_MARK.fullmatch(value.strip()))
+    return isinstance(value, str) and bool(_MISSING_MARK.fullmatch(value.strip()))
 
 
 def holds_no_value(value: object) -> bool:
-    return marks_a_gap(value) or str(value).strip().lower() in NO_VALUE.split(",")
+    return marks_missing(value) or str(value).strip().lower() in NO_VALUE.split(",")
 
 
 def is_truth(value: object) -> bool:
@@ -118,7 +118,7 @@ def _read_text(text: str) -> Reading | None:
             return read_cell(datetime.datetime.fromisoformat(text))
         if text.lower() in _TRUTHS:
             return Reading(NUMBER, _TRUTHS[text.lower()])
-        # Python alone reads 1_0 as ten, and NaN is a gap.
+        # Python alone reads 1_0 as ten, and NaN is a missing value.
         if "_" not in text and (number := float(text)) == number:
             return Reading(NUMBER, number)
     return None
@@ -141,7 +141,7 @@ def exact_integer(value: Any) -> int | None:
 
 
 def meaning(value: Any) -> Any:
-    """Return what is left of a level when its type, case and spacing are forgotten."""
+    """Return what is left of a category when its type, case and spacing are forgotten."""
     if isinstance(value, int):
         return value
     if isinstance(value, str) and value.strip().isdecimal() and len(value) < 100:

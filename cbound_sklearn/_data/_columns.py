@@ -20,7 +20,7 @@ from ._frames import (
     read_once,
 )
 
-CATEGORY = "categories"
+CATEGORICAL = "categories"
 RANK = "ordered categories"
 # Text and objects, whose type says nothing of what they hold.
 LOOSE = "text"
@@ -68,7 +68,7 @@ class Column:
                         name=self.name,
                         kind=self.kind,
                         codes=codes.take(rows),
-                        levels=values,
+                        categories=values,
                         order=self.order,
                         cells=lambda: self._cells(rows),
                     )
@@ -107,14 +107,14 @@ class Column:
         if dtype.is_numeric() or dtype.is_boolean():
             return NUMBER
         if isinstance(dtype, nw.Categorical):
-            return RANK if self._has_ordered_levels() else CATEGORY
+            return RANK if self._has_ordered_categories() else CATEGORICAL
         if isinstance(dtype, nw.Enum):
             return RANK
         if isinstance(dtype, nw.Datetime | nw.Date):
             return TIME
         return DURATION if isinstance(dtype, nw.Duration) else LOOSE
 
-    def _has_ordered_levels(self) -> bool:
+    def _has_ordered_categories(self) -> bool:
         """Make up for two wrong answers from narwhals."""
         if self.data.implementation.is_polars():  # before 1.32, order of appearance would count
             return False
@@ -137,14 +137,14 @@ class Column:
         return UTC if name in ("UTC", "Etc/UTC", "+00:00") else LOCAL
 
     def order(self) -> list[Any]:
-        """Return the declared levels of an ordered categorical column."""
+        """Return the declared categories of an ordered categorical column."""
         is_enum = isinstance(self.dtype, nw.Enum)
         return _plain(
             list(self.dtype.categories if is_enum else self.data.cat.get_categories().to_list())
         )
 
     def numbers(self) -> Array:
-        """Return floats with NaN for gaps. Times and durations are in seconds."""
+        """Return floats with NaN for missing values. Times and durations are in seconds."""
         data = self.data
         if not self._is_array:
             if self.dtype.is_decimal():  # the direct cast does not round to the nearest float
@@ -207,7 +207,7 @@ class Column:
 
 
 class _Coded(Column):
-    """Positions in a list of levels, with -1 for a gap. The frame library is asked for no more."""
+    """Positions in a list of categories, or -1 if missing. The frame library gives no more."""
 
     dtype = None
     _is_array = False
@@ -217,14 +217,14 @@ class _Coded(Column):
         name: str,
         kind: str,
         codes: PerRow,
-        levels: list[Any],
+        categories: list[Any],
         order: Callable[[], list[Any]],
         cells: Callable[[], Any],
     ) -> None:
         self.name = name
         self.kind = kind
         self._codes = codes
-        self._levels = levels
+        self._categories = categories
         self._order = order
         self._fetch = cells
 
@@ -239,19 +239,19 @@ class _Coded(Column):
         return self._order()
 
     def _factorize(self) -> tuple[Array, list[Any]]:
-        """List the levels that occur, in the order in which they first do."""
+        """List the categories that occur, in the order in which they first do."""
         codes = self._codes
         n_rows = len(self._codes)
-        n_levels = len(self._levels)
+        n_categories = len(self._categories)
         used = [code for code in dict.fromkeys(codes[:100].tolist()) if code >= 0]
-        if n_rows > 100 and len(used) < n_levels:
-            firsts = np.full(n_levels + 1, n_rows)
+        if n_rows > 100 and len(used) < n_categories:
+            firsts = np.full(n_categories + 1, n_rows)
             np.minimum.at(firsts, codes, np.arange(n_rows))
             n_used = np.count_nonzero(firsts[:-1] < n_rows)
             used = np.argsort(firsts[:-1])[:n_used].tolist()
-        renumbered = np.full(n_levels + 1, -1, np.int32)
+        renumbered = np.full(n_categories + 1, -1, np.int32)
         renumbered.put(used, range(len(used)))
-        return renumbered.take(codes), [self._levels[code] for code in used]
+        return renumbered.take(codes), [self._categories[code] for code in used]
 
 
 def unboxed(cells: Table) -> Array | None:
@@ -323,14 +323,14 @@ def _from_pandas(name: str, series: Any) -> Column:
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return Column(name, series.values)
     if dtype.name == "category" and len(dtype.categories) <= max(len(series), 300):
-        kind = RANK if dtype.ordered else CATEGORY
-        levels = dtype.categories.tolist()
+        kind = RANK if dtype.ordered else CATEGORICAL
+        categories = dtype.categories.tolist()
         return _Coded(
             name=name,
             kind=kind,
             codes=series.array.codes,
-            levels=levels,
-            order=lambda: _plain(levels),
+            categories=categories,
+            order=lambda: _plain(categories),
             cells=wrapped,
         )
     if dtype.name in ("object", "str", "string") and len(series) <= _FEW_ROWS:

@@ -1,4 +1,4 @@
-"""How one column is read, once that is settled: as an ordered number, or as a level.
+"""How one column is read, once that is settled: as an ordered number, or as a category.
 
 A cell is read in the same way whatever the other rows hold, or it is refused.
 """
@@ -31,7 +31,7 @@ from ._cells import (
     exact_integer,
     holds_no_value,
     last_moment,
-    marks_a_gap,
+    marks_missing,
     meaning,
     parse,
     read_cell,
@@ -50,23 +50,23 @@ AS_NAMES = "If its values are only names, give it a categorical type and fit"
 @dataclass(frozen=True)
 class Field:
     kind: str = NUMBER
-    # Those of a category that are listed, or all those of an ordered one.
-    levels: list[Any] | None = None
-    # The share of new rows that should have no listed level. If None, each has one spelling.
+    # Those that are listed, or all of them if they have an order.
+    categories: list[Any] | None = None
+    # The share of new rows that should have no listed category. If None, each has one spelling.
     unlisted: float | None = None
     # Subtracted first from integers that are too large for a float.
     origin: int = 0
     zone: str = ""
-    # It came as text or objects, so it may hold marks for gaps.
+    # It came as text or objects, so it may hold marks for missing values.
     is_loose: bool = False
     # How such numbers and dates are written. If None, as Python writes them.
     notation: Notation | None = None
-    # The level that each other spelling in the prior rows stands for.
+    # The category that each other spelling in the prior rows stands for.
     aliases: dict[str, str] | None = None
     # The time zone in which to print its times: a name, or an offset such as +0900.
     zone_name: str = ""
-    # Cells that are no such numbers or dates count as gaps, and are not refused.
-    strays_are_gaps: bool = False
+    # Cells that are no such numbers or dates count as missing values, and are not refused.
+    strays_are_missing: bool = False
 
     @property
     def is_plain(self) -> bool:
@@ -114,12 +114,12 @@ class Field:
         return datetime.fromisoformat(f"{moment}Z").astimezone(zone).isoformat()
 
     def numbers(self, column: Column) -> Array:
-        """Return floats, with NaN for gaps."""
+        """Return floats, with NaN for missing values."""
         if self.kind == EMPTY:
             return np.full(len(column), np.nan)
         if self.kind == RANK:
             ranks = self.positions(column)
-            return np.where(ranks < len(self.levels or ()), ranks, np.nan)
+            return np.where(ranks < len(self.categories or ()), ranks, np.nan)
 
         numbers = column.typed_numbers()
         if numbers is None:
@@ -215,7 +215,7 @@ class Field:
                 numbers[code] = self.number_of(reading)
             elif not (self.is_loose and holds_no_value(value)):
                 odd.append(value)
-        if odd and self.strays_are_gaps and not any(map(self._is_in_another_notation, odd)):
+        if odd and self.strays_are_missing and not any(map(self._is_in_another_notation, odd)):
             cause = f"holds {quoted(odd)}, which count as missing, as they did in fit"
             notify(Note(column.name, cause, "Convert them, and fit again"))
         elif odd:
@@ -230,13 +230,13 @@ class Field:
 
     @cached_property
     def _by_value(self) -> dict[Any, int]:
-        found = {level: position for position, level in enumerate(self.levels or ())}
-        return found | {alias: found[level] for alias, level in (self.aliases or {}).items()}
+        found = {category: position for position, category in enumerate(self.categories or ())}
+        return found | {alias: found[category] for alias, category in (self.aliases or {}).items()}
 
     @cached_property
     def _by_meaning(self) -> dict[Any, int]:
-        """Leave out a meaning that two levels share: it would be a guess."""
-        meanings = [meaning(level) for level in self.levels or ()]
+        """Leave out a meaning that two categories share: it would be a guess."""
+        meanings = [meaning(category) for category in self.categories or ()]
         counts = Counter(meanings)
         return {each: position for position, each in enumerate(meanings) if counts[each] == 1}
 
@@ -245,33 +245,35 @@ class Field:
         return list(self._by_value)
 
     def only(self, is_kept: Array) -> Self:
-        """Forget the other levels, and their spellings."""
+        """Forget the other categories, and their spellings."""
         if is_kept.all():
             return self
-        levels = list(compress(self.levels or (), is_kept))
+        categories = list(compress(self.categories or (), is_kept))
         pairs = (self.aliases or {}).items()
-        aliases = {alias: level for alias, level in pairs if is_kept[self._by_value[level]]}
-        return replace(self, levels=levels, aliases=aliases or None)
+        aliases = {
+            alias: category for alias, category in pairs if is_kept[self._by_value[category]]
+        }
+        return replace(self, categories=categories, aliases=aliases or None)
 
     def position(self, value: Any, *, as_given: bool = False) -> int:
-        """Return a cell's index in `levels`; one past them for a gap, two past if it is unknown.
+        """Return a cell's index in `categories`; one past them if missing, two past if unknown.
 
-        With `as_given`, a level that is spelled in another way is unknown.
+        With `as_given`, a category that is spelled in another way is unknown.
         """
-        gap = len(self.levels or ())
+        n_listed = len(self.categories or ())
         found = self._by_value.get(saveable(value))
         if found is not None:
             return found
         if as_given or self.unlisted is None:
-            return gap + 1
+            return n_listed + 1
         if isinstance(value, str) and value.strip() in self._by_value:
             return self._by_value[value.strip()]
-        if marks_a_gap(value):
-            return gap
-        return self._by_meaning.get(meaning(value), gap + 1) if gap else 1
+        if marks_missing(value):
+            return n_listed
+        return self._by_meaning.get(meaning(value), n_listed + 1) if n_listed else 1
 
     def positions(self, column: Column) -> Array:
         codes, values = column.distinct
         listed = self._by_value if set(map(type, values)) <= {str, int} else {}
         found = [listed[value] if value in listed else self.position(value) for value in values]
-        return np.array([*found, len(self.levels or ())]).take(codes)
+        return np.array([*found, len(self.categories or ())]).take(codes)

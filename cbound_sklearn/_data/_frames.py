@@ -20,10 +20,10 @@ from ._notes import quoted
 
 # Time and memory grow with the classes, and a y with more is nearly always a column of IDs.
 MOST_CLASSES = 1000
-# A feature's bins, with one for gaps and one for other values, are numbered in a byte.
+# A feature's bins, with one for missing values and one for other values, are numbered in a byte.
 MOST_BINS = 254
 # Of one column. Past the number of bins, they share those.
-MOST_LEVELS = 100_000
+MOST_CATEGORIES = 100_000
 MOST_COLUMNS = 20_000_000
 
 
@@ -162,7 +162,7 @@ def stack_rows(parts: Sequence[Table]) -> Table:
     if is_frame(parts[0]):
         frames = [as_frame(part) for part in parts]
         whole = nw.concat(frames)
-        # Concatenation drops a categorical type whose levels differ between the parts.
+        # Concatenation drops a categorical type whose categories differ between the parts.
         lost = [
             whole.get_column(name).cast(nw.Categorical)
             for name, dtype in frames[0].schema.items()

@@ -27,7 +27,7 @@ from ._cells import (
     parse,
     saveable,
 )
-from ._columns import CATEGORY, LOOSE, RANK, Column
+from ._columns import CATEGORICAL, LOOSE, RANK, Column
 from ._field import AS_NAMES, EMPTY, Field
 from ._notes import Note, notify, quoted
 
@@ -60,12 +60,14 @@ _IN_PARTS = re.compile(
 )
 
 
-def infer_field(column: Column, weights: PerRow | None, max_levels: int, *, marked: bool) -> Field:
+def infer_field(
+    column: Column, weights: PerRow | None, max_categories: int, *, marked: bool
+) -> Field:
     """A `marked` column is categorical whatever its type."""
     if column.is_ordered and not marked:
         return _ordered_field(column, declared_field(column), column.numbers())
     if column.kind == RANK and not marked:
-        return Field(RANK, [saveable(level) for level in column.order()], unlisted=0.0)
+        return Field(RANK, [saveable(category) for category in column.order()], unlisted=0.0)
     is_loose = column.kind == LOOSE and not marked
     numbers = column.boxed_numbers if is_loose else None
     if numbers is not None:
@@ -75,7 +77,7 @@ def infer_field(column: Column, weights: PerRow | None, max_levels: int, *, mark
     field = _written_field(column) if is_loose else None
     if field:
         return _ordered_field(column, field, field.numbers(column))
-    field = frequent_levels(column, weights, max_levels, fold=is_loose)
+    field = frequent_categories(column, weights, max_categories, fold=is_loose)
     counts = _counts(column)
     n_values = len(counts)
     n_rows = counts.sum()
@@ -166,7 +168,8 @@ def _written_field(column: Column) -> Field | None:
     read = {value: each for value, each in readings.items() if each and each.kind == kind}
     odd = [value for value in values if value not in read]
     if not (has_many or (kind == TIME and read)):
-        # Only a mark for a gap, a unit or the like explains why so few numbers came as text.
+        # Only a mark for a missing value, a unit or the like explains why so few numbers came as
+        # text.
         is_explained = example or len(values) < len(counts) or all(map(cells.is_truth, texts))
         if odd or (kind == NUMBER and not is_explained):
             return None
@@ -296,10 +299,10 @@ def _settled(name: str, ways: list[str], parsed: list[tuple[Any, Parsed]], unit:
     )
 
 
-def frequent_levels(
+def frequent_categories(
     column: Column, weights: PerRow | None, limit: int, *, trim: bool = True, fold: bool = False
 ) -> Field:
-    """List the heaviest levels in order of value.
+    """List the heaviest categories in order of value.
 
     To `trim` is to ignore the spaces around text, and to `fold` its case too.
     """
@@ -308,16 +311,16 @@ def frequent_levels(
     spellings: defaultdict[Any, defaultdict[Any, float]] = defaultdict(partial(defaultdict, float))
     counts: defaultdict[Any, int] = defaultdict(int)
     for value, mass, count in zip(values, masses.tolist(), _counts(column).tolist(), strict=True):
-        level = saveable(value.strip(SPACES) if trim and isinstance(value, str) else value)
-        key = level
+        category = saveable(value.strip(SPACES) if trim and isinstance(value, str) else value)
+        key = category
         # Single letters are often codes in which case matters.
-        if fold and isinstance(level, str):
-            if len(level.strip()) > 1:
-                key = (bare(level),)
+        if fold and isinstance(category, str):
+            if len(category.strip()) > 1:
+                key = (bare(category),)
             else:
-                key = level.strip()
+                key = category.strip()
         if key != "" or not trim:
-            spellings[key][level] += mass
+            spellings[key][category] += mass
             counts[key] += count
 
     def by_value(value: Any) -> tuple[bool, Any]:
@@ -334,8 +337,8 @@ def frequent_levels(
     ranked = sorted(names, key=lambda key: by_mass(sum(spellings[key].values()), names[key]))
     listed = ranked[:limit]
     aliases = {each: names[key] for key in listed for each in spellings[key] if each != names[key]}
-    # A level that was seen once stands for those not yet seen (Good and Turing).
+    # A category that was seen once stands for those not yet seen (Good and Turing).
     n_recurring = sum(counts[key] for key in listed if counts[key] > 1)
     unlisted = 1 - n_recurring / (sum(counts.values()) or 1)
-    levels = sorted(map(names.__getitem__, listed), key=by_value)
-    return Field(CATEGORY, levels, unlisted, aliases=aliases or None)
+    categories = sorted(map(names.__getitem__, listed), key=by_value)
+    return Field(CATEGORICAL, categories, unlisted, aliases=aliases or None)

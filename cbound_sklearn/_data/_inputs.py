@@ -13,7 +13,7 @@ from sklearn.utils import check_array, column_or_1d
 
 from .._utils._arrays import Array, PerClass, PerRow, Positions, Table
 from .._utils._checks import require
-from ._cells import bare, holds_no_value, is_missing, marks_a_gap, parse, saveable
+from ._cells import bare, holds_no_value, is_missing, marks_missing, parse, saveable
 from ._columns import Column, get_columns
 from ._frames import (
     MOST_CLASSES,
@@ -51,7 +51,7 @@ def require_classes(classes: PerClass) -> None:
 
 
 def find_event(labels: list[Any], pos_label: Any, setting: str | None) -> int:
-    """Return the position of the class that scales, targets, reasons and gaps are about.
+    """Return the position of the class that scales, targets, reasons and fairness gaps are about.
 
     Of two numbers it is by default the greater, but "good" sorts after "bad". So text needs a
     `pos_label` wherever the result would not say which class it took. `setting` shows the call.
@@ -114,14 +114,16 @@ def _is_heading(X: Table, columns: list[Column], is_labelled: Array) -> bool:
     if 2 * sum(map(eq, map(str, cells), map(str, column_labels(X) or ()))) > len(cells):
         return True
     is_blank = [is_missing(cell) or holds_no_value(cell) for cell in cells]
-    # Columns that have no unit get a dash or nothing. With one cell, that may be a mere gap.
+    # Columns that have no unit get a dash or nothing. With one cell, that may be a mere missing
+    # value.
     if len(cells) > 1 and all(is_blank) and is_labelled.sum() == 1:
         return True
     ordered = [j for j, each in enumerate(columns) if all(parse(v).readings for v in each.data[1:])]
     filled = [j for j in ordered if not is_blank[j]]
     if any(parse(cells[j]).readings for j in filled) or not (filled or is_labelled[0]):
         return False
-    # Among nothing but levels, only the first row is suspected, if it shares none with any other.
+    # Among nothing but categories, only the first row is suspected, if it shares none with any
+    # other.
     for column in get_columns(X, filled[:1] or None):
         codes, values = column.distinct
         is_alone = np.array_equal(codes == codes[is_labelled.argmax()], is_labelled)
@@ -141,8 +143,8 @@ def encode_labels(y: PerRow, classes: PerClass, what: str = "y") -> PerRow:
     else:
         found, values = Column(what, y).distinct
         index = {label: code for code, label in enumerate(classes.tolist())}
-        gaps = [None] if (found < 0).any() else []
-        unknown = [value for value in values if value not in index] + gaps
+        missing = [None] if (found < 0).any() else []
+        unknown = [value for value in values if value not in index] + missing
         codes = np.array([*(index.get(value, -1) for value in values), -1], dtype=dtype)[found]
     if unknown:
         raise ValueError(
@@ -223,7 +225,8 @@ def as_vector(values: Any) -> Array:
     if np.ma.is_masked(values):
         return np.array(values.tolist(), dtype=object)  # with None for each masked cell
     series = nw.from_native(values, series_only=True, pass_through=True)
-    # Arrow's own conversion fills the gaps of a dictionary column with one of its levels.
+    # Arrow's own conversion fills the missing values of a dictionary column with one of its
+    # categories.
     if isinstance(series, nw.Series) and series.dtype == nw.Categorical and series.null_count():
         return np.array(series.to_list(), dtype=object)
     return np.asarray(values)
@@ -244,10 +247,10 @@ def check_target(y: Any, n_rows: int) -> Array:
     _require_length("y", y, n_rows)
     if y.dtype == object:
         distinct = set(y)
-        gaps = any(map(is_missing, distinct))
+        has_missing = any(map(is_missing, distinct))
     else:
-        gaps = y.dtype.kind == "f" and not np.isfinite(y).all()
-    if gaps:
+        has_missing = y.dtype.kind == "f" and not np.isfinite(y).all()
+    if has_missing:
         row = next(i for i, it in enumerate(y) if is_missing(it) or it in (np.inf, -np.inf))
         raise ValueError(
             f"Input y contains NaN, infinity or missing labels, first in row {row}: drop or label "
@@ -280,7 +283,7 @@ def check_partial_target(y: Any, n_rows: int, classes: PerClass) -> tuple[Array,
         y = column_or_1d(y)
     _require_length("y", y, n_rows)
     codes, values = Column("y", y).distinct
-    is_blank = [marks_a_gap(each) and each not in classes.tolist() for each in values]
+    is_blank = [marks_missing(each) and each not in classes.tolist() for each in values]
     known = np.flatnonzero(~np.array([*is_blank, True])[codes])
     return known, check_target(y[known], len(known)) if len(known) else classes[:0]
 

@@ -11,7 +11,7 @@ from .._utils._saving import saved_as
 from ._cells import (
     NUMBER,
 )
-from ._columns import CATEGORY, as_float_matrix, get_columns, number_types
+from ._columns import CATEGORICAL, as_float_matrix, get_columns, number_types
 from ._field import Field
 from ._frames import (
     column_labels,
@@ -44,7 +44,7 @@ class Schema:
 
     @classmethod
     def fit(
-        cls, X: Table, weights: PerRow | None, max_levels: int, marked: Array | None = None
+        cls, X: Table, weights: PerRow | None, max_categories: int, marked: Array | None = None
     ) -> Self:
         """Columns that are `marked` are categorical whatever their type."""
         if marked is None:
@@ -53,7 +53,7 @@ class Schema:
             raise ValueError("Categorical features need a dense array or a frame; X is sparse.")
         inspected = np.flatnonzero(marked | _may_need_care(as_float_matrix(X)))
         fields = {
-            int(j): infer_field(column, weights, max_levels, marked=marked[j])
+            int(j): infer_field(column, weights, max_categories, marked=marked[j])
             for j, column in zip(inspected, get_columns(X, inspected), strict=True)
         }
         unusual = {j: field for j, field in fields.items() if field != Field()}
@@ -84,7 +84,7 @@ class Schema:
 
     @cached_property
     def categorical(self) -> Array:
-        positions = [j for j, field in self.fields.items() if field.kind == CATEGORY]
+        positions = [j for j, field in self.fields.items() if field.kind == CATEGORICAL]
         return np.array(sorted(positions), dtype=np.intp)
 
     @cached_property

@@ -12,7 +12,7 @@ from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_serie
 from .._utils._arrays import Array, PerRow, Positions, Table
 from .._utils._saving import saved_as
 from ._cells import DURATION, NUMBER, TIME, holds_no_value, parse, read_cell
-from ._columns import CATEGORY, RANK, Column, column_at
+from ._columns import CATEGORICAL, RANK, Column, column_at
 from ._field import Field
 from ._frames import Frame, column_labels, column_names, find_columns, is_series
 from ._inference import infer_field
@@ -93,7 +93,7 @@ class Clock:
 
     def written(self, time: float) -> str:
         if self.field.kind == RANK:
-            return str((self.field.levels or [])[int(time)])
+            return str((self.field.categories or [])[int(time)])
         if self.ticks_a_day:
             return Field(TIME).written(time)
         if not self.n_digits:
@@ -117,18 +117,18 @@ def _is_round(count: float) -> bool:
 
 
 def _without_categories(column: Column) -> Column:
-    """The levels of a categorical column may be years or dates."""
-    if column.kind not in (CATEGORY, RANK):
+    """The categories of a categorical column may be years or dates."""
+    if column.kind not in (CATEGORICAL, RANK):
         return column
-    codes, levels = column.distinct
-    return Column(column.name, np.array([*levels, None], dtype=object)[codes])
+    codes, categories = column.distinct
+    return Column(column.name, np.array([*categories, None], dtype=object)[codes])
 
 
 def _written_field(column: Column) -> Field:
     """A few numerals, which the voters would take for names, are numbers here."""
     with gathering():  # the voters have their own say about the column
         field = infer_field(column, None, 1, marked=False)
-    if field.kind != CATEGORY:
+    if field.kind != CATEGORICAL:
         return field
     readings = [read_cell(value) for value in column.distinct[1] if not holds_no_value(value)]
     are_numbers = all(reading and reading.kind == NUMBER for reading in readings)
@@ -183,7 +183,7 @@ def calendar_of(column: Column) -> Clock | None:
     with gathering(), suppress(TypeError, ValueError):  # only the user's own steps understand it
         clock = Clock.infer(column) if _may_hold_dates(column) else None
         if clock is not None and clock.is_calendar:
-            return replace(clock, field=replace(clock.field, strays_are_gaps=True))
+            return replace(clock, field=replace(clock.field, strays_are_missing=True))
     return None
 
 

@@ -112,7 +112,7 @@ class CBoundMajorityVote(
           kernels. Classes that mask each other are set apart. `Trees` keep the weights that they
           got as they grew on the log loss.
         - "c_bound": the empirical C-bound, which is a least-squares problem.
-        - "one_sided": the same without a charge for margins above 1. Slower, often more accurate.
+        - "one_sided": the same without a loss for margins above 1. Slower, often more accurate.
         - "mincq": the margin's second moment with its first fixed at `mu`. Two classes.
         - "prior": nothing. The ensemble's own weights, or uniform ones, are kept.
         - "first_order", "lacasse1", "lacasse2", "germain1", "germain2", "tandem", "cctnd" or

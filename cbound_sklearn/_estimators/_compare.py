@@ -163,7 +163,7 @@ def _all_classes(models: Mapping[str, Any], data: Data) -> Array:
 
 
 def _shared_backtests(fits: list[WrappedFit]) -> Backtests:
-    """Differences need the same scored rows. A column is a category if any model says so."""
+    """Differences need the same scored rows. A column is categorical if any model says so."""
     around = Surroundings(
         is_time_series=any(fit.surroundings.is_time_series for fit in fits),
         categories=[setting for fit in fits for setting in fit.surroundings.categories],

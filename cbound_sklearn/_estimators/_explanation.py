@@ -117,13 +117,13 @@ class ExplanationMixin(BaseVote):
 
     @property
     def bins_(self) -> list[Array | list[Any]]:
-        """For each of `term_names_`, an array of its cuts or a list of its levels.
+        """For each of `term_names_`, an array of its cuts or a list of its categories.
 
-        A number x is in bin ``np.searchsorted(cuts, x)``, and a level in that of its position. Any
-        other level is in the last bin but one, and a missing value is in the last.
+        A number x is in bin ``np.searchsorted(cuts, x)``, and a category in that of its position.
+        Any other category is in the last bin but one, and a missing value is in the last.
         """
         tables = self._tables("bins_")
-        return list(map(tables.cuts_or_levels, range(tables.binning.schema.n_columns)))
+        return list(map(tables.cuts_or_categories, range(tables.binning.schema.n_columns)))
 
     @property
     def derived_columns_(self) -> list[Bunch]:

@@ -16,7 +16,7 @@ from .._data._profile import TableProfile
 from .._fit._base import BaseVote
 from .._fit._vote import FittedVote
 from .._linear._matrices import leads
-from .._linear._statistics import gap_sums, statistics_from_sums
+from .._linear._statistics import moment_sums, statistics_from_sums
 from .._utils._arrays import Array, Table
 from ..bounds._statistics import VoteStatistics
 
@@ -208,5 +208,5 @@ class PredictionMixin(BaseVote):
             n_rows = len(labels)
         else:
             n_rows = int(np.count_nonzero(weights))
-        sums = gap_sums(self._vote.calibrated(vote) if calibrated else vote, labels, weights)
+        sums = moment_sums(self._vote.calibrated(vote) if calibrated else vote, labels, weights)
         return statistics_from_sums(sums, n_rows, len(self._vote.classes))

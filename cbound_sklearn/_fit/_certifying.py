@@ -22,7 +22,7 @@ from .._certificates._rates import Units
 from .._certificates._record import Answers, Histogram, Record
 from .._certificates._samples import Counts, Sample
 from .._linear._matrices import as_logits, winners
-from .._linear._statistics import gap_sums, statistics_from_sums
+from .._linear._statistics import moment_sums, statistics_from_sums
 from .._utils._arrays import PerRow
 from .._utils._saving import saved_as
 from ._papers._price import pay_for_bound_rows
@@ -138,7 +138,7 @@ def measure(
     if count_columns is not None:
         record = count_columns(record, (labels, answers.predicted))
     if proof.unseen:
-        sums = gap_sums(vote.calibrated(bound_rows.vote), labels, bound_rows.shares)
+        sums = moment_sums(vote.calibrated(bound_rows.vote), labels, bound_rows.shares)
         statistics = statistics_from_sums(sums, bound_rows.n_samples, len(vote.classes))
         calibrated = MomentEvidence(*bound_rows.basics, statistics, 0.0)
     counts = Counts(record.confusion)

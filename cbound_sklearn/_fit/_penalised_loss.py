@@ -40,7 +40,7 @@ class PenalisedLoss:
         return self.problem.layout.select(self.pilot.columns)
 
     def minimise(self, rows: Rows, start: Coef) -> tuple[Solution, float | Array]:
-        """Return the solution, and the leverage of a row that it charges."""
+        """Return the solution, and the leverage of a row that has a loss."""
         penalty = self.pilot.penalty
         effort = self.problem.settings.effort
         if self.support is not None:
@@ -93,7 +93,7 @@ class PenalisedLoss:
         return solution, degrees / (rows.total + degrees * self.pilot.is_screened)
 
     def scores(self, rows: Rows, coef: Coef) -> Array:
-        """Return the scores that the loss is charged on. A sparse vote's are centred first."""
+        """Return the scores that the loss is taken of. A sparse vote's are centred first."""
         scores = rows.votes.product(coef)
         is_centred = self.support is not None and scores.shape[1] > 1
         return scores - scores.mean(axis=1, keepdims=True) if is_centred else scores

@@ -16,7 +16,7 @@ from .._data._frames import in_chunks
 from .._data._inputs import find_event
 from .._linear._layout import Layout, to_fixed_point
 from .._linear._matrices import FeatureMatrix, as_logits, losses, require_scores, winners
-from .._linear._statistics import agreement_gaps
+from .._linear._statistics import row_agreements
 from .._tables._card import MOST_QUESTIONS, Scale
 from .._tables._terms import Tables
 from .._utils._arrays import Array, Coef, PerClass, PerVoter, Scores, Table, require_memory
@@ -268,7 +268,7 @@ class FittedVote:
         if self.pilot_coef is not None:
             pilot = self.layout.centred(self.voters.scorer(self.pilot_coef)(X, n_jobs))
             n_changed = int(losses(vote, winners(pilot)).sum())
-        disagreement = kappa - float(agreement_gaps(vote).mean())
+        disagreement = kappa - float(row_agreements(vote).mean())
         return Unlabeled(len(vote), max(disagreement, 0.0), n_changed)
 
 

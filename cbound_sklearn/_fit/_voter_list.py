@@ -23,13 +23,13 @@ class Voter:
     conditions : list or None
         The questions that a stump or one of `Trees` asks; None for any other voter. Each has a
         ``column``, and is true above its ``cut`` or on one of its ``levels``. Its ``missing`` and
-        ``unlisted`` are the answers for a missing value and for a level that is not known.
+        ``unlisted`` are the answers for a missing value and for a category that is not known.
     columns : list of str or None
         The columns that it asks about, after any steps.
-    cut : number, date, duration, level or None
+    cut : number, date, duration, category or None
         The threshold of a voter that asks one question about an ordered column.
     levels : list or None
-        The levels that a voter with one question singles out.
+        The categories that a voter with one question singles out.
     """
 
     def __init__(self, vote: FittedVote, index: int) -> None:

@@ -61,7 +61,7 @@ from .._voters._routing import (
     weight_argument,
 )
 from .._voters._traces import traces
-from .._voters._training import allow_new_levels, fit_on_labels, seeded_clone
+from .._voters._training import allow_new_categories, fit_on_labels, seeded_clone
 from ._plan import HOLDOUT_SHARE, Sizes, count_bound_rows
 from ._rule import CertifiedRule, Rule
 from ._settings import check_size
@@ -349,7 +349,7 @@ class WrappedFit:
         estimator = seeded_clone(setup.estimator, setup.rng(VOTERS))
         _name_the_event(estimator, setup.pos_label)
         if is_twin:
-            allow_new_levels(estimator)
+            allow_new_categories(estimator)
         params = for_rows(self.params, data.rows_of_X(rows), data.X.shape[0])
         is_routed = get_config()["enable_metadata_routing"]
         if is_routed and "sample_weight" in params and needs_no_request(estimator):

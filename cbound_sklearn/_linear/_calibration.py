@@ -181,8 +181,8 @@ def fit_remix(
 
     value, chances = evaluate(remix)
     for _ in range(_MOST_STEPS):
-        residuals = chances * weights[:, None] - wanted
-        gradient = inputs.T @ residuals + _PRECISION * (remix - centre)
+        by_logit = chances * weights[:, None] - wanted
+        gradient = inputs.T @ by_logit + _PRECISION * (remix - centre)
         weighted_inputs = inputs[some] * np.sqrt(weights[some, None])
         hessian = stride * _curvature(weighted_inputs, chances[some])
         hessian[np.diag_indices_from(hessian)] += _PRECISION

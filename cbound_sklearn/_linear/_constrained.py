@@ -137,10 +137,10 @@ def solve_with_signs(
     coef = within_signs(start, signs)
     loss, descent = problem.measure(coef)
     for n_iter in range(1, effort.max_iter + 1):
-        is_pulled = signs * descent > 1e-10 * rows.total
-        if n_iter > 1 and not (is_pulled & (coef[:, 0] == 0)).any():
+        wants_to_move = signs * descent > 1e-10 * rows.total
+        if n_iter > 1 and not (wants_to_move & (coef[:, 0] == 0)).any():
             return Solution(coef, n_iter - 1)
-        free = (signs == 0) | (coef[:, 0] != 0) | is_pulled
+        free = (signs == 0) | (coef[:, 0] != 0) | wants_to_move
         for step in (problem.bold_step, problem.safe_step):
             trial = step(free, coef)
             value, slope = problem.measure(trial)

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from .._compiled._bin_kernels import charge
+from .._compiled._bin_kernels import one_sided_loss
 from .._utils._arrays import Array, Coef, PerRow, Positions, Scores, require_memory, row_chunks
 
 # Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
@@ -64,14 +64,14 @@ class VoteMatrix(ABC):
         return self.transposed_product(values if weights is None else values * weights[:, None])
 
     def one_sided_pass(self, coef: Coef, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
-        """Return the sums of `charged`, and the transposed product with its pulls."""
+        """Return the sums of `one_sided_descent`, and the transposed product with its descent."""
         sums = np.zeros((2, coef.shape[1]))
         descent = np.zeros_like(coef)
         for rows in row_chunks(self.n_rows, _SCORES_AT_ONCE // coef.shape[1]):
             block = self if rows == slice(0, self.n_rows) else self.take(rows)
-            pulls, own = charged(block.product(coef), labels[rows], weights[rows])
+            by_score, own = one_sided_descent(block.product(coef), labels[rows], weights[rows])
             sums = sums + own
-            descent = descent + block.transposed_product(pulls)
+            descent = descent + block.transposed_product(by_score)
         return sums, descent
 
 
@@ -114,15 +114,15 @@ def targets(labels: PerRow, n_classes: int) -> Scores:
     return (np.eye(n_classes) - 1 / n_classes)[labels]
 
 
-def charged(scores: Scores, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
-    """Return each score's weighted shortfall and, for each column, its loss and charged weight."""
-    pulls = np.empty(scores.shape)
+def one_sided_descent(scores: Scores, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
+    """Return each score's weighted shortfall and, for each column, its loss and active weight."""
+    by_score = np.empty(scores.shape)
     sums = np.zeros((2, scores.shape[1]))
     n_classes = max(scores.shape[1], 2)
     aims = targets(np.arange(n_classes), n_classes)
     weights = np.ascontiguousarray(weights, float)
-    charge(scores, labels.astype(np.intp), weights, aims, pulls, sums)
-    return pulls, sums
+    one_sided_loss(scores, labels.astype(np.intp), weights, aims, by_score, sums)
+    return by_score, sums
 
 
 def as_logits(scores: Scores) -> Array:

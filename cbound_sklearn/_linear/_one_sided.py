@@ -1,6 +1,6 @@
 """Minimise the one-sided loss, which does not punish a vote for being more than right.
 
-For two classes the loss is max(0, 1 - y·score)². For more, each class's score is charged only for
+For two classes the loss is max(0, 1 - y·score)². For more, each class's score has a loss only for
 falling short of its target, if it is the label, or for exceeding it otherwise. Where the vote errs
 the loss is at least ½, and it is never above the squared loss.
 
@@ -19,7 +19,7 @@ from scipy.optimize import Bounds, minimize
 from .._utils._arrays import Array, Coef, PerColumn, PerRow, Scores
 from ._constrained import Shrinkage, solve_with_signs, within_signs
 from ._layout import Layout
-from ._matrices import charged
+from ._matrices import one_sided_descent
 from ._pilot import Pilot
 from ._ridge import Effort, Solution, solve_ridge
 from ._rows import Rows
@@ -38,7 +38,7 @@ def one_sided_features(
     start: Coef,
     directions: PerColumn | None = None,
 ) -> tuple[Solution, Array]:
-    """Solve with complements. Also return each class's leverage on the rows that it charges."""
+    """Solve with complements. Also return each class's leverage on its active rows."""
     if rows.n_classes == 2:
         solution, leverage = _newton(
             rows=rows,
@@ -202,12 +202,12 @@ def one_sided_few(
 
 # --- Go on from a least-squares fit to the one-sided loss, with no new factorisation.
 #
-# The loss curves about as the squared loss does, times the share of the rows that it charges. So
+# The loss curves about as the squared loss does, times the share of the rows that are active. So
 # the pilot's spectrum preconditions conjugate gradients, and all classes share each pass over the
 # rows.
 
 _LINE_STEPS = 3
-# The share of charged rows is measured again after so many steps.
+# The share of active rows is measured again after so many steps.
 _RESTART = 10
 # So many rows tell how the slope changes along a direction. Its first value is from all of them.
 _LINE_ROWS = 20_000
@@ -220,7 +220,7 @@ _LOOSER = 10
 def refine_one_sided(
     pilot: Pilot, rows: Rows, ridge: float, effort: Effort, start: Coef
 ) -> tuple[Solution, Array]:
-    """Return the solution, and about the leverage of a charged row for each score."""
+    """Return the solution, and about the leverage of an active row for each score."""
     if len(rows) > 2 * _FIRST_PART * _LINE_ROWS:
         effort = replace(effort, tol=_LOOSER * effort.tol)
         some = len(rows) // _FIRST_PART
@@ -248,8 +248,8 @@ def _descend(
         if len(sample) < len(rows):
             sums, descent = rows.votes.one_sided_pass(coef, rows.labels, weights)
         else:
-            pulls, sums = charged(scores, rows.labels, weights)
-            descent = rows.votes.transposed_product(pulls)
+            by_score, sums = one_sided_descent(scores, rows.labels, weights)
+            descent = rows.votes.transposed_product(by_score)
         loss = sums[0].sum()
         totals = np.maximum(sums[1], 1.0)
         previous = value
@@ -287,7 +287,7 @@ def _descend(
         scores = scores + step * gains
         n_iter = n_iter + 1
 
-    # The charged rows can fit fewer parameters than the spectrum of all rows would say.
+    # The active rows can fit fewer parameters than the spectrum of all rows would say.
     degrees = 1 + np.array([pilot.spectrum.degrees(ridge * problem.total / t) for t in totals])
     shortfall = 0.0 if progress < effort.tol else float(progress)
     return Solution(coef, max(n_iter, 1), shortfall), degrees / (totals + degrees / 2)
@@ -313,11 +313,11 @@ def _step_lengths(
     first_descent = None
     weights = sample.row_weights
     for _ in range(_LINE_STEPS):
-        residuals = charged(scores + step * gains, sample.labels, weights)[0]
-        descent = factor * _dots(residuals, gains)
+        shortfalls = one_sided_descent(scores + step * gains, sample.labels, weights)[0]
+        descent = factor * _dots(shortfalls, gains)
         if first_descent is None:
             first_descent = descent
         gradient_here = gradient + step * penalty_hessian + first_descent - descent
-        loss_hessian = factor * weights @ np.square(gains * (residuals != 0))
+        loss_hessian = factor * weights @ np.square(gains * (shortfalls != 0))
         step = step - gradient_here / (loss_hessian + penalty_hessian + 1e-300)
     return step

@@ -9,7 +9,7 @@ from ._rows import Rows
 # A feature's importance shows on a few of its thresholds, at a fraction of the cost.
 _COARSE_THRESHOLDS = 6
 
-# Each feature's estimate is pulled to the average as if by this many degrees of freedom.
+# Each feature's estimate is shrunk to the average as if by this many degrees of freedom.
 _PRIOR_DEGREES = 0.5
 
 

@@ -11,22 +11,22 @@ def kl_divergence(q: PerVoter, prior: PerVoter) -> float:
     return max(float(rel_entr(q, prior).sum()), 0.0)
 
 
-def label_gaps(vote: Scores, labels: PerRow) -> PerRow:
+def votes_for_label(vote: Scores, labels: PerRow) -> PerRow:
     """Return κ - W for each row of a centred vote."""
     if vote.shape[1] == 1:
         return np.where(labels, vote[:, 0], -vote[:, 0]) / 2
     return np.asarray(vote[np.arange(len(vote)), labels])
 
 
-def agreement_gaps(vote: Scores) -> PerRow:
+def row_agreements(vote: Scores) -> PerRow:
     """Return κ - d, which is ‖v - u‖², for each row of a centred vote."""
     return np.asarray(np.einsum("ij,ij->i", vote, vote) / (2 if vote.shape[1] == 1 else 1))
 
 
-def gap_sums(vote: Scores, labels: PerRow, weights: PerRow | None) -> Array:
+def moment_sums(vote: Scores, labels: PerRow, weights: PerRow | None) -> Array:
     """Return the weighted sums of 1, κ - W, κ - d and (κ - W)², which add up over chunks."""
-    gaps = label_gaps(vote, labels)
-    terms = np.ones(len(gaps)), gaps, agreement_gaps(vote), gaps**2
+    label_votes = votes_for_label(vote, labels)
+    terms = np.ones(len(label_votes)), label_votes, row_agreements(vote), label_votes**2
     return np.array([(term if weights is None else term * weights).sum() for term in terms])
 
 

@@ -19,7 +19,7 @@ from .._certificates._record import Answers, Record, count_by_class, count_score
 from .._certificates._samples import Counts, count_accepted
 from .._certificates._variation import Variation
 from .._certificates._wording import GIVEN_APART
-from .._data._columns import CATEGORY, column_at
+from .._data._columns import CATEGORICAL, column_at
 from .._data._dask import in_memory_with_time
 from .._data._field import Field
 from .._data._frames import SomeRows, column_names, is_dask, printed_name, take_rows
@@ -204,7 +204,7 @@ class NewRows:
         kept = certificate._grounds.counts.subgroups
         if kept and kept.column != GIVEN_APART and kept.column in self.column_names:
             column = column_at(self.given, self.column_names.index(kept.column))
-            listed = Field(CATEGORY, [value for value in kept.values if value is not None], 1.0)
+            listed = Field(CATEGORICAL, [value for value in kept.values if value is not None], 1.0)
             subgroups = Subgroups(kept.column, kept.values, listed.positions(column)[self.known])
             found = Breakdown.of(subgroups, whole, truth, answers.predicted, units.masses)
             counts = replace(counts, subgroups=found)

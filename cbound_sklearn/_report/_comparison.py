@@ -188,12 +188,14 @@ class Comparison:
             return f"{value:+.{self._n_decimals}f}"
 
         lines = [("Difference", "Measured", "From", "To", "Proved")]
-        for first, second, gap, low, high, is_proved in zip(*self.to_dict().values(), strict=True):
+        for first, second, difference, low, high, is_proved in zip(
+            *self.to_dict().values(), strict=True
+        ):
             # Rounded outward, so that they stay true.
             start = written(math.floor(scale * low) / scale)
             stop = written(math.ceil(scale * high) / scale)
             verdict = "better" if is_proved else "no"
-            lines.append((f"{first} minus {second}", written(gap), start, stop, verdict))
+            lines.append((f"{first} minus {second}", written(difference), start, stop, verdict))
         return lines
 
     def __repr__(self) -> str:

@@ -21,7 +21,7 @@ from ._rendering import Section, as_html, as_text
 
 
 class Scorecard:
-    """For each feature its ranges or levels, their points, and what the prior rows show there.
+    """For each feature its ranges or categories, their points, and what the prior rows show there.
 
     Get one from a model's ``scorecard``. Print it, display it in a notebook, or call `to_frame`.
     The points of the lines that a row meets add up to the model's ``points``: a total on its

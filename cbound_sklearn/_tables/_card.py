@@ -92,7 +92,7 @@ def _feature_lines(tables: Tables, feature: int) -> list[Line]:
     name = binning.schema.names[feature]
     groups = _groups(binning, feature, scores)
     field = binning.schema[feature]
-    gap = binning.gap_bin(feature)
+    missing_bin = binning.missing_bin(feature)
     lines = []
     edges = np.concatenate([[-np.inf], binning.cuts(feature), [np.inf]])
     for group in np.unique(groups):
@@ -101,7 +101,7 @@ def _feature_lines(tables: Tables, feature: int) -> list[Line]:
         words = _in_words(binning, feature, mask)
         inside = np.flatnonzero(mask[binning.value_bins(feature)])
         if not binning.is_numeric[feature] and mask[-1]:
-            words = f"{name} is anything else{' or missing' * bool(mask[gap])}"
+            words = f"{name} is anything else{' or missing' * bool(mask[missing_bin])}"
         elif field.kind == NUMBER and not field.origin and len(inside):
             ends = edges[[inside[0], inside[-1] + 1]].tolist()
         share = float(shares[mask].sum())
@@ -111,26 +111,26 @@ def _feature_lines(tables: Tables, feature: int) -> list[Line]:
 
 
 def _groups(binning: Binning, feature: int, scores: Array) -> Array:
-    """Give equal neighbours one number, and equal levels too. They count up in reading order."""
+    """Give equal neighbours one number, and equal categories too, in reading order."""
     kinds = np.unique(scores, axis=0, return_inverse=True)[1].ravel()
     values = binning.value_bins(feature)
-    gap = binning.gap_bin(feature)
+    missing_bin = binning.missing_bin(feature)
     groups = np.full(len(scores), len(scores) + 1)
     if binning.is_numeric[feature]:
         groups[values] = np.cumsum(np.diff(kinds[values], prepend=-1) != 0)
     else:
         firsts = (kinds[values, None] == kinds[values]).argmax(axis=1)
         groups[values] = np.where(kinds[values] == kinds[-1], len(scores), firsts)
-    if gap not in values and len(alike := values[kinds[values] == kinds[gap]]):
-        groups[gap] = groups[alike[np.abs(alike - gap).argmin()]]
+    if missing_bin not in values and len(alike := values[kinds[values] == kinds[missing_bin]]):
+        groups[missing_bin] = groups[alike[np.abs(alike - missing_bin).argmin()]]
     return groups
 
 
 def _in_words(binning: Binning, feature: int, mask: Array) -> str:
-    """Place a gap even if no prior row had one: a reader must be able to score any row."""
-    is_unsaid = binning.is_numeric[feature] and not binning.has_gaps[feature]
-    takes_gaps = bool(is_unsaid and mask[binning.gap_bin(feature)])
-    return condition(binning, feature, mask, in_full=True) + " or missing" * takes_gaps
+    """Place missing values even if no prior row had one: a reader must score any row."""
+    is_unsaid = binning.is_numeric[feature] and not binning.has_missing[feature]
+    takes_missing = bool(is_unsaid and mask[binning.missing_bin(feature)])
+    return condition(binning, feature, mask, in_full=True) + " or missing" * takes_missing
 
 
 def _pair_line(binning: Binning, product: Product) -> Line:

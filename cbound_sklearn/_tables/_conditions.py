@@ -14,7 +14,7 @@ from .._data._frames import MOST_BINS
 from .._utils._arrays import Array
 
 _SHORT = 15
-_SHOWN_LEVELS = 10
+_SHOWN_CATEGORIES = 10
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,11 @@ class Condition:
     """A question about one column. The answer is yes above `cut`, or on one of `levels`."""
 
     column: str
-    # None for a question that is not about an order. An ordered category has `levels` too.
+    # None for a question that is not about an order. An ordered categorical column has `levels`
+    # too.
     cut: Any
     levels: tuple[Any, ...]
-    # The answers for a missing value, and for a level that the model does not list.
+    # The answers for a missing value, and for a category that the model does not list.
     missing: bool
     unlisted: bool
 
@@ -35,11 +36,11 @@ class Condition:
         name = binning.schema.names[feature]
         field = binning.schema[feature]
         marked = mask[: binning.size(feature)].astype(bool)
-        known = field.levels or []
-        missing = bool(marked[binning.gap_bin(feature)])
+        known = field.categories or []
+        missing = bool(marked[binning.missing_bin(feature)])
         if not binning.is_numeric[feature]:
             return cls(
-                name, None, tuple(binning.levels_in(feature, marked)), missing, bool(marked[-1])
+                name, None, tuple(binning.categories_in(feature, marked)), missing, bool(marked[-1])
             )
         above = np.flatnonzero(marked[binning.value_bins(feature)])
         is_ranked = field.kind == RANK
@@ -77,7 +78,7 @@ def threshold_value(binning: Binning, feature: int, rank: int) -> Any:
     field = binning.schema[feature]
     value = float(binning.cuts(feature)[rank])
     if field.kind == RANK:
-        return (field.levels or [])[int(value)]
+        return (field.categories or [])[int(value)]
     if not np.isfinite(value):
         return value
     if field.kind in (TIME, DURATION, CLOCK):
@@ -113,7 +114,7 @@ def _threshold_text(binning: Binning, feature: int, rank: int, *, in_full: bool 
         thresholds[max(above - 1, 0) : above + 1] = value
     value = thresholds[rank]
     if field.kind == RANK:
-        return str((field.levels or [])[int(value)])
+        return str((field.categories or [])[int(value)])
     if in_full:
         return field.written(value, None)
     digits = _telling_digits(tuple(thresholds.tolist()))
@@ -141,38 +142,40 @@ def _whole_ends(binning: Binning, feature: int) -> list[float]:
 def condition(binning: Binning, feature: int, mask: Array, *, in_full: bool = False) -> str:
     """Say when a row is in one of the feature's bins that `mask` marks.
 
-    `in_full` is for a scorecard. Every level is then listed, every cut has all its digits, and a
+    `in_full` is for a scorecard. Every category is then listed, every cut has all its digits, and a
     feature that held only whole numbers or days is described in those.
     """
     name = binning.schema.names[feature]
-    has_gaps = binning.has_gaps[feature]
+    has_missing = binning.has_missing[feature]
     marked = mask[: binning.size(feature)].astype(bool)
     if marked.all() or not marked.any():
         return "always" if marked.all() else "never"
     if binning.is_numeric[feature]:
-        gap = int(binning.middle[feature]) + 1
-        takes_gaps = has_gaps and marked[gap]
+        missing_bin = int(binning.middle[feature]) + 1
+        takes_missing = has_missing and marked[missing_bin]
         parts = _intervals(
-            binning, feature, np.delete(marked, gap) if has_gaps else marked, in_full
+            binning, feature, np.delete(marked, missing_bin) if has_missing else marked, in_full
         )
     else:
-        takes_gaps, takes_others = marked[-2:]
-        is_all_but_one = takes_gaps and takes_others and (~marked).sum() == 1
-        if is_all_but_one and len(left_out := binning.levels_in(feature, ~marked)) == 1:
+        takes_missing, takes_others = marked[-2:]
+        is_all_but_one = takes_missing and takes_others and (~marked).sum() == 1
+        if is_all_but_one and len(left_out := binning.categories_in(feature, ~marked)) == 1:
             return f"{name} ≠ {left_out[0]}"
-        known = binning.levels_in(feature, marked)
-        levels = list(
-            map(str, known if in_full or len(known) <= MOST_BINS else known[:_SHOWN_LEVELS])
+        known = binning.categories_in(feature, marked)
+        categories = list(
+            map(str, known if in_full or len(known) <= MOST_BINS else known[:_SHOWN_CATEGORIES])
         )
-        levels += [f"and {len(known) - len(levels):,} more"] if len(levels) < len(known) else []
-        if len(levels) == 1:
-            listed = f"= {levels[0]}"
+        categories += (
+            [f"and {len(known) - len(categories):,} more"] if len(categories) < len(known) else []
+        )
+        if len(categories) == 1:
+            listed = f"= {categories[0]}"
         else:
-            listed = f"in {{{', '.join(levels)}}}"
-        parts = [f"{name} {listed}"] if levels else []
+            listed = f"in {{{', '.join(categories)}}}"
+        parts = [f"{name} {listed}"] if categories else []
         if takes_others:
             parts.append("unlisted" if parts else f"{name} is unlisted")
-    if takes_gaps:
+    if takes_missing:
         parts.append("missing" if parts else f"{name} is missing")
     return " or ".join(parts)
 

@@ -139,12 +139,12 @@ class Tables:
         """Return tables over single features, and what is left to pairs of them."""
         return self, []
 
-    def cuts_or_levels(self, feature: int) -> Array | list[Any]:
+    def cuts_or_categories(self, feature: int) -> Array | list[Any]:
         """Say what the first of `Binning.listed_bins` hold, in the type of the column."""
         column = self.binning.schema[feature]
         cuts = self.binning.cuts(feature)
-        if column.levels is not None:
-            return list(column.levels)
+        if column.categories is not None:
+            return list(column.categories)
         if column.kind == NUMBER and not column.origin:
             return cuts.copy()
         return np.array([threshold_value(self.binning, feature, rank) for rank in range(len(cuts))])
@@ -194,7 +194,9 @@ def curves_and_pairs(tables: Tables) -> tuple[Tables, list[Term]]:
 def _merged(answers: Array, binning: Binning, feature: int) -> tuple[Array, Array]:
     """Merge the bins that no split tells apart. Return their answers, and each bin's new number."""
     order = list(range(answers.shape[1]))
-    if binning.is_numeric[feature] and binning.has_gaps[feature]:  # a reader expects gaps last
+    if (
+        binning.is_numeric[feature] and binning.has_missing[feature]
+    ):  # a reader expects missing values last
         order.append(order.pop(int(binning.middle[feature]) + 1))
     numbers: dict[bytes, int] = {}
     groups = np.zeros(len(order), dtype=np.intp)

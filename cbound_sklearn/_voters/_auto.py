@@ -49,11 +49,13 @@ class AutoFamily(Family):
             families["kernels"] = KernelFamily(KernelVoters(gamma="tuned", n_anchors=700))
         with gathering() as notes:
             fit = ListFamily.of_our_own(families, _PRIOR_WEIGHTS).fit(rows)
-        # A column may have too many levels for the kernels, and still be of use to the trees.
+        # A column may have too many categories for the kernels, and still be of use to the trees.
         schema = fit.voters.schema
         assert schema is not None
         used = {
-            schema.names[j] for j, it in schema.fields.items() if len(it.levels or ()) > MOST_BINS
+            schema.names[j]
+            for j, it in schema.fields.items()
+            if len(it.categories or ()) > MOST_BINS
         }
         notify(*(note for note in notes if note.column not in used))
         return fit

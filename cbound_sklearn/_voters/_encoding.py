@@ -6,15 +6,15 @@ from typing import Self
 
 import numpy as np
 
-from .._data._columns import CATEGORY, RANK, as_float_matrix, get_columns
+from .._data._columns import CATEGORICAL, RANK, as_float_matrix, get_columns
 from .._data._frames import MOST_BINS, is_frame, is_numeric_matrix, is_sparse
 from .._data._schema import Schema
 from .._utils._arrays import Array, Table, require_memory
 from .._utils._saving import saved_as
+from ._categories import settled_categories
 from ._family import PriorRows
-from ._levels import settled_levels
 
-_MOST_LEVELS = 64
+_MOST_CATEGORIES = 64
 
 
 def has_only_number_types(X: Table) -> bool:
@@ -27,46 +27,49 @@ def has_only_number_types(X: Table) -> bool:
 @saved_as("encoding")
 @dataclass(frozen=True)
 class Encoding:
-    """One-hot columns for categories. If `fills` is set, gaps take it and get a 0/1 column.
+    """One-hot columns for categories. With `fills`, missing values take it and a 0/1 column.
 
-    With `in_place`, no column moves: a category becomes its codes, and a gap gets no column.
+    With `in_place`, no column moves: a categorical one becomes its codes, and a missing value gets
+    no column.
     """
 
     schema: Schema
-    has_gaps: Array
+    has_missing: Array
     fills: Array | None
     in_place: bool = False
     takes_infinity: bool = False
 
     @classmethod
-    def fit(cls, rows: PriorRows, *, fill_gaps: bool, in_place: bool = False) -> Self:
+    def fit(cls, rows: PriorRows, *, fill_missing: bool, in_place: bool = False) -> Self:
         X = rows.X
         weights = rows.weights
-        limit = MOST_BINS - 1 if in_place else _MOST_LEVELS
+        limit = MOST_BINS - 1 if in_place else _MOST_CATEGORIES
         schema = Schema.fit(X, weights, limit)
         # An origin is learned from every row, and a member may depend on its own bag alone.
         fields = {j: replace(field, origin=0) for j, field in schema.fields.items()}
         categorical = schema.categorical.tolist()
         for j, column in zip(categorical, get_columns(X, categorical), strict=True):
-            fields[j] = settled_levels(fields[j], column, rows, limit)
+            fields[j] = settled_categories(fields[j], column, rows, limit)
         schema = replace(schema, fields=fields)
-        has_gaps = np.zeros(X.shape[1], dtype=bool)
+        has_missing = np.zeros(X.shape[1], dtype=bool)
         fills = np.zeros(X.shape[1])
         for j, column in enumerate([] if is_sparse(X) else get_columns(X)):
             field = schema[j]
-            if field.kind == CATEGORY:
-                # With no level left it still gets a column, or the table could be empty.
-                has_gaps[j] = not field.levels or len(field.levels) in field.positions(column)
-            elif fill_gaps:
+            if field.kind == CATEGORICAL:
+                # With no category left it still gets a column, or the table could be empty.
+                has_missing[j] = not field.categories or len(field.categories) in field.positions(
+                    column
+                )
+            elif fill_missing:
                 numbers = field.numbers(column)
                 known = np.isfinite(numbers)
-                has_gaps[j] = not known.all()
+                has_missing[j] = not known.all()
                 if known.any():
                     shares = None if weights is None else weights[known]
                     fills[j] = np.quantile(
                         numbers[known], 0.5, weights=shares, method="inverted_cdf"
                     )
-        return cls(schema, has_gaps & (not in_place), fills if fill_gaps else None, in_place)
+        return cls(schema, has_missing & (not in_place), fills if fill_missing else None, in_place)
 
     @classmethod
     def as_is(cls, X: Table) -> Self:
@@ -78,16 +81,16 @@ class Encoding:
         """The input column behind each output column."""
         widths = np.ones(self.schema.n_columns, dtype=np.intp)
         for j in () if self.in_place else self.schema.categorical:
-            widths[j] = len(self.schema[j].levels or ())
-        return np.repeat(np.arange(len(widths)), widths + self.has_gaps)
+            widths[j] = len(self.schema[j].categories or ())
+        return np.repeat(np.arange(len(widths)), widths + self.has_missing)
 
     def transform(self, X: Table) -> Table:
         schema = self.schema
-        is_identity = not self.has_gaps.any() and schema.is_plain
+        is_identity = not self.has_missing.any() and schema.is_plain
         if is_sparse(X):
             if not is_identity:
                 raise ValueError(
-                    "These voters were fitted with categories or gaps: X must be dense."
+                    "These voters were fitted with categories or missing values: X must be dense."
                 )
             if self.fills is not None and not np.isfinite(X.data).all():
                 column = X.indices[np.argmin(np.isfinite(X.data))]
@@ -104,10 +107,10 @@ class Encoding:
         parts = []
         for j, column in enumerate(get_columns(X)):
             field = schema[j]
-            n_levels = len(schema[j].levels or ())
-            if field.kind == CATEGORY:
+            n_categories = len(schema[j].categories or ())
+            if field.kind == CATEGORICAL:
                 codes = field.positions(column)
-                width = n_levels + self.has_gaps[j]
+                width = n_categories + self.has_missing[j]
                 parts.append(codes if self.in_place else codes[:, None] == np.arange(width))
                 continue
             numbers = field.numbers(column)
@@ -116,12 +119,12 @@ class Encoding:
                     f"Column {column.name!r} holds infinity, which these voters cannot take: "
                     "replace it with NaN or a finite number, or use Stumps or Trees."
                 )
-            gaps = np.isnan(numbers)
+            is_missing = np.isnan(numbers)
             if self.fills is not None:
-                numbers = np.where(gaps, self.fills[j], numbers)
+                numbers = np.where(is_missing, self.fills[j], numbers)
             # Ranks get the range of a one-hot column.
             is_scaled = field.kind == RANK and not self.in_place
-            parts.append(numbers / max(n_levels - 1, 1) if is_scaled else numbers)
-            if self.has_gaps[j]:
-                parts.append(gaps)
+            parts.append(numbers / max(n_categories - 1, 1) if is_scaled else numbers)
+            if self.has_missing[j]:
+                parts.append(is_missing)
         return np.column_stack(parts).astype(np.float64, copy=False)

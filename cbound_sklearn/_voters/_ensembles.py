@@ -38,9 +38,10 @@ _NOT_COLUMNS = (
     "steps",
 )
 
-# In scikit-learn 1.6, a gap in any row of a column, in the bag or not, changes the random splits.
+# In scikit-learn 1.6, a missing value in any row of a column, in the bag or not, changes the random
+# splits.
 # By 1.9 it does not.
-_RANDOM_SPLITS_SEE_EVERY_GAP = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9)
+_RANDOM_SPLITS_SEE_ALL_MISSING = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9)
 
 
 class EnsembleFamily(Family):
@@ -62,8 +63,8 @@ class EnsembleFamily(Family):
         return cls(voters, frozen=frozen)
 
     def accepts(self, kind: str) -> bool:
-        fills_gaps = kind == "allow_nan" and not self.frozen
-        return fills_gaps or bool(getattr(get_tags(self.ensemble).input_tags, kind))
+        fills_missing = kind == "allow_nan" and not self.frozen
+        return fills_missing or bool(getattr(get_tags(self.ensemble).input_tags, kind))
 
     def consumers(self) -> dict[str, Any]:
         routes = not self.frozen and not isinstance(self.ensemble, AdaBoostClassifier)
@@ -90,7 +91,7 @@ class EnsembleFamily(Family):
             plain = member is None or (type(member) in PLAIN_TREES and member.class_weight is None)
         else:
             plain = type(ensemble) in _FORESTS and ensemble.class_weight is None
-        if getattr(member, "splitter", "best") == "random" and _RANDOM_SPLITS_SEE_EVERY_GAP:
+        if getattr(member, "splitter", "best") == "random" and _RANDOM_SPLITS_SEE_ALL_MISSING:
             return False
         return (
             plain
@@ -124,9 +125,9 @@ class EnsembleFamily(Family):
         ensemble = seeded_clone(self.ensemble, np.random.default_rng(rows.seed))
         if getattr(ensemble, "n_jobs", 1) is None:
             ensemble.n_jobs = rows.n_jobs
-        takes_gaps = get_tags(ensemble).input_tags.allow_nan
+        takes_missing = get_tags(ensemble).input_tags.allow_nan
         in_place = _may_name_columns(ensemble)
-        encoding = Encoding.fit(rows, fill_gaps=not takes_gaps, in_place=in_place)
+        encoding = Encoding.fit(rows, fill_missing=not takes_missing, in_place=in_place)
         name = type(ensemble).__name__
         X = encoding.transform(rows.X)
         encode = partial(_encoded_like, rows.X, encoding)

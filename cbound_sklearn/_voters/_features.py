@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._binning._binning import Binning, cut_share, marked_columns
-from .._binning._category_groups import LevelGroups
+from .._binning._category_groups import CategoryGroups
 from .._binning._coarse_classing import with_given_cuts, with_round_cuts
 from .._binning._codes import ROOM_FOR_CODES, with_doubtful_codes_in_order, with_listed_codes
 from .._binning._sharp_cuts import with_sharp_cuts
@@ -18,11 +18,12 @@ from .._data._frames import (
 from .._data._notes import gathering, notify
 from .._data._schema import Schema
 from .._utils._arrays import Array
+from ._categories import grouped_categories, settled_categories
 from ._family import PriorRows
-from ._levels import grouped_levels, settled_levels
 from ._monotone import feature_directions
 
-# A sample with a larger share of distinct values is of IDs, or of far more levels than are used.
+# A sample with a larger share of distinct values is of IDs, or of far more categories than are
+# used.
 _DISTINCT_SHARE = 0.99
 
 
@@ -39,9 +40,9 @@ class ColumnSettings:
 @dataclass(frozen=True)
 class Binned:
     binning: Binning
-    # For each column whose levels are grouped. They can give a row a bin without its own label.
-    level_groups: dict[int, LevelGroups]
-    # The rows were a sample, and a column has too many levels to be judged from one.
+    # For each column whose categories are grouped. They can give a row a bin without its own label.
+    category_groups: dict[int, CategoryGroups]
+    # The rows were a sample, and a column has too many categories to be judged from one.
     wants_all_rows: bool
     # As from `feature_directions`.
     monotone: Array | None
@@ -50,34 +51,40 @@ class Binned:
 
 
 def fit_bins(
-    rows: PriorRows, some: PriorRows, settings: ColumnSettings, n_thresholds: int, max_levels: int
+    rows: PriorRows,
+    some: PriorRows,
+    settings: ColumnSettings,
+    n_thresholds: int,
+    max_categories: int,
 ) -> Binned:
     if settings.special_values is not None:
         n_thresholds = min(n_thresholds, MOST_BINS - ROOM_FOR_CODES)
     marked = marked_columns(settings.categorical_features, rows.column_labels, some.X.shape[1])
     with gathering() as notes:
-        schema = Schema.fit(some.X, some.weights, min(max_levels, MOST_BINS), marked)
+        schema = Schema.fit(some.X, some.weights, min(max_categories, MOST_BINS), marked)
     fields = dict(schema.fields)
-    level_groups = {}
+    category_groups = {}
     wants_all_rows = False
     categorical = schema.categorical.tolist()
     for j, column in zip(categorical, get_columns(some.X, categorical), strict=True):
-        fields[j] = settled_levels(schema[j], column, some, min(max_levels, MOST_BINS))
-        if len(schema[j].levels or ()) < MOST_BINS or max_levels <= MOST_BINS:
+        fields[j] = settled_categories(schema[j], column, some, min(max_categories, MOST_BINS))
+        if len(schema[j].categories or ()) < MOST_BINS or max_categories <= MOST_BINS:
             continue
         repeats = len(column.distinct[1]) < _DISTINCT_SHARE * np.sum(column.distinct[0] >= 0)
         if rows.is_sample and repeats:
             wants_all_rows = True
-        elif not rows.is_sample and (found := grouped_levels(rows, j, schema[j], max_levels)):
-            fields[j], level_groups[j] = found
+        elif not rows.is_sample and (
+            found := grouped_categories(rows, j, schema[j], max_categories)
+        ):
+            fields[j], category_groups[j] = found
         else:
             continue
         notes[:] = [note for note in notes if note.column != column.name]  # it is of use after all
     notify(*notes)
     given = replace(schema, fields=fields), some.X, some.labels, some.weights, n_thresholds
     binning = Binning.fit(*given, cuts_low=rows.cuts_low, finds_codes=not rows.is_rescaled)
-    level_bins = {j: groups.level_bins() for j, groups in level_groups.items()}
-    binning = replace(binning, level_bins=level_bins).renamed(rows.labels_out)
+    category_bins = {j: groups.category_bins() for j, groups in category_groups.items()}
+    binning = replace(binning, category_bins=category_bins).renamed(rows.labels_out)
     counts = binning.transform(some.X, None, rows.n_jobs).class_histogram(
         some.labels, len(rows.classes), some.weights
     )
@@ -94,4 +101,4 @@ def fit_bins(
     binning = with_doubtful_codes_in_order(binning, some.X, monotone)
     if settings.special_values is not None:
         binning = with_listed_codes(binning, some.X, settings.special_values, with_own_cuts)
-    return Binned(binning, level_groups, wants_all_rows, monotone, with_own_cuts)
+    return Binned(binning, category_groups, wants_all_rows, monotone, with_own_cuts)

@@ -111,7 +111,7 @@ _RIDGES = np.geomspace(1e-3, 1e3, 13)
 class Scaling:
     """Standardise, and soften outliers by z/√(1 + (z/3)²).
 
-    A column of two values is divided by its range, or a rare level would be far from everything.
+    A column of two values is divided by its range, or a rare category would be far from everything.
     Sparse columns are not centred.
     """
 
@@ -205,8 +205,9 @@ class KernelVoters(BaseEstimator):
     """Voters that each measure a row's similarity to one training row, its anchor.
 
     Every voter comes with its complement, and there is one constant voter. Categories are one-hot
-    encoded and gaps are filled. Use ``gamma="tuned"``, or else scale the features first, with
-    ``voters=make_pipeline(StandardScaler(), KernelVoters())``, which keeps the certificate valid.
+    encoded and missing values are filled. Use ``gamma="tuned"``, or else scale the features first,
+    with ``voters=make_pipeline(StandardScaler(), KernelVoters())``, which keeps the certificate
+    valid.
 
     Parameters
     ----------
@@ -263,7 +264,7 @@ class KernelFamily(Family):
         require_integer("n_anchors", self.settings.n_anchors, 1)
         require_integer("degree", self.settings.degree, 1)
 
-        encoding = Encoding.fit(rows, fill_gaps=True)
+        encoding = Encoding.fit(rows, fill_missing=True)
         scaling = None
         encoding = replace(encoding, takes_infinity=gamma == "tuned")
         X = encoding.transform(rows.X).astype(np.float64)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data._columns import CATEGORY
+from .._data._columns import CATEGORICAL
 from .._data._frames import as_label, find_columns
 from .._data._notes import quoted
 from .._data._schema import Schema
@@ -53,11 +53,11 @@ def feature_directions(given: Any, schema: Schema, classes: PerClass) -> Array |
     for j, direction in zip(found, constraints.values(), strict=True):
         if by_position.setdefault(j, direction) != direction:
             raise ValueError(f"monotonic_cst gives column {schema.names[j]!r} two directions.")
-        if direction and schema[j].kind == CATEGORY:
+        if direction and schema[j].kind == CATEGORICAL:
             raise ValueError(
                 f"monotonic_cst constrains column {schema.names[j]!r}, which is categorical: "
-                f"{quoted(schema[j].levels or ())} have no order. Convert it to numbers, give it "
-                "an ordered categorical type, or drop the constraint."
+                f"{quoted(schema[j].categories or ())} have no order. Convert it to numbers, give "
+                "it an ordered categorical type, or drop the constraint."
             )
     if not any(by_position.values()):
         return None

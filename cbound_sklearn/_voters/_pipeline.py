@@ -306,7 +306,7 @@ def sources(outputs: list[str], inputs: list[str]) -> Array | None:
 
 
 def _source(name: str, positions: dict[str, int]) -> int | None:
-    """scikit-learn puts a branch's name before a column's, and a level or a term after it."""
+    """scikit-learn puts a branch's name before a column's, and a category or a term after it."""
     starts = [0, *(match.end() for match in re.finditer("__|missingindicator_", name))]
     for start in starts:
         if name[start:] in positions:

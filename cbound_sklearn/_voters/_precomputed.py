@@ -273,9 +273,9 @@ def fit_leans(
     n_voters = codes.shape[1]
 
     def loss(theta: Array) -> tuple[float, Array]:
-        slopes = theta[:n_voters, None]
+        coef = theta[:n_voters, None]
         offsets = theta[n_voters:]
-        logs = log_softmax(as_logits(votes.product(slopes)) + offsets, axis=1)
+        logs = log_softmax(as_logits(votes.product(coef)) + offsets, axis=1)
         excess = row_weights * (np.exp(logs) - truth)
         by_score = np.diff(excess) / 2 if n_classes == 2 else excess
         gradient = np.append(votes.transposed_product(by_score), excess.sum(axis=0))

@@ -1,4 +1,4 @@
-"""Decision stumps: one voter for each threshold, category and kind of gap."""
+"""Decision stumps: one voter for each threshold, each category and missing values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 from .._binning._binning import Binning
 from .._binning._bins import DenseBins, SparseBins
 from .._binning._coarse_classing import with_least_rows
-from .._data._frames import MOST_BINS, MOST_LEVELS, is_sparse
+from .._data._frames import MOST_BINS, MOST_CATEGORIES, is_sparse
 from .._data._schema import Schema
 from .._linear._matrices import FeatureMatrix, targets
 from .._tables._card import blurred_counts
@@ -197,8 +197,9 @@ def _running_sums(counts: Array) -> Array:
     return running
 
 
-# Levels do not overlap as thresholds do, so having many of them is no reason to shrink each more.
-_LEVEL_PENALTY_CAP = 4
+# Categories do not overlap as thresholds do, so having many of them is no reason to shrink each
+# more.
+_CATEGORY_PENALTY_CAP = 4
 # A spike may differ from the values beside it, and a code has nothing to do with them.
 _SPIKE_PENALTY = 4.0
 _CODE_PENALTY = 0.1
@@ -212,9 +213,9 @@ class Stumps(VoterSettings):
     """Voters that each ask one question about one feature.
 
     An ordered feature (numbers, times, durations, ordered categories) gets a voter for each
-    threshold, and a categorical one gets a voter for each frequent level. There are also voters for
-    being missing, and for special values such as -9 or 999. Every voter comes with its complement,
-    and there is one constant voter.
+    threshold, and a categorical one gets a voter for each frequent category. There are also voters
+    for being missing, and for special values such as -9 or 999. Every voter comes with its
+    complement, and there is one constant voter.
 
     Parameters
     ----------
@@ -227,10 +228,11 @@ class Stumps(VoterSettings):
         holds numbers or dates. A list of labels or positions, or a boolean mask, marks more:
         integer codes, for instance.
     max_categories : int, default=100000
-        The most levels of one feature that are used, the commonest first, from 1 to 100,000. Up
+        The most categories of one feature that are used, the commonest first, from 1 to 100,000. Up
         to 254 each get a voter, whose weight is shrunk the more the fewer rows it has. If there are
-        more, levels with like rates of each class share one. Rare levels are kept only if they
-        help to predict other rows. Other levels, and those first seen after `fit`, match no voter.
+        more, categories with like rates of each class share one. Rare categories are kept only if
+        they help to predict other rows. Other categories, and those first seen after `fit`, match
+        no voter.
     monotonic_cst : dict or array-like of shape (n_features,), default=None
         1 if the probability of ``classes_[1]`` may never fall as a feature grows, -1 if it may
         never rise, and 0 for no constraint. A dict gives these by label or position. It is for two
@@ -242,11 +244,12 @@ class Stumps(VoterSettings):
         Each gets a line of its own, outside the order. A list is for every column of numbers.
     cuts : dict, default=None
         Your own thresholds for some ordered columns, by label or position. ``{"age": [25, 35]}``
-        gives the bins age ≤ 25, 25 < age ≤ 35 and age > 35, and no others but one for gaps.
+        gives the bins age ≤ 25, 25 < age ≤ 35 and age > 35, and no others but one for missing
+        values.
     min_bin_share : float, default=None
         The least share of the prior rows on a line of the scorecard, up to 0.5. Smaller intervals
-        join a neighbour, rarer levels join those with the nearest rates, and rarer gaps count as a
-        middling value. Your own `cuts` are kept as they are.
+        join a neighbour, rarer categories join those with the nearest rates, and rarer missing
+        values count as a middling value. Your own `cuts` are kept as they are.
 
     Examples
     --------
@@ -260,7 +263,7 @@ class Stumps(VoterSettings):
         n_thresholds: int = 32,
         *,
         categorical_features: Any = "from_dtype",
-        max_categories: int = MOST_LEVELS,
+        max_categories: int = MOST_CATEGORIES,
         monotonic_cst: Any = None,
         special_values: Any = None,
         cuts: Any = None,
@@ -297,7 +300,7 @@ class StumpFamily(Family):
     def fit(self, rows: PriorRows) -> FamilyFit:
         settings = self.settings
         require_integer("n_thresholds", settings.n_thresholds, 1, MOST_BINS)
-        require_integer("max_categories", settings.max_categories, 1, MOST_LEVELS)
+        require_integer("max_categories", settings.max_categories, 1, MOST_CATEGORIES)
         least = settings.min_bin_share
         is_valid = least is None or (is_number(least) and 0 <= least <= 0.5)
         require(is_valid, "min_bin_share", least, "None or a share from 0 to 0.5")
@@ -314,7 +317,7 @@ class StumpFamily(Family):
         )
         binned = fit_bins(rows, surveyed, of_columns, *limits)
         binning = binned.binning
-        unseen_bins = {j: groups.row_bins() for j, groups in binned.level_groups.items()}
+        unseen_bins = {j: groups.row_bins() for j, groups in binned.category_groups.items()}
         unasked = None
         if least:
             bins = binning.transform(*rows.source.uncopied(), rows.n_jobs)
@@ -356,7 +359,7 @@ class StumpVoters(RuleVoters):
     bin_shares: Array
     # The way that the vote must move with each feature, if any is constrained.
     monotone: Array | None = None
-    # Bins of levels that have no voter, and so score as the unlisted levels do.
+    # Bins of categories that have no voter, and so score as the unlisted categories do.
     unasked: Array | None = None
     bin_counts: Array | None = None
     reads_columns = True
@@ -374,14 +377,14 @@ class StumpVoters(RuleVoters):
         is_numeric = binning.is_numeric
         n_main = np.where(is_numeric, binning.n_thresholds, np.diff(binning.starts) - 2)
         singled_out = np.flatnonzero(binning.singled_out(self.monotone))
-        n_usual = n_main + binning.has_gaps
+        n_usual = n_main + binning.has_missing
         counts = n_usual + np.bincount(binning.special.features[singled_out], None, len(n_usual))
         feature = np.repeat(np.arange(len(counts)), counts)
         rank = np.arange(len(feature)) - np.repeat(np.cumsum(counts) - counts, counts)
         middle = binning.middle[feature].astype(np.intp)
         start = binning.starts[feature]
         is_threshold = is_numeric[feature] & (rank < n_main[feature])
-        above = rank + 1 + (binning.has_gaps[feature] & (rank >= middle))
+        above = rank + 1 + (binning.has_missing[feature] & (rank >= middle))
         low = start + np.where(is_threshold, above, np.where(is_numeric[feature], middle + 1, rank))
         is_special = rank >= n_usual[feature]
         special = np.full(len(rank), -1)
@@ -419,7 +422,7 @@ class StumpVoters(RuleVoters):
         ranges = self._ranges
         binning = self.binning
         counts = np.bincount(ranges.feature, ranges.special < 0)[ranges.feature]
-        weights = np.where(ranges.is_threshold, counts, np.minimum(counts, _LEVEL_PENALTY_CAP))
+        weights = np.where(ranges.is_threshold, counts, np.minimum(counts, _CATEGORY_PENALTY_CAP))
         own = np.where(binning.special.is_code, _CODE_PENALTY, _SPIKE_PENALTY)
         weights[ranges.special >= 0] = own[ranges.special[ranges.special >= 0]]
         # For a spike at an end, the first or last threshold is the question that it needs.
@@ -442,8 +445,8 @@ class StumpVoters(RuleVoters):
         rank = ranges.rank[column - 1]
         if not ranges.is_threshold[column - 1]:
             return condition(binning, feature, self._mask(column))
-        gaps_above = binning.has_gaps[feature] and rank < binning.middle[feature]
-        return above_text(binning, feature, rank) + (" or missing" if gaps_above else "")
+        missing_is_above = binning.has_missing[feature] and rank < binning.middle[feature]
+        return above_text(binning, feature, rank) + (" or missing" if missing_is_above else "")
 
     def _mask(self, column: int) -> Array:
         """Mark the bins of its feature in which a voter says yes."""

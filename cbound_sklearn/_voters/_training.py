@@ -41,8 +41,8 @@ def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     return copy
 
 
-def allow_new_levels(estimator: Any) -> None:
-    """A twin meets levels that it has not seen, and must answer. This changes our own copy."""
+def allow_new_categories(estimator: Any) -> None:
+    """A twin meets categories that it has not seen, and must answer. This changes our own copy."""
     for part in parts(estimator):
         encoder = part.estimator
         if not part.is_trained or getattr(encoder, "handle_unknown", None) != "error":

@@ -224,9 +224,9 @@ GRID: tuple[tuple[int, int], ...] = tuple(
     )
 )
 
-# A power of two, so that scaling W is exact and ½ is a level of its own.
-_N_LEVELS = 2048
-# Covers the error of the incomplete beta function and of summing over the levels.
+# A power of two, so that scaling W is exact and ½ is a step of its own.
+_N_STEPS = 2048
+# Covers the error of the incomplete beta function and of summing over the steps.
 _TAIL_ERROR = 1e-12
 
 
@@ -266,9 +266,9 @@ def tail_means(wrong_weights: ArrayLike, row_weights: ArrayLike | None = None) -
         return np.ones(len(GRID))
     wrong = check_array("wrong_weights", wrong_weights)
     rows = check_distribution("row_weights", row_weights, len(wrong))
-    # Every tail rises with W, so rounding W up to a level can only raise the means.
-    levels = np.ceil(wrong * _N_LEVELS).astype(np.intp)
-    histogram = np.bincount(levels, rows, minlength=_N_LEVELS + 1)
+    # Every tail rises with W, so rounding W up to a step can only raise the means.
+    steps = np.ceil(wrong * _N_STEPS).astype(np.intp)
+    histogram = np.bincount(steps, rows, minlength=_N_STEPS + 1)
     # Dividing again cancels most of what a long running sum in `bincount` has lost.
     means = _tail_table() @ histogram / histogram.sum()
     return np.minimum(means * (1 + _TAIL_ERROR), 1.0)
@@ -283,7 +283,7 @@ def from_tail_means(
         raise ValueError(f"means must have one entry a grid pair, {len(GRID)}; got {len(tails)}.")
     m = check_count("n_samples", n_samples)
     log_moment = log_two_sqrt(m) + math.log(len(GRID))
-    at_tie = _tail_table()[:, _N_LEVELS // 2] * (1 - _TAIL_ERROR)
+    at_tie = _tail_table()[:, _N_STEPS // 2] * (1 - _TAIL_ERROR)
     return safe_bound(
         min(
             kl_upper(tail, kl_radius(m, log_moment, order=k, kl=kl, delta=delta)) / divisor
@@ -294,9 +294,9 @@ def from_tail_means(
 
 @cache
 def _tail_table() -> Floats:
-    """Return P[Bin(k, w) ≥ j], with a row for each pair of the grid and a column for each level."""
+    """Return P[Bin(k, w) ≥ j], with a row for each pair of the grid and a column for each step."""
     k, j = np.array(GRID, dtype=np.float64).T[:, :, None]
-    return np.asarray(betainc(j, k - j + 1, np.arange(_N_LEVELS + 1) / _N_LEVELS))
+    return np.asarray(betainc(j, k - j + 1, np.arange(_N_STEPS + 1) / _N_STEPS))
 
 
 # --- The margin bound: PAC-Bayes on Gaussian noise around the weights, for the noiseless vote.

@@ -106,45 +106,47 @@ def _outcomes(joint_error: float, joint_success: float) -> _Triple:
 def _maximise_moments(region: JointRegion, on_mean: float, on_second_moment: float) -> _Extreme:
     """Maximise on_mean·E M + on_second_moment·E M² over the region.
 
-    Write it as top - Σ p_i·g_i with gaps g_i ≥ 0. For any shift z > 0, the weighted inequality of
-    arithmetic and geometric means gives, everywhere in the region,
+    Write it as top - Σ p_i·g_i with shortfalls g_i ≥ 0. For any shift z > 0, the weighted
+    inequality of arithmetic and geometric means gives, everywhere in the region,
 
         z + Σ p_i·g_i = Σ p_i·(z + g_i) ≥ exp(-radius)·Π (z + g_i)^q_i.
     """
     q = _outcomes(region.joint_error, region.joint_success)
     payoffs = (on_second_moment - on_mean, on_second_moment + on_mean, -on_second_moment)
     top = max(payoffs)
-    gaps = (top - payoffs[0], top - payoffs[1], top - payoffs[2])
-    shift = _best_shift(q, gaps, region.radius)
+    shortfalls = (top - payoffs[0], top - payoffs[1], top - payoffs[2])
+    shift = _best_shift(q, shortfalls, region.radius)
 
-    log_product = sum(mass * math.log1p(gap / shift) for mass, gap in zip(q, gaps, strict=True))
+    log_product = sum(
+        mass * math.log1p(shortfall / shift) for mass, shortfall in zip(q, shortfalls, strict=True)
+    )
     exponent = log_product - region.radius
     drop = shift * math.expm1(exponent)
-    level = shift * math.exp(exponent)
-    # The exponent's rounding error is in proportion to its terms, and exp scales it by `level`.
-    rounding = ROUNDING * (max(gaps) + abs(drop) + level * log_product) / 4
+    scale = shift * math.exp(exponent)
+    # The exponent's rounding error is in proportion to its terms, and exp scales it by `scale`.
+    rounding = ROUNDING * (max(shortfalls) + abs(drop) + scale * log_product) / 4
 
-    p = [level * mass / (shift + gap) for mass, gap in zip(q, gaps, strict=True)]
+    p = [scale * mass / (shift + shortfall) for mass, shortfall in zip(q, shortfalls, strict=True)]
     # Mass left over goes to the best outcome, even one that was never observed.
     p[payoffs.index(top)] += 1 - sum(p)
     mean = min(max(p[1] - p[0], -1.0), 1.0)
     return _Extreme(top - drop + rounding, mean, 1 - 2 * p[2])
 
 
-def _best_shift(q: _Triple, gaps: _Triple, radius: float) -> float:
+def _best_shift(q: _Triple, shortfalls: _Triple, radius: float) -> float:
     """Find the z at which p_i ∝ q_i/(z + g_i) lies on the boundary of the region.
 
     The divergence of that p falls with z, like 1/z² once z is large, so Newton's method runs on
     the logarithms of both. Bisection takes over whenever a step leaves the bracket.
     """
     low = _LOG_SMALLEST_SHIFT
-    if _tilted_divergence(q, gaps, math.exp(low))[0] <= radius:
+    if _tilted_divergence(q, shortfalls, math.exp(low))[0] <= radius:
         return math.exp(low)
     # Kantorovich's inequality keeps the divergence below (max g/2z)².
-    high = math.log(max(gaps) / (2 * math.sqrt(radius)))
+    high = math.log(max(shortfalls) / (2 * math.sqrt(radius)))
     log_shift = high
     for _ in range(100):
-        divergence, slope = _tilted_divergence(q, gaps, math.exp(log_shift))
+        divergence, slope = _tilted_divergence(q, shortfalls, math.exp(log_shift))
         if divergence > radius:
             low = log_shift
         else:
@@ -161,15 +163,15 @@ def _best_shift(q: _Triple, gaps: _Triple, radius: float) -> float:
     return math.exp(log_shift)
 
 
-def _tilted_divergence(q: _Triple, gaps: _Triple, shift: float) -> tuple[float, float]:
+def _tilted_divergence(q: _Triple, shortfalls: _Triple, shift: float) -> tuple[float, float]:
     """Return kl(q‖p) for p_i ∝ q_i/(z + g_i), and its derivative in ln z.
 
     The sums are written out because this is the innermost loop of a bound that gets minimised.
     """
     q0, q1, q2 = q
-    g0 = gaps[0] / shift
-    g1 = gaps[1] / shift
-    g2 = gaps[2] / shift
+    g0 = shortfalls[0] / shift
+    g1 = shortfalls[1] / shift
+    g2 = shortfalls[2] / shift
     w0 = 1 / (1 + g0)
     w1 = 1 / (1 + g1)
     w2 = 1 / (1 + g2)

@@ -72,8 +72,8 @@ def to_onnx(
 
     A model of an array of numbers has one input, "X". A model of a frame has one for each column,
     under its name and of shape (n_rows, 1). Numbers have the type seen in `fit`, with NaN for a
-    gap. Levels that are text are strings, with "" for a gap. Dates and durations are float64
-    seconds, the dates counted from 1970 in UTC.
+    missing value. Categories that are text are strings, with "" for a missing value. Dates and
+    durations are float64 seconds, the dates counted from 1970 in UTC.
 
     Parameters
     ----------
@@ -82,7 +82,7 @@ def to_onnx(
         refused by name.
     dtype : dtype, default=None
         A type for all numeric columns in place of those seen in `fit`. With float64, a column of
-        integers can have gaps.
+        integers can have missing values.
     certificate : Certificate, default=None
         One that `certify` gave for this model, such as on fresh rows, to embed in place of
         ``certificate_``.

@@ -20,25 +20,25 @@ class Feature:
 
     position: int
     field: Field
-    # For numbers, the code is how many of these the value exceeds. None for levels.
+    # For numbers, the code is how many of these the value exceeds. None for categories.
     cuts: Array | None
-    # For levels, the code of each of `Field.positions`.
+    # For categories, the code of each of `Field.positions`.
     codes: Array | None
-    gap: int
+    missing_code: int
     # For each code: a bin of the model's that it stands for, and its points for each score.
     bins: Array
     points: Array
-    # For levels, the ways in which the rows of `fit` spelled them.
+    # For categories, the ways in which the rows of `fit` spelled them.
     spellings: list[Any]
     # The code of each of the keys that derived columns read.
     key_codes: Array
 
     def codes_of_key(self, key: int) -> list[int]:
         """Missing values have a code of their own, also where they share a bin with numbers."""
-        is_shared = self.cuts is not None and key == self.bins[self.gap]
+        is_shared = self.cuts is not None and key == self.bins[self.missing_code]
         codes = {int(self.key_codes[key])}
         if is_shared:
-            codes.add(self.gap)
+            codes.add(self.missing_code)
         return list(codes)
 
 
@@ -72,30 +72,30 @@ def _feature(tables: Tables, position: int, profile: TableProfile) -> Feature:
     kinds = np.unique(effects, axis=0, return_inverse=True)[1].ravel()
     listed_keys = _listed_keys(tables, position)
     key_codes = np.zeros(len(listed_keys), np.intp)
-    gap = binning.gap_bin(position)
+    missing_bin = binning.missing_bin(position)
     cuts = codes = None
-    if field.levels is None:
+    if field.categories is None:
         values = binning.value_bins(position)
         matters = (np.diff(kinds[values]) != 0) | (np.diff(listed_keys[values]) != 0)
         cuts = binning.cuts(position)[matters]
-        bins = np.append(values[np.append(True, matters)], gap)
-        key_codes[gap] = len(bins) - 1
+        bins = np.append(values[np.append(True, matters)], missing_bin)
+        key_codes[missing_bin] = len(bins) - 1
         key_codes[values] = np.append(0, np.cumsum(matters))
     else:
-        *levels, other, _ = binning.listed_bins(position)
-        by_position = np.array([*levels, gap, other])
-        keys = np.arange(len(by_position)) if position in binning.level_bins else by_position
+        *categories, other, _ = binning.listed_bins(position)
+        by_position = np.array([*categories, missing_bin, other])
+        keys = np.arange(len(by_position)) if position in binning.category_bins else by_position
         distinctions = kinds[by_position] * (len(listed_keys) + 1) + listed_keys[keys]
         _, firsts, codes = np.unique(distinctions, return_index=True, return_inverse=True)
         bins = by_position[firsts]
         key_codes[keys] = codes
-    seen = profile.levels.get(position)
+    seen = profile.categories.get(position)
     return Feature(
         position=position,
         field=field,
         cuts=cuts,
         codes=codes,
-        gap=len(bins) - 1 if codes is None else int(codes[-2]),
+        missing_code=len(bins) - 1 if codes is None else int(codes[-2]),
         bins=bins,
         points=as_points(scores[bins]),
         spellings=[*field.spellings, *(seen.field.spellings + seen.tolerated if seen else ())],

@@ -85,7 +85,9 @@ class Inputs:
         is_valid = chosen is None or (chosen.kind in "biuf" and chosen.itemsize <= 8)
         require(is_valid, "dtype", dtype, "None, or a type of numbers such as float64")
         self.schema = schema
-        self.types = [_input_type(schema, j, chosen, had) for j, had in enumerate(program.had_gaps)]
+        self.types = [
+            _input_type(schema, j, chosen, had) for j, had in enumerate(program.had_missing)
+        ]
         for feature in self.features:
             position = feature.position
             _require_exact_integers(feature, self.types[position], schema.own_names[position])
@@ -107,7 +109,7 @@ class Inputs:
         ordered = [each for each in self.features if each.cuts is not None]
         named = [each for each in self.features if each.cuts is None]
         blocks = [_intervals(graph, self._numbers(graph, ordered), ordered)] if ordered else []
-        blocks += [self._level(graph, each) for each in named]
+        blocks += [self._category(graph, each) for each in named]
         order = np.argsort([each.position for each in ordered + named])
         return graph("Gather", graph("Transpose", graph("Concat", *blocks, axis=1)), order)
 
@@ -151,46 +153,46 @@ class Inputs:
         )
         return graph("Add", graph("Mul", upper, float(base)), lower)
 
-    def _level(self, graph: Graph, feature: Feature) -> str:
+    def _category(self, graph: Graph, feature: Feature) -> str:
         known = Spellings.of(feature, self.schema.own_names[feature.position])
         column = self._column(graph, feature)
         dtype = self.types[feature.position]
         if dtype == _TEXT:
-            return _text_level(graph, column, known)
+            return _text_category(graph, column, known)
         if dtype.kind in "iu":
             assert feature.codes is not None
             exact = {int(each): code for each, code in known.numbers.items() if each.is_integer()}
-            levels = zip(feature.field.levels or (), feature.codes.tolist(), strict=False)
-            exact |= {level: code for level, code in levels if type(level) is int}
+            categories = zip(feature.field.categories or (), feature.codes.tolist(), strict=False)
+            exact |= {category: code for category, code in categories if type(category) is int}
             return _find(graph, graph.cast(column, np.int64), exact, known.other)
         numbers = graph.cast(column, _DOUBLE)
         found = _find(graph, numbers, known.numbers, known.other)
-        return graph("Where", graph("IsNaN", numbers), feature.gap, found)
+        return graph("Where", graph("IsNaN", numbers), feature.missing_code, found)
 
 
-def _input_type(schema: Schema, position: int, chosen: Any, has_gaps: bool) -> np.dtype[Any]:
+def _input_type(schema: Schema, position: int, chosen: Any, has_missing: bool) -> np.dtype[Any]:
     field = schema[position]
     seen = schema.type_of(position)
-    levels = field.levels or []
-    if not seen and field.levels is not None:
-        if any(isinstance(level, str) for level in levels):
+    categories = field.categories or []
+    if not seen and field.categories is not None:
+        if any(isinstance(category, str) for category in categories):
             return _TEXT
-        seen = np.array(levels).dtype.name
+        seen = np.array(categories).dtype.name
     if field.kind in (TIME, DURATION, CLOCK):
         return _DOUBLE
     dtype = np.dtype(seen or _DOUBLE)
     if chosen is not None:
         return chosen
-    return _DOUBLE if has_gaps and dtype.kind != "f" else dtype
+    return _DOUBLE if has_missing and dtype.kind != "f" else dtype
 
 
 def _require_exact_integers(feature: Feature, dtype: np.dtype[Any], name: str) -> None:
-    given = [feature.field.origin, *(feature.field.levels or ())]
+    given = [feature.field.origin, *(feature.field.categories or ())]
     largest = max(abs(each) for each in given if type(each) is int)
     if largest > _EXACT_INTEGERS and dtype not in (np.int64, _TEXT):
         raise ValueError(
             f"Column {name!r} cannot be exported to ONNX as {dtype}: integers as large as its own "
-            "need int64, which cannot hold a gap."
+            "need int64, which cannot hold a missing value."
         )
 
 
@@ -211,7 +213,7 @@ def _count_below(graph: Graph, values: str, ends: list[Array]) -> str:
 
 def _intervals(graph: Graph, numbers: str, features: list[Feature]) -> str:
     below = _count_below(graph, numbers, [np.asarray(each.cuts) for each in features])
-    return graph("Where", graph("IsNaN", numbers), [each.gap for each in features], below)
+    return graph("Where", graph("IsNaN", numbers), [each.missing_code for each in features], below)
 
 
 def _find(graph: Graph, values: str, codes: dict[Any, int], default: int) -> str:
@@ -224,7 +226,7 @@ def _find(graph: Graph, values: str, codes: dict[Any, int], default: int) -> str
     return graph("Where", is_found, found_codes, default)
 
 
-def _text_level(graph: Graph, text: str, known: Spellings) -> str:
+def _text_category(graph: Graph, text: str, known: Spellings) -> str:
     spaces = f"[{_escaped(SPACES)}]*"
 
     def matches(pattern: str) -> str:

@@ -30,8 +30,8 @@ from ._trees import TreeArrays, tree_arrays
 # More than any total, and still exact as a float.
 _OUT_OF_REACH = 1 << 52
 _RESPELLINGS = (
-    "It predicts as the model does, so the certificate holds for it, if levels are spelled as they "
-    "were in training, up to the case of English letters and the spaces around them."
+    "It predicts as the model does, so the certificate holds for it, if categories are spelled as "
+    "they were in training, up to the case of English letters and the spaces around them."
 )
 
 
@@ -78,7 +78,7 @@ class Card:
 @dataclass(frozen=True)
 class Program:
     schema: Schema
-    had_gaps: Array
+    had_missing: Array
     features: list[Feature]
     trees: TreeArrays | None
     offset: Array
@@ -118,7 +118,7 @@ class Program:
         divisor = len(vote.classes) - 1 if vote.signed else 1
         return cls(
             schema=tables.binning.schema,
-            had_gaps=tables.binning.has_gaps,
+            had_missing=tables.binning.has_missing,
             features=features,
             trees=tree_arrays(tables, features),
             offset=as_points(offset),

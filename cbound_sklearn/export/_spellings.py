@@ -9,16 +9,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data._cells import NUMBER, SPACES, TIME, marks_a_gap, read_cell
+from .._data._cells import NUMBER, SPACES, TIME, marks_missing, read_cell
 from ._features import Feature
 
-# Text that is nothing but these is a gap.
+# Text that is nothing but these is a missing value.
 FILLERS = " ?.*_-–—"
 NUMBER_WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
 
-GAP_WORDS = "None NA N/A N.A. NaN NaT NULL <NA> \\N #N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL!"
+MISSING_WORDS = (
+    "None NA N/A N.A. NaN NaT NULL <NA> \\N #N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL!"
+)
 _EXACT_INTEGERS = 2.0**53
 
 # Times with a zone or a fraction of a second, and durations: each engine writes them its own way.
@@ -48,18 +50,18 @@ class Spellings:
     def of(
         cls, feature: Feature, name: str, *, spaces: str = SPACES, is_typed: bool = False
     ) -> Self:
-        levels = feature.field.levels or []
+        categories = feature.field.categories or []
         codes = feature.codes
         assert codes is not None
-        if len(set(map(str, levels))) < len(levels):
+        if len(set(map(str, categories))) < len(categories):
             raise ValueError(
-                f"Column {name!r} cannot be exported: it has a level both as a number and as text. "
-                "Give its values one type, and fit again."
+                f"Column {name!r} cannot be exported: it has a category both as a number and as "
+                "text. Give its values one type, and fit again."
             )
-        odd = [level for level in levels if _UNSTEADY.fullmatch(str(level))]
+        odd = [category for category in categories if _UNSTEADY.fullmatch(str(category))]
         if odd:
             raise ValueError(
-                f"Column {name!r} cannot be exported: other engines write levels such as "
+                f"Column {name!r} cannot be exported: other engines write categories such as "
                 f"{odd[0]!r} in other ways. Make it a column of times or durations that is not "
                 "categorical, and fit again."
             )
@@ -69,7 +71,7 @@ class Spellings:
 
         other = int(codes[-1])
         filled = code("?" * 9)
-        numbers = {each: code(each) for level in levels for each in _as_numbers(level)}
+        numbers = {each: code(each) for category in categories for each in _as_numbers(category)}
         numbers = {each: found for each, found in numbers.items() if found != other}
         if is_typed:
             numbers = {}
@@ -77,12 +79,12 @@ class Spellings:
             filled = other
         texts = {
             text: code(text)
-            for each in [*feature.spellings, *GAP_WORDS.split()]
+            for each in [*feature.spellings, *MISSING_WORDS.split()]
             for text in _texts(each)
         }
-        # A database and ONNX have no other way to write such a level than as its text.
-        texts |= {str(level): code(level) for level in levels}
-        texts[""] = code("") if "" in levels else feature.gap
+        # A database and ONNX have no other way to write such a category than as its text.
+        texts |= {str(category): code(category) for category in categories}
+        texts[""] = code("") if "" in categories else feature.missing_code
         found = cls(
             exact={},
             trimmed={},
@@ -111,7 +113,7 @@ class Spellings:
         if stage is self.exact and trimmed in self.trimmed:
             return self.trimmed[trimmed]
         # Under a Turkish collation, the lower case of an I has no dot.
-        has_capital_i = self.is_typed and "I" in trimmed and not marks_a_gap(trimmed)
+        has_capital_i = self.is_typed and "I" in trimmed and not marks_missing(trimmed)
         if not trimmed.isascii() or has_capital_i:
             return None
         if stage is not self.folded and trimmed.lower() in self.folded:
@@ -123,22 +125,22 @@ class Spellings:
         return self.numbers.get(reading.value, self.other) if reading and is_number else self.other
 
 
-def _as_numbers(level: Any) -> list[float]:
-    """A level that has been through float32, or SQLite's 15 digits of text, is still that level."""
-    reading = read_cell(level)
+def _as_numbers(category: Any) -> list[float]:
+    """A number that has been through float32, or SQLite's 15 digits, is the same category."""
+    reading = read_cell(category)
     if reading is None or reading.kind != NUMBER or _EXACT_INTEGERS <= abs(reading.value) < np.inf:
-        return [level] if isinstance(level, float) else []
+        return [category] if isinstance(category, float) else []
     narrow = np.float32(reading.value)
     return [reading.value, float(narrow), float(str(narrow)), float(f"{reading.value:.15g}")]
 
 
-def _texts(level: Any) -> Iterator[str]:
-    text = str(level)
+def _texts(category: Any) -> Iterator[str]:
+    text = str(category)
     yield text
     if not text.isascii():  # engines fold only some of the other letters
         for cased in (text, text.lower(), text.upper(), text.title(), text.capitalize()):
             yield from (unicodedata.normalize(form, cased) for form in ("NFC", "NFD"))
-    reading = read_cell(level)
+    reading = read_cell(category)
     if reading and reading.kind == TIME:
         moment = datetime.fromtimestamp(0, UTC).replace(tzinfo=None) + timedelta(0, reading.value)
         yield str(moment.date())

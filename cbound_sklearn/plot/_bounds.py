@@ -18,7 +18,7 @@ from .._certificates._wording import confidence, percent
 from .._data._dask import in_memory
 from .._data._inputs import check_target, encode_labels
 from .._linear._matrices import leads
-from .._linear._statistics import gap_sums, label_gaps, statistics_from_sums
+from .._linear._statistics import moment_sums, statistics_from_sums, votes_for_label
 from .._utils._arrays import Array, Table
 from .._utils._checks import check_delta
 from .._voters._traces import show_training_rows, traces
@@ -491,16 +491,18 @@ def _measure(
     """Return the bounds and the empirical values of one round."""
     n_rows, n_classes = totals.shape
     vote = _centred(totals / totals.sum(axis=1, keepdims=True))
-    statistics = statistics_from_sums(gap_sums(vote, labels, None), n_rows, n_classes)
+    statistics = statistics_from_sums(moment_sums(vote, labels, None), n_rows, n_classes)
     calibrated_vote = _centred(softmax(totals, axis=1))
-    calibrated = statistics_from_sums(gap_sums(calibrated_vote, labels, None), n_rows, n_classes)
+    calibrated = statistics_from_sums(moment_sums(calibrated_vote, labels, None), n_rows, n_classes)
     n_errors = int((leads(vote, labels).min(axis=1) <= TIE_WIDTH).sum())
     bounds = {
         "first_order": first_order(statistics, delta=delta),
         "lacasse1": lacasse1(statistics, delta=delta),
         "lacasse2": lacasse2(statistics, delta=delta),
         "germain2": germain2(statistics, delta=delta),
-        "higher_order": higher_order(1 - 1 / n_classes - label_gaps(vote, labels), delta=delta),
+        "higher_order": higher_order(
+            1 - 1 / n_classes - votes_for_label(vote, labels), delta=delta
+        ),
         "binomial": binomial(n_errors, n_rows, delta=delta),
         "lacasse2, calibrated": lacasse2(calibrated, delta=delta),
     }

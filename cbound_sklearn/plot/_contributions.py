@@ -38,11 +38,11 @@ class ContributionDisplay:
 
         - "name": the feature's name.
         - "thresholds" (numbers or dates), or "levels" for a categorical feature.
-        - "values", of shape (n_thresholds + 1, c) or (n_levels, c): the contribution of each
-          interval, closed on the right, or of each level.
+        - "values", of shape (n_thresholds + 1, c) or (n_categories, c): the contribution of each
+          interval, closed on the right, or of each category.
         - "missing", of shape (c,): that of a missing value. None if the prior rows had none.
-        - "other", of shape (c,), beside "levels": that of any level not listed.
-        - "shares", optional: the share of the rows in each interval or at each level.
+        - "other", of shape (c,), beside "levels": that of any category not listed.
+        - "shares", optional: the share of the rows in each interval or at each category.
 
         A pair has a "name", and the keys of a table in `CBoundMajorityVote.pair_tables`.
     voters : list of (str, float)

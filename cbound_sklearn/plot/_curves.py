@@ -69,22 +69,22 @@ def _curve(tables: Tables, feature: int) -> Curve:
     name = binning.schema.names[feature]
     scores = tables.by_bin[own]
     listed = binning.listed_bins(feature)
-    bins = listed[: -1 if field.levels is None else -2]
+    bins = listed[: -1 if field.categories is None else -2]
     curve = {
         "name": name,
         "values": scores[bins],
-        "missing": scores[listed[-1]] if binning.has_gaps[feature] else None,
-        # Levels that share a bin share its rows equally, since no more is known.
+        "missing": scores[listed[-1]] if binning.has_missing[feature] else None,
+        # Categories that share a bin share its rows equally, since no more is known.
         "shares": tables.bin_shares[own][bins] / np.bincount(bins)[bins],
     }
-    if field.levels is not None:
-        return curve | {"levels": list(field.levels), "other": scores[listed[-2]]}
+    if field.categories is not None:
+        return curve | {"levels": list(field.categories), "other": scores[listed[-2]]}
     if field.origin:  # adding it back would merge the thresholds
         curve["name"] = f"{name} {'−' if field.origin > 0 else '+'} {abs(field.origin)}"
     if field.zone == LOCAL:
         curve["name"] = f"{name} (UTC)"
     if field.kind == TIME:
-        cuts = tables.cuts_or_levels(feature)
+        cuts = tables.cuts_or_categories(feature)
     else:
         cuts = binning.cuts(feature).copy()
     return curve | {"thresholds": cuts}

@@ -12,7 +12,7 @@ from ._drawing import AS_TEXT, COLOURS, GREY, SKY, Axes, one_line, open_frame
 
 _COLOURS = (*COLOURS, GREY)
 _PATTERNS = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
-_MOST_LEVELS = 10
+_MOST_CATEGORIES = 10
 
 # Of a panel's width, when missing values take the rest.
 _STEPS_SHARE = 0.77
@@ -35,7 +35,7 @@ def class_style(index: int) -> dict[str, Any]:
 def draw_feature(ax: Axes, curve: Curve) -> None:
     ax.axhline(0, color=GREY, linewidth=0.6)
     if "levels" in curve:
-        _draw_levels(ax, curve)
+        _draw_categories(ax, curve)
     else:
         _draw_steps(ax, curve)
     ax.set_title(one_line(curve["name"], 28), size="medium", **AS_TEXT)
@@ -46,7 +46,7 @@ def draw_feature(ax: Axes, curve: Curve) -> None:
 def _draw_steps(ax: Axes, curve: Curve) -> None:
     thresholds = np.asarray(curve["thresholds"])
     values = np.asarray(curve["values"])
-    has_gaps = curve["missing"] is not None
+    has_missing = curve["missing"] is not None
     is_date = thresholds.dtype.kind == "M"
     shares = curve.get("shares")
     if is_date:
@@ -66,7 +66,7 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
     # The outer steps run on for ever. A lone threshold gives no scale, so it borrows one.
     borrowed_margin = 86_400e6 if is_date else abs(low) or 1.0
     margin = (high - low) / 8 or borrowed_margin
-    share = _STEPS_SHARE if has_gaps else 1.0
+    share = _STEPS_SHARE if has_missing else 1.0
     axis_end = low - margin + (high - low + 2 * margin) / share
     edges = np.array([low - margin, *cuts, high + margin, axis_end])
     if is_date:
@@ -78,7 +78,7 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
     if not is_date and is_skewed(cuts):
         stretch_axis(ax, edges)
     else:
-        _tick_steps(ax, is_date, share - 0.08 * has_gaps)
+        _tick_steps(ax, is_date, share - 0.08 * has_missing)
     if not len(cuts):
         ax.set_xticks([])
     # From the axis's own units to shares of its width.
@@ -88,7 +88,7 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
         on_the_axis = np.column_stack([at, np.zeros(len(at))])
         widths = np.diff(across.transform(on_the_axis)[:, 0])
         _draw_density(ax, at, np.asarray(shares) / np.maximum(widths, _THINNEST))
-    if has_gaps:
+    if has_missing:
         border, place = across.inverted().transform([[share + 0.02, 0], [0.9, 0]])[:, 0]
         ax.axvline(border, color=GREY, linestyle=":", linewidth=0.8)
         for index, height in enumerate(curve["missing"]):
@@ -123,16 +123,16 @@ def _points(index: int) -> dict[str, Any]:
     return class_style(index) | {"linestyle": ""}
 
 
-def _draw_levels(ax: Axes, curve: Curve) -> None:
-    levels = curve["levels"]
+def _draw_categories(ax: Axes, curve: Curve) -> None:
+    categories = curve["levels"]
     values = np.asarray(curve["values"])
     other = curve["other"]
-    # A level with no voter of its own scores as "other" does, so it is the least informative.
+    # A category with no voter of its own scores as "other" does, so it is the least informative.
     sizes = np.abs(values - other).max(axis=1)
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LEVELS])
-    if len(shown) < len(levels):
-        ax.set_xlabel(f"{len(shown)} of {len(levels)} levels", size="small")
-    names = [one_line(levels[index], 14) for index in shown]
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CATEGORIES])
+    if len(shown) < len(categories):
+        ax.set_xlabel(f"{len(shown)} of {len(categories)} categories", size="small")
+    names = [one_line(categories[index], 14) for index in shown]
     rows: list[Array] = list(values[shown])
     for key in ("other", "missing"):
         if curve[key] is not None:

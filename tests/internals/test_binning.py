@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from cbound_sklearn._binning._category_groups import N_FOLDS, LevelCounts, LevelGroups
+from cbound_sklearn._binning._category_groups import N_FOLDS, CategoryCounts, CategoryGroups
 from cbound_sklearn._binning._thresholds import dense_thresholds, sparse_thresholds
 
 RNG = np.random.default_rng
@@ -14,11 +14,11 @@ RNG = np.random.default_rng
 def test_a_row_is_placed_without_the_labels_of_its_fold():
     rng = RNG(0)
     levels, labels, folds = rng.integers([600, 2, N_FOLDS], size=(3000, 3)).T
-    counts = LevelCounts(levels, 600, labels, np.ones(3000), folds)
-    groups = LevelGroups(counts, 2.0)
-    level_bins, row_bins = groups.level_bins(), groups.row_bins()
-    is_known = row_bins <= level_bins.max()
-    assert abs(np.corrcoef(level_bins[levels], labels)[0, 1]) > 0.3
+    counts = CategoryCounts(levels, 600, labels, np.ones(3000), folds)
+    groups = CategoryGroups(counts, 2.0)
+    category_bins, row_bins = groups.category_bins(), groups.row_bins()
+    is_known = row_bins <= category_bins.max()
+    assert abs(np.corrcoef(category_bins[levels], labels)[0, 1]) > 0.3
     assert abs(np.corrcoef(row_bins[is_known], labels[is_known])[0, 1]) < 0.06
 
 
@@ -27,7 +27,9 @@ def test_the_shrinkage_is_that_of_the_true_spread_of_rates():
     levels, folds = rng.integers([5000, N_FOLDS], size=(50_000, 2)).T
     for rates, expected in [(rng.beta(2, 6, 5000), pytest.approx(8, 0.15)), (0.3, None)]:
         labels = (rng.random(50_000) < np.broadcast_to(rates, 5000)[levels]).astype(np.intp)
-        assert LevelCounts(levels, 5000, labels, np.ones(50_000), folds).pseudo_count() == expected
+        assert (
+            CategoryCounts(levels, 5000, labels, np.ones(50_000), folds).pseudo_count() == expected
+        )
 
 
 def thresholds(values, limit, weights=None):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cbound_sklearn._compiled import _bin_kernels
-from cbound_sklearn._compiled._bin_kernels import charge
+from cbound_sklearn._compiled._bin_kernels import one_sided_loss
 from cbound_sklearn._compiled._lanes import widened
 
 RNG = np.random.default_rng
@@ -25,12 +25,12 @@ def test_values_fall_between_their_thresholds_also_at_and_beside_them(order):
         _bin_kernels.search_table(np.concatenate(cuts), counts),
     )
     _bin_kernels.bin_values(values, np.arange(len(counts)), table, feature_info, 3, codes)
-    for column, own, (_, middle, has_gaps), found in zip(
+    for column, own, (_, middle, has_missing), found in zip(
         values.T, cuts, feature_info, codes, strict=True
     ):
         below = (column[:, None] > own).sum(axis=1)
         expected = np.where(
-            np.isnan(column), middle + has_gaps, below + has_gaps * (below > middle)
+            np.isnan(column), middle + has_missing, below + has_missing * (below > middle)
         )
         assert_array_equal(found, [0, 0, 0, *expected])
 
@@ -70,6 +70,6 @@ def test_charge_counts_only_a_score_that_falls_short_of_its_target():
     errors = targets[labels] - scores
     errors = np.where(np.eye(4)[labels], errors.clip(min=0), errors.clip(max=0))
     pulls, sums = np.empty((50, 4)), np.zeros((2, 4))
-    charge(scores, labels, weights, targets, pulls, sums)
+    one_sided_loss(scores, labels, weights, targets, pulls, sums)
     assert_allclose(pulls, weights[:, None] * errors)
     assert_allclose(sums, [weights @ errors**2, weights @ (errors != 0)])

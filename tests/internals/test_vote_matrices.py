@@ -22,7 +22,7 @@ def plain_stumps(binning, X):
         gaps = np.isnan(X[:, j])
         for rank in range(count):
             columns.append(np.where(gaps, rank < count // 2, X[:, j] > binning.cuts(j)[rank]))
-        if binning.has_gaps[j]:
+        if binning.has_missing[j]:
             columns.append(gaps)
         ranks = np.searchsorted(binning.cuts(j), X[:, j])
         columns += [ranks == rank for rank in binning.special_of(j) if 0 < rank < count]

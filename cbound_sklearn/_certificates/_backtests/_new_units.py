@@ -26,7 +26,7 @@ _STRANGENESS = 0.4
 # In standard errors. A second key must agree so clearly.
 _CLEAR = 4.0
 _SCORED_SHARE = 0.3
-# The scored units are dealt into so many blocks, whose spread shows how alike a unit's rows are.
+# The scored units are divided into so many blocks, whose spread shows how alike a unit's rows are.
 _N_BLOCKS = 20
 _PROBED_CELLS = 100
 
@@ -98,7 +98,7 @@ def _read_text(column: Column) -> PerRow | None:
         stride = 1 + len(column) // _PROBED_CELLS
         some = column.take(np.arange(0, len(column), stride))
         field = infer_field(some, None, 1, marked=False)
-        if field.levels is None:
+        if field.categories is None:
             return field.numbers(column) if field.kind == NUMBER else None
     # No model can lean on the order of names, and so neighbours must be strangers.
     ranks = np.argsort(np.argsort(row_hashes(np.array(values, dtype=object))))

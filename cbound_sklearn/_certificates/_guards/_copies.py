@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..._data._cells import NUMBER
-from ..._data._columns import CATEGORY, RANK, Column, get_columns
+from ..._data._columns import CATEGORICAL, RANK, Column, get_columns
 from ..._data._frames import SomeRows, is_documents, is_sparse
 from ..._data._hashes import column_words, mixed, row_hashes
 from ..._data._sketch import Sketch
@@ -99,7 +99,7 @@ def count_surplus(words: Array) -> int:
 
 def _numbers_rows(column: Column) -> bool:
     """A serial number, a key or a time of entry may; a measurement does not."""
-    if len(column) < _FEWEST_PATTERNS or column.kind in (CATEGORY, RANK):
+    if len(column) < _FEWEST_PATTERNS or column.kind in (CATEGORICAL, RANK):
         return False
     numbers = column.numbers() if column.kind == NUMBER else column.boxed_numbers
     is_whole = numbers is None or bool((numbers == np.floor(numbers)).all())

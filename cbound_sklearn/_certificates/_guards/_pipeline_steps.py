@@ -216,14 +216,14 @@ def _taking(columns: Any) -> Callable[[Table], Table]:
     return take
 
 
-def _pools_levels(encoder: Any) -> bool:
+def _pools_categories(encoder: Any) -> bool:
     return encoder.min_frequency is not None or encoder.max_categories is not None
 
 
 def _keeps_order(step: Any, replay: Replay) -> bool:
     if type(step) is preprocessing.OrdinalEncoder:
-        # A level of the bound rows alone would have a code, where a new one is unknown.
-        return step.handle_unknown == "error" and not _pools_levels(step)
+        # A category of the bound rows alone would have a code, where a new one is unknown.
+        return step.handle_unknown == "error" and not _pools_categories(step)
     # Beyond the ends of a subsample, all values are mapped to one.
     return replay.n_rows <= (getattr(step, "subsample", None) or replay.n_rows)
 
@@ -234,15 +234,17 @@ def _learns_as_much_without(step: Any, replay: Replay, is_by_rank: bool) -> bool
         return True
     try:
         refitted = clone(step).fit(take_rows(X, replay.prior_rows))
-    except ValueError:  # there are no prior rows, or they lack a level that it was told to drop
+    except ValueError:  # there are no prior rows, or they lack a category that it was told to drop
         return False
     if type(step) is SimpleImputer and not step.add_indicator:
-        # Where no row has a gap, the bound would stand even if every new row with one were wrong.
+        # Where no row has a missing value, the bound would stand even if every new row with one
+        # were wrong.
         with_indicator = clone(step).set_params(add_indicator=True).fit(X)
         filled = with_indicator.indicator_.features_
         return bool((step.statistics_ == refitted.statistics_)[filled].all())
-    if type(step) is preprocessing.OneHotEncoder and is_by_rank and not _pools_levels(step):
-        # Any further level makes a column that is constant on the prior rows, and so is never cut.
+    if type(step) is preprocessing.OneHotEncoder and is_by_rank and not _pools_categories(step):
+        # Any further category makes a column that is constant on the prior rows, and so is never
+        # cut.
         return _dropped(step) == _dropped(refitted)
     names = _LEARNT[type(step)]
     with_all_rows = [getattr(step, name, None) for name in names]
@@ -255,7 +257,7 @@ def _learns_as_much_without(step: Any, replay: Replay, is_by_rank: bool) -> bool
 def _dropped(encoder: preprocessing.OneHotEncoder) -> list[str | None]:
     indices = [] if encoder.drop_idx_ is None else encoder.drop_idx_
     pairs = zip(encoder.categories_, indices, strict=False)
-    return [None if index is None else str(levels[index]) for levels, index in pairs]
+    return [None if index is None else str(categories[index]) for categories, index in pairs]
 
 
 def _parts(steps: Steps) -> list[Any]:

@@ -2,14 +2,14 @@
 
 Format 1 has no record of its bound rows, so it has no baseline, calibrated bounds or further
 claims, and new rows are checked by their labels alone. It has no sketch of its rows, no digests of
-steps and no types of columns, and knows each level by one spelling.
+steps and no types of columns, and knows each category by one spelling.
 """
 
 from dataclasses import MISSING, fields
 
 from ..._certificates._named_bounds import NAMED_BOUNDS, MarginGrid, bounds_that_hold
 from ..._data._cells import TIME
-from ..._data._columns import CATEGORY
+from ..._data._columns import CATEGORICAL
 from ..._data._field import Field
 from ..._data._schema import Schema
 from ._records import Fields, each_record
@@ -34,18 +34,20 @@ def from_format_1(fitted: Fields) -> Fields:
 
 def _pop_schema(inside: Fields) -> Schema:
     """What was known of the columns stood in lists, inside a binning or an encoding."""
-    levels = inside.pop("levels")
-    dates = inside.pop("is_date", [0] * len(levels))
-    origins = inside.pop("origins", [0] * len(levels))
+    categories = inside.pop("levels")
+    dates = inside.pop("is_date", [0] * len(categories))
+    origins = inside.pop("origins", [0] * len(categories))
     unusual: dict[int, Field] = {}
-    for column, (listed, is_date, origin) in enumerate(zip(levels, dates, origins, strict=True)):
+    for column, (listed, is_date, origin) in enumerate(
+        zip(categories, dates, origins, strict=True)
+    ):
         if listed is not None:
-            unusual[column] = Field(CATEGORY, listed)
+            unusual[column] = Field(CATEGORICAL, listed)
         elif is_date:
             unusual[column] = Field(TIME, origin=origin)
         elif origin:
             unusual[column] = UntypedField(origin=origin)
-    return Schema(len(levels), inside.pop("names", None), unusual, UntypedField())
+    return Schema(len(categories), inside.pop("names", None), unusual, UntypedField())
 
 
 def _typed_evidence(flat: Fields, n_classes: int) -> Fields:

@@ -25,7 +25,8 @@ _RENAMED = {
 
 
 def from_format_2(fitted: Fields, params: Fields) -> Fields:
-    # There was an outline before each of the user's estimators, and our own voters watched levels.
+    # There was an outline before each of the user's estimators, and our own voters watched
+    # categories.
     outlines = []
 
     def update(record: str, inside: Fields) -> None:

@@ -7,7 +7,7 @@ profile was an "outline", with a field for each column and the shares by which i
 from dataclasses import replace
 
 from ..._data._cells import masked
-from ..._data._profile import FEW_LEVELS, CategoryProfile, kind_of_levels, type_in_words
+from ..._data._profile import FEW_CATEGORIES, CategoryProfile, kind_of_categories, type_in_words
 from ._records import Fields, each_record, open_records, rename_fields
 
 _MEASURED = "evidence", "record", "calibrated_evidence", "sweep"
@@ -67,22 +67,24 @@ def update_outline(inside: Fields) -> None:
     as_given = inside.pop("as_given")
     n_rows = inside.pop("n_rows", 0)
     inside.pop("gap_shares", None)
-    levels = {}
+    categories = {}
     types = {}
     for j, each in known.items():
-        if each.levels:
+        if each.categories:
             # The last share is that of missing values.
-            has_gaps = j not in shares or bool(shares[j][-1])
-            has_few_levels = len(each.levels) <= FEW_LEVELS and (each.unlisted or 0) < 0.05
-            kind = kind_of_levels(each.levels)
-            levels[j] = CategoryProfile(
+            has_missing = j not in shares or bool(shares[j][-1])
+            has_few_categories = (
+                len(each.categories) <= FEW_CATEGORIES and (each.unlisted or 0) < 0.05
+            )
+            kind = kind_of_categories(each.categories)
+            categories[j] = CategoryProfile(
                 field=each,
                 as_given=as_given,
                 kind=kind,
-                has_gaps=has_gaps,
-                has_few_levels=has_few_levels,
+                has_missing=has_missing,
+                has_few_categories=has_few_categories,
                 tolerated=[],
             )
         elif as_given and not each.unlisted:
             types[j] = type_in_words(each.kind, each.zone)
-    inside.update(levels=levels, types=types, is_unsure=not n_rows)
+    inside.update(categories=categories, types=types, is_unsure=not n_rows)

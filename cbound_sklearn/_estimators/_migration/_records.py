@@ -9,7 +9,12 @@ from ._untyped_field import NUMBERS_OR_DATES
 Fields = dict[str, Any]
 
 # By record, the fields that had another name up to format 3.
-_RENAMED_IN_FORMAT_4: dict[str, dict[str, str]] = {}
+_RENAMED_IN_FORMAT_4 = {
+    "field": {"levels": "categories", "strays_are_gaps": "strays_are_missing"},
+    "binning": {"has_gaps": "has_missing", "level_bins": "category_bins"},
+    "encoding": {"has_gaps": "has_missing"},
+    "column_bins": {"has_gaps": "has_missing"},
+}
 
 
 def each_record(saved: Any, update: Callable[[str, Fields], str | None]) -> Any:

@@ -14,7 +14,7 @@ from .._settings import Settings
 
 # For mu="auto": the share of the largest feasible first moment.
 _AUTO_SHARE = 0.2
-_GAP = 1e-9
+_RELATIVE_DUALITY_GAP = 1e-9
 
 
 def solve_mincq(
@@ -55,9 +55,9 @@ def solve_mincq(
     for n_iter in range(1, effort.max_iter + 1):
         slacks = sides * (x - limits)
         gradient = gram @ x
-        gap = float((slacks * duals).sum())
-        error = gap / max(float(x @ gradient), 1e-300)
-        if error < _GAP:
+        duality_gap = float((slacks * duals).sum())
+        error = duality_gap / max(float(x @ gradient), 1e-300)
+        if error < _RELATIVE_DUALITY_GAP:
             return Solution(x[:, None] / n, n_iter)
         barrier = (duals / slacks).sum(axis=0) + 1e-14
         factor = cho_factor(gram + np.diag(barrier), check_finite=False)
@@ -72,7 +72,7 @@ def solve_mincq(
             if not is_corrector:
                 new_slacks = slacks + step * sides * move
                 reached = (new_slacks * (duals + step * dual_move)).sum()
-                centring = (reached / gap) ** 3 * gap / (2 * n)
+                centring = (reached / duality_gap) ** 3 * duality_gap / (2 * n)
                 aim = centring - sides * move * dual_move
         x = x + step * move
         duals = duals + step * dual_move

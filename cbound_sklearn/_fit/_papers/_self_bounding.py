@@ -13,7 +13,7 @@ from ..._linear._constrained import select_voters, solve_on_support
 from ..._linear._layout import Layout
 from ..._linear._ridge import Effort, Solution
 from ..._linear._rows import Rows
-from ..._linear._statistics import gap_sums, label_gaps
+from ..._linear._statistics import moment_sums, votes_for_label
 from ..._utils._arrays import Array, PerVoter
 from ..._voters._family import Traits
 from .._objectives import Objective, Posterior, WeighingProblem
@@ -45,13 +45,13 @@ class RowMeasure:
         kappa = 1 - 1 / self.n_classes
         shares = rows.row_weights / rows.total
         vote = layout.centred(rows.votes.product(layout.linear_coefficients(q)))
-        _, gap, agreement, squared_gap = gap_sums(vote, rows.labels, shares)
-        r = kappa - gap
-        e = kappa**2 - 2 * kappa * gap + squared_gap
+        _, risk_gap, agreement, squared_gap = moment_sums(vote, rows.labels, shares)
+        r = kappa - risk_gap
+        e = kappa**2 - 2 * kappa * risk_gap + squared_gap
 
-        def gradient(slopes: Array) -> Array:
-            by_r, by_e, by_s, by_d = slopes
-            wrong = kappa - label_gaps(vote, rows.labels)
+        def gradient(derivatives: Array) -> Array:
+            by_r, by_e, by_s, by_d = derivatives
+            wrong = kappa - votes_for_label(vote, rows.labels)
             by_wrong = by_r + 2 * by_e * wrong - 2 * by_s * (1 - wrong)
             by_vote = -by_wrong[:, None] * rows.targets - 2 * by_d * vote
             by_vote *= shares[:, None] / (2 if self.n_classes == 2 else 1)
@@ -75,7 +75,7 @@ class OutOfBagMeasure:
         pairs = self.pairs
         matrices = pairs.joint_error, pairs.joint_success, pairs.disagreement
         rows = np.array([np.diag(pairs.joint_error), *(matrix @ q for matrix in matrices)])
-        return rows @ q, lambda slopes: (slopes * [1, 2, 2, 2]) @ rows
+        return rows @ q, lambda derivatives: (derivatives * [1, 2, 2, 2]) @ rows
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ class Trees(VoterSettings):
     """Voters that are small trees, grown one after another to lower the log loss.
 
     Each level of a tree asks all its rows the same question: whether a feature is above a
-    threshold, is missing, or is in a set of levels. Growth stops when rows that are held out of it
-    no longer gain. On up to 6,000 rows five such models are averaged, each with its own fifth
+    threshold, is missing, or is in a set of categories. Growth stops when rows that are held out of
+    it no longer gain. On up to 6,000 rows five such models are averaged, each with its own fifth
     held out; on more there are two.
 
     Parameters
@@ -55,8 +55,9 @@ class Trees(VoterSettings):
 
     derived_columns : bool, default=True
         Whether trees deeper than 2 may also ask about columns that are derived from yours: the rate
-        of a class in a level or in a pair of them, a level's count, and the parts of a date. They
-        are kept only if held-out rows gain, and `CBoundMajorityVote.derived_columns_` lists them.
+        of a class in a category or in a pair of them, a category's count, and the parts of a date.
+        They are kept only if held-out rows gain, and `CBoundMajorityVote.derived_columns_` lists
+        them.
 
     Examples
     --------

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._binning._binning import Binning
-from ..._binning._category_groups import LevelGroups
+from ..._binning._category_groups import CategoryGroups
 from ..._compiled._proposals import FEATURE, Features
 from ..._compiled._splits import LAST_BIN
-from ..._data._frames import MOST_LEVELS, take_rows
+from ..._data._frames import MOST_CATEGORIES, take_rows
 from ..._tables._card import MOST_QUESTIONS
 from ..._utils._arrays import Array, BinCodes, Positions, draw
 from .._family import PriorRows
@@ -39,7 +39,7 @@ class BinnedRows:
     usual_categories: Array
     # For each feature whose categories are grouped by their rates. In `codes`, its bins have seen
     # the rows' own labels.
-    level_groups: dict[int, LevelGroups]
+    category_groups: dict[int, CategoryGroups]
     # As from `feature_directions`.
     monotone: Array | None
 
@@ -51,11 +51,11 @@ def code_rows(
     drawn = draw(n_rows, _SURVEYED_ROWS, rng) if n_rows > _SURVEYED_ROWS else None
     sample = rows if drawn is None else rows.part(drawn)
     n_thresholds = _N_THRESHOLDS if depth > MOST_QUESTIONS else _SHALLOW_THRESHOLDS
-    binned = fit_bins(rows, sample, settings, n_thresholds, MOST_LEVELS)
+    binned = fit_bins(rows, sample, settings, n_thresholds, MOST_CATEGORIES)
     binning = binned.binning
 
     bins = binning.transform(sample.X, None, rows.n_jobs)
-    for column, groups in binned.level_groups.items():
+    for column, groups in binned.category_groups.items():
         bins.to_codes()[column] = take_rows(groups.row_bins(), drawn)
     counts = bins.class_histogram(sample.labels, len(rows.classes), sample.weights)
     promise = _best_cut_gains(counts, binning)
@@ -64,14 +64,14 @@ def code_rows(
     usual_categories = _usual_categories(binning, columns, counts, features)
 
     binning = binning.only(np.bincount(columns, minlength=len(promise)) > 0)
-    if drawn is None and not binned.level_groups:
+    if drawn is None and not binned.category_groups:
         codes = bins.select(columns).to_codes()
     else:
         del sample, bins
         codes = binning.codes(*rows.source.uncopied(), columns, rows.n_jobs)
-    level_groups = {
+    category_groups = {
         int(np.searchsorted(columns, column)): groups
-        for column, groups in binned.level_groups.items()
+        for column, groups in binned.category_groups.items()
         if column in columns
     }
     return BinnedRows(
@@ -80,7 +80,7 @@ def code_rows(
         codes=codes,
         features=features,
         usual_categories=usual_categories,
-        level_groups=level_groups,
+        category_groups=category_groups,
         monotone=binned.monotone,
     )
 
@@ -125,7 +125,9 @@ def _describe(
     table = np.zeros(len(columns), FEATURE)
     table["n_bins"] = last_filled_bins[columns] + 1
     table["is_categorical"] = ~is_numeric & (table["n_bins"] > 2)
-    table["missing_bin"] = (binning.middle[columns] + 1) * (is_numeric & binning.has_gaps[columns])
+    table["missing_bin"] = (binning.middle[columns] + 1) * (
+        is_numeric & binning.has_missing[columns]
+    )
     _list_special_splits(binning, columns, monotone, table)
 
     if monotone is None:

@@ -182,7 +182,7 @@ def _barred_columns(rows: PriorRows, binned: BinnedRows) -> set[int]:
     harmless only because its fill stays in one.
     """
     monotone = [] if binned.monotone is None else np.flatnonzero(binned.monotone).tolist()
-    return set(monotone) | (set(rows.windows) & set(binned.binning.level_bins))
+    return set(monotone) | (set(rows.windows) & set(binned.binning.category_bins))
 
 
 def _with_derived(own: Features, derived: list[Derived], tickets: list[int]) -> Features:

@@ -103,11 +103,11 @@ def _require_room(n_rows: int, n_classes: int, n_models: int, recipe: Recipe) ->
 def _training_set(binned: BinnedRows, rows: ShuffledRows, held: slice) -> TrainingSet:
     """Grouped categories get their bins as derived rates do, without the held-out labels."""
     codes = binned.codes
-    if binned.level_groups:
+    if binned.category_groups:
         codes = codes.copy()
         folds = np.empty_like(rows.folds)
         folds[rows.order] = rows.folds
-        for feature, groups in binned.level_groups.items():
+        for feature, groups in binned.category_groups.items():
             codes[feature] = groups.row_bins(folds, uncounted=rows.order[held])[rows.order]
     return TrainingSet(codes, binned.features, rows.labels, rows.weights, held)
 

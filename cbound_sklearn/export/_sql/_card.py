@@ -48,7 +48,7 @@ def lay_out_as_a_table(query: Node, dialect: str) -> None:
     """Give each branch of a CASE one line, where sqlglot would break it at every bracket."""
 
     def text(part: Node) -> str:
-        return str(part.sql(dialect, unsupported_level=ErrorLevel.RAISE))
+        return str(part.sql(dialect, unsupported_category=ErrorLevel.RAISE))
 
     def lines(case: Node) -> Iterator[str]:
         for each in case.args["ifs"]:
@@ -143,7 +143,7 @@ def _score_lines(
 
 
 def _meets(feature: int, is_met: Array) -> Node:
-    """Say whether the feature's code is one of those marked. They are mostly a run and a gap."""
+    """Say whether the feature's code is marked. Mostly a run of codes is, and missing values."""
     edges = np.flatnonzero(np.diff(is_met, prepend=False, append=False)).reshape(-1, 2).tolist()
     runs = [
         exp.Between(this=column(f"code_{feature}"), low=value(first), high=value(stop - 1))

@@ -11,7 +11,7 @@ from sqlglot import exp
 from ..._data import _cells as cells
 from ..._data._cells import CLOCK, DURATION, LOCAL, NAIVE, NUMBER, TIME
 from .._features import Feature
-from .._spellings import FILLERS, GAP_WORDS, NUMBER_WORDS, Spellings
+from .._spellings import FILLERS, MISSING_WORDS, NUMBER_WORDS, Spellings
 from ._engines import Engine, SortsNaNLast
 from ._parts import (
     DUCKDB,
@@ -34,7 +34,7 @@ from ._parts import (
 )
 from ._sqlite_times import sqlite_seconds
 
-_NO_VALUE = sorted({*GAP_WORDS.lower().split(), *cells.NO_VALUE.split(",")})
+_NO_VALUE = sorted({*MISSING_WORDS.lower().split(), *cells.NO_VALUE.split(",")})
 # PostgreSQL stops the whole query at a date that is not in the calendar, so the pattern knows it.
 _FOURTH = "(0[48]|[2468][048]|[13579][26])"
 _DAY = (
@@ -65,7 +65,7 @@ class Cell:
     def code(self, values: Sequence[int] | None = None) -> Node:
         """Return the cell's code, or the one of these values that belongs to it."""
         values = values or range(len(self.feature.bins))
-        return self._level(values) if self.feature.cuts is None else self._interval(values)
+        return self._category(values) if self.feature.cuts is None else self._interval(values)
 
     @property
     def number_alias(self) -> str:
@@ -100,7 +100,7 @@ class Cell:
                 f"{field.notation.example!r}. Convert it to {field.kind}, fit again, and store it "
                 "with that type."
             )
-        missing = value(values[self.feature.gap])
+        missing = value(values[self.feature.missing_code])
         if self.is_on_card and self._is_typed and field.kind == NUMBER:
             number = self._read("number", self._typed_number())
             first = [(is_null(number), missing)]
@@ -129,7 +129,7 @@ class Cell:
             is_last = apply(exp.GT, number.copy(), self._cut(cuts[changes[-1]]))
         else:
             is_last = apply(exp.EQ, number.copy(), number.copy())
-        return case([*branches, (is_last, last)], value(values[self.feature.gap]))
+        return case([*branches, (is_last, last)], value(values[self.feature.missing_code]))
 
     def _cut(self, cut: float) -> Node:
         if not (self.is_on_card and np.isfinite(cut)):
@@ -139,26 +139,28 @@ class Cell:
             node.add_comments([self.feature.field.written(cut)])
         return node
 
-    def _unread(self, gap: Node) -> Node:
-        """What a cell gets that has no number: the same as a gap, or NULL."""
+    def _unread(self, if_missing: Node) -> Node:
+        """What a cell gets that has no number: the same as a missing value, or NULL."""
         field = self.feature.field
         if not (field.is_loose or field.zone == LOCAL or self.dialect == SQLITE):
-            return gap
+            return if_missing
         folded = self._read("folded", call("COALESCE", self._folded(), value("")))
         if not field.is_loose:
-            return case([(apply(exp.EQ, folded, ""), gap)])
-        if field.strays_are_gaps:  # but a time is no stray
+            return case([(apply(exp.EQ, folded, ""), if_missing)])
+        if field.strays_are_missing:  # but a time is no stray
             is_time = exp.Like(this=folded.copy(), expression=value("____-__-___%"))
             return case(
-                [(apply(exp.And, is_time, apply(exp.GT, folded, "0001")), value(None))], gap
+                [(apply(exp.And, is_time, apply(exp.GT, folded, "0001")), value(None))], if_missing
             )
         is_word = exp.In(this=folded.copy(), expressions=list(map(value, _NO_VALUE)))
-        return case([(apply(exp.Or, is_word, apply(exp.EQ, self._trim(folded, FILLERS), "")), gap)])
+        return case(
+            [(apply(exp.Or, is_word, apply(exp.EQ, self._trim(folded, FILLERS), "")), if_missing)]
+        )
 
     def _spellings(self, values: Sequence[int]) -> Spellings:
         return Spellings.of(self.feature, self.name)
 
-    def _level(self, values: Sequence[int]) -> Node:
+    def _category(self, values: Sequence[int]) -> Node:
         """Built from the last resort up, so that the most exact match is tried first."""
         known = self._spellings(values)
         literal = self.engine.literal
@@ -180,7 +182,7 @@ class Cell:
         for key, codes in stages:
             pairs = [(literal(text), values[code]) for text, code in codes.items()]
             found = self._among(key, pairs, found)
-        return case([(is_null(folded), value(values[self.feature.gap]))], found)
+        return case([(is_null(folded), value(values[self.feature.missing_code]))], found)
 
     def _among(self, key: Node, pairs: list[tuple[Node, int]], default: Node) -> Node:
         return look_up_in_lists(key, pairs, default, longest_list=self.engine.longest_list)

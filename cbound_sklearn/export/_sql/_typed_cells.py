@@ -26,8 +26,8 @@ class TypedCell(Cell):
         """Here a time stays a time, and `_cut` writes times to compare it with."""
         return self.engine.as_time(self._raw(), is_zoned=self.feature.field.zone != NAIVE)
 
-    def _unread(self, gap: Node) -> Node:
-        return gap
+    def _unread(self, if_missing: Node) -> Node:
+        return if_missing
 
     def _cut(self, cut: float) -> Node:
         field = self.feature.field
@@ -40,36 +40,39 @@ class TypedCell(Cell):
         return node
 
     def _spellings(self, values: Sequence[int]) -> Spellings:
-        levels = self.feature.field.levels or []
-        odd = [level for level in levels if not isinstance(level, str)]
+        categories = self.feature.field.categories or []
+        odd = [category for category in categories if not isinstance(category, str)]
         if odd:
-            raise self._refusal(f"has levels such as {odd[0]!r}, which are no text or integers")
+            raise self._refusal(f"has categories such as {odd[0]!r}, which are no text or integers")
         if not self.engine.compares_exactly:
             self._require_distinct_texts(values)
         return Spellings.of(self.feature, self.name, spaces=self.engine.spaces, is_typed=True)
 
-    def _level(self, values: Sequence[int]) -> Node:
+    def _category(self, values: Sequence[int]) -> Node:
         feature = self.feature
-        levels = feature.field.levels or []
+        categories = feature.field.categories or []
         codes = np.asarray(feature.codes)
-        if not (levels and all(map(is_integer, levels))):
-            return super()._level(values)
+        if not (categories and all(map(is_integer, categories))):
+            return super()._category(values)
         key = self._read("folded", self._raw())
-        pairs = [(value(level), values[code]) for level, code in zip(levels, codes, strict=False)]
+        pairs = [
+            (value(category), values[code])
+            for category, code in zip(categories, codes, strict=False)
+        ]
         found = self._among(key, pairs, value(values[codes[-1]]))
-        return case([(is_null(key), value(values[feature.gap]))], found)
+        return case([(is_null(key), value(values[feature.missing_code]))], found)
 
     def _require_distinct_texts(self, values: Sequence[int]) -> None:
         """Many engines compare text without regard to case, accents or spaces at the end."""
         found: dict[str, tuple[Any, int]] = {}
         codes = np.asarray(self.feature.codes)
-        for level, code in zip(self.feature.field.levels or (), codes, strict=False):
-            letters = unicodedata.normalize("NFKD", level.strip().casefold())
+        for category, code in zip(self.feature.field.categories or (), codes, strict=False):
+            letters = unicodedata.normalize("NFKD", category.strip().casefold())
             key = "".join(each for each in letters if not unicodedata.combining(each))
-            twin, points = found.setdefault(key, (level, values[code]))
+            twin, points = found.setdefault(key, (category, values[code]))
             if points != values[code]:
                 raise self._refusal(
-                    f"has the levels {twin!r} and {level!r}, which may compare equal"
+                    f"has the categories {twin!r} and {category!r}, which may compare equal"
                 )
 
     def _refusal(self, cause: str) -> ValueError:
