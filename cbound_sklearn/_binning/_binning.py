@@ -36,7 +36,7 @@ from ._special_values import NO_SPECIAL_VALUES, Runs, SpecialValues, set_apart
 from ._thresholds import dense_thresholds, sparse_thresholds, with_rare_classes_raised
 
 # A block of floats stays in the second-level cache.
-_BLOCK_ENTRIES = 1 << 16
+_ENTRIES_BINNED_AT_ONCE = 1 << 16
 _SORTED_AT_ONCE = 1 << 19
 # Of the way from one value to the next: just enough to keep the lower one safe from rounding.
 _LOW = 2.0**-12
@@ -344,7 +344,7 @@ class Binning:
                 block = read(span if rows is None else rows[span], slice(None))
                 bin_values(block.T, numeric, self._table, self._about, span.start, codes)
 
-            spans = row_chunks(shape[1], max(2 * _BLOCK_ENTRIES // len(numeric), 256))
+            spans = row_chunks(shape[1], max(2 * _ENTRIES_BINNED_AT_ONCE // len(numeric), 256))
             list(map_on_threads(fill, spans, n_jobs))
         return DenseBins(codes, self.starts, n_jobs)
 
@@ -371,7 +371,7 @@ class Binning:
     def _transform_sparse(self, X: sparse.csr_array) -> SparseBins:
         self.schema.require_plain()
         usual = self._bisect(np.zeros(X.shape[1]), np.arange(X.shape[1]))
-        chunks = row_chunks(X.nnz, _BLOCK_ENTRIES)
+        chunks = row_chunks(X.nnz, _ENTRIES_BINNED_AT_ONCE)
         bins = np.concatenate([self._bisect(X.data[some], X.indices[some]) for some in chunks])
         unusual = (bins != usual[X.indices]).astype(np.float64)
         index_type = np.int32 if max(X.nnz, self.starts[-1]) < 1 << 31 else np.int64

@@ -24,7 +24,7 @@ from .._utils._arrays import Array, BinCodes, PerRow, Positions, map_on_threads,
 # The scores of a tile of rows stay in the processor's cache while the features go by.
 _TILE_SCORES = 1 << 14
 # A thread takes so many rows at a time.
-_CHUNK_ROWS = 1 << 15
+_BINNED_CHUNK_ROWS = 1 << 15
 
 
 class DenseBins:
@@ -46,7 +46,7 @@ class DenseBins:
                 add(slice(start, min(start + size, rows.stop)), total)
             return total
 
-        chunks = row_chunks(self.n_rows, max(_CHUNK_ROWS, shape[0]))
+        chunks = row_chunks(self.n_rows, max(_BINNED_CHUNK_ROWS, shape[0]))
         return np.asarray(sum(map_on_threads(on_chunk, chunks, self.n_jobs)))
 
     def lookup(self, table: Array) -> Array:
@@ -60,7 +60,7 @@ class DenseBins:
                 tile = totals[start : min(start + size, rows.stop)]
                 look_up(self.codes, start, self.starts, wide, tile)
 
-        list(map_on_threads(fill, row_chunks(self.n_rows, _CHUNK_ROWS), self.n_jobs))
+        list(map_on_threads(fill, row_chunks(self.n_rows, _BINNED_CHUNK_ROWS), self.n_jobs))
         return totals[:, : table.shape[1]]
 
     def histogram(self, values: Array) -> Array:
@@ -107,7 +107,7 @@ class DenseBins:
                 )
             return sums.astype(np.float64)
 
-        chunks = row_chunks(self.n_rows, max(_CHUNK_ROWS // 4, len(table)))
+        chunks = row_chunks(self.n_rows, max(_BINNED_CHUNK_ROWS // 4, len(table)))
         sums = np.asarray(sum(map_on_threads(on_chunk, chunks, self.n_jobs)))
         return np.hstack(list(sums))[:, : table.shape[1]]
 

@@ -13,7 +13,7 @@ from scipy.cluster.vq import vq
 from .._data._frames import MOST_BINS
 from .._utils._arrays import Array, Positions, narrowed
 
-N_FOLDS = 10
+N_RATE_FOLDS = 10
 _MOST_GROUPS = 24
 _ROWS_OF_A_GROUP = 100
 # A category with so many rows, and such a share of them, keeps a bin to itself. A tree can then
@@ -23,7 +23,7 @@ _OWN_SHARE = 0.001
 # Rows of one category must be more alike than chance by so many standard errors.
 _EVIDENCE = 2.0
 # The rarest classes beyond so many count as one.
-_MOST_CLASSES = 32
+_MOST_RATED_CLASSES = 32
 _CLUSTERED_ROWS = 5000
 _CLUSTERING_STEPS = 8
 
@@ -40,7 +40,7 @@ class CategoryCounts:
 
     def __post_init__(self) -> None:
         ranks = np.argsort(np.argsort(-np.bincount(self.labels), kind="stable"))
-        ranks = np.minimum(ranks, _MOST_CLASSES - 1).astype(np.uint8)
+        ranks = np.minimum(ranks, _MOST_RATED_CLASSES - 1).astype(np.uint8)
         # Trees keep these for every such column while they grow, so the types are narrow.
         object.__setattr__(self, "labels", ranks[self.labels])
         object.__setattr__(self, "levels", narrowed(self.categories))
@@ -48,7 +48,7 @@ class CategoryCounts:
 
     def by_fold(self) -> list[Array]:
         is_listed = self.categories < self.n_categories
-        return [np.flatnonzero(is_listed & (self.folds == fold)) for fold in range(N_FOLDS)]
+        return [np.flatnonzero(is_listed & (self.folds == fold)) for fold in range(N_RATE_FOLDS)]
 
     def sums(self, rows: Positions) -> Array:
         """Return the weight of each class in each category."""

@@ -12,6 +12,7 @@ import numpy as np
 from .._data._cells import TIME
 from .._data._columns import get_columns
 from .._data._frames import take_rows
+from .._data._times import DAY
 from .._utils._arrays import Array, BinCodes, Positions, Table, narrowed
 from .._utils._saving import are_indices, require_intact, saved_as
 from ._binning import Binning
@@ -135,16 +136,15 @@ class Cycle(NamedTuple):
 
 
 _HOUR = 3600
-_DAY = 24 * _HOUR
 # The calendar repeats after four years from 1901 to 2099. Further off, it slips a day a century.
 _FOUR_YEARS = np.arange("1970", "1974", dtype="datetime64[D]")
-_MONTHS = _FOUR_YEARS.astype("datetime64[M]")
+_MONTH_OF_A_DAY = _FOUR_YEARS.astype("datetime64[M]")
 CYCLES = {
     "hour": Cycle(_HOUR, np.arange(24), first=0),
     # 1970 began on a Thursday, and Monday is 0.
-    "weekday": Cycle(_DAY, (np.arange(7) + 3) % 7, first=0),
-    "day": Cycle(_DAY, (_FOUR_YEARS - _MONTHS).astype(np.intp), first=1),
-    "month": Cycle(_DAY, _MONTHS.astype(np.intp) % 12, first=1),
+    "weekday": Cycle(DAY, (np.arange(7) + 3) % 7, first=0),
+    "day": Cycle(DAY, (_FOUR_YEARS - _MONTH_OF_A_DAY).astype(np.intp), first=1),
+    "month": Cycle(DAY, _MONTH_OF_A_DAY.astype(np.intp) % 12, first=1),
 }
 
 

@@ -17,9 +17,9 @@ from .._utils._arrays import Array, PerRow, Table
 from .._utils._saving import saved_as
 
 # Rows beyond these would hardly move a cut.
-SAMPLE_ROWS = 2000
-MOST_COLUMNS = 1000
-_MOST_CATEGORIES = 20
+HISTOGRAM_SAMPLE_ROWS = 2000
+MOST_HISTOGRAM_COLUMNS = 1000
+_MOST_HISTOGRAM_CATEGORIES = 20
 # Single precision tells integers apart up to here.
 _LARGEST_CODE = 1 << 24
 _SHARES = np.array([0.02, *np.arange(1, 10) / 10, 0.98])
@@ -44,7 +44,9 @@ class HistogramBins:
         """`ranked` is sorted, with any NaN last."""
         present = ranked[: np.searchsorted(ranked, np.nan)].astype(np.float64, copy=False)
         is_new = present[1:] != present[:-1]
-        are_values = field.kind == NUMBER and not field.origin and is_new.sum() < _MOST_CATEGORIES
+        are_values = (
+            field.kind == NUMBER and not field.origin and is_new.sum() < _MOST_HISTOGRAM_CATEGORIES
+        )
         are_values = are_values and np.abs(present).max(initial=0) < _LARGEST_CODE
         if are_values or not len(present):
             cuts = np.concatenate([present[:1], present[1:][is_new]])
@@ -120,7 +122,7 @@ class HistogramBins:
 
 
 def has_few_columns(X: Table) -> bool:
-    return len(X.shape) == 2 and X.shape[1] <= MOST_COLUMNS
+    return len(X.shape) == 2 and X.shape[1] <= MOST_HISTOGRAM_COLUMNS
 
 
 def columns_of(X: Table, listed: list[HistogramBins]) -> list[Column]:
@@ -145,14 +147,14 @@ def list_bins(X: Table, groups: PerRow | None) -> list[HistogramBins]:
         # The model has its own say about these columns, or has no need to read them.
         with gathering(), suppress(TypeError, ValueError):
             (column,) = get_columns(X, [position])
-            field = infer_field(column, None, _MOST_CATEGORIES, marked=False)
+            field = infer_field(column, None, _MOST_HISTOGRAM_CATEGORIES, marked=False)
             if (
                 field.notation
                 and field.notation.example
-                and len(column.distinct[1]) < _MOST_CATEGORIES
+                and len(column.distinct[1]) < _MOST_HISTOGRAM_CATEGORIES
             ):
                 field = frequent_categories(
-                    column, None, _MOST_CATEGORIES
+                    column, None, _MOST_HISTOGRAM_CATEGORIES
                 )  # for the subgroups' names
             if field.kind not in (CATEGORICAL, RANK, EMPTY):
                 ranked = np.sort(field.numbers(column))
@@ -167,7 +169,7 @@ def list_bins(X: Table, groups: PerRow | None) -> list[HistogramBins]:
 def _without_rare_categories(field: Field, column: Column, groups: PerRow | None) -> Field:
     """Among many values, one that a few rows share may be a person's name."""
     least = rows_of_a_common_category(len(column))
-    if len(column.distinct[1]) <= _MOST_CATEGORIES:
+    if len(column.distinct[1]) <= _MOST_HISTOGRAM_CATEGORIES:
         least = min(least, FEWEST_SHOWN_ROWS)
     sizes = category_sizes(field.positions(column), len(field.categories or ()), groups)
     return field.only(sizes >= least)

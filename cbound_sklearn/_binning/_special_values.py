@@ -30,7 +30,7 @@ _HIGH_CODES = [9] + [
     code for n in range(2, 13) for code in (int("7" * n), int("8" * n), *range(10**n - 4, 10**n))
 ]
 # Of the way to the next value: a bin holds its value alone, safe from rounding.
-_SLACK = 2.0**-12
+_OWN_BIN_SLACK = 2.0**-12
 
 
 @saved_as("special_values")
@@ -122,8 +122,12 @@ def set_apart(
     follows_a_code = special.is_code & is_code[at - 1] & (below == own - 1)
     below = np.where(special.is_code, np.fmax(below, own - 1), below)
     above = np.where(special.is_code, np.fmin(above, own + 1), above)
-    lows = np.minimum(own * (1 - _SLACK) + below * _SLACK, np.nextafter(own, -np.inf))
-    highs = np.clip(own * (1 - _SLACK) + above * _SLACK, own, np.nextafter(above, -np.inf))
+    lows = np.minimum(
+        own * (1 - _OWN_BIN_SLACK) + below * _OWN_BIN_SLACK, np.nextafter(own, -np.inf)
+    )
+    highs = np.clip(
+        own * (1 - _OWN_BIN_SLACK) + above * _OWN_BIN_SLACK, own, np.nextafter(above, -np.inf)
+    )
     cuts = _keys(np.tile(special.features, 2), np.r_[np.where(follows_a_code, np.nan, lows), highs])
     cuts = np.unique(cuts[~np.isnan(cuts)])
 

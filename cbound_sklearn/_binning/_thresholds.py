@@ -16,7 +16,7 @@ _TAIL_SHARE = 0.5
 _VALUES_PER_BIN = 6
 # A class with less than the first part of an equal share counts as if it had the second, within
 # the largest factor.
-_RARE_PART = 0.125
+_RARE_PART_FOR_CUTS = 0.125
 _RAISED_PART = 0.6
 _LARGEST_FACTOR = 50.0
 
@@ -24,7 +24,7 @@ _LARGEST_FACTOR = 50.0
 def with_rare_classes_raised(labels: PerRow, weights: PerRow | None) -> Array | None:
     totals = np.bincount(labels, weights)
     equal = totals.sum() / max(np.count_nonzero(totals), 1)
-    is_rare = (totals > 0) & (totals < _RARE_PART * equal * (1 - 1e-9))
+    is_rare = (totals > 0) & (totals < _RARE_PART_FOR_CUTS * equal * (1 - 1e-9))
     wanted = _RAISED_PART * equal
     if not is_rare.any():
         return weights

@@ -26,7 +26,7 @@ _N_CANDIDATES = 8
 _MOST_GROWTH = 1000
 
 
-class Growth(NamedTuple):
+class RowsNeeded(NamedTuple):
     """How many times as many rows it takes: if the truth is kind, as measured, and if unkind."""
 
     least: float
@@ -34,7 +34,7 @@ class Growth(NamedTuple):
     most: float
 
 
-_OUT_OF_REACH = Growth(math.inf, math.inf, math.inf)
+_OUT_OF_REACH = RowsNeeded(math.inf, math.inf, math.inf)
 
 
 def advise(
@@ -61,7 +61,7 @@ def advise(
         ]
     else:
         by_sample = [_for_a_threshold(rates, target.level, delta) for rates in samples]
-    growth = Growth(*np.max(by_sample, axis=0))
+    growth = RowsNeeded(*np.max(by_sample, axis=0))
 
     if growth.usual > _MOST_GROWTH:
         return (
@@ -94,7 +94,7 @@ def _angle(rate: float) -> float:
 
 def _for_one_class(
     rates: list[Rate], level: float, delta: float, foretold: float, prior_per_bound: float
-) -> Growth:
+) -> RowsNeeded:
     """Some threshold leaves no failure in the class, so all that matters is how rare it is."""
     best = min(rates, key=lambda rate: rate.failures)
     n_seen = best.total + foretold * prior_per_bound
@@ -113,10 +113,10 @@ def _for_one_class(
     usual *= 1 + _BAD_LUCK / math.sqrt(usual * n_expected)
     counting_error = _UNCERTAINTY / math.sqrt(n_seen)
     spread = math.exp(math.hypot(counting_error, _ROUGHNESS))
-    return Growth(usual / spread, usual, usual * spread)
+    return RowsNeeded(usual / spread, usual, usual * spread)
 
 
-def _for_a_threshold(rates: list[Rate], level: float, delta: float) -> Growth:
+def _for_a_threshold(rates: list[Rate], level: float, delta: float) -> RowsNeeded:
     """Try the thresholds whose rates lie farthest below the limit."""
     limit = _angle(1 - level)
 
@@ -131,10 +131,10 @@ def _for_a_threshold(rates: list[Rate], level: float, delta: float) -> Growth:
     found = [_OUT_OF_REACH]
     for rate in sorted(distinct.values(), key=promise, reverse=True)[:_N_CANDIDATES]:
         found.append(_at_one_threshold(rate, measured(rate), limit, delta * _SHARE_OF_A_START))
-    return Growth(*np.min(found, axis=0))
+    return RowsNeeded(*np.min(found, axis=0))
 
 
-def _at_one_threshold(rate: Rate, measured: float, limit: float, delta: float) -> Growth:
+def _at_one_threshold(rate: Rate, measured: float, limit: float, delta: float) -> RowsNeeded:
     observed = rate.failures / rate.total
     steady_bound = rate._replace(drift=0.0).at_most(delta)
     slack = _angle(steady_bound) - _angle(observed)
@@ -150,4 +150,4 @@ def _at_one_threshold(rate: Rate, measured: float, limit: float, delta: float) -
         return float(reach**2 / (room**2 - drift**2))
 
     margin = _UNCERTAINTY * standard_error
-    return Growth(needed(measured - margin), needed(measured), needed(measured + margin))
+    return RowsNeeded(needed(measured - margin), needed(measured), needed(measured + margin))

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from .._utils._checks import check_delta, require_option
 from .._utils._saving import FORMAT_VERSION, check_format, sealed, unsealed
-from ._backtests._trial import COPIES
+from ._backtests._trial import WITHOUT_COPIES
 from ._claims import (
     AcceptedShareClaim,
     Claim,
@@ -90,7 +90,7 @@ class Backtest:
             errors = [counts.whole.error().observed or 0.0 for counts in blocks.counts]
             sizes = [round(counts.whole.total) for counts in blocks.counts]
         return cls(
-            kind=blocks.kind if blocks else COPIES,
+            kind=blocks.kind if blocks else WITHOUT_COPIES,
             column=blocks.column if blocks else None,
             bound=bound,
             error=fmean(errors, sizes),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._binning._histograms import SAMPLE_ROWS, has_few_columns, list_bins
+from .._binning._histograms import HISTOGRAM_SAMPLE_ROWS, has_few_columns, list_bins
 from .._data._frames import SomeRows
 from .._data._splitting import number_units, split_rows
 from .._utils._arrays import Array, PerRow, Positions, draw
@@ -48,7 +48,7 @@ def histograms_without_split(
     if not has_few_columns(X):
         return []
     units, n_units = number_units(groups, X.shape[0])
-    n_counted = n_units - min(n_units // 3, SAMPLE_ROWS)
+    n_counted = n_units - min(n_units // 3, HISTOGRAM_SAMPLE_ROWS)
     prior_rows, counted = split_rows(n_units, n_counted, units, rng)
     return _count(X, groups, (prior_rows, thinned(counted, groups, X.shape[1], rng)), rng)[0]
 
@@ -73,7 +73,7 @@ def _count(
     prior_rows, counted = split
     if not len(prior_rows):
         return [], {}
-    n_sampled = min(len(prior_rows), SAMPLE_ROWS)
+    n_sampled = min(len(prior_rows), HISTOGRAM_SAMPLE_ROWS)
     some = prior_rows[draw(len(prior_rows), n_sampled, rng)]
     sampled_groups = None if groups is None else groups[some]
     listed = list_bins(X.part(some).copy(), sampled_groups)

@@ -11,7 +11,7 @@ from ._rates import Rate
 
 # Of a gap's δ, for showing that it exists. The rest is for showing that it is small.
 _LOWER_SHARE = 0.2
-_FEW_ROWS = 30
+_FEW_ROWS_OF_A_VALUE = 30
 
 
 def _selections(part: Confusion, code: int) -> Rate:
@@ -79,12 +79,12 @@ class Gaps:
 
     def notes(self, whole: Confusion) -> list[str]:
         value, part = min(self.parts(whole).items(), key=lambda item: item[1].total)
-        if part.total >= _FEW_ROWS:
+        if part.total >= _FEW_ROWS_OF_A_VALUE:
             return []
         unit = "rows" if whole.n_groups is None else "groups' worth"
         return [
-            f"The gaps are wide because {self.column} is {value} in under {_FEW_ROWS} of these "
-            f"{unit}. Join small subgroups, or raise certification_size."
+            f"The gaps are wide because {self.column} is {value} in under {_FEW_ROWS_OF_A_VALUE} "
+            f"of these {unit}. Join small subgroups, or raise certification_size."
         ]
 
 

@@ -10,9 +10,9 @@ from .._utils._arrays import Array, PerRow
 from .._utils._saving import saved_as
 from ._counts import Confusion
 
-_N_BANDS = 10
-_MOST_CLASSES = 30
-_STANDARD_ERRORS = 2.0
+_N_CALIBRATION_BANDS = 10
+_MOST_MEASURED_CLASSES = 30
+_CALIBRATION_STANDARD_ERRORS = 2.0
 
 
 @saved_as("measures")
@@ -66,7 +66,7 @@ class Measures:
             is_second = truth == 1
             auc, ks = _ranking(chances[:, 1], is_second)
             return cls(len(truth), auc, _bands(chances[:, 1], is_second), ks, brier)
-        codes = range(width) if width <= _MOST_CLASSES else ()
+        codes = range(width) if width <= _MOST_MEASURED_CLASSES else ()
         by_class = [_ranking(chances[:, code], truth == code)[0] for code in codes]
         known = [auc for auc in by_class if auc is not None]
         bands = _bands(chances.max(axis=1), chances.argmax(axis=1) == truth)
@@ -112,7 +112,7 @@ class Performance:
             pooled = np.average([old, new], weights=tosses)
             variance_of_a_toss = max(pooled * (1 - pooled), 0)
             variance = variance_of_a_toss * (1 / tosses[0] + 1 / tosses[1])
-            if sign * (new - old) > _STANDARD_ERRORS * variance**0.5:
+            if sign * (new - old) > _CALIBRATION_STANDARD_ERRORS * variance**0.5:
                 found.append(f"The {name} went from {old:{form}} to {new:{form}}.")
         return found
 
@@ -139,7 +139,7 @@ def binned_auc(by_class: Array) -> float | None:
 
 
 def _bands(chances: Array, happened: PerRow) -> list[list[float]]:
-    ranks = (len(chances) * np.arange(1, _N_BANDS) - 1) // _N_BANDS
+    ranks = (len(chances) * np.arange(1, _N_CALIBRATION_BANDS) - 1) // _N_CALIBRATION_BANDS
     cuts = np.sort(chances)[ranks]
     bands = np.searchsorted(cuts, chances)
     sizes = np.bincount(bands)

@@ -14,7 +14,7 @@ from .._voters._introspection import innermost
 from ._counts import Confusion
 from ._losses import ClassLoss, Loss, Measured, PairLoss, RowLoss, as_rate, measure_loss
 from ._rates import Rate, Units
-from ._record import MOST_CLASSES, Answers
+from ._record import MOST_RECORDED_CLASSES, Answers
 
 # By the name of a metric: the class of each of its claims, or None for one about all the classes.
 WantedMetrics = Mapping[str, Sequence[int | None]]
@@ -188,7 +188,7 @@ def default_metrics(prior_counts: Array) -> WantedMetrics:
 
 def metrics_to_measure(n_classes: int, wanted: Iterable[str] = ()) -> list[str]:
     """A fit measures all that take little time, so that `certify` can claim them later."""
-    return list(METRICS if n_classes <= MOST_CLASSES else wanted)
+    return list(METRICS if n_classes <= MOST_RECORDED_CLASSES else wanted)
 
 
 def list_losses(

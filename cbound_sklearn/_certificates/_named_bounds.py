@@ -406,7 +406,7 @@ class PilotDisagreement(MarginResidual):
 
 # --- Every bound by name, and which of them hold for a vote.
 
-_ALL: list[NamedBound[Any]] = [
+_ALL_BOUNDS: list[NamedBound[Any]] = [
     *MOMENT_BOUNDS,
     HigherOrder(),
     Margin(),
@@ -415,7 +415,7 @@ _ALL: list[NamedBound[Any]] = [
     Occam(),
     Holdout(),
 ]
-NAMED_BOUNDS = {named_bound.name: named_bound for named_bound in _ALL}
+NAMED_BOUNDS = {named_bound.name: named_bound for named_bound in _ALL_BOUNDS}
 
 
 def bounds_that_hold(*, unseen: bool, out_of_bag: bool, n_classes: int) -> list[str]:

@@ -13,7 +13,7 @@ from ._targets import GOALS, TARGET_SHARE, Goal, Target, as_test
 
 # A floor is a score that many rows may share. Lowered by this much of itself, it keeps them in
 # however another batch, or single precision, rounds them.
-_SLACK = 1e-6
+_FLOOR_SLACK = 1e-6
 
 
 def uncovered(
@@ -61,7 +61,7 @@ def choose_floors(
     for concerned in zip(*scopes, strict=True):
         floor, rates = _highest(samples, own, concerned, 1 - level, delta * TARGET_SHARE * weight)
         if np.isfinite(floor):
-            floor -= _SLACK * abs(floor)
+            floor -= _FLOOR_SLACK * abs(floor)
         floors.append(floor)
         tests.append([as_test(rate, weight) for rate in rates])
     targets = [Target(name, level, [], 1, list(each)) for each in zip(*tests, strict=True)]

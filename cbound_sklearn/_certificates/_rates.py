@@ -19,7 +19,7 @@ from ..bounds._kl import binomial, kl_lower, kl_upper, safe_bound
 # rows are those that the rate does not concern.
 Shares = list[list[float]]
 
-_GRID = np.linspace(0, 1, 13) ** 2
+_STAKE_GRID = np.linspace(0, 1, 13) ** 2
 _STAKES = (0.95, 0.7, 0.5, 0.3, 0.15, 0.07, 0.03, 0.015, 0.007, 0.003)
 
 
@@ -46,14 +46,16 @@ class Units(NamedTuple):
         counts = failed.T @ succeeded
         shares = []
         for row, column in np.argwhere(counts):
-            shares.append([float(_GRID[row]), float(_GRID[column]), float(counts[row, column])])
+            shares.append(
+                [float(_STAKE_GRID[row]), float(_STAKE_GRID[column]), float(counts[row, column])]
+            )
         return shares
 
 
 def _between_points(values: Array) -> Array:
     """Return weights on the grid whose mean is each value."""
-    place = np.interp(values, _GRID, np.arange(len(_GRID)))
-    distances = np.abs(place[:, None] - np.arange(len(_GRID)))
+    place = np.interp(values, _STAKE_GRID, np.arange(len(_STAKE_GRID)))
+    distances = np.abs(place[:, None] - np.arange(len(_STAKE_GRID)))
     return np.asarray(np.maximum(1 - distances, 0))
 
 

@@ -20,8 +20,8 @@ from ._variation import Variation
 # Fixed, so that they depend on no row, and off the round numbers on which many scores fall.
 CHANCE_CUTS = expit(np.arange(-14, 15) / 2 + 2**-2.5)
 # Counts by value are kept unasked only where they take little room.
-MOST_CLASSES = 10
-MOST_COLUMNS = 100
+MOST_RECORDED_CLASSES = 10
+MOST_RECORDED_COLUMNS = 100
 
 
 class Answers(NamedTuple):
@@ -92,7 +92,10 @@ class Record:
         return replace(record, score_cuts=score_cuts, score_counts=counts)
 
     def has_room_for_values(self, n_columns: int) -> bool:
-        return len(self.confusion.labels) <= MOST_CLASSES and n_columns <= MOST_COLUMNS
+        return (
+            len(self.confusion.labels) <= MOST_RECORDED_CLASSES
+            and n_columns <= MOST_RECORDED_COLUMNS
+        )
 
     def subgroup_bins(self, position: int) -> HistogramBins | None:
         kept = (each.bins for each in self.columns if each.bins.position in self.by_value)

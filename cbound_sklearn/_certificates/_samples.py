@@ -12,7 +12,7 @@ from typing import Any, Self
 from .._binning._subgroups import Subgroups
 from .._utils._arrays import PerRow, Positions
 from .._utils._saving import saved_as
-from ._backtests._trial import OWN_PERIODS, TIME, Trial, pooled
+from ._backtests._trial import ALONG_TIME, OWN_PERIODS, Trial, pooled
 from ._counts import Breakdown, Confusion
 from ._fairness import Gaps
 from ._losses import measure_blocks
@@ -154,7 +154,7 @@ class Sample:
 
     @property
     def is_along_time(self) -> bool:
-        return self.blocks is not None and self.blocks.kind == TIME
+        return self.blocks is not None and self.blocks.kind == ALONG_TIME
 
     @property
     def bounds_the_error(self) -> bool:

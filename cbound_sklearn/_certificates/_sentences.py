@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .._data._times import THE_INDEX
 from ._backtests._later_rows import ORDER_OF_THE_ROWS
-from ._backtests._trial import COPIES, TIME
+from ._backtests._trial import ALONG_TIME, WITHOUT_COPIES
 from ._claims import (
     Claim,
 )
@@ -98,7 +98,7 @@ def _backtested(backtest: Backtest, *, has_twin: bool) -> list[str]:
     """Say what it found, and how to say that it does not apply."""
     name = backtest_name(backtest)
     error = f"the error is at most {percent(backtest.bound)}"
-    if backtest.kind == TIME:
+    if backtest.kind == ALONG_TIME:
         found = f"Backtested {name}, {error} in the next period of about {backtest.period}."
         if len(backtest.errors) < 2:
             found = (
@@ -116,9 +116,9 @@ def _backtested(backtest: Backtest, *, has_twin: bool) -> list[str]:
 
 
 def backtest_name(backtest: Backtest) -> str:
-    if backtest.kind == COPIES:
+    if backtest.kind == WITHOUT_COPIES:
         return "without copies"
-    if backtest.kind != TIME:
+    if backtest.kind != ALONG_TIME:
         return f"on new values of {backtest.column!r}"
     if backtest.column in (None, ORDER_OF_THE_ROWS, THE_INDEX):
         return f"along {backtest.column or 'the given times'}"

@@ -21,7 +21,7 @@ _SAME_SCORE = 1e-9
 # hope, since fewer new rows than prior rows get a confident score.
 _START_RATIO = 1.5
 _PAST_BEST = 1.3
-_FEWEST_ROWS = 30
+_FEWEST_ROWS_FOR_A_THRESHOLD = 30
 _SPARE_WEIGHT = 0.1
 _DRAWN_THRESHOLDS = 80
 # Of a target's failures. Fewer are not worth the width that it costs the other class's claims.
@@ -166,7 +166,7 @@ def weigh_tests(goal: Goal, level: float, delta: float, expected: Sweep) -> Arra
     else:
         spare = _SPARE_WEIGHT * is_unlikely
     weights[order] = (1 - spare) * _starts(totals, fewest, best)
-    weights[order] += spare * _starts(totals, min(fewest, _FEWEST_ROWS), totals[-1])
+    weights[order] += spare * _starts(totals, min(fewest, _FEWEST_ROWS_FOR_A_THRESHOLD), totals[-1])
     return weights
 
 

@@ -11,7 +11,7 @@ from .._binning._histograms import columns_of
 from .._data._frames import SomeRows, read_once
 from .._data._notes import gathering
 from .._utils._arrays import Array, PerRow, Table
-from ._backtests._trial import COPIES, TIME, Trial
+from ._backtests._trial import ALONG_TIME, WITHOUT_COPIES, Trial
 from ._column_counts import thinned
 from ._record import CHANCE_CUTS, Answers, Histogram, Record, count_columns
 from ._samples import LabelledRows
@@ -47,7 +47,7 @@ class TwinRecorder:
         classes = np.array(self.labelled.classes, dtype=object)
         record = Record.of(classes, truth, answers, units, score_cuts=self.score_cuts)
         record = replace(record, by_value=self._count_by_value(trial, truth, answers))
-        if trial.kind == COPIES:  # a monitor compares new rows with these
+        if trial.kind == WITHOUT_COPIES:  # a monitor compares new rows with these
             listed = [each.bins for each in self.columns]
             rows = self._countable(trial)
             columns = count_columns(listed, self._table(trial, rows), None, None, 0)[0]
@@ -90,7 +90,7 @@ class TwinRecorder:
             outputs = max(outputs, periods.correlation(bands, len(self.score_cuts) + 1))
         rows = self._countable(trial)
         # The later rows are more, and tell more of the columns than the bound rows could add.
-        listed = [each.bins for each in self.columns] if trial.kind == TIME else []
+        listed = [each.bins for each in self.columns] if trial.kind == ALONG_TIME else []
         some = periods.take(rows)
         columns = {}
         for bins, column in zip(listed, columns_of(self._table(trial, rows), listed), strict=True):

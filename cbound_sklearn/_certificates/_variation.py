@@ -15,8 +15,8 @@ _LONGEST_SHORT_PERIOD = 7 * DAY
 _FEWEST_PERIODS = 16
 _PLAIN_PERIODS = 128
 # A correlation counts if it is so many standard errors above 0, for a set of so many rows.
-_STANDARD_ERRORS = 3.0
-_FEWEST_ROWS = 10
+_VARIATION_STANDARD_ERRORS = 3.0
+_FEWEST_ROWS_TO_VARY = 10
 
 
 @saved_as("variation")
@@ -109,7 +109,7 @@ def _correlation(counts: Array, sizes: Array) -> float:
     """`counts` has a row for each period and a column for each set. Pairs of rows are compared."""
     n_rows = sizes.sum()
     totals = counts.sum(axis=0)
-    is_common = np.minimum(totals, n_rows - totals) >= _FEWEST_ROWS
+    is_common = np.minimum(totals, n_rows - totals) >= _FEWEST_ROWS_TO_VARY
     counts = counts[:, is_common]
     n_pairs = float(sizes @ (sizes - 1))
     if not (counts.size and n_pairs):
@@ -122,5 +122,5 @@ def _correlation(counts: Array, sizes: Array) -> float:
         return 0.0
     standardised = squares / (shares * (1 - shares))
     excess = standardised.max() / (1 - hidden) - n_rows
-    is_shown = excess > _STANDARD_ERRORS * np.sqrt(2 * n_pairs)
+    is_shown = excess > _VARIATION_STANDARD_ERRORS * np.sqrt(2 * n_pairs)
     return min(float(excess / n_pairs), 1.0) if is_shown else 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from . import OutBytes, OutDoubles, OutSingles2, OutSingles3, kernel, large_kernel
 from ._lanes import aligned_empty
 from ._leaves import Nodes, fit_steps, keep_order
-from ._log_loss import Rows, fill_gradients, multiply_odds, total_loss
+from ._log_loss import ScoredRows, fill_gradients, multiply_odds, total_loss
 from ._proposals import Features
 from ._sampling import mean_size
 from ._splits import Splits2, fill_answers
@@ -19,14 +19,14 @@ _LARGEST_STEP = 3.0
 _LEAST_SIZE = 1e-7
 
 
-class Trees(NamedTuple):
+class GrownTrees(NamedTuple):
     # For each tree and level.
     splits: Splits2
     # For each tree, leaf and `padded` score: the exponential of its step.
     factors: OutSingles3
 
 
-class Steps(NamedTuple):
+class LeafSteps(NamedTuple):
     """How far a tree's leaves move."""
 
     learning_rate: float
@@ -36,7 +36,7 @@ class Steps(NamedTuple):
     is_monotone: bool
 
 
-class Scratch(NamedTuple):
+class BoostingScratch(NamedTuple):
     """Room for the work on one tree."""
 
     gradients: OutSingles2
@@ -56,12 +56,12 @@ class Scratch(NamedTuple):
 
 @large_kernel
 def grow_trees(
-    rows: Rows,
+    rows: ScoredRows,
     features: Features,
-    steps: Steps,
+    steps: LeafSteps,
     splitter: Splitter,
-    scratch: Scratch,
-    trees: Trees,
+    scratch: BoostingScratch,
+    trees: GrownTrees,
     first_tree: int,
     keeps_splits: bool,
 ) -> None:
@@ -102,7 +102,7 @@ def grow_trees(
 
 
 @kernel
-def follow_trees(rows: Rows, trees: Trees, leaves: OutBytes, losses: OutDoubles) -> None:
+def follow_trees(rows: ScoredRows, trees: GrownTrees, leaves: OutBytes, losses: OutDoubles) -> None:
     """Add trees to the scores of other rows and, as far as `losses` has room, add up the loss."""
     for tree in range(len(trees.splits)):
         fill_answers(rows.codes, rows.first, trees.splits[tree], leaves)

@@ -12,7 +12,7 @@ import numpy as np
 from .._utils._arrays import Array
 from . import subroutine
 from ._lanes import LANES, add, lane_of, load, store, total, zero_lanes
-from ._sampling import Sample
+from ._sampling import SearchSample
 
 # Seven splits make a byte of answers for each row. One vector operation then adds the row to the
 # sums of all seven, and in the first lane to the total of its cell.
@@ -27,7 +27,7 @@ _N_COPIES = 4
 class Level(NamedTuple):
     """One level of a tree, on the rows of the search."""
 
-    sample: Sample
+    sample: SearchSample
     # The node of each row.
     nodes: Array
     n_nodes: int

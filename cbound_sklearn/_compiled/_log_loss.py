@@ -21,7 +21,7 @@ _MOST_ODDS = np.float32(1e12)
 _LEAST_PRODUCT = 1e-280
 
 
-class Rows(NamedTuple):
+class ScoredRows(NamedTuple):
     """A run of the rows of `codes`. They are in random order, so any run of them is a sample."""
 
     codes: OutBytes2
@@ -62,7 +62,7 @@ def _hessian(probability: Any) -> Any:
 
 
 @subroutine
-def fill_gradients(rows: Rows, gradients: Array, hessians: Array) -> None:
+def fill_gradients(rows: ScoredRows, gradients: Array, hessians: Array) -> None:
     """Fill in the first and second derivative of each row's weighted loss by each of its scores."""
     labels = rows.labels
     weights = rows.weights
@@ -87,16 +87,16 @@ def fill_gradients(rows: Rows, gradients: Array, hessians: Array) -> None:
 
 
 @kernel
-def find_gradients(rows: Rows, gradients: OutSingles2, hessians: OutSingles2) -> None:
+def find_gradients(rows: ScoredRows, gradients: OutSingles2, hessians: OutSingles2) -> None:
     fill_gradients(rows, gradients, hessians)
 
 
 @subroutine
-def total_loss(rows: Rows) -> float:
+def total_loss(rows: ScoredRows) -> float:
     labels = rows.labels
     odds = rows.odds
     loss = 0.0
-    # Rows of equal weight share one logarithm, for as long as their product has room.
+    # ScoredRows of equal weight share one logarithm, for as long as their product has room.
     weight = np.float32(0)
     product = 1.0
     for row in range(len(labels)):

@@ -30,7 +30,7 @@ def below(random_state: Array, stop: int) -> int:
     return int(uniform(random_state) * stop)
 
 
-class Sample(NamedTuple):
+class SearchSample(NamedTuple):
     """Each *entry* is the gradient of one score of one row."""
 
     rows: OutWords
@@ -91,7 +91,7 @@ def draw_sample(
     spare: tuple[int, int],
     sure_size: float,
     random_state: Array,
-    sample: Sample,
+    sample: SearchSample,
 ) -> int:
     """Draw entries from the rows outside the `spare` range, and return their number.
 

@@ -22,7 +22,7 @@ WORD_BITS = 32
 CUT = 0
 SMALL_SET = 1
 LARGE_SET = 2
-SPLIT = np.dtype(
+SPLIT_DTYPE = np.dtype(
     [
         ("feature", np.uint32),
         ("kind", np.uint8),
@@ -32,8 +32,8 @@ SPLIT = np.dtype(
     ],
     align=True,
 )
-Splits = Annotated[Array, records(SPLIT, n_axes=1)]
-Splits2 = Annotated[Array, records(SPLIT, n_axes=2)]
+Splits = Annotated[Array, records(SPLIT_DTYPE, n_axes=1)]
+Splits2 = Annotated[Array, records(SPLIT_DTYPE, n_axes=2)]
 
 _BINS = np.arange(N_BINS)
 _BINS_ABOVE = np.packbits(_BINS[:, None] < _BINS, axis=1).view(np.uint64)
@@ -46,7 +46,7 @@ _REVERSED_BYTES = np.packbits(
 
 def as_splits(features: Array, packed_masks: Array) -> Array:
     """Return the quickest form of each split, given 256 packed bits for its answers."""
-    splits = np.zeros(len(features), SPLIT)
+    splits = np.zeros(len(features), SPLIT_DTYPE)
     splits["feature"] = features
     splits["bits"] = _REVERSED_BYTES.take(packed_masks).view("<u4")
     last_answers = packed_masks[:, 3:4] & 1

@@ -13,14 +13,14 @@ from . import OutBytes, OutLongWords, OutSingles, OutSingles3, inlined, subrouti
 from ._histograms import SPLITS_PER_BYTE, Level, best_bucket, best_of_seven, room_for_sums
 from ._lanes import LANES, aligned_empty
 from ._proposals import Features, propose_categories, propose_cut, rank_categories, set_threshold
-from ._sampling import Sample, below, draw_sample, uniform
-from ._splits import N_BINS, SPLIT, Splits, Splits2, append_answers, fill_answers
+from ._sampling import SearchSample, below, draw_sample, uniform
+from ._splits import N_BINS, SPLIT_DTYPE, Splits, Splits2, append_answers, fill_answers
 
 # A run of this share of the rows is spare: it ranks categories, and the search does not see it.
 # Ranked on the rows that judge it, a set of many categories would always win.
 _SPARE_SHARE = 0.15
 # The ridge of a gain, in rows whose gradients have the mean size.
-_RIDGE_ROWS = 4.0
+_SPLIT_RIDGE_ROWS = 4.0
 # Neighbouring bins share a bucket of a histogram, until a cell has about so many entries in each.
 _ENTRIES_PER_BUCKET = 2.0
 _FEWEST_BUCKETS = 8.0
@@ -47,7 +47,7 @@ class Splitter(NamedTuple):
 
     search: Search
     random_state: OutLongWords
-    sample: Sample
+    sample: SearchSample
     proposals: Splits
     answers: OutBytes
     # For each feature, what `rank_categories` found; and 1 if that was for this tree.
@@ -63,8 +63,8 @@ class Splitter(NamedTuple):
         return cls(
             search=search,
             random_state=np.array([seed], np.uint64),
-            sample=Sample.empty(n_rows * min(search.n_scores, _MOST_ENTRIES_PER_ROW) + 1),
-            proposals=np.zeros(SPLITS_PER_BYTE, SPLIT),
+            sample=SearchSample.empty(n_rows * min(search.n_scores, _MOST_ENTRIES_PER_ROW) + 1),
+            proposals=np.zeros(SPLITS_PER_BYTE, SPLIT_DTYPE),
             answers=np.zeros(n_rows, np.uint8),
             category_means=np.empty((n_features, N_BINS, 2), np.float32),
             is_ranked=np.zeros(n_features, np.uint8),
@@ -73,7 +73,7 @@ class Splitter(NamedTuple):
         )
 
 
-class Window(NamedTuple):
+class RowWindow(NamedTuple):
     """The run of rows that is searched."""
 
     codes: Array
@@ -88,7 +88,7 @@ class Window(NamedTuple):
 
 @subroutine
 def _propose_seven(
-    splitter: Splitter, features: Features, earlier: Splits2, window: Window, n_entries: int
+    splitter: Splitter, features: Features, earlier: Splits2, window: RowWindow, n_entries: int
 ) -> None:
     random_state = splitter.random_state
     for index in range(SPLITS_PER_BYTE):
@@ -149,7 +149,7 @@ def _choose_split(
     splitter: Splitter,
     features: Features,
     earlier: Splits2,
-    window: Window,
+    window: RowWindow,
     level: Level,
     chosen: Splits,
 ) -> None:
@@ -203,7 +203,7 @@ def choose_splits(
     start = below(random_state, n_windows) * n_rows
     n_spare = int(_SPARE_SHARE * n_rows)
     first_spare = below(random_state, n_rows - n_spare + 1)
-    window = Window(
+    window = RowWindow(
         codes=codes,
         first_row=first_row + start,
         n_rows=n_rows,
@@ -224,7 +224,7 @@ def choose_splits(
         random_state,
         splitter.sample,
     )
-    sample = Sample(rows[:n_entries], slots[:n_entries], sizes[:n_entries])
+    sample = SearchSample(rows[:n_entries], slots[:n_entries], sizes[:n_entries])
 
     tree = len(splits) - 1
     for row in range(len(leaves)):
@@ -235,7 +235,7 @@ def choose_splits(
             nodes=leaves[start:],
             n_nodes=1 << depth,
             n_scores=search.n_scores,
-            ridge=_RIDGE_ROWS * mean_size,
+            ridge=_SPLIT_RIDGE_ROWS * mean_size,
         )
         _choose_split(splitter, features, splits[:tree], window, level, splits[tree, depth:])
         append_answers(codes, first_row, splits[tree, depth], leaves)

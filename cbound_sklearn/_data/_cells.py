@@ -185,9 +185,11 @@ _MOMENT = re.compile(
     r"(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(utc|gmt|z)?([+-]\d\d(?::?\d\d)?)?)?"
 )
 _PARTS = re.compile(r"(\d+)(?:st|nd|rd|th)?|(q[1-4]|[a-z]+)")
-_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:n]: i for i, name in enumerate(_NAMES.split(), 1) for n in (3, 4, 9)}
-_MONTHS |= {f"q{quarter}": 3 * quarter - 2 for quarter in range(1, 5)}
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(_MONTH_NAMES.split(), 1) for n in (3, 4, 9)}
+_MONTH_NUMBERS |= {f"q{quarter}": 3 * quarter - 2 for quarter in range(1, 5)}
 _TWO_PARTS = re.compile(r"(?:19|20)\d\d[-/ ]?\w\w?\w?|\w+[-/ ,]+(?:19|20)\d\d|[a-z]{3}-\d\d")
 _FULL_YEAR = re.compile(r"\d{4}")
 # Two digits in between may be a birth or a due date, a century apart.
@@ -277,7 +279,7 @@ def _dates(text: str) -> dict[str, str]:
         if len(year) == 2 and not (is_named and order == "ymd"):  # a spreadsheet writes 29-Jun-23
             year = str(_YEARS.get(year, ""))
         if year.isdecimal() and len(year) == 4 and day.isdecimal() and len(day) < 3:
-            dates[order] = f"{year}-{_MONTHS.get(month, month):0>2}-{day:0>2}"
+            dates[order] = f"{year}-{_MONTH_NUMBERS.get(month, month):0>2}-{day:0>2}"
     is_plain = is_named or len(parts[0]) == 4
     if is_plain and len(dates) == 1:
         return dict.fromkeys(WAYS, *dates.values())

@@ -26,10 +26,10 @@ RANK = "ordered categories"
 LOOSE = "text"
 
 # With fewer rows than this, a Python loop beats the set-up of a frame library's operations.
-_FEW_ROWS = 2000
+_FEW_ROWS_TO_FETCH = 2000
 _LARGEST_PLAIN_INTEGER = 1 << 51
-_PLAIN_NUMBERS = {float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32}
-_KINDS = dict.fromkeys("biuf", NUMBER) | {"M": TIME, "m": DURATION}
+_PLAIN_NUMBER_TYPES = {float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32}
+_KIND_BY_DTYPE = dict.fromkeys("biuf", NUMBER) | {"M": TIME, "m": DURATION}
 _NUMBER_TYPES = {"Boolean": "bool"} | {
     f"{kind}{bits}": f"{kind.lower()}{bits}"
     for kind in ("Int", "UInt", "Float")
@@ -80,10 +80,10 @@ class Column:
 
     def varied_texts(self) -> list[str] | None:
         """Return its cells if they are many and mostly distinct, with "" for those of no text."""
-        if self.kind != LOOSE or len(self) <= _FEW_ROWS:
+        if self.kind != LOOSE or len(self) <= _FEW_ROWS_TO_FETCH:
             return None
-        first = self.cells(np.arange(_FEW_ROWS))
-        if len(first.distinct[1]) < _FEW_ROWS // 4:
+        first = self.cells(np.arange(_FEW_ROWS_TO_FETCH))
+        if len(first.distinct[1]) < _FEW_ROWS_TO_FETCH // 4:
             return None
         cells = self.data.tolist() if self._is_array else self.data.to_list()
         return [cell if type(cell) is str else "" for cell in cells]
@@ -103,7 +103,7 @@ class Column:
         if self._is_array:
             if dtype.kind == "c":
                 raise ValueError(f"Complex data not supported: column {self.name!r}.")
-            return _KINDS.get(dtype.kind, LOOSE)
+            return _KIND_BY_DTYPE.get(dtype.kind, LOOSE)
         if dtype.is_numeric() or dtype.is_boolean():
             return NUMBER
         if isinstance(dtype, nw.Categorical):
@@ -195,10 +195,10 @@ class Column:
         if self._is_array and self.dtype.kind not in "OT":
             values, codes = np.unique(data, return_inverse=True)
             return codes, list(values) if self.dtype.kind in "mM" else values.tolist()
-        if len(data) > _FEW_ROWS and isinstance(self.dtype, nw.Categorical | nw.Enum):
+        if len(data) > _FEW_ROWS_TO_FETCH and isinstance(self.dtype, nw.Categorical | nw.Enum):
             return _replace_by_codes(data)
         # Objects count as text if the first cells are, and this cast keeps the others as they are.
-        if len(data) > _FEW_ROWS and isinstance(self.dtype, nw.String):
+        if len(data) > _FEW_ROWS_TO_FETCH and isinstance(self.dtype, nw.String):
             with suppress(NotImplementedError):  # Arrow's views of strings
                 return _replace_by_codes(data.cast(nw.Categorical))
         cells = data.tolist() if self._is_array else data.to_list()
@@ -257,7 +257,7 @@ class _Coded(Column):
 def unboxed(cells: Table) -> Array | None:
     """Return an array of number objects as floats. NumPy would read text too, in its own way."""
     if isinstance(cells, np.ndarray) and cells.dtype == object:
-        if set(map(type, cells.flat)) <= _PLAIN_NUMBERS:
+        if set(map(type, cells.flat)) <= _PLAIN_NUMBER_TYPES:
             return cells.astype(np.float64)
         return None
     return None
@@ -333,7 +333,7 @@ def _from_pandas(name: str, series: Any) -> Column:
             order=lambda: _plain(categories),
             cells=wrapped,
         )
-    if dtype.name in ("object", "str", "string") and len(series) <= _FEW_ROWS:
+    if dtype.name in ("object", "str", "string") and len(series) <= _FEW_ROWS_TO_FETCH:
         return Column(name, series.to_numpy(object))
     return Column(name, wrapped())
 

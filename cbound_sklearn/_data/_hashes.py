@@ -11,7 +11,7 @@ from .._utils._arrays import Array, PerRow, Table, map_on_threads, row_chunks
 from ._columns import Column, as_float_matrix, get_columns, plain_numbers
 from ._frames import is_documents, is_numeric_matrix, is_sparse
 
-_BLOCK_ENTRIES = 1 << 15
+_ENTRIES_HASHED_AT_ONCE = 1 << 15
 _RATIO = 0x9E3779B97F4A7C15
 
 
@@ -75,10 +75,12 @@ def hashes_with_and_without(X: Table, skipped: Sequence[int], n_jobs: int | None
         running = np.concatenate([keys[:1] * 0, np.cumsum(_words(X.data) * keys[X.indices])])
         return mixed(np.diff(running[X.indptr]))[None]
     sums = np.zeros((1 + bool(skipped), n_rows), dtype=np.uint64)
-    chunks = row_chunks(n_rows, _BLOCK_ENTRIES // 2)  # so that each step finds them in the cache
+    chunks = row_chunks(
+        n_rows, _ENTRIES_HASHED_AT_ONCE // 2
+    )  # so that each step finds them in the cache
     numbers = X if is_numeric_matrix(X) else plain_numbers(X)
     if numbers is not None:
-        size = max(_BLOCK_ENTRIES // n_columns, 1)
+        size = max(_ENTRIES_HASHED_AT_ONCE // n_columns, 1)
 
         def add(part: slice) -> None:
             # Dask's workers return freed memory to the system at once, so fresh arrays are slow.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils._arrays import Array, PerRow
+from .._utils._arrays import LARGEST_EXACT_INTEGER, Array, PerRow
 from . import _cells as cells
 from ._cells import (
     CURRENCY,
@@ -32,12 +32,11 @@ from ._field import AS_NAMES, EMPTY, Field
 from ._notes import Note, notify, quoted
 
 # Up to this many distinct numerals may well be codes, which the user made text on purpose.
-_FEW_VALUES = 20
+_FEW_NUMERALS = 20
 # Whole numbers with more suffixes than this are names, as are those with a letter that is no unit.
 _FEW_UNITS = 5
-_NEARLY_ALL = 0.9
-_PROBED = 200
-_LARGEST_EXACT_INTEGER = 1 << 53
+_LEAST_SHARE_READ = 0.9
+_VALUES_PROBED_FOR_A_KIND = 200
 # In seconds. Of the years of a century that a column lacks, this part at each end belongs to it.
 _CENTURY = 36525 * 86400
 _SURE_PART = 0.2
@@ -53,10 +52,10 @@ _DATE_LIKE = re.compile(
 )
 _NUMBERED_NAME = re.compile(r"([^\W\d_]+) ?\d+")
 # Such as 5 3/4, 2h 30m, 5'11", 10 to 20 or <5. A bare 10-20 or 10/20 is as often an ID.
-_AMOUNT = r"[$£€]?\d[\d.,]*[kKM%]?"
+_AMOUNT_IN_A_RANGE = r"[$£€]?\d[\d.,]*[kKM%]?"
 _IN_PARTS = re.compile(
     r"\d+ \d+/\d+|\d+ ?[a-z]+(,? \d+ ?[a-z]+)+|\d+['′] ?\d+[\"″]?"
-    rf"|({_AMOUNT}( - | to | ?[–±] ?|-(?=[$£€]))|[<>≤≥]=? ?){_AMOUNT}"
+    rf"|({_AMOUNT_IN_A_RANGE}( - | to | ?[–±] ?|-(?=[$£€]))|[<>≤≥]=? ?){_AMOUNT_IN_A_RANGE}"
 )
 
 
@@ -83,8 +82,8 @@ def infer_field(
     n_rows = counts.sum()
     n_singles = (counts == 1).sum()
     is_useless = n_singles > n_rows / 2 or (is_loose and (field.unlisted or 0) > 0.5)
-    if is_useless and n_values > _FEW_VALUES and not marked:
-        probed = column.distinct[1][:_PROBED] if is_loose else []
+    if is_useless and n_values > _FEW_NUMERALS and not marked:
+        probed = column.distinct[1][:_VALUES_PROBED_FOR_A_KIND] if is_loose else []
         in_parts = [v for v in probed if _IN_PARTS.fullmatch(str(v))]
         if 2 * len(in_parts) > len(probed):
             raise ValueError(
@@ -110,13 +109,13 @@ def _ordered_field(column: Column, field: Field, numbers: PerRow) -> Field:
         return Field(EMPTY)
     if field.zone == cells.LOCAL:
         return replace(field, zone_name=_zone_name(column.data[int(present.argmax())]))
-    if field.kind == NUMBER and np.nanmax(np.abs(numbers)) > _LARGEST_EXACT_INTEGER // 2:
+    if field.kind == NUMBER and np.nanmax(np.abs(numbers)) > LARGEST_EXACT_INTEGER // 2:
         middle = column.data[int(np.argsort(numbers)[present.sum() // 2])]
         if isinstance(middle, float | np.floating):
             origin = 0
         else:
             origin = cells.exact_integer(middle) or 0
-        is_large = abs(origin) > _LARGEST_EXACT_INTEGER // 2
+        is_large = abs(origin) > LARGEST_EXACT_INTEGER // 2
         return replace(field, origin=origin if is_large else 0)
     return field
 
@@ -145,11 +144,13 @@ def _written_field(column: Column) -> Field | None:
     meant = [value for value in values if value in parsed or _DATE_LIKE.fullmatch(str(value))]
     share_of_values = len(meant) / len(values)
     share_of_rows = sum(counts[value] for value in meant) / sum(counts[value] for value in values)
-    has_many = len(meant) > _FEW_VALUES
+    has_many = len(meant) > _FEW_NUMERALS
     texts = [value.strip(SPACES) for value in meant if isinstance(value, str)]
     # Whole numbers, alone or with a word, are often names: "store 17", "12A", a ticket's number.
-    is_telling = has_many and any(re.search(r"\d[-/.,:]\d", text) for text in texts[:_PROBED])
-    least_share = 0.5 if is_telling else _NEARLY_ALL
+    is_telling = has_many and any(
+        re.search(r"\d[-/.,:]\d", text) for text in texts[:_VALUES_PROBED_FOR_A_KIND]
+    )
+    least_share = 0.5 if is_telling else _LEAST_SHARE_READ
     if max(share_of_values, share_of_rows) < least_share or _are_codes(texts):
         return None
 
@@ -192,10 +193,10 @@ def _written_field(column: Column) -> Field | None:
 
 def _are_plainly_names(values: list[Any]) -> bool:
     """Judge by the first few, which spares reading thousands of them."""
-    first = values[:_PROBED]
+    first = values[:_VALUES_PROBED_FOR_A_KIND]
     if not any(parse(value).readings or _DATE_LIKE.fullmatch(str(value)) for value in first):
         return True
-    return len(values) > _PROBED and all(map(_is_numbered_name, first))
+    return len(values) > _VALUES_PROBED_FOR_A_KIND and all(map(_is_numbered_name, first))
 
 
 def _commonest_unit(units: Counter[str]) -> str:

@@ -21,13 +21,13 @@ _SHAPE_OF_A_BYTE[_ZERO : _ZERO + 10] = _ZERO
 _LONGEST_CELL = 40
 # Among the cells of one length. A rarer shape would not repay the questions about it.
 _MOST_SHAPES = 16
-_FEWEST_CELLS = 20
+_FEWEST_CELLS_OF_A_SHAPE = 20
 
 # Shapes have a 0 for each digit.
-_AMOUNT = re.compile(r"[^0:]*0[0.,'’\s]*[^0:]*")
+_AMOUNT_SHAPE = re.compile(r"[^0:]*0[0.,'’\s]*[^0:]*")
 # Up to here a whole number and a power of ten are exact as floats, and so is their quotient.
 _MOST_DIGITS = 15
-_MOMENT = re.compile(
+_MOMENT_SHAPE = re.compile(
     r" *(?P<first>0000|00?)(?P<mark>[-/.])(?P<second>00?)(?P=mark)(?P<third>0000|00?)"
     r"([ T](?P<hour>00?):(?P<minute>00)(:(?P<seconds>00)(\.(?P<fraction>0{1,6}))?)?"
     r"(Z|(?P<sign>[+-])(?P<zone_hour>00):(?P<zone_minute>00))?)? *",
@@ -40,10 +40,12 @@ _ORDERS = {
     "mdy": ("third", "first", "second"),
 }
 # In between, a time is exact as a float of microseconds.
-_FIRST_YEAR = 1700
-_LAST_YEAR = 2200
-_MONTHS = np.arange(str(_FIRST_YEAR), str(_LAST_YEAR + 2), dtype="datetime64[M]")
-_FIRST_DAYS = _MONTHS.astype("datetime64[D]").astype(np.int64)
+_FIRST_TABULATED_YEAR = 1700
+_LAST_TABULATED_YEAR = 2200
+_MONTH_STARTS = np.arange(
+    str(_FIRST_TABULATED_YEAR), str(_LAST_TABULATED_YEAR + 2), dtype="datetime64[M]"
+)
+_FIRST_DAYS = _MONTH_STARTS.astype("datetime64[D]").astype(np.int64)
 _MONTH_LENGTHS = np.diff(_FIRST_DAYS)
 
 
@@ -68,13 +70,15 @@ def _by_shape(cells: list[str]) -> Iterator[tuple[Array, Array]]:
     if len(stops) != len(cells):  # a cell holds the separator
         return
     lengths = np.diff(stops, prepend=-1) - 1
-    is_common = np.bincount(lengths.clip(max=_LONGEST_CELL + 1))[:_LONGEST_CELL] >= _FEWEST_CELLS
+    is_common = (
+        np.bincount(lengths.clip(max=_LONGEST_CELL + 1))[:_LONGEST_CELL] >= _FEWEST_CELLS_OF_A_SHAPE
+    )
     for length in (np.flatnonzero(is_common[1:]) + 1).tolist():
         rows = np.flatnonzero(lengths == length)
         windows = np.lib.stride_tricks.sliding_window_view(text, length)
         letters = np.ascontiguousarray(windows[stops[rows] - length].T)
         for _ in range(_MOST_SHAPES):
-            if len(rows) < _FEWEST_CELLS:
+            if len(rows) < _FEWEST_CELLS_OF_A_SHAPE:
                 break
             # A digit may be any from 0 to 9, and another letter only itself.
             shape = _SHAPE_OF_A_BYTE[letters[:, :1]]
@@ -99,7 +103,7 @@ def _whole_numbers(digits: Array) -> Array:
 def _amounts(letters: Array, read: Reader) -> Array | float:
     shape = _SHAPE_OF_A_BYTE[letters[:, 0]]
     places = np.flatnonzero(shape == _ZERO)
-    if len(places) > _MOST_DIGITS or not _AMOUNT.fullmatch(_text(shape)):
+    if len(places) > _MOST_DIGITS or not _AMOUNT_SHAPE.fullmatch(_text(shape)):
         return np.nan
 
     def divisor(digit: str) -> float | None:
@@ -129,7 +133,7 @@ def _amounts(letters: Array, read: Reader) -> Array | float:
 
 
 def _moments(letters: Array, ways: list[str], read: Reader) -> Array | float:
-    parts = _MOMENT.fullmatch(_text(_SHAPE_OF_A_BYTE[letters[:, 0]]))
+    parts = _MOMENT_SHAPE.fullmatch(_text(_SHAPE_OF_A_BYTE[letters[:, 0]]))
     if not parts:
         return np.nan
     # Cells that more than one of the ways can read are refused, unless they come out the same.
@@ -148,8 +152,13 @@ def _moments(letters: Array, ways: list[str], read: Reader) -> Array | float:
     year, month, day = map(number, _ORDERS[orders[0]])
     hour, minute, second = map(number, ("hour", "minute", "seconds"))
     zone_hour, zone_minute = map(number, ("zone_hour", "zone_minute"))
-    months = (year - _FIRST_YEAR) * 12 + month - 1
-    is_valid = (year >= _FIRST_YEAR) & (year <= _LAST_YEAR) & (month >= 1) & (month <= 12)
+    months = (year - _FIRST_TABULATED_YEAR) * 12 + month - 1
+    is_valid = (
+        (year >= _FIRST_TABULATED_YEAR)
+        & (year <= _LAST_TABULATED_YEAR)
+        & (month >= 1)
+        & (month <= 12)
+    )
     is_valid &= (day >= 1) & (day <= _MONTH_LENGTHS.take(months, mode="clip"))
     is_valid &= (hour < 24) & (minute < 60) & (second < 60) & (zone_hour < 24) & (zone_minute < 60)
     offset = (60 * zone_hour + zone_minute) * (-1 if parts["sign"] == "-" else 1)

@@ -36,14 +36,14 @@ from ._inference import infer_field
 from ._notes import Note, gathering, is_muted, notify, quoted
 from ._schema import Schema
 
-_PROBED = 2000
+_VALUES_PROBED_FOR_NAMES = 2000
 # A column has few common categories if so many hold this share of its values.
 FEW_CATEGORIES = 20
-_NEARLY_ALL = 0.95
+_SHARE_OF_COMMON_CATEGORIES = 0.95
 # In so many rows, such a column would have one of them.
-_TELLING_ROWS = 20
+_ROWS_THAT_SHOW_A_CATEGORY = 20
 # The two answers of a question, in the ways that they are written.
-_ANSWERS: list[tuple[set[Any], set[Any]]] = [
+_TWO_ANSWERS: list[tuple[set[Any], set[Any]]] = [
     ({"y", "yes", "t", "true", 1}, {"n", "no", "f", "false", 0}),
     ({"m", "male"}, {"f", "female"}),
 ]
@@ -62,7 +62,9 @@ def kind_of_categories(values: list[Any]) -> str:
     n_texts = sum(isinstance(value, str) for value in values)
     if not n_texts:
         return NO_TEXT
-    are_names = n_texts == len(values) and not any(map(read_cell, values[:_PROBED]))
+    are_names = n_texts == len(values) and not any(
+        map(read_cell, values[:_VALUES_PROBED_FOR_NAMES])
+    )
     return NAMES if are_names else ""
 
 
@@ -116,7 +118,7 @@ class CategoryProfile:
     def _respellings(self) -> set[Any]:
         """What `_plainly` makes of the categories, and of their short or long forms."""
         found = set(map(_plainly, self.categories))
-        for first, second in _ANSWERS:
+        for first, second in _TWO_ANSWERS:
             if found & first and found & second and len(found - first - second) < 2:
                 found |= first | second
         are_words = (isinstance(each, str) and each[1:2].islower() for each in self.categories)
@@ -173,7 +175,7 @@ class CategoryProfile:
 
     def _is_replaced(self, column: Column, n_unknown: int) -> bool:
         """No single row shows that all the categories were translated or renumbered."""
-        if not self.has_few_categories or len(column) < _TELLING_ROWS or n_unknown < 2:
+        if not self.has_few_categories or len(column) < _ROWS_THAT_SHOW_A_CATEGORY or n_unknown < 2:
             return False
         positions = (self.field.position(v, as_given=self.as_given) for v in column.distinct[1])
         return min(positions) >= len(self.categories) and not _declares(column, self.categories)
@@ -200,7 +202,9 @@ def _has_few_categories(known: Field, column: Column, groups: PerRow | None) -> 
         firsts = one_row_a_group(positions, n_categories, groups)
         is_common &= np.bincount(positions[firsts], minlength=n_categories) > 1
     n_common = sizes[is_common].sum()
-    return bool(n_common >= _NEARLY_ALL * np.count_nonzero(positions != n_categories))
+    return bool(
+        n_common >= _SHARE_OF_COMMON_CATEGORIES * np.count_nonzero(positions != n_categories)
+    )
 
 
 def _declares(column: Column, categories: list[Any]) -> bool:
@@ -211,7 +215,7 @@ def _declares(column: Column, categories: list[Any]) -> bool:
 def _holds_names(column: Column) -> bool:
     """Numbers and dates that a step of the user's parses will have new values."""
     with gathering(), suppress(TypeError, ValueError):
-        probe = column.take(np.arange(min(len(column), _PROBED)))
+        probe = column.take(np.arange(min(len(column), _VALUES_PROBED_FOR_NAMES)))
         return (
             not column.is_ordered
             and infer_field(probe, None, 1, marked=False).categories is not None

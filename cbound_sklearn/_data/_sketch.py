@@ -15,9 +15,9 @@ from ._hashes import Digest
 _SIZE = 1024
 _RECENT_BATCHES = 1024
 NO_CUT = (1 << 64) - 1
-_FALSE_ALARMS = 1e-6
+_OVERLAP_FALSE_ALARMS = 1e-6
 # A table with fewer rows than this beside its commonest one can recur by chance.
-_TELLING_ROWS = 20
+_TELLING_OVERLAP_ROWS = 20
 
 
 @saved_as("sketch")
@@ -58,7 +58,7 @@ class Sketch:
             size=size,
         )
         totals = sketch.rows()[1]
-        if totals.sum() - totals.max(initial=0) < _TELLING_ROWS:
+        if totals.sum() - totals.max(initial=0) < _TELLING_OVERLAP_ROWS:
             return sketch
         return replace(sketch, batches=np.array([digest], dtype=np.uint64))
 
@@ -107,7 +107,7 @@ class Sketch:
         # Chernoff's bound on so many being in both tables.
         tilts = np.geomspace(0.05, 20, 30)
         log_tails = np.log1p(np.outer(np.expm1(tilts), chances)).sum(axis=1) - tilts * n_shared
-        return bool(log_tails.min() < np.log(_FALSE_ALARMS))
+        return bool(log_tails.min() < np.log(_OVERLAP_FALSE_ALARMS))
 
 
 def _tallied(

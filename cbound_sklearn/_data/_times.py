@@ -28,8 +28,8 @@ _YEAR = 4
 _MONTH = 6
 _DATE = 8
 # The other cells may be codes for a missing value, such as 0 or 9999.
-_NEARLY_ALL = 0.9
-_PROBED_CELLS = 30
+_LEAST_SHARE_OF_DATES = 0.9
+_CELLS_PROBED_FOR_DATES = 30
 # A count of days or seconds could be any other number, so its column must be called a date.
 _DATE_WORDS = {"date", "datetime", "timestamp"}
 # By their ticks in a day, the counts at the start of 1970: that of spreadsheets, and Unix times in
@@ -146,7 +146,7 @@ def _count_ticks(numbers: PerRow) -> int:
     for ticks_a_day, start in _COUNTS_IN_1970.items():
         days = (present - start) / ticks_a_day
         is_date = (days >= _FIRST_COUNTED_DAY) & (days <= _LAST_COUNTED_DAY)
-        if is_date.sum() > _NEARLY_ALL * len(present):
+        if is_date.sum() > _LEAST_SHARE_OF_DATES * len(present):
             return ticks_a_day
     return 0
 
@@ -159,7 +159,7 @@ def _count_digits(numbers: PerRow) -> int:
     n_digits = len(str(int(np.quantile(present, 0.5, method="lower"))))
     if n_digits not in (_YEAR, _MONTH, _DATE):
         return 0
-    if np.isfinite(_as_seconds(present, n_digits)).mean() >= _NEARLY_ALL:
+    if np.isfinite(_as_seconds(present, n_digits)).mean() >= _LEAST_SHARE_OF_DATES:
         return n_digits
     return 0
 
@@ -195,9 +195,9 @@ def _may_hold_dates(column: Column) -> bool:
         return column.kind == TIME
     numbers = column.numbers() if column.is_ordered else column.boxed_numbers
     if numbers is not None:
-        some = numbers[:: 1 + len(numbers) // _PROBED_CELLS]
+        some = numbers[:: 1 + len(numbers) // _CELLS_PROBED_FOR_DATES]
         return bool(((some >= _FIRST_YEAR) & (some == np.floor(some))).any())
-    return any(map(_may_be_a_date, column.distinct[1][:_PROBED_CELLS]))
+    return any(map(_may_be_a_date, column.distinct[1][:_CELLS_PROBED_FOR_DATES]))
 
 
 def _may_be_a_date(value: Any) -> bool:

@@ -24,7 +24,7 @@ from .._certificates._counts import Confusion
 from .._certificates._guards import (
     inspect,
 )
-from .._certificates._guards._copies import COPIES, are_copied
+from .._certificates._guards._copies import COPIES_NOTE, are_copied
 from .._certificates._guards._held_out import HeldOut
 from .._certificates._guards._surroundings import Surroundings
 from .._certificates._metrics import (
@@ -311,7 +311,9 @@ def _on_dask(
     truth, said = coded(pair for each in tally.shown for pair in each.outcomes)
     shown = stack_rows([each.X for each in tally.shown]) if tally.shown else None
     held_out = given if shown is None else _held_out(shown, truth, time, given)
-    reasons = tally.reasons + [COPIES for each in tally.sketches if are_copied(each, tally.variety)]
+    reasons = tally.reasons + [
+        COPIES_NOTE for each in tally.sketches if are_copied(each, tally.variety)
+    ]
     held_out = replace(held_out, reasons=reasons, traces=tally.traces, keys=None)
     typical = _at_one_rate(tally.shown)
     rows = _FreshRows(LabelledRows(list(index), truth), Answers(said, None), held_out, typical)

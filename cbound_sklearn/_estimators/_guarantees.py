@@ -8,7 +8,7 @@ import numpy as np
 from .. import bounds
 from .._certificates._certificate import Certificate
 from .._certificates._guards import TRAINING_ROWS
-from .._certificates._guards._copies import COPIES, MANY, has_copies, row_numbers, variety_of
+from .._certificates._guards._copies import COPIES_NOTE, MANY, has_copies, row_numbers, variety_of
 from .._certificates._named_bounds import (
     MOMENT_BOUNDS,
     NAMED_BOUNDS,
@@ -54,7 +54,7 @@ class GuaranteeMixin(BaseVote):
         is_copied = has_copies(row_hashes(X, skipped), np.zeros(X.shape[0]), variety, MANY)
         if not (is_copied or show_training_rows(traces(self, X))):
             return self._vote.unlabeled(X, self.n_jobs, calibrated=calibrated)
-        reason = COPIES if is_copied else TRAINING_ROWS
+        reason = COPIES_NOTE if is_copied else TRAINING_ROWS
         warnings.warn(f"X_unlabeled adds no evidence. {reason}", UserWarning, stacklevel=4)
         return Unlabeled(0, 0.0, 0)
 

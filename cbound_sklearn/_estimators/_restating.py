@@ -16,7 +16,7 @@ from .._certificates._guards._held_out import HeldOut
 from .._certificates._guards._pipeline_steps import has_frozen_step
 from .._certificates._guards._surroundings import Surroundings
 from .._certificates._metrics import METRICS
-from .._certificates._record import MOST_CLASSES, Record
+from .._certificates._record import MOST_RECORDED_CLASSES, Record
 from .._certificates._samples import Counts, Sample
 from .._data._frames import find_columns, printed_name
 from .._fit._base import BaseCertified
@@ -133,7 +133,7 @@ def _require_losses(wanted: Wanted, first: Sample) -> None:
             scores = f", if the model has {metric.needs}, unshaped by those rows"
             raise ValueError(
                 f"The model did not measure its {metric.title} on its bound rows. Since 0.4.0, a "
-                f"fit does so unasked for up to {MOST_CLASSES} classes"
+                f"fit does so unasked for up to {MOST_RECORDED_CLASSES} classes"
                 f"{scores if metric.needs else ''}. With these metrics, {wording.OTHER_ROUTES}."
             )
 

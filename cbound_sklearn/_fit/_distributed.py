@@ -244,7 +244,7 @@ def _count(part: Partition) -> int:
     return int(np.count_nonzero(weights))
 
 
-class _Sample(NamedTuple):
+class _PartitionSample(NamedTuple):
     # Those of its own partition, which the tally and the labels go by.
     classes: Array
     tally: WeightTally
@@ -256,7 +256,7 @@ class _Sample(NamedTuple):
 
 def _sample(
     shared: _Shared, part: Partition, place: _Place, bound_rows: Positions, drawn: Positions
-) -> _Sample:
+) -> _PartitionSample:
     source, digest, _ = shared.load(part, place.n_rows, None)
     prior_rows = _others(source, bound_rows)
     tally = WeightTally.of(
@@ -264,7 +264,7 @@ def _sample(
     )
     labels = source.labels[drawn]
     weights = source.sample_weight(drawn)
-    return _Sample(
+    return _PartitionSample(
         classes=source.classes,
         tally=tally,
         X=source.X_in(drawn),
@@ -274,7 +274,9 @@ def _sample(
     )
 
 
-def _train(shared: _Shared, samples: list[_Sample], may_grow: bool) -> tuple[_Shared | None, _Log]:
+def _train(
+    shared: _Shared, samples: list[_PartitionSample], may_grow: bool
+) -> tuple[_Shared | None, _Log]:
     """Return None if the voters ask for a larger sample, and one can be had."""
     found, tallies, tables, labels, weights, digests = zip(*samples, strict=True)
     setup = shared.setup

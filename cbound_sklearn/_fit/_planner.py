@@ -11,7 +11,7 @@ from ._papers._self_bounding import SelfBounding
 from ._plan import Plan, Sizes
 from ._settings import Settings
 
-_ALL: list[Objective] = [
+_ALL_OBJECTIVES: list[Objective] = [
     Automatic(),
     CBound(),
     OneSided(),
@@ -24,7 +24,7 @@ _ALL: list[Objective] = [
     ),
 ]
 
-OBJECTIVES = {objective.name: objective for objective in _ALL}
+OBJECTIVES = {objective.name: objective for objective in _ALL_OBJECTIVES}
 AS_GROWN = AsGrown()
 
 

@@ -28,7 +28,7 @@ from ._setup import COLUMNS, SPLIT, FitSetup
 from ._training_data import TrainingData
 from ._weighing import Votes, WeighedVote
 
-_FEW_CLASSES = 20
+_FEW_CLASSES_TO_NAME = 20
 # Fewer copies than this share do less harm than folds that are not balanced by class.
 _MISLEADING_COPIES = 0.05
 
@@ -41,7 +41,7 @@ def read_data(
     *given, time = in_memory_with_time(X, y, sample_weight, groups, time=time)
     data = replace(Data.check(*given, documents=setup.family.takes_documents), params=params)
     classes = setup.classes(distinct_labels(data.y))
-    if len(classes) > max(len(data.y) / 2, _FEW_CLASSES):
+    if len(classes) > max(len(data.y) / 2, _FEW_CLASSES_TO_NAME):
         raise ValueError(
             f"y has {len(classes):,} distinct labels in {len(data.y):,} rows, too many to learn. "
             "If it is an ID or a quantity, pass the column of classes in its place."

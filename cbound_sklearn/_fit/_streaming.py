@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._certificates._column_counts import histograms_without_split
-from .._certificates._guards._copies import COPIES
+from .._certificates._guards._copies import COPIES_NOTE
 from .._certificates._guards._held_out import HeldOut
 from .._certificates._guards._streams import ONE_LABEL, SEEN_BATCH, StreamGuard
 from .._certificates._metrics import WantedMetrics
@@ -311,7 +311,7 @@ def advance(
 
     watch, found = (stream.watch or StreamGuard.start(n_classes)).see(source.X, source.labels)
     if SEEN_BATCH in stream.reasons:  # then its rows are copies too, and one reason is enough
-        found = [reason for reason in found if reason != COPIES]
+        found = [reason for reason in found if reason != COPIES_NOTE]
     traces = source.traces(setup, plan)
     sketch = watch.sketch
     if stream.fitted_rows and sketch:

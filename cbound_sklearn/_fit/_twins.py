@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from .._certificates._backtests import Backtests
-from .._certificates._backtests._trial import COPIES, Trial
+from .._certificates._backtests._trial import WITHOUT_COPIES, Trial
 from .._certificates._guards._held_out import HeldOut
 from .._certificates._metrics import metrics_to_measure
 from .._certificates._named_bounds import BoundRows
@@ -49,7 +49,7 @@ class Twins:
             scored = _unseen(twin, rows)
             answers = twin.answers(scored.vote)
             sample = labelled.sample(trial, answers)
-            if trial.kind == COPIES:  # the named bounds rest on independent rows too
+            if trial.kind == WITHOUT_COPIES:  # the named bounds rest on independent rows too
                 measured = measure(twin, replace(proof, unseen=True), scored)
                 sample = replace(measured, counts=sample.counts)
             return replace(sample, record=recorder.record(trial, answers))

@@ -20,7 +20,7 @@ from ._vote_statistics import empirical_statistics
 from ._whole_points import in_whole_points
 
 # About so many arrays of scores, or of weights, are alive at the peak of a fit.
-_COPIES = 7
+_VOTE_COPIES_IN_MEMORY = 7
 _LOSSES: dict[bool | None, str] = {False: "c_bound", True: "one_sided"}
 
 
@@ -118,9 +118,9 @@ def _weighing_problem(plan: Plan, votes: Votes) -> WeighingProblem:
     layout = Layout(voters.n_columns, len(votes.classes), plan.signed, voters.directions())
     n_rows = 0 if votes.bound_rows is None else len(votes.bound_rows)
     n_scored = n_rows + min(len(votes.prior_rows or ()), SAMPLE_ROWS)
-    require_scores(n_scored, layout.n_classes, _COPIES)
+    require_scores(n_scored, layout.n_classes, _VOTE_COPIES_IN_MEMORY)
     require_memory(
-        8.0 * _COPIES * layout.n_voters,
+        8.0 * _VOTE_COPIES_IN_MEMORY * layout.n_voters,
         f"The weights of {layout.n_voters:,} voters for {layout.n_classes:,} classes",
         "Lower n_thresholds, drop columns, or merge rare classes.",
     )

@@ -154,8 +154,8 @@ def restored_weights(labels: PerRow, weights: PerRow, factors: PerClass, totals:
 # Each Newton step solves for K² + K unknowns.
 MOST_REMIXED_CLASSES = 30
 # The prior that holds each entry of the map near the plain scores, in units of the log-odds.
-_PRECISION = 0.2
-_MOST_STEPS = 12
+_REMIX_PRECISION = 0.2
+_MOST_NEWTON_STEPS = 12
 # The curvature is measured on no more rows than cost so many operations.
 _HESSIAN_COST = 1e9
 
@@ -176,16 +176,16 @@ def fit_remix(
 
     def evaluate(remix: Array) -> tuple[float, Array]:
         logs = log_softmax(inputs @ remix, axis=1)
-        penalty = _PRECISION / 2 * np.square(remix - centre).sum()
+        penalty = _REMIX_PRECISION / 2 * np.square(remix - centre).sum()
         return float(penalty - np.vdot(wanted, logs)), np.exp(logs)
 
     value, chances = evaluate(remix)
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MOST_NEWTON_STEPS):
         by_logit = chances * weights[:, None] - wanted
-        gradient = inputs.T @ by_logit + _PRECISION * (remix - centre)
+        gradient = inputs.T @ by_logit + _REMIX_PRECISION * (remix - centre)
         weighted_inputs = inputs[some] * np.sqrt(weights[some, None])
         hessian = stride * _curvature(weighted_inputs, chances[some])
-        hessian[np.diag_indices_from(hessian)] += _PRECISION
+        hessian[np.diag_indices_from(hessian)] += _REMIX_PRECISION
         step = np.linalg.solve(hessian, gradient.ravel()).reshape(remix.shape)
         if np.vdot(step, gradient) < 1e-4 * weights.sum():
             break

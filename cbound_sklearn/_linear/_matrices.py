@@ -16,8 +16,8 @@ from .._compiled._bin_kernels import one_sided_loss
 from .._utils._arrays import Array, Coef, PerRow, Positions, Scores, require_memory, row_chunks
 
 # Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
-_TIE = 2e-12
-_SCORES_AT_ONCE = 1 << 19
+_TIED_SCORES = 2e-12
+_ONE_SIDED_SCORES_AT_ONCE = 1 << 19
 
 
 class VoteMatrix(ABC):
@@ -67,7 +67,7 @@ class VoteMatrix(ABC):
         """Return the sums of `one_sided_descent`, and the transposed product with its descent."""
         sums = np.zeros((2, coef.shape[1]))
         descent = np.zeros_like(coef)
-        for rows in row_chunks(self.n_rows, _SCORES_AT_ONCE // coef.shape[1]):
+        for rows in row_chunks(self.n_rows, _ONE_SIDED_SCORES_AT_ONCE // coef.shape[1]):
             block = self if rows == slice(0, self.n_rows) else self.take(rows)
             by_score, own = one_sided_descent(block.product(coef), labels[rows], weights[rows])
             sums = sums + own
@@ -152,13 +152,13 @@ def leads(scores: Scores, labels: PerRow) -> Array:
 
 def losses(scores: Scores, labels: PerRow) -> PerRow:
     """Return whether the vote fails on each row. A tie is a failure."""
-    is_right = (leads(scores, labels) > _TIE).all(axis=1)
+    is_right = (leads(scores, labels) > _TIED_SCORES).all(axis=1)
     return np.asarray(~is_right)
 
 
 # --- Feature matrices that are multiplied a block of rows at a time.
 
-_BLOCK_ENTRIES = 1 << 20
+_ENTRIES_MULTIPLIED_AT_ONCE = 1 << 20
 
 
 class BlockVotes(FeatureMatrix):
@@ -166,7 +166,7 @@ class BlockVotes(FeatureMatrix):
         raise NotImplementedError
 
     def _blocks(self) -> Iterator[tuple[slice, Array]]:
-        for rows in row_chunks(self.n_rows, _BLOCK_ENTRIES // self.n_columns):
+        for rows in row_chunks(self.n_rows, _ENTRIES_MULTIPLIED_AT_ONCE // self.n_columns):
             yield rows, np.asarray(self._block(rows), dtype=np.float64)
 
     def product(self, coef: Coef) -> Scores:

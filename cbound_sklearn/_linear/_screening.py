@@ -16,11 +16,11 @@ _ROUGH = Effort(tol=0.02, max_iter=40)
 _FIRST_BATCH = 3
 _GROWTH = 2.5
 _RIDGE_STEP = 4.0
-_TIE = 1e-10
-_N_FOLDS = 5
+_TIED_GAINS = 1e-10
+_N_SCREENING_FOLDS = 5
 # From this many rows on, one held-out fold is precise enough. Uneven weights make them fewer.
-_MANY_ROWS = 4000
-_MOST_HELD_OUT = 10_000
+_ROWS_FOR_ONE_FOLD = 4000
+_MOST_SCREENING_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class _Grower:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _ScreeningTrial:
     ridge: float
     # The first fold's columns, and each fold's coefficients.
     columns: Array
@@ -81,25 +81,25 @@ class _Trial:
 def screen(rows: Rows, penalty: PerColumn, features: PerColumn) -> Screened:
     features = np.unique(features, return_inverse=True)[1]
     order = np.random.default_rng(0).permutation(len(rows))
-    folds = np.array_split(order, min(_N_FOLDS, len(rows)))
-    if rows.total >= _MANY_ROWS:
-        n_held_out = round(_MOST_HELD_OUT * max(len(rows) / rows.total, 1))
+    folds = np.array_split(order, min(_N_SCREENING_FOLDS, len(rows)))
+    if rows.total >= _ROWS_FOR_ONE_FOLD:
+        n_held_out = round(_MOST_SCREENING_ROWS * max(len(rows) / rows.total, 1))
         folds = [folds[0][:n_held_out]]
     parts = [rows.take(np.sort(fold)) for fold in folds]
     growers = [_Grower(rows.take(np.setdiff1d(order, fold)), penalty, features) for fold in folds]
     held_out = stack(parts)
     shares = held_out.row_weights / held_out.total
 
-    def attempt(ridge: float, tests: list[Rows]) -> _Trial:
+    def attempt(ridge: float, tests: list[Rows]) -> _ScreeningTrial:
         coefs = [grower.solve(ridge) for grower in growers]
         scores = np.vstack([t.votes.product(coef) for t, coef in zip(tests, coefs, strict=True)])
         fit = shares @ (scores * held_out.targets).sum(1)
         size = shares @ np.square(scores).sum(1)
         errors = held_out.targets - scores * max(fit, 0) / max(size, 1e-300)
         losses = shares * np.square(errors).sum(axis=1)
-        return _Trial(ridge, growers[0].columns, coefs, scores, losses)
+        return _ScreeningTrial(ridge, growers[0].columns, coefs, scores, losses)
 
-    path: list[tuple[int, _Trial]] = []
+    path: list[tuple[int, _ScreeningTrial]] = []
     best = 0
     ridge = 4.0
     strikes = 0
@@ -122,7 +122,7 @@ def screen(rows: Rows, penalty: PerColumn, features: PerColumn) -> Screened:
         path.append((size, trial))
 
         excess = trial.losses - path[best][1].losses
-        if abs(excess.sum()) < _TIE:  # or rounding would decide how large the model is
+        if abs(excess.sum()) < _TIED_GAINS:  # or rounding would decide how large the model is
             continue
         standard_error = excess.std() * np.sqrt(len(excess)) + 1e-300
         deviations = excess.sum() / standard_error

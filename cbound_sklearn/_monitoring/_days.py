@@ -12,7 +12,7 @@ from .._utils._arrays import Array, PerRow, Positions, row_chunks
 
 # A share is at most its limit in so many of the periods.
 _USUAL_PERIODS = 0.99
-_NEARLY_ALL = 0.999
+_NEARLY_ALL_DAYS = 0.999
 # An update of more days is taken a few days at a time.
 _MOST_PIECES = 32
 
@@ -22,9 +22,9 @@ def in_a_period(shares: Array, correlation: float) -> Array:
     if not correlation:
         return shares
     shares = np.clip(shares, 1e-12, 1 - 1e-12)
-    size = 1 / min(correlation, _NEARLY_ALL) - 1
+    size = 1 / min(correlation, _NEARLY_ALL_DAYS) - 1
     limits = np.maximum(betaincinv(size * shares, size * (1 - shares), _USUAL_PERIODS), shares)
-    return np.where(limits > _NEARLY_ALL, 1.0, limits)
+    return np.where(limits > _NEARLY_ALL_DAYS, 1.0, limits)
 
 
 def worth_of_a_row(n_rows: float, n_before: float, correlation: float) -> float:

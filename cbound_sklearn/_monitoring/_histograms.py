@@ -13,7 +13,7 @@ from .._data._cells import TIME
 from .._utils._arrays import Array
 from ._days import in_a_period
 
-_N_BANDS = 10
+_N_STABILITY_BANDS = 10
 
 
 class Shares(NamedTuple):
@@ -32,10 +32,10 @@ def sets_of_bins(counts: Array, n_ordered: int) -> Array:
 
 def stability_index(kept: Array, found: Array, n_ordered: int) -> float:
     """Return the population stability index, with ordered bins joined into about tenths."""
-    bands = np.arange(len(kept)) + _N_BANDS
+    bands = np.arange(len(kept)) + _N_STABILITY_BANDS
     ordered = kept[:n_ordered]
     middles = (ordered.cumsum() - ordered / 2) / (ordered.sum() or 1)
-    bands[:n_ordered] = np.minimum(_N_BANDS * middles, _N_BANDS - 1)
+    bands[:n_ordered] = np.minimum(_N_STABILITY_BANDS * middles, _N_STABILITY_BANDS - 1)
     sums = np.array([np.bincount(bands, counts) for counts in (kept, found)])
     sums = sums[:, sums.any(axis=0)]
     never_empty = np.where(sums, sums, 0.5)  # half a row for none

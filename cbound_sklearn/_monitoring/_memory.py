@@ -11,7 +11,7 @@ from .._data._frames import SomeRows
 from .._data._hashes import column_words, mixed, row_hashes
 from .._data._inputs import as_vector
 from .._data._sketch import Sketch
-from .._utils._arrays import Array, PerRow, Table
+from .._utils._arrays import LARGEST_EXACT_INTEGER, Array, PerRow, Table
 from .._utils._saving import saved_as
 
 # At 14 bytes each. Of an update with over half as many rows, only those with the smallest keys
@@ -19,8 +19,7 @@ from .._utils._saving import saved_as
 MOST_REMEMBERED = 500_000
 # Rows are known by their hash only while a new one is this unlikely to match any that is kept.
 _FALSE_MATCHES = 0.001
-_AMPLE_VARIETY = float(np.log(MOST_REMEMBERED / _FALSE_MATCHES))
-_LARGEST_EXACT_INTEGER = 1 << 53
+_VARIETY_TO_TELL_ROWS_APART = float(np.log(MOST_REMEMBERED / _FALSE_MATCHES))
 
 
 class Fresh(NamedTuple):
@@ -44,7 +43,7 @@ def keys_of_ids(ids: Any, n_rows: int) -> PerRow:
         raise ValueError(f"ids has a missing value in row {codes.argmin()}: give every row one.")
     # Beyond this, neighbouring integers are one and the same float.
     exact = [
-        str(each) if isinstance(each, int) and abs(each) >= _LARGEST_EXACT_INTEGER else each
+        str(each) if isinstance(each, int) and abs(each) >= LARGEST_EXACT_INTEGER else each
         for each in distinct
     ]
     return mixed(column_words(Column("ids", np.array(exact, dtype=object))))[codes]
@@ -79,9 +78,9 @@ class RowMemory:
     def see_rows(self, X: Table, has_label: PerRow, update: int) -> tuple["RowMemory", Fresh]:
         """Rows that could match by chance are all taken as new."""
         variety = self.variety
-        if len(X.shape) < 3 and variety < _AMPLE_VARIETY:
+        if len(X.shape) < 3 and variety < _VARIETY_TO_TELL_ROWS_APART:
             variety = max(variety, variety_of(SomeRows(X), []))
-        capacity = round(_FALSE_MATCHES * np.exp(min(variety, _AMPLE_VARIETY)))
+        capacity = round(_FALSE_MATCHES * np.exp(min(variety, _VARIETY_TO_TELL_ROWS_APART)))
         if len(X.shape) > 2 or capacity < min(2 * X.shape[0], MOST_REMEMBERED):
             return self, Fresh(np.ones(X.shape[0], dtype=bool), has_label)
         return self._see(row_hashes(X), has_label, update, capacity, variety, by_content=True)

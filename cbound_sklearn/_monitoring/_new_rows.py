@@ -33,7 +33,7 @@ from ._histograms import COLUMNS, OUTPUTS, SCORES, with_the_rest
 from ._profile import as_profile, score_cuts_of
 from ._reference import own_record, variation_of
 
-_CHUNK_ROWS = 20_000
+_SCORED_CHUNK_ROWS = 20_000
 
 
 class LabelledCounts(NamedTuple):
@@ -147,7 +147,7 @@ class NewRows:
             outputs[SCORES] = count_scores(record.score_cuts, answers.scores, masses)
         listed = [each.bins for each in record.columns]
         columns = {each.bins.name: np.zeros(len(each.counts)) for each in record.columns}
-        for rows in row_chunks(n_rows * bool(listed), _CHUNK_ROWS):
+        for rows in row_chunks(n_rows * bool(listed), _SCORED_CHUNK_ROWS):
             some = SomeRows(self.X, np.arange(n_rows)[rows]).copy()
             with gathering():  # the model has had its say about these columns
                 for bins, column in zip(listed, columns_of(some, listed), strict=True):

@@ -44,7 +44,7 @@ from ._scorecard import Scorecard
 from ._sections import validation_sections
 
 _MOST_LINES = 100
-_MOST_CLASSES = 10
+_MOST_CLASSES_ON_A_CARD = 10
 _ROLES = "Developer", "Validator"
 
 
@@ -188,7 +188,7 @@ def _scorecard(model: Any, inner: BaseVote | None) -> Scorecard | None:
     if not (vote and tables) or tables.depth > MOST_QUESTIONS:
         return None
     # Listing the lines of a very wide model would take longer than all the rest.
-    is_short = tables.varies.sum() <= _MOST_LINES and len(vote.classes) <= _MOST_CLASSES
+    is_short = tables.varies.sum() <= _MOST_LINES and len(vote.classes) <= _MOST_CLASSES_ON_A_CARD
     return model.scorecard() if is_short else None
 
 

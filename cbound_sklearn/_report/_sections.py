@@ -24,7 +24,7 @@ from .._monitoring._verdicts import CONSISTENT
 from ._monitor_state import MonitorState
 from ._rendering import Grid, Section, without_empty_columns
 
-_MOST_CLASSES = 30
+_MOST_LISTED_CLASSES = 30
 _WIDEST_MATRIX = 10
 _BOUND = "Bound rows"
 _GIVEN = "Given rows"
@@ -123,7 +123,7 @@ def _gaps(certificate: Certificate, whole: Confusion) -> Section:
 
 def _claims(certificate: Certificate, bound: Counts | None, given: Counts | None) -> Section:
     claims = certificate._claims_on_all_rows
-    shown = claims[: 2 * _MOST_CLASSES + 3]
+    shown = claims[: 2 * _MOST_LISTED_CLASSES + 3]
     grid = [
         ("Claim", "Certified", _BOUND, _GIVEN),
         *((each.name, each.limit, each.observed(bound), each.observed(given)) for each in shown),
@@ -203,7 +203,7 @@ def _matrix(name: str, confusion: Confusion) -> Grid:
 
 def _rates(seen: dict[str, tuple[Confusion, Measures]], *, is_unseen: bool) -> Section:
     first = next(iter(seen.values()))[0]
-    codes = np.sort(np.argsort(-first.margins[:, 0], kind="stable")[:_MOST_CLASSES])
+    codes = np.sort(np.argsort(-first.margins[:, 0], kind="stable")[:_MOST_LISTED_CLASSES])
     names = ["Rows", *(f"Base rate of {first.labels[code]!r}" for code in codes)]
     names += ["Error of the commonest class", "Error of the model"]
     names += ["AUC" if len(first.labels) == 2 else "AUC, each class against the rest"]

@@ -161,12 +161,12 @@ class Tables:
 # With answers a and b, a tree is a constant plus multiples of a - α, b - β and their product, for
 # any *anchors* α and β. The curves take the mean answers, so that a pair holds as little as can be.
 
-_ANSWERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+_PAIRS_OF_ANSWERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
 
 def curves_and_pairs(tables: Tables) -> tuple[Tables, list[Term]]:
     """All have mean 0 on the prior rows. The pairs that vary most come first."""
-    curves, products = tables.flattened(lambda shares: shares @ _ANSWERS)
+    curves, products = tables.flattened(lambda shares: shares @ _PAIRS_OF_ANSWERS)
     by_features = defaultdict(list)
     offset = curves.offset.copy()
     pairs = []
@@ -177,7 +177,7 @@ def curves_and_pairs(tables: Tables) -> tuple[Tables, list[Term]]:
         (first, rows), (second, columns) = map(_merged, factors, [tables.binning] * 2, features)
         scores = np.array([p.scores for p in alike])
         shares = np.array([p.shares for p in alike])
-        mean = (shares[:, 3] - (shares @ _ANSWERS).prod(axis=1)) @ scores
+        mean = (shares[:, 3] - (shares @ _PAIRS_OF_ANSWERS).prod(axis=1)) @ scores
         table = np.einsum("ta,tb,tk->abk", first, second, scores, optimize=len(alike) > 20)
         pairs.append(Term(features, (rows, columns), table - mean))
         offset += mean

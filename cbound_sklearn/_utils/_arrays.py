@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 # --- Type names shared by every layer.
 
+# A float holds every integer up to this one.
+LARGEST_EXACT_INTEGER = 1 << 53
+
 Array = NDArray[Any]
 # An annotation states the shape of an array by one of these names, where one fits.
 PerRow = Array  # (n_rows,). Labels, predictions and groups are codes from 0.

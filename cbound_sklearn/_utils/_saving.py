@@ -20,7 +20,7 @@ _LARGE_ARRAY = 10_000
 
 SavedClass = TypeVar("SavedClass", bound=type)
 _BY_NAME: dict[str, type] = {}
-_NAMES: dict[type, str] = {}
+_RECORD_NAMES: dict[type, str] = {}
 
 
 def saved_as(name: str) -> Callable[[SavedClass], SavedClass]:
@@ -31,7 +31,7 @@ def saved_as(name: str) -> Callable[[SavedClass], SavedClass]:
 
     def register(cls: SavedClass) -> SavedClass:
         _BY_NAME[name] = cls
-        _NAMES[cls] = name
+        _RECORD_NAMES[cls] = name
         return cls
 
     return register
@@ -62,9 +62,9 @@ def pack(value: Any) -> Any:
             if id(value) not in arrays:
                 arrays[id(value)] = _compact(value)
             return arrays[id(value)]
-        if type(value) not in _NAMES:
+        if type(value) not in _RECORD_NAMES:
             return _inside(value, packed)
-        record = _NAMES[type(value)]
+        record = _RECORD_NAMES[type(value)]
         inside = {name: packed(getattr(value, name)) for name in LAYOUT[record]}
         return {"record": record, "fields": inside}
 

@@ -75,14 +75,14 @@ _SCOUTING_ROUNDS = 50
 _PAIR_PROPOSALS = 0.3
 # The steps are so many times smaller, and more, than those of `Trees()`.
 _SLOWDOWN = 2.5
-_MOST_ROUNDS = 1500
+_MOST_THOROUGH_ROUNDS = 1500
 _THOROUGH_EXTRA_ROUNDS = 1.6
 # With more rows and no more classes than these, the trees ask one more question.
 _DEEPER_ROWS = 6000
 _DEEPER_CLASSES = 10
 # With more classes, there is no room for more trees than `Trees()` has.
-_FEW_CLASSES = 30
-_SCORED_AT_ONCE = 1 << 16
+_MOST_CLASSES_FOR_MORE_TREES = 30
+_PAIR_ROWS_AT_ONCE = 1 << 16
 
 
 @saved_as("column_pairs")
@@ -150,7 +150,7 @@ class ThoroughTreeVoters(TreeVoters):
         model = WeightedForest(self.forest, coef)
 
         def score(X: Table, n_jobs: int | None) -> Array:
-            parts = in_chunks(X, _SCORED_AT_ONCE)
+            parts = in_chunks(X, _PAIR_ROWS_AT_ONCE)
             return np.concatenate(
                 [model.scores(self.codes(p, None, n_jobs), n_jobs) for p in parts]
             )
@@ -193,12 +193,12 @@ class ThoroughTreeFamily(Family):
 
 def _thorough_recipe(rows: PriorRows, n_features: int, depth: int) -> Recipe:
     usual = Recipe.of(rows, n_features, depth)
-    if len(rows.classes) > _FEW_CLASSES:
+    if len(rows.classes) > _MOST_CLASSES_FOR_MORE_TREES:
         return usual
     search = usual.search
     return replace(
         usual,
-        most_rounds=_MOST_ROUNDS,
+        most_rounds=_MOST_THOROUGH_ROUNDS,
         steps=usual.steps._replace(learning_rate=usual.steps.learning_rate / _SLOWDOWN),
         search=search._replace(
             n_bytes=2 * search.n_bytes, n_histograms=max(search.n_histograms, 1)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
-from .._binning._category_groups import N_FOLDS, CategoryCounts, CategoryGroups
+from .._binning._category_groups import N_RATE_FOLDS, CategoryCounts, CategoryGroups
 from .._data._cells import SPACES
 from .._data._columns import Column, get_columns
 from .._data._few_rows import category_sizes, one_row_a_group, rows_of_a_common_category
@@ -25,7 +25,7 @@ _PSEUDO_COUNTS = np.geomspace(0.5, 512, 6)
 # times.
 _FOR_RARE_CATEGORIES = 30
 _FOR_SPELLINGS = 1000
-_NEARLY_ALL = 0.9
+_NEARLY_ALL_ROWS = 0.9
 
 
 def log_evidence(categories: PerRow, labels: PerRow) -> float:
@@ -79,7 +79,7 @@ def _case_matters(field: Field, column: Column, labels: PerRow) -> bool:
         own = is_common & (categories == category)
         if np.ptp(spellings[own]):
             if (
-                own.mean() > _NEARLY_ALL
+                own.mean() > _NEARLY_ALL_ROWS
             ):  # as one category, they would leave the column nothing to say
                 return True
             evidence += log_evidence(spellings[own], labels[own])
@@ -111,7 +111,7 @@ def grouped_categories(
     every = frequent_categories(column, rows.weights, limit, fold=field.is_loose)
     field = settled_categories(replace(every, is_loose=field.is_loose), column, rows, limit)
     weights = np.broadcast_to(1.0, len(column)) if rows.weights is None else rows.weights
-    folds = random_ranks(rows, np.random.default_rng([rows.seed, j])) % N_FOLDS
+    folds = random_ranks(rows, np.random.default_rng([rows.seed, j])) % N_RATE_FOLDS
     n_categories = len(field.categories or ())
     counts = CategoryCounts(field.positions(column), n_categories, rows.labels, weights, folds)
     pseudo_count = counts.pseudo_count() if n_categories > MOST_BINS else None

@@ -14,7 +14,7 @@ from .._utils._saving import saved_as
 from ._categories import settled_categories
 from ._family import PriorRows
 
-_MOST_CATEGORIES = 64
+_MOST_ONE_HOT_CATEGORIES = 64
 
 
 def has_only_number_types(X: Table) -> bool:
@@ -43,7 +43,7 @@ class Encoding:
     def fit(cls, rows: PriorRows, *, fill_missing: bool, in_place: bool = False) -> Self:
         X = rows.X
         weights = rows.weights
-        limit = MOST_BINS - 1 if in_place else _MOST_CATEGORIES
+        limit = MOST_BINS - 1 if in_place else _MOST_ONE_HOT_CATEGORIES
         schema = Schema.fit(X, weights, limit)
         # An origin is learned from every row, and a member may depend on its own bag alone.
         fields = {j: replace(field, origin=0) for j, field in schema.fields.items()}

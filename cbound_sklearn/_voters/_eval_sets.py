@@ -18,7 +18,7 @@ from ._introspection import Part, is_from, is_ours, own_requests, parts
 
 _PAIRS = "eval_set"
 _TABLES = ("X_val", "eval_X")
-_LABELS = ("y_val", "eval_y")
+_LABEL_PARAMETERS = ("y_val", "eval_y")
 _BINARISERS = (OneVsRestClassifier, OneVsOneClassifier)
 
 # These give the classifiers inside them codes, and not the labels.
@@ -43,7 +43,9 @@ def _uses(estimator: Any, params: dict[str, Any]) -> Iterator[_Use]:
     for part in parts(estimator) if params else ():
         fits = [kind.fit for kind in type(part.estimator).__mro__ if hasattr(kind, "fit")]
         taken = {name for fit in fits for name in inspect.signature(fit).parameters}
-        for argument in sorted(taken & {_PAIRS, *_TABLES, *_LABELS}) if part.is_trained else ():
+        for argument in (
+            sorted(taken & {_PAIRS, *_TABLES, *_LABEL_PARAMETERS}) if part.is_trained else ()
+        ):
             # A wrapper is given a parameter under its alias, or without routing under a prefix.
             is_routed = part.wrappers and get_config()["enable_metadata_routing"]
             request = own_requests(part.estimator, "fit").get(argument) if is_routed else True
@@ -88,7 +90,7 @@ def with_tables(
     return params | {
         name: _converted(name, argument, params[name], transform, "X")
         for name, argument in arguments.items()
-        if argument not in _LABELS
+        if argument not in _LABEL_PARAMETERS
     }
 
 

@@ -102,8 +102,8 @@ _REACH = 3.0
 # Widths are tried in steps of this factor, from the first and at most so many steps away.
 _FIRST_GAMMA = 0.6
 _GAMMA_STEP = 3.0
-_MOST_STEPS = 4
-_RIDGES = np.geomspace(1e-3, 1e3, 13)
+_MOST_TUNING_STEPS = 4
+_TUNING_RIDGES = np.geomspace(1e-3, 1e3, 13)
 
 
 @saved_as("scaling")
@@ -173,7 +173,7 @@ def best_gamma(
     best = 0
     for direction in (1, -1):
         # The margin keeps rounding from choosing among widths that are as good as each other.
-        while abs(best) < _MOST_STEPS and loss(best + direction) < loss(best) * (1 - 1e-3):
+        while abs(best) < _MOST_TUNING_STEPS and loss(best + direction) < loss(best) * (1 - 1e-3):
             best += direction
     return gamma(best)
 
@@ -186,15 +186,15 @@ def left_out_losses(features: Array, targets: Array, weights: PerRow) -> Array:
     wanted = roots * (targets - shares @ targets)
     values, vectors = np.linalg.eigh(design.T @ design)
     design = design @ vectors
-    gains = 1 / (np.maximum(values, 0)[:, None] + _RIDGES)
+    gains = 1 / (np.maximum(values, 0)[:, None] + _TUNING_RIDGES)
     leverages = shares[:, None] + np.square(design) @ gains
     coefs = gains[:, :, None] * (design.T @ wanted)[:, None]
-    fitted = (design @ coefs.reshape(len(coefs), -1)).reshape(len(design), len(_RIDGES), -1)
+    fitted = (design @ coefs.reshape(len(coefs), -1)).reshape(len(design), len(_TUNING_RIDGES), -1)
     squares = np.square(wanted[:, None] - fitted).sum(axis=2)
     return np.asarray((squares / np.maximum(1 - leverages, 1e-9) ** 2).sum(axis=0) / weights.sum())
 
 
-_KERNELS = ("rbf", "laplacian", "poly", "linear", "cosine", "sigmoid")
+_KERNEL_NAMES = ("rbf", "laplacian", "poly", "linear", "cosine", "sigmoid")
 _KERNELS_WITH_GAMMA = ("rbf", "laplacian", "poly", "sigmoid")
 # More would hardly move the choice of a width, and each trial costs rows × anchors².
 _TUNING_ROWS = 2000
@@ -258,7 +258,7 @@ class KernelFamily(Family):
         kernel = self.settings.kernel
         gamma = self.settings.gamma
         if not callable(kernel):
-            require_option("kernel", kernel, _KERNELS)
+            require_option("kernel", kernel, _KERNEL_NAMES)
         is_valid = is_one_of(gamma, ["scale", "tuned"]) or (is_number(gamma) and float(gamma) > 0)
         require(is_valid, "gamma", gamma, "'scale', 'tuned' or a positive number")
         require_integer("n_anchors", self.settings.n_anchors, 1)

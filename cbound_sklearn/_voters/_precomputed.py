@@ -29,9 +29,9 @@ from .._utils._checks import is_number, require, require_option
 from .._utils._saving import saved_as
 from ._family import Family, FamilyFit, MemberVoters, PriorRows, Traits
 
-_LABELS, _SCORES, _PROBABILITIES = _KINDS = ("labels", "scores", "probabilities")
+_GIVEN_LABELS, _GIVEN_SCORES, _GIVEN_PROBABILITIES = _KINDS = ("labels", "scores", "probabilities")
 # Probabilities that were saved with two decimals add up no better than this, for each class.
-_ROUNDING = 0.005
+_PROBABILITY_ROUNDING = 0.005
 
 
 class Precomputed(BaseEstimator):
@@ -76,8 +76,8 @@ class PrecomputedFamily(Family):
             fixed=True,
             streams=True,
             has_outside_training=True,
-            is_tuned=self.kind == _LABELS,
-            binary_only=self.kind == _SCORES,
+            is_tuned=self.kind == _GIVEN_LABELS,
+            binary_only=self.kind == _GIVEN_SCORES,
         )
 
     @classmethod
@@ -90,13 +90,15 @@ class PrecomputedFamily(Family):
         return kind == "allow_nan"
 
     def count_fixed_voters(self, X: Table, n_classes: int) -> int:
-        return int(X.shape[1] // n_classes if self.kind == _PROBABILITIES else X.shape[1])
+        return int(X.shape[1] // n_classes if self.kind == _GIVEN_PROBABILITIES else X.shape[1])
 
     def fit(self, rows: PriorRows) -> FamilyFit:
-        voters = GivenVotes(column_names(rows.X), rows.classes, self.kind == _SCORES, self.abstain)
-        if self.kind == _SCORES:
+        voters = GivenVotes(
+            column_names(rows.X), rows.classes, self.kind == _GIVEN_SCORES, self.abstain
+        )
+        if self.kind == _GIVEN_SCORES:
             _check_scores(voters, rows)
-        elif self.kind == _PROBABILITIES:
+        elif self.kind == _GIVEN_PROBABILITIES:
             voters = replace(voters, names=_voter_names(rows), probabilities=True)
         else:
             voters = self._with_silence(voters, rows)
@@ -225,7 +227,9 @@ class GivenVotes(MemberVoters):
         given = self._read_numbers(X).reshape(X.shape[0], len(self.names), n_classes)
         given[np.isnan(given).all(axis=2)] = 1 / n_classes
         totals = given.sum(axis=2)
-        is_valid = (given >= 0).all(axis=2) & (abs(totals - 1) <= min(_ROUNDING * n_classes, 0.1))
+        is_valid = (given >= 0).all(axis=2) & (
+            abs(totals - 1) <= min(_PROBABILITY_ROUNDING * n_classes, 0.1)
+        )
         if not is_valid.all():
             row, voter = np.argwhere(~is_valid)[0]
             raise ValueError(
@@ -247,8 +251,8 @@ def _dense(X: Table) -> Table:
 # A vote of such labellers has no intercept, and so says their class as soon as one of them does. We
 # mix each with a fixed distribution, its lean, and the leans together are the intercept.
 
-_MOST_ROWS = 20_000
-_FEWEST_ROWS = 20
+_MOST_ROWS_FOR_LEANS = 20_000
+_FEWEST_ROWS_FOR_LEANS = 20
 
 
 def one_class_labellers(codes: Array) -> Array:
@@ -256,14 +260,14 @@ def one_class_labellers(codes: Array) -> Array:
     named = codes.max(axis=0)
     is_silent = codes == ABSTAIN
     has_one = ((codes == named) | is_silent).all(axis=0) & (named != ABSTAIN)
-    return np.asarray(has_one & is_silent.any(axis=0) & (len(codes) >= _FEWEST_ROWS))
+    return np.asarray(has_one & is_silent.any(axis=0) & (len(codes) >= _FEWEST_ROWS_FOR_LEANS))
 
 
 def fit_leans(
     codes: Array, labellers: Array, labels: PerRow, n_classes: int, weights: PerRow | None
 ) -> Array:
     """Return (n_voters, n_classes) masses that share out a logistic fit's intercept."""
-    some = slice(None, None, 1 + len(labels) // _MOST_ROWS)
+    some = slice(None, None, 1 + len(labels) // _MOST_ROWS_FOR_LEANS)
     votes = member_votes(codes[some], n_classes)
     truth = np.eye(n_classes)[labels[some]]
     if weights is None:

@@ -84,7 +84,7 @@ def for_rows(params: dict[str, Any], rows: Positions | None, n_rows: int) -> dic
     return {name: cut(value) for name, value in params.items()}
 
 
-_WEIGHTS = "sample_weight"
+_SAMPLE_WEIGHT = "sample_weight"
 _HAND_ON = "sklearn.", "optuna"
 
 
@@ -111,17 +111,17 @@ def weight_argument(estimator: Any) -> str | None:
         name, last = estimator.steps[-1]
         inner = weight_argument(last)
         return inner and f"{name}__{inner}"
-    if _names(estimator.fit, _WEIGHTS):
-        return _WEIGHTS
+    if _names(estimator.fit, _SAMPLE_WEIGHT):
+        return _SAMPLE_WEIGHT
     # scikit-learn's wrappers hand on what they are given, or raise. Others may drop it unread.
     if isinstance(estimator, VotingClassifier | StackingClassifier):
         members = [member for _, member in estimator.estimators if not isinstance(member, str)]
-        is_used = all(weight_argument(member) == _WEIGHTS for member in members)
+        is_used = all(weight_argument(member) == _SAMPLE_WEIGHT for member in members)
     elif type(estimator).__module__.startswith(_HAND_ON) and hasattr(estimator, "estimator"):
         return weight_argument(estimator.estimator)
     else:
-        is_used = bool(get_routing_for_object(estimator).consumes("fit", [_WEIGHTS]))
-    return _WEIGHTS if is_used else None
+        is_used = bool(get_routing_for_object(estimator).consumes("fit", [_SAMPLE_WEIGHT]))
+    return _SAMPLE_WEIGHT if is_used else None
 
 
 def groups_argument(estimator: Any) -> str | None:
@@ -143,11 +143,11 @@ def _trained(estimator: Any) -> list[Part]:
 def _learners(estimator: Any) -> list[Any]:
     """Return the parts that take weights by name, but for the steps before a classifier."""
     found = (part.estimator for part in _trained(estimator) if not part.is_preprocessing)
-    return [each for each in found if _names(getattr(each, "fit", None), _WEIGHTS)]
+    return [each for each in found if _names(getattr(each, "fit", None), _SAMPLE_WEIGHT)]
 
 
 def declines_weights(estimator: Any) -> bool:
-    requests = (own_requests(each, "fit").get(_WEIGHTS) for each in _learners(estimator))
+    requests = (own_requests(each, "fit").get(_SAMPLE_WEIGHT) for each in _learners(estimator))
     return any(request not in (None, True) for request in requests)
 
 
@@ -159,8 +159,8 @@ def route_weights(
     This sets requests, so `estimator` must be our own copy.
     """
     for each in _learners(estimator):
-        alias = own_requests(each, "fit").get(_WEIGHTS)
-        if isinstance(alias, str) and (_WEIGHTS if each is estimator else alias) in params:
+        alias = own_requests(each, "fit").get(_SAMPLE_WEIGHT)
+        if isinstance(alias, str) and (_SAMPLE_WEIGHT if each is estimator else alias) in params:
             raise ValueError(
                 f"{name} requests {alias!r} as its weights, and sample_weight or class_weight "
                 "would give it others. Pass their product as sample_weight."
@@ -169,7 +169,9 @@ def route_weights(
             each.set_fit_request(sample_weight=True)
     # CatBoost cannot make requests, nor can bagging of members that take no weights.
     for each in _learners(estimator):
-        if each is not estimator and not get_routing_for_object(each).consumes("fit", [_WEIGHTS]):
+        if each is not estimator and not get_routing_for_object(each).consumes(
+            "fit", [_SAMPLE_WEIGHT]
+        ):
             return _unrouted(estimator, name, params, weights, each), False
     for part in _trained(estimator):
         _settle(part.estimator, "fit", wanted=False)
@@ -180,7 +182,7 @@ def route_weights(
         scoring = getattr(part.estimator, "scoring", None)
         if scoring and _is_router(part.estimator):
             part.estimator.scoring = _weighted(scoring)
-    return params | {_WEIGHTS: weights}, True
+    return params | {_SAMPLE_WEIGHT: weights}, True
 
 
 def _is_router(estimator: Any) -> bool:
@@ -190,7 +192,7 @@ def _is_router(estimator: Any) -> bool:
 def _settle(each: Any, method: str, *, wanted: bool) -> None:
     """Make a request for weights where the user has made none, for routing would raise."""
     setter = getattr(each, f"set_{method}_request", None)
-    if _names(setter, _WEIGHTS) and own_requests(each, method).get(_WEIGHTS) is None:
+    if _names(setter, _SAMPLE_WEIGHT) and own_requests(each, method).get(_SAMPLE_WEIGHT) is None:
         getattr(each, f"set_{method}_request")(sample_weight=wanted)
 
 
@@ -200,7 +202,7 @@ def _weighted(scoring: Any) -> Any:
     if isinstance(scoring, list | tuple | set):
         return {name: _weighted(name) for name in scoring}
     scorer = get_scorer(scoring)
-    is_unsaid = own_requests(scorer, "score").get(_WEIGHTS, False) is None
+    is_unsaid = own_requests(scorer, "score").get(_SAMPLE_WEIGHT, False) is None
     return scorer.set_score_request(sample_weight=True) if is_unsaid else scorer
 
 

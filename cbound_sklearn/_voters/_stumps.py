@@ -204,7 +204,7 @@ _CATEGORY_PENALTY_CAP = 4
 _SPIKE_PENALTY = 4.0
 _CODE_PENALTY = 0.1
 # More would hardly move a threshold. Sparse columns may need them all to show their values.
-_SURVEYED_ROWS = 50_000
+_ROWS_SURVEYED_FOR_STUMPS = 50_000
 # A model with more bins has no scorecard to speak of, and is saved without their counts.
 _MOST_COUNTED_BINS = 50_000
 
@@ -306,8 +306,10 @@ class StumpFamily(Family):
         require(is_valid, "min_bin_share", least, "None or a share from 0 to 0.5")
         n_rows = len(rows.labels)
         surveyed = rows
-        if n_rows > _SURVEYED_ROWS and not is_sparse(rows.source.uncopied()[0]):
-            surveyed = rows.part(draw(n_rows, _SURVEYED_ROWS, np.random.default_rng(rows.seed)))
+        if n_rows > _ROWS_SURVEYED_FOR_STUMPS and not is_sparse(rows.source.uncopied()[0]):
+            surveyed = rows.part(
+                draw(n_rows, _ROWS_SURVEYED_FOR_STUMPS, np.random.default_rng(rows.seed))
+            )
         limits = settings.n_thresholds, settings.max_categories
         of_columns = ColumnSettings(
             categorical_features=settings.categorical_features,

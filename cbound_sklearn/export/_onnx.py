@@ -10,7 +10,7 @@ from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 from .._data._cells import CLOCK, DURATION, SPACES, TIME
 from .._data._schema import Schema
 from .._utils import __version__
-from .._utils._arrays import Array, row_chunks
+from .._utils._arrays import LARGEST_EXACT_INTEGER, Array, row_chunks
 from .._utils._checks import require
 from ._features import Feature
 from ._program import Program
@@ -19,7 +19,7 @@ from ._trees import CellCodes, DateCodes, TreeArrays
 
 # --- Build an ONNX graph one operator at a time.
 
-ROWS = "rows"
+ROW_AXIS = "rows"
 
 
 def element_type(dtype: Any) -> int:
@@ -71,13 +71,12 @@ class Graph:
 MATRIX = "X"
 _TEXT = np.dtype(object)
 _DOUBLE = np.dtype(np.float64)
-_EXACT_INTEGERS = 1 << 53
 _MOST_IN_A_PATTERN = 2000
 # A runtime stops the whole batch at a numeral that is too large or small for a float.
 _CASTABLE = "[+-]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][+-]?[0-9]{1,2})?"
 
 
-class Inputs:
+class GraphInputs:
     def __init__(self, program: Program, dtype: Any) -> None:
         schema = program.schema
         self.features = program.features
@@ -102,7 +101,7 @@ class Inputs:
     def declared(self) -> list[ValueInfoProto]:
         width = self.schema.n_columns if self.is_matrix else 1
         pairs = zip(self.names, self.types, strict=False)
-        return [declare(name, dtype, [ROWS, width]) for name, dtype in pairs]
+        return [declare(name, dtype, [ROW_AXIS, width]) for name, dtype in pairs]
 
     def codes(self, graph: Graph) -> str:
         """Return integers of shape (n_features, n_rows)."""
@@ -189,7 +188,7 @@ def _input_type(schema: Schema, position: int, chosen: Any, has_missing: bool) -
 def _require_exact_integers(feature: Feature, dtype: np.dtype[Any], name: str) -> None:
     given = [feature.field.origin, *(feature.field.categories or ())]
     largest = max(abs(each) for each in given if type(each) is int)
-    if largest > _EXACT_INTEGERS and dtype not in (np.int64, _TEXT):
+    if largest > LARGEST_EXACT_INTEGER and dtype not in (np.int64, _TEXT):
         raise ValueError(
             f"Column {name!r} cannot be exported to ONNX as {dtype}: integers as large as its own "
             "need int64, which cannot hold a missing value."
@@ -275,11 +274,11 @@ def _escaped(text: str) -> str:
 _OPSET = 20
 _IR_VERSION = 9
 # Memory grows with this, and not with the number of trees.
-_TREES_AT_ONCE = 8
+_TREES_PER_SCAN_STEP = 8
 
 
 def build_model(program: Program, dtype: Any) -> ModelProto:
-    inputs = Inputs(program, dtype)
+    inputs = GraphInputs(program, dtype)
     graph = Graph(set(inputs.names))
     outputs = _decide(graph, program, _totals(graph, program, inputs))
     model = helper.make_model(
@@ -296,7 +295,7 @@ def build_model(program: Program, dtype: Any) -> ModelProto:
     return model
 
 
-def _totals(graph: Graph, program: Program, inputs: Inputs) -> str:
+def _totals(graph: Graph, program: Program, inputs: GraphInputs) -> str:
     """Return doubles of shape (n_rows, n_totals). They hold whole numbers, and so add exactly."""
     shape = graph("Concat", graph("Shape", inputs.names[0], end=1), [len(program.offset)], axis=0)
     totals = graph("Expand", program.offset.astype(np.float64), shape)
@@ -317,12 +316,12 @@ def _starts(tables: list[Array]) -> Array:
 
 def _add_trees(graph: Graph, trees: TreeArrays, codes: str, totals: str) -> str:
     # Trees of no points fill up the last block.
-    padding = [(0, -len(trees.splits) % _TREES_AT_ONCE), (0, 0)]
+    padding = [(0, -len(trees.splits) % _TREES_PER_SCAN_STEP), (0, 0)]
     splits = np.pad(trees.splits, padding)
     points = np.pad(trees.points, [*padding, (0, 0)])
     n_totals = points.shape[2]
     depth = splits.shape[1]
-    splits = splits.reshape(-1, _TREES_AT_ONCE, depth).transpose(0, 2, 1)
+    splits = splits.reshape(-1, _TREES_PER_SCAN_STEP, depth).transpose(0, 2, 1)
     scanned = [
         trees.features[splits].astype(np.int64),
         _starts(trees.answers)[splits][..., None].astype(np.int32),
@@ -333,14 +332,14 @@ def _add_trees(graph: Graph, trees: TreeArrays, codes: str, totals: str) -> str:
     body = graph.inner()
     before, features, starts, tables = (body.name() for _ in range(4))
     # Starting from its tree's number, a leaf ends as an index into the block's tables.
-    leaves = body.constant(np.arange(_TREES_AT_ONCE, dtype=np.int32)[:, None])
+    leaves = body.constant(np.arange(_TREES_PER_SCAN_STEP, dtype=np.int32)[:, None])
     for level in range(depth):
         asked = body("Gather", codes, body("Gather", features, level))
         answer = body("Gather", answers, body("Add", asked, body("Gather", starts, level)))
         leaves = body("Add", body("Add", leaves, leaves), answer)
     after = body("Add", before, body.sum(body("Gather", tables, leaves), 0))
     parts = zip((features, starts, tables), scanned, strict=True)
-    state = [declare(name, np.float64, [ROWS, n_totals]) for name in (before, after)]
+    state = [declare(name, np.float64, [ROW_AXIS, n_totals]) for name in (before, after)]
     blocks = [declare(name, each.dtype, list(each.shape[1:])) for name, each in parts]
     block = helper.make_graph(body.nodes, "some trees", [state[0], *blocks], state[1:])
     return graph("Scan", totals, *scanned, body=block, num_scan_inputs=len(scanned))
@@ -363,12 +362,12 @@ def _decide(graph: Graph, program: Program, totals: str) -> list[ValueInfoProto]
     padded = graph("Pad", chances, [0, 0, 0, 1])
     probabilities = graph("Gather", padded, columns, axis=1, name="probabilities")
     outputs = [
-        declare(graph("Gather", labels, winner, name="label"), labels.dtype, [ROWS]),
-        declare(probabilities, np.float64, [ROWS, len(columns)]),
+        declare(graph("Gather", labels, winner, name="label"), labels.dtype, [ROW_AXIS]),
+        declare(probabilities, np.float64, [ROW_AXIS, len(columns)]),
     ]
     if program.set_thresholds is not None:
         sets = graph("GreaterOrEqual", probabilities, program.set_thresholds, name="sets")
-        outputs.append(declare(sets, bool, [ROWS, len(columns)]))
+        outputs.append(declare(sets, bool, [ROW_AXIS, len(columns)]))
     if program.acceptance is None:
         return outputs
     if isinstance(program.acceptance, tuple):
@@ -378,4 +377,4 @@ def _decide(graph: Graph, program: Program, totals: str) -> list[ValueInfoProto]
     else:
         top = graph("ReduceMax", chances, [1], keepdims=0)
         accepted = graph("GreaterOrEqual", top, program.acceptance, name="accepted")
-    return [*outputs, declare(accepted, bool, [ROWS])]
+    return [*outputs, declare(accepted, bool, [ROW_AXIS])]

@@ -28,7 +28,7 @@ from ._source import NO_STEPS, find_source
 from ._trees import TreeArrays, tree_arrays
 
 # More than any total, and still exact as a float.
-_OUT_OF_REACH = 1 << 52
+_UNREACHABLE_TOTAL = 1 << 52
 _RESPELLINGS = (
     "It predicts as the model does, so the certificate holds for it, if categories are spelled as "
     "they were in training, up to the case of English letters and the spaces around them."
@@ -152,7 +152,10 @@ def _least_total(vote: FittedVote, holds: Callable[[Array], Any]) -> int:
     def passes(total: int) -> bool:
         return bool(holds(vote.probabilities(np.ldexp([[float(total)]], -FRACTION_BITS))[0]))
 
-    return bisect_left(range(-_OUT_OF_REACH, _OUT_OF_REACH), True, key=passes) - _OUT_OF_REACH
+    return (
+        bisect_left(range(-_UNREACHABLE_TOTAL, _UNREACHABLE_TOTAL), True, key=passes)
+        - _UNREACHABLE_TOTAL
+    )
 
 
 def _cutoff(vote: FittedVote, rule: Rule | None) -> int:

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data._cells import NUMBER, SPACES, TIME, marks_missing, read_cell
+from .._utils._arrays import LARGEST_EXACT_INTEGER
 from ._features import Feature
 
 # Text that is nothing but these is a missing value.
@@ -21,7 +22,6 @@ NUMBER_WORDS = {"true": 1.0, "false": 0.0} | {
 MISSING_WORDS = (
     "None NA N/A N.A. NaN NaT NULL <NA> \\N #N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL!"
 )
-_EXACT_INTEGERS = 2.0**53
 
 # Times with a zone or a fraction of a second, and durations: each engine writes them its own way.
 _UNSTEADY = re.compile(
@@ -128,7 +128,11 @@ class Spellings:
 def _as_numbers(category: Any) -> list[float]:
     """A number that has been through float32, or SQLite's 15 digits, is the same category."""
     reading = read_cell(category)
-    if reading is None or reading.kind != NUMBER or _EXACT_INTEGERS <= abs(reading.value) < np.inf:
+    if (
+        reading is None
+        or reading.kind != NUMBER
+        or LARGEST_EXACT_INTEGER <= abs(reading.value) < np.inf
+    ):
         return [category] if isinstance(category, float) else []
     narrow = np.float32(reading.value)
     return [reading.value, float(narrow), float(str(narrow)), float(f"{reading.value:.15g}")]

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._certificates._backtests._trial import TIME
+from .._certificates._backtests._trial import ALONG_TIME
 from .._certificates._certificate import Certificate
 from .._certificates._sentences import backtest_name
 from .._voters._introspection import innermost
@@ -103,7 +103,7 @@ class BacktestDisplay:
 
     @classmethod
     def _compute(cls, certificate: Certificate) -> Self | None:
-        backtest = next((each for each in certificate.backtests if each.kind == TIME), None)
+        backtest = next((each for each in certificate.backtests if each.kind == ALONG_TIME), None)
         if backtest is None:
             return None
         title = f"Backtest {backtest_name(backtest)}"

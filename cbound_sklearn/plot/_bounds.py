@@ -49,7 +49,7 @@ from ._drawing import (
 # --- The distribution of the margins.
 
 _BINS_A_SIDE = 15
-_MOST_STEPS = 1000
+_MOST_DRAWN_STEPS = 1000
 
 
 class MarginDisplay:
@@ -131,7 +131,7 @@ class MarginDisplay:
         colours = [RED if edge < 0 else SKY for edge in edges[:-1]]
         ax.bar(edges[:-1], shares, np.diff(edges), align="edge", color=colours, alpha=0.6)
 
-        steps = np.union1d(margins[:: 1 + len(margins) // _MOST_STEPS], [edges[0], 0, reach])
+        steps = np.union1d(margins[:: 1 + len(margins) // _MOST_DRAWN_STEPS], [edges[0], 0, reach])
         below = np.searchsorted(margins, steps, side="right") / len(margins)
         ax.step(steps, below, where="post", color=BLUE, label="share at or below the margin")
 

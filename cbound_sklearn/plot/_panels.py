@@ -10,9 +10,9 @@ from ._axes import is_skewed, stretch_axis
 from ._curves import Curve
 from ._drawing import AS_TEXT, COLOURS, GREY, SKY, Axes, one_line, open_frame
 
-_COLOURS = (*COLOURS, GREY)
+_CLASS_COLOURS = (*COLOURS, GREY)
 _PATTERNS = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
-_MOST_CATEGORIES = 10
+_MOST_DRAWN_CATEGORIES = 10
 
 # Of a panel's width, when missing values take the rest.
 _STEPS_SHARE = 0.77
@@ -27,9 +27,9 @@ _THINNEST = 0.01
 
 
 def class_style(index: int) -> dict[str, Any]:
-    lap, colour = divmod(index, len(_COLOURS))
+    lap, colour = divmod(index, len(_CLASS_COLOURS))
     dashes, marker = _PATTERNS[lap % len(_PATTERNS)]
-    return {"color": _COLOURS[colour], "linestyle": dashes, "marker": marker, "markersize": 5}
+    return {"color": _CLASS_COLOURS[colour], "linestyle": dashes, "marker": marker, "markersize": 5}
 
 
 def draw_feature(ax: Axes, curve: Curve) -> None:
@@ -129,7 +129,7 @@ def _draw_categories(ax: Axes, curve: Curve) -> None:
     other = curve["other"]
     # A category with no voter of its own scores as "other" does, so it is the least informative.
     sizes = np.abs(values - other).max(axis=1)
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CATEGORIES])
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_DRAWN_CATEGORIES])
     if len(shown) < len(categories):
         ax.set_xlabel(f"{len(shown)} of {len(categories)} categories", size="small")
     names = [one_line(categories[index], 14) for index in shown]
@@ -167,7 +167,7 @@ def draw_voters(ax: Axes, voters: Sequence[tuple[str, float]]) -> None:
     open_frame(ax)
 
 
-_MOST_TICKS = 5
+_MOST_PANEL_TICKS = 5
 
 
 def draw_pair(ax: Axes, table: Curve, classes: Any) -> None:
@@ -191,5 +191,5 @@ def draw_pair(ax: Axes, table: Curve, classes: Any) -> None:
 
 
 def _ticks(conditions: Sequence[str]) -> tuple[list[int], list[str]]:
-    places = np.unique(np.linspace(0, len(conditions) - 1, _MOST_TICKS).round()).astype(int)
+    places = np.unique(np.linspace(0, len(conditions) - 1, _MOST_PANEL_TICKS).round()).astype(int)
     return places.tolist(), [one_line(conditions[place], 36) for place in places]

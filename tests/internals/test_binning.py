@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from cbound_sklearn._binning._category_groups import N_FOLDS, CategoryCounts, CategoryGroups
+from cbound_sklearn._binning._category_groups import N_RATE_FOLDS, CategoryCounts, CategoryGroups
 from cbound_sklearn._binning._thresholds import dense_thresholds, sparse_thresholds
 
 RNG = np.random.default_rng
@@ -13,7 +13,7 @@ RNG = np.random.default_rng
 
 def test_a_row_is_placed_without_the_labels_of_its_fold():
     rng = RNG(0)
-    levels, labels, folds = rng.integers([600, 2, N_FOLDS], size=(3000, 3)).T
+    levels, labels, folds = rng.integers([600, 2, N_RATE_FOLDS], size=(3000, 3)).T
     counts = CategoryCounts(levels, 600, labels, np.ones(3000), folds)
     groups = CategoryGroups(counts, 2.0)
     category_bins, row_bins = groups.category_bins(), groups.row_bins()
@@ -24,7 +24,7 @@ def test_a_row_is_placed_without_the_labels_of_its_fold():
 
 def test_the_shrinkage_is_that_of_the_true_spread_of_rates():
     rng = RNG(0)
-    levels, folds = rng.integers([5000, N_FOLDS], size=(50_000, 2)).T
+    levels, folds = rng.integers([5000, N_RATE_FOLDS], size=(50_000, 2)).T
     for rates, expected in [(rng.beta(2, 6, 5000), pytest.approx(8, 0.15)), (0.3, None)]:
         labels = (rng.random(50_000) < np.broadcast_to(rates, 5000)[levels]).astype(np.intp)
         assert (

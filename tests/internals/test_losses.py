@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from benchmarks.data.known_risk import most_violations
 from benchmarks.tightness.metric_widths import delong
-from cbound_sklearn._certificates._backtests._trial import TIME, UNITS, Trial
+from cbound_sklearn._certificates._backtests._trial import ALONG_TIME, UNITS, Trial
 from cbound_sklearn._certificates._losses import (
     ClassLoss,
     PairLoss,
@@ -120,7 +120,7 @@ def test_a_change_of_base_rate_between_periods_is_no_skill():
     blocks = np.arange(4000) // 500
     y = rng.random(4000) < 0.1 + 0.1 * blocks
     scores = blocks + rng.normal(size=4000)
-    trial = Trial(TIME, None, np.arange(9), np.arange(4000), blocks)
+    trial = Trial(ALONG_TIME, None, np.arange(9), np.arange(4000), blocks)
     measured = measure_blocks(PairLoss.of(scores, y), trial, [Units()] * 8)
     rate = trial.pooled([as_rate(each) for each in measured], 0.05)
     assert roc_auc_score(y, scores) > 0.7 and 0.45 < 1 - rate.at_most(0.05) < 0.5

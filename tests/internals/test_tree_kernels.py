@@ -9,11 +9,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax
 
 from cbound_sklearn._compiled import _histograms, _proposals, _sampling, _splits
-from cbound_sklearn._compiled._boosting import Scratch, Steps, Trees, follow_trees, grow_trees
+from cbound_sklearn._compiled._boosting import (
+    BoostingScratch,
+    GrownTrees,
+    LeafSteps,
+    follow_trees,
+    grow_trees,
+)
 from cbound_sklearn._compiled._cells import cross_validated_gain
 from cbound_sklearn._compiled._lanes import padded, widened
-from cbound_sklearn._compiled._log_loss import Rows, as_scores, find_gradients
-from cbound_sklearn._compiled._splits import SPLIT, as_packed_masks, find_leaves
+from cbound_sklearn._compiled._log_loss import ScoredRows, as_scores, find_gradients
+from cbound_sklearn._compiled._splits import SPLIT_DTYPE, as_packed_masks, find_leaves
 from cbound_sklearn._compiled._splitter import Search, Splitter
 
 RNG = np.random.default_rng
@@ -60,12 +66,12 @@ def test_the_first_level_gives_the_highest_bit_of_a_leaf():
 def test_a_split_is_put_to_many_rows_at_once():
     """It reads LLVM's optimised code, from which each processor's assembly is made."""
     loop = numba.njit(find_leaves.__wrapped__)
-    loop(np.zeros((1, 9), np.uint8), 0, np.zeros((1, 1), SPLIT), np.empty((1, 9), np.uint8))
+    loop(np.zeros((1, 9), np.uint8), 0, np.zeros((1, 1), SPLIT_DTYPE), np.empty((1, 9), np.uint8))
     assert re.search(r"icmp \w+ <\d\d x i8>", loop.inspect_llvm(loop.signatures[0]))
 
 
 class Problem:
-    """Rows from 7 on with random scores, and the log loss written out."""
+    """ScoredRows from 7 on with random scores, and the log loss written out."""
 
     def __init__(self, n_classes, n_rows=403):
         rng = RNG(n_classes)
@@ -82,7 +88,9 @@ class Problem:
 
     def rows(self):
         odds = np.exp(self.scores if self.n_scores == 1 else log_softmax(self.scores, axis=1))
-        return Rows(self.codes, 7, self.labels, self.weights, widened(odds).astype(np.float32))
+        return ScoredRows(
+            self.codes, 7, self.labels, self.weights, widened(odds).astype(np.float32)
+        )
 
     def losses(self, scores):
         logits = np.hstack([0 * scores, scores]) if self.n_scores == 1 else scores
@@ -98,15 +106,17 @@ class Problem:
     def grow(self, rows, n_trees, n_histograms=0, splits=None):
         width = padded(self.n_scores)
         search = Search(self.n_scores, 10_000, 1.0, 2, n_histograms, 0.5)
-        trees = Trees(np.zeros((n_trees, 3), SPLIT), np.zeros((n_trees, 8, width), np.float32))
+        trees = GrownTrees(
+            np.zeros((n_trees, 3), SPLIT_DTYPE), np.zeros((n_trees, 8, width), np.float32)
+        )
         if splits is not None:
             trees.splits[:] = splits
         grow_trees(
             rows=rows,
             features=self.features,
-            steps=Steps(learning_rate=0.3, parent_rows=9.0, is_monotone=False),
+            steps=LeafSteps(learning_rate=0.3, parent_rows=9.0, is_monotone=False),
             splitter=Splitter.of(search, len(self.labels) + 30, 4, depth=3, seed=1),
-            scratch=Scratch.empty(len(self.labels) + 30, width, depth=3),
+            scratch=BoostingScratch.empty(len(self.labels) + 30, width, depth=3),
             trees=trees,
             first_tree=0,
             keeps_splits=splits is not None,
@@ -236,7 +246,7 @@ def test_a_set_holds_one_category_or_also_those_whose_gradients_lie_beyond_its_o
     bins = rng.integers(40, size=500, dtype=np.uint8)
     gradients, hessians = rng.normal(size=500), rng.random(500)
     means = np.bincount(bins, gradients) / (np.bincount(bins, hessians) + 2)
-    splits, random_state, n_sets = np.zeros(1, SPLIT), np.array([1], np.uint64), 0
+    splits, random_state, n_sets = np.zeros(1, SPLIT_DTYPE), np.array([1], np.uint64), 0
     for category in range(40):
         propose_set(bins, gradients, hessians, category, random_state, splits)
         found = np.flatnonzero(np.unpackbits(as_packed_masks(splits)))

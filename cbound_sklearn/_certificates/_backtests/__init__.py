@@ -18,15 +18,15 @@ from ..._utils._arrays import PerRow
 from .._guards._held_out import HeldOut
 from ._later_rows import along_time, find_times, in_order_of_the_rows, own_periods
 from ._new_units import declared_categories, find_keys, for_new_units, without_copies
-from ._trial import COPIES, OWN_PERIODS, TIME, UNITS, Survey, Trial
+from ._trial import ALONG_TIME, OWN_PERIODS, UNITS, WITHOUT_COPIES, Survey, Trial
 
 Scored = TypeVar("Scored")
 
 _QUOTED_LENGTH = 200
 _CURES = {
-    TIME: "If time does not matter, pass time=False.",
+    ALONG_TIME: "If time does not matter, pass time=False.",
     UNITS: "Pass it as groups=. If the same values will come again, declare it a category.",
-    COPIES: "Drop the copies, or pass groups= with one value for all the copies of a row.",
+    WITHOUT_COPIES: "Drop the copies, or pass groups= with one value for all the copies of a row.",
 }
 
 
@@ -74,7 +74,7 @@ class Backtests:
             self.reasons.append(
                 f"There are too few periods in {name} for a backtest. It takes two that the model "
                 "or its twin has not seen, after one to fit any twin on. Use finer times or a "
-                f"longer history. {_CURES[TIME]}"
+                f"longer history. {_CURES[ALONG_TIME]}"
             )
         elif trial is None:
             self.notes.append(
@@ -85,7 +85,7 @@ class Backtests:
 
     @property
     def is_along_time(self) -> bool:
-        return any(trial.kind == TIME for trial in self.trials)
+        return any(trial.kind == ALONG_TIME for trial in self.trials)
 
     def run(self, score: Callable[[Trial], Scored]) -> tuple[Self, list[Scored]]:
         """Return those that could be run, with a reason for each other one, and the results."""
@@ -136,11 +136,11 @@ def _keys(
 
 def _failure(trial: Trial, error: Exception) -> str:
     name = "time" if trial.column is None else repr(trial.column)
-    kind = TIME if trial.kind == OWN_PERIODS else trial.kind
+    kind = ALONG_TIME if trial.kind == OWN_PERIODS else trial.kind
     what = {
-        TIME: f"along {name}",
+        ALONG_TIME: f"along {name}",
         UNITS: f"on new values of {name}",
-        COPIES: "without the copies of rows",
+        WITHOUT_COPIES: "without the copies of rows",
     }[kind]
     in_one_line = " ".join(f"{type(error).__name__}: {error}".split())
     cause = in_one_line[:_QUOTED_LENGTH].rstrip(".")

@@ -6,7 +6,16 @@ from ..._data._field import Field
 from ..._data._notes import gathering
 from ..._data._times import DAY, Clock, Times, calendar_of
 from ..._utils._arrays import PerRow, Positions
-from ._trial import OWN_PERIODS, TIME, Survey, Trial, at_most, most_twin_rows, to_fit, to_score
+from ._trial import (
+    ALONG_TIME,
+    OWN_PERIODS,
+    Survey,
+    Trial,
+    at_most,
+    most_twin_rows,
+    to_fit,
+    to_score,
+)
 
 ORDER_OF_THE_ROWS = "the order of the rows"
 _MOST_PERIODS = 8
@@ -15,7 +24,7 @@ _PERIOD_ROWS = 15
 _LEAST_EARLIER_SHARE = 0.25
 # A column in which fewer rows have a date is about something that happened to some of them.
 _LEAST_DATED_SHARE = 0.5
-_PROBED_ROWS = 300
+_ROWS_PROBED_FOR_A_TIME = 300
 
 
 def find_times(survey: Survey, n_rows: int) -> tuple[Times, int] | None:
@@ -25,7 +34,7 @@ def find_times(survey: Survey, n_rows: int) -> tuple[Times, int] | None:
     only some rows are read, and the others get NaN.
     """
     rng = np.random.default_rng(0)
-    probed = at_most(np.arange(len(survey.rows)), _PROBED_ROWS, rng)
+    probed = at_most(np.arange(len(survey.rows)), _ROWS_PROBED_FOR_A_TIME, rng)
     found = {}
     for position, column in survey.columns.items():
         clock = calendar_of(column)
@@ -83,7 +92,7 @@ def along_time(times: Times, *, has_twin: bool, rng: np.random.Generator) -> Tri
     if times.clock.column == ORDER_OF_THE_ROWS:
         period = f"{length:,.0f} rows"
     return Trial(
-        TIME,
+        ALONG_TIME,
         times.clock.column,
         fitted,
         scored,

@@ -13,9 +13,9 @@ from ..._data._hashes import row_hashes
 from ..._data._inference import infer_field
 from ..._data._notes import gathering
 from ..._utils._arrays import PerRow, Positions
-from ._trial import COPIES, UNITS, Survey, Trial, to_fit, to_score
+from ._trial import UNITS, WITHOUT_COPIES, Survey, Trial, to_fit, to_score
 
-_FEWEST_UNITS = 20
+_FEWEST_CUSTOMERS = 20
 # If one value, or ten, are on a larger share of the rows, they are categories or defaults.
 _LARGEST_UNIT = 0.3
 _LARGEST_TEN = 0.9
@@ -28,7 +28,7 @@ _CLEAR = 4.0
 _SCORED_SHARE = 0.3
 # The scored units are divided into so many blocks, whose spread shows how alike a unit's rows are.
 _N_BLOCKS = 20
-_PROBED_CELLS = 100
+_CELLS_PROBED_FOR_A_KEY = 100
 
 
 def declared_categories(survey: Survey, settings: list[Any], labels: Any) -> set[int]:
@@ -77,9 +77,13 @@ def _as_names(column: Column) -> PerRow | None:
     elif column.kind == LOOSE:
         with gathering(), suppress(TypeError, ValueError):  # only the user's own steps read it
             numbers = _read_text(column)
-    if numbers is None or _has_fractions(numbers[:_PROBED_CELLS]) or _has_fractions(numbers):
+    if (
+        numbers is None
+        or _has_fractions(numbers[:_CELLS_PROBED_FOR_A_KEY])
+        or _has_fractions(numbers)
+    ):
         return None
-    has_room = np.fmax.reduce(numbers) >= np.fmin.reduce(numbers) + _FEWEST_UNITS - 1
+    has_room = np.fmax.reduce(numbers) >= np.fmin.reduce(numbers) + _FEWEST_CUSTOMERS - 1
     return numbers if has_room else None
 
 
@@ -92,10 +96,10 @@ def _read_text(column: Column) -> PerRow | None:
     if column.boxed_numbers is not None:
         return column.boxed_numbers
     codes, values = column.distinct
-    if len(values) < _FEWEST_UNITS:
+    if len(values) < _FEWEST_CUSTOMERS:
         return None
     with suppress(ValueError):  # names that look like numbers in places
-        stride = 1 + len(column) // _PROBED_CELLS
+        stride = 1 + len(column) // _CELLS_PROBED_FOR_A_KEY
         some = column.take(np.arange(0, len(column), stride))
         field = infer_field(some, None, 1, marked=False)
         if field.categories is None:
@@ -118,7 +122,7 @@ def _agreement(values: PerRow, labels: PerRow) -> _Agreement | None:
     """
     starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
     sizes = np.diff(starts, append=len(values))
-    if len(sizes) < _FEWEST_UNITS or sizes.max() > _LARGEST_UNIT * len(values):
+    if len(sizes) < _FEWEST_CUSTOMERS or sizes.max() > _LARGEST_UNIT * len(values):
         return None
     if np.sort(sizes)[-10:].sum() > _LARGEST_TEN * len(values):
         return None
@@ -172,7 +176,7 @@ def without_copies(hashes: PerRow, *, has_twin: bool, rng: np.random.Generator) 
     fitted, scored = _divided(ranks, has_twin, rng)
     scored = scored[firsts[which[scored]] == scored]
     copied_share = 1 - len(firsts) / len(hashes)
-    return Trial(COPIES, None, fitted, to_score(scored, rng), copied_share=copied_share)
+    return Trial(WITHOUT_COPIES, None, fitted, to_score(scored, rng), copied_share=copied_share)
 
 
 def _divided(

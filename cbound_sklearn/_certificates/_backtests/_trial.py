@@ -12,9 +12,9 @@ from ..._utils._arrays import PerRow, Positions, draw
 from .._pooling import over_periods, over_units, periods_differ
 from .._rates import Rate
 
-TIME = "time"
+ALONG_TIME = "time"
 UNITS = "units"
-COPIES = "copies"
+WITHOUT_COPIES = "copies"
 # The second part of a backtest along time: the model itself, on its bound rows in periods. A model
 # that leans on the date scores all later rows as it does its last ones, which moves each class's
 # recall and precision. A twin shows that for one last period, and these show how periods differ.
@@ -35,7 +35,7 @@ _WITHOUT_A_TWIN = 0.1
 # counts only if it is greater than chance makes it in this share of tables.
 _FALSE_DIFFERENCES = 0.1
 # Enough rows that two of one customer meet, even in a large table.
-_SURVEYED_ROWS = 12_000
+_ROWS_SURVEYED_FOR_TRIALS = 12_000
 _SURVEYED_SHARE = 0.025
 _SURVEYED_CELLS = 1_000_000
 _SURVEYED_COLUMNS = 500
@@ -127,7 +127,7 @@ class Survey:
         positions = self._without_measurements()[:_SURVEYED_COLUMNS]
         if not positions and index_of(self._whole) is None:
             return
-        size = max(_SURVEYED_ROWS, int(_SURVEYED_SHARE * n_rows))
+        size = max(_ROWS_SURVEYED_FOR_TRIALS, int(_SURVEYED_SHARE * n_rows))
         size = min(size, _SURVEYED_CELLS // max(len(positions), 1))
         self.rows = at_most(np.arange(n_rows), size, np.random.default_rng(0))
         rows = SomeRows(self._whole, self._kept)

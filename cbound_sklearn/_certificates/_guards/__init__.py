@@ -21,7 +21,7 @@ from ..._voters._traces import show_training_rows
 from .. import _wording as wording
 from .._wording import OTHER_ROUTES
 from ._batch_dependence import batch_dependence
-from ._copies import COPIES, is_too_even
+from ._copies import COPIES_NOTE, is_too_even
 from ._held_out import HeldOut
 from ._pipeline_steps import find_leak, has_frozen_step
 
@@ -105,7 +105,7 @@ def copies_of_few_values(held_out: HeldOut) -> str | None:
     keys = held_out.keys
     if keys is None or not keys.has_repeats or keys.has_copies:
         return None
-    return COPIES if is_too_even(keys.sketch or Sketch.of(keys.hashes, keys.labels)) else None
+    return COPIES_NOTE if is_too_even(keys.sketch or Sketch.of(keys.hashes, keys.labels)) else None
 
 
 def groups_left_out(held_out: HeldOut) -> str | None:

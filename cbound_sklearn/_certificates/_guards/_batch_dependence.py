@@ -17,7 +17,7 @@ _BATCH_ROWS = 400
 _SINGLE_ROWS = 6
 
 # Of a column's range. Rounding, and solvers that stop when the whole batch has settled, stay below.
-_TOLERANCE = 0.005
+_BATCH_TOLERANCE = 0.005
 
 # One row, and this share of a batch, may sit on a tie or a threshold, where rounding decides.
 _ON_A_CUT = 0.05
@@ -73,5 +73,5 @@ def _count_changed(whole: Array, rows: Positions, part: Array) -> int:
         return len(rows)
     finite = np.where(np.isfinite(whole), whole, np.nan)
     spread = np.nan_to_num(np.fmax.reduce(finite) - np.fmin.reduce(finite))
-    is_same = np.isclose(part, whole[rows], 1e-6, _TOLERANCE * spread + 1e-6, equal_nan=True)
+    is_same = np.isclose(part, whole[rows], 1e-6, _BATCH_TOLERANCE * spread + 1e-6, equal_nan=True)
     return int((~is_same).any(axis=1).sum())

@@ -17,7 +17,7 @@ _INSPECTED_ROWS = 2000
 _INSPECTED_COLUMNS = 200
 # A column with more values than this is a measurement. The others often go together, as the
 # columns of a one-hot code do, and so count half.
-_FEW_VALUES = 10
+_FEW_VALUES_OF_A_COLUMN = 10
 _LONG_TEXT = 50
 # Not even a billion such rows would repeat.
 _AMPLE_VARIETY = 45
@@ -27,7 +27,7 @@ _FEWEST_COPIES = 5
 MANY = 0.1
 # With this share of copies, a sample of the rows should show that a column repeats.
 _FEW = 0.005
-COPIES = (
+COPIES_NOTE = (
     "Many rows are exact copies of others, and a copy is no new evidence. Drop the copies, or pass "
     "groups= with one value for all the copies of a row. To rebalance classes, use class_weight."
 )
@@ -129,7 +129,7 @@ def _variety(some: Table, skipped: list[int]) -> float:
             if not n_left and n_expected >= _FEWEST_PAIRS / 2:  # such pairs were one and the same
                 return float(np.log(n_pairs / n_expected))
         own_variety = np.log(n_pairs / max(n_agree, 1))
-        total += own_variety if n_values > _FEW_VALUES else own_variety / 2
+        total += own_variety if n_values > _FEW_VALUES_OF_A_COLUMN else own_variety / 2
         if total > _AMPLE_VARIETY:
             break
     return float(total)

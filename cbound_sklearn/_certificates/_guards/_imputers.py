@@ -29,7 +29,7 @@ from ._pipeline_steps import Imputer, Replay, Steps, describe_leak, find_imputer
 
 # The statistic of all the rows is farther than this from that of the prior rows in one column out
 # of 16,000, if the values have light tails.
-_STANDARD_ERRORS = 4.0
+_FILLING_STANDARD_ERRORS = 4.0
 # A window is crowded if it has this share of the values, and twice what a smooth column would give.
 # That is so of a median between two common values, and of a mean beside an outlier.
 _CROWDED = 0.1
@@ -170,7 +170,7 @@ def _measure(imputer: Imputer, prior_rows: Positions) -> _Statistics:
         if lacks.all():  # it is constant on the prior rows, and so is never cut
             continue
         measured = values[prior_rows[~lacks], column]
-        reach = _STANDARD_ERRORS * np.sqrt(bound_share / len(measured))
+        reach = _FILLING_STANDARD_ERRORS * np.sqrt(bound_share / len(measured))
         ends[:, column] = low, centre, high = window(measured, reach)
         is_inside = (measured >= low) & (measured <= high) & (measured != centre)
         is_crowded[column] = is_inside.mean() > max(_CROWDED, 2 * reach)

@@ -10,13 +10,13 @@ from ..._data._hashes import row_hashes
 from ..._data._sketch import Sketch
 from ..._utils._arrays import Array, PerRow
 from ..._utils._saving import saved_as
-from ._copies import COPIES, RowContent, are_copied
+from ._copies import COPIES_NOTE, RowContent, are_copied
 
 # Small batches are pooled until they have this many rows.
-_TELLING_ROWS = 50
+_TELLING_BATCH_ROWS = 50
 
 # For each class at each call, of which there may be thousands.
-_FALSE_ALARMS = 1e-9
+_STREAM_FALSE_ALARMS = 1e-9
 SEEN_BATCH = (
     "partial_fit was given rows that it had seen before. One pass is all that it needs: start "
     "again with a clone, and pass each row once."
@@ -65,14 +65,14 @@ class StreamGuard:
         if is_seen:
             found.append(SEEN_BATCH)
         elif _shows_copies(unnumbered or sketch, X):
-            found.append(COPIES)
+            found.append(COPIES_NOTE)
         earlier = self.earlier
         recent = self.recent + np.bincount(labels, None, len(self.recent))
         if _differ(earlier, recent):
             found.append(SORTED_STREAM)
-        elif (earlier + recent).max() == (earlier + recent).sum() >= _TELLING_ROWS:
+        elif (earlier + recent).max() == (earlier + recent).sum() >= _TELLING_BATCH_ROWS:
             found.append(ONE_LABEL)
-        if recent.sum() >= _TELLING_ROWS:
+        if recent.sum() >= _TELLING_BATCH_ROWS:
             earlier = earlier + recent
             recent = 0 * recent
         return StreamGuard(sketch, earlier, recent, skipped, unnumbered), found
@@ -88,4 +88,4 @@ def _differ(earlier: Array, recent: Array) -> bool:
     totals = earlier + recent
     share = recent.sum() / totals.sum()
     tails = np.minimum(bdtr(recent, totals, share), bdtr(earlier, totals, 1 - share))
-    return bool(tails.min() < _FALSE_ALARMS)
+    return bool(tails.min() < _STREAM_FALSE_ALARMS)

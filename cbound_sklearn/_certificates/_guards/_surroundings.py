@@ -155,7 +155,7 @@ _DECIDERS = (
 _INCIDENTAL = ("sklearn.model_selection._validation.", "cbound_sklearn._fit.")
 _TASK = "sklearn.utils.parallel._FuncWrapper."
 _DISPATCHER = "sklearn.utils.parallel.Parallel."
-_OURS = "cbound_sklearn."
+_OUR_MODULE_PREFIX = "cbound_sklearn."
 
 
 def _callers() -> list[tuple[str, FrameType]]:
@@ -176,7 +176,7 @@ def _blind_worker(places: list[str]) -> str | None:
             return None
         if places[depth].startswith(_TASK):
             task = places[depth - 1]
-            if task.startswith((*_INCIDENTAL, _OURS, "__main__.")):
+            if task.startswith((*_INCIDENTAL, _OUR_MODULE_PREFIX, "__main__.")):
                 return None
             return task.rpartition(".")[0]
     return None

@@ -6,11 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from ..._compiled._boosting import Scratch, Trees, follow_trees, grow_trees
+from ..._compiled._boosting import BoostingScratch, GrownTrees, follow_trees, grow_trees
 from ..._compiled._lanes import aligned_empty, padded
-from ..._compiled._log_loss import Rows, as_scores, best_constant, constant_odds, find_gradients
+from ..._compiled._log_loss import (
+    ScoredRows,
+    as_scores,
+    best_constant,
+    constant_odds,
+    find_gradients,
+)
 from ..._compiled._proposals import Features
-from ..._compiled._splits import SPLIT
+from ..._compiled._splits import SPLIT_DTYPE
 from ..._compiled._splitter import Splitter
 from ..._utils._arrays import Array, BinCodes, PerRow, Scores, row_chunks, threads
 from ._recipe import Recipe
@@ -23,7 +29,7 @@ _FEW_BYTES = 1 << 24
 _FOLLOWED_SCORES = 1 << 13
 # A turn has so many rounds, unless they would update so many scores that Ctrl-C had to wait.
 _ROUNDS_AT_ONCE = 10
-_SCORES_AT_ONCE = 1 << 25
+_SCORES_BETWEEN_INTERRUPTS = 1 << 25
 # With fewer scores than this, a turn is over before a thread has woken.
 _FEW_SCORES = 1500
 _NO_LOSSES = np.zeros(0)
@@ -54,7 +60,7 @@ class Booster:
         self.block_rows = self.blocks[0].stop
         self._next_block = seed % len(self.blocks)
         # For each block between two turns: its rows, and the number of trees in their scores.
-        self._followed: dict[int, tuple[Rows, int]] = {}
+        self._followed: dict[int, tuple[ScoredRows, int]] = {}
 
         n_classes = len(recipe.class_totals)
         held_totals = np.bincount(data.labels[data.held], data.weights[data.held], n_classes)
@@ -64,18 +70,18 @@ class Booster:
 
         width = padded(recipe.search.n_scores)
         # Most of this room is never used, so it is not cleared.
-        self.trees = Trees(
-            splits=np.empty((recipe.most_rounds, recipe.depth), SPLIT),
+        self.trees = GrownTrees(
+            splits=np.empty((recipe.most_rounds, recipe.depth), SPLIT_DTYPE),
             factors=aligned_empty((recipe.most_rounds, 1 << recipe.depth, width), np.float32),
         )
-        self._scratch = Scratch.empty(self.block_rows, width, recipe.depth)
+        self._scratch = BoostingScratch.empty(self.block_rows, width, recipe.depth)
         self._splitter = Splitter.of(
             recipe.search, self.block_rows, len(data.codes), recipe.depth, seed
         )
 
-    def _first_rows(self, span: slice, weights: PerRow) -> Rows:
+    def _first_rows(self, span: slice, weights: PerRow) -> ScoredRows:
         odds = constant_odds(self.first_scores, len(weights))
-        return Rows(self.data.codes, span.start, self.data.labels[span], weights, odds)
+        return ScoredRows(self.data.codes, span.start, self.data.labels[span], weights, odds)
 
     def _training_weights(self, block: slice) -> PerRow:
         held = self.data.held
@@ -85,10 +91,10 @@ class Booster:
             weights[max(held.start - block.start, 0) : held.stop - block.start] = 0
         return weights
 
-    def _some_trees(self, span: slice) -> Trees:
-        return Trees(self.trees.splits[span], self.trees.factors[span])
+    def _some_trees(self, span: slice) -> GrownTrees:
+        return GrownTrees(self.trees.splits[span], self.trees.factors[span])
 
-    def _block_rows(self, index: int, n_trees: int) -> Rows:
+    def _block_rows(self, index: int, n_trees: int) -> ScoredRows:
         """Return the rows of a block, with so many trees in their scores."""
         if index in self._followed:
             rows, n_added = self._followed[index]
@@ -101,13 +107,13 @@ class Booster:
         self._keep(index, rows, n_trees)
         return rows
 
-    def _keep(self, index: int, rows: Rows, n_trees: int) -> None:
+    def _keep(self, index: int, rows: ScoredRows, n_trees: int) -> None:
         """Keep the first blocks. The scores of the others are worked out again at each turn."""
         room = max(self.data.codes.nbytes, _FEW_BYTES)
         if index * rows.odds.nbytes < room:
             self._followed[index] = rows, n_trees
 
-    def _fit_trees(self, rows: Rows, span: slice, *, keeps_splits: bool) -> None:
+    def _fit_trees(self, rows: ScoredRows, span: slice, *, keeps_splits: bool) -> None:
         grow_trees(
             rows=rows,
             features=self.data.features,
@@ -121,7 +127,7 @@ class Booster:
 
     def first_loss(self) -> float:
         """Return the held-out loss before any tree."""
-        idle = Trees(np.zeros((1, 0), SPLIT), np.ones_like(self.trees.factors[:1]))
+        idle = GrownTrees(np.zeros((1, 0), SPLIT_DTYPE), np.ones_like(self.trees.factors[:1]))
         return float(_follow(self._held_rows, idle, np.zeros(1))[0])
 
     def grow(self, n_trees: int) -> Array:
@@ -149,22 +155,22 @@ class Booster:
         rows = self._held_rows._replace(odds=self._held_rows.odds.copy())
         splits, factors = self._some_trees(slice(n_trees, self.n_trees))
         inverses = np.divide(1, factors, out=np.zeros_like(factors), where=factors > 0)
-        _follow(rows, Trees(splits, inverses), _NO_LOSSES)
+        _follow(rows, GrownTrees(splits, inverses), _NO_LOSSES)
         return as_scores(rows.odds, len(self.first_scores))
 
     def refit_leaves(self, n_trees: int) -> None:
         """Fit the leaves of so many trees again, in turn, on the held-out rows too."""
         (block,) = self.blocks
         rows = self._first_rows(block, self.data.weights)
-        for span in row_chunks(n_trees, _SCORES_AT_ONCE // rows.odds.size):
+        for span in row_chunks(n_trees, _SCORES_BETWEEN_INTERRUPTS // rows.odds.size):
             self._fit_trees(rows, span, keeps_splits=True)
 
 
-def _follow(rows: Rows, trees: Trees, losses: Array) -> Array:
+def _follow(rows: ScoredRows, trees: GrownTrees, losses: Array) -> Array:
     """Add trees to the scores of the rows, and fill in `losses` after each, if it has room."""
     n_rows, width = rows.odds.shape
     for span in row_chunks(n_rows, max(_FOLLOWED_SCORES // width, 1024)):
-        some = Rows(
+        some = ScoredRows(
             codes=rows.codes,
             first=rows.first + span.start,
             labels=rows.labels[span],
@@ -183,7 +189,7 @@ class Growth:
         self.recipe = boosters[0].recipe
         n_scores = boosters[0].block_rows * padded(self.recipe.search.n_scores)
         self.n_jobs = n_jobs if n_scores >= _FEW_SCORES else 1
-        self._rounds_at_once = min(max(_SCORES_AT_ONCE // n_scores, 1), _ROUNDS_AT_ONCE)
+        self._rounds_at_once = min(max(_SCORES_BETWEEN_INTERRUPTS // n_scores, 1), _ROUNDS_AT_ONCE)
         # Summed over the held-out rows: before the first round, and after each.
         self.losses = [sum(each.first_loss() for each in boosters)]
         self._best_round = 1

@@ -16,16 +16,16 @@ from .._features import ColumnSettings, fit_bins
 
 # The trees hold a byte for each row of each column that they use, even if X is sparse. These are
 # the most bytes, and the limits on the number of columns that follows from them.
-_MOST_BYTES = 1 << 28
+_MOST_CODE_BYTES = 1 << 28
 _FEWEST_COLUMNS = 500
-_MOST_COLUMNS = 4000
+_MOST_TREE_COLUMNS = 4000
 # A feature of no promise has so many tickets in the lottery, and an average one twice as many.
 TICKETS = 8
 _N_THRESHOLDS = 254
 # Shallow trees are read as curves and scorecards, which have a line for each threshold.
 _SHALLOW_THRESHOLDS = 63
 # So many rows place the bins.
-_SURVEYED_ROWS = 20_000
+_ROWS_SURVEYED_FOR_TREES = 20_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,9 @@ def code_rows(
     rows: PriorRows, depth: int, settings: ColumnSettings, rng: np.random.Generator
 ) -> BinnedRows:
     n_rows = len(rows.labels)
-    drawn = draw(n_rows, _SURVEYED_ROWS, rng) if n_rows > _SURVEYED_ROWS else None
+    drawn = (
+        draw(n_rows, _ROWS_SURVEYED_FOR_TREES, rng) if n_rows > _ROWS_SURVEYED_FOR_TREES else None
+    )
     sample = rows if drawn is None else rows.part(drawn)
     n_thresholds = _N_THRESHOLDS if depth > MOST_QUESTIONS else _SHALLOW_THRESHOLDS
     binned = fit_bins(rows, sample, settings, n_thresholds, MOST_CATEGORIES)
@@ -110,7 +112,7 @@ def _useful_columns(counts: Array, binning: Binning, promise: Array, n_rows: int
     varying = np.flatnonzero(n_filled_bins > 1)
     if not len(varying):
         return np.arange(1)
-    limit = min(max(_MOST_BYTES // n_rows, _FEWEST_COLUMNS), _MOST_COLUMNS)
+    limit = min(max(_MOST_CODE_BYTES // n_rows, _FEWEST_COLUMNS), _MOST_TREE_COLUMNS)
     return np.sort(varying[np.argsort(-promise[varying], kind="stable")[:limit]])
 
 

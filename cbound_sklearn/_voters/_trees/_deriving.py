@@ -10,7 +10,7 @@ from math import prod
 
 import numpy as np
 
-from ..._binning._category_groups import N_FOLDS
+from ..._binning._category_groups import N_RATE_FOLDS
 from ..._binning._derived import (
     CYCLES,
     CellColumn,
@@ -131,8 +131,10 @@ class Deriver:
         n_keys = [count_keys(self._inputs.binning, column) for column in inputs]
         cells, row_cells = self._listed_cells(inputs, n_keys)
         # A *lot* is the rows of one cell in one fold.
-        lots, row_lots = _number(row_cells * N_FOLDS + rows.folds, (len(cells) + 1) * N_FOLDS)
-        lot_cells, lot_folds = np.divmod(lots, N_FOLDS)
+        lots, row_lots = _number(
+            row_cells * N_RATE_FOLDS + rows.folds, (len(cells) + 1) * N_RATE_FOLDS
+        )
+        lot_cells, lot_folds = np.divmod(lots, N_RATE_FOLDS)
         weights = np.bincount(row_lots, rows.weights)
         hits = np.bincount(row_lots, rows.weights * (rows.labels == label))
         # For each lot: the weight of the class and of all rows, and 1 if it has any.
@@ -144,7 +146,7 @@ class Deriver:
 
         by_model = []
         for held in rows.held:
-            is_seen = np.bincount(self._rows.folds[held], minlength=N_FOLDS)[lot_folds] == 0
+            is_seen = np.bincount(self._rows.folds[held], minlength=N_RATE_FOLDS)[lot_folds] == 0
             seen = by_lot * is_seen
             in_other_folds = by_cell(seen).take(lot_cells, axis=1) - seen
             by_model.append(_rate_bins(in_other_folds, _usual_rate(seen)).take(row_lots))

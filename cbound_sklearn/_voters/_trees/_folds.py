@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._binning._category_groups import N_FOLDS
+from ..._binning._category_groups import N_RATE_FOLDS
 from ..._utils._arrays import Array, BinCodes, PerRow, Positions, map_on_threads, row_chunks
 from .._family import PriorRows, hold_out, make_folds
 
 _HELD_SHARE = 1 / 5
-_CODES_AT_ONCE = 1 << 20
+_CODES_COPIED_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class ShuffledRows:
             distinct, units = np.unique(self.groups, return_inverse=True)
             units = np.random.default_rng(self.seed).permutation(len(distinct))[units]
         are_all_held = self.all_held.stop == len(self.labels)
-        folds_per_part = N_FOLDS // len(self.held) if are_all_held else 1
+        folds_per_part = N_RATE_FOLDS // len(self.held) if are_all_held else 1
         n_held_folds = folds_per_part * len(self.held)
-        folds = n_held_folds + units % max(N_FOLDS - n_held_folds, 1)
+        folds = n_held_folds + units % max(N_RATE_FOLDS - n_held_folds, 1)
         for model, held in enumerate(self.held):
             folds[held] = model * folds_per_part + units[held] % folds_per_part
         return np.asarray(folds, np.uint8)
@@ -83,4 +83,8 @@ def reorder(codes: BinCodes, order: Positions, n_jobs: int | None) -> None:
     def reorder_some(features: slice) -> None:
         codes[features] = codes[features].take(order, axis=1)
 
-    list(map_on_threads(reorder_some, row_chunks(len(codes), _CODES_AT_ONCE // len(order)), n_jobs))
+    list(
+        map_on_threads(
+            reorder_some, row_chunks(len(codes), _CODES_COPIED_AT_ONCE // len(order)), n_jobs
+        )
+    )

@@ -17,7 +17,7 @@ DEEPEST = 8
 # The leaves of so many trees and rows, with their tables and scores, stay in the processor's cache.
 _TREES_AT_ONCE = 128
 _ROWS_AT_ONCE = 4096
-_SCORES_AT_ONCE = 1 << 15
+_SCORES_IN_CACHE = 1 << 15
 
 
 @saved_as("forest")
@@ -143,7 +143,7 @@ class WeightedForest:
         n_leaves, n_scores = forest.steps.shape[1:]
         self._wide = aligned_zeros((len(self.trees), n_leaves, padded(n_scores)))
         self.tables = self._wide[:, :, :n_scores]
-        for some in row_chunks(len(self.trees), _SCORES_AT_ONCE // (n_leaves * n_scores)):
+        for some in row_chunks(len(self.trees), _SCORES_IN_CACHE // (n_leaves * n_scores)):
             trees = self.trees[some]
             self.tables[some] = to_fixed_point(forest.outputs[trees] * coef[trees, :, None])
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._compiled._boosting import Steps
+from ..._compiled._boosting import LeafSteps
 from ..._compiled._splitter import Search
 from ..._tables._card import MOST_QUESTIONS
 from ..._utils._arrays import PerClass
@@ -39,7 +39,7 @@ _SEARCHED_ROWS = 16_000
 _FOLDED_ENTRIES = 0.75
 # Wide tables get more random splits at each level.
 _FEATURES_PER_BYTE = 16
-_MOST_BYTES = 4
+_MOST_BYTES_OF_SPLITS = 4
 _N_HISTOGRAMS = 3
 # See `Recipe`. The price of a round grows with the rows as its time does, up to so many. Five
 # models stop sooner than two: their mean gains little from what each would still learn.
@@ -55,7 +55,7 @@ _EXTRA_ROUNDS = 1.3
 class Recipe:
     depth: int
     most_rounds: int
-    steps: Steps
+    steps: LeafSteps
     search: Search
     # To count as progress, the held-out loss must fall by the first share of its first value, and
     # by the second for each round since the last progress. That is a share of the geometric mean of
@@ -105,12 +105,12 @@ class Recipe:
         # These trees each do less, so less counts as progress.
         slowness = caution * (_SHALLOW_SLOWNESS if is_shallow else 1)
 
-        n_bytes = min(max(round(n_features / _FEATURES_PER_BYTE), 1), _MOST_BYTES)
+        n_bytes = min(max(round(n_features / _FEATURES_PER_BYTE), 1), _MOST_BYTES_OF_SPLITS)
         entries_per_row = _ENTRIES_PER_ROW[has_more_classes] * (_FOLDED_ENTRIES if is_folded else 1)
         return cls(
             depth=int(depth),
             most_rounds=int(n_estimators),
-            steps=Steps(
+            steps=LeafSteps(
                 learning_rate=float(learning_rate),
                 parent_rows=_PARENT_ROWS[has_more_classes],
                 is_monotone=is_monotone,

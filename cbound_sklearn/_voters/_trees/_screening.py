@@ -13,21 +13,21 @@ from ._booster import Booster
 
 # With fewer rows, cells say too little. Up to the second number, the search would take a good part
 # of the fit, so each candidate must have a column of many categories, or be a single column.
-_FEWEST_ROWS = 1000
-_FEW_ROWS = 6000
+_FEWEST_ROWS_TO_DERIVE = 1000
+_FEW_ROWS_FOR_PAIRS = 6000
 _MANY_CATEGORIES = 20
 # Trees find for themselves what fewer cells hold.
-_FEWEST_CELLS = 50
+_FEWEST_CELLS_TO_DERIVE = 50
 # A column with so many bins has more values than bins, and one with fewer rows in each is no code.
 _CROWDED_BINS = 250
 _ROWS_OF_A_CODE = 8
 # So many columns are paired: those of many categories, and then those that the trees use most.
-_PAIRED_COLUMNS = 10
+_N_COLUMNS_FOR_CELLS = 10
 # Of more classes, the commonest get rates.
-_MOST_CLASSES = 3
+_MOST_CLASSES_WITH_RATES = 3
 _SCREENED_ROWS = 30_000
 # In rows of the mean hessian.
-_RIDGE_ROWS = 20.0
+_CELL_RIDGE_ROWS = 20.0
 # One candidate must save so much loss. Chance gives that about once in 30,000 times.
 _CLEAR_GAIN = 8.0
 # Beside such a one, others need only this gain, and this share of the best.
@@ -35,7 +35,7 @@ _SLIGHT_GAIN = 2.0
 _SHARE_OF_BEST = 0.03
 _MOST_CANDIDATES = 24
 # Beyond so many rows, memory allows one for every three columns, and a narrow table a few.
-_MANY_ROWS = 100_000
+_MANY_ROWS_TO_DERIVE = 100_000
 _NARROW_CANDIDATES = 8
 # Counts are told apart where they differ by a quarter.
 COUNT_CUTS = np.unique(np.floor(1.25 ** np.arange(100))) + 0.5
@@ -77,15 +77,17 @@ class Screen:
             column
             for column in columns
             if inputs.binning.is_numeric[column]
-            and _FEWEST_CELLS <= self._n_keys[column] < min(_CROWDED_BINS, n_rows / _ROWS_OF_A_CODE)
+            and _FEWEST_CELLS_TO_DERIVE
+            <= self._n_keys[column]
+            < min(_CROWDED_BINS, n_rows / _ROWS_OF_A_CODE)
         ]
 
     @property
     def may_find_any(self) -> bool:
         if self._many_valued or self._possible_codes:
-            return self._n_rows >= _FEWEST_ROWS
+            return self._n_rows >= _FEWEST_ROWS_TO_DERIVE
         has_pairs = len(self._columns) > max(len(self._continuous), 1)
-        return self._n_rows > _FEW_ROWS and has_pairs
+        return self._n_rows > _FEW_ROWS_FOR_PAIRS and has_pairs
 
     def candidates(self, booster: Booster, features: Positions, folds: PerRow) -> list[Candidate]:
         """Return the best first. `features` has the column behind each of the model's own.
@@ -111,7 +113,7 @@ class Screen:
                     halves=halves,
                     gradients=gradients,
                     hessians=hessians,
-                    ridge=_RIDGE_ROWS * float(hessians.mean()) + 1e-12,
+                    ridge=_CELL_RIDGE_ROWS * float(hessians.mean()) + 1e-12,
                     sums=sums[: 1 << (4 * prod(each.n_keys)).bit_length()],
                 )
                 candidate = Candidate(each.inputs, None if each.are_counts else label)
@@ -123,7 +125,7 @@ class Screen:
         n_uses = np.bincount(asked.ravel(), minlength=len(features))
         uses = dict(zip(features.tolist(), n_uses.tolist(), strict=False))
         ranked = sorted(self._columns, key=lambda j: (j not in self._many_valued, -uses[j]))
-        return sorted(ranked[:_PAIRED_COLUMNS])
+        return sorted(ranked[:_N_COLUMNS_FOR_CELLS])
 
     def _cells(self, columns: list[int], rows: slice) -> list["_Cells"]:
         keys = {column: self._inputs.keys(column)[rows].astype(np.intp) for column in columns}
@@ -136,12 +138,14 @@ class Screen:
                 continue
             n_keys = [self._n_keys[column] for column in inputs]
             is_affordable = (
-                self._n_rows > _FEW_ROWS or len(inputs) == 1 or set(inputs) & set(many_valued)
+                self._n_rows > _FEW_ROWS_FOR_PAIRS
+                or len(inputs) == 1
+                or set(inputs) & set(many_valued)
             )
-            if is_affordable and prod(n_keys) >= _FEWEST_CELLS:
+            if is_affordable and prod(n_keys) >= _FEWEST_CELLS_TO_DERIVE:
                 found.append(_Cells(inputs, [keys[column] for column in inputs], n_keys))
         for column in many_valued:
-            if self._n_keys[column] >= _FEWEST_CELLS:
+            if self._n_keys[column] >= _FEWEST_CELLS_TO_DERIVE:
                 bins = count_bins(self._inputs, column).astype(np.intp)[keys[column]]
                 found.append(_Cells((column,), [bins], [len(COUNT_CUTS)], are_counts=True))
         return found
@@ -151,7 +155,7 @@ class Screen:
         if best_gain < _CLEAR_GAIN:
             return []
         most = _MOST_CANDIDATES
-        if self._n_rows > _MANY_ROWS:
+        if self._n_rows > _MANY_ROWS_TO_DERIVE:
             most = min(most, max(len(self._columns) // 3, _NARROW_CANDIDATES))
         least_gain = max(_SLIGHT_GAIN, _SHARE_OF_BEST * best_gain)
         ranked = sorted(gains, key=gains.__getitem__, reverse=True)
@@ -170,5 +174,5 @@ class _Cells(NamedTuple):
 def _scores_and_labels(class_totals: Array) -> list[tuple[int, int]]:
     if len(class_totals) == 2:
         return [(0, 1)]
-    commonest = np.argsort(-class_totals, kind="stable")[:_MOST_CLASSES].tolist()
+    commonest = np.argsort(-class_totals, kind="stable")[:_MOST_CLASSES_WITH_RATES].tolist()
     return [(label, label) for label in commonest]

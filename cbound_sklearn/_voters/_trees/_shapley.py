@@ -11,7 +11,7 @@ from ._forest import WeightedForest
 _KEPT_VALUES = 1 << 23
 _LEAVES_AT_ONCE = 1 << 24
 # The parts of a run of rows stay in the cache while the trees go by.
-_PARTS_AT_ONCE = 1 << 15
+_SHAPLEY_PARTS_AT_ONCE = 1 << 15
 _FEWEST_ROWS_AT_ONCE = 256
 
 
@@ -71,5 +71,5 @@ def _add(leaves: Array, values: Array, owners: Array, parts: Array, n_jobs: int 
     def add(rows: slice) -> None:
         add_leaf_values(np.ascontiguousarray(leaves[:, rows]), values, owners, parts[rows])
 
-    n_rows = max(_PARTS_AT_ONCE // (parts.shape[1] * parts.shape[2]), _FEWEST_ROWS_AT_ONCE)
+    n_rows = max(_SHAPLEY_PARTS_AT_ONCE // (parts.shape[1] * parts.shape[2]), _FEWEST_ROWS_AT_ONCE)
     list(map_on_threads(add, row_chunks(len(parts), n_rows), n_jobs))

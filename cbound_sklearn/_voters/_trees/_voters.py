@@ -34,7 +34,7 @@ from ._tables import TreeTables
 
 # --- The vote matrix of oblivious trees, which keeps the rows' bins and none of its own entries.
 
-_BLOCK_ENTRIES = 1 << 23
+_LEAF_ENTRIES_AT_ONCE = 1 << 23
 
 
 @dataclass
@@ -98,7 +98,7 @@ class TreeVotes(VoteMatrix):
         forest = self.forest
         outputs = self.forest.outputs
         n_scores = outputs.shape[2]
-        for rows in row_chunks(self.n_rows, _BLOCK_ENTRIES // (self.n_columns * n_scores)):
+        for rows in row_chunks(self.n_rows, _LEAF_ENTRIES_AT_ONCE // (self.n_columns * n_scores)):
             leaves = forest.leaves(self.codes[:, rows]).T
             entries = outputs[np.arange(self.n_columns), leaves]
             entries *= self._counts(self.row_folds[rows])[:, :, None]

@@ -39,7 +39,7 @@ from ._totals import add_totals
 from ._typed_cells import TypedCell
 
 _NOT_SQL = {"", "dax", "prql"}
-_MOST_REASONS = 100
+_MOST_REASONS_IN_A_QUERY = 100
 _MOST_POINTS = 2_000_000
 
 
@@ -47,7 +47,7 @@ def write_query(
     program: Program, table: Any, dialect: Any, *, keep: Any, n_reasons: int, exact_names: bool
 ) -> str:
     engine = engine_for(_check_dialect(dialect, program))
-    require_integer("n_reasons", n_reasons, 0, _MOST_REASONS)
+    require_integer("n_reasons", n_reasons, 0, _MOST_REASONS_IN_A_QUERY)
     try:
         query = _build(program, table, engine, keep, n_reasons)
         text = _as_text(query, program, engine, exact_names=exact_names)

@@ -34,15 +34,15 @@ from ._parts import (
 )
 from ._sqlite_times import sqlite_seconds
 
-_NO_VALUE = sorted({*MISSING_WORDS.lower().split(), *cells.NO_VALUE.split(",")})
+_NO_VALUE_LITERALS = sorted({*MISSING_WORDS.lower().split(), *cells.NO_VALUE.split(",")})
 # PostgreSQL stops the whole query at a date that is not in the calendar, so the pattern knows it.
 _FOURTH = "(0[48]|[2468][048]|[13579][26])"
-_DAY = (
+_DAY_PATTERN = (
     "([1-9][0-9]{3}|0[1-9][0-9][0-9]|00[1-9][0-9]|000[1-9])-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])"
     f"|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9][0-9]{_FOURTH}|{_FOURTH}00)-02-29"
 )
-_MOMENT = f"^({_DAY})([ T]{cells.ISO_CLOCK})?$"
-_ZONED = f"^({_DAY})[ T]{cells.ISO_CLOCK}{cells.ISO_ZONE}(:[0-5][0-9])?$"
+_MOMENT_PATTERN = f"^({_DAY_PATTERN})([ T]{cells.ISO_CLOCK})?$"
+_ZONED = f"^({_DAY_PATTERN})[ T]{cells.ISO_CLOCK}{cells.ISO_ZONE}(:[0-5][0-9])?$"
 _IN_UTC = "(Z|[+-]00(:?00)?)$"
 
 
@@ -152,7 +152,7 @@ class Cell:
             return case(
                 [(apply(exp.And, is_time, apply(exp.GT, folded, "0001")), value(None))], if_missing
             )
-        is_word = exp.In(this=folded.copy(), expressions=list(map(value, _NO_VALUE)))
+        is_word = exp.In(this=folded.copy(), expressions=list(map(value, _NO_VALUE_LITERALS)))
         return case(
             [(apply(exp.Or, is_word, apply(exp.EQ, self._trim(folded, FILLERS), "")), if_missing)]
         )
@@ -278,7 +278,9 @@ class Cell:
                 text = call("REGEXP_REPLACE", text, value(pattern), value(instead))
         branches = [(is_zoned, self._epoch(cast(text, "TIMESTAMPTZ")))]
         if field.zone != LOCAL:
-            branches += [(self._matches(_MOMENT), self._epoch(cast(self._trimmed(), "TIMESTAMP")))]
+            branches += [
+                (self._matches(_MOMENT_PATTERN), self._epoch(cast(self._trimmed(), "TIMESTAMP")))
+            ]
         return case(branches)
 
     def _epoch(self, moment: Node) -> Node:

@@ -25,7 +25,7 @@ class OneTotal(NamedTuple):
     unsure: tuple[int, int] | None
 
 
-class _Outcome(NamedTuple):
+class _OutputColumns(NamedTuple):
     # For each of the vote's classes: the condition that it is predicted, and its probability.
     wins: dict[int, Node]
     chances: list[Node]
@@ -62,7 +62,7 @@ def clipped(exponent: Node) -> Node:
     return case([too_high, too_low], exponent)
 
 
-def _of_two_classes(total: OneTotal) -> _Outcome:
+def _of_two_classes(total: OneTotal) -> _OutputColumns:
     wins = {
         total.low_class: apply(exp.LTE, column(total.name), total.cutoff),
         1 - total.low_class: apply(exp.GT, column(total.name), total.cutoff),
@@ -79,10 +79,10 @@ def _of_two_classes(total: OneTotal) -> _Outcome:
         is_low = apply(exp.LTE, column(total.name), low)
         is_high = apply(exp.GT, column(total.name), high)
         is_accepted = apply(exp.Or, is_low, is_high)
-    return _Outcome(wins, chances, is_accepted)
+    return _OutputColumns(wins, chances, is_accepted)
 
 
-def _of_many_classes(steps: Steps, program: Program, totals: list[str]) -> _Outcome:
+def _of_many_classes(steps: Steps, program: Program, totals: list[str]) -> _OutputColumns:
     steps.add({"most": greatest([column(total) for total in totals], steps.dialect)}, totals)
     odds = {}
     for k, total in enumerate(totals):
@@ -98,7 +98,7 @@ def _of_many_classes(steps: Steps, program: Program, totals: list[str]) -> _Outc
     if program.acceptance is not None:
         top_chance = apply(exp.Div, value(1.0), column("all_odds"))
         is_accepted = apply(exp.GTE, top_chance, program.acceptance)
-    return _Outcome(wins, chances, is_accepted)
+    return _OutputColumns(wins, chances, is_accepted)
 
 
 def _for_all_labels(program: Program, chances: list[Node]) -> list[Node]:

@@ -24,7 +24,7 @@ from ._parts import (
 )
 from ._steps import Steps
 
-_TREES_AT_ONCE = 200
+_TREES_PER_STEP = 200
 
 
 def add_totals(steps: Steps, program: Program, cells: list[Cell]) -> OneTotal | list[str]:
@@ -111,7 +111,7 @@ def _add_trees(
     starts = offset + trees.points.min(axis=1).sum(axis=0)
     steps.add({total: cast(value(starts[k]), "BIGINT") for k, total in enumerate(totals)}, codes)
 
-    for chunk in row_chunks(len(trees.splits), _TREES_AT_ONCE):
+    for chunk in row_chunks(len(trees.splits), _TREES_PER_STEP):
         leaves = {f"leaf_{tree}": tree for tree in range(chunk.start, chunk.stop)}
         found = {leaf: _leaf(trees, tree, codes) for leaf, tree in leaves.items()}
         steps.add(found, [*codes, *totals])
