@@ -53,15 +53,15 @@ from .._voters._introspection import (
     scales_in,
     steps_of,
 )
-from .._voters._routing import (
+from .._voters._routing import for_rows
+from .._voters._traces import traces
+from .._voters._training import allow_new_categories, fit_on_labels, seeded_clone
+from .._voters._weight_routing import (
     declines_weights,
-    for_rows,
     groups_argument,
     route_weights,
     weight_argument,
 )
-from .._voters._traces import traces
-from .._voters._training import allow_new_categories, fit_on_labels, seeded_clone
 from ._plan import HOLDOUT_SHARE, Sizes, count_bound_rows
 from ._rule import CertifiedRule, Rule
 from ._settings import check_size

@@ -1,198 +1,24 @@
 """Kernel voters: each says how alike a row is to one anchor row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.metrics import pairwise_distances
-from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.extmath import row_norms
 
-from .._data._frames import is_sparse, stack_rows, take_rows
+from .._data._frames import take_rows
 from .._data._schema import Schema
-from .._linear._matrices import BlockVotes, targets
-from .._utils._arrays import Array, PerRow, Positions, Table, require_memory, row_chunks
+from .._linear._matrices import targets
+from .._utils._arrays import Array, Positions, Table
 from .._utils._checks import is_number, is_one_of, require, require_integer, require_option
 from .._utils._saving import saved_as
 from ._encoding import Encoding
 from ._family import Family, FamilyFit, PriorRows, RuleVoters, Traits
-
-# --- The matrix of a kernel between rows and anchors, after one constant column.
-
-_KEPT_ENTRIES = 1 << 24
-
-
-@dataclass(frozen=True)
-class Kernel:
-    anchors: Table
-    kernel: str | Callable[[Any, Any], Array]
-    gamma: float
-    degree: int
-
-    def similarities(self, X: Table, anchors: Table) -> Array:
-        """Return the kernel with some of the anchors, scaled to lie in or near [-1, 1]."""
-        if callable(self.kernel):
-            values: Any = self.kernel(X, anchors)
-            return np.asarray(values.toarray() if is_sparse(values) else values)
-        options = {
-            "gamma": self.gamma,
-            "degree": self.degree,
-            "coef0": float(self.kernel == "poly"),
-        }
-        values = pairwise_kernels(X, anchors, self.kernel, filter_params=True, **options)
-        if self.kernel in ("rbf", "laplacian"):
-            return np.asarray(2 * values - 1)
-        if self.kernel == "poly":
-            x = self.gamma * row_norms(X, squared=True) + 1
-            a = self.gamma * row_norms(anchors, squared=True) + 1
-            values /= np.outer(x, a) ** (self.degree / 2)
-        elif self.kernel == "linear":
-            values /= row_norms(self.anchors, squared=True).max() or 1.0
-        return np.asarray(values)
-
-
-class KernelVotes(BlockVotes):
-    """Entries are computed again on each pass, unless they are few enough to keep."""
-
-    def __init__(self, inputs: Table, kernel: Kernel, columns: Positions) -> None:
-        self.inputs = inputs
-        self.kernel = kernel
-        self.columns = columns
-        self.n_rows = inputs.shape[0]
-        self.n_columns = len(columns)
-
-    def _block(self, rows: slice) -> Array:
-        if self.n_rows * self.n_columns <= _KEPT_ENTRIES:
-            return self._whole[rows]
-        return self._computed(self.inputs[rows])
-
-    @cached_property
-    def _whole(self) -> Array:
-        return self._computed(self.inputs)
-
-    def _computed(self, X: Table) -> Array:
-        block = np.ones((X.shape[0], self.n_columns))
-        anchors = self.kernel.anchors[self.columns[self.columns > 0] - 1]
-        for rows in row_chunks(X.shape[0], 1024) if X.shape[0] and anchors.shape[0] else []:
-            values = self.kernel.similarities(X[rows].astype(np.float64), anchors)
-            if np.isnan(values).any():
-                raise ValueError("The kernel gave NaN: scale the features, or check the kernel.")
-            np.clip(values, -1, 1, out=block[rows, -anchors.shape[0] :])
-        return block
-
-    def take(self, rows: Positions | slice) -> Self:
-        return type(self)(self.inputs[rows], self.kernel, self.columns)
-
-    def select(self, columns: Positions) -> Self:
-        return type(self)(self.inputs, self.kernel, self.columns[columns])
-
-    def stack(self, others: Sequence[Self]) -> Self:
-        inputs = stack_rows([part.inputs for part in (self, *others)])
-        return type(self)(inputs, self.kernel, self.columns)
-
-
-# --- For `gamma="tuned"`: put the columns on one scale, and pick the kernel's width.
-
-# No value ends further than this many standard deviations from the mean.
-_REACH = 3.0
-# Widths are tried in steps of this factor, from the first and at most so many steps away.
-_FIRST_GAMMA = 0.6
-_GAMMA_STEP = 3.0
-_MOST_TUNING_STEPS = 4
-_TUNING_RIDGES = np.geomspace(1e-3, 1e3, 13)
-
-
-@saved_as("scaling")
-@dataclass(frozen=True)
-class Scaling:
-    """Standardise, and soften outliers by z/√(1 + (z/3)²).
-
-    A column of two values is divided by its range, or a rare category would be far from everything.
-    Sparse columns are not centred.
-    """
-
-    centres: Array
-    scales: Array
-
-    @classmethod
-    def fit(cls, X: Table, weights: PerRow | None) -> Self:
-        shares = np.ones(X.shape[0]) if weights is None else weights
-        shares = shares / shares.sum()
-        if is_sparse(X):
-            X = sparse.csr_array(X)
-            sizes = abs(X).max(axis=0).toarray().ravel()
-            return cls(np.zeros(X.shape[1]), np.where(sizes > 0, sizes, 1.0))
-        if not np.isfinite(X).all():
-            X = np.where(np.isinf(X), 0.0, X)
-        low = X.min(axis=0)
-        high = X.max(axis=0)
-        # In units of the range, so that no square overflows.
-        ranges = np.where(high > low, high / 2 - low / 2, 0.5)
-        within = (X / 2 - low / 2) / ranges
-        means = np.einsum("i,ij->j", shares, within)
-        deviations = np.sqrt(np.einsum("i,ij->j", shares, np.square(within - means)))
-        is_binary = ((low == X) | (high == X)).all(axis=0) | (deviations < 1e-9)
-        return cls(
-            low + ranges * means + ranges * means, ranges * np.where(is_binary, 2, 2 * deviations)
-        )
-
-    def transform(self, X: Table) -> Table:
-        if is_sparse(X) and not self.centres.any():
-            X = sparse.csr_array(X, dtype=np.float64, copy=True)
-            X.data = _softened(X.data, self.scales[X.indices])
-            return X
-        if is_sparse(X):
-            what = f"{X.shape[0]:,} sparse rows, centred as the dense rows in fit were,"
-            require_memory(24.0 * X.shape[0] * X.shape[1], what, "Pass fewer rows at a time.")
-            X = X.toarray()
-        return _softened(X - self.centres, self.scales)
-
-
-def _softened(values: Array, scales: Array) -> Array:
-    with np.errstate(over="ignore"):
-        z = np.clip(values / scales, -1e100, 1e100)
-    return np.asarray(z / np.sqrt(1 + np.square(z / _REACH)))
-
-
-def best_gamma(
-    similarities: Callable[[float], Array], unit: float, targets: Array, weights: PerRow
-) -> float:
-    """Walk from a usual multiple of `unit` while the leave-one-out loss falls."""
-
-    def gamma(step: float) -> float:
-        return float(unit * _FIRST_GAMMA * _GAMMA_STEP**step)
-
-    @cache
-    def loss(step: int) -> float:
-        return left_out_losses(similarities(gamma(step)), targets, weights).min()
-
-    best = 0
-    for direction in (1, -1):
-        # The margin keeps rounding from choosing among widths that are as good as each other.
-        while abs(best) < _MOST_TUNING_STEPS and loss(best + direction) < loss(best) * (1 - 1e-3):
-            best += direction
-    return gamma(best)
-
-
-def left_out_losses(features: Array, targets: Array, weights: PerRow) -> Array:
-    """Return, for each ridge, the exact mean squared loss of rows left out of a regression."""
-    shares = weights / weights.sum()
-    roots = np.sqrt(weights)[:, None]
-    design = roots * (features - shares @ features)
-    wanted = roots * (targets - shares @ targets)
-    values, vectors = np.linalg.eigh(design.T @ design)
-    design = design @ vectors
-    gains = 1 / (np.maximum(values, 0)[:, None] + _TUNING_RIDGES)
-    leverages = shares[:, None] + np.square(design) @ gains
-    coefs = gains[:, :, None] * (design.T @ wanted)[:, None]
-    fitted = (design @ coefs.reshape(len(coefs), -1)).reshape(len(design), len(_TUNING_RIDGES), -1)
-    squares = np.square(wanted[:, None] - fitted).sum(axis=2)
-    return np.asarray((squares / np.maximum(1 - leverages, 1e-9) ** 2).sum(axis=0) / weights.sum())
-
+from ._kernel_tuning import Scaling, best_gamma
+from ._kernel_votes import Kernel, KernelVotes
 
 _KERNEL_NAMES = ("rbf", "laplacian", "poly", "linear", "cosine", "sigmoid")
 _KERNELS_WITH_GAMMA = ("rbf", "laplacian", "poly", "sigmoid")

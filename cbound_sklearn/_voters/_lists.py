@@ -17,6 +17,7 @@ from .._linear._matrices import member_votes
 from .._utils._arrays import Array, PerClass, PerRow, Positions, Table
 from .._utils._checks import require
 from ._family import Family, FamilyFit, PriorRows, Traits, make_folds
+from ._inner_votes import FittedMember, fit_inner_votes
 from ._introspection import (
     as_labels,
     copy_of,
@@ -26,7 +27,7 @@ from ._introspection import (
     unfreeze,
     warn_if_fitted,
 )
-from ._members import FittedMember, Members, fit_inner_votes
+from ._members import Members
 from ._routing import for_rows
 from ._traces import Trace, traces
 from ._training import fit_classifier, seeded_clone

@@ -1,12 +1,10 @@
 """Classifiers as voters: the members of a list or of an ensemble."""
 
 from contextvars import copy_context
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
@@ -14,8 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._data._frames import is_sparse, take_rows
 from .._data._inputs import encode_labels
 from .._data._schema import Schema
-from .._linear._layout import Layout
-from .._linear._matrices import VoteMatrix, as_logits, member_votes
+from .._linear._matrices import VoteMatrix, member_votes
 from .._utils._arrays import (
     Array,
     Coef,
@@ -29,89 +26,9 @@ from .._utils._arrays import (
 from .._utils._saving import saved_as
 from ._encoding import Encoding
 from ._family import (
-    Family,
-    InnerFit,
     MemberVoters,
-    PriorRows,
-    Scorer,
-    Voters,
-    hold_out,
 )
-
-# --- A whole vote of stumps, trees or kernels as one member of a list.
-
-# Up to here each member learns from every row, and says how it would vote had it left one out.
-LEFT_OUT_ROWS = 100_000
-
-
-class FittedMember(NamedTuple):
-    """A fitted member, with its probabilities on some prior rows as if it had not seen them."""
-
-    # The member and, if it predicts positions in an array of labels, that array.
-    fitted: tuple[Any, Array | None]
-    unseen_rows: Array
-    unseen: Array
-
-
-@saved_as("inner_vote")
-@dataclass(frozen=True)
-class InnerVote:
-    voters: Voters
-    coef: Array
-    signed: bool
-    slope: float
-    classes_: Array
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return self.voters.scorer(self.coef)
-
-    def predict_proba(self, X: Table) -> Array:
-        layout = Layout(len(self.coef), len(self.classes_), self.signed)
-        return _chances(self.slope * layout.centred(self._scorer(X, None)))
-
-
-def _chances(logits: Scores) -> Array:
-    return np.asarray(softmax(as_logits(logits), axis=1))
-
-
-def fit_inner_votes(
-    families: dict[str, Family], rows: PriorRows, rng: np.random.Generator
-) -> dict[str, FittedMember]:
-    """Each family can say how it would vote on rows that it had not seen, so it is fitted once.
-
-    On very many rows their samples would hardly overlap, and leaving out one row tells nothing
-    about a new group. Then the same rows are held out from all of them.
-    """
-    is_large = len(rows.labels) > LEFT_OUT_ROWS
-    held = np.arange(0)
-    if families and rows.cross_fit and (is_large or rows.groups is not None):
-        kept, held = hold_out(rows, 1 / 10 if is_large else 1 / 4, rng)
-
-    def fit(family: Family, some: PriorRows) -> tuple[InnerVote, InnerFit]:
-        assert rows.fit_vote is not None
-        found = rows.fit_vote(family, replace(some, seed=int(rng.integers(1 << 62)), params={}))
-        vote = InnerVote(found.voters, found.coef, found.signed, found.slope, rows.classes)
-        return vote, found
-
-    listed = {}
-    for name, family in families.items():
-        rows.say(f"fitting {name}")
-        vote, found = fit(family, rows.part(kept) if len(held) else rows)
-        if len(held):
-            known = held
-            unseen = vote.predict_proba(rows.source.part(held).copy())
-            if not is_large:
-                vote = fit(family, rows)[0]
-        else:
-            order = np.argsort(found.unseen_rows)[: None if rows.cross_fit else 0]
-            known = found.unseen_rows[order]
-            unseen = _chances(found.unseen_logits[order])
-        listed[name] = FittedMember((vote, None), known, unseen)
-    return listed
-
-
-# --- Fitted classifiers as voters: asking them in parallel and decoding what they answer.
+from ._inner_votes import InnerVote
 
 PLAIN_TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
 

@@ -1,14 +1,9 @@
-"""Route weights, groups and other fit parameters to users' estimators."""
+"""Route fit parameters to users' estimators, by scikit-learn's metadata routing."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.ensemble import StackingClassifier, VotingClassifier
-from sklearn.feature_selection import RFECV
-from sklearn.metrics import get_scorer
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
@@ -18,7 +13,7 @@ from sklearn.utils.metadata_routing import (
 
 from .._data._frames import take_rows
 from .._utils._arrays import Positions
-from ._introspection import Part, is_from, own_requests, parts
+from ._introspection import is_from
 
 # For each name that `Family.consumers` gives, the arguments of its `fit`.
 Params = dict[str, dict[str, Any]]
@@ -82,139 +77,3 @@ def for_rows(params: dict[str, Any], rows: Positions | None, n_rows: int) -> dic
     if rows is None:
         return params
     return {name: cut(value) for name, value in params.items()}
-
-
-_SAMPLE_WEIGHT = "sample_weight"
-_HAND_ON = "sklearn.", "optuna"
-
-
-def _names(method: Any, argument: str) -> bool:
-    return callable(method) and argument in inspect.signature(method).parameters
-
-
-def _sampler_in(pipeline: Pipeline) -> str | None:
-    for name, step in pipeline.steps[:-1]:
-        if hasattr(step, "fit_resample"):
-            return f"{name!r} ({type(step).__name__})"
-    return None
-
-
-def weight_argument(estimator: Any) -> str | None:
-    """Return the name under which `fit` takes sample weights, if it is known to use them."""
-    if isinstance(estimator, Pipeline):
-        sampler = _sampler_in(estimator)
-        if sampler:
-            raise ValueError(
-                f"The step {sampler} resamples the rows, so sample_weight or class_weight would no "
-                "longer match them. Leave out the weights or the sampler."
-            )
-        name, last = estimator.steps[-1]
-        inner = weight_argument(last)
-        return inner and f"{name}__{inner}"
-    if _names(estimator.fit, _SAMPLE_WEIGHT):
-        return _SAMPLE_WEIGHT
-    # scikit-learn's wrappers hand on what they are given, or raise. Others may drop it unread.
-    if isinstance(estimator, VotingClassifier | StackingClassifier):
-        members = [member for _, member in estimator.estimators if not isinstance(member, str)]
-        is_used = all(weight_argument(member) == _SAMPLE_WEIGHT for member in members)
-    elif type(estimator).__module__.startswith(_HAND_ON) and hasattr(estimator, "estimator"):
-        return weight_argument(estimator.estimator)
-    else:
-        is_used = bool(get_routing_for_object(estimator).consumes("fit", [_SAMPLE_WEIGHT]))
-    return _SAMPLE_WEIGHT if is_used else None
-
-
-def groups_argument(estimator: Any) -> str | None:
-    if isinstance(estimator, Pipeline):
-        if _sampler_in(estimator):  # the rows that it makes belong to no group
-            return None
-        name, last = estimator.steps[-1]
-        inner = groups_argument(last)
-        return inner and f"{name}__{inner}"
-    splitter = get_routing_for_object(getattr(estimator, "cv", None))
-    is_used = _names(estimator.fit, "groups") or splitter.consumes("split", ["groups"])
-    return "groups" if is_used else None
-
-
-def _trained(estimator: Any) -> list[Part]:
-    return [part for part in parts(estimator) if part.is_trained and not part.is_in_ours]
-
-
-def _learners(estimator: Any) -> list[Any]:
-    """Return the parts that take weights by name, but for the steps before a classifier."""
-    found = (part.estimator for part in _trained(estimator) if not part.is_preprocessing)
-    return [each for each in found if _names(getattr(each, "fit", None), _SAMPLE_WEIGHT)]
-
-
-def declines_weights(estimator: Any) -> bool:
-    requests = (own_requests(each, "fit").get(_SAMPLE_WEIGHT) for each in _learners(estimator))
-    return any(request not in (None, True) for request in requests)
-
-
-def route_weights(
-    estimator: Any, name: str, params: dict[str, Any], weights: Any
-) -> tuple[dict[str, Any], bool]:
-    """Return routed `params` with weights, and whether `fit` must be called with routing enabled.
-
-    This sets requests, so `estimator` must be our own copy.
-    """
-    for each in _learners(estimator):
-        alias = own_requests(each, "fit").get(_SAMPLE_WEIGHT)
-        if isinstance(alias, str) and (_SAMPLE_WEIGHT if each is estimator else alias) in params:
-            raise ValueError(
-                f"{name} requests {alias!r} as its weights, and sample_weight or class_weight "
-                "would give it others. Pass their product as sample_weight."
-            )
-        if hasattr(each, "set_fit_request"):
-            each.set_fit_request(sample_weight=True)
-    # CatBoost cannot make requests, nor can bagging of members that take no weights.
-    for each in _learners(estimator):
-        if each is not estimator and not get_routing_for_object(each).consumes(
-            "fit", [_SAMPLE_WEIGHT]
-        ):
-            return _unrouted(estimator, name, params, weights, each), False
-    for part in _trained(estimator):
-        _settle(part.estimator, "fit", wanted=False)
-        _settle(part.estimator, "score", wanted=True)
-        if isinstance(part.estimator, RFECV) and part.estimator.scoring is None:
-            part.estimator.scoring = "accuracy"  # its default, which takes no requests
-        # A search weighs its scores too, as it does without routing.
-        scoring = getattr(part.estimator, "scoring", None)
-        if scoring and _is_router(part.estimator):
-            part.estimator.scoring = _weighted(scoring)
-    return params | {_SAMPLE_WEIGHT: weights}, True
-
-
-def _is_router(estimator: Any) -> bool:
-    return isinstance(get_routing_for_object(estimator), MetadataRouter)
-
-
-def _settle(each: Any, method: str, *, wanted: bool) -> None:
-    """Make a request for weights where the user has made none, for routing would raise."""
-    setter = getattr(each, f"set_{method}_request", None)
-    if _names(setter, _SAMPLE_WEIGHT) and own_requests(each, method).get(_SAMPLE_WEIGHT) is None:
-        getattr(each, f"set_{method}_request")(sample_weight=wanted)
-
-
-def _weighted(scoring: Any) -> Any:
-    if isinstance(scoring, dict):
-        return {name: _weighted(each) for name, each in scoring.items()}
-    if isinstance(scoring, list | tuple | set):
-        return {name: _weighted(name) for name in scoring}
-    scorer = get_scorer(scoring)
-    is_unsaid = own_requests(scorer, "score").get(_SAMPLE_WEIGHT, False) is None
-    return scorer.set_score_request(sample_weight=True) if is_unsaid else scorer
-
-
-def _unrouted(
-    estimator: Any, name: str, params: dict[str, Any], weights: Any, unable: Any
-) -> dict[str, Any]:
-    arguments = {weight_argument(estimator) or "": weights}
-    for key, value in params.items():
-        arguments[(key == "groups" and groups_argument(estimator)) or ""] = value
-    if "" in arguments:
-        raise TypeError(
-            f"{type(unable).__name__} cannot request weights, so inside {name} it cannot get "
-            f"them in a fit that routes {sorted(params)}. Leave out one or the other."
-        )
-    return arguments

@@ -21,7 +21,7 @@ from ._introspection import (
     is_ours,
     parts,
 )
-from ._routing import route_weights, weight_argument
+from ._weight_routing import route_weights, weight_argument
 
 
 def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:

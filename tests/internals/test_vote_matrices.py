@@ -10,7 +10,7 @@ from cbound_sklearn import KernelVoters, Stumps
 from cbound_sklearn._linear import _matrices
 from cbound_sklearn._linear._matrices import ClassVotes, targets
 from cbound_sklearn._voters import _kernels
-from cbound_sklearn._voters._stumps import BinnedVotes
+from cbound_sklearn._voters._stump_votes import BinnedVotes
 
 rng = np.random.default_rng(0)
 
