@@ -43,7 +43,7 @@ class CategoryCounts:
         ranks = np.minimum(ranks, _MOST_RATED_CLASSES - 1).astype(np.uint8)
         # Trees keep these for every such column while they grow, so the types are narrow.
         object.__setattr__(self, "labels", ranks[self.labels])
-        object.__setattr__(self, "levels", narrowed(self.categories))
+        object.__setattr__(self, "categories", narrowed(self.categories))
         object.__setattr__(self, "folds", narrowed(self.folds))
 
     def by_fold(self) -> list[Array]:

@@ -39,8 +39,7 @@ _NOT_COLUMNS = (
 )
 
 # In scikit-learn 1.6, a missing value in any row of a column, in the bag or not, changes the random
-# splits.
-# By 1.9 it does not.
+# splits. By 1.9 it does not.
 _RANDOM_SPLITS_SEE_ALL_MISSING = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9)
 
 
@@ -132,8 +131,9 @@ class EnsembleFamily(Family):
         X = encoding.transform(rows.X)
         encode = partial(_encoded_like, rows.X, encoding)
         params = with_tables(ensemble, rows.params.get("ensemble", {}), encode)
-        given = rows.labels, rows.classes, rows.weights, params
-        fitted, labels = fit_classifier(ensemble, name, X, *given)
+        fitted, labels = fit_classifier(
+            ensemble, name, X, rows.labels, rows.classes, rows.weights, params
+        )
         members = _members(fitted, rows.classes, encoding, labels)
         if not (rows.cross_fit and self._has_bags() and fitted is ensemble):
             return FamilyFit(members)
@@ -189,7 +189,8 @@ def _members(
 
     estimators = list(getattr(ensemble, "estimators_", [ensemble]))
     # AdaBoost that stops early keeps more weights than members.
-    weights = getattr(ensemble, "estimator_weights_", np.ones(len(estimators)))[: len(estimators)]
+    weights = getattr(ensemble, "estimator_weights_", np.ones(len(estimators)))
+    weights = weights[: len(estimators)]
     if isinstance(ensemble, (BaggingClassifier, *_FORESTS)):
         known = ours(ensemble.classes_)
         codes = [known[np.asarray(member.classes_).astype(np.intp)] for member in estimators]

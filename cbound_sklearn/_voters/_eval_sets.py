@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,24 +36,35 @@ class _Use(NamedTuple):
     @property
     def wrappers(self) -> list[Any]:
         """Return those up to the first of ours, which sees to the rest."""
-        around = self.part.wrappers
-        return [each for n, each in enumerate(around) if not any(map(is_ours, around[: n + 1]))]
+        return list(takewhile(lambda wrapper: not is_ours(wrapper), self.part.wrappers))
 
 
 def _uses(estimator: Any, params: dict[str, Any]) -> Iterator[_Use]:
-    for part in parts(estimator) if params else ():
-        fits = [kind.fit for kind in type(part.estimator).__mro__ if hasattr(kind, "fit")]
-        taken = {name for fit in fits for name in inspect.signature(fit).parameters}
-        for argument in (
-            sorted(taken & {_PAIRS, *_TABLES, *_LABEL_PARAMETERS}) if part.is_trained else ()
-        ):
-            # A wrapper is given a parameter under its alias, or without routing under a prefix.
-            is_routed = part.wrappers and get_config()["enable_metadata_routing"]
-            request = own_requests(part.estimator, "fit").get(argument) if is_routed else True
+    if not params:
+        return
+    for part in parts(estimator):
+        for argument in _validation_arguments(part):
             for name, value in params.items():
-                is_named = request in (None, True) and name.split("__")[-1] == argument
-                if value is not None and (is_named or name == request):
+                if value is not None and _reaches(name, argument, part):
                     yield _Use(name, argument, part)
+
+
+def _validation_arguments(part: Part) -> list[str]:
+    if not part.is_trained:
+        return []
+    fits = [kind.fit for kind in type(part.estimator).__mro__ if hasattr(kind, "fit")]
+    taken = {name for fit in fits for name in inspect.signature(fit).parameters}
+    return sorted(taken & {_PAIRS, *_TABLES, *_LABEL_PARAMETERS})
+
+
+def _reaches(name: str, argument: str, part: Part) -> bool:
+    """A wrapper is given a parameter under its alias, or without routing under a prefix."""
+    request = None
+    if part.wrappers and get_config()["enable_metadata_routing"]:
+        request = own_requests(part.estimator, "fit").get(argument)
+    if request in (None, True):
+        return name.split("__")[-1] == argument
+    return bool(name == request)
 
 
 def _converted(name: str, argument: str, value: Any, convert: Callable, side: str) -> Any:
@@ -152,19 +164,22 @@ def _encodes(wrapper: Any, present: Array) -> bool:
 
 
 def _require_same_problem(use: _Use, X: Table, n_classes: int) -> None:
-    for each in use.wrappers:
-        if isinstance(each, BaggingClassifier):
-            size = each.max_features
-            takes_all = size == (1 if isinstance(size, float) else X.shape[-1])
-            other = "columns" if each.bootstrap_features or not takes_all else None
-        elif isinstance(each, _BINARISERS):
-            other = "classes" if n_classes > 2 else None
-        else:
-            other = "classes" if isinstance(each, OutputCodeClassifier) else None
-            if isinstance(each, RFE):
-                other = "columns"
+    for wrapper in use.wrappers:
+        other = _what_it_varies(wrapper, X, n_classes)
         if other:
             raise ValueError(
-                f"{type(each).__name__} gives each {type(use.part.estimator).__name__} {other} of "
-                f"its own, so no one {use.name} suits them all. Leave it out."
+                f"{type(wrapper).__name__} gives each {type(use.part.estimator).__name__} {other} "
+                f"of its own, so no one {use.name} suits them all. Leave it out."
             )
+
+
+def _what_it_varies(wrapper: Any, X: Table, n_classes: int) -> str | None:
+    if isinstance(wrapper, BaggingClassifier):
+        size = wrapper.max_features
+        takes_all = size == (1 if isinstance(size, float) else X.shape[-1])
+        return "columns" if wrapper.bootstrap_features or not takes_all else None
+    if isinstance(wrapper, RFE):
+        return "columns"
+    if isinstance(wrapper, _BINARISERS) and n_classes > 2:
+        return "classes"
+    return "classes" if isinstance(wrapper, OutputCodeClassifier) else None

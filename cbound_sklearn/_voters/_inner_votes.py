@@ -63,7 +63,8 @@ def fit_inner_votes(
 
     def fit(family: Family, some: PriorRows) -> tuple[InnerVote, InnerFit]:
         assert rows.fit_vote is not None
-        found = rows.fit_vote(family, replace(some, seed=int(rng.integers(1 << 62)), params={}))
+        seed = int(rng.integers(1 << 62))
+        found = rows.fit_vote(family, replace(some, seed=seed, params={}))
         vote = InnerVote(found.voters, found.coef, found.signed, found.slope, rows.classes)
         return vote, found
 
@@ -77,7 +78,7 @@ def fit_inner_votes(
             if not is_large:
                 vote = fit(family, rows)[0]
         else:
-            order = np.argsort(found.unseen_rows)[: None if rows.cross_fit else 0]
+            order = np.argsort(found.unseen_rows) if rows.cross_fit else np.arange(0)
             known = found.unseen_rows[order]
             unseen = _chances(found.unseen_logits[order])
         listed[name] = FittedMember((vote, None), known, unseen)

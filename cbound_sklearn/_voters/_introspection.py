@@ -50,8 +50,10 @@ class Part(NamedTuple):
 
 def parts(value: Any, wrappers: tuple[Any, ...] = ()) -> Iterator[Part]:
     """Yield an estimator and all that it holds, also in lists and in the grid of a search."""
-    if isinstance(value, list | tuple | Mapping):
-        for each in value.values() if isinstance(value, Mapping) else value:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for each in value:
             yield from parts(each, wrappers)
     elif hasattr(value, "get_params") and not isinstance(value, type):
         yield Part(value, wrappers)
@@ -101,8 +103,10 @@ def is_classifier(estimator: Any) -> bool:
     if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
         return False
     kind = estimator.__sklearn_tags__().estimator_type
-    if kind is None and is_search(last := final_step(unfreeze(estimator)[0])):
-        return is_classifier(last.estimator)  # Optuna's search does not pass its tags on
+    if kind is None:
+        last = final_step(unfreeze(estimator)[0])
+        if is_search(last):  # Optuna's search does not pass its tags on
+            return is_classifier(last.estimator)
     return bool(kind == "classifier")
 
 
@@ -167,7 +171,8 @@ def predicts_as_its_best(search: Any) -> bool:
     if not hasattr(search, "best_estimator_") or "predict" in vars(search):
         return False
     source = next((kind for kind in type(search).__mro__ if "predict" in vars(kind)), object)
-    is_handed_on = getattr(getattr(search, "predict", 0), "__self__", 0) is search.best_estimator_
+    predict = getattr(search, "predict", None)
+    is_handed_on = getattr(predict, "__self__", False) is search.best_estimator_
     return is_handed_on or source.__name__ in ("BaseSearchCV", "OptunaSearchCV")
 
 

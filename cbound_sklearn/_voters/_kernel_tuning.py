@@ -49,15 +49,15 @@ class Scaling:
             X = np.where(np.isinf(X), 0.0, X)
         low = X.min(axis=0)
         high = X.max(axis=0)
-        # In units of the range, so that no square overflows.
-        ranges = np.where(high > low, high / 2 - low / 2, 0.5)
-        within = (X / 2 - low / 2) / ranges
+        # Halved and in units of the range, so that no difference or square overflows.
+        half_ranges = np.where(high > low, high / 2 - low / 2, 0.5)
+        within = (X / 2 - low / 2) / half_ranges
         means = np.einsum("i,ij->j", shares, within)
         deviations = np.sqrt(np.einsum("i,ij->j", shares, np.square(within - means)))
         is_binary = ((low == X) | (high == X)).all(axis=0) | (deviations < 1e-9)
-        return cls(
-            low + ranges * means + ranges * means, ranges * np.where(is_binary, 2, 2 * deviations)
-        )
+        centres = low + half_ranges * means + half_ranges * means
+        scales = half_ranges * np.where(is_binary, 2, 2 * deviations)
+        return cls(centres, scales)
 
     def transform(self, X: Table) -> Table:
         if is_sparse(X) and not self.centres.any():
@@ -103,11 +103,13 @@ def left_out_losses(features: Array, targets: Array, weights: PerRow) -> Array:
     roots = np.sqrt(weights)[:, None]
     design = roots * (features - shares @ features)
     wanted = roots * (targets - shares @ targets)
-    values, vectors = np.linalg.eigh(design.T @ design)
+    eigenvalues, vectors = np.linalg.eigh(design.T @ design)
     design = design @ vectors
-    gains = 1 / (np.maximum(values, 0)[:, None] + _TUNING_RIDGES)
+    gains = 1 / (np.maximum(eigenvalues, 0)[:, None] + _TUNING_RIDGES)
     leverages = shares[:, None] + np.square(design) @ gains
     coefs = gains[:, :, None] * (design.T @ wanted)[:, None]
-    fitted = (design @ coefs.reshape(len(coefs), -1)).reshape(len(design), len(_TUNING_RIDGES), -1)
+    fitted = design @ coefs.reshape(len(coefs), -1)
+    fitted = fitted.reshape(len(design), len(_TUNING_RIDGES), -1)
     squares = np.square(wanted[:, None] - fitted).sum(axis=2)
-    return np.asarray((squares / np.maximum(1 - leverages, 1e-9) ** 2).sum(axis=0) / weights.sum())
+    left_out_squares = squares / np.maximum(1 - leverages, 1e-9) ** 2
+    return np.asarray(left_out_squares.sum(axis=0) / weights.sum())

@@ -37,9 +37,9 @@ class Kernel:
         if self.kernel in ("rbf", "laplacian"):
             return np.asarray(2 * values - 1)
         if self.kernel == "poly":
-            x = self.gamma * row_norms(X, squared=True) + 1
-            a = self.gamma * row_norms(anchors, squared=True) + 1
-            values /= np.outer(x, a) ** (self.degree / 2)
+            row_bases = self.gamma * row_norms(X, squared=True) + 1
+            anchor_bases = self.gamma * row_norms(anchors, squared=True) + 1
+            values /= np.outer(row_bases, anchor_bases) ** (self.degree / 2)
         elif self.kernel == "linear":
             values /= row_norms(self.anchors, squared=True).max() or 1.0
         return np.asarray(values)
@@ -67,7 +67,9 @@ class KernelVotes(BlockVotes):
     def _computed(self, X: Table) -> Array:
         block = np.ones((X.shape[0], self.n_columns))
         anchors = self.kernel.anchors[self.columns[self.columns > 0] - 1]
-        for rows in row_chunks(X.shape[0], 1024) if X.shape[0] and anchors.shape[0] else []:
+        if not X.shape[0] or not anchors.shape[0]:
+            return block
+        for rows in row_chunks(X.shape[0], 1024):
             values = self.kernel.similarities(X[rows].astype(np.float64), anchors)
             if np.isnan(values).any():
                 raise ValueError("The kernel gave NaN: scale the features, or check the kernel.")

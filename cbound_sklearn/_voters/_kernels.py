@@ -106,8 +106,10 @@ class KernelFamily(Family):
             encoding=encoding,
             scaling=scaling,
         )
-        if isinstance(gamma, str):
-            gamma = (_scaled_gamma if scaling is None else _tuned_gamma)(voters, X, rows)
+        if gamma == "scale":
+            gamma = _scaled_gamma(voters, X, rows)
+        elif gamma == "tuned":
+            gamma = _tuned_gamma(voters, X, rows)
         return FamilyFit(replace(voters, gamma=float(gamma)))
 
 
@@ -119,7 +121,8 @@ def _scaled_gamma(kernel: Kernel, X: Table, rows: PriorRows) -> float:
         variance = square - mean**2
     else:
         variance = 1.0
-    return float(1 / (X.shape[1] * (variance**0.5 if kernel.kernel == "laplacian" else variance)))
+    spread = variance**0.5 if kernel.kernel == "laplacian" else variance
+    return float(1 / (X.shape[1] * spread))
 
 
 def _tuned_gamma(kernel: Kernel, X: Table, rows: PriorRows) -> float:
@@ -133,11 +136,15 @@ def _tuned_gamma(kernel: Kernel, X: Table, rows: PriorRows) -> float:
     spread = float(np.mean(distances if metric == "manhattan" else distances**2 / 2))
     if kernel.kernel not in _KERNELS_WITH_GAMMA or len(some) < 3 or spread < 1e-12:
         return 1.0
+
+    def similarities(gamma: float) -> Array:
+        return np.clip(replace(kernel, gamma=gamma).similarities(X, anchors), -1, 1)
+
     return best_gamma(
-        lambda gamma: np.clip(replace(kernel, gamma=gamma).similarities(X, anchors), -1, 1),
-        1 / spread,
-        targets(rows.labels[some], len(rows.classes)),
-        weights[some] / weights[some].mean(),
+        similarities,
+        unit=1 / spread,
+        targets=targets(rows.labels[some], len(rows.classes)),
+        weights=weights[some] / weights[some].mean(),
     )
 
 
@@ -148,8 +155,10 @@ def _distinct_rows(X: Table, limit: int, seed: int) -> Array:
     keys = (X @ rng.standard_normal(X.shape[1]))[order]
     ranking = np.argsort(keys)
     ranked = keys[ranking]
-    starts = np.flatnonzero(np.append(True, ~np.isclose(ranked[1:], ranked[:-1], 1e-13, 0)))
-    return order[np.sort(np.minimum.reduceat(ranking, starts))[:limit]]
+    is_repeat = np.isclose(ranked[1:], ranked[:-1], rtol=1e-13, atol=0)
+    starts = np.flatnonzero(np.append(True, ~is_repeat))
+    first_copies = np.minimum.reduceat(ranking, starts)
+    return order[np.sort(first_copies)[:limit]]
 
 
 @saved_as("kernels")

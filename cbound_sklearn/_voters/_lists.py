@@ -15,7 +15,7 @@ from .._data._frames import SomeRows, take_rows
 from .._data._inputs import encode_labels
 from .._linear._matrices import member_votes
 from .._utils._arrays import Array, PerClass, PerRow, Positions, Table
-from .._utils._checks import require
+from .._utils._checks import is_one_of, require
 from ._family import Family, FamilyFit, PriorRows, Traits, make_folds
 from ._inner_votes import FittedMember, fit_inner_votes
 from ._introspection import (
@@ -47,6 +47,11 @@ class _Entry:
     labels: Array | None = None
     # Set for Stumps, Trees and KernelVoters, which are weighed before they vote as one member.
     family: Family | None = None
+
+    def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
+        if self.family:
+            return self.family.accepts(kind)
+        return bool(getattr(get_tags(self.estimator).input_tags, kind))
 
 
 class ListFamily(Family):
@@ -86,41 +91,23 @@ class ListFamily(Family):
 
     @classmethod
     def of_our_own(cls, families: dict[str, Family], weights: dict[str, float]) -> Self:
-        return cls(
-            [
-                _Entry(name, None, frozen=False, weight=weights[name], family=family)
-                for name, family in families.items()
-            ]
-        )
+        entries = [
+            _Entry(name, None, frozen=False, weight=weights[name], family=family)
+            for name, family in families.items()
+        ]
+        return cls(entries)
 
     @classmethod
     def _of_container(cls, container: Any, frozen: bool, keep_own_rule: bool) -> Self:
         entries = _entries(container.estimators, getattr(container, "weights", None), frozen)
         if frozen:
-            cv = getattr(container, "cv", None)
-            prefit = isinstance(cv, str) and cv == "prefit"
-            fitted = [unfreeze(member) for member in container.estimators_]
-            entries = [
-                _Entry(
-                    entry.name,
-                    member,
-                    frozen=True,
-                    weight=entry.weight,
-                    labels=None
-                    if prefit or was_frozen or ends_frozen(member)
-                    else container.classes_,
-                )
-                for entry, (member, was_frozen) in zip(entries, fitted, strict=True)
-            ]
-        return cls(entries, hard=keep_own_rule and getattr(container, "voting", "") == "hard")
+            pairs = zip(entries, container.estimators_, strict=True)
+            entries = [_fitted_entry(container, entry, member) for entry, member in pairs]
+        is_hard = keep_own_rule and getattr(container, "voting", "") == "hard"
+        return cls(entries, hard=is_hard)
 
     def accepts(self, kind: Literal["allow_nan", "sparse"]) -> bool:
-        return all(
-            each.family.accepts(kind)
-            if each.family
-            else getattr(get_tags(each.estimator).input_tags, kind)
-            for each in self.entries
-        )
+        return all(entry.accepts(kind) for entry in self.entries)
 
     def consumers(self) -> dict[str, Any]:
         trained = [each for each in self.entries if not (each.frozen or each.family)]
@@ -169,23 +156,8 @@ class ListFamily(Family):
         ]
         folds = make_folds(rows, rng) if rows.cross_fit and not self.traits.fixed else []
         subsets = [None, *(_training_rows(rows.labels, fold) for fold in folds)]
-        # Other processes get the prior rows themselves, and nothing that leads back to this one.
-        plain = replace(rows, source=SomeRows(rows.X), say=PriorRows.say, fit_vote=None)
-        fitted = iter(
-            Parallel(rows.n_jobs)(
-                delayed(_fit_member)(template, entry.name, plain, subset)
-                for subset in subsets
-                for entry, template in zip(entries, templates, strict=True)
-                if not entry.frozen
-            )
-        )
-        final, *by_fold = (
-            [
-                (template, entry.labels) if entry.frozen else next(fitted)
-                for entry, template in zip(entries, templates, strict=True)
-            ]
-            for _ in subsets
-        )
+        final, *by_fold = _fit_on_subsets(entries, templates, rows, subsets)
+
         known = np.arange(len(rows.labels) if folds else 0)
         unseen = np.zeros((len(known), len(entries), len(rows.classes)))
         for members, fold in zip(by_fold, folds, strict=True):
@@ -203,17 +175,23 @@ class ListFamily(Family):
     def _members(
         self, entries: list[_Entry], fitted: list[tuple[Any, Array | None]], classes: PerClass
     ) -> Members:
+        codes = []
+        for estimator, labels in fitted:
+            own = as_labels(_own_labels(estimator, labels), classes)
+            codes.append(encode_labels(own, classes))
         return Members(
-            [estimator for estimator, _ in fitted],
-            [entry.name for entry in entries],
-            [encode_labels(as_labels(_own_labels(*member), classes), classes) for member in fitted],
-            np.array([entry.weight for entry in entries]),
-            len(classes),
-            soft=[
-                bool(entry.family) or (not self.hard and hasattr(entry.estimator, "predict_proba"))
-                for entry in entries
-            ],
+            estimators=[estimator for estimator, _ in fitted],
+            names=[entry.name for entry in entries],
+            codes=codes,
+            weights=np.array([entry.weight for entry in entries]),
+            n_classes=len(classes),
+            soft=[self._is_soft(entry) for entry in entries],
         )
+
+    def _is_soft(self, entry: _Entry) -> bool:
+        if entry.family:
+            return True
+        return not self.hard and hasattr(entry.estimator, "predict_proba")
 
 
 def _entries(
@@ -246,10 +224,20 @@ def _entries(
     return entries
 
 
+def _fitted_entry(container: Any, entry: _Entry, given: Any) -> _Entry:
+    """A container gives codes to the members that it fits, and those predict codes."""
+    member, was_frozen = unfreeze(given)
+    is_prefit = is_one_of(getattr(container, "cv", None), ["prefit"])
+    keeps_its_labels = is_prefit or was_frozen or ends_frozen(member)
+    labels = None if keeps_its_labels else container.classes_
+    return _Entry(entry.name, member, frozen=True, weight=entry.weight, labels=labels)
+
+
 def _built_in(given: Any, choose: Callable[[Any], Family]) -> Family | None:
     with suppress(ValueError):  # then it is reported as the classifier that it is not
-        if hasattr(given, "get_params") and (family := choose(given)).is_built_in:
-            return family
+        if hasattr(given, "get_params"):
+            family = choose(given)
+            return family if family.is_built_in else None
     return None
 
 
@@ -261,7 +249,31 @@ def _own_labels(estimator: Any, labels: Array | None) -> Array:
 def _training_rows(labels: PerRow, fold: Positions) -> Array:
     """Return the rows outside the fold, and all those of a class that would be left too small."""
     outside = ~np.isin(np.arange(len(labels)), fold)
-    return np.flatnonzero(outside | (np.bincount(labels, outside) < _FEWEST_OF_A_CLASS)[labels])
+    is_too_small = np.bincount(labels, weights=outside) < _FEWEST_OF_A_CLASS
+    return np.flatnonzero(outside | is_too_small[labels])
+
+
+def _fit_on_subsets(
+    entries: list[_Entry], templates: list[Any], rows: PriorRows, subsets: list[Positions | None]
+) -> list[list[tuple[Any, Array | None]]]:
+    """Return, for each subset of the rows, each member with the labels behind its codes."""
+    # Other processes get the prior rows themselves, and nothing that leads back to this one.
+    plain = replace(rows, source=SomeRows(rows.X), say=PriorRows.say, fit_vote=None)
+    pairs = list(zip(entries, templates, strict=True))
+    jobs = (
+        delayed(_fit_member)(template, entry.name, plain, subset)
+        for subset in subsets
+        for entry, template in pairs
+        if not entry.frozen
+    )
+    fitted = iter(Parallel(rows.n_jobs)(jobs))
+    by_subset = []
+    for _ in subsets:
+        members = [
+            (template, entry.labels) if entry.frozen else next(fitted) for entry, template in pairs
+        ]
+        by_subset.append(members)
+    return by_subset
 
 
 def _fit_member(

@@ -79,8 +79,9 @@ class Members(MemberVoters):
     def outputs(self, X: Table, n_jobs: int | None) -> Array:
         """Return class codes (n_rows, n_members), or probabilities if any member has them."""
         n_rows = X.shape[0]
-        shape = (n_rows, self.n_columns, *([self.n_classes] if any(self.soft) else []))
+        shape: tuple[int, ...] = (n_rows, self.n_columns)
         if any(self.soft):
+            shape += (self.n_classes,)
             dtype = np.dtype(np.float64)
         else:
             dtype = np.min_scalar_type(-self.n_classes)
@@ -130,12 +131,14 @@ class Members(MemberVoters):
             return self._probabilities(member, X)
         if type(estimator) in PLAIN_TREES and self.takes_arrays and X.dtype == np.float32:
             leaves = estimator.apply(X, check_input=False)
-            hard = codes[estimator.tree_.value[:, 0].argmax(axis=1)][leaves]
+            class_of_node = estimator.tree_.value[:, 0].argmax(axis=1)
+            hard = codes[class_of_node][leaves]
         else:
             known = np.asarray(estimator.classes_)
             order = np.argsort(known)
             what = f"The prediction of {self.names[member]!r}"
-            hard = codes[order[encode_labels(np.ravel(estimator.predict(X)), known[order], what)]]
+            ranks = encode_labels(np.ravel(estimator.predict(X)), known[order], what)
+            hard = codes[order[ranks]]
         return np.eye(self.n_classes)[hard] if any(self.soft) else hard
 
     def _probabilities(self, member: int, X: Table) -> Array:
@@ -145,7 +148,8 @@ class Members(MemberVoters):
         if not (given.min() >= -1e-9 and given.max() <= 1 + 1e-3):
             raise ValueError(f"predict_proba of {self.names[member]!r} did not give probabilities.")
         # Every bound needs a distribution, and one-against-all models give a chance for each class.
-        given = np.maximum(given, 0) + ~(given > 0).any(axis=1, keepdims=True)
+        is_all_zero = ~(given > 0).any(axis=1, keepdims=True)
+        given = np.maximum(given, 0) + is_all_zero
         aligned = np.zeros((len(given), self.n_classes))
         aligned[:, self.codes[member]] = given / given.sum(axis=1, keepdims=True)
         return aligned

@@ -22,12 +22,14 @@ def read_constraints(given: Any) -> Constraints:
     if given is None:
         return {}
     # A Series of directions has names for an index, and their order need not be that of X.
-    if not hasattr(given, "items"):
+    if hasattr(given, "items"):
+        pairs = list(given.items())
+    else:
         require(np.ndim(np.array(given, dtype=object)) == 1, "monotonic_cst", given, _ALLOWED)
-    pairs = list(given.items() if hasattr(given, "items") else enumerate(given))
-    is_valid = all(is_number(way) and way in (-1, 0, 1) for _, way in pairs)
+        pairs = list(enumerate(given))
+    is_valid = all(is_number(direction) and direction in (-1, 0, 1) for _, direction in pairs)
     require(is_valid, "monotonic_cst", given, _ALLOWED)
-    return {as_label(key): int(way) for key, way in pairs}
+    return {as_label(key): int(direction) for key, direction in pairs}
 
 
 def nonzero_constraints(given: Any) -> Constraints:
@@ -50,14 +52,14 @@ def feature_directions(given: Any, schema: Schema, classes: PerClass) -> Array |
     labels = schema.labels if is_indexed or not is_listed else None
     found = find_columns(constraints, labels, n_columns, "monotonic_cst")
     by_position: dict[int, int] = {}
-    for j, direction in zip(found, constraints.values(), strict=True):
-        if by_position.setdefault(j, direction) != direction:
-            raise ValueError(f"monotonic_cst gives column {schema.names[j]!r} two directions.")
-        if direction and schema[j].kind == CATEGORICAL:
+    for column, direction in zip(found, constraints.values(), strict=True):
+        if by_position.setdefault(column, direction) != direction:
+            raise ValueError(f"monotonic_cst gives column {schema.names[column]!r} two directions.")
+        if direction and schema[column].kind == CATEGORICAL:
             raise ValueError(
-                f"monotonic_cst constrains column {schema.names[j]!r}, which is categorical: "
-                f"{quoted(schema[j].categories or ())} have no order. Convert it to numbers, give "
-                "it an ordered categorical type, or drop the constraint."
+                f"monotonic_cst constrains column {schema.names[column]!r}, which is categorical: "
+                f"{quoted(schema[column].categories or ())} have no order. Convert it to numbers, "
+                "give it an ordered categorical type, or drop the constraint."
             )
     if not any(by_position.values()):
         return None

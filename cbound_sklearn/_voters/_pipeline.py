@@ -95,8 +95,34 @@ class PipelineFamily(Family):
         return self.frozen or unfreeze(step)[1]
 
     def fit(self, rows: PriorRows) -> FamilyFit:
+        steps, X = self._fit_steps(rows)
+        X = _checked_output(X, rows.X, documents=self.inner.takes_documents)
+        inner_params = {}
+        for prefixed, params in rows.params.items():
+            if prefixed.startswith(_INNER):
+                name = prefixed.removeprefix(_INNER)
+                inner_params[name] = self._transformed(name, params, steps)
+
+        inputs = _input_names(rows)
+        labels = labels_out(steps, rows.column_labels, inputs, column_labels(X))
+        transformed = replace(rows, source=SomeRows(X), params=inner_params, labels_out=labels)
+        trained = self.inner.fit(transformed)
+        unseen = trained.unseen_votes
+        if unseen is None and self.traits.signed:
+            # fit_transform can differ from transform: a target encoder cross-fits it.
+            unseen = trained.voters.votes(X, None, rows.n_jobs)
+
+        origins = None
+        if labels and inputs:
+            origins = sources([printed_name(label) for label in labels], inputs)
+        voters = Preprocessed(steps, trained.voters, len(inputs or ()), origins)
+        return replace(trained, voters=voters, unseen_votes=unseen)
+
+    def _fit_steps(self, rows: PriorRows) -> tuple[list[Any], Table]:
+        """Return our own fitted copy of each step, and what they make of the prior rows."""
         rng = np.random.default_rng(rows.seed)
         X = rows.X
+        y = rows.classes[rows.labels]
         steps = []
         for index, given in enumerate(self.steps):
             if self._is_frozen(given):
@@ -106,34 +132,27 @@ class PipelineFamily(Family):
                 step = seeded_clone(given, rng)
                 params = rows.params.get(f"step {index}", {})
                 with config_context(enable_metadata_routing=bool(params)):
-                    y = rows.classes[rows.labels]
                     X = Pipeline([("step", step)]).fit_transform(X, y, **params)
             steps.append(step)
-        X = _checked_output(X, rows.X, documents=self.inner.takes_documents)
-        inner = {n.removeprefix(_INNER): p for n, p in rows.params.items() if n.startswith(_INNER)}
-        inner = {name: self._transformed(name, given, steps) for name, given in inner.items()}
-        given = rows.column_labels
-        inputs = None if is_documents(rows.X) else column_names(rows.X)
-        if given:
-            inputs = list(map(printed_name, given))
-        labels = labels_out(steps, given, inputs, column_labels(X))
-        trained = self.inner.fit(replace(rows, source=SomeRows(X), params=inner, labels_out=labels))
-        voters = trained.voters
-        unseen = trained.unseen_votes
-        if unseen is None and self.traits.signed:
-            # fit_transform can differ from transform: a target encoder cross-fits it.
-            unseen = voters.votes(X, None, rows.n_jobs)
-        origins = sources(list(map(printed_name, labels)), inputs) if labels and inputs else None
-        fitted = Preprocessed(steps, voters, len(inputs or ()), origins)
-        return replace(trained, voters=fitted, unseen_votes=unseen)
+        return steps, X
 
     def _transformed(self, name: str, params: dict[str, Any], steps: list[Any]) -> dict[str, Any]:
         consumer = self.inner.consumers()[name]
         transform = partial(through, list(enumerate(steps)))
         # A voter that takes a parameter itself is given it under its own name, and not its alias.
         aliases = own_requests(consumer, "fit")
-        listed = {k: v for k, v in params.items() if {k, aliases.get(k)} & set(self.inputs)}
+        listed = {
+            key: value
+            for key, value in params.items()
+            if key in self.inputs or aliases.get(key) in self.inputs
+        }
         return params | with_tables(consumer, listed, transform, all_are_tables=True)
+
+
+def _input_names(rows: PriorRows) -> list[str] | None:
+    if rows.column_labels:
+        return [printed_name(label) for label in rows.column_labels]
+    return None if is_documents(rows.X) else column_names(rows.X)
 
 
 def _checked_output(output: Table, X: Table, *, documents: bool) -> Table:
@@ -215,7 +234,9 @@ class Preprocessed(Voters):
         found = self.inner.rounded(coef, phase)
         if found is None:
             return None
-        return self if found[0] is self.inner else replace(self, inner=found[0]), found[1]
+        inner, whole_coef = found
+        voters = self if inner is self.inner else replace(self, inner=inner)
+        return voters, whole_coef
 
     def kind(self) -> str:
         return self.inner.kind()
@@ -227,7 +248,10 @@ class Preprocessed(Voters):
         return self.inner.after_steps(self.transform(X))
 
     def importances(self, coef: Coef) -> Array | None:
-        if self.n_inputs is None or (inner := self.inner.importances(coef)) is None:
+        if self.n_inputs is None:
+            return None
+        inner = self.inner.importances(coef)
+        if inner is None:
             return None
         if self.sources is not None and len(self.sources) == len(inner):
             return np.bincount(self.sources, inner, self.n_inputs)

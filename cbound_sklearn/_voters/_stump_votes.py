@@ -57,13 +57,16 @@ class BinnedVotes(FeatureMatrix):
         return self._from_sums(self.bins.histogram(values))
 
     def one_sided_pass(self, coef: Coef, labels: PerRow, weights: PerRow) -> tuple[Array, Array]:
-        if 1 in coef.shape or not isinstance(self.bins, DenseBins):
+        is_trivial = 1 in coef.shape
+        if is_trivial or not isinstance(self.bins, DenseBins):
             return super().one_sided_pass(coef, labels, weights)
-        n = coef.shape[1]
-        aims = targets(np.arange(n), n)
+        n_classes = coef.shape[1]
+        class_targets = targets(np.arange(n_classes), n_classes)
         weights = np.ascontiguousarray(weights, float)
-        sums = self.bins.one_sided_sums(self._table(coef), labels, aims, weights)
-        return sums[-2:], self._from_sums(sums[:-2])
+        sums = self.bins.one_sided_sums(self._table(coef), labels, class_targets, weights)
+        loss_and_active_weight = sums[-2:]
+        descent_by_bin = sums[:-2]
+        return loss_and_active_weight, self._from_sums(descent_by_bin)
 
     def label_products(self, labels: PerRow, n_classes: int, weights: PerRow | None) -> Coef:
         counts = self.bins.class_histogram(labels, n_classes, weights)
@@ -94,7 +97,9 @@ class BinnedVotes(FeatureMatrix):
         if self._multiplying_is_cheaper():
             return self._multiplied_gram(weights)
         total = self.n_rows if weights is None else weights.sum()
-        both = self._range_sums(self._range_sums(self.bins.joint_histogram(weights)).T)
+        joint = self.bins.joint_histogram(weights)
+        # The weight of the rows in both of two ranges. A vote is 2·[in its range] - 1.
+        both = self._range_sums(self._range_sums(joint).T)
         sums = 2 * np.diag(both) - total
         gram = np.empty((self.n_columns, self.n_columns))
         gram[1:, 1:] = 4 * both - sums - sums[:, None] - total
@@ -127,6 +132,7 @@ class BinnedVotes(FeatureMatrix):
         running = _running_sums(self.bins.histogram(weights[:, None])[:, 0])
         _, firsts, sizes = np.unique(self._features(), return_index=True, return_counts=True)
         blocks = [(np.zeros((1, 1), dtype=np.intp), np.full((1, 1, 1), total))]
+        # Features with as many voters are done at once. Two ranges overlap in a range.
         for size in np.unique(sizes):
             columns = firsts[sizes == size, None] + np.arange(size)
             below = running[self.low[columns]]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ from ._features import ColumnSettings, fit_bins
 from ._monotone import Constraints, nonzero_constraints
 from ._stump_votes import BinnedVotes, spread_over_bins
 
-# Categories do not overlap as thresholds do, so having many of them is no reason to shrink each
-# more.
+# Categories do not overlap as thresholds do, so many of them are no reason to shrink each more.
 _CATEGORY_PENALTY_CAP = 4
 # A spike may differ from the values beside it, and a code has nothing to do with them.
 _SPIKE_PENALTY = 4.0
@@ -124,33 +123,30 @@ class StumpFamily(Family):
 
     def fit(self, rows: PriorRows) -> FamilyFit:
         settings = self.settings
-        require_integer("n_thresholds", settings.n_thresholds, 1, MOST_BINS)
-        require_integer("max_categories", settings.max_categories, 1, MOST_CATEGORIES)
-        least = settings.min_bin_share
-        is_valid = least is None or (is_number(least) and 0 <= least <= 0.5)
-        require(is_valid, "min_bin_share", least, "None or a share from 0 to 0.5")
+        _check_settings(settings)
+
         n_rows = len(rows.labels)
         surveyed = rows
         if n_rows > _ROWS_SURVEYED_FOR_STUMPS and not is_sparse(rows.source.uncopied()[0]):
-            surveyed = rows.part(
-                draw(n_rows, _ROWS_SURVEYED_FOR_STUMPS, np.random.default_rng(rows.seed))
-            )
-        limits = settings.n_thresholds, settings.max_categories
+            rng = np.random.default_rng(rows.seed)
+            surveyed = rows.part(draw(n_rows, _ROWS_SURVEYED_FOR_STUMPS, rng))
         of_columns = ColumnSettings(
             categorical_features=settings.categorical_features,
             monotonic_cst=settings.monotonic_cst,
             special_values=settings.special_values,
             cuts=settings.cuts,
         )
-        binned = fit_bins(rows, surveyed, of_columns, *limits)
+        binned = fit_bins(
+            rows, surveyed, of_columns, settings.n_thresholds, settings.max_categories
+        )
         binning = binned.binning
         unseen_bins = {j: groups.row_bins() for j, groups in binned.category_groups.items()}
         unasked = None
-        if least:
+        if settings.min_bin_share:
             bins = binning.transform(*rows.source.uncopied(), rows.n_jobs)
             counts = bins.class_histogram(rows.labels, len(rows.classes), None)
             binning, moves, unasked = with_least_rows(
-                binning, counts, least * n_rows, binned.with_own_cuts
+                binning, counts, settings.min_bin_share * n_rows, binned.with_own_cuts
             )
             unseen_bins = {j: moves[j][each] for j, each in unseen_bins.items()}
         voters = StumpVoters(binning, np.zeros(0), binned.monotone, unasked)
@@ -166,8 +162,15 @@ class StumpFamily(Family):
         return FamilyFit(voters, votes)
 
 
-@dataclass(frozen=True)
-class _Ranges:
+def _check_settings(settings: Stumps) -> None:
+    require_integer("n_thresholds", settings.n_thresholds, 1, MOST_BINS)
+    require_integer("max_categories", settings.max_categories, 1, MOST_CATEGORIES)
+    share = settings.min_bin_share
+    is_valid = share is None or (is_number(share) and 0 <= share <= 0.5)
+    require(is_valid, "min_bin_share", share, "None or a share from 0 to 0.5")
+
+
+class _Ranges(NamedTuple):
     """For each voter but the constant one: its feature, its rank there, and its bins."""
 
     feature: Array
@@ -200,26 +203,40 @@ class StumpVoters(RuleVoters):
 
     @cached_property
     def _ranges(self) -> _Ranges:
+        """List each feature's voters: thresholds or categories, missing values, special values."""
         binning = self.binning
-        is_numeric = binning.is_numeric
-        n_main = np.where(is_numeric, binning.n_thresholds, np.diff(binning.starts) - 2)
-        singled_out = np.flatnonzero(binning.singled_out(self.monotone))
+        n_features = len(binning.is_numeric)
+        n_categories = np.diff(binning.starts) - 2
+        n_main = np.where(binning.is_numeric, binning.n_thresholds, n_categories)
         n_usual = n_main + binning.has_missing
-        counts = n_usual + np.bincount(binning.special.features[singled_out], None, len(n_usual))
-        feature = np.repeat(np.arange(len(counts)), counts)
-        rank = np.arange(len(feature)) - np.repeat(np.cumsum(counts) - counts, counts)
-        middle = binning.middle[feature].astype(np.intp)
-        start = binning.starts[feature]
-        is_threshold = is_numeric[feature] & (rank < n_main[feature])
-        above = rank + 1 + (binning.has_missing[feature] & (rank >= middle))
-        low = start + np.where(is_threshold, above, np.where(is_numeric[feature], middle + 1, rank))
+        singled_out = np.flatnonzero(binning.singled_out(self.monotone))
+        n_special = np.bincount(binning.special.features[singled_out], minlength=n_features)
+        n_voters = n_usual + n_special
+
+        feature = np.repeat(np.arange(n_features), n_voters)
+        first_voters = np.cumsum(n_voters) - n_voters
+        rank = np.arange(len(feature)) - first_voters[feature]
+        is_numeric = binning.is_numeric[feature]
+        is_threshold = is_numeric & (rank < n_main[feature])
         is_special = rank >= n_usual[feature]
-        special = np.full(len(rank), -1)
-        low[is_special] = start[is_special] + binning.special_bins[singled_out]
-        special[is_special] = singled_out
+
+        # The bin of missing numbers comes just after the middle one.
+        middle = binning.middle[feature].astype(np.intp)
+        skips_missing_bin = binning.has_missing[feature] & (rank >= middle)
+        bin_above = rank + 1 + skips_missing_bin
+        single_bin = np.where(is_numeric, middle + 1, rank)
+        first_bin = np.where(is_threshold, bin_above, single_bin)
+        first_bin[is_special] = binning.special_bins[singled_out]
+        low = binning.starts[feature] + first_bin
         high = np.where(is_threshold, binning.starts[feature + 1], low + 1)
-        asked = slice(None) if self.unasked is None else ~np.isin(low, self.unasked)
-        return _Ranges(*(each[asked] for each in (feature, rank, low, high, is_threshold, special)))
+
+        special = np.full(len(rank), -1)
+        special[is_special] = singled_out
+        ranges = _Ranges(feature, rank, low, high, is_threshold, special)
+        if self.unasked is None:
+            return ranges
+        is_asked = ~np.isin(low, self.unasked)
+        return _Ranges(*(values[is_asked] for values in ranges))
 
     @property
     def n_columns(self) -> int:
@@ -241,22 +258,26 @@ class StumpVoters(RuleVoters):
             sizes = np.diff(self.binning.starts)[:, None]
             are_bins = len(kept["codes"]) == len(sizes) and are_indices(kept["codes"], sizes)
             require_intact(are_bins, "a row of its stream is in no bin")
-        bins = (DenseBins if "codes" in kept else SparseBins)(**kept, starts=self.binning.starts)
+        kind = DenseBins if "codes" in kept else SparseBins
+        bins = kind(**kept, starts=self.binning.starts)
         return BinnedVotes(bins, self._ranges.low, self._ranges.high)
 
     def penalty(self) -> tuple[Array, Array]:
         # In proportion to the count, a finer grid of thresholds is no freer than a coarse one.
         ranges = self._ranges
         binning = self.binning
-        counts = np.bincount(ranges.feature, ranges.special < 0)[ranges.feature]
+        is_special = ranges.special >= 0
+        counts = np.bincount(ranges.feature, weights=~is_special)[ranges.feature]
         weights = np.where(ranges.is_threshold, counts, np.minimum(counts, _CATEGORY_PENALTY_CAP))
-        own = np.where(binning.special.is_code, _CODE_PENALTY, _SPIKE_PENALTY)
-        weights[ranges.special >= 0] = own[ranges.special[ranges.special >= 0]]
+        of_special_values = np.where(binning.special.is_code, _CODE_PENALTY, _SPIKE_PENALTY)
+        weights[is_special] = of_special_values[ranges.special[is_special]]
+
         # For a spike at an end, the first or last threshold is the question that it needs.
         features = binning.special.features
         ranks = binning.special_ranks
         is_end = (ranks == 0) | (ranks == binning.n_thresholds[features])
-        cuts = (np.searchsorted(ranges.feature, features) + np.maximum(ranks - 1, 0))[is_end]
+        first_voters = np.searchsorted(ranges.feature, features)
+        cuts = (first_voters + np.maximum(ranks - 1, 0))[is_end]
         weights[cuts] = np.minimum(weights[cuts], _SPIKE_PENALTY)
         return np.append(0.0, weights), np.append(-1, ranges.feature)
 
@@ -296,9 +317,8 @@ class StumpVoters(RuleVoters):
     def counted(self, votes: BinnedVotes, labels: PerRow) -> "StumpVoters":
         if len(self.bin_shares) > _MOST_COUNTED_BINS:
             return self
-        return replace(
-            self, bin_counts=votes.bins.class_histogram(labels, 2, None).astype(np.int64)
-        )
+        counts = votes.bins.class_histogram(labels, 2, None)
+        return replace(self, bin_counts=counts.astype(np.int64))
 
     def blurred(self, coef: Coef) -> "StumpVoters":
         return replace(self, bin_counts=blurred_counts(self.tables(coef)))
@@ -313,13 +333,17 @@ class StumpVoters(RuleVoters):
         tables = self.tables(coef)
         centred = tables.centred()
         is_step = ranges.is_threshold
-        steps = self.tables(coef * np.append(False, is_step)[:, None]).by_bin
+        coef_of_steps = coef * np.append(False, is_step)[:, None]
+        steps = self.tables(coef_of_steps).by_bin
         means = (tables.by_bin - centred.by_bin)[starts[:-1], 0]
         # Without its voters for one bin, a feature is a staircase, which starts at minus its mean.
         stairs = np.rint(steps[:, 0] - np.repeat(means, np.diff(starts)))
         whole = np.rint(centred.by_bin[:, 0])
         low = ranges.low
-        halves = np.where(is_step, stairs[low] - stairs[low - 1], whole[low] - stairs[low]) / 2
+        step_heights = stairs[low] - stairs[low - 1]
+        off_the_stairs = whole[low] - stairs[low]
+        # A voter goes from -1 to 1, so its coefficient is half of the points that it adds.
+        halves = np.where(is_step, step_heights, off_the_stairs) / 2
         halves *= coef[1:, 0] != 0
         offset = np.rint(centred.offset[0] - phase) + phase + np.rint(-means).sum()
         return self, np.append(offset + halves.sum(), halves)[:, None]

@@ -80,7 +80,8 @@ class ColumnPairs:
             numbers /= self.scales[:, None]
             for a, b in combinations(range(len(numbers)), 2):
                 made += [numbers[a] - numbers[b], numbers[a] + numbers[b]]
-                made += [numbers[a] / numbers[b]] if self.are_positive[[a, b]].all() else []
+                if self.are_positive[a] and self.are_positive[b]:
+                    made.append(numbers[a] / numbers[b])
         return np.array(made).T
 
 
@@ -122,9 +123,8 @@ class ThoroughTreeVoters(TreeVoters):
 
         def score(X: Table, n_jobs: int | None) -> Array:
             parts = in_chunks(X, _PAIR_ROWS_AT_ONCE)
-            return np.concatenate(
-                [model.scores(self.codes(p, None, n_jobs), n_jobs) for p in parts]
-            )
+            scores = [model.scores(self.codes(part, None, n_jobs), n_jobs) for part in parts]
+            return np.concatenate(scores)
 
         return score
 
@@ -185,19 +185,20 @@ def _telling_columns(rows: PriorRows, coded: BinnedRows, rng: np.random.Generato
     binning = coded.binning
     n_rows = len(rows.labels)
     is_quantity = binning.n_thresholds >= _FEWEST_THRESHOLDS
-    is_quantity[[j for j, field in binning.schema.fields.items() if field.kind == RANK]] = False
+    ranks = [column for column, field in binning.schema.fields.items() if field.kind == RANK]
+    is_quantity[ranks] = False
     columns = np.flatnonzero(is_quantity)
     if is_sparse(rows.source.uncopied()[0]):
         return columns[:0]
     if len(columns) <= _PAIRED_COLUMNS:
         return columns
     some = rows.part(draw(n_rows, min(n_rows, _SCOUTING_ROWS), rng))
-    scout = TreeFamily(Trees(n_estimators=_SCOUTING_ROUNDS, derived_columns=False)).fit(
-        replace(some, cross_fit=False)
-    )
+    few_trees = Trees(n_estimators=_SCOUTING_ROUNDS, derived_columns=False)
+    scout = TreeFamily(few_trees).fit(replace(some, cross_fit=False))
     importances = scout.voters.importances(scout.voters.own_weights()[:, None])
     assert importances is not None
-    return np.sort(columns[np.argsort(-importances[columns], kind="stable")[:_PAIRED_COLUMNS]])
+    best_first = np.argsort(-importances[columns], kind="stable")
+    return np.sort(columns[best_first[:_PAIRED_COLUMNS]])
 
 
 def _joined(own: BinnedRows, pairs: BinnedRows) -> BinnedRows:

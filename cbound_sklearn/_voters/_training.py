@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from .._utils._arrays import Array, PerClass, PerRow, Table
 from ._eval_sets import ENCODERS, are_codes, with_labels
 from ._introspection import (
+    Part,
     _has_classes,
     copy_of,
     ends_frozen,
@@ -59,21 +60,23 @@ def fit_on_labels(
     """Fit our own copy of a classifier. If it was given codes, return the label behind each."""
     present, codes = np.unique(labels, return_inverse=True)
     own = classes[present]
-    reached = [
-        part.estimator
-        for part in parts(estimator)
-        if part.is_trained
-        and not (part.is_in_ours or any(isinstance(each, ENCODERS) for each in part.wrappers))
-    ]
+    reached = [part.estimator for part in parts(estimator) if _gets_our_labels(part)]
     # XGBoost takes only the labels 0, 1, 2..., also from inside a wrapper.
     is_coded = any(is_from(each, "xgboost") for each in reached)
     # A frozen classifier keeps its labels, and one of ours shows them in its scorecard.
     is_coded &= not (ends_frozen(estimator) or any(map(is_ours, reached)))
-    for each in reached if is_coded else ():
-        _rename_classes(each, {label: code for code, label in enumerate(own.tolist())})
+    if is_coded:
+        code_of_label = {label: code for code, label in enumerate(own.tolist())}
+        for each in reached:
+            _rename_classes(each, code_of_label)
     params = with_labels(estimator, params, X, own, is_coded=is_coded)
     estimator.fit(X, codes if is_coded else classes[labels], **params)
     return own if is_coded and not are_codes(own) else None
+
+
+def _gets_our_labels(part: Part) -> bool:
+    is_encoded_for = any(isinstance(wrapper, ENCODERS) for wrapper in part.wrappers)
+    return part.is_trained and not part.is_in_ours and not is_encoded_for
 
 
 def _rename_classes(estimator: Any, codes: dict[Any, int]) -> None:
@@ -81,14 +84,16 @@ def _rename_classes(estimator: Any, codes: dict[Any, int]) -> None:
     given = estimator.get_params(deep=False)
     searched = repr([given.get(name) for name in ("scoring", "param_grid", "param_distributions")])
     is_confusing = any(label != code and label in codes.values() for label, code in codes.items())
-    if is_confusing and (named := re.search(r"pos_label|labels=|class_weight", searched)):
+    named = re.search(r"pos_label|labels=|class_weight", searched)
+    if is_confusing and named:
         raise ValueError(
             f"XGBoost is fitted on codes for the labels {list(codes)[:20]}, so {named[0]} in "
             f"{type(estimator).__name__} would name another class. Use the labels 0, 1, 2..."
         )
     weights = given.get("class_weight")
     if isinstance(weights, Mapping):
-        estimator.set_params(class_weight={codes.get(k, k): w for k, w in weights.items()})
+        by_code = {codes.get(label, label): weight for label, weight in weights.items()}
+        estimator.set_params(class_weight=by_code)
     label = given.get("pos_label")
     if label in codes:
         estimator.set_params(pos_label=codes[label])

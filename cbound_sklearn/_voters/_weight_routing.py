@@ -16,7 +16,7 @@ _SAMPLE_WEIGHT = "sample_weight"
 _HAND_ON = "sklearn.", "optuna"
 
 
-def _names(method: Any, argument: str) -> bool:
+def _has_parameter(method: Any, argument: str) -> bool:
     return callable(method) and argument in inspect.signature(method).parameters
 
 
@@ -39,7 +39,7 @@ def weight_argument(estimator: Any) -> str | None:
         name, last = estimator.steps[-1]
         inner = weight_argument(last)
         return inner and f"{name}__{inner}"
-    if _names(estimator.fit, _SAMPLE_WEIGHT):
+    if _has_parameter(estimator.fit, _SAMPLE_WEIGHT):
         return _SAMPLE_WEIGHT
     # scikit-learn's wrappers hand on what they are given, or raise. Others may drop it unread.
     if isinstance(estimator, VotingClassifier | StackingClassifier):
@@ -48,7 +48,7 @@ def weight_argument(estimator: Any) -> str | None:
     elif type(estimator).__module__.startswith(_HAND_ON) and hasattr(estimator, "estimator"):
         return weight_argument(estimator.estimator)
     else:
-        is_used = bool(get_routing_for_object(estimator).consumes("fit", [_SAMPLE_WEIGHT]))
+        is_used = _requests_weights(estimator)
     return _SAMPLE_WEIGHT if is_used else None
 
 
@@ -60,7 +60,7 @@ def groups_argument(estimator: Any) -> str | None:
         inner = groups_argument(last)
         return inner and f"{name}__{inner}"
     splitter = get_routing_for_object(getattr(estimator, "cv", None))
-    is_used = _names(estimator.fit, "groups") or splitter.consumes("split", ["groups"])
+    is_used = _has_parameter(estimator.fit, "groups") or splitter.consumes("split", ["groups"])
     return "groups" if is_used else None
 
 
@@ -71,7 +71,7 @@ def _trained(estimator: Any) -> list[Part]:
 def _learners(estimator: Any) -> list[Any]:
     """Return the parts that take weights by name, but for the steps before a classifier."""
     found = (part.estimator for part in _trained(estimator) if not part.is_preprocessing)
-    return [each for each in found if _names(getattr(each, "fit", None), _SAMPLE_WEIGHT)]
+    return [each for each in found if _has_parameter(getattr(each, "fit", None), _SAMPLE_WEIGHT)]
 
 
 def declines_weights(estimator: Any) -> bool:
@@ -88,7 +88,8 @@ def route_weights(
     """
     for each in _learners(estimator):
         alias = own_requests(each, "fit").get(_SAMPLE_WEIGHT)
-        if isinstance(alias, str) and (_SAMPLE_WEIGHT if each is estimator else alias) in params:
+        given_as = _SAMPLE_WEIGHT if each is estimator else alias
+        if isinstance(alias, str) and given_as in params:
             raise ValueError(
                 f"{name} requests {alias!r} as its weights, and sample_weight or class_weight "
                 "would give it others. Pass their product as sample_weight."
@@ -97,9 +98,7 @@ def route_weights(
             each.set_fit_request(sample_weight=True)
     # CatBoost cannot make requests, nor can bagging of members that take no weights.
     for each in _learners(estimator):
-        if each is not estimator and not get_routing_for_object(each).consumes(
-            "fit", [_SAMPLE_WEIGHT]
-        ):
+        if each is not estimator and not _requests_weights(each):
             return _unrouted(estimator, name, params, weights, each), False
     for part in _trained(estimator):
         _settle(part.estimator, "fit", wanted=False)
@@ -113,6 +112,10 @@ def route_weights(
     return params | {_SAMPLE_WEIGHT: weights}, True
 
 
+def _requests_weights(estimator: Any) -> bool:
+    return bool(get_routing_for_object(estimator).consumes("fit", [_SAMPLE_WEIGHT]))
+
+
 def _is_router(estimator: Any) -> bool:
     return isinstance(get_routing_for_object(estimator), MetadataRouter)
 
@@ -120,7 +123,10 @@ def _is_router(estimator: Any) -> bool:
 def _settle(each: Any, method: str, *, wanted: bool) -> None:
     """Make a request for weights where the user has made none, for routing would raise."""
     setter = getattr(each, f"set_{method}_request", None)
-    if _names(setter, _SAMPLE_WEIGHT) and own_requests(each, method).get(_SAMPLE_WEIGHT) is None:
+    if (
+        _has_parameter(setter, _SAMPLE_WEIGHT)
+        and own_requests(each, method).get(_SAMPLE_WEIGHT) is None
+    ):
         getattr(each, f"set_{method}_request")(sample_weight=wanted)
 
 
@@ -137,12 +143,13 @@ def _weighted(scoring: Any) -> Any:
 def _unrouted(
     estimator: Any, name: str, params: dict[str, Any], weights: Any, unable: Any
 ) -> dict[str, Any]:
-    arguments = {weight_argument(estimator) or "": weights}
+    arguments = {weight_argument(estimator): weights}
     for key, value in params.items():
-        arguments[(key == "groups" and groups_argument(estimator)) or ""] = value
-    if "" in arguments:
+        argument = groups_argument(estimator) if key == "groups" else None
+        arguments[argument] = value
+    if None in arguments:
         raise TypeError(
             f"{type(unable).__name__} cannot request weights, so inside {name} it cannot get "
             f"them in a fit that routes {sorted(params)}. Leave out one or the other."
         )
-    return arguments
+    return {str(argument): value for argument, value in arguments.items()}
