@@ -7,7 +7,7 @@ from ._estimators._certify import certify
 from ._estimators._classifier import CBoundMajorityVote
 from ._estimators._compare import compare
 from ._estimators._monitor import Monitor, check_certificate
-from ._tables._card import PointScale
+from ._tables._scale import PointScale
 from ._utils import __version__ as __version__
 from ._voters._kernels import KernelVoters
 from ._voters._precomputed import Precomputed

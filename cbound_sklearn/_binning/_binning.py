@@ -11,14 +11,8 @@ from scipy import sparse
 from .._compiled._bin_kernels import bin_values, search_table
 from .._data._cells import NUMBER
 from .._data._columns import RANK, as_float_matrix, get_columns, unboxed
-from .._data._frames import (
-    MOST_BINS,
-    find_columns,
-    is_numeric_matrix,
-    is_sparse,
-    printed_name,
-    take_rows,
-)
+from .._data._frames import find_columns, is_numeric_matrix, is_sparse, printed_name, take_rows
+from .._data._limits import MOST_BINS
 from .._data._schema import Schema
 from .._utils._arrays import (
     Array,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.vq import vq
 
-from .._data._frames import MOST_BINS
+from .._data._limits import MOST_BINS
 from .._utils._arrays import Array, Positions, narrowed
 
 N_RATE_FOLDS = 10

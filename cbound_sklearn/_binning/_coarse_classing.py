@@ -8,7 +8,8 @@ import numpy as np
 
 from .._data._cells import NUMBER, TIME
 from .._data._columns import RANK, Column, get_columns
-from .._data._frames import MOST_BINS, find_columns
+from .._data._frames import find_columns
+from .._data._limits import MOST_BINS
 from .._data._notes import quoted
 from .._utils._arrays import Array, Table
 from .._utils._checks import is_number, require

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._data._cells import NUMBER
 from .._data._columns import column_at
-from .._data._frames import MOST_BINS, find_columns
+from .._data._frames import find_columns
+from .._data._limits import MOST_BINS
 from .._utils._arrays import Array, Table
 from .._utils._checks import is_number, require
 from ._binning import Binning

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from .._data._frames import MOST_BINS
+from .._data._limits import MOST_BINS
 from .._utils._arrays import Array
 from .._utils._saving import saved_as
 

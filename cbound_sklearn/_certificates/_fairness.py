@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from .._data._inputs import find_event
+from .._data._labels import find_event
 from .._utils._saving import saved_as
 from ._counts import Breakdown, Confusion
 from ._rates import Rate

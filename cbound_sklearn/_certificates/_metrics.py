@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data._inputs import find_event
+from .._data._labels import find_event
 from .._utils._arrays import Array, PerRow
 from .._utils._checks import require, require_option
 from .._voters._introspection import innermost

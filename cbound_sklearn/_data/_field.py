@@ -22,23 +22,20 @@ from ._cells import (
     LOCAL,
     NAIVE,
     NUMBER,
-    SCALE,
     TIME,
     UTC,
-    WAYS,
-    Notation,
     Reading,
     exact_integer,
     holds_no_value,
     last_moment,
     marks_missing,
     meaning,
-    parse,
     read_cell,
     saveable,
 )
 from ._columns import RANK, Column
 from ._many_cells import read_many
+from ._notation import SCALE, WAYS, Notation, parse
 from ._notes import Note, notify, quoted
 
 # The prior rows had no value in it, so nothing that it holds later can matter.

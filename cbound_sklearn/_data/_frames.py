@@ -1,4 +1,4 @@
-"""Tables of any kind: their limits, remarks on their columns, and their rows and names."""
+"""Rows and names of arrays, sparse matrices and frames. Narwhals stands in for every frame."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,19 +15,6 @@ from .._utils._arrays import Array, Positions, Table, row_chunks
 from .._utils._checks import is_integer
 from ._cells import saveable
 from ._notes import quoted
-
-# --- The sizes past which input is refused. Memory is checked where it is about to be taken.
-
-# Time and memory grow with the classes, and a y with more is nearly always a column of IDs.
-MOST_CLASSES = 1000
-# A feature's bins, with one for missing values and one for other values, are numbered in a byte.
-MOST_BINS = 254
-# Of one column. Past the number of bins, they share those.
-MOST_CATEGORIES = 100_000
-MOST_COLUMNS = 20_000_000
-
-
-# --- Rows and names of arrays, sparse matrices and frames. Narwhals stands in for every frame.
 
 _FEW_ENTRIES = 1 << 20
 _KEEP_NAMES = " Steps before the model keep the names after set_output(transform='pandas')."

@@ -12,23 +12,10 @@ import numpy as np
 
 from .._utils._arrays import LARGEST_EXACT_INTEGER, Array, PerRow
 from . import _cells as cells
-from ._cells import (
-    CURRENCY,
-    NUMBER,
-    SPACES,
-    TIME,
-    WAYS,
-    Notation,
-    Parsed,
-    Reading,
-    bare,
-    holds_no_value,
-    masked,
-    parse,
-    saveable,
-)
+from ._cells import NUMBER, SPACES, TIME, Reading, bare, holds_no_value, saveable
 from ._columns import CATEGORICAL, LOOSE, RANK, Column
 from ._field import AS_NAMES, EMPTY, Field
+from ._notation import CURRENCY, WAYS, Notation, Parsed, masked, parse
 from ._notes import Note, notify, quoted
 
 # Up to this many distinct numerals may well be codes, which the user made text on purpose.

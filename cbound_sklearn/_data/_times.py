@@ -11,12 +11,13 @@ from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_serie
 
 from .._utils._arrays import Array, PerRow, Positions, Table
 from .._utils._saving import saved_as
-from ._cells import DURATION, NUMBER, TIME, holds_no_value, parse, read_cell
+from ._cells import DURATION, NUMBER, TIME, holds_no_value, read_cell
 from ._columns import CATEGORICAL, RANK, Column, column_at
 from ._field import Field
 from ._frames import Frame, column_labels, column_names, find_columns, is_series
 from ._inference import infer_field
 from ._inputs import as_vector
+from ._notation import parse
 from ._notes import gathering, quoted
 
 DAY = 86_400

@@ -21,15 +21,17 @@ from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._surroundings import surroundings_of
 from .._certificates._sentences import headline
 from .._certificates._targets import find_goal
-from .._data._dask import in_memory_with_time
+from .._data._dask_pairing import in_memory_with_time
 from .._data._feature_names import describe_columns
-from .._data._inputs import Data, distinct_labels
+from .._data._inputs import Data
+from .._data._labels import distinct_labels
 from .._data._notes import announce, gathering
 from .._fit._base import BaseWrapper
 from .._fit._planner import holds_out_unasked
 from .._fit._rule import CertifiedRule
 from .._fit._training_data import TrainingData
-from .._fit._wrapped import WrappedFit, WrappedSetup, needs_no_request, unrouted
+from .._fit._wrapped import WrappedFit
+from .._fit._wrapped_setup import WrappedSetup, needs_no_request, unrouted
 from .._report import Report, build_report
 from .._report._scorecard import Scorecard
 from .._utils._arrays import Array, Table

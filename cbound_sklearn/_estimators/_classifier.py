@@ -17,10 +17,11 @@ from .._certificates._certificate import Certificate
 from .._certificates._certifier import warn_if_withheld
 from .._certificates._guards._surroundings import surroundings_of
 from .._compiled import announcing_compilation
-from .._data._dask import in_memory_with_time
+from .._data._dask_pairing import in_memory_with_time
 from .._data._feature_names import check_columns, describe_columns
 from .._data._frames import is_dask
-from .._data._inputs import Data, check_target, distinct_labels
+from .._data._inputs import Data, check_target
+from .._data._labels import distinct_labels
 from .._data._notes import Note, announce, gathering
 from .._fit._certifying import certify_vote
 from .._fit._distributed import fit_distributed
@@ -33,7 +34,7 @@ from .._fit._vote import FittedVote
 from .._fit._weighing import weigh_voters
 from .._linear._statistics import kl_divergence
 from .._report import Report, build_report
-from .._tables._card import PointScale
+from .._tables._scale import PointScale
 from .._utils._arrays import Array, Table
 from .._utils._checks import is_number
 from .._utils._progress import CallbackSupportMixin, Progress, report_progress, with_callbacks

@@ -13,15 +13,17 @@ from .._certificates._certifier import warn_if_withheld
 from .._certificates._differences import COMPARED, COST, Differences
 from .._certificates._guards._surroundings import Surroundings
 from .._certificates._metrics import METRICS
-from .._data._dask import in_memory_with_time
-from .._data._inputs import Data, distinct_labels
+from .._data._dask_pairing import in_memory_with_time
+from .._data._inputs import Data
+from .._data._labels import distinct_labels
 from .._data._notes import announce, gathering
 from .._data._splitting import number_units
 from .._fit._plan import Sizes, count_bound_rows
 from .._fit._settings import check_size
 from .._fit._setup import draw_seed, with_known_classes
 from .._fit._training_data import TrainingData
-from .._fit._wrapped import WrappedFit, WrappedSetup
+from .._fit._wrapped import WrappedFit
+from .._fit._wrapped_setup import WrappedSetup
 from .._report._comparison import Comparison
 from .._utils._arrays import Array, Table
 from .._utils._checks import check_delta, require, require_option

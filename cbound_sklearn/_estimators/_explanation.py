@@ -11,7 +11,8 @@ from .._fit._base import BaseVote
 from .._fit._vote import FittedVote
 from .._fit._voter_list import Voter, VoterList
 from .._report._scorecard import Scorecard
-from .._tables._terms import Tables, curves_and_pairs, in_words
+from .._tables._pairs import curves_and_pairs, in_words
+from .._tables._terms import Tables
 from .._utils._arrays import Array, Table
 from .._utils._checks import require, require_integer
 

@@ -37,18 +37,11 @@ from .._certificates._metrics import (
 from .._certificates._record import Answers
 from .._certificates._samples import Counts, LabelledRows, Sample
 from .._data._columns import Column
-from .._data._dask import compute_on_each, in_memory_with_time
+from .._data._dask_pairing import compute_on_each, in_memory_with_time
 from .._data._frames import is_dask, stack_rows, take_rows
 from .._data._hashes import row_hashes
-from .._data._inputs import (
-    Data,
-    as_vector,
-    check_groups,
-    check_table,
-    check_target,
-    distinct_labels,
-    encode_labels,
-)
+from .._data._inputs import Data, as_vector, check_groups, check_table, check_target
+from .._data._labels import distinct_labels, encode_labels
 from .._data._notes import gathering, muted
 from .._data._sketch import Sketch
 from .._data._times import check_time, require_label

@@ -17,7 +17,7 @@ from .._certificates._named_bounds import (
     Unlabeled,
 )
 from .._certificates._wording import UNCERTIFIED
-from .._data._dask import in_memory
+from .._data._dask_pairing import in_memory
 from .._data._frames import SomeRows
 from .._data._hashes import row_hashes
 from .._fit._base import BaseVote

@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 
-from .._data._dask import ONE_FRAME, compute_on_each, empty_like, in_memory, map_partitions
+from .._data._dask import empty_like, map_partitions
+from .._data._dask_pairing import ONE_FRAME, compute_on_each, in_memory
 from .._data._feature_names import check_columns
 from .._data._frames import is_dask
 from .._data._inputs import check_table, check_target, check_weights

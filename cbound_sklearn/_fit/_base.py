@@ -9,10 +9,11 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificates._record import Answers
-from .._data._dask import in_memory
+from .._data._dask_pairing import in_memory
 from .._data._feature_names import check_columns
 from .._data._frames import read_once
-from .._data._inputs import check_table, check_target, check_weights, encode_labels
+from .._data._inputs import check_table, check_target, check_weights
+from .._data._labels import encode_labels
 from .._data._profile import TableProfile
 from .._utils._arrays import Array, Table
 from ._rule import CertifiedRule

@@ -22,11 +22,13 @@ from .._certificates._guards._copies import RowContent
 from .._certificates._metrics import default_metrics
 from .._certificates._record import Histogram
 from .._data._columns import Column
-from .._data._dask import ONE_FRAME, empty_like, known_lengths, paired
+from .._data._dask import empty_like, known_lengths
+from .._data._dask_pairing import ONE_FRAME, paired
 from .._data._feature_names import describe_columns
 from .._data._frames import SomeRows, is_sparse, stack_rows, take_rows
 from .._data._hashes import Digest, column_words, mixed
-from .._data._inputs import Data, check_target, check_weights, distinct_labels, encode_labels
+from .._data._inputs import Data, check_target, check_weights
+from .._data._labels import distinct_labels, encode_labels
 from .._data._notes import Note, gathering, notify
 from .._data._profile import TableProfile
 from .._data._sketch import NO_CUT, Sketch

@@ -11,7 +11,7 @@ from .._certificates._record import Answers, Record
 from .._certificates._samples import Sample
 from .._certificates._targets import GOALS, Goal
 from .._data._frames import SomeRows, take_rows
-from .._data._inputs import encode_labels
+from .._data._labels import encode_labels
 from .._data._profile import TableProfile
 from .._utils._arrays import Array, PerRow, Table
 from .._utils._saving import saved_as

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from .._linear._ridge import Effort
-from .._tables._card import Scale
+from .._tables._scale import Scale
 from .._utils._checks import (
     check_delta,
     is_integer,

@@ -12,7 +12,7 @@ from .._binning._binning import Window
 from .._certificates._guards._pipeline_steps import bends_a_scale, learns_a_scale
 from .._certificates._guards._surroundings import Surroundings
 from .._data._frames import SomeRows
-from .._data._inputs import refuse_odd_labels, require_classes
+from .._data._labels import refuse_odd_labels, require_classes
 from .._data._splitting import draw_among_rest
 from .._utils._arrays import Array, PerClass, PerRow, Positions
 from .._voters import choose_family

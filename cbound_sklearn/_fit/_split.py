@@ -12,9 +12,10 @@ from .._certificates._guards._held_out import HeldOut, Keys
 from .._certificates._guards._imputers import Imputation
 from .._certificates._metrics import WantedMetrics
 from .._certificates._record import Record
-from .._data._dask import in_memory_with_time
+from .._data._dask_pairing import in_memory_with_time
 from .._data._frames import read_once, take_rows
-from .._data._inputs import Data, distinct_labels
+from .._data._inputs import Data
+from .._data._labels import distinct_labels
 from .._data._splitting import number_units, split_rows
 from .._linear._rows import Rows
 from .._utils._arrays import Array, PerRow, Positions, Table

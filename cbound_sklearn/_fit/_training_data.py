@@ -13,7 +13,8 @@ from .._certificates._guards._surroundings import Surroundings
 from .._certificates._metrics import WantedMetrics, default_metrics
 from .._data._frames import SomeRows, take_rows
 from .._data._hashes import hashes_with_and_without, row_hashes
-from .._data._inputs import Data, encode_labels
+from .._data._inputs import Data
+from .._data._labels import encode_labels
 from .._data._notes import gathering
 from .._data._sketch import Sketch
 from .._data._times import Times, check_time

@@ -13,11 +13,12 @@ from .._certificates._provenance import Provenance
 from .._certificates._record import Answers, Record
 from .._certificates._samples import Sample
 from .._data._frames import in_chunks
-from .._data._inputs import find_event
+from .._data._labels import find_event
 from .._linear._layout import Layout, to_fixed_point
 from .._linear._matrices import FeatureMatrix, as_logits, losses, require_scores, winners
 from .._linear._statistics import row_agreements
-from .._tables._card import MOST_QUESTIONS, Scale
+from .._tables._card import MOST_QUESTIONS
+from .._tables._scale import Scale
 from .._tables._terms import Tables
 from .._utils._arrays import Array, Coef, PerClass, PerVoter, Scores, Table, require_memory
 from .._utils._saving import require_intact, saved_as

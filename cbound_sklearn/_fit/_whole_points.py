@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._linear._layout import FRACTION_BITS
-from .._tables._card import Scale
+from .._tables._scale import Scale
 from .._utils._arrays import Array, Coef
 from .._voters._family import Voters
 

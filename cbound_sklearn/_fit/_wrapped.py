@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
 
 from .._binning._subgroups import Subgroups, subgroup_bins, subgroup_column
 from .._certificates import _wording as wording
@@ -16,7 +15,6 @@ from .._certificates._backtests._trial import BOUND_ROWS, Trial
 from .._certificates._certifier import earlier_backtests, earlier_metrics, issue
 from .._certificates._claims import Wanted
 from .._certificates._column_counts import with_histograms
-from .._certificates._costs import Costs
 from .._certificates._differences import Outcomes
 from .._certificates._guards import inspect
 from .._certificates._guards._held_out import HeldOut
@@ -25,7 +23,6 @@ from .._certificates._metrics import (
     METRICS,
     WantedMetrics,
     about_event,
-    check_metrics,
     metrics_to_measure,
     require_scores_for,
 )
@@ -33,23 +30,18 @@ from .._certificates._provenance import Provenance
 from .._certificates._rates import Units
 from .._certificates._record import CHANCE_CUTS, Answers, Record
 from .._certificates._samples import LabelledRows
-from .._certificates._targets import GOALS
 from .._certificates._thresholds import Sweep, list_thresholds
 from .._certificates._twin_record import TwinRecorder
 from .._data._columns import column_at
 from .._data._frames import take_rows
-from .._data._inputs import Data, find_event, refuse_odd_labels, require_classes
-from .._data._notes import gathering, muted, quoted
+from .._data._inputs import Data
+from .._data._notes import gathering, muted
 from .._data._splitting import number_units, split_rows
-from .._utils._arrays import Array, PerClass, PerRow, Positions, Table, draw
-from .._utils._checks import check_delta, is_number, require, require_option
+from .._utils._arrays import Array, PerRow, Positions, Table, draw
 from .._voters._introspection import (
-    as_labels,
     ends_frozen,
     has_frozen_part,
     innermost,
-    named_event,
-    require_classifier,
     scales_in,
     steps_of,
 )
@@ -57,94 +49,14 @@ from .._voters._routing import for_rows
 from .._voters._traces import traces
 from .._voters._training import allow_new_categories, fit_on_labels, seeded_clone
 from .._voters._weight_routing import (
-    declines_weights,
-    groups_argument,
     route_weights,
-    weight_argument,
 )
 from ._plan import HOLDOUT_SHARE, Sizes, count_bound_rows
 from ._rule import CertifiedRule, Rule
-from ._settings import check_size
-from ._setup import COLUMNS, SAMPLE, SPLIT, VOTERS, draw_seed, with_known_classes
+from ._setup import COLUMNS, SAMPLE, SPLIT, VOTERS
 from ._training_data import TrainingData
 from ._tuning import Scored, Tuner
-
-# --- The parameters of `CertifiedClassifier`, checked before anything is fitted.
-
-
-@dataclass(frozen=True)
-class WrappedSetup:
-    estimator: Any
-    classes: Array
-    target: str | None
-    level: float
-    # As in `Rule`.
-    positive: int | None
-    costs: Costs | None
-    subgroups: Any
-    size: str | float
-    delta: float
-    seed: int
-    pos_label: Any
-    # None leaves them to the prior rows.
-    metrics: WantedMetrics | None
-    # Without these, the certificate spends all of δ on the error.
-    has_class_claims: bool = True
-
-    @classmethod
-    def check(cls, model: Any, estimator: Any, found: Array) -> Self:
-        """`found` are the labels in y."""
-        require_classifier(estimator, "estimator", fitted=ends_frozen(estimator))
-        if get_tags(estimator).input_tags.pairwise:
-            raise ValueError(
-                "estimator takes a precomputed kernel or distances, whose columns would show it "
-                "the bound rows. Give it the rows themselves, and a kernel or metric."
-            )
-        target = model.target
-        level = model.level
-        require_option("target", target, list(GOALS))
-        require(is_number(level) and 0 < level < 1, "level", level, "a number between 0 and 1")
-        known = as_labels(estimator.classes_, found).tolist() if ends_frozen(estimator) else []
-        classes = with_known_classes(found, known, "estimator")
-        require_classes(classes)
-        refuse_odd_labels(classes)
-        pos_label = named_event(model)
-        metrics = None
-        if model.metrics is not None:
-            metrics = check_metrics(model.metrics, classes.tolist(), pos_label)
-        return cls(
-            estimator=estimator,
-            classes=classes,
-            target=target,
-            level=float(level),
-            positive=_positive(target, pos_label, classes),
-            costs=None if model.cost is None else Costs.check(model.cost, classes),
-            subgroups=model.subgroups,
-            size=check_size(model.certification_size),
-            delta=check_delta(model.delta),
-            seed=draw_seed(model.random_state),
-            pos_label=pos_label,
-            metrics=metrics,
-        )
-
-    def rng(self, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, purpose])
-
-
-def _positive(target: str | None, pos_label: Any, classes: PerClass) -> int | None:
-    labels = classes.tolist()
-    if GOALS[target].moves_predictions and len(labels) > 2:
-        raise ValueError(
-            f"Only binary classification is supported with target={target!r}, and y has "
-            f"{len(labels)} classes: {quoted(labels)}. Use target='accepted_accuracy', or make y "
-            "say whether a row is of the one class. Without a target, every class gets a recall "
-            "and a precision."
-        )
-    setting = f"CertifiedClassifier(target={target!r}, pos_label={{}})"
-    event = find_event(labels, pos_label, setting if GOALS[target].moves_predictions else None)
-    if GOALS[target].abstains or len(labels) > 2:
-        return None
-    return event
+from ._wrapped_setup import WrappedSetup, needs_no_request
 
 
 def _name_the_event(estimator: Any, pos_label: Any) -> None:
@@ -166,30 +78,6 @@ def _require_same_event(rule: Rule, pos_label: Any) -> None:
             f"{pos_label!r}. Fit it again with PointScale(pos_label=...)."
         )
 
-
-def needs_no_request(estimator: Any) -> bool:
-    """Say whether weights are handed to the estimator, under metadata routing, unasked."""
-    takes_weights = not ends_frozen(estimator) and weight_argument(estimator) is not None
-    return takes_weights and not declines_weights(estimator)
-
-
-def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
-    """Return the arguments under which the estimator takes these two, without metadata routing."""
-    arguments = {}
-    if sample_weight is not None and not ends_frozen(estimator):
-        name = weight_argument(estimator)
-        if name is None:
-            raise TypeError(
-                f"{type(estimator).__name__} does not accept sample_weight by name. Leave the "
-                "weights out, or pass them by metadata routing."
-            )
-        arguments[name] = sample_weight
-    if groups is not None and (name := groups_argument(estimator)):
-        arguments[name] = groups
-    return arguments
-
-
-# --- The fit.
 
 _SCORED_PRIOR_ROWS = 50_000
 _N_SCORE_CUTS = 30

@@ -20,10 +20,11 @@ from .._certificates._samples import Counts, count_accepted
 from .._certificates._variation import Variation
 from .._certificates._wording import GIVEN_APART
 from .._data._columns import CATEGORICAL, column_at
-from .._data._dask import in_memory_with_time
+from .._data._dask_pairing import in_memory_with_time
 from .._data._field import Field
 from .._data._frames import SomeRows, column_names, is_dask, printed_name, take_rows
-from .._data._inputs import check_groups, check_partial_target, check_table, encode_labels
+from .._data._inputs import check_groups, check_partial_target, check_table
+from .._data._labels import encode_labels
 from .._data._notes import gathering
 from .._data._times import find_by_name, require_times, time_column
 from .._fit._base import BaseCertified

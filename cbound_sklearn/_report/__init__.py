@@ -15,7 +15,7 @@ from .._certificates._certificate import Certificate
 from .._certificates._counts import Confusion
 from .._certificates._measures import Measures
 from .._certificates._record import Record
-from .._data._dask import in_memory
+from .._data._dask_pairing import in_memory
 from .._data._frames import take_rows
 from .._fit._base import BaseCertified, BaseVote
 from .._fit._identity import check_certificate_of, is_about

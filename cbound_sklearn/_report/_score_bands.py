@@ -10,7 +10,7 @@ from .._certificates._certificate import Certificate
 from .._certificates._score_bands import Band, event_rates
 from .._certificates._wording import confidence, percent
 from .._data._few_rows import FEWEST_SHOWN_ROWS
-from .._data._inputs import find_event
+from .._data._labels import find_event
 from .._fit._base import BaseCertified, BaseVote
 from .._fit._rule import CertifiedRule
 from .._fit._vote import FittedVote

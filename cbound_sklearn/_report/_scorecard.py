@@ -10,8 +10,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.special import logit
 
-from .._data._cells import parse
 from .._data._few_rows import FEWEST_SHOWN_ROWS
+from .._data._notation import parse
 from .._fit._rule import Rule
 from .._fit._vote import FittedVote
 from .._tables._card import MOST_QUESTIONS, Line, card_lines, pooled_lines

@@ -10,7 +10,7 @@ from .._binning._binning import Binning
 from .._binning._derived import Derived, derived_name
 from .._data._cells import CLOCK, DURATION, NUMBER, TIME
 from .._data._columns import RANK
-from .._data._frames import MOST_BINS
+from .._data._limits import MOST_BINS
 from .._utils._arrays import Array
 
 _SHORT = 15

@@ -1,6 +1,5 @@
 """The one form of a vote of stumps or trees. Predictions, explanations and exports all read it."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ from .._binning._binning import Binning
 from .._binning._derived import Derived
 from .._data._cells import NUMBER
 from .._utils._arrays import Array, Positions, Table, require_memory
-from ._conditions import condition, threshold_value
+from ._conditions import threshold_value
 
 
 class Term(NamedTuple):
@@ -154,62 +153,3 @@ class Tables:
         listed = map(self.binning.listed_bins, range(self.binning.schema.n_columns))
         tables = (self.by_bin[self.bins_of(j)][bins] for j, bins in enumerate(listed))
         return [Term((j,), (np.arange(len(each)),), each) for j, each in enumerate(tables)]
-
-
-# --- Trees of depth 1 or 2 as a table for each feature, and what only two features can do together.
-#
-# With answers a and b, a tree is a constant plus multiples of a - α, b - β and their product, for
-# any *anchors* α and β. The curves take the mean answers, so that a pair holds as little as can be.
-
-_PAIRS_OF_ANSWERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-
-
-def curves_and_pairs(tables: Tables) -> tuple[Tables, list[Term]]:
-    """All have mean 0 on the prior rows. The pairs that vary most come first."""
-    curves, products = tables.flattened(lambda shares: shares @ _PAIRS_OF_ANSWERS)
-    by_features = defaultdict(list)
-    offset = curves.offset.copy()
-    pairs = []
-    for each in products:
-        by_features[min(each.features), max(each.features)].append(each)
-    for features, alike in sorted(by_features.items()):
-        factors = (np.array([p.factors[p.features.index(j)] for p in alike]) for j in features)
-        (first, rows), (second, columns) = map(_merged, factors, [tables.binning] * 2, features)
-        scores = np.array([p.scores for p in alike])
-        shares = np.array([p.shares for p in alike])
-        mean = (shares[:, 3] - (shares @ _PAIRS_OF_ANSWERS).prod(axis=1)) @ scores
-        table = np.einsum("ta,tb,tk->abk", first, second, scores, optimize=len(alike) > 20)
-        pairs.append(Term(features, (rows, columns), table - mean))
-        offset += mean
-
-    def variance(pair: Term) -> float:
-        """Take its two features to be independent."""
-        shares = (tables.bin_shares[tables.bins_of(j)] for j in pair.features)
-        first, second = map(np.bincount, pair.places, shares)
-        return float(first @ np.square(pair.scores).sum(axis=2) @ second)
-
-    return replace(curves, offset=offset).centred(), sorted(pairs, key=variance, reverse=True)
-
-
-def _merged(answers: Array, binning: Binning, feature: int) -> tuple[Array, Array]:
-    """Merge the bins that no split tells apart. Return their answers, and each bin's new number."""
-    order = list(range(answers.shape[1]))
-    if (
-        binning.is_numeric[feature] and binning.has_missing[feature]
-    ):  # a reader expects missing values last
-        order.append(order.pop(int(binning.middle[feature]) + 1))
-    numbers: dict[bytes, int] = {}
-    groups = np.zeros(len(order), dtype=np.intp)
-    groups[order] = [numbers.setdefault(each.tobytes(), len(numbers)) for each in answers.T[order]]
-    return answers[:, np.unique(groups, return_index=True)[1]], groups
-
-
-def in_words(binning: Binning, pair: Term) -> tuple[tuple[str, str], dict[str, Any]]:
-    """Return its two names, and its table with a condition for each row and column."""
-    rows, columns = (
-        [condition(binning, j, places == each) for each in range(places.max() + 1)]
-        for j, places in zip(pair.features, pair.places, strict=True)
-    )
-    first, second = (binning.schema.names[j] for j in pair.features)
-    values = pair.scores[:, :, 0] if pair.scores.shape[2] == 1 else pair.scores
-    return (first, second), {"rows": rows, "columns": columns, "values": values}

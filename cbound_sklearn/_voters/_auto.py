@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .._data._frames import MOST_BINS, is_sparse
+from .._data._frames import is_sparse
+from .._data._limits import MOST_BINS
 from .._data._notes import gathering, notify
 from .._utils._checks import is_one_of
 from ._family import Family, FamilyFit, PriorRows, Traits

@@ -14,8 +14,8 @@ from .._data._cells import SPACES
 from .._data._columns import Column, get_columns
 from .._data._few_rows import category_sizes, one_row_a_group, rows_of_a_common_category
 from .._data._field import Field
-from .._data._frames import MOST_BINS
 from .._data._inference import frequent_categories
+from .._data._limits import MOST_BINS
 from .._utils._arrays import Array, PerRow
 from ._family import PriorRows, random_ranks
 

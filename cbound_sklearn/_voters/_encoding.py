@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from .._data._columns import CATEGORICAL, RANK, Column, as_float_matrix, get_columns
-from .._data._frames import MOST_BINS, is_frame, is_numeric_matrix, is_sparse
+from .._data._frames import is_frame, is_numeric_matrix, is_sparse
+from .._data._limits import MOST_BINS
 from .._data._schema import Schema
 from .._utils._arrays import Array, PerRow, Table, require_memory
 from .._utils._saving import saved_as

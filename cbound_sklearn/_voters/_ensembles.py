@@ -17,7 +17,8 @@ from sklearn.ensemble import (
 from sklearn.utils import get_tags
 
 from .._data._frames import column_names, is_frame
-from .._data._inputs import check_table, encode_labels
+from .._data._inputs import check_table
+from .._data._labels import encode_labels
 from .._linear._matrices import ABSTAIN, member_votes
 from .._utils._arrays import Array, PerClass, Table
 from ._encoding import Encoding, has_only_number_types

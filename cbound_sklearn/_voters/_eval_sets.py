@@ -12,7 +12,7 @@ from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassi
 from sklearn.feature_selection import RFE
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 
-from .._data._inputs import encode_labels
+from .._data._labels import encode_labels
 from .._data._notes import quoted
 from .._utils._arrays import Array, Table
 from ._introspection import Part, is_from, is_ours, own_requests, parts

@@ -11,10 +11,8 @@ from .._binning._coarse_classing import with_given_cuts, with_round_cuts
 from .._binning._codes import ROOM_FOR_CODES, with_doubtful_codes_in_order, with_listed_codes
 from .._binning._sharp_cuts import with_sharp_cuts
 from .._data._columns import get_columns
-from .._data._frames import (
-    MOST_BINS,
-    is_sparse,
-)
+from .._data._frames import is_sparse
+from .._data._limits import MOST_BINS
 from .._data._notes import gathering, notify
 from .._data._schema import Schema
 from .._utils._arrays import Array

@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from .._tables._card import PointScale
+from .._tables._scale import PointScale
 from .._utils._arrays import Array, PerClass, Table
 
 _OURS = __name__.split(".")[0]

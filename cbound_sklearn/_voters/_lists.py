@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data._frames import SomeRows, take_rows
-from .._data._inputs import encode_labels
+from .._data._labels import encode_labels
 from .._linear._matrices import member_votes
 from .._utils._arrays import Array, PerClass, PerRow, Positions, Table
 from .._utils._checks import is_one_of, require

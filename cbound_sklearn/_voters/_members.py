@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data._frames import is_sparse, take_rows
-from .._data._inputs import encode_labels
+from .._data._labels import encode_labels
 from .._data._schema import Schema
 from .._linear._matrices import VoteMatrix, member_votes
 from .._utils._arrays import (

@@ -18,7 +18,7 @@ from .._data._frames import (
     is_sparse,
     take_rows,
 )
-from .._data._inputs import encode_labels
+from .._data._labels import encode_labels
 from .._data._notes import Note, notify
 from .._data._profile import TableProfile
 from .._linear._matrices import ABSTAIN, DenseVotes, VoteMatrix, member_votes

@@ -9,7 +9,8 @@ import numpy as np
 from .._binning._binning import Binning
 from .._binning._bins import DenseBins, SparseBins
 from .._binning._coarse_classing import with_least_rows
-from .._data._frames import MOST_BINS, MOST_CATEGORIES, is_sparse
+from .._data._frames import is_sparse
+from .._data._limits import MOST_BINS, MOST_CATEGORIES
 from .._data._schema import Schema
 from .._tables._card import blurred_counts
 from .._tables._conditions import Condition, above_text, condition

@@ -20,7 +20,8 @@ from .._data._schema import Schema
 from .._fit._rule import Rule
 from .._fit._vote import FittedVote
 from .._linear._layout import FRACTION_BITS
-from .._tables._card import Line, Scale, card_lines
+from .._tables._card import Line, card_lines
+from .._tables._scale import Scale
 from .._utils import __version__
 from .._utils._arrays import Array
 from ._features import Feature, as_points, code_features

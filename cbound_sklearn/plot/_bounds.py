@@ -15,8 +15,9 @@ from .._certificates._certificate import Certificate
 from .._certificates._guards import TRAINING_ROWS
 from .._certificates._sentences import backtest_name
 from .._certificates._wording import confidence, percent
-from .._data._dask import in_memory
-from .._data._inputs import check_target, encode_labels
+from .._data._dask_pairing import in_memory
+from .._data._inputs import check_target
+from .._data._labels import encode_labels
 from .._linear._matrices import leads
 from .._linear._statistics import moment_sums, statistics_from_sums, votes_for_label
 from .._utils._arrays import Array, Table

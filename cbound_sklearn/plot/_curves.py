@@ -8,7 +8,8 @@ import numpy as np
 from .._data._cells import LOCAL, TIME
 from .._data._frames import find_columns
 from .._fit._vote import FittedVote
-from .._tables._terms import Tables, Term, curves_and_pairs, in_words
+from .._tables._pairs import curves_and_pairs, in_words
+from .._tables._terms import Tables, Term
 from .._utils._checks import require
 
 Curve = dict[str, Any]

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from cbound_sklearn import CertifiedClassifier, certify, check_certificate
-from cbound_sklearn._data._dask import in_memory
+from cbound_sklearn._data._dask_pairing import in_memory
 
 pytestmark = pytest.mark.xdist_group("dask_order")
 RNG, N_ROWS, FEATURES = np.random.default_rng(0), 960, ["id", "a", "key"]

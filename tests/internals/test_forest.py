@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.metrics import log_loss
 
 from cbound_sklearn import Trees
-from cbound_sklearn._tables._terms import curves_and_pairs
+from cbound_sklearn._tables._pairs import curves_and_pairs
 from cbound_sklearn._voters._trees import _coding
 from cbound_sklearn._voters._trees._booster import Booster
 from cbound_sklearn._voters._trees._forest import Forest

@@ -9,8 +9,9 @@ import pytest
 from helpers import vote
 from numpy.testing import assert_array_equal
 
-from cbound_sklearn._data._cells import NUMBER, TIME, Notation, parse
+from cbound_sklearn._data._cells import NUMBER, TIME
 from cbound_sklearn._data._many_cells import read_many
+from cbound_sklearn._data._notation import Notation, parse
 
 RNG = np.random.default_rng
 AMOUNTS = (  # noqa: SIM905

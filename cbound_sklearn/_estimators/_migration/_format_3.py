@@ -6,7 +6,7 @@ profile was an "outline", with a field for each column and the shares by which i
 
 from dataclasses import replace
 
-from ..._data._cells import masked
+from ..._data._notation import masked
 from ..._data._profile import FEW_CATEGORIES, CategoryProfile, kind_of_categories, type_in_words
 from ._records import Fields, each_record, open_records, rename_fields
 

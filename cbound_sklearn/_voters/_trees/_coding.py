@@ -8,7 +8,8 @@ from ..._binning._binning import Binning
 from ..._binning._category_groups import CategoryGroups
 from ..._compiled._proposals import FEATURE, Features
 from ..._compiled._splits import LAST_BIN
-from ..._data._frames import MOST_CATEGORIES, take_rows
+from ..._data._frames import take_rows
+from ..._data._limits import MOST_CATEGORIES
 from ..._tables._card import MOST_QUESTIONS
 from ..._utils._arrays import Array, BinCodes, Positions, draw
 from .._family import PriorRows
