@@ -19,9 +19,9 @@ from .._utils._arrays import (
     PerRow,
     Positions,
     Table,
-    map_on_threads,
     require_memory,
     row_chunks,
+    run_on_threads,
 )
 from .._utils._checks import is_one_of, require
 from .._utils._saving import are_indices, require_intact, saved_as
@@ -191,9 +191,10 @@ class Binning:
         sizes = self.n_thresholds + 1 + self.has_missing
         for j in self.schema.categorical:
             grouped = self.category_bins.get(j)
-            n_listed = (
-                len(self.schema[j].categories or ()) if grouped is None else int(grouped.max()) + 1
-            )
+            if grouped is None:
+                n_listed = len(self.schema[j].categories or ())
+            else:
+                n_listed = int(grouped.max()) + 1
             sizes[j] = n_listed + 2
         return np.concatenate([[0], np.cumsum(sizes)])
 
@@ -339,7 +340,7 @@ class Binning:
                 bin_values(block.T, numeric, self._table, self._about, span.start, codes)
 
             spans = row_chunks(shape[1], max(2 * _ENTRIES_BINNED_AT_ONCE // len(numeric), 256))
-            list(map_on_threads(fill, spans, n_jobs))
+            run_on_threads(fill, spans, n_jobs)
         return DenseBins(codes, self.starts, n_jobs)
 
     def _bisect(self, values: Array, features: Array) -> Array:

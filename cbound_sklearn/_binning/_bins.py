@@ -19,7 +19,15 @@ from .._compiled._bin_kernels import (
     sum_by_bin,
 )
 from .._compiled._lanes import LANES, aligned_zeros, padded, widened
-from .._utils._arrays import Array, BinCodes, PerRow, Positions, map_on_threads, row_chunks
+from .._utils._arrays import (
+    Array,
+    BinCodes,
+    PerRow,
+    Positions,
+    map_on_threads,
+    row_chunks,
+    run_on_threads,
+)
 
 # The scores of a tile of rows stay in the processor's cache while the features go by.
 _TILE_SCORES = 1 << 14
@@ -60,7 +68,7 @@ class DenseBins:
                 tile = totals[start : min(start + size, rows.stop)]
                 look_up(self.codes, start, self.starts, wide, tile)
 
-        list(map_on_threads(fill, row_chunks(self.n_rows, _BINNED_CHUNK_ROWS), self.n_jobs))
+        run_on_threads(fill, row_chunks(self.n_rows, _BINNED_CHUNK_ROWS), self.n_jobs)
         return totals[:, : table.shape[1]]
 
     def histogram(self, values: Array) -> Array:
@@ -119,7 +127,7 @@ class DenseBins:
         def count(feature: int) -> None:
             count_pairs(self.codes, feature, self.starts, weights, joint)
 
-        list(map_on_threads(count, range(len(self.codes)), self.n_jobs))
+        run_on_threads(count, range(len(self.codes)), self.n_jobs)
         joint += joint.T
         np.fill_diagonal(joint, self.histogram(weights[:, None])[:, 0])
         return joint

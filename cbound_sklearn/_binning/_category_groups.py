@@ -39,7 +39,8 @@ class CategoryCounts:
     folds: Array
 
     def __post_init__(self) -> None:
-        ranks = np.argsort(np.argsort(-np.bincount(self.labels), kind="stable"))
+        commonest_first = np.argsort(-np.bincount(self.labels), kind="stable")
+        ranks = np.argsort(commonest_first)
         ranks = np.minimum(ranks, _MOST_RATED_CLASSES - 1).astype(np.uint8)
         # Trees keep these for every such column while they grow, so the types are narrow.
         object.__setattr__(self, "labels", ranks[self.labels])
@@ -77,7 +78,9 @@ class CategoryCounts:
         pairs = pairs / np.maximum(sizes, 1)
         if products.sum() <= _EVIDENCE * np.sqrt(products @ products) + 1e-6:
             return None
-        return max(float(pairs.sum() * (1 - usual @ usual) / products.sum()) - 1, 0.1)
+        label_variance = 1 - usual @ usual
+        inverse_correlation = float(pairs.sum() * label_variance / products.sum())
+        return max(inverse_correlation - 1, 0.1)
 
 
 class CategoryGroups:
@@ -89,10 +92,10 @@ class CategoryGroups:
         self._total = counts.sums(np.flatnonzero(counts.categories < counts.n_categories))
         self._prior = pseudo_count * self._total.sum(axis=0) / self._total.sum()
         sizes = np.bincount(counts.categories, minlength=counts.n_categories)
-        singles = np.argsort(-sizes[: counts.n_categories], kind="stable")[
-            : MOST_BINS - _MOST_GROUPS
-        ]
-        singles = np.sort(singles[sizes[singles] >= max(_OWN_ROWS, _OWN_SHARE * sizes.sum())])
+        largest_first = np.argsort(-sizes[: counts.n_categories], kind="stable")
+        candidates = largest_first[: MOST_BINS - _MOST_GROUPS]
+        fewest_rows = max(_OWN_ROWS, _OWN_SHARE * sizes.sum())
+        singles = np.sort(candidates[sizes[candidates] >= fewest_rows])
         pooled = np.delete(np.arange(counts.n_categories), singles)
         self._centres = _centres(self._roots(self._total[pooled]), sizes[pooled])
         self._own_bins = np.full(counts.n_categories, -1)
@@ -146,7 +149,8 @@ def _centres(points: Array, sizes: Array) -> Array:
     axis = np.linalg.eigh(np.cov(some.T))[1][:, -1]
     axis *= np.sign(axis[np.abs(axis).argmax()])
     ranks = ((np.arange(n_groups) + 0.5) * len(some) / n_groups).astype(np.intp)
-    centres = np.unique(some[np.argsort(some @ axis, kind="stable")[ranks]], axis=0)
+    along_axis = np.argsort(some @ axis, kind="stable")
+    centres = np.unique(some[along_axis[ranks]], axis=0)
     for _ in range(_CLUSTERING_STEPS):
         nearest = vq(some, centres)[0]
         centres = np.array([some[nearest == each].mean(axis=0) for each in np.unique(nearest)])

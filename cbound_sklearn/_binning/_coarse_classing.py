@@ -159,7 +159,8 @@ def _kept_cuts(sizes: Array, least: float, special: list[int]) -> Array:
     kept = np.ones(len(sizes) - 1, dtype=bool)
     sizes = sizes.astype(np.float64)
     is_spared = np.isin(np.arange(len(sizes)), special) & (sizes >= least)
-    while len(sizes) > 1 and sizes[at := int(sizes.argmin())] < least:
+    while len(sizes) > 1 and sizes.min() < least:
+        at = int(sizes.argmin())
         costs = np.r_[np.inf, sizes + is_spared * sizes.sum(), np.inf]
         cut = at - int(costs[at] <= costs[at + 2])
         kept[np.flatnonzero(kept)[cut]] = False
@@ -181,7 +182,8 @@ def _grouped(counts: Array, least: float) -> tuple[Array, int]:
     while len(sums):
         sizes = sums.sum(axis=1)
         roots = np.sqrt((sums + _SHRINKING_ROWS * usual) / (sizes[:, None] + _SHRINKING_ROWS))
-        if len(sums) == 1 or sizes[at := int(sizes.argmin())] >= least:
+        at = int(sizes.argmin())
+        if len(sums) == 1 or sizes[at] >= least:
             return groups, int(np.square(roots - np.sqrt(usual)).sum(axis=1).argmin())
         distances = np.square(roots - roots[at]).sum(axis=1)
         distances[at] = np.inf

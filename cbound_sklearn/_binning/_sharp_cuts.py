@@ -95,7 +95,9 @@ def _better_cut(
     running = np.cumsum(is_label * weights[:, None], axis=0)
     fits = _log_likelihood(running[lasts]) + _log_likelihood(running[-1] - running[lasts])
     best = int(fits.round(6).argmax())
-    present = min(int(np.searchsorted(values[lasts + 1], old, side="right")), len(lasts) - 1)
+    n_below_old = int(np.searchsorted(values[lasts + 1], old, side="right"))
+    present = min(n_below_old, len(lasts) - 1)
     if fits[best] - fits[present] < _LEAST_GAIN:
         return None
-    return float(between(values[lasts[best], None], values[lasts[best] + 1, None], share)[0])
+    last = lasts[best]
+    return float(between(values[[last]], values[[last + 1]], share)[0])

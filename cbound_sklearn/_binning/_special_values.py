@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from .._data._limits import MOST_BINS
-from .._utils._arrays import Array
+from .._utils._arrays import Array, Positions
 from .._utils._saving import saved_as
 
 # Of each column. Its codes come first, and then the spikes with the most rows.
@@ -60,10 +60,10 @@ class Runs:
     @classmethod
     def of(cls, features: Array, values: Array, counts: Array | None = None) -> Self:
         """Take sorted entries, each for one row or for so many. Only finite ones count."""
-        ends = np.flatnonzero(
-            np.append((values[1:] != values[:-1]) | (features[1:] != features[:-1]), len(values))
-        )
-        sizes = np.diff(ends + 1 if counts is None else np.cumsum(counts)[ends], prepend=0)
+        changes = (values[1:] != values[:-1]) | (features[1:] != features[:-1])
+        ends = np.flatnonzero(np.append(changes, len(values) > 0))
+        reached = ends + 1 if counts is None else np.cumsum(counts)[ends]
+        sizes = np.diff(reached, prepend=0)
         is_finite = np.isfinite(values[ends])
         return cls(features[ends[is_finite]], values[ends[is_finite]], sizes[is_finite])
 
@@ -77,7 +77,8 @@ class Runs:
     def joined(cls, parts: list[tuple[Array, Self]]) -> Self:
         """Each part comes with the true number of each of its features, or -1 to leave it out."""
         features = np.concatenate([numbers[part.features] for numbers, part in parts])
-        order = np.argsort(features, kind="stable")[np.count_nonzero(features < 0) :]
+        n_left_out = np.count_nonzero(features < 0)
+        order = np.argsort(features, kind="stable")[n_left_out:]
         values, counts = np.hstack([[part.values, part.counts] for _, part in parts])[:, order]
         return cls(features[order], values, counts)
 
@@ -86,58 +87,78 @@ def set_apart(
     runs: Runs, owners: Array, thresholds: Array, *, finds_codes: bool
 ) -> tuple[SpecialValues, Array, Array]:
     """Return the special values, and the thresholds and their features with a cut at each side."""
-    features = runs.features
-    values = runs.values
-    at = np.flatnonzero(runs.counts >= _CODE_ROWS)
-    first = np.searchsorted(features, features[at], "left")
-    last = np.searchsorted(features, features[at], "right")
-    is_spike, is_code = np.zeros((2, len(values)), dtype=bool)
-    is_spike[_spikes(runs, at, first, last)] = True
-    if finds_codes:
-        is_code[_codes(runs=runs, at=at, end=first, far=last - 1, inward=1, is_spike=is_spike)] = (
-            True
-        )
-        is_code[_codes(runs=runs, at=at, end=last - 1, far=first, inward=-1, is_spike=is_spike)] = (
-            True
-        )
-    at = np.flatnonzero(is_spike | is_code)
+    at, is_code = _special_runs(runs, finds_codes)
     if not len(at):
         return NO_SPECIAL_VALUES, owners, thresholds
-    at = at[np.lexsort((-runs.counts[at], ~is_code[at], features[at]))]
-    at = np.sort(at[_ranks(features[at]) < MOST_SPECIAL])
-    special = SpecialValues(features[at].astype(np.intp), values[at], is_code[at])
+    special = SpecialValues(runs.features[at].astype(np.intp), runs.values[at], is_code[at])
+    below = _neighbours(runs, at, -1)
+    above = _neighbours(runs, at, 1)
+    kept = _away_from(_keys(owners, thresholds), special, below, above)
+    cuts = _cuts_around(special, below, above, is_code[at - 1])
+    keys = _with_room_for(kept, cuts, n_features=runs.features[-1] + 1)
+    return special, keys.real.astype(np.intp), keys.imag.copy()
 
-    padded = np.append(features, -1)
+
+def _special_runs(runs: Runs, finds_codes: bool) -> tuple[Positions, Array]:
+    """Return those that are set apart, and say for every run whether it is a code."""
+    features = runs.features
+    at = np.flatnonzero(runs.counts >= _CODE_ROWS)
+    first = np.searchsorted(features, features[at], "left")
+    stop = np.searchsorted(features, features[at], "right")
+    is_spike = np.zeros(len(features), dtype=bool)
+    is_spike[_spikes(runs, at, first, stop)] = True
+    is_code = np.zeros(len(features), dtype=bool)
+    if finds_codes:
+        is_code[_codes(runs, at, end=first, far=stop - 1, inward=1, is_spike=is_spike)] = True
+        is_code[_codes(runs, at, end=stop - 1, far=first, inward=-1, is_spike=is_spike)] = True
+
+    at = np.flatnonzero(is_spike | is_code)
+    by_priority = at[np.lexsort((-runs.counts[at], ~is_code[at], features[at]))]
+    has_room = _ranks(features[by_priority]) < MOST_SPECIAL
+    return np.sort(by_priority[has_room]), is_code
+
+
+def _neighbours(runs: Runs, at: Positions, step: int) -> Array:
+    """Return the value next to each of these runs in its own feature, or NaN."""
+    padded = np.append(runs.features, -1)
+    is_same_feature = padded[at + step] == runs.features[at]
+    return np.where(is_same_feature, runs.values.take(at + step, mode="clip"), np.nan)
+
+
+def _away_from(keys: Array, special: SpecialValues, below: Array, above: Array) -> Array:
+    """Drop the thresholds that lie between a special value and its neighbours."""
+    starts = np.searchsorted(keys, _keys(special.features, np.fmin(below, special.values)))
+    stops = np.searchsorted(keys, _keys(special.features, np.fmax(above, special.values)))
+    marks = np.zeros(len(keys) + 1, dtype=np.intp)
+    np.add.at(marks, starts, 1)
+    np.add.at(marks, stops, -1)
+    return np.asarray(keys[np.cumsum(marks[:-1]) == 0])
+
+
+def _cuts_around(special: SpecialValues, below: Array, above: Array, is_code_below: Array) -> Array:
     own = special.values
-    below, above = (
-        np.where(padded[at + step] == features[at], values.take(at + step, mode="clip"), np.nan)
-        for step in (-1, 1)
-    )
-    keys = _keys(owners, thresholds)
-    marks = np.zeros(len(thresholds) + 1, dtype=np.intp)
-    np.add.at(marks, np.searchsorted(keys, _keys(special.features, np.fmin(below, own))), 1)
-    np.add.at(marks, np.searchsorted(keys, _keys(special.features, np.fmax(above, own))), -1)
-    keys = keys[np.cumsum(marks[:-1]) == 0]
     # A new value beyond a code is an ordinary one. None is expected between -9 and -8.
-    follows_a_code = special.is_code & is_code[at - 1] & (below == own - 1)
+    follows_a_code = special.is_code & is_code_below & (below == own - 1)
     below = np.where(special.is_code, np.fmax(below, own - 1), below)
     above = np.where(special.is_code, np.fmin(above, own + 1), above)
-    lows = np.minimum(
-        own * (1 - _OWN_BIN_SLACK) + below * _OWN_BIN_SLACK, np.nextafter(own, -np.inf)
-    )
-    highs = np.clip(
-        own * (1 - _OWN_BIN_SLACK) + above * _OWN_BIN_SLACK, own, np.nextafter(above, -np.inf)
-    )
-    cuts = _keys(np.tile(special.features, 2), np.r_[np.where(follows_a_code, np.nan, lows), highs])
-    cuts = np.unique(cuts[~np.isnan(cuts)])
 
-    # A bin is numbered in a byte, so some of the lowest thresholds may have to make room.
+    lows = own * (1 - _OWN_BIN_SLACK) + below * _OWN_BIN_SLACK
+    lows = np.minimum(lows, np.nextafter(own, -np.inf))
+    lows[follows_a_code] = np.nan
+    highs = own * (1 - _OWN_BIN_SLACK) + above * _OWN_BIN_SLACK
+    highs = np.clip(highs, own, np.nextafter(above, -np.inf))
+    cuts = _keys(np.tile(special.features, 2), np.concatenate([lows, highs]))
+    return np.unique(cuts[~np.isnan(cuts)])
+
+
+def _with_room_for(keys: Array, cuts: Array, n_features: int) -> Array:
+    """A bin is numbered in a byte, so every fourth of the lowest thresholds may make room."""
     owners = keys.real.astype(np.intp)
-    n_features = features[-1] + 1
-    excess = np.bincount(np.r_[owners, cuts.real.astype(np.intp)], None, n_features) - MOST_BINS
+    all_owners = np.concatenate([owners, cuts.real.astype(np.intp)])
+    excess = np.bincount(all_owners, minlength=n_features) - MOST_BINS
     ranks = _ranks(owners)
-    keys = np.sort(np.r_[keys[(ranks % 4 != 1) | (ranks // 4 >= excess[owners])], cuts])
-    return special, keys.real.astype(np.intp), keys.imag.copy()
+    makes_room = (ranks % 4 == 1) & (ranks // 4 < excess[owners])
+    return np.sort(np.concatenate([keys[~makes_room], cuts]))
 
 
 def _keys(features: Array, values: Array) -> Array:
@@ -172,25 +193,29 @@ def _codes(runs: Runs, at: Array, end: Array, far: Array, inward: int, is_spike:
     values = runs.values
 
     def are_written_so(values: Array) -> Array:
-        return np.asarray(
-            (values < 0) & (values % 1 == 0) if inward > 0 else np.isin(values, _HIGH_CODES)
-        )
+        if inward > 0:
+            return np.asarray((values < 0) & (values % 1 == 0))
+        return np.isin(values, _HIGH_CODES)
 
     # Beside fewer ordinary values than this, a 9 may as well be one of them.
-    may_be = ((at - end) * inward < _MOST_CODES) & ((far - at) * inward >= (2 if inward > 0 else 4))
+    fewest_ordinary = 2 if inward > 0 else 4
+    n_outward = (at - end) * inward
+    n_inward = (far - at) * inward
+    may_be = (n_outward < _MOST_CODES) & (n_inward >= fewest_ordinary)
     may_be[may_be] = are_written_so(values[at[may_be]])
     if not may_be.any():
         return at[:0]
     at = at[may_be]
     end = end[may_be]
     far = far[may_be]
-    outward = at[:, None] - inward * np.minimum(np.arange(_MOST_CODES), np.abs(at - end)[:, None])
+    steps_out = np.minimum(np.arange(_MOST_CODES), np.abs(at - end)[:, None])
+    outward = at[:, None] - inward * steps_out
     nearest = values[at + inward]
     n_steps = np.minimum(np.abs(far - at) - 1, _SPACINGS)
     spacing = np.abs(values[at + inward * (1 + n_steps)] - nearest) / n_steps
     distance = np.abs(nearest - values[at])
     # A spike needs less distance. One that adjoins the other values, as 99 does 98, is a ceiling.
-    is_beyond = (distance > _DISTANCE_FACTOR * spacing) | is_spike[at] & (
-        nearest >= 0 if inward > 0 else distance > 1
-    )
-    return np.asarray(outward[is_beyond & are_written_so(values[outward]).all(axis=1)].ravel())
+    is_apart = nearest >= 0 if inward > 0 else distance > 1
+    is_beyond = (distance > _DISTANCE_FACTOR * spacing) | (is_spike[at] & is_apart)
+    are_codes = is_beyond & are_written_so(values[outward]).all(axis=1)
+    return np.asarray(outward[are_codes].ravel())

@@ -42,10 +42,13 @@ def dense_thresholds(
     if weights is not None:
         order = np.argsort(columns, axis=1)
         values = np.take_along_axis(columns, order, 1)
-        return *_of_columns(values, weights[order].ravel(), limit, share), Runs.of_sorted(values)
+        thresholds, counts = _of_columns(values, weights[order].ravel(), limit, share)
+        return thresholds, counts, Runs.of_sorted(values)
+
     # All columns with no missing value, and no tie at a cut, are cut at the same ranks.
     values = np.sort(columns, axis=1)
-    ranks = _of_columns(np.arange(values.shape[1])[None] * 1.0, None, limit, 0)[0].astype(np.intp)
+    every_rank = np.arange(values.shape[1], dtype=np.float64)[None]
+    ranks = _of_columns(every_rank, None, limit, 0)[0].astype(np.intp)
     low = values[:, ranks]
     high = values[:, ranks + 1]
     is_plain = (low < high).all(axis=1) & ~np.isnan(values[:, -1])
@@ -92,15 +95,9 @@ def sparse_thresholds(
     entry_weights = np.concatenate([stored_weights, zero_weights])[order]
     values = values[order]
     owners = owners[order]
-    runs = Runs.of(owners, values, np.append(np.ones(X.nnz, np.intp), n_zeros[with_zeros])[order])
-    return *_from_sorted(
-        values=values,
-        owners=owners,
-        weights=entry_weights,
-        n_columns=n_columns,
-        limit=limit,
-        share=share,
-    ), runs
+    n_rows_of_entry = np.append(np.ones(X.nnz, np.intp), n_zeros[with_zeros])[order]
+    thresholds, counts = _from_sorted(values, owners, entry_weights, n_columns, limit, share)
+    return thresholds, counts, Runs.of(owners, values, n_rows_of_entry)
 
 
 def _from_sorted(
@@ -127,7 +124,8 @@ def _from_sorted(
     lasts = np.flatnonzero(is_last)
     n_runs = np.diff(lasts, prepend=-1)
     before = np.append(0.0, reached[lasts[:-1]])
-    shares = (reached - np.repeat(before, n_runs)) / np.repeat(reached[lasts] - before, n_runs)
+    totals = reached[lasts] - before
+    shares = (reached - np.repeat(before, n_runs)) / np.repeat(totals, n_runs)
     firsts = lasts - n_runs + 1
     places = _places(shares, firsts, n_runs, limit)
     quantiles_below = np.clip(places - 1e-5, 0, limit).astype(np.int16)
@@ -155,7 +153,8 @@ def _places(shares: Array, firsts: Array, n_runs: Array, limit: int) -> Array:
     is_common = sizes > 2 + 1e-6
     room = limit + 1 - 2 * np.add.reduceat(is_common, firsts)
     taken = np.add.reduceat(sizes * ~is_common, firsts)
-    stretch = np.maximum(np.minimum(room, n_runs / _VALUES_PER_BIN) / np.maximum(taken, 1e-6), 1)
+    useful_room = np.minimum(room, n_runs / _VALUES_PER_BIN)
+    stretch = np.maximum(useful_room / np.maximum(taken, 1e-6), 1)
     sizes = np.where(is_common, 2, sizes * np.repeat(stretch, n_runs))
     running = np.cumsum(sizes)
     return np.asarray(running - np.repeat(running[firsts] - sizes[firsts], n_runs))

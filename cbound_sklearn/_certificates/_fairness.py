@@ -108,7 +108,9 @@ def _spread(
     bottom: Callable[[Rate, float], float],
     delta: float,
 ) -> float:
-    return max(top(each, delta) for each in rates) - min(bottom(each, delta) for each in rates)
+    highest = max(top(rate, delta) for rate in rates)
+    lowest = min(bottom(rate, delta) for rate in rates)
+    return highest - lowest
 
 
 def _in_words(value: Any) -> str:

@@ -40,7 +40,8 @@ class Answers(NamedTuple):
     class_scores: Array | None = None
 
     def take(self, rows: Positions | slice) -> "Answers":
-        return Answers(self.predicted[rows], *(None if a is None else a[rows] for a in self[1:]))
+        others = [None if values is None else values[rows] for values in self[1:]]
+        return Answers(self.predicted[rows], *others)
 
 
 @saved_as("histogram")
@@ -131,7 +132,8 @@ def count_columns(
         with gathering(), suppress(TypeError, ValueError):  # no fit may fail for a histogram
             codes = bins.codes(column)
             columns.append(Histogram(bins, bins.counts(codes, masses)))
-            if pairs is not None and (values := bins.values) is not None:
+            values = None if pairs is None else bins.values
+            if pairs is not None and values is not None:
                 sums = np.bincount(codes * n_pairs + pairs, masses, (bins.n_present + 2) * n_pairs)
                 # So few rows would prove nothing, and their labels could be looked up.
                 is_kept = bins.counts(codes, None) >= FEWEST_SHOWN_ROWS

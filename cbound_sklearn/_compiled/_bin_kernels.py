@@ -2,6 +2,9 @@
 
 `codes` has a byte for each feature and row, a feature's rows together. The bins of all features
 are numbered in one sequence, in which those of feature j begin at `starts[j]`.
+
+An index is cast to `np.uintp` in the inner loops, since Numba tests each signed one for being
+negative.
 """
 
 import numpy as np
@@ -50,8 +53,7 @@ def bin_values(
 ) -> None:
     """Bin `values` (n_rows, len(features)) into `codes`, from the row `start` on.
 
-    `about` has each feature's number of thresholds, its middle bin, and 1 if missing values have
-    their own.
+    `about` has each feature's number of thresholds, its middle bin, and 1 if it has a missing bin.
     """
     for first in range(0, len(values), _TILE):
         for j in range(len(features)):
@@ -68,11 +70,9 @@ def bin_values(
                         run += _ONES[np.uintp(bits_above(load(table, line + more), value))]
                 bits = bits_above(load(table, line + _COARSE_RUNS + run), value)
                 below = run * LANES + _ONES[np.uintp(bits)]
-                code = (
-                    below
-                    + (has_missing & (below > middle))
-                    + (middle + has_missing) * np.isnan(value)
-                )
+                # No branches: the processor could not predict them. NaN is above no threshold.
+                skips_missing_bin = has_missing & (below > middle)
+                code = below + skips_missing_bin + (middle + has_missing) * np.isnan(value)
                 codes[feature, np.uintp(start) + i] = code
 
 
@@ -85,32 +85,35 @@ def look_up(
     at = np.uintp(first)
     n_fours = len(codes) // 4 * 4
     is_single = table.shape[1] == 1 == totals.shape[1]
-    for j in range(0, n_fours, 4):  # a quarter as many stores
-        a = starts[j]
-        b = starts[j + 1]
-        c = starts[j + 2]
-        d = starts[j + 3]
+    # Four features at a time, for a quarter as many stores.
+    for j in range(0, n_fours, 4):
+        start_0 = starts[j]
+        start_1 = starts[j + 1]
+        start_2 = starts[j + 2]
+        start_3 = starts[j + 3]
         for i in range(np.uintp(len(totals))):
-            w = a + codes[j, at + i]
-            x = b + codes[j + 1, at + i]
-            y = c + codes[j + 2, at + i]
-            z = d + codes[j + 3, at + i]
+            bin_0 = start_0 + codes[j, at + i]
+            bin_1 = start_1 + codes[j + 1, at + i]
+            bin_2 = start_2 + codes[j + 2, at + i]
+            bin_3 = start_3 + codes[j + 3, at + i]
             if is_single:
-                totals[i, 0] += (table[np.uintp(w), 0] + table[np.uintp(x), 0]) + (
-                    table[np.uintp(y), 0] + table[np.uintp(z), 0]
-                )
+                first_two = table[np.uintp(bin_0), 0] + table[np.uintp(bin_1), 0]
+                last_two = table[np.uintp(bin_2), 0] + table[np.uintp(bin_3), 0]
+                totals[i, 0] += first_two + last_two
                 continue
             for run in range(n_runs):
-                lanes = load(table, w * n_runs + run) + load(table, x * n_runs + run)
-                lanes = lanes + load(table, y * n_runs + run) + load(table, z * n_runs + run)
+                lanes = load(table, bin_0 * n_runs + run)
+                lanes = lanes + load(table, bin_1 * n_runs + run)
+                lanes = lanes + load(table, bin_2 * n_runs + run)
+                lanes = lanes + load(table, bin_3 * n_runs + run)
                 add(totals, np.intp(i) * n_runs + run, lanes)
     for j in range(n_fours, len(codes)):
         for i in range(np.uintp(len(totals))):
-            w = starts[j] + codes[j, at + i]
+            line = starts[j] + codes[j, at + i]
             if is_single:
-                totals[i, 0] += table[np.uintp(w), 0]
+                totals[i, 0] += table[np.uintp(line), 0]
             for run in range(n_runs):
-                add(totals, np.intp(i) * n_runs + run, load(table, w * n_runs + run))
+                add(totals, np.intp(i) * n_runs + run, load(table, line * n_runs + run))
 
 
 @kernel
@@ -123,14 +126,12 @@ def sum_by_bin(
         start = starts[j]
         if values.shape[1] == 1 == sums.shape[1]:
             for i in range(len(values)):
-                sums[np.uintp(start + codes[j, np.uintp(first + i)]), 0] += values[i, 0]
+                line = start + codes[j, np.uintp(first + i)]
+                sums[np.uintp(line), 0] += values[i, 0]
         for run in range(n_runs):
             for i in range(len(values)):
-                add(
-                    sums,
-                    (start + codes[j, np.uintp(first + i)]) * n_runs + run,
-                    load(values, i * n_runs + run),
-                )
+                line = start + codes[j, np.uintp(first + i)]
+                add(sums, line * n_runs + run, load(values, i * n_runs + run))
 
 
 @kernel
@@ -146,9 +147,8 @@ def count_classes(
     for j in range(len(codes)):
         start = starts[j]
         for i in range(len(labels)):
-            counts[np.uintp(start + codes[j, np.uintp(first + i)]), np.uintp(labels[i])] += weights[
-                i
-            ]
+            line = np.uintp(start + codes[j, np.uintp(first + i)])
+            counts[line, np.uintp(labels[i])] += weights[i]
 
 
 @kernel
@@ -161,21 +161,23 @@ def count_pairs(
     for first in range(0, len(weights), _TILE * 8):
         rows = range(np.uintp(first), np.uintp(min(first + _TILE * 8, len(weights))))
         for j in range(feature + 1, n_features - 3, 4):
-            a = starts[j]
-            b = starts[j + 1]
-            c = starts[j + 2]
-            d = starts[j + 3]
+            start_0 = starts[j]
+            start_1 = starts[j + 1]
+            start_2 = starts[j + 2]
+            start_3 = starts[j + 3]
             for i in rows:
                 line = np.uintp(top + codes[feature, i])
                 weight = weights[i]
-                joint[line, np.uintp(a + codes[j, i])] += weight
-                joint[line, np.uintp(b + codes[j + 1, i])] += weight
-                joint[line, np.uintp(c + codes[j + 2, i])] += weight
-                joint[line, np.uintp(d + codes[j + 3, i])] += weight
+                joint[line, np.uintp(start_0 + codes[j, i])] += weight
+                joint[line, np.uintp(start_1 + codes[j + 1, i])] += weight
+                joint[line, np.uintp(start_2 + codes[j + 2, i])] += weight
+                joint[line, np.uintp(start_3 + codes[j + 3, i])] += weight
         for j in range(n_features - (n_features - feature - 1) % 4, n_features):
-            a = starts[j]
+            start_0 = starts[j]
             for i in rows:
-                joint[np.uintp(top + codes[feature, i]), np.uintp(a + codes[j, i])] += weights[i]
+                joint[np.uintp(top + codes[feature, i]), np.uintp(start_0 + codes[j, i])] += (
+                    weights[i]
+                )
 
 
 @kernel

@@ -38,7 +38,8 @@ class Level(NamedTuple):
 
 def room_for_sums(n_scores: int, depth: int, n_buckets: int) -> int:
     """Return the most floats that a function of this file needs."""
-    return 2 * n_scores * max(1 << depth - 1, LANES) * max(n_buckets, LANES * _N_COPIES)
+    most_nodes = 1 << (depth - 1)
+    return 2 * n_scores * max(most_nodes, LANES) * max(n_buckets, LANES * _N_COPIES)
 
 
 @subroutine
@@ -93,7 +94,8 @@ def best_bucket(
         store(histogram, run, zero_lanes())
     for entry in range(len(rows)):
         row = rows[entry]
-        place = buckets[bins[row]] * bucket_width + slots[entry] * slot_width + level.nodes[row]
+        bucket_start = buckets[bins[row]] * bucket_width
+        place = bucket_start + slots[entry] * slot_width + level.nodes[row]
         histogram[np.uintp(place)] += sizes[entry]
     for run in range(n_runs, n_runs * n_buckets):
         add(histogram, run, load(histogram, run - n_runs))

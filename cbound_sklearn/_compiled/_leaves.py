@@ -42,7 +42,8 @@ def _sum_by_node(leaves: Array, values: Array, sums: Array) -> None:
     else:
         for run in range(n_runs):
             for row in range(len(values)):
-                add(by_leaf, np.intp(leaves[row]) * n_runs + run, load(values, row * n_runs + run))
+                leaf = np.intp(leaves[row])
+                add(by_leaf, leaf * n_runs + run, load(values, row * n_runs + run))
     for node in range(n_leaves - 1, 0, -1):
         for run in range(n_runs):
             left = load(sums, 2 * node * n_runs + run)

@@ -1,6 +1,7 @@
 """What one Python object in a cell stands for."""
 
 import datetime
+import math
 import re
 import unicodedata
 from contextlib import suppress
@@ -115,8 +116,8 @@ def _read_text(text: str) -> Reading | None:
         if text.lower() in _TRUTHS:
             return Reading(NUMBER, _TRUTHS[text.lower()])
         # Python alone reads 1_0 as ten, and NaN is a missing value.
-        if "_" not in text and (number := float(text)) == number:
-            return Reading(NUMBER, number)
+        if "_" not in text and not math.isnan(float(text)):
+            return Reading(NUMBER, float(text))
     return None
 
 

@@ -362,7 +362,10 @@ def as_float_matrix(X: Table) -> Table:
     if not frame.get_column(frame.columns[-1]).dtype.is_float():
         return X
     is_plain = all(dtype.is_float() for dtype in frame.schema.values())
-    return matrix if is_plain and (matrix := frame.to_numpy()).dtype.kind == "f" else X
+    if not is_plain:
+        return X
+    matrix = frame.to_numpy()
+    return matrix if matrix.dtype.kind == "f" else X
 
 
 def _small_matrix(frame: Frame) -> Array | bool:

@@ -59,24 +59,30 @@ def reorderings(collection: Any, optimised: bool = False) -> set[str]:
     tasks = dict(tasks_in(collection.dask))
     is_from_frame = is_lazy_frame(collection) or any("values-" in name for name in tasks)
     for name, task in tasks.items():
-        if hasattr(type(task), "shape") or hasattr(type(task), "result"):  # data, or its future
-            if is_from_frame and (_REORDERS.search(name) or not _AS_READ.match(name)):
-                found.add(f"persisted {name}")
-        elif not (name.startswith("blockwisemerge-") and task.kwargs["how"] == "left"):  # a look-up
-            does = None
-            if "-tree-" in name and isinstance(task, tuple):
-                does = task[1]
-            does = does or getattr(getattr(task, "func", None), "__qualname__", "")
-            found |= {name} if _REORDERS.search(f"{name}-{does}") else set()
+        is_data = hasattr(type(task), "shape") or hasattr(type(task), "result")  # or its future
+        if not is_data:
+            if _moves_rows(name, task):
+                found.add(name)
+        elif is_from_frame and (_REORDERS.search(name) or not _AS_READ.match(name)):
+            found.add(f"persisted {name}")
     return found
+
+
+def _moves_rows(name: str, task: Any) -> bool:
+    if name.startswith("blockwisemerge-") and task.kwargs["how"] == "left":  # a look-up
+        return False
+    function = task[1] if "-tree-" in name and isinstance(task, tuple) else None
+    function = function or getattr(getattr(task, "func", None), "__qualname__", "")
+    return bool(_REORDERS.search(f"{name}-{function}"))
 
 
 def lineage(X: Any, *kinds: str) -> list[Any]:
     """Return a frame and each that its rows came from, or only those made by some kinds of step."""
     frames = [X] if is_lazy_frame(X) else []
-    while frames and (inputs := frames[-1].expr.dependencies()):
+    while frames and frames[-1].expr.dependencies():
         from dask.dataframe import DataFrame, Series
 
+        inputs = frames[-1].expr.dependencies()
         step = max(inputs, key=lambda each: getattr(each, "ndim", 0))
         frames.append(DataFrame(step) if getattr(step, "ndim", 0) == 2 else Series(step))
     return [each for each in frames if not kinds or _is(each, *kinds)]
@@ -139,14 +145,11 @@ def map_partitions(method: Callable[[Table], Array], X: Any, like: Array) -> Any
     parts = blocks_in_order(X)
     shared = dask.delayed(method, traverse=False)
     lengths = known_lengths(X) or [np.nan] * len(parts)
-    return dask.array.concatenate(
-        [
-            dask.array.from_delayed(
-                dask.delayed(_apply)(shared, part, like), (length, *like.shape[1:]), meta=like
-            )
-            for part, length in zip(parts, lengths, strict=True)
-        ]
-    )
+    results = []
+    for part, length in zip(parts, lengths, strict=True):
+        task = dask.delayed(_apply)(shared, part, like)
+        results.append(dask.array.from_delayed(task, (length, *like.shape[1:]), meta=like))
+    return dask.array.concatenate(results)
 
 
 def _apply(method: Callable[[Table], Array], part: Table, like: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils._arrays import Table
+from .._utils._arrays import Array, Table
 from ._dask import (
     blocks,
     blocks_in_order,
@@ -196,14 +196,22 @@ def _all(steps: set[str], start: str) -> bool:
 
 def in_memory(X: Table, *vectors: Any) -> tuple[Any, ...]:
     """Return X and the vectors, loaded together if they are on Dask. X alone keeps its order."""
-    if is_dask(X):
-        import dask
+    if not is_dask(X):
+        loaded = [_loaded(X, vector) if is_dask(vector) else vector for vector in vectors]
+        return X, *loaded
+    import dask
 
-        parts = dask.compute(*(paired(X, *vectors) if vectors else zip(blocks_in_order(X))))
-        tables, *columns = zip(*([p for p in parts if p[0].shape[0]] or parts[:1]), strict=True)
-        whole = (None if c[0] is None else np.concatenate(list(map(as_vector, c))) for c in columns)
-        return stack_rows(tables), *whole
-    return X, *(_loaded(X, vector) if is_dask(vector) else vector for vector in vectors)
+    lazy_parts = paired(X, *vectors) if vectors else [(block,) for block in blocks_in_order(X)]
+    parts = dask.compute(*lazy_parts)
+    with_rows = [part for part in parts if part[0].shape[0]]
+    tables, *by_vector = zip(*(with_rows or parts[:1]), strict=True)
+    return stack_rows(tables), *map(_joined, by_vector)
+
+
+def _joined(pieces: Sequence[Any]) -> Array | None:
+    if pieces[0] is None:
+        return None
+    return np.concatenate([as_vector(piece) for piece in pieces])
 
 
 def in_memory_with_time(X: Table, *vectors: Any, time: Any) -> tuple[Any, ...]:

@@ -174,7 +174,8 @@ def axis_labels(table: Any) -> tuple[list[str], list[str]]:
         return [], []
     frame = as_frame(table)
     index = nw.maybe_get_index(frame)
-    return [] if index is None else list(map(str, index)), list(map(str, frame.columns))
+    rows = [] if index is None else [str(label) for label in index]
+    return rows, [str(label) for label in frame.columns]
 
 
 def as_label(name: Any) -> Any:
@@ -200,10 +201,10 @@ def find_columns(keys: Any, labels: list[Any] | None, n_columns: int, setting: s
     known: dict[Any, int] = {end: j for j, end in enumerate(ends) if end and counts[end] == 1}
     for spelled in (printed_name, str, saveable):
         known |= {spelled(label): j for j, label in enumerate(labels)}
-    are_places = labels == list(range(n_columns)) or not any(
-        k in known for k in keys if is_integer(k)
-    )
-    known |= {k: k % n_columns for k in keys if are_places and is_integer(k) and k in places}
+    # Integers are positions, unless one of them is the label of a column in another place.
+    integers = [key for key in keys if is_integer(key)]
+    if labels == list(range(n_columns)) or not any(key in known for key in integers):
+        known |= {key: key % n_columns for key in integers if key in places}
     unknown = [key for key in keys if key not in known]
     if unknown:
         close = get_close_matches(str(unknown[0]), map(str, labels)) or labels

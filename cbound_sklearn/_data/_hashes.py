@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils._arrays import Array, PerRow, Table, map_on_threads, row_chunks
+from .._utils._arrays import Array, PerRow, Table, row_chunks, run_on_threads
 from ._columns import Column, as_float_matrix, get_columns, plain_numbers
 from ._frames import is_documents, is_numeric_matrix, is_sparse
 
+# So many stay in the cache from one step to the next.
 _ENTRIES_HASHED_AT_ONCE = 1 << 15
+_ROWS_IN_CACHE = _ENTRIES_HASHED_AT_ONCE // 2
 _RATIO = 0x9E3779B97F4A7C15
 
 
@@ -72,41 +74,57 @@ def hashes_with_and_without(X: Table, skipped: Sequence[int], n_jobs: int | None
     skipped = list(skipped)
     keys = mixed(np.arange(n_columns, dtype=np.uint64)) | np.uint64(1)
     if is_sparse(X):
-        running = np.concatenate([keys[:1] * 0, np.cumsum(_words(X.data) * keys[X.indices])])
+        running = np.cumsum(_words(X.data) * keys[X.indices])
+        running = np.concatenate([np.zeros(1, np.uint64), running])
         return mixed(np.diff(running[X.indptr]))[None]
-    sums = np.zeros((1 + bool(skipped), n_rows), dtype=np.uint64)
-    chunks = row_chunks(
-        n_rows, _ENTRIES_HASHED_AT_ONCE // 2
-    )  # so that each step finds them in the cache
+
     numbers = X if is_numeric_matrix(X) else plain_numbers(X)
-    if numbers is not None:
-        size = max(_ENTRIES_HASHED_AT_ONCE // n_columns, 1)
-
-        def add(part: slice) -> None:
-            # Dask's workers return freed memory to the system at once, so fresh arrays are slow.
-            space = np.empty((2, min(size, n_rows), n_columns))
-            for start in range(part.start, part.stop, size):
-                rows = slice(start, start + size)
-                words = _words(numbers[rows], space)
-                np.einsum("ij,j->i", words, keys, out=sums[0, rows])
-                if skipped:
-                    sums[1, rows] = words[:, skipped] @ keys[skipped]
-
-        list(map_on_threads(add, row_chunks(n_rows, 64 * size), n_jobs))
-        sums[1:] = sums[0] - sums[1:]
+    if numbers is None:
+        sums = _sums_by_column(X, keys, skipped)
     else:
-        for position, column in enumerate(get_columns(X)):
-            total = sums[0 if position in skipped else -1]
-            values = column.numbers() if column.is_ordered else None
-            if values is None:
-                total += column_words(column) * keys[position]
-                continue
-            for rows in chunks:
-                total[rows] += _words(values[rows]) * keys[position]
-        if skipped:
-            sums[0] += sums[1]
-    for rows in chunks:
+        sums = _sums_of_matrix(numbers, keys, skipped, n_jobs)
+    for rows in row_chunks(n_rows, _ROWS_IN_CACHE):
         sums[:, rows] = mixed(sums[:, rows])
+    return sums
+
+
+def _sums_of_matrix(numbers: Array, keys: Array, skipped: list[int], n_jobs: int | None) -> Array:
+    """Sum each row's words times the keys of their columns: all, and then those not skipped."""
+    n_rows, n_columns = numbers.shape
+    sums = np.zeros((2 if skipped else 1, n_rows), dtype=np.uint64)
+    size = max(_ENTRIES_HASHED_AT_ONCE // n_columns, 1)
+
+    def add(part: slice) -> None:
+        # Dask's workers return freed memory to the system at once, so fresh arrays are slow.
+        space = np.empty((2, min(size, n_rows), n_columns))
+        for start in range(part.start, part.stop, size):
+            rows = slice(start, start + size)
+            words = _words(numbers[rows], space)
+            np.einsum("ij,j->i", words, keys, out=sums[0, rows])
+            if skipped:
+                sums[1, rows] = words[:, skipped] @ keys[skipped]
+
+    run_on_threads(add, row_chunks(n_rows, 64 * size), n_jobs)
+    if skipped:
+        sums[1] = sums[0] - sums[1]
+    return sums
+
+
+def _sums_by_column(X: Table, keys: Array, skipped: list[int]) -> Array:
+    """Return the same for a table whose columns have types of their own."""
+    n_rows = X.shape[0]
+    sums = np.zeros((2 if skipped else 1, n_rows), dtype=np.uint64)
+    chunks = row_chunks(n_rows, _ROWS_IN_CACHE)
+    for position, column in enumerate(get_columns(X)):
+        total = sums[0] if position in skipped else sums[-1]
+        if not column.is_ordered:
+            total += column_words(column) * keys[position]
+            continue
+        values = column.numbers()
+        for rows in chunks:
+            total[rows] += _words(values[rows]) * keys[position]
+    if skipped:
+        sums[0] += sums[1]
     return sums
 
 

@@ -127,7 +127,8 @@ def _written_field(column: Column) -> Field | None:
         return None
 
     # Are enough of the cells meant as numbers or dates?
-    parsed = {value: each for value in values if (each := parse(value)).readings}
+    parsed = {value: parse(value) for value in values}
+    parsed = {value: each for value, each in parsed.items() if each.readings}
     meant = [value for value in values if value in parsed or _DATE_LIKE.fullmatch(str(value))]
     share_of_values = len(meant) / len(values)
     share_of_rows = sum(counts[value] for value in meant) / sum(counts[value] for value in values)

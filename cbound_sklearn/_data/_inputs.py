@@ -26,7 +26,8 @@ def check_table(
     With `documents`, X may also have one text or other object for each row, and no columns.
     With `tensors`, it may be an array with more axes, such as one of images.
     """
-    if documents and (found := _as_documents(X)) is not None:
+    found = _as_documents(X) if documents else None
+    if found is not None:
         return found
     if is_frame(X):
         if not X.shape[1] or not (X.shape[0] or allow_empty):
@@ -146,7 +147,9 @@ def check_partial_target(y: Any, n_rows: int, classes: PerClass) -> tuple[Array,
     codes, values = Column("y", y).distinct
     is_blank = [marks_missing(each) and each not in classes.tolist() for each in values]
     known = np.flatnonzero(~np.array([*is_blank, True])[codes])
-    return known, check_target(y[known], len(known)) if len(known) else classes[:0]
+    if not len(known):
+        return known, classes[:0]
+    return known, check_target(y[known], len(known))
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Array | None:

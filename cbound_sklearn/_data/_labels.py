@@ -1,7 +1,6 @@
 """The classes in y: list them, refuse those that are mistakes, and number them."""
 
 from collections import Counter
-from operator import eq
 from string import ascii_lowercase
 from typing import Any
 
@@ -87,7 +86,8 @@ def refuse_headings(X: Table, y: PerRow, weights: PerRow | None) -> None:
         is_labelled = codes == code
         rows = np.flatnonzero(is_labelled if weights is None else is_labelled & (weights > 0))
         if 0 < len(rows) <= min(1 + len(y) // 10, len(y) - 3):
-            columns = get_columns(take_rows(X, np.r_[rows[0], spread[~is_labelled[spread]]]))
+            with_other_labels = spread[~is_labelled[spread]]
+            columns = get_columns(take_rows(X, np.r_[rows[0], with_other_labels]))
             if _is_heading(X, columns, is_labelled):
                 raise ValueError(
                     f"Row {rows[0]} is a header or a row of units, and no example: it holds "
@@ -99,27 +99,30 @@ def refuse_headings(X: Table, y: PerRow, weights: PerRow | None) -> None:
 def _is_heading(X: Table, columns: list[Column], is_labelled: Array) -> bool:
     """The columns have the row in question first, and then a few with other labels."""
     cells = [each.data[0] for each in columns]
-    if 2 * sum(map(eq, map(str, cells), map(str, column_labels(X) or ()))) > len(cells):
+    pairs = zip(cells, column_labels(X) or (), strict=False)
+    n_own_names = sum(str(cell) == str(label) for cell, label in pairs)
+    if 2 * n_own_names > len(cells):
         return True
     is_blank = [is_missing(cell) or holds_no_value(cell) for cell in cells]
-    # Columns that have no unit get a dash or nothing. With one cell, that may be a mere missing
-    # value.
+    # Columns that have no unit get a dash or nothing. One such cell may be merely missing.
     if len(cells) > 1 and all(is_blank) and is_labelled.sum() == 1:
         return True
-    ordered = [j for j, each in enumerate(columns) if all(parse(v).readings for v in each.data[1:])]
+    ordered = [j for j, column in enumerate(columns) if all(map(_has_an_order, column.data[1:]))]
     filled = [j for j in ordered if not is_blank[j]]
-    if any(parse(cells[j]).readings for j in filled) or not (filled or is_labelled[0]):
+    if any(_has_an_order(cells[j]) for j in filled) or not (filled or is_labelled[0]):
         return False
-    # Among nothing but categories, only the first row is suspected, if it shares none with any
-    # other.
+    # Among nothing but categories, only the first row is suspected, if no other shares one.
     for column in get_columns(X, filled[:1] or None):
         codes, values = column.distinct
         is_alone = np.array_equal(codes == codes[is_labelled.argmax()], is_labelled)
-        if not is_alone or not (
-            filled or (is_labelled.sum() == 1 and len(values) < len(codes) / 20)
-        ):
+        is_odd_category = is_labelled.sum() == 1 and len(values) < len(codes) / 20
+        if not (is_alone and (filled or is_odd_category)):
             return False
     return True
+
+
+def _has_an_order(cell: Any) -> bool:
+    return bool(parse(cell).readings)
 
 
 def encode_labels(y: PerRow, classes: PerClass, what: str = "y") -> PerRow:
@@ -133,7 +136,8 @@ def encode_labels(y: PerRow, classes: PerClass, what: str = "y") -> PerRow:
         index = {label: code for code, label in enumerate(classes.tolist())}
         missing = [None] if (found < 0).any() else []
         unknown = [value for value in values if value not in index] + missing
-        codes = np.array([*(index.get(value, -1) for value in values), -1], dtype=dtype)[found]
+        code_of_value = [index.get(value, -1) for value in values]
+        codes = np.array([*code_of_value, -1], dtype=dtype)[found]
     if unknown:
         raise ValueError(
             f"{what} holds labels that are not in classes_: {unknown[:5]}. The classes are "

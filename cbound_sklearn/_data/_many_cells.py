@@ -70,9 +70,8 @@ def _by_shape(cells: list[str]) -> Iterator[tuple[Array, Array]]:
     if len(stops) != len(cells):  # a cell holds the separator
         return
     lengths = np.diff(stops, prepend=-1) - 1
-    is_common = (
-        np.bincount(lengths.clip(max=_LONGEST_CELL + 1))[:_LONGEST_CELL] >= _FEWEST_CELLS_OF_A_SHAPE
-    )
+    n_by_length = np.bincount(lengths.clip(max=_LONGEST_CELL + 1))[:_LONGEST_CELL]
+    is_common = n_by_length >= _FEWEST_CELLS_OF_A_SHAPE
     for length in (np.flatnonzero(is_common[1:]) + 1).tolist():
         rows = np.flatnonzero(lengths == length)
         windows = np.lib.stride_tricks.sliding_window_view(text, length)
@@ -82,7 +81,8 @@ def _by_shape(cells: list[str]) -> Iterator[tuple[Array, Array]]:
                 break
             # A digit may be any from 0 to 9, and another letter only itself.
             shape = _SHAPE_OF_A_BYTE[letters[:, :1]]
-            is_alike = (letters - shape <= np.uint8(9) * (shape == _ZERO)).all(axis=0)
+            leeway = np.uint8(9) * (shape == _ZERO)
+            is_alike = (letters - shape <= leeway).all(axis=0)  # a byte below wraps around
             yield rows[is_alike], letters.compress(is_alike, axis=1)
             rows = rows[~is_alike]
             letters = letters.compress(~is_alike, axis=1)
@@ -153,12 +153,8 @@ def _moments(letters: Array, ways: list[str], read: Reader) -> Array | float:
     hour, minute, second = map(number, ("hour", "minute", "seconds"))
     zone_hour, zone_minute = map(number, ("zone_hour", "zone_minute"))
     months = (year - _FIRST_TABULATED_YEAR) * 12 + month - 1
-    is_valid = (
-        (year >= _FIRST_TABULATED_YEAR)
-        & (year <= _LAST_TABULATED_YEAR)
-        & (month >= 1)
-        & (month <= 12)
-    )
+    is_valid = (year >= _FIRST_TABULATED_YEAR) & (year <= _LAST_TABULATED_YEAR)
+    is_valid &= (month >= 1) & (month <= 12)
     is_valid &= (day >= 1) & (day <= _MONTH_LENGTHS.take(months, mode="clip"))
     is_valid &= (hour < 24) & (minute < 60) & (second < 60) & (zone_hour < 24) & (zone_minute < 60)
     offset = (60 * zone_hour + zone_minute) * (-1 if parts["sign"] == "-" else 1)
@@ -167,7 +163,8 @@ def _moments(letters: Array, ways: list[str], read: Reader) -> Array | float:
 
     days = _FIRST_DAYS.take(months, mode="clip") + day - 1
     whole = days * 86400 + (hour * 60 + minute - offset) * 60 + second
-    micros = whole * 10**6 + number("fraction") * 10 ** (6 - len(parts["fraction"] or ""))
+    n_decimals = len(parts["fraction"] or "")
+    micros = whole * 10**6 + number("fraction") * 10 ** (6 - n_decimals)
     seconds = np.where(is_valid, micros / 1e6, np.nan)
     example = int(is_valid.argmax())
     reading = read(_text(letters[:, example]))

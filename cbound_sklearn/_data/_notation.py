@@ -68,13 +68,20 @@ def parse(value: Any) -> Parsed:
     text = value.strip() if isinstance(value, str) else None
     if text is None or (reading and (reading.kind != NUMBER or "." not in text)):
         return Parsed(dict.fromkeys(WAYS, reading) if reading else {})
-    if reading and not (
-        text[-4:-3] == "." and text[:-4].lstrip("+-") and text[-3:].isdecimal()
-    ):  # the point cannot mark thousands
+    if reading and not _point_may_mark_thousands(text):
         return Parsed({".": reading})
-    if not reading and text.lstrip("-")[:1].isalnum() and (moments := _moments(text.lower())):
-        return Parsed(moments, has_short_year=not _FULL_YEAR.search(text.partition(":")[0]))
+    if not reading and text.lstrip("-")[:1].isalnum():
+        moments = _moments(text.lower())
+        if moments:
+            before_the_clock = text.partition(":")[0]
+            return Parsed(moments, has_short_year=not _FULL_YEAR.search(before_the_clock))
     return _quantity(text.replace("−", "-"))
+
+
+def _point_may_mark_thousands(text: str) -> bool:
+    whole, point, decimals = text.rpartition(".")
+    has_three_decimals = len(decimals) == 3 and decimals.isdecimal()
+    return bool(point and whole.lstrip("+-")) and has_three_decimals
 
 
 def _quantity(text: str) -> Parsed:
@@ -93,21 +100,37 @@ def _quantity(text: str) -> Parsed:
 
 
 def _moments(text: str) -> dict[str, Reading]:
-    if len(text) > 60 or not (found := _MOMENT.fullmatch(text)):
+    found = _MOMENT.fullmatch(text) if len(text) <= 60 else None
+    if not found:
         return {}
     day, hour, minute, second, half, utc, offset = found.groups("")
+    hours = int(hour or 0)
     if half:
-        hours = int(hour or 0) % 12 + 12 * (half == "pm")
-    else:
-        hours = int(hour or 0)
-    clock = f"{hours:02}:{minute or '00'}:{second or '00'}{offset or 'Z' * bool(utc)}"
-    if hour and (days := re.fullmatch(r"(?:(-?\d+) days?)?", day)):
-        since = read_cell(f"1970-01-01 {clock}")
-        kind, whole = (DURATION, 86400 * int(days[1])) if day else (CLOCK, 0)
-        return dict.fromkeys(WAYS, Reading(kind, whole + since.value)) if since else {}
+        hours = hours % 12 + (12 if half == "pm" else 0)
+    zone = offset or ("Z" if utc else "")
+    clock = f"{hours:02}:{minute or '00'}:{second or '00'}{zone}"
+
+    days = re.fullmatch(r"(?:(-?\d+) days?)?", day) if hour else None
+    if days:
+        return _without_a_date(days[1], clock)
     dates = _dates(day)
     moments = {date: read_cell(f"{date} {clock}") for date in set(dates.values())}
-    return {order: moment for order, date in dates.items() if (moment := moments[date])}
+    readings = {}
+    for order, date in dates.items():
+        moment = moments[date]
+        if moment:
+            readings[order] = moment
+    return readings
+
+
+def _without_a_date(n_days: str | None, clock: str) -> dict[str, Reading]:
+    """Read a time of day or, after a number of days, a duration."""
+    since_midnight = read_cell(f"1970-01-01 {clock}")
+    if not since_midnight:
+        return {}
+    if n_days is None:
+        return dict.fromkeys(WAYS, Reading(CLOCK, since_midnight.value))
+    return dict.fromkeys(WAYS, Reading(DURATION, 86400 * int(n_days) + since_midnight.value))
 
 
 @lru_cache(1 << 14)
@@ -115,17 +138,15 @@ def _dates(text: str) -> dict[str, str]:
     """Return the ISO text for each order in which the parts have the right shapes."""
     parts = [digits or word for digits, word in _PARTS.findall(text)]
     if len(parts) == 2 and _TWO_PARTS.fullmatch(text):
-        parts = [*(parts if parts[0].isdigit() and len(parts[0]) == 4 else parts[::-1]), "1"]
-        parts[0] = str(_YEARS.get(parts[0], parts[0]))
+        starts_with_year = parts[0].isdigit() and len(parts[0]) == 4
+        year, month = parts if starts_with_year else parts[::-1]
+        parts = [str(_YEARS.get(year, year)), month, "1"]
     dates = {}
     is_named = not all(map(str.isdecimal, parts))
     # Without a month's name and a full year, 2:3:10 or "May 20-26" would pass for a date.
     is_spelled_out = is_named and 4 in map(len, filter(str.isdecimal, parts))
-    if (
-        len(parts) != 3
-        or ":" in text
-        or not (is_spelled_out or len(set(re.findall(r"\W+", text))) < 2)
-    ):
+    has_one_separator = len(set(re.findall(r"\W+", text))) < 2
+    if len(parts) != 3 or ":" in text or not (is_spelled_out or has_one_separator):
         return {}
     for order in ("dmy", "mdy", "ymd"):
         year, month, day = (parts[order.index(each)] for each in "ymd")

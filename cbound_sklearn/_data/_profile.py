@@ -250,6 +250,14 @@ def _types_in(column: Column) -> set[str]:
     return set()
 
 
+def _objection_to_type(column: Column, fitted_type: str) -> tuple[str, str] | None:
+    others = _types_in(column) - {fitted_type}
+    if not others:
+        return None
+    cause = f"held {fitted_type} in fit, and holds {min(others)} now, as in {column.data[0]!r}"
+    return cause, "Convert it back"
+
+
 @saved_as("table_profile")
 @dataclass(frozen=True)
 class TableProfile:
@@ -266,13 +274,12 @@ class TableProfile:
         table, rows = X.uncopied()
         if len(X.shape) != 2 or is_sparse(table):
             return cls()
-        if schema is None:
-            if is_numeric_matrix(table):
-                wanted = []
-            else:
-                wanted = list(range(X.shape[1]))
-        else:
+        if schema is not None:
             wanted = [j for j, each in schema.fields.items() if each.categories]
+        elif is_numeric_matrix(table):
+            wanted = []
+        else:
+            wanted = list(range(X.shape[1]))
         categories = {}
         types = {}
         for j, column in zip(wanted, get_columns(table, wanted), strict=True):
@@ -280,7 +287,9 @@ class TableProfile:
                 column = column.take(rows)
             if schema or _holds_names(column):
                 categories[j] = CategoryProfile.fit(column, groups, schema[j] if schema else None)
-            elif len(found := _types_in(column)) == 1:
+                continue
+            found = _types_in(column)
+            if len(found) == 1:
                 types[j] = found.pop()
         return cls(column_labels(table), {j: each for j, each in categories.items() if each}, types)
 
@@ -296,10 +305,7 @@ class TableProfile:
         for j, column in zip(watched, get_columns(X, watched), strict=True):
             if j in self.categories:
                 objection = self.categories[j].objection(column)
-            elif others := _types_in(column) - {self.types[j]}:
-                cause = f"held {self.types[j]} in fit, and holds {min(others)} now"
-                objection = f"{cause}, as in {column.data[0]!r}", "Convert it back"
             else:
-                objection = None
+                objection = _objection_to_type(column, self.types[j])
             if objection:
                 notify(Note(column.name, *objection, is_refusal=not self.is_unsure))

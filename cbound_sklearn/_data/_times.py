@@ -76,7 +76,8 @@ class Clock:
         if field.kind != NUMBER or field.origin:
             return cls(column.name, field)
         numbers = field.numbers(cells)
-        if is_called_a_date(column.name) and (ticks_a_day := _count_ticks(numbers)):
+        ticks_a_day = _count_ticks(numbers) if is_called_a_date(column.name) else 0
+        if ticks_a_day:
             return cls(column.name, field, ticks_a_day=ticks_a_day)
         return cls(column.name, field, _count_digits(numbers))
 
@@ -105,12 +106,13 @@ class Clock:
     def written_length(self, length: float) -> str:
         """Return a span of time in round words, such as "3 months"."""
         if not self.is_calendar and self.field.kind != DURATION:
-            return f"{float(f'{length:.2g}'):,.12g} in its units"
+            rounded = float(f"{length:.2g}")
+            return f"{rounded:,.12g} in its units"
         # A length of 11.9 months is a year, and so is one of 13.
         fitting = (unit for unit, seconds in _LENGTHS.items() if _is_round(length / seconds))
         unit = next(fitting, "second")
         count = round(length / _LENGTHS[unit]) or float(f"{length:.1g}")
-        return f"{count:,} {unit}{'s' * (count != 1)}"
+        return f"{count:,} {unit}" if count == 1 else f"{count:,} {unit}s"
 
 
 def _is_round(count: float) -> bool:
@@ -217,6 +219,7 @@ def index_of(X: Table) -> Table | None:
     if index.nlevels == 1 and index.name is None and index.dtype.kind in "iuf":
         return None
     names = [THE_INDEX if name is None else str(name) for name in index.names]
+    # Names that recur get primes, since a frame needs distinct ones.
     names = [name + "'" * names[:level].count(name) for level, name in enumerate(names)]
     frame = Frame(index.to_frame(index=False, name=names if names[1:] else names[0]))
     if not isinstance(X, Frame) or X.rows is None:
@@ -271,11 +274,10 @@ def time_column(time: Any, tables: list[Table], n_rows: int) -> Column:
         return _named_column(time, tables)
     if is_series(time):
         cells: Any = nw.from_native(time, series_only=True)
+    elif isinstance(time, list | tuple):
+        cells = np.array(time, dtype=object)
     else:
-        if isinstance(time, list | tuple):
-            cells = np.array(time, dtype=object)
-        else:
-            cells = as_vector(time)
+        cells = as_vector(time)
     if cells.shape != (n_rows,):
         raise ValueError(
             f"time must be the label of a column, a value for each of the {n_rows:,} rows of X, or "
@@ -299,7 +301,8 @@ def _named_column(label: Any, tables: list[Table]) -> Column:
 def find_by_name(name: str | None, tables: list[Table]) -> Column | None:
     """Return the column, or the level of the index, that a `Clock` is named after."""
     for table in [*tables, *filter(None, map(index_of, tables))]:
-        if len(table.shape) == 2 and name in (names := column_names(table)):
+        names = column_names(table) if len(table.shape) == 2 else []
+        if name is not None and name in names:
             return column_at(table, names.index(name))
     return None
 

@@ -97,16 +97,16 @@ def fit_distributed(
 
     def on_each(function: Callable[..., Any], shared: Any, *drawn: Array) -> list[Any]:
         """Call it on each partition that has rows, with its own part of each set of row numbers."""
-        return [
-            dask.delayed(function)(
-                shared,
-                part,
-                _Place(n, int(end - n - np.searchsorted(bound_rows, end - n))),
-                *(_within(rows, end - n, end) for rows in drawn),
-            )
-            for part, n, end in zip(parts, counts, ends, strict=True)
-            if n
-        ]
+        tasks = []
+        for part, count, end in zip(parts, counts, ends, strict=True):
+            if not count:
+                continue
+            start = end - count
+            n_earlier_prior_rows = int(start - np.searchsorted(bound_rows, start))
+            place = _Place(count, n_earlier_prior_rows)
+            own_rows = [_within(rows, start, end) for rows in drawn]
+            tasks.append(dask.delayed(function)(shared, part, place, *own_rows))
+        return tasks
 
     def train(sorts: bool, *, is_large: bool) -> tuple[_Shared, _Log]:
         for_voters = setup.voter_sample(n_rows, X.shape[1], hidden, is_large=is_large)
@@ -114,7 +114,9 @@ def fit_distributed(
         shared = dask.delayed(_Shared(setup, plan, time, sorts), traverse=False)
         samples = on_each(_sample, shared, hidden, for_voters)
         trained, log = dask.delayed(_train)(shared, samples, is_sample).compute()
-        return train(sorts, is_large=True) if trained is None else (trained, log)
+        if trained is None:
+            return train(sorts, is_large=True)
+        return trained, log
 
     # After a shuffle a partition has the same rows in any order, and we must give them one.
     for sorts in (False, True):
@@ -130,7 +132,7 @@ def fit_distributed(
             stage("weights")
             stage("certificate")
             return vote, shortfall, describe_columns(empty_like(X), trained.profile)
-        if [d.in_any_order for d in first.digests] != [d.in_any_order for d in second.digests]:
+        if first.contents != second.contents:
             break
     raise ValueError(_CHANGED)
 
@@ -141,6 +143,11 @@ class _Log:
 
     digests: list[Digest]
     notes: list[Note]
+
+    @property
+    def contents(self) -> list[int]:
+        """Digests of each partition that do not depend on the order of its rows."""
+        return [digest.in_any_order for digest in self.digests]
 
     def __add__(self, other: "_Log") -> "_Log":
         notes = list({repr(each): each for each in self.notes + other.notes}.values())
@@ -205,7 +212,8 @@ class _Shared:
             raise ValueError(_CHANGED)
         source = TrainingData.of(data, distinct_labels(data.y) if classes is None else classes)
         of_X = source.hashes()
-        hashes = of_X + mixed(column_words(Column("y", source.classes))).take(source.labels)
+        of_classes = mixed(column_words(Column("y", source.classes)))
+        hashes = of_X + of_classes.take(source.labels)
         if data.sample_weight is not None:
             hashes = mixed(hashes) + data.sample_weight.view(np.uint64)
         hashes = mixed(hashes)
@@ -231,7 +239,8 @@ def _merged(sums: list[Any]) -> Any:
 
 
 def _within(rows: Positions, start: int, stop: int) -> Array:
-    return np.asarray(rows[slice(*np.searchsorted(rows, [start, stop]))] - start)
+    first, last = np.searchsorted(rows, [start, stop])
+    return np.asarray(rows[first:last] - start)
 
 
 def _others(source: TrainingData, rows: Positions) -> Array:
@@ -284,19 +293,24 @@ def _train(
     setup = shared.setup
     trained = copy(shared)
     with gathering() as notes:
-        trained.classes = classes = setup.classes(distinct_labels(np.concatenate(found)))
+        classes = setup.classes(distinct_labels(np.concatenate(found)))
         sizes = replace(shared.plan.sizes, n_classes=len(classes))
-        trained.plan = plan = make_plan(setup.settings, shared.plan.traits, sizes)
+        plan = make_plan(setup.settings, shared.plan.traits, sizes)
         codes = [encode_labels(own, classes) for own in found]
-        tally = reduce(add, (t.among(c, len(classes)) for t, c in zip(tallies, codes, strict=True)))
-        trained.counts = tally.counts
-        trained.weighting = weighting = setup.weighting(tally, classes)
+        recoded = [own.among(code, len(classes)) for own, code in zip(tallies, codes, strict=True)]
+        tally = reduce(add, recoded)
+        weighting = setup.weighting(tally, classes)
         all_labels = np.concatenate(list(map(np.take, codes, labels)))
-        all_weights = weighting(all_labels, None if weights[0] is None else np.concatenate(weights))
+        sample_weight = None if weights[0] is None else np.concatenate(weights)
+        all_weights = weighting(all_labels, sample_weight)
         X = stack_rows(tables)
         fit = setup.train(plan, SomeRows(X), all_labels, classes, all_weights, is_sample=may_grow)
     if fit.wants_all_rows:
         return None, _Log([], [])
+    trained.classes = classes
+    trained.plan = plan
+    trained.counts = tally.counts
+    trained.weighting = weighting
     # The sums would count the rows of the sample with votes that their own labels have shaped.
     trained.is_summed = plan.traits.streams and (may_grow or fit.unseen_votes is None)
     if not trained.is_summed and len(all_labels) < tally.counts.sum():
@@ -355,9 +369,8 @@ def _summarise(
             rows = source.voted(shared.voters, np.arange(n_rows), shared.weighting, None)
             prior_rows = rows.take(_others(source, bound_rows))
             if shared.plan.may_balance:
-                sample = prior_rows.take(
-                    calibration_rows(prior_rows.labels, shared.counts, n_earlier)
-                )
+                picked = calibration_rows(prior_rows.labels, shared.counts, n_earlier)
+                sample = prior_rows.take(picked)
                 moments = prior_rows.class_moments()
             else:
                 moments = prior_rows.moments

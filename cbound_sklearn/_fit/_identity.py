@@ -23,7 +23,7 @@ _AFTER_STEPS = " after "
 def model_digest(model: Any) -> str | None:
     """Return None unless it predicts as one of our estimators does, after any steps."""
     *around, last = layers(model)
-    if not (_is_unchanged(last) and all(map(_hands_on, around))):
+    if not (is_unchanged(last) and all(map(_hands_on, around))):
         return None
     digest = f"{checksum(_state(last._fitted())):08x}"
     steps = steps_of(model)
@@ -32,7 +32,7 @@ def model_digest(model: Any) -> str | None:
     return digest
 
 
-def _is_unchanged(model: Any) -> bool:
+def is_unchanged(model: Any) -> bool:
     """A subclass may predict in any way, and so may a patched instance."""
     is_patched = {"predict", "predict_proba"} & set(getattr(model, "__dict__", ()))
     is_own_class = type(model).__module__.split(".")[0] == __name__.split(".")[0]

@@ -90,7 +90,8 @@ def _contenders(keys: PerRow, eligible: PerRow, capacity: int) -> Array:
     """Mark the eligible rows that could win a place, so that the others are never copied."""
     if eligible.sum() <= capacity:
         return eligible
-    return np.asarray(eligible & (keys < np.partition(keys[eligible], capacity)[capacity]))
+    first_loser = np.partition(keys[eligible], capacity)[capacity]
+    return np.asarray(eligible & (keys < first_loser))
 
 
 @saved_as("stream")
@@ -155,20 +156,18 @@ def start_stream(
         )
     keys = setup.rng(RESERVOIR, 0).random(len(data.y))
     offered = _offered(plan, keys, is_first=True, has_voters=False)
-    rows = np.flatnonzero(~offered), np.flatnonzero(offered)
+    prior_rows = np.flatnonzero(~offered)
+    bound_rows = np.flatnonzero(offered)
     source = TrainingData.of(data, classes).with_time(time, setup.surroundings)
-    fit, weighting = source.fit_voters(setup, plan, *rows)
-    role = _role(setup)
-    route = plan.certification
-    metrics = source.default_metrics(rows[0])
+    fit, weighting = source.fit_voters(setup, plan, prior_rows, bound_rows)
     stream = Stream(
         settings=setup.settings,
-        role=role,
-        certification=route,
+        role=_role(setup),
+        certification=plan.certification,
         seed=setup.seed,
         weighting=weighting,
         notes=notes,
-        metrics=metrics,
+        metrics=source.default_metrics(prior_rows),
     )
     if plan.certifies:
         columns = histograms_without_split(data.rows, None, setup.rng(COLUMNS))
@@ -192,7 +191,8 @@ def continue_fit(setup: FitSetup, vote: FittedVote, data: Data, time: Any) -> St
     classes = vote.classes
     constraints = setup.family.constraints()
     plan = make_plan(setup.settings, setup.family.traits, Sizes(None, len(classes)))
-    if (vote.signed, vote.voters.directions() is not None) != (plan.signed, bool(constraints)):
+    was_constrained = vote.voters.directions() is not None
+    if vote.signed != plan.signed or was_constrained != bool(constraints):
         raise ValueError(
             "The voters or monotonic_cst changed since fit, and partial_fit goes on with the "
             "fitted voters. Restore them, or start again with a clone."
@@ -209,7 +209,9 @@ def continue_fit(setup: FitSetup, vote: FittedVote, data: Data, time: Any) -> St
     backtested = Backtested(samples)
     if plan.certifies and not samples:
         backtested = _backtest(setup, source, columns)
-    reasons = vote.certificate._reasons if vote.certificate else []
+    reasons = list(vote.certificate._reasons) if vote.certificate else []
+    if vote.provenance.grouped:
+        reasons.append(_FITTED_WITH_GROUPS)
     return Stream(
         settings=setup.settings,
         role=_role(setup),
@@ -220,7 +222,7 @@ def continue_fit(setup: FitSetup, vote: FittedVote, data: Data, time: Any) -> St
         squares=0.0 if setup.settings.alpha is None else None,
         columns=columns,
         constraints=constraints,
-        reasons=reasons + [_FITTED_WITH_GROUPS] * vote.provenance.grouped,
+        reasons=reasons,
         backtested=backtested,
         fitted_rows=vote.provenance.sketch,
         n_awaited=_count_rows(vote) + 1,
@@ -246,17 +248,9 @@ def _offered(plan: Plan, keys: PerRow, *, is_first: bool, has_voters: bool) -> A
     return keys < plan.share
 
 
-def advance(
-    setup: FitSetup,
-    stream: Stream,
-    fit: FamilyFit,
-    classes: PerClass,
-    data: Data,
-    stage: Callable[[str], None],
-) -> tuple[Stream, FittedVote, float]:
-    """Return the stream after this batch, its vote, and the solver's `shortfall`."""
+def _require_same_settings(setup: FitSetup, stream: Stream) -> None:
     expected = replace(stream.settings, tol=setup.settings.tol, max_iter=setup.settings.max_iter)
-    if (setup.settings, _role(setup)) != (expected, stream.role):
+    if setup.settings != expected or _role(setup) != stream.role:
         raise ValueError(
             "The parameters changed between calls of partial_fit, which would void the "
             "certificate. Restore them, or start again with a clone."
@@ -266,6 +260,18 @@ def advance(
             "monotonic_cst changed between calls of partial_fit, but the first call fixed the "
             "voters. Restore it, or start again with a clone."
         )
+
+
+def advance(
+    setup: FitSetup,
+    stream: Stream,
+    fit: FamilyFit,
+    classes: PerClass,
+    data: Data,
+    stage: Callable[[str], None],
+) -> tuple[Stream, FittedVote, float]:
+    """Return the stream after this batch, its vote, and the solver's `shortfall`."""
+    _require_same_settings(setup, stream)
     settings = replace(setup.settings, certification=stream.certification)
     n_classes = len(classes)
     weighted = stream.is_weighted or data.sample_weight is not None or bool(setup.class_weight)
@@ -289,25 +295,9 @@ def advance(
     )
 
     summed = stack([batch.take(np.flatnonzero(~offered)), pushed_out])
-    moments = stream.moments
-    sample = stream.sample
-    squares = stream.squares
+    stream = replace(stream, bound_rows=bound_rows, is_weighted=weighted)
     if len(summed):
-        by_class = plan.may_balance
-        new = summed.class_moments() if by_class else summed.moments
-        moments = new if moments is None else moments + new
-        if squares is not None:
-            squares = squares + float((summed.row_weights**2).sum())
-        else:
-            squares = None
-        keys = rng.random(len(summed))
-        is_apart = by_class & (summed.labels == 1)
-        offered = np.flatnonzero(
-            _contenders(keys, is_apart, SAMPLE_ROWS) | _contenders(keys, ~is_apart, SAMPLE_ROWS)
-        )
-        rows = summed.take(offered)
-        keys = keys[offered]
-        sample, _ = _refill(sample, voters, rows, keys, SAMPLE_ROWS, by_class=by_class)
+        stream = _add_prior_rows(stream, voters, summed, rng, by_class=plan.may_balance)
 
     watch, found = (stream.watch or StreamGuard.start(n_classes)).see(source.X, source.labels)
     if SEEN_BATCH in stream.reasons:  # then its rows are copies too, and one reason is enough
@@ -325,15 +315,7 @@ def advance(
         traces=traces,
         sketch=sketch,
     )
-    parts = [
-        None if sample is None else replace(sample.rows(voters, n_classes), summary=moments),
-        None if bound_rows is None else bound_rows.rows(voters, n_classes),
-    ]
-    # The first batch set the unit of weight, and later ones may be heavier or lighter.
-    if moments and squares and not 1 / _DRIFT < (factor := moments.total / squares) < _DRIFT:
-        parts = [None if part is None else part.scaled(factor) for part in parts]
-    votes = Votes(voters, classes, parts[0], parts[1], stream.notes, warm_start=stream.warm_start)
-    votes = replace(votes, class_shift=stream.weighting.class_shift)
+    votes = _votes(stream, voters, classes)
     stage("weights")
     weighed = weigh_voters(plan, votes)
     stage("certificate")
@@ -349,10 +331,60 @@ def advance(
         metrics=stream.metrics,
         n_calls=n_calls,
     )
-    stream = replace(stream, moments=moments, sample=sample, bound_rows=bound_rows, squares=squares)
     reasons = vote.certificate._reasons if vote.certificate else []
-    lasting = [reason for reason in reasons if reason != ONE_LABEL]
-    stream = replace(stream, reasons=lasting, watch=watch, is_weighted=weighted)
-    stream = replace(stream, n_calls=n_calls, warm_start=weighed.posterior.warm_start)
-    stream = replace(stream, n_awaited=max(stream.n_awaited - len(batch), 0))
+    stream = replace(
+        stream,
+        reasons=[reason for reason in reasons if reason != ONE_LABEL],
+        watch=watch,
+        n_calls=n_calls,
+        warm_start=weighed.posterior.warm_start,
+        n_awaited=max(stream.n_awaited - len(batch), 0),
+    )
     return stream, vote, weighed.shortfall
+
+
+def _add_prior_rows(
+    stream: Stream, voters: Voters, rows: Rows, rng: np.random.Generator, *, by_class: bool
+) -> Stream:
+    """Add them to the sums, and offer them to the sample."""
+    moments = rows.class_moments() if by_class else rows.moments
+    if stream.moments is not None:
+        moments = stream.moments + moments
+    squares = stream.squares
+    if squares is not None:
+        squares += float((rows.row_weights**2).sum())
+
+    keys = rng.random(len(rows))
+    is_apart = by_class & (rows.labels == 1)
+    is_offered = _contenders(keys, is_apart, SAMPLE_ROWS) | _contenders(
+        keys, ~is_apart, SAMPLE_ROWS
+    )
+    offered = np.flatnonzero(is_offered)
+    sample, _ = _refill(
+        stream.sample, voters, rows.take(offered), keys[offered], SAMPLE_ROWS, by_class=by_class
+    )
+    return replace(stream, moments=moments, sample=sample, squares=squares)
+
+
+def _votes(stream: Stream, voters: Voters, classes: PerClass) -> Votes:
+    prior_rows = None
+    if stream.sample is not None:
+        prior_rows = replace(stream.sample.rows(voters, len(classes)), summary=stream.moments)
+    bound_rows = None
+    if stream.bound_rows is not None:
+        bound_rows = stream.bound_rows.rows(voters, len(classes))
+
+    # The first batch set the unit of weight, and later ones may be heavier or lighter.
+    factor = stream.moments.total / stream.squares if stream.moments and stream.squares else 1.0
+    if not 1 / _DRIFT < factor < _DRIFT:
+        prior_rows = None if prior_rows is None else prior_rows.scaled(factor)
+        bound_rows = None if bound_rows is None else bound_rows.scaled(factor)
+    return Votes(
+        voters,
+        classes,
+        prior_rows,
+        bound_rows,
+        stream.notes,
+        warm_start=stream.warm_start,
+        class_shift=stream.weighting.class_shift,
+    )

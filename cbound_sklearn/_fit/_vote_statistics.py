@@ -18,7 +18,10 @@ def empirical_statistics(parts: list[Rows], layout: Layout, coef: Coef) -> VoteS
         r = kappa - risk_gap
         brier = (kappa + agreement) / 2 - risk_gap
         rest = kappa**2 - 2 * kappa * risk_gap
-        joint_error = min(max(sums[3] / sums[0] + rest, r**2, brier), r, 2 * kappa * brier)
+        estimate = sums[3] / sums[0] + rest
+        least = max(r**2, brier)
+        most = min(r, 2 * kappa * brier)
+        joint_error = min(max(estimate, least), most)
         sums[3] = sums[0] * (joint_error - rest)
     return statistics_from_sums(sums, sum(map(len, parts)), layout.n_classes)
 

@@ -125,10 +125,14 @@ def _weighing_problem(plan: Plan, votes: Votes) -> WeighingProblem:
         "Lower n_thresholds, drop columns, or merge rare classes.",
     )
     bound_rows = votes.bound_rows if plan.weighs_on_bound_rows else None
+    if layout.signed:
+        prior = np.full(layout.n_voters, 1 / layout.n_voters)
+    else:
+        prior = voters.own_weights()
     return WeighingProblem(
         plan.settings,
         layout,
-        np.full(layout.n_voters, 1 / layout.n_voters) if layout.signed else voters.own_weights(),
+        prior,
         voters.penalty(),
         parts=[part for part in (votes.prior_rows, bound_rows) if part is not None],
         prior_rows=None if plan.has_no_prior_rows else votes.prior_rows,

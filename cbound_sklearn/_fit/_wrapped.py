@@ -1,5 +1,6 @@
 """Set rows aside, fit any classifier on the others, choose its threshold, and certify the whole."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -29,7 +30,7 @@ from .._certificates._metrics import (
 from .._certificates._provenance import Provenance
 from .._certificates._rates import Units
 from .._certificates._record import CHANCE_CUTS, Answers, Record
-from .._certificates._samples import LabelledRows
+from .._certificates._samples import LabelledRows, Sample
 from .._certificates._thresholds import Sweep, list_thresholds
 from .._certificates._twin_record import TwinRecorder
 from .._data._columns import column_at
@@ -55,7 +56,7 @@ from ._plan import HOLDOUT_SHARE, Sizes, count_bound_rows
 from ._rule import CertifiedRule, Rule
 from ._setup import COLUMNS, SAMPLE, SPLIT, VOTERS
 from ._training_data import TrainingData
-from ._tuning import Scored, Tuner
+from ._tuning import Scored, Tuned, Tuner
 from ._wrapped_setup import WrappedSetup, needs_no_request
 
 
@@ -136,15 +137,7 @@ class WrappedFit:
         metrics = self._metrics(rule)
         expected = self._expect(rule) if rule.has_scores else None
 
-        if not self._n_bound:
-            backtests = Backtests()
-        elif backtests is None:
-            backtests = Backtests.plan(self.held_out, setup.seed, has_twin=not self.is_frozen)
-        scored = [self._score(rule, Trial(BOUND_ROWS, None, prior_rows, bound_rows))]
-        backtests, of_twins = backtests.run(
-            lambda trial: self._score(self._twin(rule, trial), trial)
-        )
-        scored += of_twins
+        backtests, scored = self._score_all(rule, backtests)
         findings = inspect(self._for_guards(rule, backtests))
 
         prior_per_bound = min(len(prior_rows), _SCORED_PRIOR_ROWS) / max(len(bound_rows), 1)
@@ -152,28 +145,48 @@ class WrappedFit:
         tuner = Tuner(setup.level, setup.delta, delta, labelled, prior_per_bound)
         tuned = tuner.tune(rule, expected, scored, self._n_bound)
         answers = [tuned.rule.decide(each.own, each.target_scores) for each in scored]
+        outcomes = [Outcomes(each.trial, said) for each, said in zip(scored, answers, strict=True)]
         record = self._record(rule, expected, answers[0], labelled)
-        recorder = TwinRecorder.like(record, labelled, self.source.X)
-        samples = []
-        outcomes = []
-        for index, (trial, *_) in enumerate(scored):
-            said = answers[index]
-            sample = replace(
-                labelled.sample(trial, said),
-                target=tuned.targets[index],
-                record=recorder.record(trial, said) if index else record,
-                sweeps=[sweep.thinned() for sweep in tuned.sweeps[index]],
-            )
-            samples.append(sample)
-            outcomes.append(Outcomes(trial, said))
+        samples = self._samples(outcomes, tuned, record)
         if self.is_frozen and setup.target is None:
             samples += earlier_backtests(setup.estimator, samples, self.held_out)
 
-        wanted = Wanted(labelled.classes if setup.has_class_claims else (), setup.costs, metrics)
+        claimed_classes = labelled.classes if setup.has_class_claims else ()
+        wanted = Wanted(claimed_classes, setup.costs, metrics)
         notes = [*backtests.notes, *tuned.notes]
         certificate = issue(samples, wanted, findings, setup.delta, notes=notes)
         provenance = Provenance.of(self.held_out, findings.leak)
         return CertifiedRule(tuned.rule, certificate, notes, samples, provenance), outcomes
+
+    def _score_all(self, rule: Rule, backtests: Backtests | None) -> tuple[Backtests, list[Scored]]:
+        """Score the model on the bound rows, and then a twin on the rows of each backtest."""
+        if not self._n_bound:
+            backtests = Backtests()
+        elif backtests is None:
+            backtests = Backtests.plan(self.held_out, self.setup.seed, has_twin=not self.is_frozen)
+        prior_rows, bound_rows = self._split
+        of_model = self._score(rule, Trial(BOUND_ROWS, None, prior_rows, bound_rows))
+
+        def score_twin(trial: Trial) -> Scored:
+            return self._score(self._twin(rule, trial), trial)
+
+        backtests, of_twins = backtests.run(score_twin)
+        return backtests, [of_model, *of_twins]
+
+    def _samples(self, outcomes: list[Outcomes], tuned: Tuned, record: Record) -> list[Sample]:
+        """The first is of the bound rows, whose `record` is given."""
+        labelled = self.labelled_rows
+        recorder = TwinRecorder.like(record, labelled, self.source.X)
+        samples = []
+        for index, (trial, answers) in enumerate(outcomes):
+            sample = replace(
+                labelled.sample(trial, answers),
+                target=tuned.targets[index],
+                record=recorder.record(trial, answers) if index else record,
+                sweeps=[sweep.thinned() for sweep in tuned.sweeps[index]],
+            )
+            samples.append(sample)
+        return samples
 
     @cached_property
     def labelled_rows(self) -> LabelledRows:
@@ -187,7 +200,8 @@ class WrappedFit:
             prior_table = source.X.part(prior_rows).copy()
             bins = subgroup_bins(*subgroup_column(prior_table, setup.subgroups))
             subgroups = Subgroups.of_column(bins, column_at(source.data.X, bins.position))
-            subgroups = subgroups.take(source.data.rows_of_X(np.arange(len(source.labels))))
+            kept = source.data.rows_of_X(np.arange(len(source.labels)))
+            subgroups = subgroups.take(kept)
         if sensitive is not None and groups is not None:  # a value must be known beforehand
             is_listed = np.isin(sensitive.codes, sensitive.codes[prior_rows])
             sensitive = sensitive._replace(codes=np.where(is_listed, sensitive.codes, -1))
@@ -217,7 +231,8 @@ class WrappedFit:
         if not (rule.has_scores and self._n_bound):
             return {}
         labels = rule.classes.tolist()
-        if self.is_frozen and (earlier := earlier_metrics(rule.estimator, labels)):
+        earlier = earlier_metrics(rule.estimator, labels) if self.is_frozen else None
+        if earlier:
             return about_event(earlier, labels, self.setup.pos_label)
         return self.source.default_metrics(self._split[0])
 
@@ -290,18 +305,19 @@ class WrappedFit:
         groups = self._groups[0]
         masses = Units.of(None if groups is None else groups[rows]).masses
         sweep = Sweep.of(thresholds, prior.target_scores, is_hit, masses)
-        return sweep.scaled(self._n_bound / (sweep.hits[0] + sweep.others[0] or 1.0))
+        total = sweep.hits[0] + sweep.others[0]
+        return sweep.scaled(self._n_bound / (total or 1.0))
 
     def _for_guards(self, rule: Rule, backtests: Backtests) -> HeldOut:
         data = self.source.data
-        assumptions = [
-            wording.ROWS if data.groups is None else wording.GROUPS,
-            wording.CLASSES,
-            *([wording.WEIGHTS] if data.sample_weight is not None else []),
-            *([wording.FROZEN_PARTS] if has_frozen_part(self.setup.estimator) else []),
-            *([wording.FIT_PARAMS] if self.has_own_params else []),
-            wording.NOTHING_ELSE,
-        ]
+        assumptions = [wording.ROWS if data.groups is None else wording.GROUPS, wording.CLASSES]
+        if data.sample_weight is not None:
+            assumptions.append(wording.WEIGHTS)
+        if has_frozen_part(self.setup.estimator):
+            assumptions.append(wording.FROZEN_PARTS)
+        if self.has_own_params:
+            assumptions.append(wording.FIT_PARAMS)
+        assumptions.append(wording.NOTHING_ELSE)
         held_out = replace(
             self.held_out,
             assumptions=assumptions,
@@ -343,7 +359,9 @@ def _with_rule(held_out: HeldOut, rule: Rule, data: Data) -> HeldOut:
             return rule.class_scores(X)
         if answers.class_scores is not None:
             return np.c_[answers.predicted, answers.class_scores]
-        return answers.predicted if rule.target is None else np.c_[answers.predicted, target_scores]
+        if rule.target is None:
+            return answers.predicted
+        return np.c_[answers.predicted, target_scores]
 
     if ends_frozen(rule.estimator) and len(data.X.shape) < 3:
         with gathering():
@@ -355,7 +373,8 @@ def _with_rule(held_out: HeldOut, rule: Rule, data: Data) -> HeldOut:
 
 
 def _score_cuts(rule: Rule, expected: Sweep) -> Array:
-    cuts = expected.thresholds[:: -(-len(expected.thresholds) // _N_SCORE_CUTS)]
+    stride = math.ceil(len(expected.thresholds) / _N_SCORE_CUTS)
+    cuts = expected.thresholds[::stride]
     if len(rule.classes) > 2 or rule.positive == 1:
         return cuts
     return np.unique([-cuts, cuts])  # the target scores have another sign than the scores, or none

@@ -111,6 +111,7 @@ def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
                 "weights out, or pass them by metadata routing."
             )
         arguments[name] = sample_weight
-    if groups is not None and (name := groups_argument(estimator)):
+    name = None if groups is None else groups_argument(estimator)
+    if name:
         arguments[name] = groups
     return arguments

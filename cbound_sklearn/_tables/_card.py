@@ -44,10 +44,9 @@ def card_lines(tables: Tables, point: float | None = None) -> list[Line]:
     binning = tables.binning
     by_bin = tables.by_bin
     features = []
-    pairs = [
-        _pair_line(binning, p) for p in products if p.scores.any() and all(map(np.any, p.factors))
-    ]
-    baseline = tables.offset + by_bin[binning.starts[:-1][~tables.varies]].sum(axis=0)
+    pairs = [_pair_line(binning, product) for product in products if _can_score(product)]
+    bins_of_constant_features = binning.starts[:-1][~tables.varies]
+    baseline = tables.offset + by_bin[bins_of_constant_features].sum(axis=0)
     for feature in np.flatnonzero(tables.varies).tolist():
         scores = by_bin[tables.bins_of(feature)]
         shares = tables.bin_shares[tables.bins_of(feature)]
@@ -66,6 +65,10 @@ def card_lines(tables: Tables, point: float | None = None) -> list[Line]:
         feature=BASELINE, range="every row", scores=baseline, share=1.0, masks={}, counts=counts
     )
     return [first, *(line for lines in ranked for line in lines), *pairs]
+
+
+def _can_score(product: Product) -> bool:
+    return bool(product.scores.any()) and all(factor.any() for factor in product.factors)
 
 
 def _rarest_answers(shares: Array) -> Array:
@@ -91,16 +94,28 @@ def _feature_lines(tables: Tables, feature: int) -> list[Line]:
     edges = np.concatenate([[-np.inf], binning.cuts(feature), [np.inf]])
     for group in np.unique(groups):
         mask = groups == group
-        ends = []
+        low = np.nan
+        high = np.nan
         words = _in_words(binning, feature, mask)
         inside = np.flatnonzero(mask[binning.value_bins(feature)])
         if not binning.is_numeric[feature] and mask[-1]:
-            words = f"{name} is anything else{' or missing' * bool(mask[missing_bin])}"
+            words = f"{name} is anything else"
+            if mask[missing_bin]:
+                words += " or missing"
         elif field.kind == NUMBER and not field.origin and len(inside):
-            ends = edges[[inside[0], inside[-1] + 1]].tolist()
-        share = float(shares[mask].sum())
-        rows = None if counts is None else mask @ counts[own]
-        lines.append(Line(name, words, scores[mask][0], share, {feature: mask}, rows, None, *ends))
+            low = float(edges[inside[0]])
+            high = float(edges[inside[-1] + 1])
+        line = Line(
+            feature=name,
+            range=words,
+            scores=scores[mask][0],
+            share=float(shares[mask].sum()),
+            masks={feature: mask},
+            counts=None if counts is None else mask @ counts[own],
+            low=low,
+            high=high,
+        )
+        lines.append(line)
     return lines
 
 
@@ -115,16 +130,21 @@ def _groups(binning: Binning, feature: int, scores: Array) -> Array:
     else:
         firsts = (kinds[values, None] == kinds[values]).argmax(axis=1)
         groups[values] = np.where(kinds[values] == kinds[-1], len(scores), firsts)
-    if missing_bin not in values and len(alike := values[kinds[values] == kinds[missing_bin]]):
-        groups[missing_bin] = groups[alike[np.abs(alike - missing_bin).argmin()]]
+    # Missing values join the nearest range that scores as they do.
+    alike = values[kinds[values] == kinds[missing_bin]]
+    if missing_bin not in values and len(alike):
+        nearest = alike[np.abs(alike - missing_bin).argmin()]
+        groups[missing_bin] = groups[nearest]
     return groups
 
 
 def _in_words(binning: Binning, feature: int, mask: Array) -> str:
     """Place missing values even if no prior row had one: a reader must score any row."""
     is_unsaid = binning.is_numeric[feature] and not binning.has_missing[feature]
-    takes_missing = bool(is_unsaid and mask[binning.missing_bin(feature)])
-    return condition(binning, feature, mask, in_full=True) + " or missing" * takes_missing
+    words = condition(binning, feature, mask, in_full=True)
+    if is_unsaid and mask[binning.missing_bin(feature)]:
+        words += " or missing"
+    return words
 
 
 def _pair_line(binning: Binning, product: Product) -> Line:
@@ -134,6 +154,7 @@ def _pair_line(binning: Binning, product: Product) -> Line:
     text = " and ".join(f"({each})" if " or " in each else each for each in words)
     names = " & ".join(binning.schema.names[j] for j in product.features)
     sign = np.sign(product.factors[0].sum() * product.factors[1].sum())
+    # Flip the answers so that the rarest pair of them, which the line is about, comes last.
     order = np.arange(4) ^ 3 ^ product.shares.argmin()
     shares = product.shares[order]
     counts = None if product.counts is None else product.counts[order]
@@ -187,6 +208,8 @@ def blurred_counts(tables: Tables) -> Array | None:
         own = tables.bins_of(feature)
         groups = _groups(tables.binning, feature, tables.by_bin[own])
         lines = np.unique(groups, return_inverse=True)[1]
-        pools[own] += pooled_lines(np.bincount(lines, n_rows[own]))[1][lines]
+        _, pool_of_line = pooled_lines(np.bincount(lines, weights=n_rows[own]))
+        pools[own] += pool_of_line[lines]
     pooled = np.column_stack([np.bincount(pools, each) for each in counts.T])[pools]
-    return np.asarray(pooled * (n_rows / np.maximum(pooled.sum(axis=1), 1))[:, None])
+    share_of_pool = n_rows / np.maximum(pooled.sum(axis=1), 1)
+    return np.asarray(pooled * share_of_pool[:, None])

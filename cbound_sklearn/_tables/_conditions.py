@@ -22,8 +22,7 @@ class Condition:
     """A question about one column. The answer is yes above `cut`, or on one of `levels`."""
 
     column: str
-    # None for a question that is not about an order. An ordered categorical column has `levels`
-    # too.
+    # None for a question that is not about an order. An ordered category has `levels` too.
     cut: Any
     levels: tuple[Any, ...]
     # The answers for a missing value, and for a category that the model does not list.
@@ -39,17 +38,15 @@ class Condition:
         known = field.categories or []
         missing = bool(marked[binning.missing_bin(feature)])
         if not binning.is_numeric[feature]:
-            return cls(
-                name, None, tuple(binning.categories_in(feature, marked)), missing, bool(marked[-1])
-            )
+            categories = tuple(binning.categories_in(feature, marked))
+            return cls(name, None, categories, missing, unlisted=bool(marked[-1]))
         above = np.flatnonzero(marked[binning.value_bins(feature)])
         is_ranked = field.kind == RANK
         if not len(above):
             return cls(name, None, (), missing, missing and is_ranked)
         if _is_one_value(binning, feature, above[0], above[-1] + 1):
-            return cls(
-                name, None, (binning.special_of(feature)[above[0]],), missing, unlisted=False
-            )
+            special_value = binning.special_of(feature)[above[0]]
+            return cls(name, None, (special_value,), missing, unlisted=False)
         rank = int(above[0]) - 1
         cut = threshold_value(binning, feature, rank) if rank >= 0 else -np.inf
         if is_ranked and rank >= 0:
@@ -100,11 +97,11 @@ def above_text(binning: Binning, feature: int, rank: int) -> str:
 @lru_cache(16)
 def _telling_digits(thresholds: tuple[float, ...]) -> int:
     """Return six, or as many more as it takes to tell these apart."""
-    return next(
-        digits
-        for digits in range(6, 18)
-        if len({f"{threshold:.{digits}g}" for threshold in thresholds}) == len(set(thresholds))
-    )
+    for digits in range(6, 17):
+        texts = {f"{threshold:.{digits}g}" for threshold in thresholds}
+        if len(texts) == len(set(thresholds)):
+            return digits
+    return 17
 
 
 def _threshold_text(binning: Binning, feature: int, rank: int, *, in_full: bool = False) -> str:
@@ -130,10 +127,15 @@ def _threshold_text(binning: Binning, feature: int, rank: int, *, in_full: bool 
 
 def _whole_ends(binning: Binning, feature: int) -> list[float]:
     """Return the last whole value before the first range, and that of each range; or nothing."""
-    if binning.whole_ends is None or not np.isfinite(ends := binning.whole_ends[feature]).all():
+    if binning.whole_ends is None:
+        return []
+    ends = binning.whole_ends[feature]
+    if not np.isfinite(ends).all():
         return []
     step = binning.schema[feature].step
-    lasts = [ends[0] - step, *(binning.cuts(feature) // step * step + 0.0), ends[1]]
+    # Adding 0 turns -0 into 0.
+    below_cuts = binning.cuts(feature) // step * step + 0.0
+    lasts = [ends[0] - step, *below_cuts, ends[1]]
     for rank, value in reversed(binning.special_of(feature).items()):
         lasts[rank : rank + 2] = value - 1, value + 0.0
     return lasts
@@ -148,36 +150,38 @@ def condition(binning: Binning, feature: int, mask: Array, *, in_full: bool = Fa
     name = binning.schema.names[feature]
     has_missing = binning.has_missing[feature]
     marked = mask[: binning.size(feature)].astype(bool)
-    if marked.all() or not marked.any():
-        return "always" if marked.all() else "never"
+    if marked.all():
+        return "always"
+    if not marked.any():
+        return "never"
+
     if binning.is_numeric[feature]:
         missing_bin = int(binning.middle[feature]) + 1
         takes_missing = has_missing and marked[missing_bin]
-        parts = _intervals(
-            binning, feature, np.delete(marked, missing_bin) if has_missing else marked, in_full
-        )
+        intervals = np.delete(marked, missing_bin) if has_missing else marked
+        parts = _intervals(binning, feature, intervals, in_full)
     else:
         takes_missing, takes_others = marked[-2:]
         is_all_but_one = takes_missing and takes_others and (~marked).sum() == 1
-        if is_all_but_one and len(left_out := binning.categories_in(feature, ~marked)) == 1:
+        left_out = binning.categories_in(feature, ~marked) if is_all_but_one else []
+        if len(left_out) == 1:
             return f"{name} ≠ {left_out[0]}"
-        known = binning.categories_in(feature, marked)
-        categories = list(
-            map(str, known if in_full or len(known) <= MOST_BINS else known[:_SHOWN_CATEGORIES])
-        )
-        categories += (
-            [f"and {len(known) - len(categories):,} more"] if len(categories) < len(known) else []
-        )
-        if len(categories) == 1:
-            listed = f"= {categories[0]}"
-        else:
-            listed = f"in {{{', '.join(categories)}}}"
-        parts = [f"{name} {listed}"] if categories else []
+        categories = binning.categories_in(feature, marked)
+        parts = [f"{name} {_one_of(categories, in_full)}"] if categories else []
         if takes_others:
             parts.append("unlisted" if parts else f"{name} is unlisted")
     if takes_missing:
         parts.append("missing" if parts else f"{name} is missing")
     return " or ".join(parts)
+
+
+def _one_of(categories: list[Any], in_full: bool) -> str:
+    texts = [str(category) for category in categories]
+    if len(texts) == 1:
+        return f"= {texts[0]}"
+    if not in_full and len(texts) > MOST_BINS:
+        texts[_SHOWN_CATEGORIES:] = [f"and {len(texts) - _SHOWN_CATEGORIES:,} more"]
+    return "in {" + ", ".join(texts) + "}"
 
 
 def _intervals(binning: Binning, feature: int, marked: Array, in_full: bool) -> list[str]:
@@ -198,13 +202,19 @@ def _intervals(binning: Binning, feature: int, marked: Array, in_full: bool) -> 
         high = None
         if stop < len(marked):
             high = text(stop - 1)
-        over, under = (">", "<") if not _is_just_below(special, first - 1) else ("≥", "≤")
+        includes_low = _is_just_below(special, first - 1)
+        over = "≥" if includes_low else ">"
+        under = "≤" if includes_low else "<"
         upto = "<" if _is_just_below(special, stop - 1) else "≤"
         is_one_step = ends and (low or high) and ends[stop] - ends[first] == field.step
         if is_one_step or _is_one_value(binning, feature, first, stop):
             parts.append(f"{name} = {text(stop - 1)}")
+        elif low is None and high is None:
+            parts.append(f"{name} is present")
         elif high is None:
-            parts.append(f"{name} is present" if low is None else f"{name} {over} {low}")
+            parts.append(f"{name} {over} {low}")
+        elif not low:
+            parts.append(f"{name} {upto} {high}")
         else:
-            parts.append((f"{low} {under} " if low else "") + f"{name} {upto} {high}")
+            parts.append(f"{low} {under} {name} {upto} {high}")
     return parts

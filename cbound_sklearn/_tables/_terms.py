@@ -79,9 +79,8 @@ class Tables:
         lean = self.binning.only(self.varies)
         starts = self.binning.starts
         sizes = np.diff(lean.starts)
-        table = self.by_bin[
-            np.arange(sizes.sum()) + np.repeat(starts[:-1] - lean.starts[:-1], sizes)
-        ]
+        shifts = np.repeat(starts[:-1] - lean.starts[:-1], sizes)
+        table = self.by_bin[np.arange(sizes.sum()) + shifts]
         table[: sizes[0]] += self.offset
         return lean, table
 
@@ -150,6 +149,8 @@ class Tables:
 
     def terms(self) -> list[Term]:
         """Return a term for each feature, over `Binning.listed_bins`."""
-        listed = map(self.binning.listed_bins, range(self.binning.schema.n_columns))
-        tables = (self.by_bin[self.bins_of(j)][bins] for j, bins in enumerate(listed))
-        return [Term((j,), (np.arange(len(each)),), each) for j, each in enumerate(tables)]
+        terms = []
+        for feature in range(self.binning.schema.n_columns):
+            scores = self.by_bin[self.bins_of(feature)][self.binning.listed_bins(feature)]
+            terms.append(Term((feature,), (np.arange(len(scores)),), scores))
+        return terms

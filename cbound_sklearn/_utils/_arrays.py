@@ -83,13 +83,25 @@ def map_on_threads(
     return _on_threads(function, items, n_jobs)
 
 
+def run_on_threads(
+    function: Callable[[Item], object], items: Sequence[Item], n_jobs: int | None
+) -> None:
+    """Call a function that writes its results in place."""
+    for _ in map_on_threads(function, items, n_jobs):
+        pass
+
+
 def _on_threads(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> Iterator[Result]:
     # Handing over a task costs as much as a short one takes, so many go in batches.
     batches = row_chunks(len(items), min(len(items) // 8, 16))
+
+    def run_batch(batch: slice) -> list[Result]:
+        return [function(item) for item in items[batch]]
+
     with threads(n_jobs) as run:
-        for results in run(lambda some: list(map(function, some)), [items[b] for b in batches]):
+        for results in run(run_batch, batches):
             yield from results
 
 
@@ -114,7 +126,10 @@ def available_bytes() -> float:
 
 def require_memory(n_bytes: float, what: str, cure: str) -> None:
     """Raise MemoryError, with the size and the cure, if `what` needs more than there is."""
-    if n_bytes > _ALWAYS_ALLOWED and n_bytes > (available := available_bytes()):
+    if n_bytes <= _ALWAYS_ALLOWED:
+        return
+    available = available_bytes()
+    if n_bytes > available:
         raise MemoryError(
             f"{what} would take {n_bytes / 1e9:,.1f} GB and {available / 1e9:,.1f} GB is "
             f"available. {cure}"

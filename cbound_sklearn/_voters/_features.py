@@ -69,18 +69,25 @@ def fit_bins(
         if len(schema[j].categories or ()) < MOST_BINS or max_categories <= MOST_BINS:
             continue
         repeats = len(column.distinct[1]) < _DISTINCT_SHARE * np.sum(column.distinct[0] >= 0)
+        found = None if rows.is_sample else grouped_categories(rows, j, schema[j], max_categories)
         if rows.is_sample and repeats:
             wants_all_rows = True
-        elif not rows.is_sample and (
-            found := grouped_categories(rows, j, schema[j], max_categories)
-        ):
+        elif found:
             fields[j], category_groups[j] = found
         else:
             continue
         notes[:] = [note for note in notes if note.column != column.name]  # it is of use after all
     notify(*notes)
-    given = replace(schema, fields=fields), some.X, some.labels, some.weights, n_thresholds
-    binning = Binning.fit(*given, cuts_low=rows.cuts_low, finds_codes=not rows.is_rescaled)
+    schema = replace(schema, fields=fields)
+    binning = Binning.fit(
+        schema,
+        some.X,
+        some.labels,
+        some.weights,
+        n_thresholds,
+        cuts_low=rows.cuts_low,
+        finds_codes=not rows.is_rescaled,
+    )
     category_bins = {j: groups.category_bins() for j, groups in category_groups.items()}
     binning = replace(binning, category_bins=category_bins).renamed(rows.labels_out)
     counts = binning.transform(some.X, None, rows.n_jobs).class_histogram(

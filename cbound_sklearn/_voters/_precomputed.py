@@ -226,9 +226,8 @@ class GivenVotes(MemberVoters):
         given = self._read_numbers(X).reshape(X.shape[0], len(self.names), n_classes)
         given[np.isnan(given).all(axis=2)] = 1 / n_classes
         totals = given.sum(axis=2)
-        is_valid = (given >= 0).all(axis=2) & (
-            abs(totals - 1) <= min(_PROBABILITY_ROUNDING * n_classes, 0.1)
-        )
+        tolerance = min(_PROBABILITY_ROUNDING * n_classes, 0.1)
+        is_valid = (given >= 0).all(axis=2) & (abs(totals - 1) <= tolerance)
         if not is_valid.all():
             row, voter = np.argwhere(~is_valid)[0]
             raise ValueError(

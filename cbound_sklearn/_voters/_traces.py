@@ -108,7 +108,8 @@ def _leaf_traces(model: Any, X: Table) -> list[Trace]:
         is_leaf = tree.children_left < 0
         kept.append(tree.n_node_samples[is_leaf])
         found.append(np.bincount(leaves, minlength=tree.node_count)[is_leaf])
-        in_bags.append(np.bincount(leaves[bag[bag < len(leaves)]], None, tree.node_count)[is_leaf])
+        leaves_of_bag = leaves[bag[bag < len(leaves)]]
+        in_bags.append(np.bincount(leaves_of_bag, minlength=tree.node_count)[is_leaf])
     return [LeafTrace(kept, found), LeafTrace(kept, in_bags)]
 
 

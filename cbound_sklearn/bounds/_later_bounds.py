@@ -284,12 +284,11 @@ def from_tail_means(
     m = check_count("n_samples", n_samples)
     log_moment = log_two_sqrt(m) + math.log(len(GRID))
     at_tie = _tail_table()[:, _N_STEPS // 2] * (1 - _TAIL_ERROR)
-    return safe_bound(
-        min(
-            kl_upper(tail, kl_radius(m, log_moment, order=k, kl=kl, delta=delta)) / divisor
-            for (k, _), tail, divisor in zip(GRID, tails.tolist(), at_tie.tolist(), strict=True)
-        )
-    )
+    candidates = []
+    for (k, _), tail, divisor in zip(GRID, tails.tolist(), at_tie.tolist(), strict=True):
+        radius = kl_radius(m, log_moment, order=k, kl=kl, delta=delta)
+        candidates.append(kl_upper(tail, radius) / divisor)
+    return safe_bound(min(candidates))
 
 
 @cache
@@ -330,14 +329,12 @@ def margin_bound(
     `losses` has a row for each noise level, whose KL is in `kls`, and a column for each threshold.
     """
     log_moment = log_xi(n_samples) + math.log(len(kls) * len(thresholds))
-    return safe_bound(
-        min(
-            kl_upper(loss, kl_radius(n_samples, log_moment, order=1, kl=kl, delta=delta))
-            / float(ndtr(threshold))
-            for row, kl in zip(losses, kls, strict=True)
-            for loss, threshold in zip(row, thresholds, strict=True)
-        )
-    )
+    candidates = []
+    for row, kl in zip(losses, kls, strict=True):
+        radius = kl_radius(n_samples, log_moment, order=1, kl=kl, delta=delta)
+        for loss, threshold in zip(row, thresholds, strict=True):
+            candidates.append(kl_upper(loss, radius) / float(ndtr(threshold)))
+    return safe_bound(min(candidates))
 
 
 # --- Proposition 7 of Lacasse et al. (2006): a bound on C is also a bound on the Gibbs risk.

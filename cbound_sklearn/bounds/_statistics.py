@@ -188,7 +188,8 @@ def _on_common_rows(
     else:
         e = check_range("joint_error", e)
         # The Brier loss is e if the wrong weight always goes to one class, e/2κ if it is spread.
-        _require_between("joint_error", e, max(r**2, b), min(r, 2 * (1 - 1 / n_classes) * b))
+        most_joint_error = min(r, 2 * (1 - 1 / n_classes) * b)
+        _require_between("joint_error", e, max(r**2, b), most_joint_error)
     return e, _given_or_implied("joint_success", s, 1 - 2 * r + e), b
 
 

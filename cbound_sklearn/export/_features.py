@@ -89,7 +89,10 @@ def _feature(tables: Tables, position: int, profile: TableProfile) -> Feature:
         _, firsts, codes = np.unique(distinctions, return_index=True, return_inverse=True)
         bins = by_position[firsts]
         key_codes[keys] = codes
+    spellings = field.spellings
     seen = profile.categories.get(position)
+    if seen:
+        spellings += seen.field.spellings + seen.tolerated
     return Feature(
         position=position,
         field=field,
@@ -98,7 +101,7 @@ def _feature(tables: Tables, position: int, profile: TableProfile) -> Feature:
         missing_code=len(bins) - 1 if codes is None else int(codes[-2]),
         bins=bins,
         points=as_points(scores[bins]),
-        spellings=[*field.spellings, *(seen.field.spellings + seen.tolerated if seen else ())],
+        spellings=spellings,
         key_codes=key_codes,
     )
 

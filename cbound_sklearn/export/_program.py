@@ -174,7 +174,6 @@ def _acceptance(vote: FittedVote, rule: Rule | None) -> tuple[int, int] | float 
     least = float(least) if np.isfinite(least) else 2.0
     if len(vote.classes) > 2:
         return least
-    return (
-        min(_least_total(vote, lambda chances: chances[0] < least) - 1, 0),
-        max(_least_total(vote, lambda chances: chances[1] >= least), 1),
-    )
+    last_of_first_class = _least_total(vote, lambda chances: chances[0] < least) - 1
+    first_of_second_class = _least_total(vote, lambda chances: chances[1] >= least)
+    return min(last_of_first_class, 0), max(first_of_second_class, 1)

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from .._certificates._certificate import Certificate
 from .._data._profile import TableProfile
 from .._fit._base import BaseCertified, BaseVote, BaseWrapper
-from .._fit._identity import check_certificate_of
+from .._fit._identity import check_certificate_of, is_unchanged
 from .._fit._rule import Rule
 from .._fit._vote import FittedVote
 from .._voters._introspection import layers, predicts_as_its_best, unfreeze
@@ -56,8 +56,7 @@ def _as_vote(model: Any) -> BaseVote:
 
 
 def _unchanged(model: BaseCertified) -> Any:
-    is_ours = type(model).__module__.split(".")[0] == __name__.split(".")[0]
-    if not is_ours or {"predict", "predict_proba"} & set(vars(model)):
+    if not is_unchanged(model):
         raise ValueError(
             f"{type(model).__name__} cannot be exported: a subclass, or an object whose predict "
             "was replaced, may predict in any way."

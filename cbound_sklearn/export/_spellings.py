@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
@@ -53,18 +53,7 @@ class Spellings:
         categories = feature.field.categories or []
         codes = feature.codes
         assert codes is not None
-        if len(set(map(str, categories))) < len(categories):
-            raise ValueError(
-                f"Column {name!r} cannot be exported: it has a category both as a number and as "
-                "text. Give its values one type, and fit again."
-            )
-        odd = [category for category in categories if _UNSTEADY.fullmatch(str(category))]
-        if odd:
-            raise ValueError(
-                f"Column {name!r} cannot be exported: other engines write categories such as "
-                f"{odd[0]!r} in other ways. Make it a column of times or durations that is not "
-                "categorical, and fit again."
-            )
+        _require_exportable(categories, name)
 
         def code(value: Any) -> int:
             return int(codes[feature.field.position(value)])
@@ -95,17 +84,23 @@ class Spellings:
             spaces=spaces,
             is_typed=is_typed,
         )
-        for text in (each.strip(spaces) for each in texts):
-            for stage, key, wanted in [
-                (found.folded, text.lower(), code(f" {text.title().swapcase()} ")),
-                (found.trimmed, text, code(f" {text} ")),
-            ]:
-                if key not in stage and found._guess(key, stage) != wanted:
-                    stage[key] = wanted
-        for text, wanted in texts.items():
-            if found._guess(text, found.exact) != wanted:
-                found.exact[text] = wanted
+        found._add_exceptions(texts, code)
         return found
+
+    def _add_exceptions(self, texts: dict[str, int], code: Callable[[str], int]) -> None:
+        """List, from the last stage to the first, each text that the later stages get wrong."""
+        for text in texts:
+            trimmed = text.strip(self.spaces)
+            # The model is asked about a spelling that only this stage would see.
+            in_another_case = code(f" {trimmed.title().swapcase()} ")
+            self._add_if_wrong(self.folded, trimmed.lower(), in_another_case)
+            self._add_if_wrong(self.trimmed, trimmed, code(f" {trimmed} "))
+        for text, wanted in texts.items():
+            self._add_if_wrong(self.exact, text, wanted)
+
+    def _add_if_wrong(self, stage: dict[str, int], text: str, wanted: int) -> None:
+        if text not in stage and self._guess(text, stage) != wanted:
+            stage[text] = wanted
 
     def _guess(self, text: str, stage: dict[str, int]) -> int | None:
         """Return what the stages after this one make of a text; None if engines may differ."""
@@ -121,18 +116,31 @@ class Spellings:
         if not trimmed.strip(FILLERS):
             return self.filled
         reading = read_cell(trimmed)
-        is_number = reading and reading.kind == NUMBER
-        return self.numbers.get(reading.value, self.other) if reading and is_number else self.other
+        if reading and reading.kind == NUMBER:
+            return self.numbers.get(reading.value, self.other)
+        return self.other
+
+
+def _require_exportable(categories: list[Any], name: str) -> None:
+    if len(set(map(str, categories))) < len(categories):
+        raise ValueError(
+            f"Column {name!r} cannot be exported: it has a category both as a number and as "
+            "text. Give its values one type, and fit again."
+        )
+    odd = [category for category in categories if _UNSTEADY.fullmatch(str(category))]
+    if odd:
+        raise ValueError(
+            f"Column {name!r} cannot be exported: other engines write categories such as "
+            f"{odd[0]!r} in other ways. Make it a column of times or durations that is not "
+            "categorical, and fit again."
+        )
 
 
 def _as_numbers(category: Any) -> list[float]:
     """A number that has been through float32, or SQLite's 15 digits, is the same category."""
     reading = read_cell(category)
-    if (
-        reading is None
-        or reading.kind != NUMBER
-        or LARGEST_EXACT_INTEGER <= abs(reading.value) < np.inf
-    ):
+    is_huge = reading is not None and LARGEST_EXACT_INTEGER <= abs(reading.value) < np.inf
+    if reading is None or reading.kind != NUMBER or is_huge:
         return [category] if isinstance(category, float) else []
     narrow = np.float32(reading.value)
     return [reading.value, float(narrow), float(str(narrow)), float(f"{reading.value:.15g}")]

@@ -173,7 +173,7 @@ def test_a_level_that_another_reader_takes_for_a_gap(model):
     regions = np.array(["NA", "EU", "APAC", "EU", "LATAM"])[CODES]
     model.fit(pl.DataFrame({"it": regions.tolist()}), CODES == 0)
     for cells in ([None], np.where(CODES == 0, None, regions), [*regions, None]):
-        with pytest.raises(ValueError, match=r"'it' had the level 'NA'.*keep_default_na"):
+        with pytest.raises(ValueError, match=r"'it' had the category 'NA'.*keep_default_na"):
             model.predict(table(cells))
 
 

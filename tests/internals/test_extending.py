@@ -15,6 +15,8 @@ from cbound_sklearn._fit import _least_squares, _objectives
 from cbound_sklearn._fit._planner import OBJECTIVES
 from cbound_sklearn._linear import _rows
 from cbound_sklearn._utils import _saving
+from cbound_sklearn._utils._checks import is_one_of
+from cbound_sklearn._utils._layout import LAYOUT
 from cbound_sklearn._voters import _precomputed
 from cbound_sklearn.bounds import _checks, _kl
 
@@ -22,10 +24,11 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_architecture_pages_voter_objective_and_bound(monkeypatch):
-    names = {}
+    names = {"is_one_of": is_one_of}
     for module in (_precomputed, _least_squares, _objectives, _named_bounds, _kl, _checks, _rows):
         names |= vars(module)
     monkeypatch.setattr(_saving, "_BY_NAME", dict(_saving._BY_NAME))
+    monkeypatch.setitem(LAYOUT, "signs", ["names"])
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)), names)
     monkeypatch.setattr(_voters, "FAMILIES", (names["SignFamily"], *_voters.FAMILIES))

@@ -73,7 +73,7 @@ def test_the_vote_matrix_against_walking_each_tree(n_scores, n_folds, n_rows):
 
 
 def test_sparse_equals_dense_and_of_too_many_columns_the_telling_ones_are_kept(monkeypatch):
-    monkeypatch.setattr(_coding, "_MOST_COLUMNS", 30)
+    monkeypatch.setattr(_coding, "_MOST_TREE_COLUMNS", 30)
     X = sparse.random_array((800, 300), density=0.1, rng=0, format="csr")
     y = X[:, [250, 270, 290]].sum(axis=1) > 0
     thin, dense = (vote(Trees(n_estimators=20)).fit(each, y) for each in (X, X.toarray()))

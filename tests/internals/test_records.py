@@ -4,12 +4,14 @@ import gzip
 import json
 import pickle
 import pickletools
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
+import pytest
 from saved import kinds
 
+from cbound_sklearn._utils._layout import LAYOUT
 from cbound_sklearn._utils._saving import _BY_NAME, FORMAT_VERSION, pack, saved_as, unpack
 
 
@@ -19,6 +21,12 @@ class Box:
     content: object
 
 
+@pytest.fixture
+def declared_box(monkeypatch):
+    monkeypatch.setitem(LAYOUT, "a test's box", ["content"])
+
+
+@pytest.mark.usefixtures("declared_box")
 def test_records_inside_lists_tuples_and_dicts_are_saved_by_name():
     nested = Box([Box(1), ("name", Box({"key": [Box(None)]}))])
     data = pickle.dumps(pack(nested))
@@ -26,6 +34,7 @@ def test_records_inside_lists_tuples_and_dicts_are_saved_by_name():
     assert unpack(pickle.loads(data)) == nested
 
 
+@pytest.mark.usefixtures("declared_box")
 def test_large_arrays_of_mostly_one_value_are_saved_small_and_exactly():
     rng = np.random.default_rng(0)
     noise = rng.normal(size=(333, 301))
@@ -49,4 +58,27 @@ def test_the_fixtures_of_this_format_hold_every_record_that_can_be_saved():
     texts = {text for saved in models.values() for _, text, _ in pickletools.genops(saved)}
     assert set(models) == set(kinds.CALLS)
     ours = {name for name, cls in _BY_NAME.items() if cls.__module__.startswith("cbound_sklearn")}
-    assert not ours - texts
+    # Only a model of format 1 that is saved again has such a field, and test_released.py does that.
+    assert ours - texts == {"untyped_field"}
+
+
+def test_each_class_has_just_the_fields_that_the_layout_declares():
+    ours = {name: cls for name, cls in _BY_NAME.items() if cls.__module__.startswith("cbound_")}
+    found = {name: [field.name for field in fields(cls)] for name, cls in ours.items()}
+    assert found == {name: each for name, each in LAYOUT.items() if name != "mostly_one_value"}
+
+
+@pytest.mark.usefixtures("declared_box")
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        ({"record": "a test's box", "fields": {}}, r"lacks, or should not have, \['content'\]"),
+        ({"record": "a test's box", "fields": {"content": 1, "lid": 2}}, r"\['lid'\]"),
+        ({"record": "crate", "fields": {}}, "no kind of record called 'crate'"),
+        # Its class has a default for this field, which must not stand in for a lost one.
+        ({"record": "today", "fields": {"day": 1, "n_rows": 1}}, r"\['gains'\]"),
+    ],
+)
+def test_a_record_outside_the_layout_is_refused(saved, message):
+    with pytest.raises(ValueError, match=f"damaged.*{message}"):
+        unpack([saved])

@@ -22,7 +22,7 @@ from cbound_sklearn._linear._constrained import solve_with_signs
 from cbound_sklearn._linear._matrices import DenseVotes
 from cbound_sklearn._linear._ridge import Effort, choose_method
 from cbound_sklearn._linear._rows import Rows
-from cbound_sklearn._voters import _kernels
+from cbound_sklearn._voters import _kernel_tuning
 
 STATISTIC_BOUNDS = [name for name, objective in OBJECTIVES.items() if objective.named_bound]
 PLAIN = [("stumps", 2), ("stumps", 3), ("frozen", 2), ("frozen", 3), ("scores", 2)]
@@ -329,7 +329,7 @@ def test_the_remix_reaches_the_optimum_of_its_loss():
     def loss(flat):
         remix = flat.reshape(4, 3)
         logs = log_softmax(remix[0] + scores @ remix[1:], axis=1)[np.arange(200), labels]
-        return _calibration._PRECISION / 2 * ((remix - centre) ** 2).sum() - weights @ logs
+        return _calibration._REMIX_PRECISION / 2 * ((remix - centre) ** 2).sum() - weights @ logs
 
     found = _calibration.fit_remix(scores, labels, weights, 2.0, np.zeros(3))
     assert loss(found.ravel()) == pytest.approx(minimize(loss, centre.ravel()).fun, abs=0.01)
@@ -374,8 +374,8 @@ def test_the_solver_agrees_with_bounded_least_squares(seed):
 def test_the_left_out_loss_is_that_of_refitting_without_each_row():
     rng = np.random.default_rng(0)
     features, targets, weights = rng.normal(size=(20, 6)), rng.normal(size=(20, 3)), rng.random(20)
-    found = _kernels.left_out_losses(features, targets, weights)
-    for ridge, loss in list(zip(_kernels._RIDGES, found, strict=True))[::6]:
+    found = _kernel_tuning.left_out_losses(features, targets, weights)
+    for ridge, loss in list(zip(_kernel_tuning._TUNING_RIDGES, found, strict=True))[::6]:
         fits = (
             Ridge(ridge).fit(features, targets, weights * (np.arange(20) != i)) for i in range(20)
         )

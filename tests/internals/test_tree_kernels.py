@@ -182,7 +182,10 @@ def draw(gradients, n_scores, spare, sure_size, random_state, sample):
 @pytest.mark.parametrize("n_scores", [1, 11])
 def test_a_sample_is_unbiased_and_leaves_out_the_spare_rows(n_scores):
     gradients = RNG(0).normal(size=(43, n_scores))
-    wide, sample = widened(gradients).astype(np.float32), _sampling.Sample.empty(43 * n_scores + 1)
+    wide, sample = (
+        widened(gradients).astype(np.float32),
+        _sampling.SearchSample.empty(43 * n_scores + 1),
+    )
     random_state, means, n_entries = np.array([1], np.uint64), np.zeros_like(gradients), []
     for _ in range(2000):
         n_entries.append(draw(wide, n_scores, (10, 20), 1.5, random_state, sample))
@@ -211,7 +214,7 @@ def test_both_searches_take_the_split_that_gains_most(n_scores, n_nodes):
     rng = RNG(n_nodes)
     rows = rng.integers(300, size=500, dtype=np.uint32)
     slots = rng.integers(2 * n_scores, size=500, dtype=np.uint32)
-    sample = _sampling.Sample(rows, slots, rng.random(500, np.float32))
+    sample = _sampling.SearchSample(rows, slots, rng.random(500, np.float32))
     nodes = rng.integers(n_nodes, size=300, dtype=np.uint8)
     level = _histograms.Level(sample, nodes, n_nodes, n_scores, 2.0)
     sums = np.full(_histograms.room_for_sums(n_scores, 5, 20), np.nan, np.float32)

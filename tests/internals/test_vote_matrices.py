@@ -9,7 +9,7 @@ from scipy import sparse
 from cbound_sklearn import KernelVoters, Stumps
 from cbound_sklearn._linear import _matrices
 from cbound_sklearn._linear._matrices import ClassVotes, targets
-from cbound_sklearn._voters import _kernels
+from cbound_sklearn._voters import _kernel_votes
 from cbound_sklearn._voters._stump_votes import BinnedVotes
 
 rng = np.random.default_rng(0)
@@ -39,8 +39,8 @@ def matrices(request, monkeypatch):
     y = np.arange(n_rows) % 2
     if "kernels" in kind:
         if kind != "kernels":
-            monkeypatch.setattr(_kernels, "_KEPT_ENTRIES", 0)
-            monkeypatch.setattr(_matrices, "_BLOCK_ENTRIES", 1000)
+            monkeypatch.setattr(_kernel_votes, "_KEPT_ENTRIES", 0)
+            monkeypatch.setattr(_matrices, "_ENTRIES_MULTIPLIED_AT_ONCE", 1000)
         X = X[:, 1:]
         voters = vote(KernelVoters(gamma=0.3, n_anchors=12)).fit(X, y)._vote.voters
         similarity = np.exp(-0.3 * np.square(X[:, None] - voters.anchors).sum(axis=2))

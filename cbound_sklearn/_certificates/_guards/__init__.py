@@ -148,8 +148,8 @@ def inspect(held_out: HeldOut) -> Findings:
     reasons = {guard: reason for guard, reason in found.items() if reason}
     frozen = [wording.FROZEN_STEPS] if has_frozen_step(held_out.surroundings.steps) else []
     return Findings(
-        list(dict.fromkeys([*held_out.assumptions, *frozen])),
-        list(dict.fromkeys([*held_out.reasons, *reasons.values()])),
-        (held_out.surroundings.n_candidates or 1) * held_out.n_fillings,
-        reasons.get(steps) or reasons.get(groups_of_a_search),
+        assumptions=list(dict.fromkeys([*held_out.assumptions, *frozen])),
+        reasons=list(dict.fromkeys([*held_out.reasons, *reasons.values()])),
+        n_candidates=(held_out.surroundings.n_candidates or 1) * held_out.n_fillings,
+        leak=reasons.get(steps) or reasons.get(groups_of_a_search),
     )

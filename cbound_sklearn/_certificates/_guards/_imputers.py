@@ -103,11 +103,10 @@ class Imputation:
         def windows(*, is_crowded: bool) -> dict[int, Window]:
             if not any((each.is_crowded == is_crowded).any() for each in found.values()):
                 return {}
-            return _windows(
-                filled(some, lambda each: each.where(each.low, is_crowded=is_crowded)),
-                take_rows(refilled, probes),
-                filled(some, lambda each: each.where(each.high, is_crowded=is_crowded)),
-            )
+            lowest = filled(some, lambda each: each.where(each.low, is_crowded=is_crowded))
+            refilled_probes = take_rows(refilled, probes)
+            highest = filled(some, lambda each: each.where(each.high, is_crowded=is_crowded))
+            return _windows(lowest, refilled_probes, highest)
 
         cleared = windows(is_crowded=False)
         crowded = windows(is_crowded=True)

@@ -7,7 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from ..._binning._category_groups import N_RATE_FOLDS
-from ..._utils._arrays import Array, BinCodes, PerRow, Positions, map_on_threads, row_chunks
+from ..._utils._arrays import (
+    Array,
+    BinCodes,
+    PerRow,
+    Positions,
+    row_chunks,
+    run_on_threads,
+)
 from .._family import PriorRows, hold_out, make_folds
 
 _HELD_SHARE = 1 / 5
@@ -83,8 +90,6 @@ def reorder(codes: BinCodes, order: Positions, n_jobs: int | None) -> None:
     def reorder_some(features: slice) -> None:
         codes[features] = codes[features].take(order, axis=1)
 
-    list(
-        map_on_threads(
-            reorder_some, row_chunks(len(codes), _CODES_COPIED_AT_ONCE // len(order)), n_jobs
-        )
+    run_on_threads(
+        reorder_some, row_chunks(len(codes), _CODES_COPIED_AT_ONCE // len(order)), n_jobs
     )

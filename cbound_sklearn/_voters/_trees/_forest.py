@@ -9,7 +9,14 @@ from ..._compiled._bin_kernels import look_up, sum_by_bin
 from ..._compiled._lanes import aligned_zeros, padded, widened
 from ..._compiled._splits import as_splits, find_leaves
 from ..._linear._layout import to_fixed_point
-from ..._utils._arrays import Array, BinCodes, Coef, Positions, map_on_threads, row_chunks
+from ..._utils._arrays import (
+    Array,
+    BinCodes,
+    Coef,
+    Positions,
+    row_chunks,
+    run_on_threads,
+)
 from ..._utils._saving import are_indices, require_intact, saved_as
 
 # A leaf is numbered in a byte.
@@ -38,17 +45,18 @@ class Forest:
         """Take a feature and a mask for each tree and level, and keep each distinct split once."""
         flat = features.ravel().astype(np.intp)
         masks = packed_masks.reshape(-1, 32)
+        # A split's 40 bytes are its key in a dict, which is faster than sorting them.
         keys = np.column_stack([flat, masks.view(np.intp)]).view("V40").ravel().tolist()
-        places = dict(zip(keys, range(len(keys)), strict=True))
-        kept, splits = np.unique(np.fromiter(map(places.get, keys), np.intp), return_inverse=True)
+        last_places = dict(zip(keys, range(len(keys)), strict=True))
+        places = np.fromiter(map(last_places.get, keys), np.intp)
+        kept, splits = np.unique(places, return_inverse=True)
         return cls(flat[kept], masks[kept], splits.reshape(features.shape).astype(np.int32), steps)
 
     def check_loaded(self) -> None:
         n_trees, depth = self.splits.shape
         has_masks = self.packed_masks.shape == (len(self.features), 32)
-        require_intact(
-            has_masks and are_indices(self.splits, len(self.features)), "a split is lost"
-        )
+        has_splits = are_indices(self.splits, len(self.features))
+        require_intact(has_masks and has_splits, "a split is lost")
         has_leaves = depth <= DEEPEST and self.steps.shape[:2] == (n_trees, 1 << depth)
         require_intact(has_leaves, "its leaves do not match its trees")
 
@@ -66,9 +74,8 @@ class Forest:
     @cached_property
     def compiled_splits(self) -> Array:
         """The splits of each tree, as the kernels read them."""
-        return as_splits(self.features, np.ascontiguousarray(self.packed_masks)).take(
-            self.splits, 0
-        )
+        distinct = as_splits(self.features, np.ascontiguousarray(self.packed_masks))
+        return distinct.take(self.splits, axis=0)
 
     @cached_property
     def _outputs_and_scales(self) -> tuple[Array, Array]:
@@ -117,7 +124,7 @@ class Forest:
             for rows in row_chunks(len(values), _ROWS_AT_ONCE):
                 sum_by_bin(_leaves(codes, rows, splits[trees]), 0, starts[trees], wide[rows], sums)
 
-        list(map_on_threads(add, row_chunks(len(self), _TREES_AT_ONCE), n_jobs))
+        run_on_threads(add, row_chunks(len(self), _TREES_AT_ONCE), n_jobs)
         return sums[:, :n_scores].reshape(len(self), -1, n_scores)
 
 
@@ -166,7 +173,6 @@ class WeightedForest:
             for trees in row_chunks(n_trees, _TREES_AT_ONCE * _ROWS_AT_ONCE // len(scores[rows])):
                 look_up(self.leaves(codes, rows, trees), 0, starts[trees], table, scores[rows])
 
-        list(
-            map_on_threads(add, row_chunks(len(scores), _ROWS_AT_ONCE) * bool(len(scores)), n_jobs)
-        )
+        if len(scores):
+            run_on_threads(add, row_chunks(len(scores), _ROWS_AT_ONCE), n_jobs)
         return np.ascontiguousarray(scores[:, : self.tables.shape[2]])

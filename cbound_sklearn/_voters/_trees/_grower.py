@@ -10,7 +10,7 @@ from ..._compiled._log_loss import best_constant
 from ..._compiled._splits import as_packed_masks
 from ..._linear._calibration import fit_softmax
 from ..._linear._matrices import require_scores
-from ..._utils._arrays import Array, Positions, map_on_threads, require_memory
+from ..._utils._arrays import Array, Positions, require_memory, run_on_threads
 from .._family import PriorRows
 from ._booster import Booster, Growth, TrainingSet
 from ._coding import BinnedRows
@@ -58,7 +58,8 @@ def grow(
     sets = [_training_set(binned, shuffled, held) for held in shuffled.held or [slice(0, 0)]]
     growth = _start(sets, recipe, rng, rows.n_jobs)
     derived: list[Derived] = []
-    if derives and (deriver := Deriver(rows, binned, shuffled)).may_find_any:
+    deriver = Deriver(rows, binned, shuffled) if derives else None
+    if deriver and deriver.may_find_any:
         growth, derived = _with_derived_columns(growth, deriver, rng, rows.say)
     growth.grow(recipe.most_rounds, rows.say)
 
@@ -70,7 +71,7 @@ def grow(
     usual_categories = np.append(binned.usual_categories, np.full(len(derived), -1))
     forest = unseen_forest = _as_forest(boosters, n_rounds, offsets, usual_categories, has_constant)
     if recipe.is_folded and len(boosters[0].blocks) == 1:
-        list(map_on_threads(lambda each: each.refit_leaves(n_rounds), boosters, growth.n_jobs))
+        run_on_threads(lambda each: each.refit_leaves(n_rounds), boosters, growth.n_jobs)
         forest = replace(forest, steps=_steps(boosters, n_rounds, offsets, has_constant))
 
     unseen_votes = unseen_rows = None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._compiled._shapley import Scratch, add_leaf_values, fill_leaf_values
-from ..._utils._arrays import Array, BinCodes, map_on_threads, row_chunks
+from ..._utils._arrays import Array, BinCodes, row_chunks, run_on_threads
 from ._forest import WeightedForest
 
 # The values of leaves are worked out when a row first falls in them. They are kept for later calls
@@ -72,4 +72,4 @@ def _add(leaves: Array, values: Array, owners: Array, parts: Array, n_jobs: int 
         add_leaf_values(np.ascontiguousarray(leaves[:, rows]), values, owners, parts[rows])
 
     n_rows = max(_SHAPLEY_PARTS_AT_ONCE // (parts.shape[1] * parts.shape[2]), _FEWEST_ROWS_AT_ONCE)
-    list(map_on_threads(add, row_chunks(len(parts), n_rows), n_jobs))
+    run_on_threads(add, row_chunks(len(parts), n_rows), n_jobs)

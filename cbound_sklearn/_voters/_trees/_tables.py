@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,14 @@ from ._forest import WeightedForest
 from ._shapley import TreeExplainer
 
 _CODES_AT_ONCE = 1 << 26
+
+
+class _Square(NamedTuple):
+    """The four leaves of a tree that asks two questions: no-no, no-yes, yes-no and yes-yes."""
+
+    scores: Array
+    shares: Array
+    counts: Array | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,12 +92,13 @@ class TreeTables(Tables):
         shares = self.leaf_shares
         explained = []
         sums = self.model.tables * shares[:, :, None]
-        for _ in range(self.depth + 1):
-            explained.append((np.square(sums).sum(axis=2) / np.maximum(shares, 1e-300)).sum(axis=1))
-            sums, shares = (
-                each[:, ::2] + each[:, 1::2] if len(each[0]) > 1 else each
-                for each in (sums, shares)
-            )
+        # From the leaves up to the root, joining each two siblings.
+        for depth in range(self.depth, -1, -1):
+            by_node = np.square(sums).sum(axis=2) / np.maximum(shares, 1e-300)
+            explained.append(by_node.sum(axis=1))
+            if depth:
+                sums = sums[:, ::2] + sums[:, 1::2]
+                shares = shares[:, ::2] + shares[:, 1::2]
         gains = np.maximum(np.diff(explained[::-1], axis=0).T, 0)
         halves = np.repeat(gains.ravel() / 2, 2)
         return np.bincount(self._owners.ravel(), halves, self.binning.schema.n_columns)
@@ -101,10 +111,12 @@ class TreeTables(Tables):
         features = self.features.tolist()
         answers = [mask[listed[j]] for mask, j in zip(forest.masks, features, strict=True)]
         cubes = np.array(self.model.tables).reshape(len(forest), *[2] * self.depth, -1)
-        return [
-            Term(tuple(features[s] for s in splits), tuple(answers[s] for s in splits), cube)
-            for splits, cube in zip(forest.splits.tolist(), cubes, strict=True)
-        ]
+        terms = []
+        for splits, cube in zip(forest.splits.tolist(), cubes, strict=True):
+            own_features = tuple(features[split] for split in splits)
+            places = tuple(answers[split] for split in splits)
+            terms.append(Term(own_features, places, cube))
+        return terms
 
     def flattened(self, anchor: Callable[[Array], Array]) -> tuple[Tables, list[Product]]:
         """For a depth of 1 or 2. `anchor` is given the four shares of a tree's leaves."""
@@ -117,32 +129,33 @@ class TreeTables(Tables):
         by_splits = defaultdict(list)
         for tree, (first, last) in enumerate(forest.splits[:, [0, -1]].tolist()):
             order = [0, 1, 2, 3] if first <= last else [0, 2, 1, 3]
-            by_splits[min(first, last), max(first, last)].append(
-                (leaves[tree, order], shares[tree, order], (self.model.trees[tree], order))
-            )
+            counts = None
+            if self.leaf_counts is not None and forest.depth == 2:
+                counts = self.leaf_counts[self.model.trees[tree], order]
+            square = _Square(leaves[tree, order], shares[tree, order], counts)
+            by_splits[min(first, last), max(first, last)].append(square)
 
         offset = self.offset.copy()
         by_bin = self.by_bin.copy()
         products = []
         for splits, alike in by_splits.items():
-            no_no, no_yes, yes_no, yes_yes = np.sum([each[0] for each in alike], axis=0)
-            alpha, beta = anchor(alike[0][1])
+            no_no, no_yes, yes_no, yes_yes = np.sum([each.scores for each in alike], axis=0)
+            alpha, beta = anchor(alike[0].shares)
             features = self.features[list(splits)].tolist()
             spans = list(map(self.bins_of, features))
             both = yes_yes - yes_no - no_yes + no_no
-            a, b = (forest.masks[t, : s.stop - s.start] for t, s in zip(splits, spans, strict=True))
-            factors = [a - float(alpha), b - float(beta)]
-            offset += (
-                no_no + alpha * (yes_no - no_no) + beta * (no_yes - no_no) + alpha * beta * both
-            )
-            by_bin[spans[0]] += np.outer(factors[0], yes_no - no_no + beta * both)
-            by_bin[spans[1]] += np.outer(factors[1], no_yes - no_no + alpha * both)
+            factors = [
+                forest.masks[split, : span.stop - span.start] - float(centre)
+                for split, span, centre in zip(splits, spans, (alpha, beta), strict=True)
+            ]
+            first_alone = yes_no - no_no
+            second_alone = no_yes - no_no
+            offset += no_no + alpha * first_alone + beta * second_alone + alpha * beta * both
+            by_bin[spans[0]] += np.outer(factors[0], first_alone + beta * both)
+            by_bin[spans[1]] += np.outer(factors[1], second_alone + alpha * both)
             if features[0] == features[1]:
                 by_bin[spans[0]] += np.outer(factors[0] * factors[1], both)
             else:
-                counts = None
-                if self.leaf_counts is not None:
-                    counts = self.leaf_counts[alike[0][2]]
-                products.append(Product(features, factors, both, alike[0][1], counts))
+                products.append(Product(features, factors, both, alike[0].shares, alike[0].counts))
         flat = Tables(self.binning, self.bin_shares, offset, by_bin, self.steps, self.bin_counts)
         return flat, products

@@ -55,7 +55,8 @@ class TreeVotes(VoteMatrix):
     tree_factors: PerColumn | None = None
 
     def __post_init__(self) -> None:
-        self.n_rows, self.n_columns = self.codes.shape[1], len(self.forest)
+        self.n_rows = self.codes.shape[1]
+        self.n_columns = len(self.forest)
         self._last: tuple[Array, Array] | None = None
 
     @classmethod
@@ -92,7 +93,8 @@ class TreeVotes(VoteMatrix):
         return total
 
     def reach(self, coef: Coef) -> float:
-        return max(float((self._counts(np.arange(self.n_folds)) @ np.abs(coef[:, 0])).max()), 1)
+        by_fold = self._counts(np.arange(self.n_folds)) @ np.abs(coef[:, 0])
+        return max(float(by_fold.max()), 1)
 
     def blocks(self) -> Iterator[tuple[slice, VoteMatrix]]:
         forest = self.forest
@@ -108,9 +110,10 @@ class TreeVotes(VoteMatrix):
                 yield rows, ClassVotes(entries + 1 / n_scores, n_scores)
 
     def gram(self, weights: PerRow | None) -> Array:
-        return np.asarray(
-            sum(each.gram(None if weights is None else weights[r]) for r, each in self.blocks())
-        )
+        gram = np.zeros((self.n_columns, self.n_columns))
+        for rows, block in self.blocks():
+            gram += block.gram(None if weights is None else weights[rows])
+        return gram
 
     def take(self, rows: Positions | slice) -> Self:
         return replace(self, codes=self.codes[:, rows], row_folds=self.row_folds[rows])
@@ -210,14 +213,17 @@ class TreeVoters(Voters):
         return TreeVotes.on_new_rows(self.forest, kept)
 
     def single(self, X: Table, column: int) -> Scores:
-        return self.scorer(1.0 * (np.arange(self.n_columns) == column)[:, None])(X, None)
+        coef = np.zeros((self.n_columns, 1))
+        coef[column] = 1
+        return self.scorer(coef)(X, None)
 
     def describe(self, column: int, verdict: str, *, complement: bool) -> str:
         forest = self.forest
+        name = f"opposite of tree {column}" if complement else f"tree {column}"
         if self.ends_in_constant and column == len(forest) - 1:
-            return f"{'opposite of ' * complement}tree {column}: always"
+            return f"{name}: always"
         questions = dict.fromkeys(map(self._in_words, forest.splits[column].tolist()))
-        return f"{'opposite of ' * complement}tree {column}: {'; '.join(questions)}"
+        return f"{name}: {'; '.join(questions)}"
 
     def _derived_of(self, split: int) -> Derived | None:
         index = self.forest.features[split] - len(self.columns)
@@ -298,7 +304,9 @@ class TreeVoters(Voters):
         steps, shares = np.zeros((2, len(lines), 4), np.float32)
         counts: Any = np.zeros((len(lines), 4, 2), dtype=np.int64)
         for tree, line in enumerate(lines):
-            for level, (feature, mask) in enumerate((2 * list(line.masks.items()))[:2]):
+            questions = list(line.masks.items())
+            # A line with one question asks it twice.
+            for level, (feature, mask) in enumerate([questions[0], questions[-1]]):
                 features[tree, level] = np.searchsorted(self.columns, feature)
                 masks[tree, level, : len(mask)] = mask
             shares[tree, [0, 3]] = (1 - line.share, line.share)

@@ -62,7 +62,8 @@ class GraphInputs:
         blocks = [_intervals(graph, self._numbers(graph, ordered), ordered)] if ordered else []
         blocks += [self._category(graph, each) for each in named]
         order = np.argsort([each.position for each in ordered + named])
-        return graph("Gather", graph("Transpose", graph("Concat", *blocks, axis=1)), order)
+        by_feature = graph("Transpose", graph("Concat", *blocks, axis=1))
+        return graph("Gather", by_feature, order)
 
     def derived_codes(self, graph: Graph, derived: CellCodes | DateCodes, codes: str) -> str:
         """Return integers of shape (1, n_rows), given the `codes` of the features."""
@@ -98,10 +99,9 @@ class GraphInputs:
         base = 1 << 32
         low = graph("Mod", whole, base)
         high = graph("Div", graph("Sub", whole, low), base)
-        upper, lower = (
-            graph.cast(graph("Sub", half, own), _DOUBLE)
-            for half, own in zip((high, low), divmod(origin, base), strict=True)
-        )
+        origin_high, origin_low = divmod(origin, base)
+        upper = graph.cast(graph("Sub", high, origin_high), _DOUBLE)
+        lower = graph.cast(graph("Sub", low, origin_low), _DOUBLE)
         return graph("Add", graph("Mul", upper, float(base)), lower)
 
     def _category(self, graph: Graph, feature: Feature) -> str:
@@ -193,7 +193,8 @@ def _text_category(graph: Graph, text: str, known: Spellings) -> str:
                 default = look_up(dict(pairs[some]), template, default)
             return default
         found = graph.constant(0)
-        for bit in (1 << place for place in range(max(codes.values()).bit_length())):
+        for place in range(max(codes.values()).bit_length()):
+            bit = 1 << place
             having = [key for key, code in codes.items() if code & bit]
             if having:
                 has_bit = graph.cast(matches(template.replace("…", _any_of(having))), np.int64)

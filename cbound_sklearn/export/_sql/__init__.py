@@ -113,7 +113,7 @@ def _as_text(query: Node, program: Program, engine: Engine, *, exact_names: bool
     query.ctes[0].parent.add_comments([_comment(program)])
     # Some versions of sqlglot would indent the rest of a name after a line break.
     is_pretty = not any("\n" in each.this for each in names)
-    options = {"pretty": is_pretty, "max_text_width": 160, "unsupported_category": ErrorLevel.RAISE}
+    options = {"pretty": is_pretty, "max_text_width": 160, "unsupported_level": ErrorLevel.RAISE}
     return engine.with_settings(query.sql(engine.dialect, copy=False, **options))
 
 

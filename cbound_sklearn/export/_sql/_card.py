@@ -48,7 +48,7 @@ def lay_out_as_a_table(query: Node, dialect: str) -> None:
     """Give each branch of a CASE one line, where sqlglot would break it at every bracket."""
 
     def text(part: Node) -> str:
-        return str(part.sql(dialect, unsupported_category=ErrorLevel.RAISE))
+        return str(part.sql(dialect, unsupported_level=ErrorLevel.RAISE))
 
     def lines(case: Node) -> Iterator[str]:
         for each in case.args["ifs"]:
