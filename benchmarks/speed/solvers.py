@@ -11,11 +11,12 @@ from benchmarks.tables import publish
 from cbound_sklearn._binning._binning import Binning
 from cbound_sklearn._data._schema import Schema
 from cbound_sklearn._linear import _one_sided
-from cbound_sklearn._linear._constrained import Shrinkage, solve_with_signs
 from cbound_sklearn._linear._layout import Layout
+from cbound_sklearn._linear._member_weights import Shrinkage
 from cbound_sklearn._linear._pilot import fit_pilot
 from cbound_sklearn._linear._ridge import Effort
 from cbound_sklearn._linear._rows import Rows
+from cbound_sklearn._linear._signs import solve_with_signs
 from cbound_sklearn._voters._stumps import StumpVoters
 
 EFFORT = Effort(tol=1e-4, max_iter=1000)

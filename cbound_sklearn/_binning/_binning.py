@@ -14,17 +14,11 @@ from .._data._columns import RANK, as_float_matrix, get_columns, unboxed
 from .._data._frames import find_columns, is_numeric_matrix, is_sparse, printed_name, take_rows
 from .._data._limits import MOST_BINS
 from .._data._schema import Schema
-from .._utils._arrays import (
-    Array,
-    PerRow,
-    Positions,
-    Table,
-    require_memory,
-    row_chunks,
-    run_on_threads,
-)
+from .._utils._arrays import Array, PerRow, Positions, Table, row_chunks
 from .._utils._checks import is_one_of, require
+from .._utils._memory import require_memory
 from .._utils._saving import are_indices, require_intact, saved_as
+from .._utils._threads import run_on_threads
 from ._bins import DenseBins, SparseBins
 from ._special_values import NO_SPECIAL_VALUES, Runs, SpecialValues, set_apart
 from ._thresholds import dense_thresholds, sparse_thresholds, with_rare_classes_raised

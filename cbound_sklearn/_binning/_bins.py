@@ -19,15 +19,8 @@ from .._compiled._bin_kernels import (
     sum_by_bin,
 )
 from .._compiled._lanes import LANES, aligned_zeros, padded, widened
-from .._utils._arrays import (
-    Array,
-    BinCodes,
-    PerRow,
-    Positions,
-    map_on_threads,
-    row_chunks,
-    run_on_threads,
-)
+from .._utils._arrays import Array, BinCodes, PerRow, Positions, row_chunks
+from .._utils._threads import map_on_threads, run_on_threads
 
 # The scores of a tile of rows stay in the processor's cache while the features go by.
 _TILE_SCORES = 1 << 14

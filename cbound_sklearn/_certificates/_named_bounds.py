@@ -16,7 +16,8 @@ from .._linear._rows import Rows
 from .._linear._statistics import moment_sums, statistics_from_sums, votes_for_label
 from .._utils._arrays import Coef, PerRow, Positions, Scores
 from .._utils._saving import saved_as
-from ..bounds._later_bounds import from_tail_means, margin_bound, tail_means
+from ..bounds._higher_order import from_tail_means, tail_means
+from ..bounds._margin import margin_bound
 from ..bounds._statistics import VoteStatistics
 from ._counts import Confusion
 from ._rates import Shares, Units, error_at_most

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils._arrays import Array, PerRow, Table, row_chunks, run_on_threads
+from .._utils._arrays import Array, PerRow, Table, row_chunks
+from .._utils._threads import run_on_threads
 from ._columns import Column, as_float_matrix, get_columns, plain_numbers
 from ._frames import is_documents, is_numeric_matrix, is_sparse
 

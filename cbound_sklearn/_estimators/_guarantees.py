@@ -24,7 +24,7 @@ from .._fit._base import BaseVote
 from .._utils._arrays import Table
 from .._utils._checks import check_delta, is_one_of, require_option
 from .._voters._traces import show_training_rows, traces
-from ..bounds._later_bounds import BOUNDS_ON_C
+from ..bounds._gibbs_risk import BOUNDS_ON_C
 
 
 class GuaranteeMixin(BaseVote):

@@ -4,16 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._linear._calibration import (
-    MOST_REMIXED_CLASSES,
-    balancing_factors,
-)
-from .._linear._constrained import (
-    select_voters,
-)
+from .._linear._balancing import balancing_factors
 from .._linear._one_sided import shortfalls
 from .._linear._pilot import WarmStart, fit_pilot
+from .._linear._remix import MOST_REMIXED_CLASSES
 from .._linear._rows import Rows
+from .._linear._selection import select_voters
 from .._utils._arrays import PerClass
 from ._member_weights import weigh_members
 from ._objectives import Objective, Posterior, WeighingProblem, may_balance

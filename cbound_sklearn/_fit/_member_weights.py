@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._linear._calibration import balancing_factors, fit_softmax, left_out_scores
-from .._linear._constrained import MemberProblem, Shrinkage, select_voters, solve_on_support
+from .._linear._balancing import balancing_factors
+from .._linear._calibration import fit_softmax, left_out_scores
+from .._linear._member_weights import MemberProblem, Shrinkage
 from .._linear._one_sided import one_sided_few
 from .._linear._ridge import Solution
 from .._linear._rows import pool
+from .._linear._selection import select_voters, solve_on_support
 from ._objectives import Posterior, WeighingProblem, may_balance
 
 # Out of bag, each weight is judged on a third of the rows and among absent neighbours. This ridge,

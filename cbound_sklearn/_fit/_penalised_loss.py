@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import log_softmax
 
-from .._linear._calibration import fit_remix, fit_softmax, left_out_scores, restored_weights
-from .._linear._constrained import Shrinkage, solve_on_support, solve_with_signs
+from .._linear._balancing import restored_weights
+from .._linear._calibration import fit_softmax, left_out_scores
 from .._linear._layout import Layout
 from .._linear._matrices import as_logits
+from .._linear._member_weights import Shrinkage
 from .._linear._one_sided import one_sided_features, one_sided_few, refine_one_sided, shortfalls
 from .._linear._pilot import Pilot
+from .._linear._remix import fit_remix
 from .._linear._ridge import Solution, solve_ridge
 from .._linear._rows import Rows
+from .._linear._selection import solve_on_support
+from .._linear._signs import solve_with_signs
 from .._utils._arrays import Array, Coef, PerClass, PerColumn, PerRow, Scores
 from ._objectives import Posterior, WeighingProblem
 

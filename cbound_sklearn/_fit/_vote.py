@@ -20,7 +20,8 @@ from .._linear._statistics import row_agreements
 from .._tables._card import MOST_QUESTIONS
 from .._tables._scale import Scale
 from .._tables._terms import Tables
-from .._utils._arrays import Array, Coef, PerClass, PerVoter, Scores, Table, require_memory
+from .._utils._arrays import Array, Coef, PerClass, PerVoter, Scores, Table
+from .._utils._memory import require_memory
 from .._utils._saving import require_intact, saved_as
 from .._voters._family import Scorer, Voters
 from ..bounds._statistics import VoteStatistics

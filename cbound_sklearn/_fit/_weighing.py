@@ -9,7 +9,8 @@ from .._linear._layout import Layout
 from .._linear._matrices import require_scores
 from .._linear._pilot import WarmStart
 from .._linear._rows import SAMPLE_ROWS, Rows
-from .._utils._arrays import PerClass, PerRow, Positions, require_memory
+from .._utils._arrays import PerClass, PerRow, Positions
+from .._utils._memory import require_memory
 from .._voters._family import Voters
 from ._objectives import Posterior, WeighingProblem
 from ._papers._out_of_bag import OutOfBag

@@ -13,7 +13,8 @@ from typing import Self
 import numpy as np
 
 from .._compiled._bin_kernels import one_sided_loss
-from .._utils._arrays import Array, Coef, PerRow, Positions, Scores, require_memory, row_chunks
+from .._utils._arrays import Array, Coef, PerRow, Positions, Scores, row_chunks
+from .._utils._memory import require_memory
 
 # Soft votes are rounded differently in each batch, so a lead this small may be lost in `predict`.
 _TIED_SCORES = 2e-12

@@ -17,12 +17,13 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from .._utils._arrays import Array, Coef, PerColumn, PerRow, Scores
-from ._constrained import Shrinkage, solve_with_signs, within_signs
 from ._layout import Layout
 from ._matrices import one_sided_descent
+from ._member_weights import Shrinkage
 from ._pilot import Pilot
 from ._ridge import Effort, Solution, solve_ridge
 from ._rows import Rows
+from ._signs import solve_with_signs, within_signs
 
 
 def shortfalls(rows: Rows, scores: Scores) -> Scores:

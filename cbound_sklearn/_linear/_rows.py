@@ -7,7 +7,8 @@ from operator import add
 
 import numpy as np
 
-from .._utils._arrays import Array, Coef, PerClass, PerRow, Positions, Scores, draw, require_memory
+from .._utils._arrays import Array, Coef, PerClass, PerRow, Positions, Scores, draw
+from .._utils._memory import require_memory
 from .._utils._saving import saved_as
 from ._matrices import VoteMatrix, as_logits, targets
 

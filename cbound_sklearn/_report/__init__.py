@@ -29,19 +29,14 @@ from ..bounds._statistics import VoteStatistics
 from ..plot import MonitorDisplay
 from ..plot._drawing import calibrated_bounds, constant_weight, error_rate, heaviest_voters
 from ._explanation import explanation_sections
+from ._html import as_html, html_document
 from ._monitor_state import MonitorState
-from ._rendering import (
-    Displays,
-    Section,
-    as_html,
-    as_text,
-    html_document,
-    prepare_displays,
-    render_pictures,
-)
+from ._pictures import Displays, prepare_displays, render_pictures
 from ._score_bands import bands_section, event_of, score_bands
 from ._scorecard import Scorecard
+from ._section import Section
 from ._sections import validation_sections
+from ._text import as_text
 
 _MOST_LINES = 100
 _MOST_CLASSES_ON_A_CARD = 10

@@ -14,7 +14,9 @@ from .._certificates._metrics import METRICS
 from .._certificates._sentences import backtest_name
 from .._certificates._wording import amount, confidence, percent
 from .._utils._checks import require_option
-from ._rendering import Grid, Section, as_html, as_text
+from ._html import as_html
+from ._section import Grid, Section
+from ._text import as_text
 
 
 class Comparison:

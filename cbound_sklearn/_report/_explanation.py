@@ -5,7 +5,7 @@ from typing import Any
 
 from .._certificates._wording import confidence, percent
 from ..plot._drawing import fold_vacuous
-from ._rendering import Section, without_empty_columns
+from ._section import Section, without_empty_columns
 
 _LISTED_CLASSES = 30
 _STATISTICS = {

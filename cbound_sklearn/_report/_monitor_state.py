@@ -6,7 +6,9 @@ from typing import Any
 from .._certificates._certificate import Certificate
 from .._monitoring._ledger import Ledger
 from .._monitoring._verdicts import CONSISTENT, VERDICTS, first_few, verdict_in_words
-from ._rendering import Section, as_html, as_text, without_empty_columns
+from ._html import as_html
+from ._section import Section, without_empty_columns
+from ._text import as_text
 
 _SHOWN_UPDATES = 24
 

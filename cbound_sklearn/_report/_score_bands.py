@@ -14,7 +14,7 @@ from .._data._labels import find_event
 from .._fit._base import BaseCertified, BaseVote
 from .._fit._rule import CertifiedRule
 from .._fit._vote import FittedVote
-from ._rendering import Section
+from ._section import Section
 from ._sections import TOO_FEW
 
 POINTS = "points"

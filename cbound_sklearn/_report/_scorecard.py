@@ -17,7 +17,9 @@ from .._fit._vote import FittedVote
 from .._tables._card import MOST_QUESTIONS, Line, card_lines, pooled_lines
 from .._utils._arrays import Array
 from ..export._program import Card
-from ._rendering import Section, as_html, as_text
+from ._html import as_html
+from ._section import Section
+from ._text import as_text
 
 
 class Scorecard:

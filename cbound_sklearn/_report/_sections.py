@@ -22,7 +22,7 @@ from .._data._few_rows import FEWEST_SHOWN_ROWS
 from .._monitoring._check import CertificateCheck, Examination, opening
 from .._monitoring._verdicts import CONSISTENT
 from ._monitor_state import MonitorState
-from ._rendering import Grid, Section, without_empty_columns
+from ._section import Grid, Section, without_empty_columns
 
 _MOST_LISTED_CLASSES = 30
 _WIDEST_MATRIX = 10

@@ -10,7 +10,8 @@ import numpy as np
 from .._binning._binning import Binning
 from .._binning._derived import Derived
 from .._data._cells import NUMBER
-from .._utils._arrays import Array, Positions, Table, require_memory
+from .._utils._arrays import Array, Positions, Table
+from .._utils._memory import require_memory
 from ._conditions import threshold_value
 
 

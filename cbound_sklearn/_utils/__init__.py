@@ -11,13 +11,9 @@ from ._arrays import (
     Positions,
     Scores,
     Table,
-    count_threads,
     draw,
-    map_on_threads,
     narrowed,
-    require_memory,
     row_chunks,
-    threads,
 )
 from ._checks import (
     check_delta,
@@ -28,6 +24,7 @@ from ._checks import (
     require_integer,
     require_option,
 )
+from ._memory import require_memory
 from ._progress import PLAIN_SIGNS, printable
 from ._saving import (
     FORMAT_VERSION,
@@ -41,5 +38,6 @@ from ._saving import (
     unpack,
     unsealed,
 )
+from ._threads import count_threads, map_on_threads, threads
 
 __version__ = "0.4.0"

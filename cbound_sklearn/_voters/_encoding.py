@@ -10,7 +10,8 @@ from .._data._columns import CATEGORICAL, RANK, Column, as_float_matrix, get_col
 from .._data._frames import is_frame, is_numeric_matrix, is_sparse
 from .._data._limits import MOST_BINS
 from .._data._schema import Schema
-from .._utils._arrays import Array, PerRow, Table, require_memory
+from .._utils._arrays import Array, PerRow, Table
+from .._utils._memory import require_memory
 from .._utils._saving import saved_as
 from ._categories import settled_categories
 from ._family import PriorRows

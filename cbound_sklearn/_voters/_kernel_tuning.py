@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from .._data._frames import is_sparse
-from .._utils._arrays import Array, PerRow, Table, require_memory
+from .._utils._arrays import Array, PerRow, Table
+from .._utils._memory import require_memory
 from .._utils._saving import saved_as
 
 # No value ends further than this many standard deviations from the mean.

@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from .._linear._matrices import ABSTAIN, DenseVotes, VoteMatrix, as_logits, member_votes
-from .._utils._arrays import Array, PerRow, require_memory
+from .._utils._arrays import Array, PerRow
+from .._utils._memory import require_memory
 
 _MOST_ROWS_FOR_LEANS = 20_000
 

@@ -13,17 +13,10 @@ from .._data._frames import is_sparse, take_rows
 from .._data._labels import encode_labels
 from .._data._schema import Schema
 from .._linear._matrices import VoteMatrix, member_votes
-from .._utils._arrays import (
-    Array,
-    Coef,
-    PerVoter,
-    Positions,
-    Scores,
-    Table,
-    count_threads,
-    require_memory,
-)
+from .._utils._arrays import Array, Coef, PerVoter, Positions, Scores, Table
+from .._utils._memory import require_memory
 from .._utils._saving import saved_as
+from .._utils._threads import count_threads
 from ._encoding import Encoding
 from ._family import (
     MemberVoters,

@@ -15,6 +15,9 @@ from ._c_bound import (
     variance_bound_from_errors,
     vote_risk_interval,
 )
+from ._germain import first_order, germain1, germain2
+from ._gibbs_risk import gibbs_risk_from_c_bound
+from ._higher_order import higher_order
 from ._kl import binomial, kl_lower, kl_upper
 from ._lacasse import (
     disagreement_interval,
@@ -29,16 +32,7 @@ from ._lacasse import (
     lacasse3,
     lacasse3_variance,
 )
-from ._later_bounds import (
-    brier,
-    cctnd,
-    first_order,
-    germain1,
-    germain2,
-    gibbs_risk_from_c_bound,
-    higher_order,
-    tandem,
-)
+from ._tandem import brier, cctnd, tandem
 
 __all__ = [
     "binomial",

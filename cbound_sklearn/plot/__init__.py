@@ -1,9 +1,13 @@
 """Pictures of a vote, in scikit-learn's Display convention. Drawing needs the ``plot`` extra."""
 
 from ._backtests import BacktestDisplay
-from ._bounds import BoostingCurveDisplay, BoundsDisplay, MarginDisplay
+from ._boosting import BoostingCurveDisplay
+from ._bounds import BoundsDisplay
+from ._comparison import ComparisonDisplay
 from ._contributions import ContributionDisplay
-from ._validation import ComparisonDisplay, MonitorDisplay, ThresholdDisplay
+from ._margins import MarginDisplay
+from ._monitor import MonitorDisplay
+from ._thresholds import ThresholdDisplay
 
 __all__ = [
     "BacktestDisplay",

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binom
 
 from cbound_sklearn import VoteStatistics, bounds
-from cbound_sklearn.bounds._later_bounds import GRID, from_tail_means, tail_means
+from cbound_sklearn.bounds._higher_order import GRID, from_tail_means, tail_means
 
 WRONG = np.random.default_rng(0).beta(2, 6, size=400)
 

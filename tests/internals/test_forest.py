@@ -16,7 +16,7 @@ from cbound_sklearn._tables._pairs import curves_and_pairs
 from cbound_sklearn._voters._trees import _coding
 from cbound_sklearn._voters._trees._booster import Booster
 from cbound_sklearn._voters._trees._forest import Forest
-from cbound_sklearn._voters._trees._voters import TreeVotes
+from cbound_sklearn._voters._trees._votes import TreeVotes
 
 RNG = np.random.default_rng
 

@@ -3,8 +3,8 @@
 import pytest
 from joblib import Parallel, cpu_count, delayed
 
-from cbound_sklearn._utils import _arrays
-from cbound_sklearn._utils._arrays import count_threads
+from cbound_sklearn._utils import _memory
+from cbound_sklearn._utils._threads import count_threads
 
 
 @pytest.mark.slow
@@ -15,4 +15,4 @@ def test_all_cores_means_one_inside_a_search_that_uses_them_all(monkeypatch):
 
 
 def test_available_memory_is_known():
-    assert 1e7 < _arrays.available_bytes() < 1e15
+    assert 1e7 < _memory.available_bytes() < 1e15

@@ -16,12 +16,12 @@ from cbound_sklearn import Precomputed, Stumps, VoteStatistics, bounds
 from cbound_sklearn._fit._papers._occam import round_to_simplex_grid, stored_code_length
 from cbound_sklearn._fit._papers._self_bounding import RowMeasure
 from cbound_sklearn._fit._planner import OBJECTIVES
-from cbound_sklearn._linear import _calibration, _ridge
+from cbound_sklearn._linear import _remix, _ridge
 from cbound_sklearn._linear._calibration import fit_softmax
-from cbound_sklearn._linear._constrained import solve_with_signs
 from cbound_sklearn._linear._matrices import DenseVotes
 from cbound_sklearn._linear._ridge import Effort, choose_method
 from cbound_sklearn._linear._rows import Rows
+from cbound_sklearn._linear._signs import solve_with_signs
 from cbound_sklearn._voters import _kernel_tuning
 
 STATISTIC_BOUNDS = [name for name, objective in OBJECTIVES.items() if objective.named_bound]
@@ -329,9 +329,9 @@ def test_the_remix_reaches_the_optimum_of_its_loss():
     def loss(flat):
         remix = flat.reshape(4, 3)
         logs = log_softmax(remix[0] + scores @ remix[1:], axis=1)[np.arange(200), labels]
-        return _calibration._REMIX_PRECISION / 2 * ((remix - centre) ** 2).sum() - weights @ logs
+        return _remix._REMIX_PRECISION / 2 * ((remix - centre) ** 2).sum() - weights @ logs
 
-    found = _calibration.fit_remix(scores, labels, weights, 2.0, np.zeros(3))
+    found = _remix.fit_remix(scores, labels, weights, 2.0, np.zeros(3))
     assert loss(found.ravel()) == pytest.approx(minimize(loss, centre.ravel()).fun, abs=0.01)
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._linear._constrained import MemberProblem
 from ..._linear._layout import Layout
 from ..._linear._matrices import ClassVotes, FeatureMatrix, VoteMatrix
+from ..._linear._member_weights import MemberProblem
 from ..._linear._pilot import Pilot, fit_pilot
 from ..._linear._ridge import Spectrum
 from ..._linear._rows import Rows

@@ -5,7 +5,7 @@ import numpy as np
 from ..._certificates._named_bounds import BoundRows, MarginEvidence, MarginGrid
 from ..._linear._matrices import leads, losses
 from ..._utils._arrays import PerRow
-from ...bounds._later_bounds import margin_losses
+from ...bounds._margin import margin_losses
 from ._gaussian_prior import GaussianPrior
 
 # The margin bound's grid. Noise levels are multiples of the prior's own `spread`.

@@ -9,10 +9,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from ..._certificates._named_bounds import MomentBound
-from ..._linear._constrained import select_voters, solve_on_support
 from ..._linear._layout import Layout
 from ..._linear._ridge import Effort, Solution
 from ..._linear._rows import Rows
+from ..._linear._selection import select_voters, solve_on_support
 from ..._linear._statistics import moment_sums, votes_for_label
 from ..._utils._arrays import Array, PerVoter
 from ..._voters._family import Traits

@@ -18,7 +18,8 @@ from ..._compiled._log_loss import (
 from ..._compiled._proposals import Features
 from ..._compiled._splits import SPLIT_DTYPE
 from ..._compiled._splitter import Splitter
-from ..._utils._arrays import Array, BinCodes, PerRow, Scores, row_chunks, threads
+from ..._utils._arrays import Array, BinCodes, PerRow, Scores, row_chunks
+from ..._utils._threads import threads
 from ._recipe import Recipe
 
 # The leaves of one tree are fitted on a block of about so many rows; with more classes, on half.

@@ -7,14 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from ..._binning._category_groups import N_RATE_FOLDS
-from ..._utils._arrays import (
-    Array,
-    BinCodes,
-    PerRow,
-    Positions,
-    row_chunks,
-    run_on_threads,
-)
+from ..._utils._arrays import Array, BinCodes, PerRow, Positions, row_chunks
+from ..._utils._threads import run_on_threads
 from .._family import PriorRows, hold_out, make_folds
 
 _HELD_SHARE = 1 / 5

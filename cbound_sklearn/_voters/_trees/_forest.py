@@ -9,15 +9,9 @@ from ..._compiled._bin_kernels import look_up, sum_by_bin
 from ..._compiled._lanes import aligned_zeros, padded, widened
 from ..._compiled._splits import as_splits, find_leaves
 from ..._linear._layout import to_fixed_point
-from ..._utils._arrays import (
-    Array,
-    BinCodes,
-    Coef,
-    Positions,
-    row_chunks,
-    run_on_threads,
-)
+from ..._utils._arrays import Array, BinCodes, Coef, Positions, row_chunks
 from ..._utils._saving import are_indices, require_intact, saved_as
+from ..._utils._threads import run_on_threads
 
 # A leaf is numbered in a byte.
 DEEPEST = 8

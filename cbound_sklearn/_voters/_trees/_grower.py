@@ -10,7 +10,9 @@ from ..._compiled._log_loss import best_constant
 from ..._compiled._splits import as_packed_masks
 from ..._linear._calibration import fit_softmax
 from ..._linear._matrices import require_scores
-from ..._utils._arrays import Array, Positions, require_memory, run_on_threads
+from ..._utils._arrays import Array, Positions
+from ..._utils._memory import require_memory
+from ..._utils._threads import run_on_threads
 from .._family import PriorRows
 from ._booster import Booster, Growth, TrainingSet
 from ._coding import BinnedRows
@@ -18,7 +20,7 @@ from ._deriving import Deriver
 from ._folds import ShuffledRows, reorder, shuffle_rows
 from ._forest import Forest
 from ._recipe import Recipe, has_rare_class
-from ._voters import TreeVotes
+from ._votes import TreeVotes
 
 # The trees without derived columns get so many rounds to show what they miss. Those with them then
 # get as many to do better.

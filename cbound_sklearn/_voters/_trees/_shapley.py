@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..._compiled._shapley import Scratch, add_leaf_values, fill_leaf_values
-from ..._utils._arrays import Array, BinCodes, row_chunks, run_on_threads
+from ..._utils._arrays import Array, BinCodes, row_chunks
+from ..._utils._threads import run_on_threads
 from ._forest import WeightedForest
 
 # The values of leaves are worked out when a row first falls in them. They are kept for later calls
