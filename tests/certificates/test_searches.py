@@ -151,6 +151,7 @@ def test_optuna_costs_nothing_inside_the_wrapper(optuna_search):
     groups, weights = np.arange(len(Y)) // 4, 1 + Y
     model = wrapped(optuna_search(cv=GroupKFold(2))).fit(X, Y, weights, groups)
     assert (model.certificate_.n_candidates, model.certificate_.n_samples) == (1, 20)
-    assert model.certificate_.bound < 1 and 0.01 <= model.best_params_["alpha"] <= 0.2
+    assert model.certificate_.bound == model.certificate_.recompute() < 0.7
+    assert 0.01 <= model.best_params_["alpha"] <= 0.2
     inside = make_pipeline(SelectKBest(k=3), optuna_search(LinearSVC(), "C"))
     assert wrapped(inside, target="recall", level=0.6).fit(X, Y).certificate_.target_met

@@ -10,6 +10,7 @@ import pytest
 from helpers import assert_same_model, blobs, vote, wrapped
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.stats import binom
 from sklearn.datasets import make_classification
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.metrics import roc_auc_score
@@ -234,7 +235,14 @@ def test_degenerate_data_gives_finite_attributes(name, options):
     assert np.isfinite([getattr(model, name) for name in names]).all()
     assert model.weights_.sum() == pytest.approx(1)
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
-    assert model.certificate_ is None or 0 < model.certificate_.bound <= 1
+    certificate = model.certificate_
+    if name == "separable" and model.certification == "auto" and model.objective != "germain2":
+        assert certificate.bound < 0.25
+    if certificate is not None and certificate.bound != 1:
+        # No bound at 95% can be below the exact binomial one, for the errors that were counted.
+        n_errors = int(certificate.inputs["error"] * certificate.n_samples + 1e-9)
+        assert binom.cdf(n_errors, certificate.n_samples, certificate.bound) <= 0.05 + 1e-9
+        assert certificate.bound == certificate.recompute()
     # Thresholds sit at quantiles, so two alone may miss the gap by a row or two.
     assert name != "separable" or model.score(X, y) >= (0.98 if model.max_voters else 1)
 

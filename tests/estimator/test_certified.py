@@ -47,7 +47,9 @@ class Spy(ClassifierMixin, BaseEstimator):
 
 def expected_failures(model):
     names = [f"check_sample_weight_equivalence_on_{data}_data" for data in ("dense", "sparse")]
-    found = dict.fromkeys(names, "a random split tells a repeated row from a weighted one")
+    found = {}
+    if model.target is None:
+        found = dict.fromkeys(names, "a random split tells a repeated row from a weighted one")
     if model.target == "recall":
         found["check_classifiers_train"] = "the threshold is not where the probability is ½"
         found["check_classifiers_classes"] = "a recall of labels that are text needs a pos_label"

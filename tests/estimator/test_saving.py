@@ -132,7 +132,7 @@ def test_what_format_2_knew_of_a_failed_assumption_is_kept():
     stream, searched, pipeline = pickle.loads((SAVED / "warned_2.pickle").read_bytes())
     X, y = blobs(400)
     assert str(stream.certificate_).startswith("Warning: partial_fit was given rows")
-    assert stream.certificate_.bound < 1
+    assert stream.certificate_.bound == stream.certificate_.recompute() < 0.5
     with pytest.warns(UserWarning, match="withheld. partial_fit was given rows"):
         assert stream.partial_fit(X[300:], y[300:]).certificate_.bound == 1
     with pytest.raises(ValueError, match="was given groups"):
