@@ -129,5 +129,5 @@ def main():
         *shares, width = np.mean([one_run(*case, seed) for seed in range(N_RUNS)], axis=0)
         about = f"{case[0]:,}", f"{100 * case[1]:g}", f"{case[2]:.0%}"
         rows.append([*about, *(f"{share:.1%}" for share in shares), f"{100 * width:.1f}"])
-    header = ["bound rows", "true gap, points", "rows where one errs", "proved by `compare`"]
+    header = ["bound rows", "true difference, points", "rows where one errs", "proved by `compare`"]
     publish("comparisons", [*header, "by two bounds", "range is false", "its width, points"], rows)
