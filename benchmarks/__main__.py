@@ -3,6 +3,8 @@
 import argparse
 import importlib
 
+from benchmarks import readme
+
 SCRIPTS_BY_SUBJECT = {
     "accuracy": [
         "peers",
@@ -70,6 +72,7 @@ def main():
     for section in sections:
         for module in modules[section]:
             importlib.import_module(module).main()
+    readme.main()
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ import pytest
 from matplotlib import pyplot
 
 import cbound_sklearn
+from benchmarks import readme
+from benchmarks.tables import published
 
 ROOT = Path(__file__).parent.parent
 # The architecture page has a test of its own.
@@ -50,3 +52,15 @@ def test_docstrings(name):
     test = doctest.DocTestParser().get_doctest(public.__doc__, {name: public}, name, None, None)
     result = doctest.DocTestRunner().run(test)
     assert result.attempted and not result.failed
+
+
+@pytest.mark.parametrize("name", readme.TABLES)
+def test_the_readme_has_the_figures_of_the_manual(name):
+    assert published(name) == readme.TABLES[name]()
+
+
+def test_the_files_that_the_pages_name_exist():
+    files = {str(path) for path in ROOT.glob("[bcdet]*/**/*.py")}
+    for page in ROOT.glob("docs/*.md"):
+        for name in re.findall(r"`([\w/]+\.py)`", page.read_text(encoding="utf-8")):
+            assert any(Path(file).match(name) for file in files), (page.name, name)

@@ -63,7 +63,7 @@ def main():
     table = on_each_split(measure, suite.TWO_CLASS, "certificates")
     mean = means(table)
     labels = dict.fromkeys(model.split("/")[0] for model in mean.index)
-    columns = [("certificate", route) for route in ROUTES] + [("error", "auto"), ("error", "self")]
+    columns = list(product(("certificate", "error"), ("auto", "self")))
     publish(
         "routes",
         ["voters", *(f'{column}, `"{route}"`' for column, route in columns)],

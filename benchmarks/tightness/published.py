@@ -55,7 +55,7 @@ def trade_off(share):
             X, X_test, y, y_test = suite.split(name, seed)
             model = CBoundMajorityVote(certification_size=share, random_state=seed).fit(X, y)
             results.append((1 - model.score(X_test, y_test), model.certificate_.bound))
-    return [share, *(f"{mean:.3f}" for mean in np.mean(results, axis=0))]
+    return 100 * np.mean(results, axis=0)
 
 
 def main():
@@ -65,6 +65,8 @@ def main():
     rows = [[f"`{name}`", value, f"{self_bounding(name):.3f}"] for name, value in published.items()]
     publish("self_bounding", ["bound minimised", "published, PAC-Bayes", "ours, PAC-Bayes"], rows)
     publish("letter", ["`tandem`", "`brier`"], [forest_out_of_bag()])
-    shares = (0.1, 0.2, 0.35, 0.5)
-    rows = list(with_progress(map(trade_off, shares), len(shares), "certification_size"))
+    usual = trade_off(0.2)
+    rows = []
+    for share in with_progress((0.1, 0.35, 0.5), 3, "certification_size"):
+        rows.append([share, *(f"{change:+.1f}" for change in trade_off(share) - usual)])
     publish("trade_off", ["`certification_size`", "error", "certificate"], rows)
