@@ -117,6 +117,7 @@ class Binning:
                 parts.append((plain[features], runs))
                 found.append(thresholds)
                 owners.append(np.repeat(features, counts[features]))
+
         by_feature = np.argsort(np.concatenate(owners), kind="stable")
         binning = cls(
             schema, np.concatenate(found)[by_feature], counts, has_missing, whole_ends=ends
@@ -310,6 +311,7 @@ class Binning:
             raise ValueError(f"X has {X.shape[1]} features, and the voters {schema.n_columns}.")
         if is_sparse(X):
             return self._transform_sparse(take_rows(X, rows))
+
         shape = schema.n_columns, X.shape[0] if rows is None else len(rows)
         require_memory(
             float(shape[0]) * shape[1],
@@ -351,6 +353,7 @@ class Binning:
             below[open_] = low = np.where(exceeds, middle + 1, low)
             above[open_] = high = np.where(exceeds, high, middle)
             open_ = open_[low < high]
+
         middle = self.middle[features]
         has_missing = self.has_missing[features]
         is_after_missing = (below > middle) & has_missing

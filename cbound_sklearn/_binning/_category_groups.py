@@ -74,6 +74,7 @@ class CategoryCounts:
             own = part.sum(axis=1)
             products -= np.square(part - np.outer(own, usual)).sum(axis=1)
             pairs -= own**2
+
         products = products / np.maximum(sizes, 1)
         pairs = pairs / np.maximum(sizes, 1)
         if products.sum() <= _EVIDENCE * np.sqrt(products @ products) + 1e-6:
@@ -128,6 +129,7 @@ class CategoryGroups:
         is_counted = is_listed.copy()
         if uncounted is not None:
             is_counted[uncounted] = False
+
         total = counts.sums(np.flatnonzero(is_counted))
         is_missing = counts.categories == counts.n_categories
         bins = (self._other_bin - is_missing).astype(np.uint8)

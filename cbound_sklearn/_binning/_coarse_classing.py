@@ -47,6 +47,7 @@ def _read_cuts(binning: Binning, feature: int, given: Any) -> Array:
             f"{quoted(field.categories or ())} "
             "have no order. Convert it to numbers, or give it an ordered categorical type."
         )
+
     setting = f"cuts[{name!r}]"
     cells = np.array(given, dtype=object)
     allowed = f"a list of up to {MOST_BINS} finite values like those of the column"
@@ -58,6 +59,7 @@ def _read_cuts(binning: Binning, feature: int, given: Any) -> Array:
             cuts = field.numbers(Column(name, cells)).astype(np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{setting} must be {allowed}; got {given!r}.") from error
+
     require(bool(np.isfinite(cuts).all()), setting, given, allowed)
     if field.kind != RANK and binning.schema.type_of(feature) == "float32":
         cuts = np.maximum(cuts, cuts.astype(np.float32))  # its 0.1 is a little more than 0.1
@@ -146,6 +148,7 @@ def with_least_rows(
             cuts[j] = binning.cuts(j)[kept]
             around = np.r_[True, kept, True]
             is_kept[binning.special.features == j] = [around[r : r + 2].all() for r in special]
+
     special_values = binning.special.select(is_kept)
     coarse = replace(
         binning, has_missing=has_missing, category_bins=category_bins, special=special_values

@@ -99,6 +99,7 @@ class HistogramBins:
             with np.errstate(over="ignore"):
                 numbers = numbers.astype(np.float32)
                 cuts = cuts.astype(np.float32)
+
         codes = np.searchsorted(cuts, numbers)
         if self.are_values:
             codes[np.append(cuts, np.nan)[codes] != numbers] = self.n_present + 1
@@ -142,6 +143,7 @@ def list_bins(X: Table, groups: PerRow | None) -> list[HistogramBins]:
         ranked = np.sort(np.array(matrix.T, dtype=np.float64, order="C"))
         usual = Field()
         return [HistogramBins.of_numbers(name, j, usual, ranked[j]) for j, name in enumerate(names)]
+
     found = []
     for position in range(X.shape[1]):
         # The model has its own say about these columns, or has no need to read them.

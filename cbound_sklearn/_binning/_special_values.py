@@ -179,6 +179,7 @@ def _spikes(runs: Runs, at: Array, first: Array, stop: Array) -> Array:
     starts = np.clip(at - _NEIGHBOURS // 2, first, stop - _NEIGHBOURS - 1)
     around = runs.counts[starts[:, None] + np.arange(_NEIGHBOURS + 1)]
     is_dwarfed = _SPIKE_FACTOR * around <= runs.counts[at, None]
+
     # The peak of a narrow hump dwarfs its tails, and not the values next to it.
     beside = (
         runs.counts[np.where(at > first, at - 1, at + 1)],
@@ -205,6 +206,7 @@ def _codes(runs: Runs, at: Array, end: Array, far: Array, inward: int, is_spike:
     may_be[may_be] = are_written_so(values[at[may_be]])
     if not may_be.any():
         return at[:0]
+
     at = at[may_be]
     end = end[may_be]
     far = far[may_be]
@@ -214,6 +216,7 @@ def _codes(runs: Runs, at: Array, end: Array, far: Array, inward: int, is_spike:
     n_steps = np.minimum(np.abs(far - at) - 1, _SPACINGS)
     spacing = np.abs(values[at + inward * (1 + n_steps)] - nearest) / n_steps
     distance = np.abs(nearest - values[at])
+
     # A spike needs less distance. One that adjoins the other values, as 99 does 98, is a ceiling.
     is_apart = nearest >= 0 if inward > 0 else distance > 1
     is_beyond = (distance > _DISTANCE_FACTOR * spacing) | (is_spike[at] & is_apart)

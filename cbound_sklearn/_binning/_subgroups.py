@@ -63,6 +63,7 @@ class Subgroups(NamedTuple):
                 f"sensitive_features must be a column, or a table, with a value for each of the "
                 f"{n_rows:,} rows of X; got {[len(column) for column in columns]} values."
             )
+
         columns = [each if kept is None else each.take(kept) for each in columns]
         fields = [_as_subgroups(column) for column in columns]
         places = np.column_stack([f.positions(c) for f, c in zip(fields, columns, strict=True)])

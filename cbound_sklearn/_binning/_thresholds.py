@@ -88,6 +88,7 @@ def sparse_thresholds(
     zero_weights = weights.sum() - np.bincount(X.indices, stored_weights, n_columns)[with_zeros]
     values = np.concatenate([X.data.astype(np.float64), np.zeros(len(with_zeros))])
     owners = np.concatenate([X.indices, with_zeros])
+
     # Converting to CSC is a stable counting sort by column, far faster than a second argsort.
     by_value = np.argsort(values)
     entries = by_value, owners[by_value], np.arange(len(values) + 1)
@@ -120,6 +121,7 @@ def _from_sorted(
         reached = ends + 1.0
     else:
         reached = np.cumsum(weights)[ends]
+
     is_last = np.append(owners[1:] != owners[:-1], True)
     lasts = np.flatnonzero(is_last)
     n_runs = np.diff(lasts, prepend=-1)
@@ -149,6 +151,7 @@ def _places(shares: Array, firsts: Array, n_runs: Array, limit: int) -> Array:
     ends = (limit + 1) * (shares + _TAIL_SHARE * (tails - shares))
     sizes = np.diff(ends, prepend=0)
     sizes[firsts] = ends[firsts]
+
     # A value has no use for more than a cut on each side, and leaves the rest to the others.
     is_common = sizes > 2 + 1e-6
     room = limit + 1 - 2 * np.add.reduceat(is_common, firsts)

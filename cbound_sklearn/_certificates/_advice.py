@@ -104,6 +104,7 @@ def _for_one_class(
     flawless = Rate(0.0, n_expected, best.n_groups, is_count=False)
     if best.shares and best.total:
         flawless = best.scaled(n_expected / best.total)
+
     # With no failures, ln(1 - bound) falls as one over the number of rows.
     bound = min(flawless.at_most(delta), 1 - 1e-12)
     usual = math.log1p(-bound) / math.log(level)

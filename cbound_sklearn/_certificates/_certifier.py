@@ -10,6 +10,7 @@ from .._voters._introspection import innermost, is_ours
 from . import _wording as wording
 from ._certificate import Certificate
 from ._claims import Wanted
+from ._counts import Confusion
 from ._guards import Findings
 from ._guards._held_out import HeldOut
 from ._metrics import METRICS, WantedMetrics
@@ -53,6 +54,7 @@ def issue(
     )
     if draft.withheld:
         return draft
+
     method, proved = min(draft._grounds.named_bounds().items(), key=lambda item: item[1])
     bound = max([proved, *(backtest.bound for backtest in draft.backtests)])
     evidence = samples[0].evidence[method]
@@ -143,6 +145,7 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
         if draft._moves_predictions:
             cure = "Lower the level, or give it more informative features"
         notes.append(f"On these rows the model never predicts {_listed(missed)}. {cure}.")
+
     totals = confusion.class_totals() if draft._grounds.wanted.metrics else counts.classes
     absent = [each["label"] for each in totals or () if not each["n_actual"]]
     if absent:
@@ -161,6 +164,12 @@ def _shortcomings(draft: Certificate, bound: float) -> list[str]:
     # A threshold that was moved on purpose gives up errors for something else.
     if draft._moves_predictions:
         return notes
+    return notes + _against_the_baseline(draft, confusion, bound)
+
+
+def _against_the_baseline(draft: Certificate, confusion: Confusion, bound: float) -> list[str]:
+    notes = []
+    is_binary = len(confusion.labels) == 2
     baseline = confusion.commonest()[1]
     error = confusion.error().observed or 0.0
     other_claims = "certify what matters in its place: CertifiedClassifier(target=...) or cost="

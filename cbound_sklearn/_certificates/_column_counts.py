@@ -29,6 +29,7 @@ def with_histograms(
         return record
     if not (len(prior_rows) and len(bound_rows)):
         return replace(record, columns=histograms_without_split(X, groups, rng))
+
     width = len(record.confusion.labels)
     if record.unseen and record.has_room_for_values(X.shape[1]):
         pairs = outcomes[0].astype(np.intp) * width + outcomes[1]

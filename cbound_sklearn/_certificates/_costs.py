@@ -30,6 +30,7 @@ class Costs:
             raise ValueError(f"{expected}; got {cost!r}.") from None
         if matrix.shape != (width, width):
             raise ValueError(f"{expected}; got the shape {matrix.shape}.")
+
         span = float(matrix.max()) - float(matrix.min())
         if not np.isfinite(span):
             raise ValueError(f"{expected}; it holds NaN or infinity.")

@@ -50,6 +50,7 @@ class Confusion:
         keys += predicted
         if width**2 > _LARGEST_DENSE:
             pairs, keys = np.unique(keys, return_inverse=True)
+
         sums = np.bincount(keys, masses)
         if n_groups is None:
             sums = sums.round().astype(np.int64)
@@ -57,6 +58,7 @@ class Confusion:
         for cell in np.flatnonzero(sums):
             true_code, predicted_code = divmod(int(pairs[cell]), width)
             cells.append([true_code, predicted_code, sums[cell].item()])
+
         by_group = None
         if ids is not None:
             units = Units(masses, n_groups, ids)

@@ -66,6 +66,7 @@ class Measures:
             is_second = truth == 1
             auc, ks = _ranking(chances[:, 1], is_second)
             return cls(len(truth), auc, _bands(chances[:, 1], is_second), ks, brier)
+
         codes = range(width) if width <= _MOST_MEASURED_CLASSES else ()
         by_class = [_ranking(chances[:, code], truth == code)[0] for code in codes]
         known = [auc for auc in by_class if auc is not None]

@@ -26,6 +26,7 @@ def drift_between(sums: Array, sizes: Array, variance: float, delta: float) -> f
     n_periods = len(sizes)
     if n_periods < 2:
         return 0.0
+
     total = sizes.sum()
     deviations = sums / sizes - sums.sum() / total
     squares = sizes @ np.square(deviations)

@@ -169,6 +169,7 @@ class Rate(NamedTuple):
             return mean_at_most(self.bets, delta)
         if self.shares:
             return rate_at_most(self.shares, delta)
+
         failures = min(max(self.failures, 0), self.total)
         m = self.n_groups
         if m is not None:

@@ -29,6 +29,7 @@ def in_sentences(certificate: Certificate) -> str:
         if "backtests" in certificate.inputs:
             heading = "These too are at their worst over the proof and the backtests:"
         lines += [heading, *(f"- {claim}." for claim in claims)]
+
     lines += comparison(certificate)
     lines += ["It assumes that:", *(f"- {text}" for text in certificate.assumptions)]
     lines += [note for note in certificate.notes if note not in urgent]
@@ -47,6 +48,7 @@ def headline(certificate: Certificate) -> str:
         scope += ", unweighted"
     if "backtests" in certificate.inputs:
         return miss + _with_backtests(certificate, level, scope)
+
     opening = f"{miss}With {confidence(certificate.delta)}, this model's"
     bound = percent(certificate.bound)
     target = certificate._target
@@ -83,6 +85,7 @@ def _with_backtests(certificate: Certificate, level: str | None, scope: str) -> 
     if target is not None and level is not None:
         plan = f"at least {level} {target.quantity}, and {plan}"
         proved = f"this level is reached and {proved}"
+
     sentences = [
         f"Plan for {plan}{scope}.",
         f"It is proved, with {confidence(certificate.delta)}, that {proved} on a random row of "
@@ -133,6 +136,7 @@ def basis(certificate: Certificate) -> str:
         return "Nothing is certified. The figures on the bound rows are measurements only."
     if not certificate.n_samples:
         return f"No {'groups' if inputs['grouped'] else 'rows'} were available to compute it on."
+
     evidence = certificate._samples[0].evidence[method]
     text = f"Method: {NAMED_BOUNDS[method].describe(evidence)}."
     distinct = inputs.get("distinct")
@@ -142,6 +146,7 @@ def basis(certificate: Certificate) -> str:
             " Some rows are copies, so each claim must also pass a backtest on rows that were not "
             f"learnt from, each counted once: {fewer.describe()}."
         )
+
     text += " The confidence is over the draw of the rows and their split."
     if certificate.n_candidates > 1:
         text += f" It allows for a choice among {certificate.n_candidates:,} candidates."

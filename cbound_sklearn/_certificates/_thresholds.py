@@ -123,6 +123,7 @@ def list_thresholds(scores: PerRow, is_hit: PerRow, *, are_chances: bool) -> Arr
     else:
         span = np.ptp(values) or 1.0
         filled = [values[0] + span * steps, [values[0] - span, values[-1] + span]]
+
     spacings = np.diff(values)
     are_apart = spacings > _SAME_SCORE * np.abs(values[1:])
     between = (values[:-1] + _BETWEEN * spacings)[are_apart]
@@ -152,12 +153,14 @@ def weigh_tests(goal: Goal, level: float, delta: float, expected: Sweep) -> Arra
     if goal.is_nested:  # a test cannot pass after one has failed
         weights[order[0]] = 1
         return weights
+
     rates = np.minimum(failures / np.maximum(totals, 1e-300), 1 - level)
     divergences = rel_entr(rates, 1 - level) + rel_entr(1 - rates, level)
     evidence = totals * divergences
     fewest = min(np.log(delta / 4) / np.log(level), totals[-1])
     most_hopeful = totals[evidence.argmax()]
     best = max(_PAST_BEST * most_hopeful, fewest)
+
     # Starts that serve to find the best level within reach, where this one may be missed.
     n_flawless_rows = np.log(delta) / np.log(level)
     is_unlikely = evidence.max() < 1 or most_hopeful < n_flawless_rows
@@ -218,6 +221,7 @@ def choose_threshold(
     for rates in samples:
         in_order = [rates[index] for index in order]
         runs.append(list(zip(in_order, weights, strict=True)))
+
     target_delta = delta * TARGET_SHARE
     passed = np.array([list(passes(run, target.level, target_delta)) for run in runs])
     is_nested = target.goal.is_nested

@@ -89,6 +89,7 @@ class TwinRecorder:
             bands = np.searchsorted(self.score_cuts, answers.scores)
             outputs = max(outputs, periods.correlation(bands, len(self.score_cuts) + 1))
         rows = self._countable(trial)
+
         # The later rows are more, and tell more of the columns than the bound rows could add.
         listed = [each.bins for each in self.columns] if trial.kind == ALONG_TIME else []
         some = periods.take(rows)

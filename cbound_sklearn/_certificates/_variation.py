@@ -114,6 +114,7 @@ def _correlation(counts: Array, sizes: Array) -> float:
     n_pairs = float(sizes @ (sizes - 1))
     if not (counts.size and n_pairs):
         return 0.0
+
     shares = counts.sum(axis=0) / n_rows
     squares = np.square(counts - np.outer(sizes, shares)).sum(axis=0)
     # The shares were measured on these very periods, which hides a part of their spread.

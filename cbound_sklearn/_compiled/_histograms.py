@@ -73,6 +73,7 @@ def best_of_seven(level: Level, answers: Array, sums: Array) -> tuple[int, float
         other_positive = positive * -1 + lane_of(positive, 0)
         gains = gains + _side_gain(negative, positive, level.ridge)
         gains = gains + _side_gain(other_negative, other_positive, level.ridge)
+
     best = 1
     for lane in range(2, LANES):
         if lane_of(gains, lane) > lane_of(gains, best):

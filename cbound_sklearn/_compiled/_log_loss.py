@@ -74,6 +74,7 @@ def fill_gradients(rows: ScoredRows, gradients: Array, hessians: Array) -> None:
             gradients[row, 0] = (probability - np.float32(labels[row])) * weights[row]
             hessians[row, 0] = _hessian(probability) * weights[row]
         return
+
     n_runs = odds.shape[1] // LANES
     for first_run in range(n_runs):
         for row in range(len(labels)):

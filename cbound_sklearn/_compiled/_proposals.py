@@ -91,6 +91,7 @@ def propose_cut(
             threshold = LAST_BIN
         if chance < (1 + _MISSING_SHARE) / 2:
             flipped = feature["missing_bin"]
+
     n_special = feature["n_special"]
     if n_special and uniform(random_state) < min(_SPECIAL_SHARE * n_special, 0.5):
         which = below(random_state, n_special)
@@ -123,6 +124,7 @@ def propose_categories(category: int, means: Array, random_state: Array, split: 
     n_bins = len(means)
     if n_bins <= 3 or category >= n_bins or uniform(random_state) < _ONE_CATEGORY_SHARE:
         return
+
     split["kind"] = SMALL_SET if n_bins < WORD_BITS else LARGE_SET
     words = split["bits"]
     pivot = means[category, 0]

@@ -128,6 +128,7 @@ def _move_to_best_threshold(
     buckets = splitter.buckets
     for code in range(N_BINS):
         buckets[code] = int(min(code, n_bins - 1) * scale + shift)
+
     last_bucket = np.intp(buckets[N_BINS - 1])
     missing = feature["missing_bin"]
     is_missing_yes = (missing > split["threshold"]) != (missing == split["flipped"])

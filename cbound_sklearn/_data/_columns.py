@@ -183,6 +183,7 @@ class Column:
             ) from error
         if all(type(value) is str for value in values):
             return codes, values
+
         values = _plain(values)
         if any(isinstance(value, Complex) and not isinstance(value, Real) for value in values):
             raise ValueError(f"Complex data not supported: column {self.name!r}.")
@@ -358,6 +359,7 @@ def as_float_matrix(X: Table) -> Table:
         return X if X.matrix is False else X.matrix
     if not is_frame(X):
         return X
+
     frame = as_frame(X)
     if not frame.get_column(frame.columns[-1]).dtype.is_float():
         return X
@@ -379,6 +381,7 @@ def _small_matrix(frame: Frame) -> Array | bool:
         dtypes = set(frame.native.dtypes.tolist()) if not frame.columns else None
         if dtypes and all(isinstance(each, np.dtype) and each.kind == "f" for each in dtypes):
             return np.asarray(frame.native.to_numpy(np.float64))
+
     arrays = [column.plain for column in get_columns(frame)]
     if any(array is None for array in arrays):
         return False

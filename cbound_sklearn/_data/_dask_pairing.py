@@ -138,6 +138,7 @@ def _recut(vector: Any, own: list[Any], lengths: Sequence[int]) -> list[Any]:
         sizes = (len(vector),)
     if sum(sizes) != sum(lengths):
         raise ValueError(f"X has {sum(lengths)} rows, but y or sample_weight has {sum(sizes)}.")
+
     ends = np.cumsum(lengths).tolist()
     spans = [(end - length, end) for length, end in zip(lengths, ends, strict=True)]
     if not own:

@@ -32,11 +32,13 @@ def check_columns(estimator: Any, X: Table) -> None:
     given, fitted = (list(map(str, each)) for each in labels)
     if is_documents(X) or (given and given == fitted):
         return
+
     # Beside names, the numbers that pandas gives the columns of an array say as little as none.
     are_numbers = all(name.isdecimal() for name in given + fitted)
     if any(each == list(range(len(each))) and not (each and are_numbers) for each in labels):
         validate_data(estimator, X, reset=False, skip_check_array=True)
         return
+
     message = "The feature names should match those that were passed during fit.\n"
     unseen = set(given) - set(fitted)
     lost = set(fitted) - set(given)

@@ -201,6 +201,7 @@ def find_columns(keys: Any, labels: list[Any] | None, n_columns: int, setting: s
     known: dict[Any, int] = {end: j for j, end in enumerate(ends) if end and counts[end] == 1}
     for spelled in (printed_name, str, saveable):
         known |= {spelled(label): j for j, label in enumerate(labels)}
+
     # Integers are positions, unless one of them is the label of a column in another place.
     integers = [key for key in keys if is_integer(key)]
     if labels == list(range(n_columns)) or not any(key in known for key in integers):

@@ -51,6 +51,7 @@ def column_words(column: Column) -> Array:
     except TypeError:  # lists and dicts, which the user's own steps may understand
         codes = np.arange(len(column))
         values = list(column.data)
+
     are_numbers = [type(value) is not str and isinstance(value, Real) for value in values]
     numbers = [v if is_number else 0 for v, is_number in zip(values, are_numbers, strict=True)]
     words = _words(np.array([*numbers, np.nan], float))

@@ -60,6 +60,7 @@ def infer_field(
         return _ordered_field(column, Field(is_loose=True, notation=Notation([".", ","])), numbers)
     if not column.distinct[1]:
         return Field(EMPTY)
+
     field = _written_field(column) if is_loose else None
     if field:
         return _ordered_field(column, field, field.numbers(column))
@@ -134,6 +135,7 @@ def _written_field(column: Column) -> Field | None:
     share_of_rows = sum(counts[value] for value in meant) / sum(counts[value] for value in values)
     has_many = len(meant) > _FEW_NUMERALS
     texts = [value.strip(SPACES) for value in meant if isinstance(value, str)]
+
     # Whole numbers, alone or with a word, are often names: "store 17", "12A", a ticket's number.
     is_telling = has_many and any(
         re.search(r"\d[-/.,:]\d", text) for text in texts[:_VALUES_PROBED_FOR_A_KIND]
@@ -264,6 +266,7 @@ def _settled(name: str, ways: list[str], parsed: list[tuple[Any, Parsed]], unit:
     differs = np.any([by_way[way] != by_way[ways[0]] for way in ways], axis=0)
     if not differs.any():
         return ["."] if {"$", "£"} & set(unit) else ways
+
     disputed = [str(value) for (value, _), each in zip(parsed, differs, strict=True) if each]
     if ways == [".", ","]:
         mark, *others = set(",.") & set("".join(disputed))

@@ -44,6 +44,7 @@ def check_table(
             f"X has {X.shape[-1]:,} columns, and the limit is {MOST_COLUMNS:,}. Drop the empty "
             "ones, or hash them into fewer."
         )
+
     # scikit-learn's check changes the warning filters, which is not safe on threads.
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biufO":
         return X
@@ -106,6 +107,7 @@ def check_target(y: Any, n_rows: int) -> Array:
         y = as_vector(y)
     if y.ndim != 1 or y.dtype.kind == "c":
         y = column_or_1d(y, warn=True)
+
     _require_length("y", y, n_rows)
     if y.dtype == object:
         distinct = set(y)
@@ -143,6 +145,7 @@ def check_partial_target(y: Any, n_rows: int, classes: PerClass) -> tuple[Array,
         y = as_vector(y)
     if y.ndim != 1:
         y = column_or_1d(y)
+
     _require_length("y", y, n_rows)
     codes, values = Column("y", y).distinct
     is_blank = [marks_missing(each) and each not in classes.tolist() for each in values]
@@ -220,6 +223,7 @@ class Data:
         refuse_headings(X, y, weights)
         if weights is None or weights.all():
             return cls(X, y, weights, groups, None, has_groups=has_groups)
+
         kept = np.flatnonzero(weights)
         if not (len(kept) or partial):
             raise ValueError("sample_weight is zero for every row: at least one must be positive.")

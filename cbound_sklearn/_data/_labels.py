@@ -103,6 +103,7 @@ def _is_heading(X: Table, columns: list[Column], is_labelled: Array) -> bool:
     n_own_names = sum(str(cell) == str(label) for cell, label in pairs)
     if 2 * n_own_names > len(cells):
         return True
+
     is_blank = [is_missing(cell) or holds_no_value(cell) for cell in cells]
     # Columns that have no unit get a dash or nothing. One such cell may be merely missing.
     if len(cells) > 1 and all(is_blank) and is_labelled.sum() == 1:

@@ -121,6 +121,7 @@ def _amounts(letters: Array, read: Reader) -> Array | float:
         return np.nan
     wholes = _whole_numbers(letters[places])
     is_plain = wholes > 0
+
     # After a leading zero, a mark cannot be one for thousands.
     n_first = len(re.findall("0+", _text(shape))[0])
     if len(places) - n_first >= 3:

@@ -141,6 +141,7 @@ def _dates(text: str) -> dict[str, str]:
         starts_with_year = parts[0].isdigit() and len(parts[0]) == 4
         year, month = parts if starts_with_year else parts[::-1]
         parts = [str(_YEARS.get(year, year)), month, "1"]
+
     dates = {}
     is_named = not all(map(str.isdecimal, parts))
     # Without a month's name and a full year, 2:3:10 or "May 20-26" would pass for a date.
@@ -154,6 +155,7 @@ def _dates(text: str) -> dict[str, str]:
             year = str(_YEARS.get(year, ""))
         if year.isdecimal() and len(year) == 4 and day.isdecimal() and len(day) < 3:
             dates[order] = f"{year}-{_MONTH_NUMBERS.get(month, month):0>2}-{day:0>2}"
+
     is_plain = is_named or len(parts[0]) == 4
     if is_plain and len(dates) == 1:
         return dict.fromkeys(WAYS, *dates.values())

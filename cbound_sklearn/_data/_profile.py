@@ -97,6 +97,7 @@ class CategoryProfile:
             known = Field(CATEGORICAL, [saveable(values[code]) for code in common])
         else:
             known = _with_spellings(own, values)
+
         has_few_categories = _has_few_categories(known, column, groups)
         has_missing = bool((codes < 0).any())
         seen = cls(
@@ -157,6 +158,7 @@ class CategoryProfile:
                 "and has missing values now",
                 "Read the file as in fit: in pandas, keep_default_na=False keeps such text",
             )
+
         unknown = self._unknown(values)
         if not unknown:
             return None
@@ -280,6 +282,7 @@ class TableProfile:
             wanted = []
         else:
             wanted = list(range(X.shape[1]))
+
         categories = {}
         types = {}
         for j, column in zip(wanted, get_columns(table, wanted), strict=True):

@@ -46,6 +46,7 @@ class Sketch:
                     hashes = hashes[low]
                     labels = labels[low]
                     break
+
         ones = np.ones(len(hashes), dtype=np.int64)
         none = np.zeros(0, dtype=np.uint64)
         sketch = _tallied(
@@ -104,6 +105,7 @@ class Sketch:
         telling = (copies > 1) & (chances < 0.9)
         chances = chances[telling]
         n_shared = int((n_tables[telling] == 2).sum())
+
         # Chernoff's bound on so many being in both tables.
         tilts = np.geomspace(0.05, 20, 30)
         log_tails = np.log1p(np.outer(np.expm1(tilts), chances)).sum(axis=1) - tilts * n_shared

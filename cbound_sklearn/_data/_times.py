@@ -75,6 +75,7 @@ class Clock:
             return None if ranks is None else cls(column.name, ranks)
         if field.kind != NUMBER or field.origin:
             return cls(column.name, field)
+
         numbers = field.numbers(cells)
         ticks_a_day = _count_ticks(numbers) if is_called_a_date(column.name) else 0
         if ticks_a_day:

@@ -273,6 +273,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
                 has_own_params=bool(params),
                 sensitive=sensitive,
             ).run()
+
         announce(notes)
         certificate = fitted.certificate
         # A wrapper that drops a threshold changes the predictions too, so that is always said.

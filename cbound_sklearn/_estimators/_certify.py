@@ -126,6 +126,7 @@ def certify(
         return certificate
     if X is None or y is None:
         raise ValueError("Pass both X and y to certify on fresh rows, or neither.")
+
     has_parts = subgroups is not None or sensitive_features is not None
     if is_dask(X) and (groups is not None or has_parts):
         raise ValueError(
@@ -138,6 +139,7 @@ def certify(
             "them. CertifiedClassifier(FrozenEstimator(model), subgroups=...) does that, and so "
             "does its fit with sensitive_features."
         )
+
     certificate = on_fresh_rows(
         model=model,
         X=X,

@@ -110,6 +110,7 @@ def compare(
     for name, each in models.items():
         require_classifier(each, f"models[{name!r}]", fitted=ends_frozen(each))
         warn_if_fitted(each, f"models[{name!r}]")
+
     require_option("metric", metric, COMPARED)
     if (metric == COST) != (cost is not None):
         raise ValueError("metric='cost' and a matrix in cost= go together: pass both or neither.")
@@ -141,6 +142,7 @@ def compare(
         for name, fit in fits.items():
             rule, outcomes[name] = fit.run(backtests)
             fitted[name] = wrappers[name]._install(rule, data)
+
     announce(notes)
     for model in fitted.values():
         warn_if_withheld(model.certificate_)

@@ -113,6 +113,7 @@ def on_fresh_rows(
     last = innermost(model)
     inherited = Wanted(metrics=earlier_metrics(model, classes.tolist()))
     wanted = requested.added_to(inherited, classes, model)
+
     # The searches that made the model are past, and these rows are the cure for them.
     categories = Surroundings.within(last).categories
     given = HeldOut(
@@ -370,6 +371,7 @@ def _tally_partition(shared: tuple[Any, Surroundings, int], X: Table, y: Any) ->
     keys = held_out.keys
     if keys is None:
         return _Tally(counts=counts, sketches=[], shown=[], variety=0.0, traces=[], reasons=[])
+
     # Each partition numbers the labels that it has, so their hashes stand in for them.
     marks = row_hashes(labels.astype(object)) % np.uint64(1 << 15)
     reasons = inspect(replace(held_out, keys=None, traces=())).reasons

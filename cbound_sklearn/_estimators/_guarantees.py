@@ -217,6 +217,7 @@ class GuaranteeMixin(BaseVote):
         variance = named_bounds[method].variance
         if not named_bounds[method].takes_unlabeled:
             unlabeled = None
+
         assert variance is not None
         if not share:
             return 0.25

@@ -41,6 +41,7 @@ def with_params(voters: Any, params: dict[str, Any]) -> Any:
     if hasattr(voters, "set_params"):
         voters.set_params(**params)  # that of a FrozenEstimator returns nothing
         return voters
+
     members = dict(_named(voters))
     for key in sorted(params, key=lambda key: "__" in key):  # replace members before tuning them
         name, _, rest = key.partition("__")

@@ -33,6 +33,7 @@ def restate(
     own = fitted.certificate
     if own is None:
         raise ValueError(f"This model has no rows to compute a bound on. {wording.UNCERTIFIED}")
+
     price = _price(around, delta, n_candidates) * fitted.provenance.n_fillings
     price = max(price, own.n_candidates)
     if requested.subgroups is not None and (around.steps or fitted.provenance.steps):
@@ -64,6 +65,7 @@ def restate(
     if requested:
         samples = [_with_counts_for(requested, model, sample) for sample in samples]
         _require_losses(wanted, samples[0])
+
     restated = issue(
         samples,
         wanted,
@@ -146,6 +148,7 @@ def _breakdown(
     (position,) = find_columns([subgroups], labels, width, "subgroups")
     if own and own.column == printed_name(labels[position] if labels else position):
         return own
+
     first = model._fitted().record
     bins = None if first is None else first.subgroup_bins(position)
     if bins is None or record is None or position not in record.by_value:

@@ -27,6 +27,7 @@ def find_certified(wrapper: Any) -> tuple[BaseCertified, Surroundings]:
         return model, Surroundings()
     if not _is(model, CBoundMajorityVote):
         raise _not_covered(model)
+
     found = Surroundings()
     for each in reversed(around):
         if isinstance(each, Pipeline):
@@ -58,6 +59,7 @@ def _require_same_steps(
     leak = vote.provenance.leak or find_leak(found.steps[:n_added], None, is_by_rank=is_by_rank)
     if leak:
         raise ValueError(leak)
+
     now = digests(found.steps[n_added:])
     are_same = len(now) == len(judged) and all(map(str.startswith, now, judged))
     if in_pipeline and not are_same:

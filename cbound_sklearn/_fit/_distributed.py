@@ -77,6 +77,7 @@ def fit_distributed(
         )
     if y is None:
         check_target(y, 0)
+
     require_label(time)
     stage("voters")
     parts = paired(X, y, sample_weight)
@@ -86,6 +87,7 @@ def fit_distributed(
     n_rows = int(ends[-1])
     if not n_rows:
         raise ValueError("X has no rows of positive weight.")
+
     # The split does not depend on the classes, which are found with the sample.
     n_fixed_voters = setup.family.count_fixed_voters(X, 2)
     sizes = Sizes(n_rows, 2, weighted=sample_weight is not None, n_fixed_voters=n_fixed_voters)
@@ -193,6 +195,7 @@ class _Shared:
         share = min(_SHOWN_ROWS, _SHOWN_VALUES / width) / n_rows
         if share >= 1:
             return np.arange(n_here)
+
         rng = np.random.default_rng(0)
         if self.content.variety < np.log(_SELDOM * n_rows):
             return draw(n_here, math.ceil(share * n_here), rng)
@@ -216,6 +219,7 @@ class _Shared:
         hashes = of_X + of_classes.take(source.labels)
         if data.sample_weight is not None:
             hashes = mixed(hashes) + data.sample_weight.view(np.uint64)
+
         hashes = mixed(hashes)
         if not self.sorts:
             return source, Digest.of(hashes), of_X
@@ -307,6 +311,7 @@ def _train(
         fit = setup.train(plan, SomeRows(X), all_labels, classes, all_weights, is_sample=may_grow)
     if fit.wants_all_rows:
         return None, _Log([], [])
+
     trained.classes = classes
     trained.plan = plan
     trained.counts = tally.counts
@@ -320,6 +325,7 @@ def _train(
         votes = fit.voters.votes(X) if fit.unseen_votes is None else fit.unseen_votes
         voted = None if all_weights is None else take_rows(all_weights, fit.unseen_rows)
         trained.unseen = Rows(votes, take_rows(all_labels, fit.unseen_rows), len(classes), voted)
+
     trained.voters = fit.voters
     trained.content = RowContent.of(SomeRows(X))
     trained.profile = fit.voters.fit_profile(SomeRows(X), None)
@@ -380,6 +386,7 @@ def _summarise(
             rows = source.voted(shared.voters, bound_rows, shared.weighting, None)
             moments = None
             sample = rows.take(slice(0))
+
     log = _Log([digest], notes)
     traces = source.traces(shared.setup, shared.plan)
     shown = shared.shown_rows(source, hashes)

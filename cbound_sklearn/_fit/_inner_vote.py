@@ -43,6 +43,7 @@ def fit_inner_vote(outer: Settings, family: Family, rows: PriorRows) -> InnerFit
             weights = weights[ids] * weights.sum() / (weights @ weights)
         else:
             weights = None
+
     on_prior = Rows(votes, rows.labels[ids], n_classes, weights, ids=ids)
     weighed = weigh_voters(plan, Votes(fit.voters, rows.classes, on_prior, None))
     vote = weighed.vote

@@ -75,6 +75,7 @@ def _better_loss(plain: PriorFit) -> PriorFit:
     least_share = _OVERSHOOT if is_cheap else _LARGE_OVERSHOOT
     if pilot.rows.summary is not None or one_sided_loss >= squared_loss * (1 - least_share):
         return plain
+
     best = plain
     doubt = 1.0 if loss.is_balanced else _BENEFIT_OF_DOUBT
     if loss.support is not None:  # their estimates flatter it
@@ -166,6 +167,7 @@ def _sparse_loss(
         ridge = _BALANCED_SPARSE_RIDGE if has_offset else _SPARSE_RIDGE
     else:
         ridge = settings.alpha * rows.total
+
     support = select_voters(
         rows, problem.layout, ridge * penalty, settings.max_voters, with_constant=has_offset
     )

@@ -63,6 +63,7 @@ class PenalisedLoss:
             # Choosing a voter uses about as much freedom again as weighing it.
             n_chosen = self.support.sum()
             return solution, 2 * n_chosen / self.support.shape[1] / rows.total
+
         directions = self.layout.directions
         if directions is not None and directions.any():
             return self._minimise_with_signs(rows, start, directions)
@@ -84,6 +85,7 @@ class PenalisedLoss:
             if self.refines:
                 effort = replace(effort, tol=effort.tol**0.5)
             return one_sided_features(rows, penalty, self.ridge, effort, start, directions)
+
         solution = solve_with_signs(
             rows=rows,
             penalty=penalty,
@@ -144,6 +146,7 @@ class PriorFit:
         else:
             has_constant = loss.support is None or bool(loss.support[0].all())
             shifts = has_constant and (is_free or loss.is_balanced)
+
         totals = pilot.rows.class_totals / loss.factors
         weights = restored_weights(sample.labels, sample.row_weights, loss.factors, totals)
         slope, offsets = fit_softmax(

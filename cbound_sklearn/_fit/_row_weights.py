@@ -111,6 +111,7 @@ class Weighting:
             raise ValueError(
                 "class_weight is zero for every class in the rows that fit the voters."
             )
+
         relative = np.where(tally.squares > 0, factors, 0) / heaviest
         unit = heaviest * (relative**2 @ tally.squares) / (relative @ tally.totals)
         pairs = zip(factors, tally.values, strict=True)

@@ -45,6 +45,7 @@ class Settings:
         size = check_size(model.certification_size)
         if model.max_voters is not None:
             require_integer("max_voters", model.max_voters, 1)
+
         check_delta(model.delta)
         require(is_number(model.tol) and model.tol > 0, "tol", model.tol, "a positive number")
         require_integer("max_iter", model.max_iter, 1)

@@ -30,6 +30,7 @@ def fit_slope(
         return posterior.slope
     elif problem.in_sample:
         degrees = max(degrees, min(layout.n_columns, 0.3 * parts[0].total))
+
     sample = pool([part.thinned(SAMPLE_ROWS) for part in parts], keep_rows=True)
     vote = layout.centred(sample.votes.product(coef))
     if problem.out_of_bag is not None:
@@ -39,6 +40,7 @@ def fit_slope(
     size = (weights * vote**2).sum()
     if size < 1e-24 * sample.total:
         return 1.0
+
     # On the scale of the targets, the left-out formula applies and the prior on the slope is weak.
     stretch = max(fit / size, 0.1 * np.sqrt(sample.total / size))
     leverage = degrees / sum(part.total for part in problem.parts)

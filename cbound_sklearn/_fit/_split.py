@@ -87,6 +87,7 @@ class Split:
             notes = family.notes()
             judged = prior_rows if plan.out_of_bag else bound_rows
             held_out = source.held_out(setup.surroundings, prior_rows, judged, setup.n_jobs)
+
         imputation = None
         is_binned = family.traits.table_depth is not None
         replay = held_out.replay if is_binned and len(bound_rows) else None

@@ -154,6 +154,7 @@ def start_stream(
             UserWarning,
             stacklevel=4,
         )
+
     keys = setup.rng(RESERVOIR, 0).random(len(data.y))
     offered = _offered(plan, keys, is_first=True, has_voters=False)
     prior_rows = np.flatnonzero(~offered)
@@ -197,6 +198,7 @@ def continue_fit(setup: FitSetup, vote: FittedVote, data: Data, time: Any) -> St
             "The voters or monotonic_cst changed since fit, and partial_fit goes on with the "
             "fitted voters. Restore them, or start again with a clone."
         )
+
     source = TrainingData.of(data, classes).with_time(time, setup.surroundings)
     keys = setup.rng(RESERVOIR, 0).random(len(data.y))
     offered = _offered(plan, keys, is_first=True, has_voters=True)
@@ -209,6 +211,7 @@ def continue_fit(setup: FitSetup, vote: FittedVote, data: Data, time: Any) -> St
     backtested = Backtested(samples)
     if plan.certifies and not samples:
         backtested = _backtest(setup, source, columns)
+
     reasons = list(vote.certificate._reasons) if vote.certificate else []
     if vote.provenance.grouped:
         reasons.append(_FITTED_WITH_GROUPS)
@@ -286,6 +289,7 @@ def advance(
         batch = replace(batch, votes=fit.unseen_votes)
     if stream.n_awaited and n_classes == 2:  # the fit's counts may be those of its own card alone
         voters = voters.counted(batch.votes, batch.labels)
+
     keys = rng.random(len(batch))
     capacity = plan.n_bound
     eligible = _offered(plan, keys, is_first=not stream.n_calls, has_voters=stream.n_awaited > 0)
@@ -307,6 +311,7 @@ def advance(
     if stream.fitted_rows and sketch:
         traces.append(SketchTrace(stream.fitted_rows, sketch))
         sketch = sketch + stream.fitted_rows
+
     held_out = HeldOut(
         surroundings=setup.surroundings,
         reasons=stream.reasons + found,

@@ -93,6 +93,7 @@ class Tuner:
         rates = [self._rates(rule, *each) for each in zip(scored, tuned.sweeps, strict=True)]
         order = [] if rule.positive is None else [rule.positive, 1 - rule.positive]
         labels = [saveable(label) for label in rule.classes[order].tolist()]
+
         # One more, since the estimator's own rule is kept if no threshold is of any use.
         target = Target(rule.target, self.level, labels, len(expected.thresholds) + 1, [])
         sweeps = [sweep for blocks in tuned.sweeps for sweep in blocks]
@@ -101,6 +102,7 @@ class Tuner:
             rule = replace(rule, threshold=float(expected.thresholds[index]))
         elif rule.goal.abstains:
             rule = replace(rule, threshold=np.inf)
+
         notes = []
         if not targets[0].tests:
             advice = advise(

@@ -33,6 +33,7 @@ def _moment_sums(rows: Rows, layout: Layout, coef: Coef) -> Array:
         coef = coef / reach
         agreement = (coef * rows.gram_product(coef)).sum() / 2
         return np.array([rows.total, (coef * rows.cross).sum() / 2, agreement, agreement / 2])
+
     spans = row_chunks(len(rows), 1 << 17)
     chunks = map(rows.take, spans) if len(spans) > 1 else [rows]
     votes = ((layout.centred(each.votes.product(coef)) / reach, each) for each in chunks)

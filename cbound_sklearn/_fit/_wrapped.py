@@ -205,6 +205,7 @@ class WrappedFit:
         if sensitive is not None and groups is not None:  # a value must be known beforehand
             is_listed = np.isin(sensitive.codes, sensitive.codes[prior_rows])
             sensitive = sensitive._replace(codes=np.where(is_listed, sensitive.codes, -1))
+
         classes = setup.classes.tolist()
         measured = metrics_to_measure(len(classes), setup.metrics or ())
         return LabelledRows(
@@ -249,6 +250,7 @@ class WrappedFit:
                 f"All the prior rows are of one class, {only!r}: the few others fell among the "
                 "bound rows, since the split may not look at labels. Collect more of them."
             )
+
         estimator = seeded_clone(setup.estimator, setup.rng(VOTERS))
         _name_the_event(estimator, setup.pos_label)
         if is_twin:
@@ -262,6 +264,7 @@ class WrappedFit:
         with config_context(enable_metadata_routing=is_routed):
             X = self.source.X.part(rows).copy()
             coded = fit_on_labels(estimator, X, labels, setup.classes, params)
+
         rule = Rule(estimator, setup.classes, setup.target, setup.positive, labels=coded)
         _require_same_event(rule, setup.pos_label)
         if setup.target is not None and not rule.has_scores:
@@ -317,6 +320,7 @@ class WrappedFit:
             assumptions.append(wording.FROZEN_PARTS)
         if self.has_own_params:
             assumptions.append(wording.FIT_PARAMS)
+
         assumptions.append(wording.NOTHING_ELSE)
         held_out = replace(
             self.held_out,
@@ -335,6 +339,7 @@ class WrappedFit:
         units = labelled.units(bound_rows)
         cuts = CHANCE_CUTS if rule.has_chances or expected is None else _score_cuts(rule, expected)
         record = Record.of(rule.classes, truth, answers, units, score_cuts=cuts)
+
         # Independent rows may list their own bins, since each claim holds given their values.
         if groups is None and not len(prior_rows):
             listing = bound_rows

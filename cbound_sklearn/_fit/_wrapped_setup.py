@@ -47,6 +47,7 @@ class WrappedSetup:
                 "estimator takes a precomputed kernel or distances, whose columns would show it "
                 "the bound rows. Give it the rows themselves, and a kernel or metric."
             )
+
         target = model.target
         level = model.level
         require_option("target", target, list(GOALS))

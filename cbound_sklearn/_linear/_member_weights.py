@@ -40,6 +40,7 @@ class MemberProblem:
             stretch = fit / size
         else:
             stretch = 0.0
+
         self.anchor = stretch * prior[:, None]
         self.cross = self.scale[:, None] * (moments.cross - moments.gram @ self.anchor)
         self.variation = moments.total * target_square - stretch * fit

@@ -62,6 +62,7 @@ def one_sided_features(
         solution, leverage = _newton(against_the_rest, penalty, ridge, effort, own_start)
         solutions.append(solution)
         leverages.append(leverage)
+
     coef = (np.hstack([solution.coef for solution in solutions]) - shift) / 2
     n_iter = max(s.n_iter for s in solutions)
     shortfall = max(s.shortfall for s in solutions)

@@ -79,6 +79,7 @@ def fit_pilot(
         rows = rows.select(columns)
         penalty = penalty[columns]
         features = features[columns]
+
     method = choose_method(rows, has_start=screened is not None)
     kept, strides = thinned_columns(penalty, features, _GUIDING_THRESHOLDS)
     is_scarce = rows.total < _AMPLE_ROWS_PER_VOTER * len(penalty)

@@ -190,6 +190,7 @@ def _of_blocks(problem: CentredProblem) -> Spectrum:
         entries.append(vectors.ravel())
         rows.append(np.broadcast_to(indices[:, :, None], vectors.shape).ravel())
         columns.append(np.broadcast_to(indices[:, None], vectors.shape).ravel())
+
     places = np.concatenate(rows), np.concatenate(columns)
     basis = sparse.csr_array((np.concatenate(entries), places), shape=(size, size))
     kept = np.flatnonzero(values > 1e-10 * problem.total * problem.scale.max() ** 2)
@@ -269,6 +270,7 @@ def conjugate_gradients(
     if start is not None and start[1:].any():
         u = problem.coordinates(start)
         residual -= problem.covariance_product(u) + ridge * u
+
     directions = precondition(residual)
     size = float(np.vdot(residual, directions))
     n_iter = 0

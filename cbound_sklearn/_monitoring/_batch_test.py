@@ -70,6 +70,7 @@ def compare_shares(
     if not (m and n):
         never = np.zeros(len(then), dtype=bool)
         return Shares(then, now, moved=never, fell=never)
+
     p = np.clip(then / m, 0, 1)
     q = np.clip(now / n, 0, 1)
     pooled = np.clip((then + now) / (m + n), 0, 1)

@@ -171,6 +171,7 @@ def limits(reference: Reference, dates: list[str], *, has_labels: bool) -> list[
         notes.append("No scores were compared: the model kept none from rows that it had not seen.")
     if not (record and record.columns):
         notes.append("No columns were compared: the model kept no histograms of them.")
+
     subgroups = certificate._grounds.counts.subgroups
     if subgroups and subgroups.column == GIVEN_APART:
         notes.append("The subgroups were not checked, since they are no column of X.")

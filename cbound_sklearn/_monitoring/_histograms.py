@@ -87,6 +87,7 @@ class ReferenceHistogram:
             is_later = positions != self.n_ordered
         else:
             is_later = self.is_date & shares.fell & (positions < self.n_ordered - 1)
+
         moved = shares.moved & (is_later == of_calendar)
         if not moved.any():
             return None

@@ -179,6 +179,7 @@ class Ledger:
         is_counted = np.full(len(codes), bits is True)
         if isinstance(bits, np.ndarray):
             is_counted = np.unpackbits(bits, count=len(codes)).astype(bool)
+
         has_them_all = bool(digest and (codes[is_counted] >= 0).all())
         if has_them_all and crc32(codes[is_counted].tobytes()) != digest:
             warnings.warn(_RELABELLED, UserWarning, stacklevel=5)

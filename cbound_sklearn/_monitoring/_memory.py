@@ -38,6 +38,7 @@ def keys_of_ids(ids: Any, n_rows: int) -> PerRow:
         raise ValueError(
             f"ids must have a value for each of the {n_rows:,} rows; got the shape {values.shape}."
         )
+
     codes, distinct = Column("ids", values).distinct
     if (codes < 0).any():
         raise ValueError(f"ids has a missing value in row {codes.argmin()}: give every row one.")
@@ -123,6 +124,7 @@ class RowMemory:
         if n_surplus > 0:
             oldest_first = others[np.argsort(self.last_update[others], kind="stable")]
             others = np.sort(oldest_first[n_surplus:])
+
         at = np.searchsorted(self.keys[others], distinct)
         memory = RowMemory(
             variety,

@@ -80,6 +80,7 @@ class NewRows:
         with gathering():  # a column that has changed is a finding here, and no reason to stop
             X = model._checked(X)
             answers = model._answers(X)
+
         given = _as_table(given, X) if steps else X
         known, labels = check_partial_target(y, X.shape[0], classes)
         return cls(
@@ -146,6 +147,7 @@ class NewRows:
         outputs = {"predictions": np.bincount(answers.predicted, masses, n_classes)}
         if record.score_cuts is not None and answers.scores is not None:
             outputs[SCORES] = count_scores(record.score_cuts, answers.scores, masses)
+
         listed = [each.bins for each in record.columns]
         columns = {each.bins.name: np.zeros(len(each.counts)) for each in record.columns}
         for rows in row_chunks(n_rows * bool(listed), _SCORED_CHUNK_ROWS):
@@ -173,6 +175,7 @@ class NewRows:
             counts = replace(
                 counts, losses=measure_losses(losses, units, both_ways=True, seed=seed)
             )
+
         wrong = counts.whole.error().failures
         histograms = {
             "labels": counts.whole.margins[:, 0],
@@ -197,6 +200,7 @@ class NewRows:
             counts = replace(counts, accepted=count_accepted(labels, truth, answers, units))
         if certificate is None:
             return counts
+
         target = certificate._target
         if answers.sets is not None and target:
             is_covered = answers.sets[np.arange(len(truth)), truth]

@@ -133,6 +133,7 @@ class SequentialTest:
         won = self._place_bets(histogram.name, gains, self.delta * share, harmless_days)
         if not (total and won.any()):
             return None
+
         rose, fell = won.reshape(2, -1)
         then = sets_of_bins(histogram.kept, histogram.n_ordered) / histogram.kept.sum()
         now = counts[: len(then)] / total

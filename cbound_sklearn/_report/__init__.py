@@ -117,6 +117,7 @@ def build_report(
         raise ValueError(
             "y and groups describe the rows X: pass both X and y, X alone, or neither."
         )
+
     record = _record_behind(certificate, model)
     given = Examination(None, None, None)
     if X is not None:
@@ -125,6 +126,7 @@ def build_report(
         given = examine(rows, certificate)
         labels = model._fitted().classes[rows.truth]
         X, y = (take_rows(rows.X, rows.known), labels) if len(labels) else (X, None)
+
     card = _scorecard(model, inner)
     card_columns = None
     if card:
@@ -137,6 +139,7 @@ def build_report(
     summary = summarise(model, certificate, given, inner, more)
     if isinstance(model, BaseVote) and y is not None:
         summary["statistics"]["given_rows"] = vote_on_rows(model, X, y)
+
     is_whole = bool(inner and inner._fitted().point)
     bands = None
     if summary["score_bands"]:

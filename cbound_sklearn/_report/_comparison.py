@@ -146,6 +146,7 @@ class Comparison:
                 f" Each limit also covers the backtest {' and that '.join(names)}. A backtest is "
                 "an estimate, and no proof."
             )
+
         rows = f"the same {certificate.n_samples:,} {unit}"
         if self.metric == ERROR:
             text = f"The errors were measured on {rows}. Differences are in points of error."

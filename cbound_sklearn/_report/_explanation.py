@@ -40,6 +40,7 @@ def _bounds(
         text += " They pay for a search that fitted the model, and for no choice stated afterwards."
     if calibrated:
         text += " The calibrated vote predicts the same, so its bounds are about the same error."
+
     least = {name: min(value, calibrated.get(name, 1.0)) for name, value in plain.items()}
     shown = fold_vacuous(least)[0]
     columns = (plain, calibrated)
@@ -71,6 +72,7 @@ def _statistics(fit: dict[str, float], given_rows: dict[str, float] | None) -> S
     if given_rows is not None:
         columns[f"On {given_rows['n_rows']:,} given rows"] = given_rows
         text += " The given rows are a fair test only if the model never saw them."
+
     rows = [
         (label, *(f"{values[key]:.2%}" if key in values else "" for values in columns.values()))
         for key, label in _STATISTICS.items()

@@ -77,6 +77,7 @@ def _section(section: Section, picture: Picture | None) -> str:
     if section.tables:
         style = "cbound-tables" + (" cbound-form" if section.is_form else "")
         parts.append(f'<div class="{style}">{"".join(map(_html_table, section.tables))}</div>')
+
     parts.append(_elements("p", [section.footnote] if section.footnote else []))
     if picture is not None:
         # As an image, an SVG's styles and identifiers cannot reach the page around it.

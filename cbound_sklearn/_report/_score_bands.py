@@ -43,6 +43,7 @@ def score_bands(
         return None
     if certificate._is_fresh:  # these counts are from the model's own bound rows
         return None
+
     assert record.score_cuts is not None
     rule = fitted.rule if isinstance(fitted, CertifiedRule) else None
     scale = vote and vote.scale
@@ -61,6 +62,7 @@ def score_bands(
             log_odds -= fitted.undone_shift
         chances = expit(log_odds if event else -log_odds)
         ends = scale.even + scale.per_log_odds * log_odds if scale else chances
+
     bands = []
     for (start, stop), band in sorted(zip(np.sort(ends).tolist(), found, strict=True)):
         limits = {

@@ -40,12 +40,14 @@ class Scorecard:
                 "scorecard needs Stumps or Trees(max_depth=2) as voters: no other vote is a short "
                 f"sum of points. This one has {vote.voters.kind()}."
             )
+
         card = Card.of(vote, rule)
         self._lines = card.lines if card else card_lines(tables)
         scores = np.array([line.scores for line in self._lines])
         self._points = vote.slope * vote.layout.centred(scores)
         if card:
             self._points = np.array(card.points)[:, None]
+
         labels = vote.classes.tolist() if len(vote.classes) > 2 else []
         self._headings = [f"points_{label}" for label in labels] or ["points"]
         self._instructions = _instructions(vote, rule, card)
@@ -134,6 +136,7 @@ class Scorecard:
         for index, line in enumerate(self._lines[:most_lines]):
             points = (format(each, form) for each in self._points[index])
             grid.append([line.range, *points, f"{line.share:.1%}", *self._evidence_cells(index)])
+
         n_left = len(self) + 1 - len(grid)
         rest = f"The model's scorecard() has {n_left:,} more lines. max_voters makes it shorter."
         return Section(
@@ -182,6 +185,7 @@ def _evidence(lines: list[Line], event: int) -> dict[str, list[Any]]:
         pooled = np.rint(np.column_stack(by_pool))
         shares = _class_shares(pooled[pooled.any(axis=1)], totals)
         information[own] = (shares[:, 0] - shares[:, 1]) @ _weight_of_evidence(shares)
+
     counts = np.where(is_hidden[:, None], np.nan, np.rint(counts))
     rows = counts.sum(axis=1)
     woe = _weight_of_evidence(_class_shares(counts, totals))

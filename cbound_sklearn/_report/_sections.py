@@ -54,6 +54,7 @@ def validation_sections(
     if seen:
         yield _confusion({name: confusion for name, (confusion, _) in seen.items()})
         yield _rates(seen, is_unseen=certificate is None or "binomial" in certificate.methods)
+
     tenths = {name: m.shown_calibration for name, (_, m) in seen.items() if m.shown_calibration}
     if tenths:
         yield _calibration(tenths, next(iter(seen.values()))[0].labels, event)
@@ -135,6 +136,7 @@ def _claims(certificate: Certificate, bound: Counts | None, given: Counts | None
         text += " The bound rows of this report are the fresh rows on which it was certified."
     if certificate.backtests:
         text += " Each is stated at its worst over the proof and the backtests."
+
     rest = (
         f"The certificate lists {len(claims) - len(shown):,} more."
         if len(claims) > len(shown)
@@ -216,6 +218,7 @@ def _rates(seen: dict[str, tuple[Confusion, Measures]], *, is_unseen: bool) -> S
         for value in (measures.auc, measures.gini, measures.ks, measures.brier):
             column.append("" if value is None else f"{value:.3f}")
         columns.append(column)
+
     text = "These were measured, and guarantee nothing about new rows."
     if not is_unseen:
         text += " The weights were fitted on the bound rows too, which flatters the model there."
@@ -234,6 +237,7 @@ def _calibration(bands: dict[str, Any], labels: list[Any], event: int) -> Sectio
     if len(labels) == 2 and not event:
         what = repr(labels[0])
         bands = {key: [(n, 1 - p, 1 - q) for n, p, q in each[::-1]] for key, each in bands.items()}
+
     text = (
         f"Rows are put in bands by the predicted probability of {what}. If it can be taken at "
         "face value, the last two columns agree, up to the noise of so few rows."

@@ -56,6 +56,7 @@ def card_lines(tables: Tables, point: float | None = None) -> list[Line]:
         baseline += mean
         lines = _feature_lines(tables, feature)
         features.append([line._replace(scores=line.scores - mean) for line in lines])
+
     ranked = sorted(features, key=_mean_square, reverse=True)
     pairs.sort(key=lambda line: _mean_square([line]), reverse=True)
     counts = tables.bin_counts
@@ -130,6 +131,7 @@ def _groups(binning: Binning, feature: int, scores: Array) -> Array:
     else:
         firsts = (kinds[values, None] == kinds[values]).argmax(axis=1)
         groups[values] = np.where(kinds[values] == kinds[-1], len(scores), firsts)
+
     # Missing values join the nearest range that scores as they do.
     alike = values[kinds[values] == kinds[missing_bin]]
     if missing_bin not in values and len(alike):
@@ -154,6 +156,7 @@ def _pair_line(binning: Binning, product: Product) -> Line:
     text = " and ".join(f"({each})" if " or " in each else each for each in words)
     names = " & ".join(binning.schema.names[j] for j in product.features)
     sign = np.sign(product.factors[0].sum() * product.factors[1].sum())
+
     # Flip the answers so that the rarest pair of them, which the line is about, comes last.
     order = np.arange(4) ^ 3 ^ product.shares.argmin()
     shares = product.shares[order]

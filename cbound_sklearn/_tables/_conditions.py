@@ -40,6 +40,7 @@ class Condition:
         if not binning.is_numeric[feature]:
             categories = tuple(binning.categories_in(feature, marked))
             return cls(name, None, categories, missing, unlisted=bool(marked[-1]))
+
         above = np.flatnonzero(marked[binning.value_bins(feature)])
         is_ranked = field.kind == RANK
         if not len(above):
@@ -47,6 +48,7 @@ class Condition:
         if _is_one_value(binning, feature, above[0], above[-1] + 1):
             special_value = binning.special_of(feature)[above[0]]
             return cls(name, None, (special_value,), missing, unlisted=False)
+
         rank = int(above[0]) - 1
         cut = threshold_value(binning, feature, rank) if rank >= 0 else -np.inf
         if is_ranked and rank >= 0:
@@ -114,6 +116,7 @@ def _threshold_text(binning: Binning, feature: int, rank: int, *, in_full: bool 
         return str((field.categories or [])[int(value)])
     if in_full:
         return field.written(value, None)
+
     digits = _telling_digits(tuple(thresholds.tolist()))
     # A cut midway between two whole numbers must not be rounded onto one of them.
     if abs(value) < 1e15:

@@ -34,6 +34,7 @@ class AutoFamily(Family):
             families["kernels"] = KernelFamily(KernelVoters(gamma="tuned", n_anchors=700))
         with gathering() as notes:
             fit = ListFamily.of_our_own(families, _PRIOR_WEIGHTS).fit(rows)
+
         # A column may have too many categories for the kernels, and still be of use to the trees.
         schema = fit.voters.schema
         assert schema is not None

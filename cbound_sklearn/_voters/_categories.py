@@ -108,6 +108,7 @@ def grouped_categories(
     codes, values = column.distinct
     if useful_categories(codes, len(values), rows).sum() <= MOST_BINS:
         return None
+
     every = frequent_categories(column, rows.weights, limit, fold=field.is_loose)
     field = settled_categories(replace(every, is_loose=field.is_loose), column, rows, limit)
     weights = np.broadcast_to(1.0, len(column)) if rows.weights is None else rows.weights

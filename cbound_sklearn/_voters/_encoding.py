@@ -133,6 +133,7 @@ class Encoding:
                 f"Column {column.name!r} holds infinity, which these voters cannot take: replace "
                 "it with NaN or a finite number, or use Stumps or Trees."
             )
+
         is_missing = np.isnan(numbers)
         if self.fills is not None:
             numbers = np.where(is_missing, self.fills[j], numbers)

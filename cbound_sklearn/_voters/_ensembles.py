@@ -138,6 +138,7 @@ class EnsembleFamily(Family):
         members = _members(fitted, rows.classes, encoding, labels)
         if not (rows.cross_fit and self._has_bags() and fitted is ensemble):
             return FamilyFit(members)
+
         codes = members.outputs(rows.X, rows.n_jobs)
         # Read now: scikit-learn redraws the bags from arrays that could change later.
         for member, bag in enumerate(ensemble.estimators_samples_):

@@ -415,6 +415,7 @@ def hold_out(rows: PriorRows, share: float, rng: np.random.Generator) -> tuple[A
         units = np.arange(n_rows)
     else:
         units = np.unique(rows.groups, return_inverse=True)[1]
+
     n_rarer = float(np.count_nonzero(rows.labels)) if len(rows.classes) == 2 else n_rows / 2
     n_rarer = max(min(n_rarer, n_rows - n_rarer), 1)
     enough = max(_MOST_HELD_OUT / n_rows, _RARER_HELD_OUT / n_rarer)

@@ -60,6 +60,7 @@ def fit_bins(
     marked = marked_columns(settings.categorical_features, rows.column_labels, some.X.shape[1])
     with gathering() as notes:
         schema = Schema.fit(some.X, some.weights, min(max_categories, MOST_BINS), marked)
+
     fields = dict(schema.fields)
     category_groups = {}
     wants_all_rows = False
@@ -77,6 +78,7 @@ def fit_bins(
         else:
             continue
         notes[:] = [note for note in notes if note.column != column.name]  # it is of use after all
+
     notify(*notes)
     schema = replace(schema, fields=fields)
     binning = Binning.fit(
@@ -99,6 +101,7 @@ def fit_bins(
         binning = binning.without_cuts_in(rows.windows)
     if rows.rounds_cuts and not is_sparse(some.X):
         binning = with_round_cuts(binning, some.X)
+
     with_own_cuts: list[int] = []
     if settings.cuts is not None:
         binning, with_own_cuts = with_given_cuts(binning, settings.cuts)

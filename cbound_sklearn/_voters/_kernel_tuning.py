@@ -48,6 +48,7 @@ class Scaling:
             return cls(np.zeros(X.shape[1]), np.where(sizes > 0, sizes, 1.0))
         if not np.isfinite(X).all():
             X = np.where(np.isinf(X), 0.0, X)
+
         low = X.min(axis=0)
         high = X.max(axis=0)
         # Halved and in units of the range, so that no difference or square overflows.

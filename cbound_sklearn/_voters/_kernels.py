@@ -97,6 +97,7 @@ class KernelFamily(Family):
         if gamma == "tuned":
             scaling = Scaling.fit(X, rows.weights)
             X = scaling.transform(X)
+
         anchors = X[_distinct_rows(X, self.settings.n_anchors, rows.seed)]
         voters = AnchorVoters(
             anchors=anchors,

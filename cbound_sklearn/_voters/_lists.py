@@ -210,6 +210,7 @@ def _entries(
         weights = np.ones(len(pairs))
     else:
         weights = np.asarray(weights, dtype=np.float64)
+
     is_valid = weights.shape == (len(pairs),) and bool((weights >= 0).all())
     require(is_valid, "voters__weights", weights, "one non-negative number for each classifier")
     entries = []

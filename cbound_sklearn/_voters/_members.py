@@ -78,6 +78,7 @@ class Members(MemberVoters):
             dtype = np.dtype(np.float64)
         else:
             dtype = np.min_scalar_type(-self.n_classes)
+
         require_memory(
             np.prod(shape, dtype=float) * dtype.itemsize,
             f"The votes of {self.n_columns:,} members on {n_rows:,} rows",

@@ -48,6 +48,7 @@ def feature_directions(given: Any, schema: Schema, classes: PerClass) -> Array |
             f"monotonic_cst has {len(constraints)} entries, but X has {n_columns} columns. Give "
             "one for each, or a dict."
         )
+
     is_indexed = hasattr(given, "items") and set(constraints) == set(schema.labels or ())
     labels = schema.labels if is_indexed or not is_listed else None
     found = find_columns(constraints, labels, n_columns, "monotonic_cst")

@@ -69,6 +69,7 @@ class PrecomputedFamily(Family):
         require_option("kind", self.kind, _KINDS)
         if isinstance(self.abstain, np.generic):
             self.abstain = self.abstain.item()
+
         is_value = isinstance(self.abstain, str | float | None) or is_number(self.abstain)
         require(is_value, "abstain", self.abstain, "a number, a string or None")
         self.traits = Traits(

@@ -131,6 +131,7 @@ class StumpFamily(Family):
         if n_rows > _ROWS_SURVEYED_FOR_STUMPS and not is_sparse(rows.source.uncopied()[0]):
             rng = np.random.default_rng(rows.seed)
             surveyed = rows.part(draw(n_rows, _ROWS_SURVEYED_FOR_STUMPS, rng))
+
         of_columns = ColumnSettings(
             categorical_features=settings.categorical_features,
             monotonic_cst=settings.monotonic_cst,
@@ -150,6 +151,7 @@ class StumpFamily(Family):
                 binning, counts, settings.min_bin_share * n_rows, binned.with_own_cuts
             )
             unseen_bins = {j: moves[j][each] for j, each in unseen_bins.items()}
+
         voters = StumpVoters(binning, np.zeros(0), binned.monotone, unasked)
         votes = voters.votes(*rows.source.uncopied(), rows.n_jobs)
         weights = np.ones(n_rows) if rows.weights is None else rows.weights
@@ -337,6 +339,7 @@ class StumpVoters(RuleVoters):
         coef_of_steps = coef * np.append(False, is_step)[:, None]
         steps = self.tables(coef_of_steps).by_bin
         means = (tables.by_bin - centred.by_bin)[starts[:-1], 0]
+
         # Without its voters for one bin, a feature is a staircase, which starts at minus its mean.
         stairs = np.rint(steps[:, 0] - np.repeat(means, np.diff(starts)))
         whole = np.rint(centred.by_bin[:, 0])

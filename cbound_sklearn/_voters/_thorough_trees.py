@@ -146,6 +146,7 @@ class ThoroughTreeFamily(Family):
             binned_pairs = code_rows(made, depth, ColumnSettings(), rng)
             binned = _joined(binned, binned_pairs)
             paired = pairs, binned_pairs.binning, binned_pairs.columns
+
         recipe = _thorough_recipe(rows, len(binned.codes), depth)
         grown = grow(rows, binned, recipe, rng, derives=True)
         voters = ThoroughTreeVoters(
@@ -192,6 +193,7 @@ def _telling_columns(rows: PriorRows, coded: BinnedRows, rng: np.random.Generato
         return columns[:0]
     if len(columns) <= _PAIRED_COLUMNS:
         return columns
+
     some = rows.part(draw(n_rows, min(n_rows, _SCOUTING_ROWS), rng))
     few_trees = Trees(n_estimators=_SCOUTING_ROUNDS, derived_columns=False)
     scout = TreeFamily(few_trees).fit(replace(some, cross_fit=False))

@@ -73,6 +73,7 @@ def traces(model: Any, X: Table) -> list[Trace]:
     X = through(steps, X)
     if isinstance(model, VotingClassifier | StackingClassifier):
         return [trace for member in model.estimators_ for trace in traces(member, X)]
+
     ours = getattr(model, "_vote", None) or getattr(model, "_rule", None)
     provenance = getattr(ours, "provenance", None)
     if provenance is not None:
@@ -91,6 +92,7 @@ def _leaf_traces(model: Any, X: Table) -> list[Trace]:
     trees = list(members.flat if isinstance(members, np.ndarray) else members)[:_MOST_TREES]
     if not all(hasattr(tree, "tree_") for tree in trees):
         return []
+
     X = check_array(X, "csr", dtype=np.float32, ensure_all_finite=False)
     if X.shape[1] != model.n_features_in_:
         return []
@@ -98,6 +100,7 @@ def _leaf_traces(model: Any, X: Table) -> list[Trace]:
     kept = []
     found = []
     in_bags = []
+
     # A small forest's leaves tell little, unless the rows are in the order that its bags name.
     n_drawn = trees[0].tree_.weighted_n_node_samples[0]
     is_small = X.shape[0] == n_drawn and n_drawn * len(members) < _MOST_DRAWS

@@ -63,6 +63,7 @@ def fit_on_labels(
     reached = [part.estimator for part in parts(estimator) if _gets_our_labels(part)]
     # XGBoost takes only the labels 0, 1, 2..., also from inside a wrapper.
     is_coded = any(is_from(each, "xgboost") for each in reached)
+
     # A frozen classifier keeps its labels, and one of ours shows them in its scorecard.
     is_coded &= not (ends_frozen(estimator) or any(map(is_ours, reached)))
     if is_coded:
@@ -90,6 +91,7 @@ def _rename_classes(estimator: Any, codes: dict[Any, int]) -> None:
             f"XGBoost is fitted on codes for the labels {list(codes)[:20]}, so {named[0]} in "
             f"{type(estimator).__name__} would name another class. Use the labels 0, 1, 2..."
         )
+
     weights = given.get("class_weight")
     if isinstance(weights, Mapping):
         by_code = {codes.get(label, label): weight for label, weight in weights.items()}

@@ -67,6 +67,7 @@ def gibbs_risk_from_c_bound(
     half_delta = check_delta(delta, may_be_one=True) / 2
     if 2 * half_delta != delta:  # δ is so small that halving it rounds
         return 1.0
+
     unlabeled: dict[str, Any] = {}
     if method in ("lacasse3", "germain1"):
         unlabeled = {"unlabeled_disagreement": unlabeled_disagreement, "n_unlabeled": n_unlabeled}

@@ -158,6 +158,7 @@ def binomial(n_errors: int, n_samples: int, *, delta: float = 0.05) -> float:
         raise ValueError(f"n_errors must be at most n_samples, got {k} errors on {m} rows.")
     if k == m:
         return 1.0
+
     # Chernoff's bound is never below the root. Bisection keeps an end that is known to be safe,
     # which a library inverse does not promise.
     low = k / m

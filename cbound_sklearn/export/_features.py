@@ -69,6 +69,7 @@ def _feature(tables: Tables, position: int, profile: TableProfile) -> Feature:
     if isinstance(tables, TreeTables):
         masks = tables.model.forest.masks[tables.features == position]
         effects = np.column_stack([scores, masks[:, : len(scores)].T])
+
     kinds = np.unique(effects, axis=0, return_inverse=True)[1].ravel()
     listed_keys = _listed_keys(tables, position)
     key_codes = np.zeros(len(listed_keys), np.intp)
@@ -89,6 +90,7 @@ def _feature(tables: Tables, position: int, profile: TableProfile) -> Feature:
         _, firsts, codes = np.unique(distinctions, return_index=True, return_inverse=True)
         bins = by_position[firsts]
         key_codes[keys] = codes
+
     spellings = field.spellings
     seen = profile.categories.get(position)
     if seen:

@@ -110,6 +110,7 @@ class Program:
             )
         if tables.steps:
             raise ValueError(f"The steps {', '.join(tables.steps)} cannot be exported. {NO_STEPS}")
+
         features, offset = code_features(tables, profile)
         labels = [saveable(label) for label in (rule or vote).classes.tolist()]
         set_thresholds = None

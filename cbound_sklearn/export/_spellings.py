@@ -66,6 +66,7 @@ class Spellings:
             numbers = {}
         if spaces != SPACES:
             filled = other
+
         texts = {
             text: code(text)
             for each in [*feature.spellings, *MISSING_WORDS.split()]
@@ -115,6 +116,7 @@ class Spellings:
             return self.folded[trimmed.lower()]
         if not trimmed.strip(FILLERS):
             return self.filled
+
         reading = read_cell(trimmed)
         if reading and reading.kind == NUMBER:
             return self.numbers.get(reading.value, self.other)

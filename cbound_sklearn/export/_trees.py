@@ -67,6 +67,7 @@ def tree_arrays(tables: Tables, features: list[Feature]) -> TreeArrays | None:
             )
         positions.append(feature)
         bins.append(np.unique(codes, return_index=True)[1])
+
     owners = np.searchsorted(positions, tables.features)
     splits = zip(forest.masks, owners, strict=True)
     answers = [mask[bins[owner]].astype(bool) for mask, owner in splits]
@@ -83,6 +84,7 @@ def _cell_codes(
         factors = [len(own[1].bins), 1]
     else:
         factors = [1]
+
     unlisted = int(code_of_bin[column.unlisted_bin])
     listed = {}
     for *cell, code in zip(*keys, codes.tolist(), strict=True):

@@ -140,6 +140,7 @@ class BacktestDisplay:
         if self.proved_bound is not None:
             handles.append(ax.axhline(100 * self.proved_bound, color=GREY, linestyle="--"))
             labels.append("a random row, proved")
+
         starts = [one_line(name.partition(" to ")[0], 20) for name in self.periods]
         ax.set_xticks(places, starts, rotation=30, ha="right", **AS_TEXT)
         ax.set(xlabel="Start of the period", ylabel="Error, %", ylim=(0, 1.2 * ax.get_ylim()[1]))

@@ -131,6 +131,7 @@ class BoostingCurveDisplay:
                 raise ValueError(
                     f"The curve {name!r} has shape {np.shape(values)}, and rounds {rounds.shape}."
                 )
+
         ax = axes_or_new(ax, (7.0, 5.0))
         marker = "o" if rounds.size == 1 else ""  # AdaBoost stops at once on separable rows
         lines = []

@@ -114,6 +114,7 @@ class BoundsDisplay:
             empirical[f"error on {statistics.n_samples:,} rows"] = error_rate(estimator, X, y)
         elif certificate is not None and certificate.n_samples:
             empirical["error on the bound rows"] = certificate.inputs["error"]
+
         empirical[f"C-bound{where}"] = statistics.c_bound
         empirical[f"Gibbs risk{where}"] = statistics.gibbs_risk
         bounds = {} if certificate is None else estimator.pac_bounds(X_unlabeled=X_unlabeled)

@@ -183,6 +183,7 @@ class ContributionDisplay:
         if "voters" in places:
             panels.append(figure.add_subplot(places["voters"]))
             draw_voters(panels[-1], self.voters)
+
         self.ax_ = ax
         self.axes_ = panels
         self.figure_ = figure

@@ -28,12 +28,14 @@ def contribution_curves(vote: FittedVote, features: Sequence[Any] | None) -> lis
                 "into curves."
             )
         return []
+
     tables, pairs = curves_and_pairs(tables)
     if features is None:
         importances = tables.importances()
         ranked = np.argsort(-importances, kind="stable")[:_N_DEFAULT_FEATURES]
         curves = [_curve(tables, feature) for feature in ranked[importances[ranked] > 0]]
         return curves + [_table(tables, pair) for pair in pairs[:_N_DEFAULT_PAIRS]]
+
     is_list = isinstance(features, list | tuple) or np.ndim(features) == 1
     require(is_list, "features", features, "a list of names or positions")
     curves = []

@@ -104,6 +104,7 @@ class MonitorDisplay:
         if self.bound is not None:
             handles.append(upper.axhline(100 * self.bound, color=GREY, linestyle="--"))
             labels.append("certified at most")
+
         verdicts = [line["verdict"] for line in self.history]
         for colour, verdict in zip(
             (COLOURS[1], COLOURS[4], RED), ("shifted", "degraded", "contradicted"), strict=True
@@ -126,6 +127,7 @@ class MonitorDisplay:
         for name, colour in zip(ranked[:_NAMED_COLUMNS], COLOURS[::2], strict=False):
             handles += lower.plot(updates, indices[name], color=colour, **dots)
             labels.append(one_line(name, 20))
+
         self._finish(lower, "Stability index", handles, labels)
         lower.set_xlabel("Update")
         self.axes_ = np.array([upper, lower])

@@ -74,6 +74,7 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
     for index, heights in enumerate(values.T):
         style: dict[str, Any] = class_style(index) | {"marker": ""}
         ax.step(edges[:-1], [*heights, heights[-1]], where="post", **style)
+
     ax.set_xlim(edges[0], edges[-1])
     if not is_date and is_skewed(cuts):
         stretch_axis(ax, edges)
@@ -81,6 +82,7 @@ def _draw_steps(ax: Axes, curve: Curve) -> None:
         _tick_steps(ax, is_date, share - 0.08 * has_missing)
     if not len(cuts):
         ax.set_xticks([])
+
     # From the axis's own units to shares of its width.
     across = ax.transScale + ax.transLimits
     if shares is not None:
@@ -132,18 +134,21 @@ def _draw_categories(ax: Axes, curve: Curve) -> None:
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_DRAWN_CATEGORIES])
     if len(shown) < len(categories):
         ax.set_xlabel(f"{len(shown)} of {len(categories)} categories", size="small")
+
     names = [one_line(categories[index], 14) for index in shown]
     rows: list[Array] = list(values[shown])
     for key in ("other", "missing"):
         if curve[key] is not None:
             names.append(f"({key})")
             rows.append(curve[key])
+
     places = np.arange(len(rows))
     n_curves = len(other)
     for index, heights in enumerate(np.transpose(rows)):
         shifted = places + 0.6 * ((index + 0.5) / n_curves - 0.5)
         ax.vlines(shifted, 0, heights, color=class_style(index)["color"], linewidth=1)
         ax.plot(shifted, heights, **_points(index))
+
     shares = curve.get("shares")
     if shares is not None and len(shown):
         edges = (places[: len(shown), None] + [-0.4, 0.4]).ravel()
@@ -177,6 +182,7 @@ def draw_pair(ax: Axes, table: Curve, classes: Any) -> None:
     if values.ndim == 3:
         label = int(np.square(values).sum(axis=(0, 1)).argmax())
         values = values[:, :, label]
+
     size = float(np.abs(values).max()) or 1.0
     image = ax.imshow(values, cmap="RdBu", vmin=-size, vmax=size, origin="lower", aspect="auto")
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.05, 1)))

@@ -109,6 +109,7 @@ class ThresholdDisplay:
         sweeps = fitted.samples[0].sweeps
         if not sweeps or not certificate.n_samples:
             raise ValueError("There is nothing to draw: the model has no scores, or no bound rows.")
+
         # Both the points and their number depend on the prior rows alone.
         thresholds = sweeps[0].thinned().thresholds
         samples = [
@@ -124,6 +125,7 @@ class ThresholdDisplay:
             limits = [[rate.at_most(share) for rate in each[name]] for each in samples]
             bounds[name] = 1 - np.max(limits, axis=0)
             empirical[name] = 1 - np.array([rate.observed for rate in rates], dtype=float)
+
         score = "probability of" if rule.has_chances else "score for"
         label = "the prediction" if rule.positive is None else str(rule.classes[rule.positive])
         target = certificate._target
@@ -160,6 +162,7 @@ class ThresholdDisplay:
             labels.append(f"{one_line(name, 32)}, at least")
             if name in self.empirical:
                 ax.plot(thresholds, self.empirical[name], color=colour, linestyle=":")
+
         handles += ax.plot([], [], color=GREY, linestyle=":")
         labels.append("measured")
         if self.threshold is not None:
@@ -168,6 +171,7 @@ class ThresholdDisplay:
         if self.threshold is not None and self.level is not None:
             handles += ax.plot([self.threshold], [self.level], "k*", markersize=10)
             labels.append("certified target")
+
         legend(ax, handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3)
         ax.set_xlabel(f"Threshold on the {one_line(self.score_name, 48)}", **AS_TEXT)
         ax.set_yticks(np.linspace(0, 1, 6), [f"{share}%" for share in range(0, 101, 20)])

@@ -75,6 +75,7 @@ def along_time(times: Times, *, has_twin: bool, rng: np.random.Generator) -> Tri
         is_later = times.values[dated] >= moments[first]
         fitted = to_fit(dated[~is_later], len(times.values), rng)
         dated = dated[is_later]
+
     scored = to_score(dated, rng)
     starts = _period_starts(times.values[scored])
     blocks = np.searchsorted(starts, times.values[scored], side="right") - 1
@@ -83,11 +84,13 @@ def along_time(times: Times, *, has_twin: bool, rng: np.random.Generator) -> Tri
         lengths = np.diff(starts)
     else:
         lengths = moments[-1:] - moments[-2]
+
     length = float(np.median(lengths))
     names = []
     for block in range(len(starts)):
         in_the_block = times.values[scored[blocks == block]]
         names.append(_name(times.clock, in_the_block, length))
+
     period = times.clock.written_length(length)
     if times.clock.column == ORDER_OF_THE_ROWS:
         period = f"{length:,.0f} rows"

@@ -59,6 +59,7 @@ def find_keys(survey: Survey, labels: PerRow, usable: Positions, skipped: set[in
         agreement = _agreement(values[rows], labels[rows])
         if agreement is not None:
             found[position] = agreement
+
     least = -ndtri(_WRONG_GUESSES / max(len(found), 1))
     keys = [position for position in found if found[position].z > least]
     if not keys:
@@ -77,11 +78,10 @@ def _as_names(column: Column) -> PerRow | None:
     elif column.kind == LOOSE:
         with gathering(), suppress(TypeError, ValueError):  # only the user's own steps read it
             numbers = _read_text(column)
-    if (
-        numbers is None
-        or _has_fractions(numbers[:_CELLS_PROBED_FOR_A_KEY])
-        or _has_fractions(numbers)
-    ):
+    if numbers is None:
+        return None
+    # The first few cells settle it for most measurements.
+    if _has_fractions(numbers[:_CELLS_PROBED_FOR_A_KEY]) or _has_fractions(numbers):
         return None
     has_room = np.fmax.reduce(numbers) >= np.fmin.reduce(numbers) + _FEWEST_CUSTOMERS - 1
     return numbers if has_room else None
@@ -126,6 +126,7 @@ def _agreement(values: PerRow, labels: PerRow) -> _Agreement | None:
         return None
     if np.sort(sizes)[-10:].sum() > _LARGEST_TEN * len(values):
         return None
+
     run = np.repeat(np.arange(len(sizes)), sizes)
     rank = np.arange(len(values)) - starts[run]
     # No row of the next value is used twice, or the comparisons would not be independent.
@@ -135,6 +136,7 @@ def _agreement(values: PerRow, labels: PerRow) -> _Agreement | None:
     rows = np.flatnonzero(has_partners)
     if not len(rows):
         return None
+
     neighbours = rows + sizes[run[rows]]
     within = np.mean(labels[rows] != labels[rows + 1])
     between = np.mean(labels[rows] != labels[neighbours])

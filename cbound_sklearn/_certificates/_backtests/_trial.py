@@ -120,6 +120,7 @@ class Survey:
         self.n_columns = 0
         if table is None or len(table.shape) > 2 or is_sparse(table.uncopied()[0]):
             return
+
         whole, self._kept = table.uncopied()
         self._whole = read_once(whole)
         n_rows = table.shape[0]
@@ -127,6 +128,7 @@ class Survey:
         positions = self._without_measurements()[:_SURVEYED_COLUMNS]
         if not positions and index_of(self._whole) is None:
             return
+
         size = max(_ROWS_SURVEYED_FOR_TRIALS, int(_SURVEYED_SHARE * n_rows))
         size = min(size, _SURVEYED_CELLS // max(len(positions), 1))
         self.rows = at_most(np.arange(n_rows), size, np.random.default_rng(0))
@@ -149,6 +151,7 @@ class Survey:
             first = X[:_PROBED_ROWS]
         else:
             first = X[self._kept[:_PROBED_ROWS]]
+
         first = first.astype(np.float64)
         has_fractions = (first > np.floor(first)).any(axis=0)
         is_kept = ~has_fractions

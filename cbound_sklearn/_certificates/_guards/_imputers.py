@@ -157,6 +157,7 @@ def _measure(imputer: Imputer, prior_rows: Positions) -> _Statistics:
     is_missing = np.isnan(values)
     if is_number(step.missing_values):
         is_missing |= values == step.missing_values
+
     is_foreseen = is_missing[prior_rows].any(axis=0)
     # c is the statistic of all the rows and c' that of these, so Var(c - c') = Var(c')·bound_share.
     bound_share = 1 - len(prior_rows) / len(values)

@@ -246,6 +246,7 @@ def _learns_as_much_without(step: Any, replay: Replay, is_by_rank: bool) -> bool
         # Any further category makes a column that is constant on the prior rows, and so is never
         # cut.
         return _dropped(step) == _dropped(refitted)
+
     names = _LEARNT[type(step)]
     with_all_rows = [getattr(step, name, None) for name in names]
     with_prior_rows = [getattr(refitted, name, None) for name in names]

@@ -57,6 +57,7 @@ class StreamGuard:
         is_seen = self.sketch is not None and self.sketch.overlaps(sketch)
         if self.sketch is not None:
             sketch = self.sketch + sketch
+
         skipped = self.skipped if self.sketch else list(RowContent.of(X).skipped)
         if skipped:
             unnumbered = Sketch.of(take_rows(row_hashes(table, skipped), rows), labels)
@@ -66,6 +67,7 @@ class StreamGuard:
             found.append(SEEN_BATCH)
         elif _shows_copies(unnumbered or sketch, X):
             found.append(COPIES_NOTE)
+
         earlier = self.earlier
         recent = self.recent + np.bincount(labels, None, len(self.recent))
         if _differ(earlier, recent):

@@ -32,6 +32,7 @@ def _measure_grid(
     if prior.columns is not None:
         rows = rows.select(prior.columns)
         coef = coef[prior.columns]
+
     centre = prior.whiten(prior.centre)
     direction = prior.whiten(coef)
     centre_norm = np.linalg.norm(centre)

@@ -189,6 +189,7 @@ class SelfBounding(Objective):
             rows = problem.parts[0]
         else:
             rows = replace(bound_rows, weights=problem.shares)
+
         size = round(rows.total) if bound_rows is None else problem.n_bound
         measure: RowMeasure | OutOfBagMeasure = RowMeasure(rows, layout, size)
         if problem.out_of_bag is not None:
@@ -197,12 +198,14 @@ class SelfBounding(Objective):
                 # Here the formula is only an objective: the certificate, if any, is a holdout's.
                 measure.n_samples = problem.out_of_bag.n_pair_samples
                 measure.n_pair_samples = None
+
         support = layout.by_voter(layout.signs) >= 0
         if settings.max_voters is not None:
             ridges = np.full(layout.n_columns, 1e-3 * rows.total)
             chosen = select_voters(rows, layout, ridges, settings.max_voters)
             signs = np.where(solve_on_support(rows, layout, ridges, chosen) < 0, -1, 1)
             support = layout.by_voter(chosen * np.where(layout.signs, layout.signs, signs)) > 0
+
         solution = minimise_bound(
             bound=self.function,
             delta=settings.delta,

@@ -207,6 +207,7 @@ class TreeVoters(Voters):
             counts[tree, 3] = line.counts
             if line.joint is not None:
                 shares[tree], counts[tree] = line.joint
+
         steps[:, 3] = np.sign(points)
         forest = Forest.of(features, np.packbits(masks, axis=2), steps[:, :, None])
         card = replace(self, forest=forest, leaf_weights=shares.clip(0), ends_in_constant=True)

@@ -87,6 +87,7 @@ def _add_trees(graph: Graph, trees: TreeArrays, codes: str, totals: str) -> str:
     codes = graph.cast(codes, np.int32)
     body = graph.inner()
     before, features, starts, tables = (body.name() for _ in range(4))
+
     # Starting from its tree's number, a leaf ends as an index into the block's tables.
     leaves = body.constant(np.arange(_TREES_PER_SCAN_STEP, dtype=np.int32)[:, None])
     for level in range(depth):
@@ -112,6 +113,7 @@ def _decide(graph: Graph, program: Program, totals: str) -> list[ValueInfoProto]
     else:
         winner = graph("ArgMax", totals, axis=1, keepdims=0)
         logits = graph("Mul", totals, program.scale)
+
     chances = graph("Softmax", logits, axis=1)
     # A class that the vote never saw takes a column of zeros.
     columns = [[*program.labels, label].index(label) for label in program.all_labels]

@@ -42,6 +42,7 @@ class GraphInputs:
         for feature in self.features:
             position = feature.position
             _require_exact_integers(feature, self.types[position], schema.own_names[position])
+
         is_array = isinstance(schema.types, str)
         if schema.types is None:  # then only the names tell
             is_array = schema.own_names == [f"x{j}" for j in range(schema.n_columns)]

@@ -53,6 +53,7 @@ def write_query(
         text = _as_text(query, program, engine, exact_names=exact_names)
     except UnsupportedError as error:
         raise ValueError(f"sqlglot cannot write this query for {dialect}: {error}") from None
+
     n_bytes = len(text.encode())
     if n_bytes > engine.longest_query:
         raise ValueError(

@@ -77,6 +77,7 @@ def add_card(
             f"The card has {len(card.pairs):,} lines about pairs, and {steps.dialect} can add up "
             f"{steps.engine.most_pairs}. Lower max_voters."
         )
+
     names = program.schema.own_names
     scored = _score_lines(card, by_position, steps.headings("points", names))
     paired = sorted({j for line, _ in card.pairs for j in line.masks})
@@ -90,6 +91,7 @@ def add_card(
         j: [apply(exp.Sub, short(round(each.mean, LOSS_DIGITS)), column(each.heading))]
         for j, each in scored.items()
     }
+
     # A cell that cannot be read has no code, and must leave its row without points.
     terms += [apply(exp.Mul, value(0), column(code)) for code in codes]
     for line, points in card.pairs:
@@ -97,6 +99,7 @@ def add_card(
         terms.append(case([(_and(*both), value(points))], value(0)))
         for side, j in enumerate(line.masks if n_reasons else ()):
             losses.setdefault(j, []).append(_pair_loss(line, points, both, side))
+
     outputs = {alias: column(alias) for alias in ["points", *shown]}
     lost = steps.headings("lost", names)
     ranked = {j: lost[j] for j in sorted(losses) if n_reasons}
@@ -205,6 +208,7 @@ def _reasons(
         is_lost = apply(exp.GT, column(own), short(LEAST_LOSS))
         is_scored = exp.Not(this=is_null(column("points")))
         ranks[headings[j]] = case([(exp.And(this=is_lost, expression=is_scored), rank)])
+
     steps.add(ranks, carried)
     reasons = {}
     for place in range(1, n_reasons + 1):

@@ -269,6 +269,7 @@ class Cell:
         if field.kind == CLOCK:
             is_clock = self._matches(f"^{cells.ISO_CLOCK}$")
             return case([(is_clock, self._epoch(cast(self._trimmed(), "TIME")))])
+
         is_zoned = self._matches(_ZONED)
         text = self._trimmed()
         if field.zone == NAIVE:

@@ -30,6 +30,7 @@ class Steps:
         parts = dict(zip(("this", "db", "catalog"), map(name, reversed(table)), strict=False))
         self._last = exp.Table(**parts, alias=exp.TableAlias(this=name(SOURCE)))
         self._handed_on = [column(each, SOURCE) for each in kept]
+
         # A step would hide a table of its own name.
         if table[-1].lower().startswith("step"):
             self._prefix = "stage"
@@ -60,6 +61,7 @@ class Steps:
             if self.dialect == SQLITE:
                 select = select.limit(value(-1), copy=False)
             select = select.offset(0, copy=False)
+
         select = self.engine.computed_once(select)
         step = f"{self._prefix}_{len(self._steps) + 1}"
         self._steps[step] = select
