@@ -233,17 +233,20 @@ def refine_one_sided(
 def _descend(
     pilot: Pilot, rows: Rows, ridge: float, effort: Effort, start: Coef
 ) -> tuple[Solution, Array]:
+    """Run conjugate gradients, preconditioned by the spectrum of the squared loss."""
     problem = pilot.problem
     basis = pilot.spectrum.basis
-    values = pilot.spectrum.eigenvalues
+    eigenvalues = pilot.spectrum.eigenvalues
     ridges = ridge * pilot.penalty[:, None]
     coef = start
     sample = rows.thinned(_LINE_ROWS if len(rows) > 3 * _LINE_ROWS else len(rows))
     scores = sample.votes.product(coef)
     weights = rows.row_weights
-    direction = guided = np.zeros_like(coef)
+
+    direction = np.zeros_like(coef)
+    preconditioned = np.zeros_like(coef)
     size = np.ones(coef.shape[1])
-    value = np.inf
+    objective = np.inf
     progress = np.inf
     n_iter = 0
     while True:
@@ -253,29 +256,32 @@ def _descend(
             by_score, sums = one_sided_descent(scores, rows.labels, weights)
             descent = rows.votes.transposed_product(by_score)
         loss = sums[0].sum()
-        totals = np.maximum(sums[1], 1.0)
-        previous = value
-        value = loss + np.vdot(ridges * coef, coef)
-        if value > 1e-12 * rows.total:
-            progress = 1 - value / previous
+        active_weights = np.maximum(sums[1], 1.0)
+        previous = objective
+        objective = loss + np.vdot(ridges * coef, coef)
+        if objective > 1e-12 * rows.total:
+            progress = 1 - objective / previous
         else:
             progress = 0.0
         if progress < effort.tol or n_iter == effort.max_iter:
             break
-        if not n_iter % _RESTART:
-            curvatures = values[:, None] * totals / problem.total + ridge
-            known = totals
+
+        if n_iter % _RESTART == 0:
+            curvatures = eigenvalues[:, None] * active_weights / problem.total + ridge
+            active_at_restart = active_weights
         descent -= ridges * coef
         whitened = problem.whiten(descent)
         along = (basis.T @ whitened) * (1 / curvatures - 1 / ridge)
-        overlap = _dots(descent, guided)
-        guided = problem.coefficients(basis @ along + whitened / ridge, intercept=False)
-        guided[0] += descent[0] / known
-        last = np.maximum(size, 1e-300)
-        size = _dots(descent, guided)
+        overlap = _dots(descent, preconditioned)
+        preconditioned = problem.coefficients(basis @ along + whitened / ridge, intercept=False)
+        preconditioned[0] += descent[0] / active_at_restart
+
+        last_size = np.maximum(size, 1e-300)
+        size = _dots(descent, preconditioned)
         # Polak and Ribière's rule, which starts afresh when progress is slow.
-        momentum = direction * np.maximum(size - overlap, 0) / last
-        direction = guided + momentum if n_iter % _RESTART else guided
+        momentum = direction * np.maximum(size - overlap, 0) / last_size
+        direction = preconditioned + momentum if n_iter % _RESTART else preconditioned
+
         gains = sample.votes.product(direction)
         step = _step_lengths(
             sample=sample,
@@ -290,9 +296,11 @@ def _descend(
         n_iter = n_iter + 1
 
     # The active rows can fit fewer parameters than the spectrum of all rows would say.
-    degrees = 1 + np.array([pilot.spectrum.degrees(ridge * problem.total / t) for t in totals])
+    degrees = 1 + np.array(
+        [pilot.spectrum.degrees(ridge * problem.total / weight) for weight in active_weights]
+    )
     shortfall = 0.0 if progress < effort.tol else float(progress)
-    return Solution(coef, max(n_iter, 1), shortfall), degrees / (totals + degrees / 2)
+    return Solution(coef, max(n_iter, 1), shortfall), degrees / (active_weights + degrees / 2)
 
 
 def _dots(first: Array, second: Array) -> Array:

@@ -125,7 +125,10 @@ def build_report(
         rows = NewRows.read(model, X, y, groups)
         given = examine(rows, certificate)
         labels = model._fitted().classes[rows.truth]
-        X, y = (take_rows(rows.X, rows.known), labels) if len(labels) else (X, None)
+        y = None
+        if len(labels):
+            X = take_rows(rows.X, rows.known)
+            y = labels
 
     card = _scorecard(model, inner)
     card_columns = None

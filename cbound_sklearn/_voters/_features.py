@@ -69,7 +69,8 @@ def fit_bins(
         fields[j] = settled_categories(schema[j], column, some, min(max_categories, MOST_BINS))
         if len(schema[j].categories or ()) < MOST_BINS or max_categories <= MOST_BINS:
             continue
-        repeats = len(column.distinct[1]) < _DISTINCT_SHARE * np.sum(column.distinct[0] >= 0)
+        codes, values = column.distinct
+        repeats = len(values) < _DISTINCT_SHARE * np.sum(codes >= 0)
         found = None if rows.is_sample else grouped_categories(rows, j, schema[j], max_categories)
         if rows.is_sample and repeats:
             wants_all_rows = True
@@ -92,9 +93,8 @@ def fit_bins(
     )
     category_bins = {j: groups.category_bins() for j, groups in category_groups.items()}
     binning = replace(binning, category_bins=category_bins).renamed(rows.labels_out)
-    counts = binning.transform(some.X, None, rows.n_jobs).class_histogram(
-        some.labels, len(rows.classes), some.weights
-    )
+    bins = binning.transform(some.X, None, rows.n_jobs)
+    counts = bins.class_histogram(some.labels, len(rows.classes), some.weights)
     share = cut_share(rows.cuts_low)
     binning = with_sharp_cuts(binning, counts, some.X, some.labels, some.weights, share)
     if rows.windows:
