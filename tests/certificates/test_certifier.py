@@ -134,3 +134,19 @@ def test_fresh_rows_claim_the_metrics_of_the_models_own_certificate():
     for each in (model, make_pipeline(model)):
         fresh = certify(each, X[500:], y[500:])
         assert 0.1 < fresh.brier < 0.3 and fresh.auc is None
+
+
+def test_a_backtest_of_one_period_does_not_stand_in_for_the_models_own(backtested):
+    X, y = customers(1000, seed=3)
+    fresh = certify(backtested, X.assign(day=20240201), y)
+    own = backtested.certificate_.backtests[0]
+    assert [each.kind for each in fresh.backtests].count("units") == 2
+    assert own.errors in [each.errors for each in fresh.backtests]
+
+
+def test_a_rare_class_that_is_ranked_well_gets_the_advice_to_certify_a_threshold():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 2))
+    y = (X[:, 0] + rng.logistic(size=6000) > 3.5).astype(int)
+    (note,) = (note for note in vote().fit(X, y).certificate_.notes if "baseline" in note)
+    assert "the AUC does beat chance" in note

@@ -108,6 +108,7 @@ def test_the_order_of_the_rows_is_counted_in_rows():
     trial = along_time(in_order_of_the_rows(60), has_twin=True, rng=rng())
     assert (trial.column, trial.period) == ("the order of the rows", "15 rows")
     assert trial.names == ["31 to 45", "46 to 60"]
+    assert (trial.first_time, len(trial.fitted)) == (1, 30)
 
 
 def test_a_period_of_a_week_or_more_is_named_by_its_days():
@@ -220,6 +221,21 @@ def test_agreement_is_a_two_sample_z_score():
     assert _agreement(values, (values >= 20).astype(int)) == (0, 40)  # as an age would
 
 
+def test_a_quantity_whose_neighbours_are_nearly_as_alike_is_no_key():
+    values = np.arange(4000) // 20
+    chances = np.where(values // 10 % 2, 0.9, 0.1)
+    assert _agreement(values, (rng().random(4000) < chances).astype(int)) == (0, 200)
+
+
+def test_a_time_that_was_named_needs_two_later_periods():
+    for n_times, is_enough in [(2, False), (3, True)]:
+        times = times_of(np.repeat(np.arange(n_times), 30))
+        planned = Backtests()
+        planned._add_along_time(along_time(times, has_twin=True, rng=rng()), times, is_named=True)
+        assert len(planned.trials) == is_enough
+        assert is_enough or "too few periods in 'when'" in planned.reasons[0]
+
+
 @pytest.mark.parametrize(
     ("sizes", "are_units"),
     [
@@ -245,6 +261,7 @@ def test_the_clearest_key_and_the_finest_clear_one_are_both_found():
     survey = survey_of(noise=draws.integers(900, size=3000), customer=customer, product=product)
     assert find_keys(survey, labels, rows, set()) == [2, 1]
     assert find_keys(survey, labels, rows, {2}) == [1]
+    assert find_keys(survey_of(product=product, customer=customer), labels, rows, set()) == [0, 1]
     assert find_keys(survey, labels, rows, {1, 2}) == []
     assert declared_categories(survey, [["product"], ["gone"], [0]], ["a", "b", "product"]) == {
         0,
@@ -268,6 +285,7 @@ def test_a_survey_skips_measurements_and_rows_that_were_dropped():
     assert (list(survey.columns), survey.n_columns, len(survey.rows)) == ([1, 2], 3, 25)
     assert_array_equal(survey.columns[1].numbers(), np.arange(1, 50, 2))
     assert survey.whole_column(2, np.array([0, 3])).numbers().tolist() == [101, 107]
+    assert_array_equal(survey.whole_column(2).numbers(), np.arange(101, 150, 2))
     assert Survey(None).columns == Survey(SomeRows(X[:, :1])).columns == {}
 
 
