@@ -88,6 +88,7 @@ exec(source.replace("DATA.items()", "[*DATA.items()][:1]"))
     assert 3 < float(re.search(r"error is at most ([\d.]+)%", output)[1]) < 15
 
 
+@pytest.mark.slow
 def test_explain(run):
     found = run("explain")
     assert found["terms"].sum() == pytest.approx(found["model"].decision_function(found["row"])[0])
@@ -142,6 +143,7 @@ def test_streaming(run):
     assert found["test_error"] < found["model"].certificate_.bound <= found["TARGET"]
 
 
+@pytest.mark.slow
 def test_dask_cluster(run):
     found = run("dask_cluster")
     assert found["fresh"].inputs["error"] == pytest.approx(found["test_error"])
@@ -149,6 +151,7 @@ def test_dask_cluster(run):
     assert found["model"].certificate_.bound == pytest.approx(found["test_error"], abs=0.02)
 
 
+@pytest.mark.slow
 def test_paper_figures(run, capsys):
     run("paper_figures")
     output = capsys.readouterr().out

@@ -150,3 +150,18 @@ def test_a_rare_class_that_is_ranked_well_gets_the_advice_to_certify_a_threshold
     y = (X[:, 0] + rng.logistic(size=6000) > 3.5).astype(int)
     (note,) = (note for note in vote().fit(X, y).certificate_.notes if "baseline" in note)
     assert "the AUC does beat chance" in note
+
+
+def test_only_a_backtested_certificate_assumes_that_the_future_is_like_the_past(backtested):
+    X, y = customers(1500, seed=0)
+    plain = vote().fit(X[["x"]], y).certificate_
+    (added,) = set(backtested.certificate_.assumptions) - set(plain.assumptions)
+    assert "backtest" in added
+
+
+@pytest.mark.parametrize(("n_copies", "costs_width"), [(1, False), (5, True)])
+def test_it_says_when_copies_cost_width(n_copies, costs_width):
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(150, 3)), n_copies, axis=0)
+    notes = vote().fit(X, X[:, 0] + X[:, 1] > 0).certificate_.notes
+    assert any("The copies cost width" in note for note in notes) == costs_width

@@ -103,6 +103,7 @@ def test_nor_is_any_other_claim():
         assert 1 > certificate.subgroups[1].bound > (said != Y_NEW)[X_NEW[:, 4] == 1].mean()
 
 
+@pytest.mark.slow
 def test_a_threshold_must_pass_on_both_samples():
     forest = RandomForestClassifier(50, bootstrap=False)
     recalls = []

@@ -30,6 +30,7 @@ def test_by_default_every_fit_has_the_same_split():
     assert compare(models, X, Y).to_dict() == compare(models, X, Y, random_state=0).to_dict()
 
 
+@pytest.mark.slow
 def test_a_loop_that_keeps_the_least_bound_is_seldom_fooled():
     n_false = 0
     for seed in range(12):

@@ -87,6 +87,7 @@ def test_trees_are_those_of_a_fit_in_memory_and_predict_on_the_workers(kind, cer
     assert_allclose(lazy.predict_proba(only_on_workers(X)).compute(), plain.predict_proba(X))
 
 
+@pytest.mark.slow
 def test_trees_say_what_sample_they_learned_from_and_are_certified_on_all_partitions(override):
     override("sample_size", lambda *_, **__: 700)
     order = np.argsort(Y, kind="stable")
@@ -120,6 +121,7 @@ def test_predict_is_lazy_and_certify_counts_on_the_workers():
 
 
 @pytest.mark.filterwarnings("ignore:Rows given as fresh")
+@pytest.mark.slow
 def test_parquet_with_categories_gaps_and_an_empty_partition(tmp_path):
     frame = pd.DataFrame(
         {

@@ -155,6 +155,7 @@ def test_an_array_of_labels_after_a_broadcast_merge_of_parquet_files(files, mode
         assert check_certificate(model, X, y).error < 0.05
 
 
+@pytest.mark.slow
 def test_predictions_after_a_broadcast_merge_of_parquet_files(files, models, anywhere):
     X = STEPS["broadcast merge"](files)[FEATURES]
     for model in models:

@@ -26,6 +26,8 @@ from cbound_sklearn._certificates._backtests._new_units import (
     without_copies,
 )
 from cbound_sklearn._certificates._backtests._trial import Survey, Trial, at_most, most_twin_rows
+from cbound_sklearn._certificates._guards._held_out import HeldOut
+from cbound_sklearn._certificates._guards._surroundings import Surroundings
 from cbound_sklearn._certificates._pooling import over_periods, over_units
 from cbound_sklearn._certificates._rates import Rate
 from cbound_sklearn._data._cells import TIME
@@ -334,3 +336,23 @@ def test_a_twin_that_fails_gives_a_reason_and_the_others_go_on(kind, column, wha
     earlier, reason = done.reasons
     assert earlier == "earlier"
     assert all(part in reason for part in (what, "(ValueError: It is too small).", cure))
+
+
+@pytest.mark.parametrize(
+    ("has_twin", "kinds"), [(True, ["time", "own periods", "units"]), (False, ["time", "units"])]
+)
+def test_the_plan_repeats_and_does_not_take_the_time_for_a_key(has_twin, kinds):
+    rows, draws = np.arange(2000), rng()
+    X = pd.DataFrame({"day": rows // 40, "key": draws.integers(100, size=2000)})
+    labels = np.where(rows % 3, draws.integers(2, size=50)[X["day"]], X["key"] % 2)
+    held_out = HeldOut(
+        surroundings=Surroundings(),
+        X=SomeRows(X),
+        labels=labels,
+        bound_rows=rows[::5],
+        time=Times(Clock("day", Field()), X["day"].to_numpy(float)),
+    )
+    first, second = (Backtests.plan(held_out, 0, has_twin=has_twin).trials for _ in range(2))
+    assert [trial.kind for trial in first] == kinds
+    assert first[-1].column == "key"
+    assert_array_equal(first[-1].blocks, second[-1].blocks)

@@ -186,6 +186,7 @@ def test_the_monitor_refutes_each_metric(groups):
         assert any(f": {name} is 0." in finding for finding in watch.findings), name
 
 
+@pytest.mark.slow
 def test_weather_that_ranks_days_and_no_rows_of_one_day_refutes_nothing():
     rng = np.random.default_rng(3)
     model = weather_model(rng)

@@ -202,7 +202,7 @@ def test_extreme_columns_are_drawn_on_finite_axes():
     display.figure_.draw_without_rendering()
     assert np.isfinite([panel.get_xlim() for panel in display.axes_]).all()
     assert_allclose(np.diff(display.curves[4]["thresholds"]), [1, 1])
-    assert display.axes_[5].get_xlabel() == "10 of 30 levels"
+    assert display.axes_[5].get_xlabel() == "10 of 30 categories"
 
 
 @pytest.mark.filterwarnings("error")

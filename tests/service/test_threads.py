@@ -20,6 +20,7 @@ def pool():
     sys.setswitchinterval(interval)
 
 
+@pytest.mark.slow
 def test_fits_leave_the_warning_filters_alone(pool):
     X, y = blobs(60)
     vote().fit(X, 1.0 * y).predict(X)  # an import may add a filter
