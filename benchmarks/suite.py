@@ -117,6 +117,10 @@ def split(name: str, seed: int, *, one_hot: bool = False, test_size: float = 0.3
     return train_test_split(X, y.to_numpy(dtype=str), test_size=test_size, random_state=seed)
 
 
-def save_csv(name: str, package: str) -> None:
-    """Write a table of an R package to a CSV file of its name in the working folder."""
-    read_r(name, package).rename(columns={"rownames": "id"}).to_csv(f"{name}.csv", index=False)
+def save_csv(name: str, package: str | None = None) -> None:
+    """Write a set of the suites, or a table of an R package, as CSV in the working folder."""
+    if package is None:
+        table, labels = _read(name)
+        table.join(labels).to_csv(f"{name}.csv", index_label="id")
+    else:
+        read_r(name, package).rename(columns={"rownames": "id"}).to_csv(f"{name}.csv", index=False)
