@@ -64,7 +64,7 @@ def check_certificate(
           differ from those that were certified; else "consistent".
         - ``moved``: from the name of each column that moved beyond chance to the size of its move,
           the largest first. The size is the change in the share of rows up to a value, or in a
-            category.
+          category.
         - ``moved_dates``: the same for dates that have moved on, which is expected and no alarm.
         - ``score_shift``: the same for the model's scores and predictions, or None if they stayed.
         - ``error``, on the ``n_labels`` rows that have a label, and ``n_samples``.
