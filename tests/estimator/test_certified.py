@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 import skops.io
 from helpers import blobs, wrapped, wrapped_split
 from numpy.testing import assert_array_equal
@@ -48,8 +49,11 @@ class Spy(ClassifierMixin, BaseEstimator):
 def expected_failures(model):
     names = [f"check_sample_weight_equivalence_on_{data}_data" for data in ("dense", "sparse")]
     found = {}
-    if model.target is None:
-        found = dict.fromkeys(names, "a random split tells a repeated row from a weighted one")
+    # Their table is too small to be split, so a logistic regression must pass.
+    if model.estimator is None:
+        found = dict.fromkeys(names, "repeated rows are evidence for alpha; weights are not")
+    if model.target == "recall" and sklearn.__version__.startswith("1.6."):
+        found = dict.fromkeys(names, "the check makes two classes of its two tables in other ways")
     if model.target == "recall":
         found["check_classifiers_train"] = "the threshold is not where the probability is ½"
         found["check_classifiers_classes"] = "a recall of labels that are text needs a pos_label"
