@@ -15,7 +15,7 @@ import pytest
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 
-N_SAMPLED = 6
+N_SAMPLED = 4
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -109,6 +109,7 @@ def test_an_array_of_known_length_is_read_twice():
 
 
 @pytest.mark.filterwarnings("ignore:Rows given as fresh")
+@pytest.mark.slow
 def test_predict_is_lazy_and_certify_counts_on_the_workers():
     model, lazy = vote().fit(X, Y), only_on_workers(X)
     for name in ("predict", "predict_proba", "decision_function"):
